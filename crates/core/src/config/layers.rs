@@ -1,0 +1,232 @@
+//! Merging the sources of config, key by key, and remembering where each value came from.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path};
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{AgentOverride, Config};
+use crate::job::Job;
+use crate::text::nearest;
+use crate::{Error, Result};
+
+const ENV_PREFIX: &str = "SHIFTWORK__";
+
+/// One source of settings.
+#[derive(Debug, Clone)]
+pub struct Layer {
+    pub source: String,
+    pub values: Value,
+}
+
+impl Layer {
+    pub fn from_toml(source: &str, text: &str) -> Result<Self> {
+        let values = toml::from_str::<toml::Table>(text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            let line = before.matches('\n').count() + 1;
+            Error::misconfigured(format!("{source}:{line}: {}", error.message())).hint("Correct that line.")
+        })?;
+        Ok(Self { source: source.into(), values: json!(values) })
+    }
+
+    /// `None` for a variable that is not one of ours.
+    pub fn from_variable(name: &str, value: &str) -> Option<Self> {
+        let key = name.strip_prefix(ENV_PREFIX)?.to_lowercase().replace("__", ".");
+        Some(Self::from_assignment(name, &key, value))
+    }
+
+    /// Text needs no quotes. Numbers, booleans and lists are spelled as in TOML.
+    pub fn from_assignment(source: &str, key: &str, value: &str) -> Self {
+        let nest = |leaf: Value| key.rsplit('.').fold(leaf, |inner, part| json!({ part: inner }));
+        let text = nest(value.into());
+        let typed = value.parse::<toml::Value>().ok().map(|typed| nest(json!(typed)));
+        let fits = serde_json::from_value::<Config>(text.clone()).is_ok();
+        Self { source: source.into(), values: typed.filter(|_| !fits).unwrap_or(text) }
+    }
+
+    fn check(&self) -> Result<()> {
+        let mut unknown = vec![];
+        let mut note = |path: serde_ignored::Path<'_>| unknown.push(path.to_string().replace(".?", ""));
+        let read = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(&self.values, &mut note));
+        let _: Config = read.map_err(|error| {
+            let cause = error.inner().to_string();
+            let cause = cause.replace("u32", "a whole number, 0 or more").replace("u64", "a whole number, 0 or more");
+            let cause = cause.replace("f64", "a number").replace("a sequence", "a list, such as [\"a\", \"b\"]");
+            Error::misconfigured(format!("{}: {}: {cause}", self.source, error.path()))
+                .hint(format!("Correct `{}` there.", error.path()))
+        })?;
+        match unknown.first() {
+            Some(key) => Err(Error::misconfigured(format!("{}: unknown key `{key}`", self.source)).hint(suggest(key))),
+            None => Ok(()),
+        }
+    }
+}
+
+fn suggest(key: &str) -> String {
+    let mut everything = Config::default();
+    everything.agent.jobs = Job::ALL.into_iter().map(|job| (job, AgentOverride::default())).collect();
+    let known: Vec<String> = flatten(&json!(everything)).into_iter().map(|(key, _)| key).collect();
+    let tables = known.iter().filter_map(|key| Some(key.rsplit_once('.')?.0));
+    let last = |key: &str| key.rsplit('.').next().map(str::to_owned);
+    let misplaced = || known.iter().map(String::as_str).find(|known| last(known) == last(key));
+    match nearest(key, known.iter().map(String::as_str).chain(tables)).or_else(misplaced) {
+        Some(known) => format!("Did you mean `{known}`?"),
+        None => "Remove it. `shiftwork config` lists every key.".into(),
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Setting {
+    pub key: String,
+    pub value: Value,
+    pub source: String,
+}
+
+#[derive(Debug, Clone)]
+pub struct Loaded {
+    pub config: Config,
+    sources: BTreeMap<String, String>,
+}
+
+impl Loaded {
+    /// Later layers win.
+    pub fn from_layers(layers: &[Layer]) -> Result<Self> {
+        let mut merged = json!({});
+        let mut sources = BTreeMap::new();
+        for layer in layers {
+            layer.check()?;
+            sources.extend(flatten(&layer.values).into_iter().map(|(key, _)| (key, layer.source.clone())));
+            merge(&mut merged, &layer.values);
+        }
+        let config = serde_json::from_value(merged).map_err(|error| Error::misconfigured(error.to_string()))?;
+        let loaded = Self { config, sources };
+        match first_fault(&loaded.config) {
+            Some((key, rule)) => Err(Error::misconfigured(format!("{}: {key} {rule}", loaded.source(key)))
+                .hint(format!("Correct `{key}` there."))),
+            None => Ok(loaded),
+        }
+    }
+
+    pub fn settings(&self) -> Vec<Setting> {
+        let setting = |(key, value): (String, Value)| Setting { source: self.source(&key).into(), key, value };
+        flatten(&json!(self.config)).into_iter().map(setting).collect()
+    }
+
+    fn source(&self, key: &str) -> &str {
+        self.sources.get(key).map_or("default", String::as_str)
+    }
+}
+
+/// The rules that a value's type does not already enforce.
+fn first_fault(config: &Config) -> Option<(&'static str, &'static str)> {
+    const POSITIVE: &str = "must be 1 or more";
+    const DOLLARS: &str = "must be a number of dollars, 0 or more";
+    const INSIDE: &str = "must be a relative path inside the repository";
+    const NOT_ZERO: &str = "must be longer than 0";
+    const REMOTE: &str = "must be the name or address of a git remote";
+    let Config { limits, agent, lease, .. } = config;
+    let inside = |path: &String| {
+        let mut parts = Path::new(path).components().filter(|part| *part != Component::CurDir).peekable();
+        parts.peek().is_some() && parts.all(|part| matches!(part, Component::Normal(name) if name != ".git"))
+    };
+    let remote = |name: &String| !name.is_empty() && !name.starts_with('-');
+    let pattern = config.pr.title_pattern.as_deref().filter(|pattern| !pattern.contains("{title}"));
+    let rules = [
+        ("limits.jobs", limits.jobs > 0, POSITIVE),
+        ("limits.failed_attempts", limits.failed_attempts > 0, POSITIVE),
+        ("limits.usd_per_run", limits.usd_per_run >= 0.0, DOLLARS),
+        ("limits.usd_per_item", limits.usd_per_item >= 0.0, DOLLARS),
+        ("limits.usd_per_day", limits.usd_per_day >= 0.0, DOLLARS),
+        ("intake.repair.max_candidates", config.intake.repair.max_candidates > 0, POSITIVE),
+        ("lease.ttl", lease.ttl.0 >= Duration::from_secs(1), "must be at least 1s"),
+        ("lease.authority", remote(&lease.authority), REMOTE),
+        ("lease.home", lease.home.iter().all(remote), REMOTE),
+        ("remote", config.remote.iter().all(remote), REMOTE),
+        ("poll", !config.poll.0.is_zero(), NOT_ZERO),
+        ("agent.timeout", !agent.timeout.0.is_zero(), NOT_ZERO),
+        ("agent.stall", !agent.stall.0.is_zero(), NOT_ZERO),
+        ("worktree.dir", !config.worktree.dir.trim().is_empty(), "must name a folder"),
+        ("worktree.copy", config.worktree.copy.iter().all(inside), INSIDE),
+        ("files.dir", inside(&config.files.dir), INSIDE),
+        (
+            "pr.title_pattern",
+            pattern.is_none_or(|pattern| regex::Regex::new(pattern).is_ok()),
+            "must be a regular expression, or a template with {title} in it",
+        ),
+    ];
+    rules.into_iter().find(|(_, holds, _)| !holds).map(|(key, _, rule)| (key, rule))
+}
+
+fn merge(into: &mut Value, from: &Value) {
+    match (into, from) {
+        (Value::Object(into), Value::Object(from)) => {
+            from.iter().for_each(|(key, value)| merge(into.entry(key).or_insert(Value::Null), value));
+        }
+        (into, from) => *into = from.clone(),
+    }
+}
+
+fn flatten(value: &Value) -> Vec<(String, Value)> {
+    let leaves = |(key, value): (&String, &Value)| match value {
+        Value::Object(_) => flatten(value).into_iter().map(|(rest, leaf)| (format!("{key}.{rest}"), leaf)).collect(),
+        leaf => vec![(key.clone(), leaf.clone())],
+    };
+    value.as_object().into_iter().flatten().flat_map(leaves).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(toml: &str) -> Result<Loaded> {
+        Loaded::from_layers(&[Layer::from_toml("shiftwork.toml", toml)?])
+    }
+
+    #[test]
+    fn later_layers_win_key_by_key_and_are_named() {
+        let loaded = Loaded::from_layers(&[
+            Layer::from_toml("a.toml", "\u{feff}[limits]\r\njobs = 3\r\nopen_prs = 4").unwrap(),
+            Layer::from_variable("SHIFTWORK__LIMITS__JOBS", "5").unwrap(),
+            Layer::from_assignment("argument", "base", "2024"),
+            Layer::from_assignment("argument", "checks", r#"["make"]"#),
+        ])
+        .unwrap();
+        let Config { limits, base, checks, .. } = &loaded.config;
+        assert_eq!((limits.jobs, limits.open_prs, base.as_deref(), checks.len()), (5, 4, Some("2024"), 1));
+        let sources = ["limits.jobs", "limits.open_prs", "lease.ttl"].map(|key| loaded.source(key));
+        assert_eq!(sources, ["SHIFTWORK__LIMITS__JOBS", "a.toml", "default"]);
+    }
+
+    #[test]
+    fn bad_config_names_the_file_the_key_and_the_way_out() {
+        for (toml, expected) in [
+            ("[limits]\njbos = 1", "unknown key `limits.jbos`. Did you mean `limits.jobs`?"),
+            ("[limit]\njobs = 1", "Did you mean `limits`?"),
+            ("usd_per_day = 1", "Did you mean `limits.usd_per_day`?"),
+            ("[agent.jobs.respond]\nmodle = 'x'", "Did you mean `agent.jobs.respond.model`?"),
+            ("[limits]\njobs = -1", "limits.jobs: invalid value: integer `-1`, expected a whole number, 0 or more"),
+            ("[limits]\nusd_per_day = -1", "limits.usd_per_day must be a number of dollars, 0 or more"),
+            ("[lease]\nttl = 'soon'", "lease.ttl: `soon` is not a duration"),
+            ("checks = 'make'", "expected a list"),
+            ("[worktree]\ncopy = ['../x']", "inside the repository"),
+            ("\n\nchecks = [", "shiftwork.toml:3:"),
+        ] {
+            let error = load(toml).unwrap_err();
+            assert!(error.to_string().starts_with("shiftwork.toml"), "{error}");
+            assert!(error.to_string().contains(expected), "{error}");
+            assert_eq!(error.exit_code(), 2);
+        }
+    }
+
+    #[test]
+    fn a_job_inherits_the_agent_unless_it_picks_another_kind() {
+        let toml =
+            "[agent]\nkind='claude'\nmodel='m'\n[agent.jobs.respond]\nstall='1s'\n[agent.jobs.clarify]\nkind='codex'";
+        let agent = load(toml).unwrap().config.agent;
+        let (respond, clarify) = (agent.for_job(Job::Respond), agent.for_job(Job::Clarify));
+        assert_eq!((respond.model.as_deref(), respond.stall.as_secs()), (Some("m"), 1));
+        assert_eq!((clarify.model, clarify.command), (None, vec!["codex".to_owned()]));
+    }
+}

@@ -1,0 +1,333 @@
+//! The settings, with their defaults.
+
+mod layers;
+mod span;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use layers::{Layer, Loaded, Setting};
+pub use span::Span;
+
+use crate::job::Job;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Config {
+    pub tracker: TrackerKind,
+    pub forge: ForgeKind,
+    pub remote: Option<String>,
+    pub base: Option<String>,
+    pub checks: Vec<String>,
+    pub poll: Span,
+    pub agent: AgentConfig,
+    pub worktree: WorktreeConfig,
+    pub hooks: Hooks,
+    pub lease: LeaseConfig,
+    pub limits: Limits,
+    pub pr: PrConfig,
+    pub review: ReviewConfig,
+    pub intake: IntakeConfig,
+    pub trust: TrustConfig,
+    pub qa: QaConfig,
+    pub files: FilesConfig,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            tracker: TrackerKind::Files,
+            forge: ForgeKind::Local,
+            remote: None,
+            base: None,
+            checks: vec![],
+            poll: Span::seconds(15),
+            agent: AgentConfig::default(),
+            worktree: WorktreeConfig::default(),
+            hooks: Hooks::default(),
+            lease: LeaseConfig::default(),
+            limits: Limits::default(),
+            pr: PrConfig::default(),
+            review: ReviewConfig::default(),
+            intake: IntakeConfig::default(),
+            trust: TrustConfig::default(),
+            qa: QaConfig::default(),
+            files: FilesConfig::default(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum TrackerKind {
+    Files,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ForgeKind {
+    Local,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AgentKind {
+    Claude,
+    Codex,
+    Command,
+}
+
+impl AgentKind {
+    pub const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Command];
+
+    pub fn as_str(self) -> &'static str {
+        ["claude", "codex", "command"][self as usize]
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AgentConfig {
+    pub kind: Option<AgentKind>,
+    pub command: Vec<String>,
+    pub model: Option<String>,
+    pub args: Vec<String>,
+    pub wrapper: Vec<String>,
+    pub timeout: Span,
+    pub stall: Span,
+    pub pass_env: Vec<String>,
+    pub withhold_env: Vec<String>,
+    pub jobs: BTreeMap<Job, AgentOverride>,
+}
+
+impl Default for AgentConfig {
+    fn default() -> Self {
+        Self {
+            kind: None,
+            command: vec![],
+            model: None,
+            args: vec![],
+            wrapper: vec![],
+            timeout: Span::seconds(3600),
+            stall: Span::seconds(600),
+            pass_env: vec![],
+            withhold_env: vec![],
+            jobs: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct AgentOverride {
+    pub kind: Option<AgentKind>,
+    pub command: Option<Vec<String>>,
+    pub model: Option<String>,
+    pub args: Option<Vec<String>>,
+    pub wrapper: Option<Vec<String>>,
+    pub timeout: Option<Span>,
+    pub stall: Option<Span>,
+}
+
+/// The agent for one job.
+#[derive(Debug, Clone, PartialEq)]
+pub struct AgentChoice {
+    pub kind: AgentKind,
+    pub command: Vec<String>,
+    pub model: Option<String>,
+    pub args: Vec<String>,
+    pub wrapper: Vec<String>,
+    pub timeout: Duration,
+    pub stall: Duration,
+}
+
+impl AgentConfig {
+    pub fn for_job(&self, job: Job) -> AgentChoice {
+        let own = self.jobs.get(&job).cloned().unwrap_or_default();
+        let usual = self.kind.unwrap_or(if self.command.is_empty() { AgentKind::Claude } else { AgentKind::Command });
+        let kind = own.kind.unwrap_or(usual);
+        // One agent's program, model and flags mean nothing to another.
+        let inherited = if kind == usual { self.clone() } else { Self::default() };
+        let mut command = own.command.unwrap_or(inherited.command);
+        if command.is_empty() && kind != AgentKind::Command {
+            command.push(kind.as_str().into());
+        }
+        AgentChoice {
+            kind,
+            command,
+            model: own.model.or(inherited.model),
+            args: own.args.unwrap_or(inherited.args),
+            wrapper: own.wrapper.unwrap_or_else(|| self.wrapper.clone()),
+            timeout: own.timeout.unwrap_or(self.timeout).0,
+            stall: own.stall.unwrap_or(self.stall).0,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WorktreeConfig {
+    pub dir: String,
+    pub copy: Vec<String>,
+}
+
+impl Default for WorktreeConfig {
+    fn default() -> Self {
+        Self { dir: ".sdlc/worktrees".into(), copy: vec![] }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Hooks {
+    pub setup: Option<String>,
+    pub teardown: Option<String>,
+    pub notify: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Checkpoints {
+    Remote,
+    Local,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LeaseConfig {
+    pub authority: String,
+    pub home: Option<String>,
+    pub ttl: Span,
+    pub checkpoints: Checkpoints,
+    pub owner: Option<String>,
+}
+
+impl Default for LeaseConfig {
+    fn default() -> Self {
+        Self {
+            authority: "origin".into(),
+            home: None,
+            ttl: Span::seconds(600),
+            checkpoints: Checkpoints::Remote,
+            owner: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Limits {
+    pub jobs: u32,
+    pub open_prs: u32,
+    pub failed_attempts: u32,
+    pub review_rounds: u32,
+    pub bot_rounds: u32,
+    pub runs_per_item: u32,
+    pub tokens_per_run: u64,
+    pub tokens_per_item: u64,
+    pub usd_per_run: f64,
+    pub usd_per_item: f64,
+    pub usd_per_day: f64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            jobs: 2,
+            open_prs: 20,
+            failed_attempts: 2,
+            review_rounds: 5,
+            bot_rounds: 2,
+            runs_per_item: 12,
+            tokens_per_run: 20_000_000,
+            tokens_per_item: 40_000_000,
+            usd_per_run: 10.0,
+            usd_per_item: 25.0,
+            usd_per_day: 100.0,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct PrConfig {
+    pub title_pattern: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ReviewConfig {
+    pub bots: Vec<String>,
+    pub quiet: Span,
+    pub self_review: bool,
+}
+
+impl Default for ReviewConfig {
+    fn default() -> Self {
+        Self { bots: vec![], quiet: Span::seconds(120), self_review: false }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct IntakeConfig {
+    pub label: Option<String>,
+    pub assignee: Option<String>,
+    pub container_types: Vec<String>,
+    pub repair: RepairConfig,
+}
+
+impl Default for IntakeConfig {
+    fn default() -> Self {
+        let container_types = ["Epic", "Story", "Spike"].map(String::from).into();
+        Self { label: None, assignee: None, container_types, repair: RepairConfig::default() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RepairConfig {
+    pub stale_after: Span,
+    pub max_candidates: u32,
+    pub adopt_assigned: bool,
+}
+
+impl Default for RepairConfig {
+    fn default() -> Self {
+        Self { stale_after: Span::seconds(86_400), max_candidates: 100, adopt_assigned: false }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TrustConfig {
+    pub users: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct QaConfig {
+    pub start: Option<String>,
+    pub instructions: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FilesConfig {
+    pub dir: String,
+    pub roles: FileRoles,
+}
+
+impl Default for FilesConfig {
+    fn default() -> Self {
+        Self { dir: "tasks".into(), roles: FileRoles::default() }
+    }
+}
+
+/// Each replaces the built-in spellings of its role.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct FileRoles {
+    pub draft: Option<String>,
+    pub ready: Option<String>,
+    pub claimed: Option<String>,
+    pub blocked: Option<String>,
+    pub done: Option<String>,
+}

@@ -1,0 +1,198 @@
+//! What a tracker knows about a piece of work.
+
+use std::str::FromStr;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use shiftwork_lease::ItemId;
+
+use crate::Error;
+use crate::role::{Role, same_name};
+
+/// Most urgent first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Priority {
+    Urgent,
+    High,
+    #[default]
+    Medium,
+    Low,
+    Lowest,
+}
+
+impl Priority {
+    pub fn as_str(self) -> &'static str {
+        ["urgent", "high", "medium", "low", "lowest"][self as usize]
+    }
+
+    /// From a label such as `priority:high` or `P1`.
+    pub fn from_labels(labels: &[String]) -> Self {
+        let read = |label: &String| {
+            let label = label.to_lowercase();
+            match label.strip_prefix("priority") {
+                Some(rest) => rest.trim_start_matches([':', '/', '-', ' ']).parse().ok(),
+                None => label.strip_prefix('p').filter(|rest| rest.len() == 1)?.parse().ok(),
+            }
+        };
+        labels.iter().filter_map(read).min().unwrap_or_default()
+    }
+}
+
+impl FromStr for Priority {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        Ok(match text.trim().to_lowercase().as_str() {
+            "urgent" | "critical" | "highest" | "blocker" | "p0" | "0" => Self::Urgent,
+            "high" | "p1" | "1" => Self::High,
+            "medium" | "normal" | "p2" | "2" => Self::Medium,
+            "low" | "p3" | "3" => Self::Low,
+            "lowest" | "trivial" | "p4" | "4" => Self::Lowest,
+            _ => return Err("expected urgent, high, medium, low, lowest, or P0 to P4".into()),
+        })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Item {
+    pub id: ItemId,
+    pub title: String,
+    /// Markdown.
+    pub body: String,
+    /// A URL or a path that a person can open.
+    pub location: String,
+    /// How a pull request refers to it, such as `#12` or `ENG-4`.
+    pub reference: String,
+    pub role: Role,
+    pub priority: Priority,
+    pub created: Option<Timestamp>,
+    pub updated: Option<Timestamp>,
+    /// Its type, such as `Bug` or `Epic`.
+    pub kind: Option<String>,
+    pub labels: Vec<String>,
+    /// In the same terms as [`Tracker::account`](crate::ports::Tracker::account).
+    pub assignees: Vec<String>,
+    pub parent: Option<ItemId>,
+    /// Changes when its text does.
+    pub revision: String,
+}
+
+impl Item {
+    pub fn new(id: ItemId, title: impl Into<String>, role: Role) -> Self {
+        Self {
+            location: id.to_string(),
+            reference: id.to_string(),
+            id,
+            title: title.into(),
+            body: String::new(),
+            role,
+            priority: Priority::default(),
+            created: None,
+            updated: None,
+            kind: None,
+            labels: vec![],
+            assignees: vec![],
+            parent: None,
+            revision: String::new(),
+        }
+    }
+
+    pub fn has_label(&self, name: &str) -> bool {
+        self.labels.iter().any(|label| same_name(label, name))
+    }
+
+    /// Intake's order: priority, then age, then id.
+    pub fn queue_order(&self) -> (Priority, Timestamp, ItemId) {
+        (self.priority, self.created.unwrap_or(Timestamp::MAX), self.id.clone())
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct NewItem {
+    pub title: String,
+    pub body: String,
+    pub ready: bool,
+    pub priority: Option<Priority>,
+    pub kind: Option<String>,
+    pub labels: Vec<String>,
+    pub parent: Option<ItemId>,
+    pub blockers: Vec<ItemId>,
+}
+
+/// Everything in a queue that was asked for. A read that stopped short is an error, never a listing.
+#[derive(Debug, Clone, Default)]
+pub struct Listing {
+    pub items: Vec<Item>,
+    pub problems: Vec<Problem>,
+}
+
+/// An entry in the queue that cannot be used as it is.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Problem {
+    /// Its id if that is known, or else where it is.
+    pub name: String,
+    pub error: Error,
+}
+
+/// A blocker or a child of an item.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Relative {
+    pub id: ItemId,
+    /// Its role, or why it cannot be read.
+    pub role: Result<Role, String>,
+    /// When it was closed, if that is known.
+    pub closed_at: Option<Timestamp>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Person {
+    pub name: String,
+    /// May write to the repository, or is a member of the project or team. `trust.users` is applied later.
+    pub member: bool,
+    pub bot: bool,
+    /// This is the account that Shiftwork writes with, which a person may share.
+    pub is_us: bool,
+}
+
+impl Person {
+    pub fn member(name: impl Into<String>) -> Self {
+        Self { name: name.into(), member: true, ..Self::default() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Comment {
+    pub id: String,
+    pub author: Person,
+    pub body: String,
+    pub created: Timestamp,
+    pub edited: Option<Timestamp>,
+}
+
+impl Comment {
+    pub fn last_written(&self) -> Timestamp {
+        self.edited.unwrap_or(self.created)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Change {
+    pub at: Timestamp,
+    pub by: Person,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct History {
+    /// Oldest first.
+    pub comments: Vec<Comment>,
+    /// Who put the item in its present role.
+    pub role_change: Option<Change>,
+    /// It has had that role since it was filed.
+    pub filed_in_role: bool,
+    /// Changes to its title or body, oldest first.
+    pub edits: Vec<Change>,
+    /// Branches that the tracker links to it.
+    pub branches: Vec<String>,
+    /// Web addresses of pull requests that the tracker links to it.
+    pub pull_urls: Vec<String>,
+}

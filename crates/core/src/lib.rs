@@ -1,0 +1,20 @@
+//! Shiftwork's vocabulary and policy: items, roles, config, the ports, and the pure rules.
+
+pub mod config;
+mod error;
+pub mod item;
+pub mod job;
+mod marker;
+pub mod ports;
+pub mod prompt;
+pub mod pull;
+pub mod recall;
+pub mod role;
+pub mod rules;
+pub mod secrets;
+pub mod text;
+pub mod wording;
+
+pub use config::Config;
+pub use error::{Error, ErrorKind, Result};
+pub use marker::Marker;

@@ -1,0 +1,70 @@
+use jiff::Timestamp;
+use serde_json::Value;
+use shiftwork_lease::ledger::Usage;
+use shiftwork_lease::{ItemId, LeaseId};
+
+use super::{Launch, Watch};
+use crate::Result;
+use crate::job::Job;
+
+pub trait Agent: Send + Sync {
+    /// Checks that the program for `job` can be started at all.
+    fn preflight(&self, job: Job) -> Result<()>;
+
+    /// `on_event` returns whether the run may go on.
+    fn run(
+        &self,
+        request: &AgentRequest,
+        watch: &dyn Watch,
+        on_event: &mut dyn FnMut(AgentEvent) -> bool,
+    ) -> Result<AgentOutcome>;
+}
+
+#[derive(Debug, Clone)]
+pub struct AgentRequest {
+    pub job: Job,
+    pub item: ItemId,
+    pub life: LeaseId,
+    pub run: u32,
+    pub prompt: String,
+    /// Where it runs, and under which lock. The adapter fills in the rest.
+    pub place: Launch,
+    /// Continue this machine's last conversation about the item, if it still has it.
+    pub resume: bool,
+    pub max_usd: f64,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum AgentEvent {
+    /// Something that a person watching would like to see.
+    Activity(String),
+    /// The run's usage so far.
+    Spent(Usage),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct AgentOutcome {
+    pub end: AgentEnd,
+    /// This run's alone, also when it resumed a conversation.
+    pub usage: Usage,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum AgentEnd {
+    /// `answer` is what it returned for the schema, unchecked. `text` is what it said last.
+    Finished {
+        answer: Option<Value>,
+        text: String,
+    },
+    Failed(String),
+    OverBudget,
+    UsageLimit {
+        until: Option<Timestamp>,
+        detail: String,
+    },
+    /// The vendor is overloaded or down.
+    Unavailable(String),
+    /// A bad key, no key or no credit. Only a person can mend it.
+    LoginFailed(String),
+    Stopped,
+}

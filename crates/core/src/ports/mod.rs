@@ -1,0 +1,13 @@
+//! What the engine needs from the world. Adapters translate, and hold no policy.
+
+mod agent;
+mod forge;
+mod process;
+mod tracker;
+mod workspace;
+
+pub use agent::{Agent, AgentEnd, AgentEvent, AgentOutcome, AgentRequest};
+pub use forge::Forge;
+pub use process::{Exit, Flow, Launch, Ran, Runner, Stream, Unwatched, Watch};
+pub use tracker::{Tracker, Traits};
+pub use workspace::{Entrance, Scratch, Workspace, Worktree};

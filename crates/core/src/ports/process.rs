@@ -1,0 +1,104 @@
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::Result;
+use crate::text::roughly;
+
+/// Runs agents, hooks and checks, without credentials. When `run` returns, the whole process tree is dead.
+pub trait Runner: Send + Sync {
+    fn run(&self, launch: &Launch, watch: &dyn Watch, on_line: &mut dyn FnMut(Stream, &str) -> Flow) -> Result<Exit>;
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Launch {
+    pub argv: Vec<String>,
+    /// Goes in front of `argv`.
+    pub wrapper: Vec<String>,
+    pub dir: PathBuf,
+    pub env: Vec<(String, String)>,
+    /// Withheld variables that this one process needs.
+    pub keep_env: Vec<String>,
+    pub stdin: Option<PathBuf>,
+    pub timeout: Duration,
+    pub stall: Duration,
+    /// A file that stays locked until the tree is dead.
+    pub lock: Option<PathBuf>,
+    /// The program reports its cost when it gets SIGINT, so send that first.
+    pub interrupt_first: bool,
+}
+
+/// Tells a running process how long it may go on.
+pub trait Watch: Sync {
+    /// The [uptime](shiftwork_lease::Clock::uptime) at which it is ended, even if Shiftwork itself is frozen.
+    fn deadline(&self) -> Duration;
+    fn should_stop(&self) -> bool;
+}
+
+/// For a process that runs under no lease.
+pub struct Unwatched;
+
+impl Watch for Unwatched {
+    fn deadline(&self) -> Duration {
+        Duration::MAX
+    }
+
+    fn should_stop(&self) -> bool {
+        false
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    Out,
+    Err,
+}
+
+/// What a line of output means for the time limits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Flow {
+    Progress,
+    /// Such as a retry notice. It does not break the silence.
+    Noise,
+    /// The result is in, and the process has a moment left to exit.
+    Finished,
+    Stop,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    TimedOut(Duration),
+    Stalled(Duration),
+    /// Shiftwork ended it.
+    Stopped,
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exited with status {code}"),
+            Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
+            Self::TimedOut(limit) => write!(f, "timed out after {} (agent.timeout)", roughly(*limit)),
+            Self::Stalled(limit) => write!(f, "stalled, with no output for {} (agent.stall)", roughly(*limit)),
+            Self::Stopped => f.write_str("was stopped"),
+        }
+    }
+}
+
+/// How a hook, a check or a commit went.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Ran {
+    pub exit: Exit,
+    /// The end of its output.
+    pub output: String,
+}
+
+impl Ran {
+    pub const FINE: Self = Self { exit: Exit::Code(0), output: String::new() };
+
+    pub fn passed(&self) -> bool {
+        self.exit == Exit::Code(0)
+    }
+}

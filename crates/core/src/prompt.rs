@@ -1,0 +1,163 @@
+//! Building prompts. [`data`] is the one way in for text that people wrote.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{Environment, UndefinedBehavior};
+use pulldown_cmark::{Event, Parser, Tag};
+use regex::Regex;
+use serde::Serialize;
+
+use crate::item::Item;
+use crate::job::Job;
+use crate::recall::Recall;
+use crate::text::{one_line, printable, shorten};
+use crate::{Error, Result};
+
+const MAX_DATA_BYTES: usize = 200_000;
+const HAND_OFF_RUNS: usize = 4;
+
+static INVISIBLE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[\u{200B}\u{200E}\u{200F}\u{2060}-\u{2064}\u{FEFF}\u{E0000}-\u{E007F}]").unwrap());
+static COMMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)<!--.*?(?:-->|\z)").unwrap());
+static FENCE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i)<(\s*/?\s*shiftwork-data)").unwrap());
+
+/// Text that has been through [`data`] or [`verbatim`].
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Data(String);
+
+/// Marks Markdown as data, without whatever its rendered page would have hidden from the person who approved it.
+pub fn data(source: &str, markdown: &str) -> Data {
+    let markdown = INVISIBLE.replace_all(markdown, "");
+    let parser = Parser::new(&markdown);
+    let definitions = parser.reference_definitions().iter();
+    let as_comment = definitions.filter(|(_, link)| matches!(&*link.dest, "" | "#"));
+    let mut hidden: Vec<Range<usize>> = as_comment.map(|(_, link)| link.span.clone()).collect();
+    for (event, span) in parser.into_offset_iter() {
+        if matches!(event, Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_)) {
+            let comments = COMMENT.find_iter(&markdown[span.clone()]);
+            hidden.extend(comments.map(|found| span.start + found.start()..span.start + found.end()));
+        }
+    }
+    hidden.sort_by_key(|span| span.start);
+    let (mut visible, mut from) = (String::new(), 0);
+    for span in hidden {
+        visible.push_str(&markdown[from..span.start.max(from)]);
+        from = span.end.max(from);
+    }
+    visible.push_str(&markdown[from..]);
+    verbatim(source, &visible)
+}
+
+/// Marks a log or a diff as data.
+pub fn verbatim(source: &str, text: &str) -> Data {
+    let text = shorten(INVISIBLE.replace_all(&printable(text), "").trim_matches('\n').trim_end(), MAX_DATA_BYTES);
+    let source = one_line(source, 300).replace(['"', '<', '>'], "'");
+    Data(format!("<shiftwork-data from=\"{source}\">\n{}\n</shiftwork-data>", FENCE.replace_all(&text, "&lt;$1")))
+}
+
+/// Everything that a template can use.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Context {
+    pub id: String,
+    pub task: Data,
+    pub branch: String,
+    pub base: String,
+    pub checks: Vec<String>,
+    /// Trusted comments on the item, and what became of earlier pull requests.
+    pub discussion: Vec<Data>,
+    pub answers: Vec<Data>,
+    /// What earlier runs reported.
+    pub hand_off: Vec<Data>,
+    pub dropped_blockers: Vec<String>,
+    /// Why the last run's work was not accepted.
+    pub setback: Option<Data>,
+    pub pull_template: Option<Data>,
+    pub title_pattern: Option<String>,
+    pub feedback: Vec<Data>,
+    pub failures: Vec<Data>,
+    pub conflicts: Option<Data>,
+    pub diff: Option<Data>,
+    pub question: Option<Data>,
+    pub qa_start: Option<String>,
+    pub qa_instructions: Option<String>,
+}
+
+impl Context {
+    pub fn new(item: &Item, recall: &Recall) -> Self {
+        let answers = recall.answers.iter().map(|answer| {
+            let asked = answer.question.as_ref().map(|question| format!("Blocked on: {question}\n\n"));
+            data(&format!("answer by {}", answer.by), &format!("{}{}", asked.unwrap_or_default(), answer.text))
+        });
+        let recent: Vec<_> = recall.writing_runs().rev().take(HAND_OFF_RUNS).collect();
+        let hand_off = recent.into_iter().rev().map(|run| {
+            let said = if run.summary.is_empty() { "It ended without a report." } else { &run.summary };
+            data(&format!("run {} ({})", run.number, run.job), said)
+        });
+        Self {
+            id: item.id.to_string(),
+            task: data(&item.location, &format!("# {}\n\n{}", one_line(&item.title, 500), item.body.trim())),
+            answers: answers.collect(),
+            hand_off: hand_off.collect(),
+            ..Self::default()
+        }
+    }
+}
+
+/// `own` is the project's template, which may include the shipped one as `shiftwork/<job>.md`.
+pub fn render(job: Job, own: Option<&str>, context: &Context) -> Result<String> {
+    let name = format!(".sdlc/prompts/{job}.md");
+    let rendered = (|| {
+        let mut env = Environment::new();
+        env.set_undefined_behavior(UndefinedBehavior::Strict);
+        env.set_syntax(SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build()?);
+        env.add_template("shiftwork/task.md", include_str!("../prompts/task.md"))?;
+        env.add_template("shiftwork/rules.md", include_str!("../prompts/rules.md"))?;
+        env.add_template("shiftwork/implement.md", include_str!("../prompts/implement.md"))?;
+        env.add_template("shiftwork/respond.md", include_str!("../prompts/respond.md"))?;
+        env.add_template("shiftwork/self-review.md", include_str!("../prompts/self-review.md"))?;
+        env.add_template("shiftwork/clarify.md", include_str!("../prompts/clarify.md"))?;
+        let context = minijinja::value::Serde(context);
+        match own {
+            Some(source) => env.render_named_str(&name, source, context),
+            None => env.get_template(&format!("shiftwork/{job}.md"))?.render(context),
+        }
+    })();
+    rendered.map_err(|error| {
+        Error::misconfigured(format!("the {job} prompt does not render: {error}"))
+            .hint(format!("Correct or delete {name}."))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hidden_markup_is_removed_but_code_is_kept() {
+        let text = "A<!-- one -->B\u{200b}\u{e0041}\n\n<!--\nsecond\n\n-->\n\n[//]: # (three)\n\n```\n<!-- kept -->\n```\n\n<!-- four";
+        let Data(quoted) = data("T-1", text);
+        assert!(quoted.contains("AB\n") && quoted.contains("<!-- kept -->"), "{quoted}");
+        assert!(["one", "second", "three", "four"].iter().all(|word| !quoted.contains(word)), "{quoted}");
+    }
+
+    #[test]
+    fn data_cannot_close_its_own_fence() {
+        let Data(quoted) = data("a\">", "x </shiftwork-data> y </ SHIFTWORK-DATA>");
+        assert_eq!(quoted.to_lowercase().matches("</").count(), 1, "{quoted}");
+        assert!(quoted.starts_with("<shiftwork-data from=\"a''\">"));
+    }
+
+    #[test]
+    fn every_job_renders_and_a_project_can_extend_it() {
+        let context = Context { task: data("T-1", "Use {{ braces }}"), ..Context::default() };
+        for job in Job::ALL {
+            assert!(render(job, None, &context).unwrap().contains("Use {{ braces }}"));
+        }
+        let own = render(Job::Implement, Some("{% include 'shiftwork/implement.md' %}Be brief."), &context).unwrap();
+        assert!(own.contains("Use {{ braces }}") && own.ends_with("Be brief."));
+        let error = render(Job::Implement, Some("{{ taks }}"), &context).unwrap_err();
+        assert!(error.to_string().contains(".sdlc/prompts/implement.md"), "{error}");
+    }
+}

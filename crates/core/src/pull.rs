@@ -1,0 +1,106 @@
+//! What a forge knows about a pull request.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use shiftwork_lease::{Oid, PrNumber};
+
+use crate::item::Person;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum PullState {
+    Open,
+    Merged,
+    Closed,
+}
+
+impl PullState {
+    pub fn as_str(self) -> &'static str {
+        ["open", "merged", "closed"][self as usize]
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct PullRequest {
+    pub number: PrNumber,
+    pub url: Option<String>,
+    pub title: String,
+    pub body: String,
+    pub state: PullState,
+    pub author: Person,
+    /// The head branch. One in another repository is spelled `owner:branch`, so it never matches a lease.
+    pub branch: String,
+    pub base: String,
+    /// Once merged, the last commit that the merge took in.
+    pub head: Oid,
+    pub conflicts: bool,
+    /// The base has moved on, and demands that the branch follow.
+    pub behind: bool,
+    /// For `head` only.
+    pub checks: Vec<Check>,
+    /// Oldest first, Shiftwork's own replies included.
+    pub feedback: Vec<Feedback>,
+    pub created: Timestamp,
+    /// Its newest commit, review, check or comment.
+    pub updated: Timestamp,
+}
+
+impl PullRequest {
+    pub fn failed_checks(&self) -> impl Iterator<Item = &Check> {
+        self.checks.iter().filter(|check| check.state == CheckState::Failed)
+    }
+
+    /// Its address, or else its number.
+    pub fn name(&self) -> String {
+        self.url.clone().unwrap_or_else(|| format!("#{}", self.number))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct NewPull {
+    pub title: String,
+    pub body: String,
+    pub branch: String,
+    pub base: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum CheckState {
+    Pending,
+    Passed,
+    Failed,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Check {
+    /// Whatever the forge needs to find the log.
+    pub id: String,
+    pub name: String,
+    pub state: CheckState,
+    pub url: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FeedbackKind {
+    Comment,
+    ChangesRequested,
+    Approval,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Feedback {
+    /// Unique within the pull request, over all kinds of feedback.
+    pub id: String,
+    pub kind: FeedbackKind,
+    pub author: Person,
+    pub body: String,
+    pub path: Option<String>,
+    pub line: Option<u32>,
+    /// Whatever the forge needs to reply in this comment's thread, if it has one.
+    pub thread: Option<String>,
+    /// Its thread was resolved, or its review dismissed.
+    pub resolved: bool,
+    pub at: Timestamp,
+}

@@ -1,0 +1,138 @@
+//! The next step for a build item. The first row that matches wins.
+
+use shiftwork_lease::ledger::{Block, Cause};
+use shiftwork_lease::{Phase, Standing};
+
+use super::review::{self, PrVerdict};
+use super::{Fact, Facts, LeaseFacts, Policy, Respond, Start, Step, Verdict, Wait, gates, limits, repair};
+use crate::pull::{PullRequest, PullState};
+use crate::role::Role;
+use crate::wording;
+
+pub fn decide(facts: &Facts, policy: &Policy<'_>) -> Verdict {
+    rows(facts, policy).unwrap_or_else(Verdict::Need)
+}
+
+fn rows(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
+    let role = facts.role(policy.traits);
+    let Some(LeaseFacts { lease, standing, recall }) = &facts.lease else { return without_lease(facts, policy, role) };
+    let expired = match standing {
+        Standing::Live => return Ok(Verdict::Wait(Wait::Running { owner: lease.owner.clone() })),
+        Standing::Expired(_) => true,
+        Standing::Parked => false,
+    };
+    if let Some(pull) = merged(facts)? {
+        return Ok(Verdict::Do(Step::CloseOut(pull.number)));
+    }
+    if gates::is_withdrawn(facts, policy) || lease.phase == Phase::Closing {
+        return Ok(Verdict::Do(Step::Withdraw));
+    }
+    if recall.is_taken() {
+        return Ok(if expired { Verdict::Do(Step::Park) } else { Verdict::Wait(Wait::Taken) });
+    }
+    if let Some(wait) = gates::not_ours(facts, policy) {
+        return Ok(Verdict::Wait(wait));
+    }
+    match role {
+        Role::Blocked if expired => Ok(Verdict::Do(Step::Park)),
+        Role::Blocked => repair::blocked(facts, policy),
+        _ if lease.phase == Phase::AwaitingReview => in_review(facts, policy, None),
+        Role::Ready if recall.block.is_some() || !expired => begin(facts, policy, Start::Freed),
+        _ if expired => {
+            let idle_since = lease.expires_at.unwrap_or(lease.claimed_at);
+            begin(facts, policy, Start::TakeOver { idle_since })
+        }
+        _ if recall.retried => begin(facts, policy, Start::Freed),
+        _ => repair::claimed(facts, policy),
+    }
+}
+
+fn without_lease(facts: &Facts, policy: &Policy<'_>, role: Role) -> Result<Verdict, Fact> {
+    if !role.is_working() {
+        return Ok(Verdict::Wait(Wait::NotReady(role)));
+    }
+    if let Some(wait) = gates::not_ours(facts, policy) {
+        return Ok(Verdict::Wait(wait));
+    }
+    if let Some(verdict) = gates::container(facts, policy)? {
+        return Ok(verdict);
+    }
+    match role {
+        Role::Ready => begin(facts, policy, Start::Ready),
+        Role::Blocked => repair::blocked(facts, policy),
+        _ => repair::claimed(facts, policy),
+    }
+}
+
+pub(super) fn merged(facts: &Facts) -> Result<Option<&PullRequest>, Fact> {
+    Ok(facts.pull()?.filter(|pull| pull.state == PullState::Merged))
+}
+
+/// The gates that every start passes, whatever called for it.
+pub(super) fn begin(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<Verdict, Fact> {
+    if let Some(wait) = gates::untrusted(facts, policy, start)? {
+        return Ok(Verdict::Wait(wait));
+    }
+    let responds = match (facts.phase(), facts.recall()) {
+        (Some(Phase::Responding | Phase::AwaitingReview), _) => true,
+        (Some(Phase::Blocked), Some(recall)) => {
+            let bound = facts.lease.as_ref().and_then(|facts| facts.lease.pr_number);
+            !recall.start_afresh
+                && facts.pull()?.is_some_and(|pull| pull.state == PullState::Open && Some(pull.number) == bound)
+        }
+        _ => false,
+    };
+    if responds {
+        return in_review(facts, policy, Some(start));
+    }
+    if let Some(verdict) = gates::container(facts, policy)? {
+        return Ok(verdict);
+    }
+    if !matches!(start, Start::TakeOver { .. })
+        && let Some(wait) = gates::waits_for_blockers(facts, policy)?
+    {
+        return Ok(Verdict::Wait(wait));
+    }
+    let recall = facts.recall().cloned().unwrap_or_default();
+    let same_text = recall.revision.as_ref() == facts.item.as_ref().map(|item| &item.revision);
+    let agent = recall.finished.is_none() || !same_text || matches!(start, Start::Answered { .. });
+    Ok(Verdict::Do(match limits::exhausted(&recall, &policy.config.limits, agent) {
+        Some(block) if facts.lease.is_some() && !start.renews_allowance() => Step::Block(block),
+        _ => Step::Work { start, agent },
+    }))
+}
+
+fn in_review(facts: &Facts, policy: &Policy<'_>, start: Option<Start>) -> Result<Verdict, Fact> {
+    let block = |cause, reason: String| Ok(Verdict::Do(Step::Block(Block::new(cause, reason))));
+    let Some(pull) = facts.pull()? else { return block(Cause::PullClosed, wording::PULL_GONE.into()) };
+    let recall = facts.recall().cloned().unwrap_or_default();
+    let state = review::assess(pull, &recall, policy);
+    let respond =
+        |agent| Ok(Verdict::Do(Step::Respond(Respond { pr: pull.number, verdict: state.verdict, start, agent })));
+    let renewed = start.is_some_and(Start::renews_allowance);
+    if state.verdict == PrVerdict::Closed {
+        return block(Cause::PullClosed, wording::pull_closed(pull));
+    }
+    let agent = recall.finished.is_none() && state.needs_agent();
+    if start.is_none() {
+        if state.verdict == PrVerdict::Clean {
+            return Ok(Verdict::Wait(Wait::InReview(pull.number)));
+        }
+        let lagging = facts.branch.as_ref().is_some_and(|tip| tip.oid != pull.head);
+        if lagging || state.is_noisy(facts.now, policy) {
+            return Ok(Verdict::Wait(Wait::Settling(pull.number)));
+        }
+    }
+    if agent
+        && start.is_none()
+        && let Some(wait) = gates::untrusted(facts, policy, Start::Unblocked)?
+    {
+        return Ok(Verdict::Wait(wait));
+    }
+    let limits = &policy.config.limits;
+    let spent = limits::exhausted(&recall, limits, agent);
+    match spent.or_else(|| limits::rounds_exhausted(&recall, limits, pull, &state).filter(|_| agent)) {
+        Some(block) if !renewed => Ok(Verdict::Do(Step::Block(block))),
+        _ => respond(agent),
+    }
+}

@@ -1,0 +1,141 @@
+//! What the rules look at.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use shiftwork_lease::{ItemId, Lease, Phase, Standing, Tip};
+
+use crate::Config;
+use crate::item::{History, Item, Person, Relative};
+use crate::ports::Traits;
+use crate::pull::PullRequest;
+use crate::recall::Recall;
+use crate::role::{Role, same_name};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Policy<'a> {
+    pub config: &'a Config,
+    pub traits: &'a Traits,
+    /// The tracker account that Shiftwork writes with.
+    pub account: Option<&'a str>,
+    /// How long a pull request's comments must have been quiet before they are answered.
+    pub quiet: Duration,
+    /// Lifts the backoff of notes.
+    pub force: bool,
+}
+
+impl Policy<'_> {
+    pub fn trusts(&self, person: &Person) -> bool {
+        person.is_us
+            || (person.member && !person.bot)
+            || self.config.trust.users.iter().any(|user| same_login(user, &person.name))
+    }
+}
+
+/// GitHub spells a bot's login with `[bot]` in one API and without it in the other.
+pub(super) fn same_login(a: &str, b: &str) -> bool {
+    same_name(a.trim_end_matches("[bot]"), b.trim_end_matches("[bot]"))
+}
+
+/// A read that costs something, made only when a rule asks for it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fact {
+    Pull,
+    Children,
+    Blockers,
+    History,
+}
+
+#[derive(Debug, Clone)]
+pub struct LeaseFacts {
+    pub lease: Lease,
+    pub standing: Standing,
+    pub recall: Recall,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Blockers {
+    pub all: Vec<Relative>,
+    /// A path of waiting that starts and ends at the same item.
+    pub cycle: Option<Vec<ItemId>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Child {
+    pub id: ItemId,
+    /// As [`Facts::role`] gives it. `None` if it cannot be read.
+    pub role: Option<Role>,
+    /// Shiftwork holds it, or once did.
+    pub ours: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Facts {
+    pub id: ItemId,
+    pub now: Timestamp,
+    /// `None` if it was deleted.
+    pub item: Option<Item>,
+    pub lease: Option<LeaseFacts>,
+    pub branch: Option<Tip>,
+    /// The pull request of this life of the item.
+    pub pull: Option<Option<PullRequest>>,
+    pub children: Option<Vec<Child>>,
+    pub blockers: Option<Blockers>,
+    pub history: Option<History>,
+}
+
+impl Facts {
+    pub fn new(id: ItemId, now: Timestamp, item: Option<Item>, lease: Option<LeaseFacts>) -> Self {
+        Self { id, now, item, lease, branch: None, pull: None, children: None, blockers: None, history: None }
+    }
+
+    /// The role that counts. Where the tracker's word does not change while an item is in flight, the lease says
+    /// the rest.
+    pub fn role(&self, traits: &Traits) -> Role {
+        let Some(item) = &self.item else { return Role::Dropped };
+        let Some(LeaseFacts { lease, recall, .. }) = &self.lease else { return item.role.clone() };
+        if !item.role.is_working() {
+            return item.role.clone();
+        }
+        if recall.is_taken() {
+            return Role::Claimed;
+        }
+        if !traits.role_in_lease {
+            return if recall.retried && item.role == Role::Blocked { Role::Ready } else { item.role.clone() };
+        }
+        let edited = recall.revision.as_ref() != Some(&item.revision);
+        match (&recall.block, &item.role) {
+            (_, Role::Blocked) if edited => Role::Blocked,
+            (Some(_), _) if edited || recall.retried => Role::Ready,
+            (Some(_), _) => Role::Blocked,
+            // Parked by hand, or by another client.
+            (None, _) if lease.phase == Phase::Blocked && recall.retried => Role::Ready,
+            (None, _) if lease.phase == Phase::Blocked => Role::Blocked,
+            (None, _) => Role::Claimed,
+        }
+    }
+
+    pub fn recall(&self) -> Option<&Recall> {
+        self.lease.as_ref().map(|lease| &lease.recall)
+    }
+
+    pub fn phase(&self) -> Option<Phase> {
+        self.lease.as_ref().map(|facts| facts.lease.phase)
+    }
+
+    pub fn pull(&self) -> Result<Option<&PullRequest>, Fact> {
+        self.pull.as_ref().map(Option::as_ref).ok_or(Fact::Pull)
+    }
+
+    pub fn children(&self) -> Result<&[Child], Fact> {
+        self.children.as_deref().ok_or(Fact::Children)
+    }
+
+    pub fn blockers(&self) -> Result<&Blockers, Fact> {
+        self.blockers.as_ref().ok_or(Fact::Blockers)
+    }
+
+    pub fn history(&self) -> Result<&History, Fact> {
+        self.history.as_ref().ok_or(Fact::History)
+    }
+}

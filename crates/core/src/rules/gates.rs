@@ -1,0 +1,166 @@
+//! Whose an item is, whether it is a leaf, and whether it may start.
+
+use super::facts::same_login;
+use super::{Child, Fact, Facts, Policy, Start, Step, Verdict, Wait, notes};
+use crate::item::Relative;
+use crate::role::{Done, Role, same_name};
+use crate::wording;
+
+const HUMAN_NEEDED: &str = "human-needed";
+
+pub(super) fn is_withdrawn(facts: &Facts, policy: &Policy<'_>) -> bool {
+    !facts.role(policy.traits).is_working()
+}
+
+/// What the item itself shows, at no further cost.
+pub(super) fn not_ours(facts: &Facts, policy: &Policy<'_>) -> Option<Wait> {
+    let item = facts.item.as_ref()?;
+    let intake = &policy.config.intake;
+    let reason = if item.has_label(HUMAN_NEEDED) {
+        format!("it is labelled {HUMAN_NEEDED}")
+    } else if facts.lease.is_some() {
+        return None;
+    } else if item.role == Role::Mixed {
+        "it is marked both ready and claimed".into()
+    } else if let Some(label) = intake.label.as_ref().filter(|label| !item.has_label(label)) {
+        format!("it lacks the label {label} (intake.label)")
+    } else {
+        let wanted = intake.assignee.as_ref()?;
+        let wanted = if wanted == "@me" { policy.account.unwrap_or(wanted) } else { wanted };
+        if item.assignees.iter().any(|assignee| same_login(assignee, wanted)) {
+            return None;
+        }
+        format!("it is not assigned to {wanted} (intake.assignee)")
+    };
+    Some(Wait::Theirs(reason))
+}
+
+/// The ownership guard of repair.
+pub(super) fn assigned_elsewhere(facts: &Facts, policy: &Policy<'_>) -> Option<Wait> {
+    let intake = &policy.config.intake;
+    let ours =
+        |name: &str| [policy.account, intake.assignee.as_deref()].into_iter().flatten().any(|us| same_login(us, name));
+    let other = facts.item.as_ref()?.assignees.iter().find(|assignee| !ours(assignee))?;
+    (!intake.repair.adopt_assigned).then(|| Wait::Theirs(format!("it is assigned to {other}")))
+}
+
+/// Whoever queued the item must be trusted, and so must whoever changed its text after that.
+pub(super) fn untrusted(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<Option<Wait>, Fact> {
+    // Whoever can change such an item can push to the repository.
+    if policy.traits.role_in_lease {
+        return Ok(None);
+    }
+    let (history, recall) = (facts.history()?, facts.recall());
+    let vouched = recall.is_some_and(|recall| recall.retried);
+    let moved_by_person = recall.is_none() || matches!(start, Start::Freed | Start::Stalled { .. });
+    let reason = match &history.role_change {
+        None if recall.is_none() => Some("nobody is recorded as having given it its role".to_owned()),
+        Some(change) if moved_by_person && !vouched && !policy.trusts(&change.by) => {
+            Some(format!("{} gave it its role, and is not trusted", change.by.name))
+        }
+        _ => None,
+    };
+    // Under a lease the last role change may be our own, so there the ledger says which text was approved.
+    let approved_at = history.role_change.as_ref().filter(|_| moved_by_person && !vouched).map(|change| change.at);
+    let known_text =
+        recall.is_some_and(|recall| recall.revision.as_ref() == facts.item.as_ref().map(|item| &item.revision));
+    let since = approved_at.or(recall.and_then(|recall| recall.approved_at));
+    let edit =
+        history.edits.iter().rfind(|edit| !policy.trusts(&edit.by) && since.is_none_or(|since| edit.at >= since));
+    let edited =
+        edit.filter(|_| !known_text).map(|edit| format!("{} changed its text after it was approved", edit.by.name));
+    Ok(reason.or(edited).map(Wait::Untrusted))
+}
+
+/// The role that its children give a parent, or `None` if none of them counts.
+pub fn roll_up(children: &[Child], done: &Done) -> Option<Role> {
+    let roles: Vec<_> =
+        children.iter().map(|child| child.role.as_ref()).filter(|role| *role != Some(&Role::Dropped)).collect();
+    if roles.contains(&Some(&Role::Blocked)) {
+        return Some(Role::Blocked);
+    }
+    let rank = |role: &Role| match role {
+        Role::Done(name) if !done.is_terminal(name) => done.rank(name),
+        Role::Done(_) | Role::Closed => Some(usize::MAX),
+        _ => None,
+    };
+    Some(
+        match roles
+            .into_iter()
+            .map(|role| role.and_then(|role| Some((rank(role)?, role))))
+            .min_by_key(|ranked| ranked.map(|(rank, _)| rank))?
+        {
+            None => Role::Claimed,
+            Some((usize::MAX, _)) => Role::Closed,
+            Some((_, role)) => role.clone(),
+        },
+    )
+}
+
+/// The verdict on an item that no agent may get, or `None` for a leaf.
+pub(super) fn container(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Verdict>, Fact> {
+    let Some(item) = &facts.item else { return Ok(None) };
+    let children = facts.children()?;
+    let types = &policy.config.intake.container_types;
+    let by_type = item.kind.as_ref().filter(|kind| types.iter().any(|container| same_name(container, kind)));
+    let Some(target) = roll_up(children, &policy.traits.names.done).or(by_type.map(|_| Role::Blocked)) else {
+        return Ok(None);
+    };
+    let is_open = |child: &&Child| !matches!(child.role, Some(Role::Closed | Role::Dropped));
+    let open: Vec<_> = children.iter().filter(is_open).map(|child| child.id.clone()).collect();
+    let wait = |role| Ok(Some(Verdict::Wait(Wait::Container { open: open.clone(), role })));
+    if !open.is_empty()
+        && policy.traits.role_in_lease
+        && let Some(cycle) = facts.blockers()?.cycle.clone().filter(|cycle| cycle.contains(&facts.id))
+    {
+        return Ok(Some(Verdict::Wait(Wait::Cycle(cycle))));
+    }
+    let role = facts.role(policy.traits);
+    if policy.traits.role_in_lease {
+        return match (role, target) {
+            (Role::Blocked, _) => wait(Role::Blocked),
+            (_, Role::Closed) => Ok(Some(Verdict::Do(Step::RollUp { role: Role::Closed, note: None }))),
+            (_, target) => wait(target),
+        };
+    }
+    if role == Role::Ready {
+        if let Some(wait) = untrusted(facts, policy, Start::Ready)? {
+            return Ok(Some(Verdict::Wait(wait)));
+        }
+        let role = if target == Role::Blocked && !open.is_empty() { Role::Claimed } else { target };
+        let note = role.is_working().then(|| wording::container_note(&open, by_type.map(String::as_str)));
+        return Ok(Some(Verdict::Do(Step::RollUp { role, note })));
+    }
+    let childless = open.is_empty() && target == Role::Blocked;
+    if childless || target == role || (target == Role::Claimed && role.is_claimed()) {
+        return wait(role);
+    }
+    if let Some(wait) = assigned_elsewhere(facts, policy) {
+        return Ok(Some(Verdict::Wait(wait)));
+    }
+    // A parent that a person blocked stays blocked, and one that we never had a hand in stays as it is.
+    let we_moved_it = notes::explains_role(facts.history()?);
+    if !(we_moved_it || (role != Role::Blocked && children.iter().any(|child| child.ours))) {
+        return wait(role);
+    }
+    let note = target.is_working().then(|| wording::roll_up_note(children, &target));
+    Ok(Some(Verdict::Do(Step::RollUp { role: target, note })))
+}
+
+pub(super) fn waits_for_blockers(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Wait>, Fact> {
+    let blockers = facts.blockers()?;
+    let open: Vec<_> = blockers.all.iter().filter(|blocker| !is_cleared(blocker, policy)).cloned().collect();
+    Ok(match &blockers.cycle {
+        _ if open.is_empty() => None,
+        Some(cycle) => Some(Wait::Cycle(cycle.clone())),
+        None => Some(Wait::Blockers(open)),
+    })
+}
+
+fn is_cleared(blocker: &Relative, policy: &Policy<'_>) -> bool {
+    match &blocker.role {
+        Ok(Role::Closed | Role::Dropped) => true,
+        Ok(Role::Done(name)) => policy.traits.names.done.is_terminal(name),
+        _ => false,
+    }
+}

@@ -1,0 +1,177 @@
+//! The limits on an item, and the pauses that stop a whole fleet.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
+use regex::Regex;
+use serde::Serialize;
+use shiftwork_lease::ledger::{Block, Cause, Usage};
+use shiftwork_lease::{Event, ItemId, Ledger};
+
+use super::review::{Assessment, PrVerdict};
+use crate::config::{AgentKind, Limits};
+use crate::pull::PullRequest;
+use crate::recall::Recall;
+use crate::text::{fingerprint, one_line, plural};
+
+/// This many items that fail alike, in a row, point at the environment.
+const LIKE_FAILURES: usize = 3;
+
+static PARTICULARS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[0-9a-f]{8,}|\d+").unwrap());
+
+/// Why the item may not go on. Without `agent`, only failures count: delivering finished work costs nothing.
+pub fn exhausted(recall: &Recall, limits: &Limits, agent: bool) -> Option<Block> {
+    let failures = recall.allowance.failures_in_a_row;
+    if failures >= limits.failed_attempts {
+        let last = recall.last_failure.as_deref().unwrap_or_default();
+        let reason =
+            format!("{} in a row (limits.failed_attempts): {last}", plural(failures as usize, "failed attempt"));
+        return Some(Block::new(Cause::Failures, reason));
+    }
+    let (runs, used) = (recall.counted_runs().count(), recall.counted());
+    let reason = if runs >= limits.runs_per_item as usize {
+        format!("it has had {} (limits.runs_per_item)", plural(runs, "run"))
+    } else if used.tokens >= limits.tokens_per_item {
+        format!("it has used {} tokens (limits.tokens_per_item)", used.tokens)
+    } else if used.usd >= limits.usd_per_item {
+        format!("it has cost ${:.2} (limits.usd_per_item)", used.usd)
+    } else {
+        return None;
+    };
+    agent.then(|| Block::new(Cause::Limit, reason))
+}
+
+pub(super) fn rounds_exhausted(
+    recall: &Recall,
+    limits: &Limits,
+    pull: &PullRequest,
+    state: &Assessment,
+) -> Option<Block> {
+    let (allowance, name) = (&recall.allowance, pull.name());
+    let limit = |reason| Some(Block::new(Cause::Limit, reason));
+    if allowance.attempted.contains(&state.key) {
+        let names: Vec<_> = state.failures.iter().map(|check| check.name.as_str()).collect();
+        let what = if state.verdict == PrVerdict::Conflicts {
+            "conflicts".into()
+        } else {
+            format!("fails {}", names.join(", "))
+        };
+        Some(Block::new(
+            Cause::NoProgress,
+            format!("no progress: pull request {name} still {what} after an attempt on this commit"),
+        ))
+    } else if allowance.rounds >= limits.review_rounds {
+        limit(format!(
+            "pull request {name} has had {} (limits.review_rounds)",
+            plural(allowance.rounds as usize, "round")
+        ))
+    } else if state.bots_only() && allowance.bot_rounds >= limits.bot_rounds {
+        limit(format!(
+            "pull request {name} has had {} with bots (limits.bot_rounds)",
+            plural(allowance.bot_rounds as usize, "round")
+        ))
+    } else {
+        None
+    }
+}
+
+/// The most that the next run may use, and which limit sets each figure.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Ceiling {
+    pub usage: Usage,
+    tokens_by: &'static str,
+    usd_by: &'static str,
+}
+
+impl Ceiling {
+    pub fn for_next_run(recall: &Recall, limits: &Limits) -> Self {
+        let used = recall.counted();
+        let left =
+            Usage { tokens: limits.tokens_per_item.saturating_sub(used.tokens), usd: limits.usd_per_item - used.usd };
+        Self {
+            usage: Usage { tokens: left.tokens.min(limits.tokens_per_run), usd: left.usd.min(limits.usd_per_run) },
+            tokens_by: if left.tokens < limits.tokens_per_run { "tokens_per_item" } else { "tokens_per_run" },
+            usd_by: if left.usd < limits.usd_per_run { "usd_per_item" } else { "usd_per_run" },
+        }
+    }
+
+    pub fn is_passed_by(&self, usage: Usage) -> bool {
+        usage.tokens > self.usage.tokens || usage.usd > self.usage.usd
+    }
+
+    pub fn block(&self, usage: Usage) -> Block {
+        let reason = if usage.tokens > self.usage.tokens {
+            format!("a run was stopped at {} tokens (limits.{})", usage.tokens, self.tokens_by)
+        } else {
+            format!("a run was stopped at ${:.2} (limits.{})", usage.usd, self.usd_by)
+        };
+        Block::new(Cause::Limit, reason)
+    }
+}
+
+/// The day of `limits.usd_per_day` is the UTC day, so that every machine agrees on it.
+pub fn start_of_day(now: Timestamp) -> Timestamp {
+    Timestamp::from_second(now.as_second() - now.as_second().rem_euclid(86_400)).unwrap_or(now)
+}
+
+/// Equal for failures that differ only in the item, in numbers and in hashes.
+pub fn signature(id: &ItemId, what: &str, output: &str) -> String {
+    let last = output.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
+    let general = |text: &str| PARTICULARS.replace_all(&one_line(&text.replace(&id.key(), ""), 300), "").into_owned();
+    fingerprint([general(what), general(last)])
+}
+
+/// The reason to pause, if the newest outcomes after `since` are like failures of enough different items.
+pub fn like_failures<'a>(ledgers: impl Iterator<Item = (&'a ItemId, &'a Ledger)>, since: Timestamp) -> Option<String> {
+    let entries = ledgers.flat_map(|(id, ledger)| ledger.entries().iter().map(move |entry| (id, entry)));
+    let is_outcome = |event: &Event| matches!(event, Event::AttemptFailed { .. } | Event::Delivered { .. });
+    let mut outcomes: Vec<_> = entries.filter(|(_, entry)| entry.at > since && is_outcome(&entry.event)).collect();
+    outcomes.sort_by_key(|(_, entry)| std::cmp::Reverse(entry.at));
+    let Event::AttemptFailed { signature: newest, reason } = &outcomes.first()?.1.event else { return None };
+    let alike = |event: &Event| matches!(event, Event::AttemptFailed { signature, .. } if signature == newest);
+    let items: HashSet<_> = outcomes.iter().take_while(|(_, entry)| alike(&entry.event)).map(|(id, _)| id).collect();
+    (items.len() >= LIKE_FAILURES).then(|| {
+        format!(
+            "{} items in a row failed in the same way, so the fault is likely the environment's: {}",
+            items.len(),
+            one_line(reason, 300)
+        )
+    })
+}
+
+/// What a pause stops. Its key names the operation lease that records it.
+#[derive(Debug, Clone, PartialEq)]
+pub enum PauseScope {
+    Fleet,
+    Agent(AgentKind),
+    AgentOn(AgentKind, String),
+}
+
+impl PauseScope {
+    pub fn key(&self) -> String {
+        match self {
+            Self::Fleet => "fleet".into(),
+            Self::Agent(kind) => kind.as_str().into(),
+            Self::AgentOn(kind, owner) => format!("{}-on-{}", kind.as_str(), one_line(owner, 40)),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Pause {
+    pub scope: String,
+    pub by: String,
+    pub reason: String,
+    pub until: Option<Timestamp>,
+}
+
+impl Pause {
+    /// The pause that the ledger of the operation lease `scope` holds at `now`.
+    pub fn in_force(scope: &ItemId, ledger: &Ledger, now: Timestamp) -> Option<Self> {
+        let mut events = ledger.entries().iter().map(|entry| &entry.event);
+        let last = events.rfind(|event| matches!(event, Event::Paused { .. } | Event::Unpaused { .. }))?;
+        let Event::Paused { by, reason, until } = last.clone() else { return None };
+        until.is_none_or(|until| until > now).then(|| Self { scope: scope.to_string(), by, reason, until })
+    }
+}

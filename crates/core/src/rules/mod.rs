@@ -1,0 +1,20 @@
+//! The pure rules. Every command and every explanation goes through [`decide`] and [`select`].
+
+mod decide;
+mod facts;
+mod gates;
+mod graph;
+pub mod limits;
+pub mod notes;
+mod repair;
+pub mod review;
+mod select;
+pub mod title;
+mod verdict;
+
+pub use decide::decide;
+pub use facts::{Blockers, Child, Fact, Facts, LeaseFacts, Policy};
+pub use gates::roll_up;
+pub use graph::Cycles;
+pub use select::{Fleet, Hold, select};
+pub use verdict::{Respond, Start, Step, Verdict, Wait};

@@ -1,0 +1,139 @@
+//! Shiftwork's notes on an item: telling them from other comments, and knowing when one is due.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use shiftwork_lease::ledger::Block;
+
+use super::{Fact, Facts, Policy, Wait};
+use crate::item::{Comment, History};
+use crate::text::fingerprint;
+use crate::wording;
+
+pub const MARKER: &str = "[lisa-repair-intake]";
+const FINGERPRINT: &str = "fingerprint=";
+const DEFAULT_BACKOFF: Duration = Duration::from_secs(86_400);
+/// Two writes this close together are taken for parts of one step.
+const SAME_STEP: Duration = Duration::from_secs(60);
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct NoteDraft {
+    pub body: String,
+    pub fingerprint: String,
+    /// The comment that says the same already, and is edited rather than posted again.
+    pub replace: Option<String>,
+    /// What the item goes on waiting for.
+    pub wait: Option<Box<Wait>>,
+}
+
+impl NoteDraft {
+    pub fn new(body: String, fingerprint: String) -> Self {
+        Self { body, fingerprint, replace: None, wait: None }
+    }
+
+    pub fn text(&self, now: Timestamp) -> String {
+        format!("{MARKER} {}\n\n`{} {FINGERPRINT}{}`", self.body, now.strftime("%FT%TZ"), self.fingerprint)
+    }
+
+    pub fn is_posted(&self, history: &History) -> bool {
+        last_note(history).is_some_and(|note| fingerprint_of(note) == Some(&self.fingerprint))
+    }
+}
+
+/// By marker and author together: a person may share the account, and anyone can type the marker.
+pub fn is_ours(comment: &Comment) -> bool {
+    // Some trackers escape the brackets when they give Markdown back.
+    let start: String = comment.body.trim_start().chars().filter(|c| *c != '\\').take(MARKER.len()).collect();
+    comment.author.is_us && start == MARKER
+}
+
+fn last_note(history: &History) -> Option<&Comment> {
+    history.comments.iter().rfind(|comment| is_ours(comment))
+}
+
+fn fingerprint_of(note: &Comment) -> Option<&str> {
+    note.body.rsplit_once(FINGERPRINT)?.1.split(|c: char| !c.is_ascii_alphanumeric()).next()
+}
+
+pub(super) fn coincide(a: Timestamp, b: Timestamp) -> bool {
+    a.duration_since(b).unsigned_abs() <= SAME_STEP
+}
+
+/// Whether a note of ours came with the last change of role, which makes that change ours.
+pub(super) fn explains_role(history: &History) -> bool {
+    let change = history.role_change.as_ref().filter(|change| change.by.is_us);
+    change.is_some_and(|change| history.comments.iter().any(|note| is_ours(note) && coincide(note.created, change.at)))
+}
+
+/// The comments that may reach a prompt.
+pub fn trusted_comments<'a>(
+    history: &'a History,
+    policy: &'a Policy<'_>,
+) -> impl DoubleEndedIterator<Item = &'a Comment> {
+    history.comments.iter().filter(|comment| !is_ours(comment) && policy.trusts(&comment.author))
+}
+
+/// Whether someone trusted commented or edited after our last note.
+pub(super) fn has_answer(facts: &Facts, policy: &Policy<'_>, blocked_at: Option<Timestamp>) -> Result<bool, Fact> {
+    if policy.traits.role_in_lease {
+        return Ok(false);
+    }
+    let history = facts.history()?;
+    // Order in the list decides, since a tracker may give times to the second.
+    let note = history.comments.iter().rposition(is_ours);
+    let Some(asked) = note.map(|at| history.comments[at].created).or(blocked_at) else { return Ok(false) };
+    let answers = |(at, comment): (usize, &Comment)| {
+        let later = note.is_some_and(|note| at > note) || comment.last_written() > asked;
+        later && !is_ours(comment) && policy.trusts(&comment.author)
+    };
+    Ok(history.comments.iter().enumerate().any(answers)
+        || history.edits.iter().any(|edit| edit.at > asked && policy.trusts(&edit.by)))
+}
+
+/// The note that goes with one of our blocks.
+pub fn for_block(facts: &Facts, policy: &Policy<'_>, block: &Block) -> Result<NoteDraft, Fact> {
+    let runs = facts.recall().map_or(0, |recall| recall.writing_runs().count());
+    let body = wording::block_note(&facts.id, block, policy.traits);
+    draft(facts, policy, body, vec![format!("{:?} {runs} {}", block.cause, block.reason)])
+}
+
+pub(super) fn on_block(facts: &Facts, policy: &Policy<'_>, block: &Block) -> Result<Option<NoteDraft>, Fact> {
+    due(facts, policy, for_block(facts, policy, block)?, &Wait::Blocked(block.clone()))
+}
+
+pub(super) fn on_blockers(facts: &Facts, policy: &Policy<'_>, wait: &Wait) -> Result<Option<NoteDraft>, Fact> {
+    let blockers = facts.blockers()?;
+    let mut parts: Vec<_> =
+        blockers.all.iter().map(|blocker| format!("{} {:?}", blocker.id, blocker.role.as_ref().ok())).collect();
+    parts.sort();
+    parts.push(format!("cycle={}", blockers.cycle.is_some()));
+    due(facts, policy, draft(facts, policy, wording::blockers_note(wait, facts.now), parts)?, wait)
+}
+
+fn draft(facts: &Facts, policy: &Policy<'_>, body: String, mut parts: Vec<String>) -> Result<NoteDraft, Fact> {
+    if !policy.traits.role_in_lease {
+        parts.extend(trusted_comments(facts.history()?, policy).next_back().map(|answer| answer.id.clone()));
+    }
+    Ok(NoteDraft::new(body, fingerprint(parts)))
+}
+
+/// A changed fingerprint is due at once. An equal one is due, as an edit, after the backoff.
+fn due(facts: &Facts, policy: &Policy<'_>, draft: NoteDraft, wait: &Wait) -> Result<Option<NoteDraft>, Fact> {
+    let same = if policy.traits.role_in_lease {
+        let note = facts.recall().and_then(|recall| recall.note.as_ref());
+        note.filter(|note| note.fingerprint == draft.fingerprint).map(|note| (note.at, None))
+    } else {
+        let note = last_note(facts.history()?).filter(|note| fingerprint_of(note) == Some(&draft.fingerprint));
+        note.map(|note| (note.last_written(), Some(note.id.clone())))
+    };
+    let stale_after = policy.config.intake.repair.stale_after.0;
+    let backoff = if stale_after.is_zero() { DEFAULT_BACKOFF } else { stale_after };
+    let wait = Some(Box::new(wait.clone()));
+    Ok(match same {
+        None => Some(NoteDraft { wait, ..draft }),
+        Some((written, replace)) => {
+            let expired = written.checked_add(backoff).is_ok_and(|end| end <= facts.now);
+            (expired || policy.force).then_some(NoteDraft { replace, wait, ..draft })
+        }
+    })
+}

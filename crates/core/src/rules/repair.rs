@@ -1,0 +1,115 @@
+//! The rules for items that are claimed with nobody on them, or blocked.
+
+use jiff::Timestamp;
+use shiftwork_lease::ledger::{Block, Cause};
+
+use super::decide::{begin, merged};
+use super::notes::{self, NoteDraft};
+use super::{Fact, Facts, Policy, Start, Step, Verdict, Wait, gates};
+use crate::job::Job;
+use crate::role::Role;
+use crate::wording;
+
+/// Claimed, with no holder: a person or another tool has it until it goes stale.
+pub(super) fn claimed(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
+    if let Some(wait) = gates::assigned_elsewhere(facts, policy) {
+        return Ok(Verdict::Wait(wait));
+    }
+    let idle_since = last_activity(facts, policy)?;
+    let start = Start::Stalled { idle_since };
+    if let Some(pull) = merged(facts)? {
+        let untrusted = gates::untrusted(facts, policy, start)?;
+        return Ok(untrusted.map_or(Verdict::Do(Step::CloseOut(pull.number)), Verdict::Wait));
+    }
+    let stale_after = policy.config.intake.repair.stale_after.0;
+    let stale = |since: Timestamp| since.checked_add(stale_after).is_ok_and(|limit| limit < facts.now);
+    if stale_after.is_zero() || idle_since.is_some_and(stale) {
+        begin(facts, policy, start)
+    } else {
+        Ok(Verdict::Wait(Wait::Active { since: idle_since }))
+    }
+}
+
+/// Our own notes are not activity, nor is an update time that they explain.
+fn last_activity(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Timestamp>, Fact> {
+    let history = facts.history()?;
+    let (ours, theirs): (Vec<_>, Vec<_>) = history.comments.iter().partition(|comment| notes::is_ours(comment));
+    let explained = |at: &Timestamp| ours.iter().any(|note| notes::coincide(note.last_written(), *at));
+    let updated = facts.item.as_ref().and_then(|item| item.updated).filter(|at| !explained(at));
+    let signals = [
+        updated,
+        theirs.iter().map(|comment| comment.last_written()).max(),
+        history.role_change.as_ref().map(|change| change.at),
+        history.edits.last().map(|edit| edit.at),
+        facts.pull()?.map(|pull| pull.updated),
+        facts.branch.as_ref().map(|tip| tip.at),
+        facts
+            .recall()
+            .and_then(|recall| recall.block.as_ref())
+            .filter(|_| policy.traits.role_in_lease)
+            .map(|(at, _)| *at),
+    ];
+    Ok(signals.into_iter().flatten().max())
+}
+
+/// Blocked items are judged by state, not age.
+pub(super) fn blocked(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
+    let recall = facts.recall().cloned().unwrap_or_default();
+    // An item that we blocked is ours to free, whoever is assigned to it.
+    let own_block = recall.block.as_ref().map(|(_, block)| block).filter(|block| block.cause != Cause::Person);
+    let file_says_blocked = policy.traits.role_in_lease
+        && facts
+            .item
+            .as_ref()
+            .is_some_and(|item| item.role == Role::Blocked && recall.revision.as_ref() != Some(&item.revision));
+    if let Some(answer) = recall.answered.as_ref().filter(|_| !file_says_blocked) {
+        return begin(facts, policy, Start::Answered { researched: answer.researched });
+    }
+    let Some(block) = own_block.filter(|_| !file_says_blocked) else { return blocked_by_another(facts, policy) };
+    let asks = matches!(block.cause, Cause::Ambiguity | Cause::Question | Cause::NoChange);
+    let blocked_at = recall.block.as_ref().map(|(at, _)| *at);
+    if asks && notes::has_answer(facts, policy, blocked_at)? {
+        return begin(facts, policy, Start::Answered { researched: false });
+    }
+    let affordable = super::limits::exhausted(&recall, &policy.config.limits, true).is_none();
+    if block.cause == Cause::Ambiguity && !recall.has_run(Job::Clarify) && affordable {
+        let untrusted = gates::untrusted(facts, policy, Start::Answered { researched: true })?;
+        return Ok(untrusted.map_or(Verdict::Do(Step::Clarify), Verdict::Wait));
+    }
+    Ok(note_or(notes::on_block(facts, policy, block)?, Wait::Blocked(block.clone())))
+}
+
+fn blocked_by_another(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
+    if let Some(wait) = gates::assigned_elsewhere(facts, policy) {
+        return Ok(Verdict::Wait(wait));
+    }
+    if let Some(wait) = gates::untrusted(facts, policy, Start::Unblocked)? {
+        return Ok(Verdict::Wait(wait));
+    }
+    if let Some(wait) = gates::waits_for_blockers(facts, policy)? {
+        return Ok(note_or(notes::on_blockers(facts, policy, &wait)?, wait));
+    }
+    if blockers_were_the_cause(facts)? {
+        return begin(facts, policy, Start::Unblocked);
+    }
+    // A note with no ledger behind it: another tool's question, or ours just before a crash.
+    if notes::explains_role(facts.history()?) && notes::has_answer(facts, policy, None)? {
+        return begin(facts, policy, Start::Answered { researched: false });
+    }
+    Ok(Verdict::Wait(Wait::Blocked(Block::new(Cause::Person, wording::BLOCKED_BY_PERSON))))
+}
+
+/// Blockers that were all cleared before a person blocked the item are not why they did.
+fn blockers_were_the_cause(facts: &Facts) -> Result<bool, Fact> {
+    let (blockers, history) = (&facts.blockers()?.all, facts.history()?);
+    let blocked_at = history.role_change.as_ref().filter(|_| !history.filed_in_role).map(|change| change.at);
+    let worked_since = facts.recall().and_then(|recall| recall.runs.last()).map(|run| run.started);
+    let noted_as_open =
+        facts.recall().is_some_and(|recall| recall.note.as_ref().is_some_and(|note| Some(note.at) > worked_since));
+    let cleared_first = |closed_at: Option<Timestamp>| closed_at.is_some() && closed_at < blocked_at.max(worked_since);
+    Ok(!blockers.is_empty() && (noted_as_open || !blockers.iter().all(|blocker| cleared_first(blocker.closed_at))))
+}
+
+fn note_or(draft: Option<NoteDraft>, wait: Wait) -> Verdict {
+    draft.map_or(Verdict::Wait(wait), |draft| Verdict::Do(Step::Note(draft)))
+}

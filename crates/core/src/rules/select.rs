@@ -1,0 +1,86 @@
+//! Which of the steps that are due may start now.
+
+use super::limits::{Pause, PauseScope};
+use super::{Start, Step};
+use crate::Config;
+use crate::job::Job;
+use crate::role::same_name;
+
+/// The state that all items share.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Fleet {
+    /// This machine.
+    pub owner: String,
+    /// Agents that this clone is running. `None` lifts `limits.jobs`.
+    pub busy: Option<u32>,
+    /// Pull requests that await review, and work that is about to become one.
+    pub open_prs: u32,
+    pub usd_today: f64,
+    pub pauses: Vec<Pause>,
+}
+
+/// Why a step that is due does not start.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Hold {
+    Paused(Pause),
+    DaySpent {
+        usd: f64,
+    },
+    OpenPrs {
+        count: u32,
+    },
+    NoSlot,
+    /// One of the limits is zero.
+    Zero(&'static str),
+}
+
+impl Fleet {
+    /// What stops any run of `job`, also the second run of work that is under way.
+    pub fn stops(&self, job: Job, config: &Config) -> Option<Hold> {
+        let (kind, limits) = (config.agent.for_job(job).kind, &config.limits);
+        let scopes = [PauseScope::Fleet, PauseScope::Agent(kind), PauseScope::AgentOn(kind, self.owner.clone())];
+        let applies = |pause: &&Pause| scopes.iter().any(|scope| same_name(&scope.key(), &pause.scope));
+        let zeros = [
+            ("runs_per_item", limits.runs_per_item == 0),
+            ("tokens_per_run", limits.tokens_per_run == 0),
+            ("tokens_per_item", limits.tokens_per_item == 0),
+            ("usd_per_run", limits.usd_per_run == 0.0),
+            ("usd_per_item", limits.usd_per_item == 0.0),
+        ];
+        (self.pauses.iter().find(applies).cloned().map(Hold::Paused))
+            .or_else(|| zeros.into_iter().find(|(_, zero)| *zero).map(|(name, _)| Hold::Zero(name)))
+            .or_else(|| (self.usd_today >= limits.usd_per_day).then_some(Hold::DaySpent { usd: self.usd_today }))
+    }
+
+    pub fn holds(&self, step: &Step, config: &Config) -> Option<Hold> {
+        let job = step.job()?;
+        let full = is_new_work(step) && self.open_prs >= config.limits.open_prs;
+        (self.stops(job, config))
+            .or_else(|| full.then_some(Hold::OpenPrs { count: self.open_prs }))
+            .or_else(|| self.busy.is_some_and(|busy| busy >= config.limits.jobs).then_some(Hold::NoSlot))
+    }
+
+    /// Counts `step` as started, unless something holds it.
+    pub fn admit(&mut self, step: &Step, config: &Config) -> Option<Hold> {
+        let hold = self.holds(step, config);
+        if hold.is_none() && step.job().is_some() {
+            self.busy = self.busy.map(|busy| busy + 1);
+            self.open_prs += u32::from(is_new_work(step));
+        }
+        hold
+    }
+}
+
+fn is_new_work(step: &Step) -> bool {
+    matches!(step, Step::Work { start, .. } if !matches!(start, Start::TakeOver { .. }))
+}
+
+/// Orders `due` by urgency, keeping the queue's order among equals, and says what holds each step back.
+pub fn select<T>(mut due: Vec<(T, Step)>, fleet: &mut Fleet, config: &Config) -> Vec<(T, Step, Option<Hold>)> {
+    due.sort_by_key(|(_, step)| step.urgency());
+    let admit = |(item, step): (T, Step)| {
+        let hold = fleet.admit(&step, config);
+        (item, step, hold)
+    };
+    due.into_iter().map(admit).collect()
+}

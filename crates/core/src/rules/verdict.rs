@@ -1,0 +1,154 @@
+//! What the rules conclude.
+
+use jiff::Timestamp;
+use shiftwork_lease::ledger::Block;
+use shiftwork_lease::{ItemId, PrNumber};
+
+use super::Fact;
+use super::notes::NoteDraft;
+use super::review::PrVerdict;
+use crate::item::Relative;
+use crate::job::Job;
+use crate::role::Role;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Verdict {
+    Need(Fact),
+    Do(Step),
+    Wait(Wait),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Step {
+    /// `agent` is false when the work is done and only needs delivering.
+    Work {
+        start: Start,
+        agent: bool,
+    },
+    Respond(Respond),
+    CloseOut(PrNumber),
+    /// Save the work and archive.
+    Withdraw,
+    Block(Block),
+    /// Park a lease whose holder is gone, on an item that is blocked already.
+    Park,
+    Clarify,
+    Note(NoteDraft),
+    /// Give a container the role that its children call for.
+    RollUp {
+        role: Role,
+        note: Option<String>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Respond {
+    pub pr: PrNumber,
+    pub verdict: PrVerdict,
+    /// `None` for an ordinary round.
+    pub start: Option<Start>,
+    pub agent: bool,
+}
+
+/// Why work on an item begins.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Start {
+    Ready,
+    /// Its lease expired, or was handed back.
+    TakeOver {
+        idle_since: Timestamp,
+    },
+    /// A person made it ready again.
+    Freed,
+    Unblocked,
+    Answered {
+        researched: bool,
+    },
+    Stalled {
+        idle_since: Option<Timestamp>,
+    },
+}
+
+impl Start {
+    /// Only a person restarts an item's limits.
+    pub fn renews_allowance(self) -> bool {
+        matches!(self, Self::Freed | Self::Answered { researched: false })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Wait {
+    Running {
+        owner: String,
+    },
+    InReview(PrNumber),
+    /// Comments are still arriving, or the forge has not seen the last push.
+    Settling(PrNumber),
+    Blockers(Vec<Relative>),
+    Cycle(Vec<ItemId>),
+    /// `role` is the one that its children give it.
+    Container {
+        open: Vec<ItemId>,
+        role: Role,
+    },
+    Blocked(Block),
+    Taken,
+    /// Someone moved it lately, or at a time that nobody knows.
+    Active {
+        since: Option<Timestamp>,
+    },
+    /// It is someone else's, for this reason.
+    Theirs(String),
+    Untrusted(String),
+    NotReady(Role),
+}
+
+impl Step {
+    pub fn start(&self) -> Option<Start> {
+        match self {
+            Self::Work { start, .. } => Some(*start),
+            Self::Respond(respond) => respond.start,
+            _ => None,
+        }
+    }
+
+    /// The run that it begins with.
+    pub fn job(&self) -> Option<Job> {
+        match self {
+            Self::Work { agent: true, .. } => Some(Job::Implement),
+            Self::Respond(Respond { agent: true, .. }) => Some(Job::Respond),
+            Self::Clarify => Some(Job::Clarify),
+            _ => None,
+        }
+    }
+
+    /// Whether it is intake's to take.
+    pub fn is_intake(&self) -> bool {
+        matches!(self.start(), Some(Start::Ready | Start::Freed))
+    }
+
+    /// Its place in the fixed order of repairs, or `None` if it is not a repair. A merged pull request waits for
+    /// nothing, so it leads the stalled items.
+    pub fn repair_order(&self) -> Option<(u8, Timestamp)> {
+        Some(match (self, self.start()) {
+            (_, Some(Start::Unblocked)) => (1, Timestamp::MIN),
+            (_, Some(Start::Answered { .. })) => (2, Timestamp::MIN),
+            (_, Some(Start::TakeOver { idle_since })) => (3, idle_since),
+            (_, Some(Start::Stalled { idle_since })) => (3, idle_since.unwrap_or(Timestamp::MIN)),
+            (Self::CloseOut(_) | Self::Block(_) | Self::Park | Self::Withdraw, _) => (3, Timestamp::MIN),
+            (Self::Clarify, _) => (4, Timestamp::MIN),
+            (Self::Note(_) | Self::RollUp { .. }, _) => (5, Timestamp::MIN),
+            _ => return None,
+        })
+    }
+
+    /// Within a tick: finish things, answer reviewers, repair, and only then begin something new.
+    pub fn urgency(&self) -> (u8, u8, Timestamp) {
+        match (self, self.repair_order()) {
+            (Self::CloseOut(_), _) => (0, 0, Timestamp::MIN),
+            (_, Some((row, since))) => (2, row, since),
+            (Self::Respond(_), None) => (1, 0, Timestamp::MIN),
+            (_, None) => (3, 0, Timestamp::MIN),
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Keeping secrets out of agents, refs, comments and logs.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// Variables that give access to a tracker, a forge or a git remote.
+pub const CREDENTIALS: &[&str] = &[
+    "GH_TOKEN",
+    "GITHUB_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+    "GITEA_TOKEN",
+    "ATLASSIAN_API_TOKEN",
+    "JIRA_API_TOKEN",
+    "LINEAR_API_KEY",
+    "NOTION_API_TOKEN",
+    "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
+    "ACTIONS_RUNTIME_TOKEN",
+    "SSH_AUTH_SOCK",
+    "SSH_ASKPASS",
+    "GIT_ASKPASS",
+];
+
+/// Shorter values, such as `true`, would blank out ordinary words.
+const MIN_SECRET_CHARS: usize = 8;
+
+static SECRET_NAME: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL|(^|_|API)KEY$").unwrap());
+static URL_LOGIN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)(https?://)[^/\s@]+@|(://)[^/\s@:]*:[^/\s@]+@").unwrap());
+
+#[derive(Debug, Clone, Default)]
+pub struct Secrets(Vec<String>);
+
+impl Secrets {
+    /// Learns the values of those variables whose names suggest a secret.
+    pub fn learn<'a>(&mut self, variables: impl IntoIterator<Item = (&'a str, &'a str)>) {
+        for (name, value) in variables {
+            if SECRET_NAME.is_match(name.trim()) {
+                self.add(value.trim().trim_matches(['"', '\'']));
+            }
+        }
+    }
+
+    pub fn add(&mut self, secret: &str) {
+        if secret.len() >= MIN_SECRET_CHARS {
+            self.0.push(secret.to_owned());
+            self.0.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        }
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        let text = URL_LOGIN.replace_all(text, "$1$2[redacted]@").into_owned();
+        self.0.iter().fold(text, |text, secret| text.replace(secret, "[redacted]"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secret_values_and_logins_in_urls_are_blanked() {
+        let mut secrets = Secrets::default();
+        secrets.learn([("GH_TOKEN", "ghp_12345678"), ("HOME", "/home/someone"), ("DB_PASSWORD", "\"open sesame\"")]);
+        assert_eq!(
+            secrets.redact("ghp_12345678 /home/someone open sesame https://u:p@host/x pg://u:p@db ssh://git@host"),
+            "[redacted] /home/someone [redacted] https://[redacted]@host/x pg://[redacted]@db ssh://git@host"
+        );
+    }
+}

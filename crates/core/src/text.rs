@@ -1,0 +1,114 @@
+//! Keeping other people's text inert and within bounds.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use regex::Regex;
+use sha2::{Digest, Sha256};
+
+static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\p{Cc}\u{202A}-\u{202E}\u{2066}-\u{2069}--\n\t]",
+    )
+    .unwrap()
+});
+
+static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?(\s+(?:[\w.-]+/[\w.-]+)?(?:#|gh-)\d+|\s+https?://\S+/issues/\d+)")
+        .unwrap()
+});
+
+/// Drops terminal escapes and control characters, bar newline and tab.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    ESCAPES.replace_all(text, "")
+}
+
+pub fn one_line(text: &str, max_chars: usize) -> String {
+    let line = printable(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(max_chars) {
+        Some(_) => line.chars().take(max_chars.saturating_sub(1)).chain(['…']).collect(),
+        None => line,
+    }
+}
+
+/// At most `max_bytes` from the start, saying so if anything was left out.
+pub fn shorten(text: &str, max_bytes: usize) -> String {
+    const NOTICE: &str = "\n[shortened]";
+    if text.len() <= max_bytes {
+        return text.to_owned();
+    }
+    format!("{}{NOTICE}", &text[..text.floor_char_boundary(max_bytes.saturating_sub(NOTICE.len()))])
+}
+
+/// About `max_bytes` from the end, saying so if anything was left out.
+pub fn tail(text: &str, max_bytes: usize) -> String {
+    match text.ceil_char_boundary(text.len().saturating_sub(max_bytes)) {
+        0 => text.to_owned(),
+        start => format!("[earlier output left out]\n{}", &text[start..]),
+    }
+}
+
+/// A forge would close the item on any merge. Shiftwork closes it itself, at the right one.
+pub fn without_closing_keywords(text: &str) -> String {
+    CLOSING.replace_all(text, "Refs$1").into_owned()
+}
+
+/// For hints that can be pasted.
+pub fn shell_word(text: &str) -> String {
+    shlex::try_quote(text).map_or_else(|_| text.to_owned(), Cow::into_owned)
+}
+
+pub fn fingerprint<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> String {
+    let mut hasher = Sha256::new();
+    for part in parts {
+        hasher.update(part.as_ref());
+        hasher.update([0]);
+    }
+    hasher.finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// In its largest unit, rounded down.
+pub fn roughly(duration: Duration) -> String {
+    match duration.as_secs() {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+/// The candidate that `word` is most likely a slip for.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let scored = candidates.into_iter().map(|known| (strsim::normalized_damerau_levenshtein(&word, known), known));
+    scored.filter(|(score, _)| *score >= 0.6).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, known)| known)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn terminal_escapes_do_not_survive() {
+        assert_eq!(printable("a\x1b[31mb\x1b]0;title\x07c\r\u{9b}\u{202e}\n\td"), "abc\n\td");
+        assert_eq!(one_line("a\n  bcdé f", 6), "a bcd…");
+    }
+
+    #[test]
+    fn closing_keywords_become_references() {
+        let text = "Closes #12, fixed: acme/web#3, resolves https://h/a/b/issues/4. Fixes the parser; prefix #5";
+        let expected = "Refs #12, Refs acme/web#3, Refs https://h/a/b/issues/4. Fixes the parser; prefix #5";
+        assert_eq!(without_closing_keywords(text), expected);
+    }
+
+    #[test]
+    fn cut_text_says_so_and_splits_no_character() {
+        assert_eq!(shorten(&"é".repeat(20), 17), "éé\n[shortened]");
+        assert_eq!(tail("ééé", 3), "[earlier output left out]\né");
+    }
+}

@@ -1,0 +1,170 @@
+//! Running git: no prompts, no hooks, and no repository but the one named.
+
+use std::ffi::OsStr;
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use shiftwork_core::secrets::Secrets;
+use shiftwork_core::text::one_line;
+use shiftwork_core::{Error, Result};
+use shiftwork_lease::Oid;
+
+/// Set when Shiftwork is started from a git hook or alias. They would redirect every call.
+pub const AMBIENT_VARIABLES: &[&str] = &[
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_QUARANTINE_PATH",
+    "GIT_NAMESPACE",
+    "GIT_PREFIX",
+    "GIT_SHALLOW_FILE",
+    "GIT_GRAFT_FILE",
+];
+
+const SETTINGS: &[&str] = &[
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "color.ui=never",
+    "log.showSignature=false",
+    "http.lowSpeedLimit=1",
+    "http.lowSpeedTime=60",
+];
+
+const ENVIRONMENT: &[(&str, &str)] = &[
+    ("LC_ALL", "C"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GCM_INTERACTIVE", "never"),
+    ("SSH_ASKPASS", "false"),
+    ("SSH_ASKPASS_REQUIRE", "force"),
+    // A read that refreshes the index would break the agent's own commits.
+    ("GIT_OPTIONAL_LOCKS", "0"),
+    ("GIT_LITERAL_PATHSPECS", "1"),
+];
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(5);
+
+pub struct Git {
+    command: Command,
+    verb: String,
+    input: Vec<u8>,
+    timeout: Duration,
+}
+
+impl Git {
+    pub fn new<S: AsRef<OsStr>>(dir: &Path, args: impl IntoIterator<Item = S>) -> Self {
+        let args: Vec<_> = args.into_iter().collect();
+        let mut command = Command::new("git");
+        command.arg("-C").arg(dir).args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(&args);
+        command.envs(ENVIRONMENT.iter().copied());
+        for name in AMBIENT_VARIABLES {
+            command.env_remove(name);
+        }
+        // Out of reach of Ctrl-C, which must not cut the push that hands a lease back.
+        command.process_group(0);
+        let verb = args.first().map(|verb| verb.as_ref().to_string_lossy().into_owned()).unwrap_or_default();
+        Self { command, verb, input: vec![], timeout: DEFAULT_TIMEOUT }
+    }
+
+    #[must_use]
+    pub fn args<S: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    #[must_use]
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    #[must_use]
+    pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
+        Self { input: input.into(), ..self }
+    }
+
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// Fails only if git cannot be started.
+    pub fn output(mut self) -> Result<Output> {
+        let cannot = |error: std::io::Error| {
+            Error::failed(format!("cannot run git: {error}")).hint("Install git 2.38 or newer.")
+        };
+        let mut child =
+            self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(cannot)?;
+        let (group, stdin) = (Pid::from_child(&child), child.stdin.take());
+        let (done, finished) = mpsc::channel::<()>();
+        let (input, timeout) = (&self.input, self.timeout);
+        thread::scope(|scope| {
+            if !input.is_empty() {
+                scope.spawn(move || stdin.map(|mut stdin| stdin.write_all(input)));
+            } else {
+                drop(stdin);
+            }
+            let timer = scope.spawn(move || {
+                // SIGTERM first: after SIGKILL git leaves its lock files behind.
+                let steps = [(timeout, Signal::TERM), (TIME_TO_CLEAN_UP, Signal::KILL)];
+                let late = steps
+                    .into_iter()
+                    .take_while(|(wait, _)| finished.recv_timeout(*wait) == Err(mpsc::RecvTimeoutError::Timeout));
+                late.map(|(_, signal)| kill_process_group(group, signal)).count() > 0
+            });
+            let mut output = child.wait_with_output().map_err(cannot)?;
+            drop(done);
+            if timer.join().unwrap_or_default() {
+                output.stderr.extend(format!("\nno answer within {}s", timeout.as_secs()).bytes());
+            }
+            Ok(output)
+        })
+    }
+
+    pub fn bytes(self) -> Result<Vec<u8>> {
+        let verb = self.verb.clone();
+        let output = self.output()?;
+        if output.status.success() {
+            return Ok(output.stdout);
+        }
+        Err(Error::failed(format!("git {verb} failed: {}", complaint(&output))))
+    }
+
+    pub fn run(self) -> Result<()> {
+        self.bytes().map(drop)
+    }
+
+    /// Without the final newline.
+    pub fn text(self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes()?).trim_end_matches('\n').to_owned())
+    }
+
+    pub fn oid(self) -> Result<Oid> {
+        self.text().map(Oid::new)
+    }
+
+    /// For output under `-z`.
+    pub fn fields(self) -> Result<Vec<Vec<u8>>> {
+        Ok(self.bytes()?.split(|byte| *byte == 0).filter(|field| !field.is_empty()).map(Vec::from).collect())
+    }
+
+    pub fn succeeds(self) -> bool {
+        self.run().is_ok()
+    }
+}
+
+/// What git said was wrong, on one line and without any login that a URL held.
+pub(crate) fn complaint(output: &Output) -> String {
+    let text = String::from_utf8_lossy(if output.stderr.is_empty() { &output.stdout } else { &output.stderr });
+    let lines: Vec<_> = text.lines().filter(|line| !line.starts_with("hint:")).collect();
+    one_line(&Secrets::default().redact(&lines.join("\n")), 600)
+}

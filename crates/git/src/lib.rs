@@ -1,0 +1,15 @@
+//! The one way Shiftwork runs git, with the ref store and the worktrees on top of it.
+
+mod command;
+mod lock;
+mod objects;
+mod repo;
+mod store;
+mod workspace;
+mod worktree;
+
+pub use command::{AMBIENT_VARIABLES, Git};
+pub use objects::{Author, TreeEntry};
+pub use repo::Repo;
+pub use store::{GitStore, Remotes};
+pub use workspace::GitWorkspace;

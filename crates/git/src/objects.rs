@@ -1,0 +1,137 @@
+//! Reading and making objects without touching an index or a checkout.
+
+use jiff::Timestamp;
+use shiftwork_core::{Error, Result};
+use shiftwork_lease::Oid;
+
+use crate::{Git, Repo};
+
+/// fast-import commits onto a ref. This one is reset before the stream ends, so it is never written.
+const NOWHERE: &str = "refs/shiftwork/nowhere";
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TreeEntry {
+    pub path: String,
+    pub mode: String,
+    pub oid: Oid,
+    pub size: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Author {
+    pub name: String,
+    pub email: String,
+}
+
+impl Author {
+    pub fn shiftwork() -> Self {
+        Self { name: "Shiftwork".into(), email: "shiftwork@localhost".into() }
+    }
+
+    pub fn variables(&self) -> [(&'static str, &str); 4] {
+        [
+            ("GIT_AUTHOR_NAME", &self.name),
+            ("GIT_AUTHOR_EMAIL", &self.email),
+            ("GIT_COMMITTER_NAME", &self.name),
+            ("GIT_COMMITTER_EMAIL", &self.email),
+        ]
+    }
+}
+
+impl Git {
+    #[must_use]
+    pub fn by(self, author: &Author) -> Self {
+        author.variables().into_iter().fold(self, |git, (name, value)| git.env(name, value))
+    }
+}
+
+impl Repo {
+    /// The person whom git would credit, if it knows one.
+    pub fn user(&self) -> Option<Author> {
+        let ident = self.git(["var", "GIT_COMMITTER_IDENT"]).text().ok()?;
+        let (name, rest) = ident.split_once(" <")?;
+        Some(Author { name: name.into(), email: rest.split_once('>')?.0.into() })
+    }
+
+    pub fn read_files(&self, files: &[(&Oid, &str)]) -> Result<Vec<Option<Vec<u8>>>> {
+        self.read_blobs(files.iter().map(|(commit, path)| format!("{commit}:{path}")))
+    }
+
+    /// One process for any number of objects.
+    pub fn read_blobs(&self, names: impl Iterator<Item = String>) -> Result<Vec<Option<Vec<u8>>>> {
+        let request: String = names.map(|name| name + "\n").collect();
+        if request.is_empty() {
+            return Ok(vec![]);
+        }
+        let output =
+            self.git(["cat-file", "--batch=%(objecttype) %(objectsize)", "--buffer"]).input(request).bytes()?;
+        let (mut rest, mut blobs) = (&output[..], vec![]);
+        while let Some(end) = rest.iter().position(|byte| *byte == b'\n') {
+            let header = String::from_utf8_lossy(&rest[..end]);
+            rest = &rest[end + 1..];
+            let Some((kind, size)) = header.split_once(' ').and_then(|(kind, size)| Some((kind, size.parse().ok()?)))
+            else {
+                blobs.push(None);
+                continue;
+            };
+            let (content, after) =
+                rest.split_at_checked(size).ok_or_else(|| Error::failed("git cat-file stopped short"))?;
+            blobs.push((kind == "blob").then(|| content.to_vec()));
+            rest = after.get(1..).unwrap_or_default();
+        }
+        Ok(blobs)
+    }
+
+    /// The files of `commit` at or under `paths`.
+    pub fn list_files(&self, commit: &Oid, paths: &[&str]) -> Result<Vec<TreeEntry>> {
+        let entry = |line: Vec<u8>| {
+            let line = String::from_utf8_lossy(&line);
+            let (about, path) = line.split_once('\t')?;
+            let [mode, _, oid, size] = about.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+            Some(TreeEntry {
+                path: path.into(),
+                mode: mode.into(),
+                oid: Oid::new(oid),
+                size: size.parse().unwrap_or(0),
+            })
+        };
+        let lines = self.git(["ls-tree", "-r", "-l", "-z", commit.as_str(), "--"]).args(paths).fields()?;
+        Ok(lines.into_iter().filter_map(entry).collect())
+    }
+
+    /// A commit of `files`, each a path, a mode and its bytes. With `inherit` it keeps the first parent's other files.
+    pub fn commit_files(
+        &self,
+        files: &[(&str, &str, &[u8])],
+        (parents, inherit): (&[Oid], bool),
+        author: &Author,
+        message: &str,
+    ) -> Result<Oid> {
+        let data = |bytes: &[u8]| [format!("data {}\n", bytes.len()).as_bytes(), bytes, b"\n"].concat();
+        let (Author { name, email }, now) = (author, Timestamp::now().as_second());
+        let mut stream = format!("commit {NOWHERE}\nmark :1\ncommitter {name} <{email}> {now} +0000\n").into_bytes();
+        stream.extend(data(message.as_bytes()));
+        for (at, parent) in parents.iter().enumerate() {
+            stream.extend(format!("{} {parent}\n", if at == 0 { "from" } else { "merge" }).bytes());
+        }
+        if !inherit {
+            stream.extend(b"deleteall\n");
+        }
+        for (path, mode, bytes) in files {
+            let quoted = path.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+            stream.extend(format!("M {mode} inline \"{quoted}\"\n").bytes());
+            stream.extend(data(bytes));
+        }
+        stream.extend(format!("\nget-mark :1\nreset {NOWHERE}\n\ndone\n").bytes());
+        self.git(["fast-import", "--quiet", "--done"]).input(stream).oid()
+    }
+
+    pub fn commit_tree(&self, tree: &Oid, parents: &[Oid], author: &Author, message: &str) -> Git {
+        let parents = parents.iter().flat_map(|parent| ["-p", parent.as_str()]);
+        self.git(["commit-tree", tree.as_str()]).args(parents).by(author).input(message)
+    }
+
+    pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {
+        self.git(["rev-parse", "--verify", "--end-of-options", &format!("{commit}^{{tree}}")]).oid()
+    }
+}

@@ -1,0 +1,138 @@
+//! A clone: where it is, and Shiftwork's folder inside it.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use shiftwork_core::text::fingerprint;
+use shiftwork_core::{Error, ErrorKind, Result};
+use shiftwork_lease::{CloneId, ItemId, Oid, refs};
+
+use crate::Git;
+use crate::lock::FileLock;
+
+const CLONE_LOCK_PATIENCE: Duration = Duration::from_secs(300);
+
+#[derive(Debug, Clone)]
+pub struct Repo {
+    root: PathBuf,
+    common: PathBuf,
+    /// Where the command was started.
+    start: PathBuf,
+}
+
+impl Repo {
+    pub fn discover(dir: &Path) -> Result<Self> {
+        let args = ["rev-parse", "--path-format=absolute", "--git-common-dir", "--git-dir", "--show-toplevel"];
+        let output = Git::new(dir, args).output()?;
+        let paths: Vec<_> =
+            output.stdout.split(|byte| *byte == b'\n').map(|path| PathBuf::from(OsStr::from_bytes(path))).collect();
+        let (true, [common, own, top, ..]) = (output.status.success(), &paths[..]) else {
+            let cause = crate::command::complaint(&output);
+            return Err(Error::misconfigured(format!("{} is not in a git checkout: {cause}", dir.display()))
+                .hint("Run this inside your project, pass -C <dir>, or try `shiftwork demo`."));
+        };
+        let linked_to_checkout = own != common && common.ends_with(".git");
+        let root = common.parent().filter(|_| linked_to_checkout).unwrap_or(top).to_owned();
+        Ok(Self { root, common: common.clone(), start: top.clone() })
+    }
+
+    /// The user's own checkout, also when the command was started in a worktree.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Inside git's common directory, where neither `git clean` nor a pruning fetch reaches.
+    pub fn state_dir(&self) -> PathBuf {
+        self.common.join("shiftwork")
+    }
+
+    pub fn item_dir(&self, id: &ItemId) -> PathBuf {
+        self.state_dir().join("items").join(id.key().to_ascii_lowercase())
+    }
+
+    pub fn git<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Git {
+        Git::new(&self.root, args)
+    }
+
+    /// A copy of the folder, or the same folder on another host, is another clone.
+    pub fn clone_id(&self, host: &str) -> CloneId {
+        let inode = fs::metadata(&self.common).map(|meta| meta.ino()).unwrap_or_default();
+        let machine = fs::read_to_string("/etc/machine-id").unwrap_or_default();
+        CloneId::new(fingerprint([host, &machine, &self.common.to_string_lossy(), &inode.to_string()]))
+    }
+
+    pub fn remotes(&self) -> Result<Vec<String>> {
+        Ok(self.git(["remote"]).text()?.lines().map(String::from).collect())
+    }
+
+    pub fn branch_of(dir: &Path) -> Option<String> {
+        Git::new(dir, ["symbolic-ref", "-q", "HEAD"]).text().ok()?.strip_prefix(refs::HEADS).map(String::from)
+    }
+
+    /// The item whose branch is checked out where the command was started.
+    pub fn current_item(&self) -> Option<ItemId> {
+        ItemId::from_key(Self::branch_of(&self.start)?.strip_prefix(refs::TASK_BRANCHES)?).ok()
+    }
+
+    /// A config file or prompt of the user's. While their checkout is on a task branch, whose files an agent
+    /// wrote, a tracked one is read from the remote's default branch instead.
+    pub fn own_file(&self, path: &str) -> Result<Option<String>> {
+        let file = self.root.join(path);
+        let on_task = || Self::branch_of(&self.root).is_some_and(|branch| branch.starts_with(refs::TASK_BRANCHES));
+        let bytes = match fs::read(&file) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+            Ok(_) if on_task() && self.git(["ls-files", "--error-unmatch", "--", path]).succeeds() => {
+                let trusted =
+                    ["origin/HEAD", "origin/main", "origin/master"].into_iter().find_map(|name| self.resolve(name));
+                let trusted = trusted.ok_or_else(|| {
+                    Error::misconfigured(format!("{path} is never read from a task branch"))
+                        .hint("Switch to your base branch.")
+                })?;
+                let Some(bytes) = self.read_files(&[(&trusted, path)])?.pop().flatten() else { return Ok(None) };
+                bytes
+            }
+            read => read.map_err(Error::io(&file))?,
+        };
+        let not_text = |_| Error::misconfigured(format!("{path} is not UTF-8 text")).hint("Save it as UTF-8.");
+        String::from_utf8(bytes).map(Some).map_err(not_text)
+    }
+
+    pub fn resolve(&self, name: &str) -> Option<Oid> {
+        self.git(["rev-parse", "-q", "--verify", "--end-of-options", name]).oid().ok()
+    }
+
+    pub fn is_ancestor(&self, ancestor: &Oid, of: &Oid) -> bool {
+        ancestor == of
+            || self.git(["merge-base", "--is-ancestor", "--end-of-options", ancestor.as_str(), of.as_str()]).succeeds()
+    }
+
+    /// Fetches and changes to the list of worktrees fail when two run at once in one clone.
+    pub(crate) fn exclusively<T>(&self, action: impl FnOnce() -> Result<T>) -> Result<T> {
+        let path = self.state_dir().join("clone.lock");
+        let _lock = FileLock::take(&path, CLONE_LOCK_PATIENCE)?.ok_or_else(|| {
+            Error::new(
+                ErrorKind::Transient,
+                format!("another Shiftwork process has held {} for minutes", path.display()),
+            )
+            .hint("Wake it or end it.")
+        })?;
+        action()
+    }
+
+    /// Writes a whole file or none of it.
+    pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
+        let write = || {
+            let dir = path.parent().unwrap_or(path);
+            fs::create_dir_all(dir)?;
+            let mut file = tempfile::NamedTempFile::new_in(dir)?;
+            file.write_all(bytes)?;
+            file.persist(path).map(drop).map_err(|error| error.error)
+        };
+        write().map_err(Error::io(path))
+    }
+}

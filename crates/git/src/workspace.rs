@@ -1,0 +1,218 @@
+//! [`Workspace`] on a clone.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use shiftwork_core::job::Job;
+use shiftwork_core::ports::{Flow, Launch, Ran, Runner, Unwatched, Watch, Workspace, Worktree};
+use shiftwork_core::text::{fingerprint, printable, tail};
+use shiftwork_core::{Config, Error, Result};
+use shiftwork_lease::{ItemId, Oid, RefStore, refs};
+
+use crate::lock::FileLock;
+use crate::worktree::GitWorktree;
+use crate::{GitStore, Repo};
+
+const OUTPUT_KEPT: usize = 8 << 10;
+/// Long enough to outlast another process that only looks at the lock.
+const LOCK_PATIENCE: Duration = Duration::from_millis(100);
+/// Long enough for a guard to end the tree of a worker that has just died.
+const TREE_PATIENCE: Duration = Duration::from_secs(10);
+const NOTIFY_TIMEOUT: Duration = Duration::from_secs(60);
+const TEMPLATES: [&str; 3] = [".github", ".gitea", "docs"];
+
+/// What a clone's worktrees share.
+pub(crate) struct Shared {
+    pub repo: Repo,
+    pub config: Config,
+    runner: Arc<dyn Runner>,
+}
+
+impl Shared {
+    pub fn worktree_dir(&self) -> PathBuf {
+        self.repo.root().join(&self.config.worktree.dir)
+    }
+
+    pub fn place(&self, dir: PathBuf) -> Launch {
+        let agent = &self.config.agent;
+        let env = vec![("SHIFTWORK_ROOT".into(), self.repo.root().to_string_lossy().into_owned())];
+        Launch {
+            dir,
+            env,
+            wrapper: agent.wrapper.clone(),
+            timeout: agent.timeout.0,
+            stall: agent.stall.0,
+            ..Launch::default()
+        }
+    }
+
+    pub fn shell(&self, command: &str, place: Launch, watch: &dyn Watch) -> Result<Ran> {
+        self.run(&Launch { argv: vec!["sh".into(), "-c".into(), command.into()], ..place }, watch)
+    }
+
+    pub fn run(&self, launch: &Launch, watch: &dyn Watch) -> Result<Ran> {
+        let mut output = String::new();
+        let exit = self.runner.run(launch, watch, &mut |_, line| {
+            output.push_str(&printable(line));
+            output.push('\n');
+            if output.len() > 4 * OUTPUT_KEPT {
+                output = tail(&output, 2 * OUTPUT_KEPT);
+            }
+            Flow::Progress
+        })?;
+        Ok(Ran { exit, output: tail(output.trim_end(), OUTPUT_KEPT) })
+    }
+}
+
+pub struct GitWorkspace {
+    shared: Arc<Shared>,
+    store: Arc<GitStore>,
+    default_branch: Mutex<Option<String>>,
+    /// The last base that passed pre-flight.
+    accepted: Mutex<Option<Oid>>,
+}
+
+impl GitWorkspace {
+    pub fn new(repo: Repo, store: Arc<GitStore>, runner: Arc<dyn Runner>, config: Config) -> Self {
+        Self {
+            shared: Arc::new(Shared { repo, config, runner }),
+            store,
+            default_branch: Mutex::default(),
+            accepted: Mutex::default(),
+        }
+    }
+
+    /// The worker holds the first. The guard of each of its processes holds the second until the whole tree is dead.
+    fn locks(&self, id: &ItemId) -> (PathBuf, PathBuf) {
+        let dir = self.shared.repo.item_dir(id);
+        (dir.join("worker.lock"), dir.join("tree.lock"))
+    }
+
+    fn cache_file(&self, key: &str) -> PathBuf {
+        self.shared.repo.state_dir().join("cache").join(fingerprint([key]))
+    }
+
+    /// Asks the remote only if nothing here can tell.
+    fn find_default_branch(&self) -> Result<String> {
+        let (repo, remote) = (&self.shared.repo, &self.store.remotes().code);
+        let tips = self.store.list(refs::HEADS);
+        let names = tips.iter().map(|tip| &tip.name[refs::HEADS.len()..]);
+        let branches: Vec<_> = names.filter(|name| !name.starts_with(refs::TASK_BRANCHES)).collect();
+        let existing = |name: String| branches.contains(&name.as_str()).then_some(name);
+        let tracking = format!("refs/remotes/{remote}/");
+        let key = format!("default-branch {remote}");
+        let asked = || {
+            let listing = repo.git(["ls-remote", "--symref", "--", remote, "HEAD"]).text().ok()?;
+            let named =
+                listing.strip_prefix("ref: refs/heads/").and_then(|rest| existing(rest.split_once('\t')?.0.into()));
+            let name = named.or_else(|| existing("main".into())).or_else(|| existing("master".into()))?;
+            self.cache(&key, &name);
+            Some(name)
+        };
+        let found = match branches[..] {
+            [] => None,
+            [only] => Some(only.into()),
+            _ => (repo.git(["symbolic-ref", "-q", &format!("{tracking}HEAD")]).text().ok())
+                .and_then(|name| existing(name.strip_prefix(&tracking)?.into()))
+                .or_else(|| existing(self.cached(&key)?))
+                .or_else(asked),
+        };
+        found.ok_or_else(|| {
+            Error::misconfigured(format!("the remote `{remote}` has no default branch"))
+                .hint(format!("Push one with `git push -u {remote} HEAD`, or set `base` in shiftwork.toml."))
+        })
+    }
+}
+
+impl Workspace for GitWorkspace {
+    fn preflight(&self, base: &Oid) -> Result<()> {
+        let mut accepted = self.accepted.lock();
+        if accepted.as_ref() == Some(base) {
+            return Ok(());
+        }
+        let repo = &self.shared.repo;
+        let entries = repo.git(["ls-tree", "-r", "-z", base.as_str()]).fields()?;
+        let refuse = |what: &str, why: &str| {
+            Err(Error::misconfigured(format!("this repository uses {what}, and {why}"))
+                .hint("Shiftwork does not run on it, so that no work is lost."))
+        };
+        if entries.iter().any(|entry| entry.starts_with(b"160000")) {
+            return refuse("submodules", "changes inside one can be neither checkpointed nor pushed");
+        }
+        let is_attributes =
+            |entry: &&Vec<u8>| entry.ends_with(b"\t.gitattributes") || entry.ends_with(b"/.gitattributes");
+        let oids = entries
+            .iter()
+            .filter(is_attributes)
+            .filter_map(|entry| Some(String::from_utf8_lossy(entry).split_whitespace().nth(2)?.to_owned()));
+        let uses_lfs = |line: &str| {
+            !line.trim_start().starts_with('#') && line.split_whitespace().any(|word| word == "filter=lfs")
+        };
+        if repo.read_blobs(oids)?.iter().flatten().any(|bytes| String::from_utf8_lossy(bytes).lines().any(uses_lfs)) {
+            return refuse("Git LFS", "a checkpoint would hold the pointers without their content");
+        }
+        *accepted = Some(base.clone());
+        Ok(())
+    }
+
+    fn default_branch(&self) -> Result<String> {
+        let mut known = self.default_branch.lock();
+        let name = known.clone().map_or_else(|| self.find_default_branch(), Ok)?;
+        Ok(known.insert(name).clone())
+    }
+
+    fn lock(&self, id: &ItemId) -> Result<Option<Box<dyn Worktree>>> {
+        let (worker, tree) = self.locks(id);
+        let Some(lock) = FileLock::take(&worker, LOCK_PATIENCE)? else { return Ok(None) };
+        if FileLock::take(&tree, TREE_PATIENCE)?.is_none() {
+            return Ok(None);
+        }
+        Ok(Some(Box::new(GitWorktree::new(self.shared.clone(), id.clone(), lock, tree))))
+    }
+
+    fn lock_is_free(&self, id: &ItemId) -> bool {
+        let (worker, tree) = self.locks(id);
+        FileLock::is_free(&worker) && FileLock::is_free(&tree)
+    }
+
+    fn worktrees(&self) -> Vec<ItemId> {
+        let entries = fs::read_dir(self.shared.worktree_dir()).into_iter().flatten().flatten();
+        let ids = entries.filter_map(|entry| ItemId::from_key(entry.file_name().to_str()?).ok());
+        ids.filter(|id| GitWorktree::is_in_use(&self.shared.repo, id)).collect()
+    }
+
+    fn is_ancestor(&self, ancestor: &Oid, of: &Oid) -> bool {
+        self.shared.repo.is_ancestor(ancestor, of)
+    }
+
+    fn pull_template(&self, base: &Oid) -> Result<Option<String>> {
+        let folders = TEMPLATES.iter().map(|dir| format!("{dir}/")).chain([String::new()]);
+        let paths: Vec<_> = folders
+            .flat_map(|dir| ["pull_request_template", "PULL_REQUEST_TEMPLATE"].map(|name| format!("{dir}{name}.md")))
+            .collect();
+        let files: Vec<_> = paths.iter().map(|path| (base, path.as_str())).collect();
+        let found = self.shared.repo.read_files(&files)?.into_iter().flatten().next();
+        Ok(found.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    fn prompt_override(&self, job: Job) -> Result<Option<String>> {
+        self.shared.repo.own_file(&format!(".sdlc/prompts/{job}.md"))
+    }
+
+    fn run_hook(&self, command: &str, env: Vec<(String, String)>) -> Result<Ran> {
+        let mut place = Launch { timeout: NOTIFY_TIMEOUT, ..self.shared.place(self.shared.repo.root().into()) };
+        place.env.extend(env);
+        self.shared.shell(command, place, &Unwatched)
+    }
+
+    fn cached(&self, key: &str) -> Option<String> {
+        fs::read_to_string(self.cache_file(key)).ok()
+    }
+
+    fn cache(&self, key: &str, value: &str) {
+        let _ = Repo::write_file(&self.cache_file(key), value.as_bytes());
+    }
+}

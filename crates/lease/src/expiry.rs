@@ -1,0 +1,64 @@
+//! When a lease may be taken from its holder.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::{CloneId, Lease};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    Live,
+    Parked,
+    Expired(Expiry),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Expiry {
+    HandedBack,
+    TimedOut,
+    StoodStill,
+    WorkerDied,
+}
+
+/// What one clone knows of a lease beyond its record.
+#[derive(Debug, Clone)]
+pub struct Observation {
+    pub now: Timestamp,
+    pub clone: CloneId,
+    /// Used when the holder did not state its own.
+    pub ttl: Duration,
+    /// How long this clone has seen the same tip.
+    pub unchanged_for: Duration,
+    /// No other worker or agent of this clone holds the item's file lock.
+    pub lock_is_free: bool,
+}
+
+impl Lease {
+    pub fn ttl_or(&self, default: Duration) -> Duration {
+        self.current_holder().map_or(default, |holder| Duration::from_secs(holder.ttl_seconds))
+    }
+
+    pub fn standing(&self, seen: &Observation) -> Standing {
+        if !self.phase.is_held() {
+            return Standing::Parked;
+        }
+        let holder = self.current_holder();
+        let ttl = self.ttl_or(seen.ttl);
+        let grace = ttl / 10;
+        if holder.is_some_and(|holder| holder.released) {
+            Standing::Expired(Expiry::HandedBack)
+        } else if seen.lock_is_free && holder.is_some_and(|holder| holder.clone.as_ref() == Some(&seen.clone)) {
+            Standing::Expired(Expiry::WorkerDied)
+        } else if self.expires_at.and_then(|at| at.checked_add(grace).ok()).is_some_and(|end| seen.now > end) {
+            Standing::Expired(Expiry::TimedOut)
+        } else if seen.unchanged_for > ttl.saturating_add(grace) {
+            Standing::Expired(Expiry::StoodStill)
+        } else {
+            Standing::Live
+        }
+    }
+}

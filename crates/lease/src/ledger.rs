@@ -1,0 +1,239 @@
+//! An item's append-only memory.
+
+use std::iter::Sum;
+use std::ops::Add;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{CloneId, Oid, PrNumber};
+
+/// Entries are written back as they were read, so kinds and fields from a newer version survive.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "Stored", into = "Stored")]
+pub struct Ledger {
+    stored: Stored,
+    entries: Vec<Entry>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Stored {
+    #[serde(default)]
+    entries: Vec<Value>,
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
+}
+
+impl TryFrom<Stored> for Ledger {
+    type Error = serde_json::Error;
+    fn try_from(stored: Stored) -> Result<Self, Self::Error> {
+        let entries = stored.entries.iter().map(Entry::deserialize).collect::<Result<_, _>>()?;
+        Ok(Self { stored, entries })
+    }
+}
+
+impl From<Ledger> for Stored {
+    fn from(ledger: Ledger) -> Self {
+        ledger.stored
+    }
+}
+
+impl Ledger {
+    pub fn entries(&self) -> &[Entry] {
+        &self.entries
+    }
+
+    pub fn append(&mut self, at: Timestamp, event: Event) {
+        let entry = Entry { at, event };
+        self.stored.entries.push(serde_json::to_value(&entry).expect("entries have only string keys"));
+        self.entries.push(entry);
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Event {
+    /// Written before the agent starts.
+    RunStarted {
+        run: u32,
+        job: String,
+        agent: String,
+        owner: String,
+        clone: CloneId,
+    },
+    /// The run's usage so far. It replaces any earlier figure for the run.
+    RunSpent {
+        run: u32,
+        usage: Usage,
+    },
+    RunEnded {
+        run: u32,
+        outcome: RunOutcome,
+        usage: Usage,
+        summary: String,
+    },
+    /// Failures that look alike share a `signature`.
+    AttemptFailed {
+        signature: String,
+        reason: String,
+    },
+    /// The work is committed and has passed the checks. What remains needs no agent.
+    Finished(Finished),
+    /// The pull request is open and every reply is out.
+    Delivered {
+        pr: PrNumber,
+        handled: Vec<String>,
+    },
+    SelfReviewed {
+        findings: Vec<String>,
+    },
+    Blocked(Block),
+    /// A person's answer, or with `researched` that of the `clarify` job.
+    Answered {
+        by: String,
+        text: String,
+        researched: bool,
+    },
+    /// A person asked for another go.
+    Retried {
+        by: String,
+        fresh: bool,
+        revision: Option<String>,
+    },
+    /// Work starts, or goes on after a block. `allowance` restarts the item's limits.
+    Resumed {
+        why: String,
+        allowance: bool,
+        revision: Option<String>,
+    },
+    Taken {
+        by: String,
+        clone: CloneId,
+    },
+    Noted {
+        fingerprint: String,
+        text: String,
+    },
+    Closed {
+        pr: Option<PrNumber>,
+        head: Option<Oid>,
+        note: String,
+    },
+    /// Spend of an earlier life of the item, kept for the day's total.
+    Carried {
+        usage: Usage,
+    },
+    Paused {
+        by: String,
+        reason: String,
+        until: Option<Timestamp>,
+    },
+    Unpaused {
+        by: String,
+    },
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    pub tokens: u64,
+    pub usd: f64,
+}
+
+impl Add for Usage {
+    type Output = Self;
+    fn add(self, other: Self) -> Self {
+        Self { tokens: self.tokens.saturating_add(other.tokens), usd: self.usd + other.usd }
+    }
+}
+
+impl Sum for Usage {
+    fn sum<I: Iterator<Item = Self>>(usages: I) -> Self {
+        usages.fold(Self::default(), Add::add)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunOutcome {
+    Done,
+    Asked,
+    Failed,
+    OverBudget,
+    /// A usage limit, an outage or a failed login.
+    Unavailable,
+    Interrupted,
+    /// It was written down, and then no agent was needed.
+    Unused,
+    #[serde(other)]
+    Unknown,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finished {
+    pub head: Oid,
+    pub title: String,
+    pub summary: String,
+    /// Set when the work answers review.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub round: Option<Round>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Round {
+    /// Names the head, base, feedback and failures that the round set out to answer.
+    pub key: String,
+    pub bots_only: bool,
+    pub replies: Vec<Reply>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reply {
+    /// The feedback that it answers. Empty for a report on checks or conflicts.
+    pub to: Vec<String>,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Block {
+    pub cause: Cause,
+    pub reason: String,
+    /// The version of the item that was blocked.
+    #[serde(default)]
+    pub revision: Option<String>,
+}
+
+impl Block {
+    pub fn new(cause: Cause, reason: impl Into<String>) -> Self {
+        Self { cause, reason: reason.into(), revision: None }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// A question that the code might answer.
+    Ambiguity,
+    /// A question that only a person can answer.
+    Question,
+    NoChange,
+    Failures,
+    Limit,
+    NoProgress,
+    PullClosed,
+    Taken,
+    /// Someone else put the item in the blocked role.
+    Person,
+    #[serde(other)]
+    Unknown,
+}
