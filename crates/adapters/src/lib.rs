@@ -1,1 +1,16 @@
+//! Trackers, forges and agents behind the ports of `shiftwork-core`. They translate, and hold no policy.
 
+pub mod agent;
+mod clock;
+pub mod files;
+pub mod gitea;
+pub mod github;
+pub mod http;
+pub mod jira;
+pub mod linear;
+pub mod local_forge;
+pub mod process;
+mod surroundings;
+
+pub use clock::SystemClock;
+pub use surroundings::Surroundings;

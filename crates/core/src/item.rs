@@ -70,6 +70,8 @@ pub struct Item {
     /// Its type, such as `Bug` or `Epic`.
     pub kind: Option<String>,
     pub labels: Vec<String>,
+    /// Parts of the product. One that is named after a repository stands for its `repo:` label.
+    pub components: Vec<String>,
     /// In the same terms as [`Tracker::account`](crate::ports::Tracker::account).
     pub assignees: Vec<String>,
     pub parent: Option<ItemId>,
@@ -91,6 +93,7 @@ impl Item {
             updated: None,
             kind: None,
             labels: vec![],
+            components: vec![],
             assignees: vec![],
             parent: None,
             revision: String::new(),
@@ -109,6 +112,8 @@ impl Item {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct NewItem {
+    /// Letters and digits that name this item among all that Shiftwork creates.
+    pub key: Option<String>,
     pub title: String,
     pub body: String,
     pub ready: bool,
@@ -117,6 +122,30 @@ pub struct NewItem {
     pub labels: Vec<String>,
     pub parent: Option<ItemId>,
     pub blockers: Vec<ItemId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Label {
+    pub name: String,
+    /// Six hexadecimal digits.
+    pub colour: String,
+    pub description: String,
+}
+
+/// A state of a tracker's workflow.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct State {
+    pub name: String,
+    pub stage: Stage,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    Backlog,
+    ToDo,
+    Started,
+    Completed,
+    Cancelled,
 }
 
 /// Everything in a queue that was asked for. A read that stopped short is an error, never a listing.

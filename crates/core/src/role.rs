@@ -115,13 +115,31 @@ pub fn same_name(a: &str, b: &str) -> bool {
     a.trim().to_lowercase() == b.trim().to_lowercase()
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+/// GitHub spells a bot's login with `[bot]` in one API and without it in the other.
+pub fn same_login(a: &str, b: &str) -> bool {
+    same_name(a.trim_end_matches("[bot]"), b.trim_end_matches("[bot]"))
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct RoleNames {
     pub ready: String,
     pub claimed: String,
     pub review: Option<String>,
     pub blocked: String,
     pub done: Done,
+}
+
+impl Default for RoleNames {
+    fn default() -> Self {
+        Self {
+            ready: "status:ready".into(),
+            claimed: "status:in-progress".into(),
+            review: None,
+            blocked: "status:blocked".into(),
+            done: Done::stages("status:on-dev", "status:on-stg", "status:done"),
+        }
+    }
 }
 
 impl RoleNames {

@@ -1,7 +1,8 @@
 //! Keeping secrets out of agents, refs, comments and logs.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
+use parking_lot::RwLock;
 use regex::Regex;
 
 /// Variables that give access to a tracker, a forge or a git remote.
@@ -30,12 +31,13 @@ static SECRET_NAME: LazyLock<Regex> =
 static URL_LOGIN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i)(https?://)[^/\s@]+@|(://)[^/\s@:]*:[^/\s@]+@").unwrap());
 
-#[derive(Debug, Clone, Default)]
-pub struct Secrets(Vec<String>);
+/// Clones share one list, so a token that an adapter fetches is redacted everywhere.
+#[derive(Clone, Default)]
+pub struct Secrets(Arc<RwLock<Vec<String>>>);
 
 impl Secrets {
     /// Learns the values of those variables whose names suggest a secret.
-    pub fn learn<'a>(&mut self, variables: impl IntoIterator<Item = (&'a str, &'a str)>) {
+    pub fn learn<'a>(&self, variables: impl IntoIterator<Item = (&'a str, &'a str)>) {
         for (name, value) in variables {
             if SECRET_NAME.is_match(name.trim()) {
                 self.add(value.trim().trim_matches(['"', '\'']));
@@ -43,16 +45,17 @@ impl Secrets {
         }
     }
 
-    pub fn add(&mut self, secret: &str) {
-        if secret.len() >= MIN_SECRET_CHARS {
-            self.0.push(secret.to_owned());
-            self.0.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    pub fn add(&self, secret: &str) {
+        let mut known = self.0.write();
+        if secret.len() >= MIN_SECRET_CHARS && !known.iter().any(|known| known == secret) {
+            known.push(secret.to_owned());
+            known.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         }
     }
 
     pub fn redact(&self, text: &str) -> String {
         let text = URL_LOGIN.replace_all(text, "$1$2[redacted]@").into_owned();
-        self.0.iter().fold(text, |text, secret| text.replace(secret, "[redacted]"))
+        self.0.read().iter().fold(text, |text, secret| text.replace(secret, "[redacted]"))
     }
 }
 
@@ -62,7 +65,7 @@ mod tests {
 
     #[test]
     fn secret_values_and_logins_in_urls_are_blanked() {
-        let mut secrets = Secrets::default();
+        let secrets = Secrets::default();
         secrets.learn([("GH_TOKEN", "ghp_12345678"), ("HOME", "/home/someone"), ("DB_PASSWORD", "\"open sesame\"")]);
         assert_eq!(
             secrets.redact("ghp_12345678 /home/someone open sesame https://u:p@host/x pg://u:p@db ssh://git@host"),

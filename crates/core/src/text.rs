@@ -41,6 +41,16 @@ pub fn shorten(text: &str, max_bytes: usize) -> String {
     format!("{}{NOTICE}", &text[..text.floor_char_boundary(max_bytes.saturating_sub(NOTICE.len()))])
 }
 
+/// At most `max_bytes`, with the cut before the last line, which may hold a marker.
+pub fn shorten_middle(text: &str, max_bytes: usize) -> String {
+    match text.trim_end().rsplit_once('\n') {
+        Some((body, last)) if text.len() > max_bytes && last.len() < max_bytes / 2 => {
+            format!("{}\n\n{last}", shorten(body, max_bytes - last.len() - 2))
+        }
+        _ => shorten(text, max_bytes),
+    }
+}
+
 /// About `max_bytes` from the end, saying so if anything was left out.
 pub fn tail(text: &str, max_bytes: usize) -> String {
     match text.ceil_char_boundary(text.len().saturating_sub(max_bytes)) {

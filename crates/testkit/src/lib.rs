@@ -1,1 +1,12 @@
+//! Fakes, contract suites and a scenario DSL for Shiftwork's tests. Never shipped.
 
+pub mod contract;
+pub mod gitea;
+pub mod github;
+pub mod jira;
+pub mod linear;
+pub mod memory;
+pub mod model;
+pub mod server;
+pub mod spec;
+pub mod world;

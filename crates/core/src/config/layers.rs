@@ -93,7 +93,7 @@ pub struct Loaded {
 impl Loaded {
     /// Later layers win.
     pub fn from_layers(layers: &[Layer]) -> Result<Self> {
-        let mut merged = json!({});
+        let mut merged = json!(Config::default());
         let mut sources = BTreeMap::new();
         for layer in layers {
             layer.check()?;

@@ -2,6 +2,7 @@
 
 mod layers;
 mod span;
+mod vendors;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -10,8 +11,11 @@ use serde::{Deserialize, Serialize};
 
 pub use layers::{Layer, Loaded, Setting};
 pub use span::Span;
+pub use vendors::{AtlassianConfig, HubConfig, JiraConfig, Labels, LinearConfig, LinearWorkflow};
 
+use crate::item::Person;
 use crate::job::Job;
+use crate::role::same_login;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -33,6 +37,11 @@ pub struct Config {
     pub trust: TrustConfig,
     pub qa: QaConfig,
     pub files: FilesConfig,
+    pub github: HubConfig,
+    pub gitea: HubConfig,
+    pub atlassian: AtlassianConfig,
+    pub jira: JiraConfig,
+    pub linear: LinearConfig,
 }
 
 impl Default for Config {
@@ -55,6 +64,11 @@ impl Default for Config {
             trust: TrustConfig::default(),
             qa: QaConfig::default(),
             files: FilesConfig::default(),
+            github: HubConfig::default(),
+            gitea: HubConfig::default(),
+            atlassian: AtlassianConfig::default(),
+            jira: JiraConfig::default(),
+            linear: LinearConfig::default(),
         }
     }
 }
@@ -63,12 +77,18 @@ impl Default for Config {
 #[serde(rename_all = "lowercase")]
 pub enum TrackerKind {
     Files,
+    GitHub,
+    Gitea,
+    Jira,
+    Linear,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ForgeKind {
     Local,
+    GitHub,
+    Gitea,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -301,6 +321,12 @@ impl Default for RepairConfig {
 #[serde(default)]
 pub struct TrustConfig {
     pub users: Vec<String>,
+}
+
+impl TrustConfig {
+    pub fn trusts(&self, person: &Person) -> bool {
+        person.is_us || (person.member && !person.bot) || self.users.iter().any(|user| same_login(user, &person.name))
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -1,9 +1,9 @@
 use shiftwork_lease::{Held, ItemId};
 
-use crate::Result;
-use crate::item::{History, Item, Listing, NewItem, Relative};
+use crate::item::{History, Item, Label, Listing, NewItem, Relative, State};
 use crate::pull::PullRequest;
 use crate::role::{Role, RoleNames};
+use crate::{Error, Result};
 
 /// What a tracker can do. The rules read this, and never ask which vendor it is.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -11,16 +11,22 @@ pub struct Traits {
     pub names: RoleNames,
     /// An item keeps its role while in flight and takes no comments: both live in its lease.
     pub role_in_lease: bool,
+    /// Roles are labels, and not workflow states.
+    pub roles_are_labels: bool,
 }
 
 /// A queue of build items. Trackers have no compare-and-swap, so each write takes a lease and is safe to repeat.
+///
+/// A tick calls [`Tracker::refresh`], then [`Tracker::list`], then whichever of `labels`, `blockers`, `children` and
+/// `history` the rules ask for. When nothing has changed since the last tick, all of that together costs at most three
+/// requests. Every read shows this tracker's own earlier writes.
 pub trait Tracker: Send + Sync {
     fn traits(&self) -> &Traits;
 
-    /// Checks the credentials, and that every role exists and can be reached.
-    fn preflight(&self) -> Result<()>;
+    /// Checks the credentials, and that each of `needed` exists and can be reached.
+    fn preflight(&self, needed: &[Role]) -> Result<()>;
 
-    /// Starts a tick: later reads must show everything that happened before this call.
+    /// Later reads must show everything that happened before this call.
     fn refresh(&self) -> Result<()> {
         Ok(())
     }
@@ -28,10 +34,16 @@ pub trait Tracker: Send + Sync {
     /// The account that Shiftwork writes with, if there is such a thing.
     fn account(&self) -> Result<Option<String>>;
 
+    /// The id of the item that a person means by `text`, such as `12`, `#12`, `eng-4` or its address.
+    fn identify(&self, text: &str) -> Result<ItemId> {
+        ItemId::new(text).map_err(|error| Error::misconfigured(error.to_string()))
+    }
+
     /// The items in any of `roles`. [`Role::Mixed`] items are listed with either of their roles.
     fn list(&self, roles: &[Role]) -> Result<Listing>;
 
-    /// A direct read, never from a search index. `None` only if the item surely does not exist.
+    /// A direct read, never from a search index. `None` only if the item surely does not exist. An item whose id
+    /// has changed comes back under its present one, and every other method takes either.
     fn get(&self, id: &ItemId) -> Result<Option<Item>>;
 
     /// Closed ones too. One that cannot be read is still listed.
@@ -41,20 +53,51 @@ pub trait Tracker: Send + Sync {
 
     fn history(&self, item: &Item) -> Result<History>;
 
-    /// Replaces the item's role and leaves its other labels alone.
+    /// Every label that is defined or in use.
+    fn labels(&self) -> Result<Vec<String>>;
+
+    /// The states of the queue's workflow, in their order. Empty if it has none.
+    fn states(&self) -> Result<Vec<State>> {
+        Ok(vec![])
+    }
+
+    /// Leaves a label that exists as it is. Does nothing where labels need no defining.
+    fn define_label(&self, _label: &Label) -> Result<()> {
+        Ok(())
+    }
+
+    /// Replaces the item's role and leaves its other labels alone. [`Role::Review`] is optional: where it does not
+    /// exist or cannot be reached, the item is left claimed.
     fn set_role(&self, held: &Held, id: &ItemId, role: &Role) -> Result<()>;
 
-    /// Posts a comment, or rewrites the one with the id `replace`.
+    /// Defines any of `add` that is new.
+    fn relabel(&self, held: &Held, id: &ItemId, add: &[String], remove: &[String]) -> Result<()>;
+
+    /// Records that `id` waits for `blocker`.
+    fn link(&self, held: &Held, id: &ItemId, blocker: &ItemId) -> Result<()>;
+
+    /// Posts a comment, or rewrites the one with the id `replace`. Text past the vendor's limit is shortened in the
+    /// middle: a note's first and last lines carry its marker and fingerprint.
     fn put_note(&self, held: &Held, id: &ItemId, text: &str, replace: Option<&str>) -> Result<()>;
 
-    /// Closes the item natively, as finished. `note` is for a tracker that takes no comments.
+    /// Closes the item natively, as finished, unless it is closed. `note` is for a tracker that takes no comments.
     fn close(&self, held: &Held, id: &ItemId, note: &str) -> Result<()>;
+
+    /// For an item that is a file in the repository: its path, and its bytes once closed.
+    fn closed_file(&self, _id: &ItemId, _note: &str) -> Result<Option<(String, Vec<u8>)>> {
+        Ok(None)
+    }
 
     /// Shows the pull request on the item, where the tracker has a place for that.
     fn link_pull(&self, _held: &Held, _id: &ItemId, _pull: &PullRequest) -> Result<()> {
         Ok(())
     }
 
-    /// Never retried blindly: a create with no answer is an [outcome unknown](crate::ErrorKind::OutcomeUnknown).
+    /// The item that was created with this [key](NewItem::key), also if it is closed.
+    fn find(&self, key: &str) -> Result<Option<Item>>;
+
+    /// Sets the parent, labels and blockers before it makes the item ready. With a key it is safe to repeat: it
+    /// completes the item that has the key. It is never retried blindly: a create with no answer is an
+    /// [outcome unknown](crate::ErrorKind::OutcomeUnknown).
     fn create(&self, item: &NewItem) -> Result<Item>;
 }

@@ -10,7 +10,7 @@ use crate::item::{History, Item, Person, Relative};
 use crate::ports::Traits;
 use crate::pull::PullRequest;
 use crate::recall::Recall;
-use crate::role::{Role, same_name};
+use crate::role::Role;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Policy<'a> {
@@ -26,15 +26,8 @@ pub struct Policy<'a> {
 
 impl Policy<'_> {
     pub fn trusts(&self, person: &Person) -> bool {
-        person.is_us
-            || (person.member && !person.bot)
-            || self.config.trust.users.iter().any(|user| same_login(user, &person.name))
+        self.config.trust.trusts(person)
     }
-}
-
-/// GitHub spells a bot's login with `[bot]` in one API and without it in the other.
-pub(super) fn same_login(a: &str, b: &str) -> bool {
-    same_name(a.trim_end_matches("[bot]"), b.trim_end_matches("[bot]"))
 }
 
 /// A read that costs something, made only when a rule asks for it.

@@ -1,9 +1,8 @@
 //! Whose an item is, whether it is a leaf, and whether it may start.
 
-use super::facts::same_login;
 use super::{Child, Fact, Facts, Policy, Start, Step, Verdict, Wait, notes};
 use crate::item::Relative;
-use crate::role::{Done, Role, same_name};
+use crate::role::{Done, Role, same_login, same_name};
 use crate::wording;
 
 const HUMAN_NEEDED: &str = "human-needed";

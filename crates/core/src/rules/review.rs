@@ -8,10 +8,10 @@ use shiftwork_lease::footer::Footer;
 use shiftwork_lease::ledger::{Reply, Round};
 
 use super::Policy;
-use super::facts::same_login;
 use crate::job::WorkAnswer;
 use crate::pull::{Check, Feedback, FeedbackKind, PullRequest, PullState};
 use crate::recall::Recall;
+use crate::role::same_login;
 use crate::text::fingerprint;
 use crate::{Error, Marker, Result};
 

@@ -1,0 +1,1 @@
+//! Markdown files as the tracker.

@@ -1,0 +1,1 @@
+//! Gitea as tracker and forge.

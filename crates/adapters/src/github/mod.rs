@@ -1,0 +1,1 @@
+//! GitHub as tracker and forge.

@@ -1,0 +1,117 @@
+//! The settings of each hosted tracker and forge.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::role::{Done, RoleNames};
+
+/// GitHub or Gitea.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HubConfig {
+    pub api_url: Option<String>,
+    pub org: Option<String>,
+    pub repo: Option<String>,
+    /// `repo` or `owner/repo`, when the issues are not in the code's repository.
+    pub queue_repo: Option<String>,
+    pub token_command: Option<String>,
+    pub labels: Labels,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Labels {
+    pub build: RoleNames,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AtlassianConfig {
+    pub site: Option<String>,
+    /// Set for a scoped token, which works only through Atlassian's gateway.
+    pub cloud_id: Option<String>,
+    pub email: Option<String>,
+    pub token_command: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct JiraConfig {
+    pub api_url: Option<String>,
+    pub project: Option<String>,
+    /// Narrows the queue.
+    pub jql: Option<String>,
+    pub issue_type: String,
+    /// Values for the fields that a create or a transition requires, by id or name.
+    pub fields: BTreeMap<String, Value>,
+    pub workflow: RoleNames,
+}
+
+impl Default for JiraConfig {
+    fn default() -> Self {
+        let workflow = RoleNames {
+            ready: "Ready".into(),
+            claimed: "In Progress".into(),
+            review: Some("Code Review".into()),
+            blocked: "Blocked".into(),
+            done: Done::stages("On Dev", "On Stg", "Done"),
+        };
+        Self { api_url: None, project: None, jql: None, issue_type: "Task".into(), fields: BTreeMap::new(), workflow }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LinearConfig {
+    pub api_url: Option<String>,
+    pub workspace: Option<String>,
+    pub team_key: Option<String>,
+    pub token_command: Option<String>,
+    pub labels: Labels,
+    pub workflow: LinearWorkflow,
+}
+
+impl Default for LinearConfig {
+    fn default() -> Self {
+        Self {
+            api_url: None,
+            workspace: None,
+            team_key: None,
+            token_command: None,
+            labels: Labels { build: RoleNames { review: Some("status:code-review".into()), ..RoleNames::default() } },
+            workflow: LinearWorkflow::default(),
+        }
+    }
+}
+
+/// Setting any of these makes Linear's own states the roles.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct LinearWorkflow {
+    pub ready: Option<String>,
+    pub claimed: Option<String>,
+    pub review: Option<String>,
+    pub blocked: Option<String>,
+    pub done: Option<Done>,
+}
+
+impl LinearConfig {
+    pub fn uses_states(&self) -> bool {
+        self.workflow != LinearWorkflow::default()
+    }
+
+    pub fn names(&self) -> RoleNames {
+        if !self.uses_states() {
+            return self.labels.build.clone();
+        }
+        let LinearWorkflow { ready, claimed, review, blocked, done } = self.workflow.clone();
+        RoleNames {
+            ready: ready.unwrap_or_else(|| "Todo".into()),
+            claimed: claimed.unwrap_or_else(|| "In Progress".into()),
+            review: review.or_else(|| Some("In Review".into())),
+            blocked: blocked.unwrap_or_else(|| "Blocked".into()),
+            done: done.unwrap_or_else(|| Done::One("Done".into())),
+        }
+    }
+}

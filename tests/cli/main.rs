@@ -1,0 +1,3 @@
+//! Shiftwork through its binary.
+
+mod guard;
