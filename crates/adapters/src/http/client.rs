@@ -1,0 +1,257 @@
+//! Sending a request: the token, redirects, ETags and retries.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use shiftwork_core::text::one_line;
+use shiftwork_core::{Error, ErrorKind, Result};
+use url::{Position, Url};
+
+use super::address::{may_visit, proxy_for};
+use super::pace::{Pace, SHORT_WAIT};
+use super::request::Effect;
+use super::store::Store;
+use super::wire::{self, Fault};
+use super::{Reply, Request, TokenSource, Vendor};
+use crate::Surroundings;
+
+/// The waits before the second and the third attempt. There is no fourth.
+const BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
+const MAX_REDIRECTS: usize = 5;
+
+#[derive(Serialize, Deserialize)]
+struct Kept {
+    etag: String,
+    headers: Vec<(String, String)>,
+    body: String,
+}
+
+pub struct Client {
+    pub(super) around: Surroundings,
+    pub(super) vendor: Box<dyn Vendor>,
+    pub(super) pace: Mutex<Pace>,
+    base: Url,
+    source: TokenSource,
+    authorization: Mutex<Option<String>>,
+    store: Store,
+    agent: ureq::Agent,
+}
+
+impl Client {
+    /// Sends nothing and runs nothing. `base` comes from [`api_url`](super::api_url); the token goes only to its origin.
+    pub fn new(around: &Surroundings, vendor: impl Vendor + 'static, base: Url, source: TokenSource) -> Self {
+        Self {
+            around: around.clone(),
+            vendor: Box::new(vendor),
+            pace: Mutex::default(),
+            base,
+            source,
+            authorization: Mutex::default(),
+            store: Store::new(around.state_dir.join("http")),
+            agent: wire::agent(),
+        }
+    }
+
+    pub fn base(&self) -> &Url {
+        &self.base
+    }
+
+    /// The service's answer, which may be a 4xx. A rejected token, a rate limit, a 5xx and no answer are errors.
+    pub fn send(&self, request: &Request) -> Result<Reply> {
+        let url = self.address(request)?;
+        let about = self.around.secrets.redact(&format!("{} {}", request.method, url.path()));
+        let (name, allowance) = (self.vendor.name(), self.vendor.allowance(&url));
+        let (mut backoff, mut token_renewed) = (BACKOFF.into_iter(), false);
+        loop {
+            let authorization = self.authorization()?;
+            self.wait_for_turn(allowance, request.effect)?;
+            if let Some(held) = request.held {
+                held.confirm()?;
+            }
+            let (why, reached) = match self.follow(request, &url, &authorization, &about)? {
+                // A download's host knows nothing of the token or the quota.
+                Ok(reply) if reply.url.origin() != self.base.origin() && reply.status < 500 => return Ok(reply),
+                Ok(reply) => {
+                    let limited = self.vendor.limited(&reply, self.around.clock.now());
+                    self.note_limits(allowance, limited, &self.vendor.quotas(&reply));
+                    match limited {
+                        Some(wait) if wait <= SHORT_WAIT && backoff.next().is_some() => continue,
+                        Some(wait) => return Err(self.rate_limited(wait, false)),
+                        None if self.vendor.rejects_token(&reply) => {
+                            *self.authorization.lock() = None;
+                            if std::mem::replace(&mut token_renewed, true) || self.authorization()? == authorization {
+                                return Err(self.rejected(&reply));
+                            }
+                            continue;
+                        }
+                        None if reply.status < 500 && reply.status != 408 => return Ok(reply),
+                        None => (self.said(&reply), true),
+                    }
+                }
+                Err(Fault::NotSent(why)) => (why, false),
+                Err(Fault::NoAnswer(why)) => (why, true),
+                Err(Fault::TooLarge(limit)) => {
+                    let kind =
+                        if request.effect == Effect::Read { ErrorKind::Failed } else { ErrorKind::OutcomeUnknown };
+                    return Err(Error::new(kind, format!("{name}'s reply to {about} is over {} MiB", limit >> 20))
+                        .hint("Check that `api_url` names the API."));
+                }
+            };
+            let why = self.clean(&why);
+            if reached && request.effect == Effect::Create {
+                return Err(Error::new(ErrorKind::OutcomeUnknown, format!("{name} did not confirm {about}: {why}"))
+                    .hint(format!("It may have been applied. Look on {name} before you repeat it by hand.")));
+            }
+            let Some(wait) = backoff.next() else {
+                let origin = self.base.origin().ascii_serialization();
+                return Err(Error::new(ErrorKind::Transient, format!("{name} did not answer {about}: {why}"))
+                    .hint(format!("Nothing is lost. Try again once {origin} answers.")));
+            };
+            self.around.clock.sleep(wait);
+        }
+    }
+
+    /// As [`Client::send`], and any status but 2xx is an error.
+    pub fn ok(&self, request: &Request) -> Result<Reply> {
+        self.success(self.send(request)?)
+    }
+
+    pub fn json<T: DeserializeOwned>(&self, request: &Request) -> Result<T> {
+        self.ok(request)?.json()
+    }
+
+    pub fn success(&self, reply: Reply) -> Result<Reply> {
+        if reply.is_success() { Ok(reply) } else { Err(self.refusal(&reply)) }
+    }
+
+    /// The error that a 4xx stands for, in the service's own words.
+    pub fn refusal(&self, reply: &Reply) -> Error {
+        let (kind, hint) = match reply.status {
+            401 | 403 => (ErrorKind::Auth, "Give the token the permission for this; `shiftwork doctor` checks it."),
+            404 | 410 => (ErrorKind::NotFound, "Check that it exists, and that the token may see it."),
+            _ => (ErrorKind::Failed, "`shiftwork doctor` checks the set-up, and `--verbose` shows each request."),
+        };
+        Error::new(kind, format!("{} refused {}: {}", self.vendor.name(), reply.about, self.said(reply))).hint(hint)
+    }
+
+    /// A service's words, made fit for a message.
+    pub fn clean(&self, text: &str) -> String {
+        one_line(&self.around.secrets.redact(text), 500)
+    }
+
+    /// What [`Client::remember`] kept under `name` for this service and token, in this process or an earlier one.
+    pub fn recall<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        self.store.read(&[self.base.as_str(), &self.authorization().ok()?, name])
+    }
+
+    /// Only for what can be read again: it may be dropped at any time.
+    pub fn remember(&self, name: &str, value: &impl Serialize) {
+        let Ok(authorization) = self.authorization() else { return };
+        if let Err(error) = self.store.write(&[self.base.as_str(), &authorization, name], value) {
+            (self.around.trace)(&format!("cannot write to the HTTP cache: {error}"));
+        }
+    }
+
+    fn authorization(&self) -> Result<String> {
+        let mut known = self.authorization.lock();
+        if let Some(value) = &*known {
+            return Ok(value.clone());
+        }
+        let value = self.vendor.authorization(&self.source.fetch(self.vendor.name(), &self.around)?);
+        // Basic authentication spells the token differently.
+        self.around.secrets.add(value.rsplit(' ').next().unwrap_or_default());
+        Ok(known.insert(value).clone())
+    }
+
+    fn address(&self, request: &Request) -> Result<Url> {
+        let target = &request.target;
+        let whole = match target.as_str() {
+            "" => self.base.to_string(),
+            _ if target.starts_with("http://") || target.starts_with("https://") => target.clone(),
+            _ => format!("{}/{}", self.base.as_str().trim_end_matches('/'), target.trim_start_matches('/')),
+        };
+        // A URL cannot spell these as text: they would name another resource.
+        let climbs = target.split('/').any(|segment| matches!(segment, "." | ".."));
+        let mut url = Url::parse(&whole).ok().filter(|_| !climbs).ok_or_else(|| {
+            Error::failed(format!("`{}` cannot be part of an address", self.clean(target)))
+                .hint("Rename what it refers to.")
+        })?;
+        if url.origin() != self.base.origin() {
+            return Err(self.elsewhere(&url));
+        }
+        if !request.query.is_empty() {
+            url.query_pairs_mut().extend_pairs(&request.query);
+        }
+        Ok(url)
+    }
+
+    /// One attempt, through any redirects. The method and the body stay as they are.
+    fn follow(&self, request: &Request, first: &Url, authorization: &str, about: &str) -> Result<Result<Reply, Fault>> {
+        let kept: Option<Kept> = request.cached.then(|| self.recall(first.as_str())).flatten();
+        let mut url = first.clone();
+        for hop in 0..=MAX_REDIRECTS {
+            let at_home = url.origin() == self.base.origin();
+            let mut headers = vec![];
+            if at_home {
+                headers.extend(self.vendor.headers().iter().copied().chain([("authorization", authorization)]));
+                headers.extend(kept.iter().map(|kept| ("if-none-match", kept.etag.as_str())));
+            }
+            let outcome =
+                wire::exchange(&self.agent, request, &url, &headers, proxy_for(&url, &self.around.variables)?);
+            // A download's query is its signature.
+            let shown = if at_home { url.as_str() } else { &url[..Position::AfterPath] };
+            let status = outcome.as_ref().map_or_else(|_| "no answer".to_owned(), |reply| reply.status.to_string());
+            (self.around.trace)(&self.around.secrets.redact(&format!("{} {shown}: {status}", request.method)));
+            let reply = match outcome {
+                Ok(reply) => Reply { redirected: hop > 0, about: about.to_owned(), ..reply },
+                Err(fault) => return Ok(Err(fault)),
+            };
+            let moved =
+                matches!(reply.status, 301 | 302 | 307 | 308) || (reply.status == 303 && request.method == "GET");
+            match reply.header("location").filter(|_| moved).and_then(|location| url.join(location).ok()) {
+                Some(next) if next.origin() == self.base.origin() => url = next,
+                Some(next) if request.tail.is_some() && may_visit(&self.base, &next) => url = next,
+                Some(next) => return Err(self.elsewhere(&next)),
+                None => return Ok(Ok(self.through_cache(request, first, reply, kept))),
+            }
+        }
+        Err(Error::failed(format!("{} redirects {about} more than {MAX_REDIRECTS} times", self.vendor.name()))
+            .hint("Check `api_url`."))
+    }
+
+    fn through_cache(&self, request: &Request, url: &Url, mut reply: Reply, kept: Option<Kept>) -> Reply {
+        match (reply.status, kept, reply.header("etag")) {
+            (304, Some(kept), _) => {
+                reply.headers.extend(kept.headers);
+                Reply { status: 200, body: kept.body, unchanged: true, ..reply }
+            }
+            (200, _, Some(etag)) if request.cached => {
+                let headers = reply.headers.iter().filter(|(name, _)| name == "link" || name == "etag").cloned();
+                self.remember(
+                    url.as_str(),
+                    &Kept { etag: etag.into(), headers: headers.collect(), body: reply.body.clone() },
+                );
+                reply
+            }
+            _ => reply,
+        }
+    }
+
+    fn said(&self, reply: &Reply) -> String {
+        self.clean(&format!("HTTP {} {}", reply.status, reply.complaint()))
+    }
+
+    fn rejected(&self, reply: &Reply) -> Error {
+        let (name, origin) = (self.vendor.name(), self.source.origin(&self.around));
+        Error::new(ErrorKind::Auth, format!("{name} rejected the token from {origin}: {}", self.said(reply)))
+            .hint("It may have expired. Replace it, then run `shiftwork doctor`.")
+    }
+
+    fn elsewhere(&self, url: &Url) -> Error {
+        let (there, here) = (url.origin().ascii_serialization(), self.base.origin().ascii_serialization());
+        Error::misconfigured(format!("{} points to {there}, and its token goes only to {here}", self.vendor.name()))
+            .hint("If the service has moved, change `api_url`.")
+    }
+}

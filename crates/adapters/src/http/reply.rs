@@ -1,0 +1,89 @@
+//! What came back.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use shiftwork_core::text::one_line;
+use shiftwork_core::{Error, ErrorKind, Result};
+use url::Url;
+
+#[derive(Debug, Clone)]
+pub struct Reply {
+    pub status: u16,
+    /// Names are in lower case.
+    pub headers: Vec<(String, String)>,
+    pub body: String,
+    /// Where it came from, after any redirect.
+    pub url: Url,
+    pub redirected: bool,
+    /// The service said that the kept reply still holds, and this is that reply.
+    pub unchanged: bool,
+    /// Such as `GET /user`, for messages.
+    pub(super) about: String,
+    pub(super) created: bool,
+}
+
+impl Reply {
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    }
+
+    pub fn parsed_header<T: FromStr>(&self, name: &str) -> Option<T> {
+        self.header(name)?.trim().parse().ok()
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        Duration::try_from_secs_f64(self.parsed_header("retry-after")?).ok()
+    }
+
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(&self.body).map_err(|error| {
+            let kind = match self.created {
+                true => ErrorKind::OutcomeUnknown,
+                false if error.is_eof() => ErrorKind::Transient,
+                false => ErrorKind::Failed,
+            };
+            // The parser's own words would quote the reply.
+            let fault = match error.to_string() {
+                said if said.starts_with("missing field") => said,
+                _ if error.is_eof() => "it is cut short".into(),
+                _ => format!("it is not the JSON expected, at line {} column {}", error.line(), error.column()),
+            };
+            Error::new(kind, format!("cannot read the reply to {}: {fault}", self.about))
+                .hint("Try again. If it lasts, check that `api_url` names the API and not a web page.")
+        })
+    }
+
+    /// The address of the next page, from the `Link` header.
+    pub fn next_page(&self) -> Option<&str> {
+        self.header("link")?.split('<').find_map(|link| {
+            let (target, parameters) = link.split_once('>')?;
+            let mut relations = parameters.split([';', ',']).filter_map(|part| part.trim().strip_prefix("rel="));
+            relations.any(|names| names.trim_matches('"').split(' ').any(|name| name == "next")).then_some(target)
+        })
+    }
+
+    /// What the service says is wrong, not yet redacted.
+    pub(super) fn complaint(&self) -> String {
+        let Ok(body) = serde_json::from_str::<Value>(&self.body) else {
+            return if self.body.trim_start().starts_with('<') { String::new() } else { self.body.clone() };
+        };
+        let words = |value: &Value| match value.as_str().or(value["message"].as_str()) {
+            Some(text) => text.to_owned(),
+            None => one_line(&value.to_string(), 200),
+        };
+        let parts = ["message", "errorMessages", "errors"].into_iter().flat_map(|key| match &body[key] {
+            Value::String(text) => vec![text.clone()],
+            Value::Array(list) => list.iter().map(words).collect(),
+            Value::Object(fields) => fields.iter().map(|(field, said)| format!("{field}: {}", words(said))).collect(),
+            _ => vec![],
+        });
+        parts.collect::<Vec<_>>().join("; ")
+    }
+}

@@ -1,0 +1,55 @@
+//! What differs between services.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use url::Url;
+
+use super::Reply;
+
+/// What is left of an allowance that refills.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Quota {
+    pub limit: u64,
+    pub remaining: u64,
+    pub reset: Timestamp,
+}
+
+pub trait Vendor: Send + Sync {
+    /// For messages, such as `GitHub`.
+    fn name(&self) -> &'static str;
+
+    /// The value of the `Authorization` header.
+    fn authorization(&self, token: &str) -> String {
+        format!("Bearer {token}")
+    }
+
+    fn headers(&self) -> &'static [(&'static str, &'static str)] {
+        &[("accept", "application/json")]
+    }
+
+    /// Whether the reply rejects the token itself.
+    fn rejects_token(&self, reply: &Reply) -> bool {
+        reply.status == 401
+    }
+
+    /// How long to wait, if the reply is a refusal for a rate limit. Nothing was applied, so even a create is sent again.
+    fn limited(&self, reply: &Reply, _now: Timestamp) -> Option<Duration> {
+        (reply.status == 429).then(|| reply.retry_after().unwrap_or(Duration::from_secs(60)))
+    }
+
+    /// The allowances that the reply reports. A tenth of each is left for the user's own tools.
+    fn quotas(&self, _reply: &Reply) -> Vec<Quota> {
+        vec![]
+    }
+
+    /// Names the allowance that a request to `url` draws on, where there are several.
+    fn allowance(&self, _url: &Url) -> &'static str {
+        "all"
+    }
+
+    /// The least time between two writes.
+    fn write_gap(&self) -> Duration {
+        Duration::ZERO
+    }
+}
