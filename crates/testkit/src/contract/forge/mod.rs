@@ -1,0 +1,150 @@
+//! What every [`Forge`] promises.
+
+mod feedback;
+mod lifetime;
+
+use std::time::{Duration, Instant};
+
+use shiftwork_core::ports::Forge;
+use shiftwork_core::pull::{CheckState, FeedbackKind, NewPull, PullRequest};
+use shiftwork_lease::{Held, ItemId, Oid, PrNumber};
+
+use super::unsupported;
+pub use feedback::*;
+pub use lifetime::*;
+
+pub const BASE: &str = "main";
+const BRANCH: &str = "task/T-1";
+const FILE: &str = "notes.txt";
+
+/// A repository with a commit on [`BASE`] and no pull requests, and what people do to it. Unless a method says
+/// otherwise they are members, and not the account that the forge writes with. The suite calls [`Forge::refresh`]
+/// before it looks for what they did.
+pub trait ForgeFixture {
+    fn forge(&self) -> &dyn Forge;
+
+    /// Commits one file to `branch`, which may be the base, and starts from the base if it is new.
+    fn push(&self, branch: &str, path: &str, content: &str) -> Oid;
+
+    fn delete_branch(&self, branch: &str);
+
+    /// On the pull request as a whole.
+    fn review(&self, number: PrNumber, kind: FeedbackKind, text: &str);
+
+    fn comment_on_line(&self, number: PrNumber, path: &str, line: u32, text: &str);
+
+    /// For the present head. `log` is one short line.
+    fn report_check(&self, number: PrNumber, name: &str, state: CheckState, log: &str);
+
+    /// With a merge commit. The branch stays.
+    fn merge(&self, number: PrNumber);
+
+    /// The branch stays.
+    fn squash(&self, number: PrNumber);
+
+    fn close(&self, number: PrNumber);
+
+    /// The most comments that one request returns.
+    fn page_size(&self) -> usize {
+        100
+    }
+
+    /// How long the forge may take to notice a push. Only a real server needs any.
+    fn patience(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    /// Resolves every thread.
+    fn resolve_threads(&self, _number: PrNumber) {
+        unsupported("resolve a thread")
+    }
+
+    fn comment_as_stranger(&self, _number: PrNumber, _text: &str) {
+        unsupported("comment as a stranger")
+    }
+
+    /// A stranger opens a pull request from `branch` of their fork.
+    fn open_from_fork(&self, _branch: &str) -> PrNumber {
+        unsupported("fork")
+    }
+}
+
+/// One `#[test]` for each case of the forge suite. See [`contract`](crate::contract).
+#[macro_export]
+macro_rules! forge_contract {
+    ($($options:tt)*) => {
+        $crate::contract_cases! {
+            ($) forge [
+                an_opened_pull_request_reads_back
+                a_missing_pull_request_is_none
+                opening_is_safe_to_repeat
+                awkward_text_and_branch_names_survive
+                setting_the_body_is_safe_to_repeat
+                the_head_follows_the_branch
+                a_conflict_with_the_base_is_seen
+                a_merge_is_seen_after_the_branch_is_gone
+                a_squash_is_seen_as_a_merge
+                commits_after_the_merge_do_not_move_the_head
+                a_closed_pull_request_is_not_merged
+                find_prefers_the_open_pull_request_and_then_the_newest
+                a_fork_never_passes_for_our_branch
+                a_lost_lease_writes_nothing
+                every_kind_of_feedback_is_read_with_its_own_id
+                feedback_comes_oldest_first_past_one_page
+                a_reply_on_the_pull_request_is_read_back
+                a_reply_to_a_line_comment_joins_its_thread
+                a_resolved_thread_says_so
+                a_stranger_is_not_a_member
+                a_check_shows_its_latest_state_and_its_log
+                checks_belong_to_one_head
+            ]
+            $($options)*
+        }
+    };
+}
+
+type Fixture<'a> = &'a dyn ForgeFixture;
+
+fn item() -> ItemId {
+    ItemId::new("T-1").unwrap()
+}
+
+fn held() -> Held {
+    crate::memory::held(&item())
+}
+
+fn new_pull(branch: &str) -> NewPull {
+    let body = "What changed.\n\n<!-- sdlc-lease: task=T-1 lease=a1 -->".into();
+    NewPull { title: "Retry failed uploads".into(), body, branch: branch.into(), base: BASE.into() }
+}
+
+/// Refreshed, so that it shows what people did.
+fn fresh(fixture: Fixture<'_>) -> &dyn Forge {
+    fixture.forge().refresh(&[]).unwrap();
+    fixture.forge()
+}
+
+fn open(fixture: Fixture<'_>) -> PullRequest {
+    fixture.push(BRANCH, FILE, "one\ntwo\nthree\n");
+    fresh(fixture).open(&held(), &new_pull(BRANCH)).unwrap()
+}
+
+#[track_caller]
+fn read(fixture: Fixture<'_>, number: PrNumber) -> PullRequest {
+    fixture.forge().refresh(&[number]).unwrap();
+    fixture.forge().snapshot(number).unwrap().expect("the pull request")
+}
+
+/// The pull request once `holds` does, which must be within the fixture's patience.
+#[track_caller]
+fn expect(fixture: Fixture<'_>, number: PrNumber, holds: impl Fn(&PullRequest) -> bool) -> PullRequest {
+    let deadline = Instant::now() + fixture.patience();
+    loop {
+        let pull = read(fixture, number);
+        if holds(&pull) {
+            return pull;
+        }
+        assert!(Instant::now() < deadline, "not as expected: {pull:#?}");
+        std::thread::sleep(Duration::from_millis(200));
+    }
+}
