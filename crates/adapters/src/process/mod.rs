@@ -1,1 +1,15 @@
-//! Running other people's programs.
+//! Running other people's programs, each under a guard: a second process that owns the program's whole tree and
+//! ends it even if Shiftwork is killed or frozen.
+
+mod environment;
+mod guard;
+mod lines;
+mod runner;
+mod tree;
+mod wire;
+
+pub use guard::guard_main;
+pub use runner::GuardedRunner;
+
+/// The first argument that makes the binary a guard.
+pub const GUARD_ARG: &str = "__guard";
