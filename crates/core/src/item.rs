@@ -120,6 +120,8 @@ pub struct NewItem {
     pub priority: Option<Priority>,
     pub kind: Option<String>,
     pub labels: Vec<String>,
+    /// In the same terms as [`Item::assignees`].
+    pub assignees: Vec<String>,
     pub parent: Option<ItemId>,
     pub blockers: Vec<ItemId>,
 }

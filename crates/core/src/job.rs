@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use shiftwork_lease::ledger::Part;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -15,13 +16,14 @@ pub enum Job {
     #[serde(alias = "self_review")]
     SelfReview,
     Clarify,
+    Scope,
 }
 
 impl Job {
-    pub const ALL: [Self; 4] = [Self::Implement, Self::Respond, Self::SelfReview, Self::Clarify];
+    pub const ALL: [Self; 5] = [Self::Implement, Self::Respond, Self::SelfReview, Self::Clarify, Self::Scope];
 
     pub fn as_str(self) -> &'static str {
-        ["implement", "respond", "self-review", "clarify"][self as usize]
+        ["implement", "respond", "self-review", "clarify", "scope"][self as usize]
     }
 
     /// The others run in a throwaway worktree, and nothing they change is kept.
@@ -56,6 +58,18 @@ impl Job {
             Self::SelfReview => {
                 let finding = text("An unmet criterion or a defect: where it is, and what should happen.");
                 return object(json!({"findings": {"type": "array", "items": finding}}));
+            }
+            Self::Scope => {
+                let part = object(json!({
+                    "repo": text("One of the listed repositories."),
+                    "title": text("The title of this part as a task."),
+                    "scope": text("What to build in this repository, and how to tell that it is done."),
+                    "after": {"type": "array", "items": text("The repository of an earlier part.")},
+                }));
+                return object(json!({
+                    "parts": {"type": "array", "items": part},
+                    "question": optional("If there are no parts: what you need to know."),
+                }));
             }
             Self::Clarify => {
                 return object(json!({
@@ -119,6 +133,13 @@ pub struct ReviewAnswer {
 pub struct ClarifyAnswer {
     pub settled: bool,
     pub answer: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct ScopeAnswer {
+    pub parts: Vec<Part>,
+    pub question: Option<String>,
 }
 
 /// Reads an agent's answer. No answer at all is the type's default.

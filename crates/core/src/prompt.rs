@@ -80,6 +80,9 @@ pub struct Context {
     pub conflicts: Option<Data>,
     pub diff: Option<Data>,
     pub question: Option<Data>,
+    /// The known repositories, this one first.
+    pub repos: Vec<String>,
+    pub labelled: Vec<String>,
     pub qa_start: Option<String>,
     pub qa_instructions: Option<String>,
 }
@@ -118,6 +121,7 @@ pub fn render(job: Job, own: Option<&str>, context: &Context) -> Result<String> 
         env.add_template("shiftwork/respond.md", include_str!("../prompts/respond.md"))?;
         env.add_template("shiftwork/self-review.md", include_str!("../prompts/self-review.md"))?;
         env.add_template("shiftwork/clarify.md", include_str!("../prompts/clarify.md"))?;
+        env.add_template("shiftwork/scope.md", include_str!("../prompts/scope.md"))?;
         let context = minijinja::value::Serde(context);
         match own {
             Some(source) => env.render_named_str(&name, source, context),

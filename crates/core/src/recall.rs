@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use shiftwork_lease::ledger::{Block, Cause, Entry, Finished, RunOutcome, Usage};
+use shiftwork_lease::ledger::{Block, Cause, Entry, Finished, Part, RunOutcome, Usage};
 use shiftwork_lease::{CloneId, Event, Ledger};
 
 use crate::job::Job;
@@ -76,6 +76,8 @@ pub struct Recall {
     pub handled: BTreeSet<String>,
     pub findings: Option<Vec<String>>,
     pub note: Option<Note>,
+    pub done_early: Option<String>,
+    pub placement: Option<Vec<Part>>,
     taken: Option<(u32, CloneId)>,
     first_relevant_run: u32,
     carried: Vec<(Timestamp, Usage)>,
@@ -132,6 +134,8 @@ impl Recall {
                 self.handled.extend(handled);
                 (self.finished, self.last_failure, self.allowance.failures_in_a_row) = (None, None, 0);
             }
+            Event::DoneEarly { role } => self.done_early = Some(role),
+            Event::Placed { parts } => self.placement = Some(parts),
             Event::SelfReviewed { findings } => self.findings = Some(findings),
             Event::Blocked(block) => {
                 self.revision = block.revision.clone().or(self.revision.take());

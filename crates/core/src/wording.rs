@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 use shiftwork_lease::ItemId;
-use shiftwork_lease::ledger::{Block, Cause};
+use shiftwork_lease::ledger::{Block, Cause, Part};
 
 use crate::item::{Item, Relative};
 use crate::ports::Traits;
@@ -33,6 +33,29 @@ pub fn commit_message(item: &Item, message: &str) -> String {
 
 pub fn completion_note(pull: &PullRequest) -> String {
     format!("Merged into {} by pull request {}: {}", pull.base, pull.name(), pull.title)
+}
+
+pub const UNPLACED: &str = "Which repository is this for? Answer with its name, or add its `repo:<name>` label.";
+
+pub fn sibling_body(original: &Item, part: &Part) -> String {
+    let quoted: Vec<_> = original.body.trim().lines().map(|line| format!("> {line}")).collect();
+    format!(
+        "{}\n\nThis is the part of {} that belongs to `{}`. The whole, for context only:\n\n{}",
+        part.scope.trim(),
+        original.reference,
+        part.repo,
+        quoted.join("\n")
+    )
+}
+
+pub fn narrowed(part: &Part, siblings: &[Item]) -> String {
+    let others: Vec<_> = siblings.iter().map(|sibling| &sibling.reference).collect();
+    format!(
+        "This item spans several repositories, and now covers only `{}`. The rest is in {}.\n\n{}",
+        part.repo,
+        list(&others, ", "),
+        part.scope.trim()
+    )
 }
 
 pub const ROLLED_UP: &str = "All of its children are done.";
@@ -126,6 +149,11 @@ fn explain_step(id: &ItemId, step: &Step, now: Timestamp) -> Explanation {
         Step::Work { start, .. } => {
             (if step.is_intake() { "work" } else { "resume" }, start_reason(*start, now), command("task-work", id))
         }
+        Step::Scope { start, .. } => (
+            "scope",
+            format!("{}, and must first be placed in one repository", start_reason(*start, now)),
+            command("task-work", id),
+        ),
         Step::Respond(respond) => {
             let state = match respond.verdict {
                 PrVerdict::Conflicts => "conflicts with its base",

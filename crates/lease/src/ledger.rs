@@ -92,6 +92,14 @@ pub enum Event {
         pr: PrNumber,
         handled: Vec<String>,
     },
+    /// The item is about to get this `done` role although its pull request is open. That is no withdrawal.
+    DoneEarly {
+        role: String,
+    },
+    /// The repositories that the item belongs to. It keeps the last part, and the others become its siblings.
+    Placed {
+        parts: Vec<Part>,
+    },
     SelfReviewed {
         findings: Vec<String>,
     },
@@ -202,6 +210,16 @@ pub struct Reply {
     /// The feedback that it answers. Empty for a report on checks or conflicts.
     pub to: Vec<String>,
     pub text: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Part {
+    pub repo: String,
+    pub title: String,
+    pub scope: String,
+    /// The repositories whose parts block this one.
+    pub after: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

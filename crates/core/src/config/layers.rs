@@ -100,7 +100,12 @@ impl Loaded {
             sources.extend(flatten(&layer.values).into_iter().map(|(key, _)| (key, layer.source.clone())));
             merge(&mut merged, &layer.values);
         }
-        let config = serde_json::from_value(merged).map_err(|error| Error::misconfigured(error.to_string()))?;
+        let given = flatten(&merged).into_iter().filter(|(key, _)| sources.contains_key(key));
+        let mut config: Config =
+            serde_json::from_value(merged).map_err(|error| Error::misconfigured(error.to_string()))?;
+        let is_done = |key: &str| key.starts_with(config.tracker.as_str()) && key.split('.').any(|part| part == "done");
+        config.configured_done =
+            given.filter(|(key, _)| is_done(key)).filter_map(|(_, name)| Some(name.as_str()?.into())).collect();
         let loaded = Self { config, sources };
         match first_fault(&loaded.config) {
             Some((key, rule)) => Err(Error::misconfigured(format!("{}: {key} {rule}", loaded.source(key)))

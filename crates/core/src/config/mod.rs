@@ -24,6 +24,13 @@ pub struct Config {
     pub forge: ForgeKind,
     pub remote: Option<String>,
     pub base: Option<String>,
+    pub repo: Option<String>,
+    pub repos: Vec<String>,
+    pub target_env: Option<String>,
+    pub done_when: DoneWhen,
+    /// The names that some source gave to the tracker's `done` role, as opposed to its defaults.
+    #[serde(skip)]
+    pub configured_done: Vec<String>,
     pub checks: Vec<String>,
     pub poll: Span,
     pub agent: AgentConfig,
@@ -34,6 +41,8 @@ pub struct Config {
     pub pr: PrConfig,
     pub review: ReviewConfig,
     pub intake: IntakeConfig,
+    pub deploy: DeployConfig,
+    pub blockers: BlockersConfig,
     pub trust: TrustConfig,
     pub qa: QaConfig,
     pub files: FilesConfig,
@@ -51,6 +60,11 @@ impl Default for Config {
             forge: ForgeKind::Local,
             remote: None,
             base: None,
+            repo: None,
+            repos: vec![],
+            target_env: None,
+            done_when: DoneWhen::Merge,
+            configured_done: vec![],
             checks: vec![],
             poll: Span::seconds(15),
             agent: AgentConfig::default(),
@@ -61,6 +75,8 @@ impl Default for Config {
             pr: PrConfig::default(),
             review: ReviewConfig::default(),
             intake: IntakeConfig::default(),
+            deploy: DeployConfig::default(),
+            blockers: BlockersConfig::default(),
             trust: TrustConfig::default(),
             qa: QaConfig::default(),
             files: FilesConfig::default(),
@@ -81,6 +97,12 @@ pub enum TrackerKind {
     Gitea,
     Jira,
     Linear,
+}
+
+impl TrackerKind {
+    pub fn as_str(self) -> &'static str {
+        ["files", "github", "gitea", "jira", "linear"][self as usize]
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -315,6 +337,26 @@ impl Default for RepairConfig {
     fn default() -> Self {
         Self { stale_after: Span::seconds(86_400), max_candidates: 100, adopt_assigned: false }
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum DoneWhen {
+    Merge,
+    PrOpen,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DeployConfig {
+    /// By environment.
+    pub branches: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BlockersConfig {
+    pub clear_at_target_env: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -82,6 +82,9 @@ pub trait Worktree: Send + Sync {
     /// The files that still have conflict markers.
     fn conflicts(&self) -> Result<Vec<String>>;
 
+    /// Replaces a tracked file.
+    fn put_file(&self, path: &str, bytes: &[u8]) -> Result<()>;
+
     /// Commits with the user's hooks and signing. With nothing to commit it succeeds.
     fn commit(&self, message: &str, watch: &dyn Watch) -> Result<Ran>;
 

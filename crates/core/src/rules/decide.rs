@@ -88,16 +88,20 @@ pub(super) fn begin(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<
     if let Some(verdict) = gates::container(facts, policy)? {
         return Ok(verdict);
     }
-    if !matches!(start, Start::TakeOver { .. })
+    let unplaced = gates::is_unplaced(facts, policy);
+    let under_way = facts.recall().is_some_and(|recall| recall.writing_runs().next().is_some());
+    if !(unplaced || (under_way && matches!(start, Start::TakeOver { .. })))
         && let Some(wait) = gates::waits_for_blockers(facts, policy)?
     {
         return Ok(Verdict::Wait(wait));
     }
     let recall = facts.recall().cloned().unwrap_or_default();
     let same_text = recall.revision.as_ref() == facts.item.as_ref().map(|item| &item.revision);
-    let agent = recall.finished.is_none() || !same_text || matches!(start, Start::Answered { .. });
+    let unfinished = recall.finished.is_none() || !same_text || matches!(start, Start::Answered { .. });
+    let agent = if unplaced { recall.placement.is_none() } else { unfinished };
     Ok(Verdict::Do(match limits::exhausted(&recall, &policy.config.limits, agent) {
         Some(block) if facts.lease.is_some() && !start.renews_allowance() => Step::Block(block),
+        _ if unplaced => Step::Scope { start, agent },
         _ => Step::Work { start, agent },
     }))
 }

@@ -5,12 +5,14 @@ use std::time::Duration;
 use jiff::Timestamp;
 use shiftwork_lease::{ItemId, Lease, Phase, Standing, Tip};
 
+use super::Targets;
+use super::scope::Repos;
 use crate::Config;
 use crate::item::{History, Item, Person, Relative};
 use crate::ports::Traits;
 use crate::pull::PullRequest;
 use crate::recall::Recall;
-use crate::role::Role;
+use crate::role::{Role, same_name};
 
 #[derive(Debug, Clone, Copy)]
 pub struct Policy<'a> {
@@ -18,13 +20,19 @@ pub struct Policy<'a> {
     pub traits: &'a Traits,
     /// The tracker account that Shiftwork writes with.
     pub account: Option<&'a str>,
+    pub repos: &'a Repos,
+    pub default_branch: &'a str,
     /// How long a pull request's comments must have been quiet before they are answered.
     pub quiet: Duration,
     /// Lifts the backoff of notes.
     pub force: bool,
 }
 
-impl Policy<'_> {
+impl<'a> Policy<'a> {
+    pub fn targets(&self) -> Targets<'a> {
+        Targets { config: self.config, done: &self.traits.names.done, default_branch: self.default_branch }
+    }
+
     pub fn trusts(&self, person: &Person) -> bool {
         self.config.trust.trusts(person)
     }
@@ -87,6 +95,9 @@ impl Facts {
     pub fn role(&self, traits: &Traits) -> Role {
         let Some(item) = &self.item else { return Role::Dropped };
         let Some(LeaseFacts { lease, recall, .. }) = &self.lease else { return item.role.clone() };
+        if matches!((&item.role, &recall.done_early), (Role::Done(name), Some(ours)) if same_name(name, ours)) {
+            return Role::Review;
+        }
         if !item.role.is_working() {
             return item.role.clone();
         }

@@ -1,14 +1,24 @@
 //! Whose an item is, whether it is a leaf, and whether it may start.
 
+use super::scope::Placement;
 use super::{Child, Fact, Facts, Policy, Start, Step, Verdict, Wait, notes};
+use crate::config::DoneWhen;
 use crate::item::Relative;
 use crate::role::{Done, Role, same_login, same_name};
 use crate::wording;
 
-const HUMAN_NEEDED: &str = "human-needed";
+pub const HUMAN_NEEDED: &str = "human-needed";
 
 pub(super) fn is_withdrawn(facts: &Facts, policy: &Policy<'_>) -> bool {
-    !facts.role(policy.traits).is_working()
+    let unstarted = facts.recall().is_some_and(|recall| recall.writing_runs().next().is_none());
+    let given_away = |item| unstarted && matches!(policy.repos.place(item), Placement::Elsewhere(_));
+    !facts.role(policy.traits).is_working() || facts.item.as_ref().is_some_and(given_away)
+}
+
+/// Whether the `scope` job must place the item before work starts.
+pub(super) fn is_unplaced(facts: &Facts, policy: &Policy<'_>) -> bool {
+    let started = facts.recall().is_some_and(|recall| recall.writing_runs().next().is_some());
+    !started && facts.item.as_ref().is_some_and(|item| policy.repos.place(item) == Placement::Open)
 }
 
 /// What the item itself shows, at no further cost.
@@ -19,6 +29,8 @@ pub(super) fn not_ours(facts: &Facts, policy: &Policy<'_>) -> Option<Wait> {
         format!("it is labelled {HUMAN_NEEDED}")
     } else if facts.lease.is_some() {
         return None;
+    } else if let Placement::Elsewhere(repos) = policy.repos.place(item) {
+        format!("it is for {}, and this is {}", repos.join(" and "), policy.repos.ours)
     } else if item.role == Role::Mixed {
         "it is marked both ready and claimed".into()
     } else if let Some(label) = intake.label.as_ref().filter(|label| !item.has_label(label)) {
@@ -146,9 +158,25 @@ pub(super) fn container(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Ver
     Ok(Some(Verdict::Do(Step::RollUp { role: target, note })))
 }
 
+/// The step for the parent of an item that has just finished. It also moves a parent that is in no working role.
+pub fn after_child(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Step>, Fact> {
+    let movable = match facts.role(policy.traits) {
+        Role::Closed | Role::Dropped => false,
+        Role::Other => !policy.traits.role_in_lease,
+        _ => true,
+    };
+    if !movable || facts.lease.is_some() || not_ours(facts, policy).is_some() {
+        return Ok(None);
+    }
+    Ok(match container(facts, policy)? {
+        Some(Verdict::Do(step)) => Some(step),
+        _ => None,
+    })
+}
+
 pub(super) fn waits_for_blockers(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Wait>, Fact> {
     let blockers = facts.blockers()?;
-    let open: Vec<_> = blockers.all.iter().filter(|blocker| !is_cleared(blocker, policy)).cloned().collect();
+    let open: Vec<_> = blockers.all.iter().filter(|blocker| !is_cleared(blocker, facts, policy)).cloned().collect();
     Ok(match &blockers.cycle {
         _ if open.is_empty() => None,
         Some(cycle) => Some(Wait::Cycle(cycle.clone())),
@@ -156,10 +184,16 @@ pub(super) fn waits_for_blockers(facts: &Facts, policy: &Policy<'_>) -> Result<O
     })
 }
 
-fn is_cleared(blocker: &Relative, policy: &Policy<'_>) -> bool {
+fn is_cleared(blocker: &Relative, facts: &Facts, policy: &Policy<'_>) -> bool {
+    let (done, targets) = (&policy.traits.names.done, policy.targets());
+    let own_stage = || done.rank(&targets.done_at(&targets.base(facts.item.as_ref()?).ok()?).ok()?);
     match &blocker.role {
         Ok(Role::Closed | Role::Dropped) => true,
-        Ok(Role::Done(name)) => policy.traits.names.done.is_terminal(name),
+        // Given early, the terminal role shows no merge: the item is closed once there is one.
+        Ok(Role::Done(name)) if done.is_terminal(name) => policy.config.done_when == DoneWhen::Merge,
+        Ok(Role::Done(name)) if policy.config.blockers.clear_at_target_env => {
+            own_stage().is_some_and(|own| done.rank(name) >= Some(own))
+        }
         _ => false,
     }
 }

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use regex::Regex;
 use serde::Serialize;
-use shiftwork_lease::ledger::{Block, Cause, Usage};
+use shiftwork_lease::ledger::{Block, Cause, RunOutcome, Usage};
 use shiftwork_lease::{Event, ItemId, Ledger};
 
 use super::review::{Assessment, PrVerdict};
@@ -113,6 +114,12 @@ impl Ceiling {
 /// The day of `limits.usd_per_day` is the UTC day, so that every machine agrees on it.
 pub fn start_of_day(now: Timestamp) -> Timestamp {
     Timestamp::from_second(now.as_second() - now.as_second().rem_euclid(86_400)).unwrap_or(now)
+}
+
+/// How long an agent is left alone after its vendor failed. It doubles, so that an outage cannot use up an item's runs.
+pub fn outage_pause(recall: &Recall) -> Duration {
+    let in_a_row = recall.runs.iter().rev().take_while(|run| run.outcome == Some(RunOutcome::Unavailable)).count();
+    Duration::from_secs(300 << in_a_row.clamp(1, 6).saturating_sub(1))
 }
 
 /// Equal for failures that differ only in the item, in numbers and in hashes.

@@ -8,13 +8,16 @@ pub mod limits;
 pub mod notes;
 mod repair;
 pub mod review;
+pub mod scope;
 mod select;
+mod target;
 pub mod title;
 mod verdict;
 
 pub use decide::decide;
 pub use facts::{Blockers, Child, Fact, Facts, LeaseFacts, Policy};
-pub use gates::roll_up;
+pub use gates::{HUMAN_NEEDED, after_child, roll_up};
 pub use graph::Cycles;
 pub use select::{Fleet, Hold, select};
+pub use target::Targets;
 pub use verdict::{Respond, Start, Step, Verdict, Wait};

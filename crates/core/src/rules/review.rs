@@ -131,6 +131,16 @@ pub fn reply_tag(body: &str) -> Option<&str> {
     Some(body.trim_end().lines().next_back()?.strip_prefix(REPLY_MARKER)?.strip_suffix("-->")?.trim())
 }
 
+/// Whether an item with no lease may take `pull` for its own. `since` is when its present life began, if that is known.
+pub fn is_adoptable(pull: &PullRequest, since: Option<Timestamp>, policy: &Policy<'_>) -> bool {
+    let current = match pull.state {
+        PullState::Open => true,
+        PullState::Merged => since.is_none_or(|since| pull.updated >= since),
+        PullState::Closed => false,
+    };
+    current && policy.trusts(&pull.author) && !pull.branch.contains(':') && !policy.targets().is_shared(&pull.branch)
+}
+
 /// The fencing check: a footer can be copied, so the lease must name this very pull request.
 pub fn check_binding(pull: &PullRequest, footer: &Footer, lease: &Lease) -> Result<()> {
     let bound = lease.pr_number.map_or("none".into(), |number| number.to_string());

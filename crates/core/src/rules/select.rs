@@ -72,7 +72,7 @@ impl Fleet {
 }
 
 fn is_new_work(step: &Step) -> bool {
-    matches!(step, Step::Work { start, .. } if !matches!(start, Start::TakeOver { .. }))
+    matches!(step, Step::Work { start, .. } | Step::Scope { start, .. } if !matches!(start, Start::TakeOver { .. }))
 }
 
 /// Orders `due` by urgency, keeping the queue's order among equals, and says what holds each step back.

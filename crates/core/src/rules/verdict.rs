@@ -25,6 +25,11 @@ pub enum Step {
         start: Start,
         agent: bool,
     },
+    /// Find the item's repository, and split it if it has several.
+    Scope {
+        start: Start,
+        agent: bool,
+    },
     Respond(Respond),
     CloseOut(PrNumber),
     /// Save the work and archive.
@@ -106,7 +111,7 @@ pub enum Wait {
 impl Step {
     pub fn start(&self) -> Option<Start> {
         match self {
-            Self::Work { start, .. } => Some(*start),
+            Self::Work { start, .. } | Self::Scope { start, .. } => Some(*start),
             Self::Respond(respond) => respond.start,
             _ => None,
         }
@@ -117,6 +122,7 @@ impl Step {
         match self {
             Self::Work { agent: true, .. } => Some(Job::Implement),
             Self::Respond(Respond { agent: true, .. }) => Some(Job::Respond),
+            Self::Scope { agent: true, .. } => Some(Job::Scope),
             Self::Clarify => Some(Job::Clarify),
             _ => None,
         }

@@ -178,6 +178,10 @@ impl Worktree for GitWorktree {
         self.unsettled(&self.notes.lock())
     }
 
+    fn put_file(&self, path: &str, bytes: &[u8]) -> Result<()> {
+        Repo::write_file(&self.path.join(path), bytes)
+    }
+
     fn commit(&self, message: &str, watch: &dyn Watch) -> Result<Ran> {
         {
             let notes = self.notes.lock();
