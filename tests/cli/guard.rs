@@ -1,32 +1,312 @@
 //! The runner and its guard, with real processes.
 
-use std::fs;
-use std::path::Path;
-use std::time::Duration;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
 
-use shiftwork_adapters::Surroundings;
+use parking_lot::Mutex;
+use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 use shiftwork_adapters::process::GuardedRunner;
-use shiftwork_core::Config;
-use shiftwork_core::ports::{Exit, Flow, Launch, Runner, Unwatched};
+use shiftwork_adapters::{Surroundings, SystemClock};
+use shiftwork_core::ports::{Exit, Flow, Launch, Runner, Unwatched, Watch};
+use shiftwork_core::{Config, ErrorKind, Result};
+use shiftwork_lease::Clock;
+use tempfile::TempDir;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+const MOMENT: Duration = Duration::from_millis(500);
+const WORKER_DIR: &str = "SHIFTWORK_TEST_WORKER_DIR";
+const PROGRAMS: [&str; 3] = ["program", "child", "loner"];
+
+/// Starts a child, and one in a session of its own. Each leaves its id in a file, as does the guard.
+const FAMILY: &str = r#"
+    echo $PPID > guard; echo $$ > program
+    sleep 600 & echo $! > child
+    perl -MPOSIX -e 'setsid; open F, ">loner"; print F $$; close F; sleep 600' &
+    until [ -s loner ]; do sleep 0.02; done
+    touch ready; echo ready
+"#;
+
+struct Rig {
+    dir: PathBuf,
+    around: Surroundings,
+    launch: Launch,
+    _keep: Option<TempDir>,
+}
+
+impl Rig {
+    fn new(script: &str) -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        let path = dir.path().to_owned();
+        Self { _keep: Some(dir), ..Self::at(&path, script) }
+    }
+
+    fn at(dir: &Path, script: &str) -> Self {
+        let mut around = Surroundings::new(Config::default(), dir.into());
+        around.variables.insert("PATH".into(), std::env::var("PATH").unwrap());
+        let launch = Launch {
+            argv: ["sh", "-c", script].map(String::from).into(),
+            dir: dir.into(),
+            lock: Some(dir.join("lock")),
+            timeout: 2 * PATIENCE,
+            ..Launch::default()
+        };
+        Self { dir: dir.into(), around, launch, _keep: None }
+    }
+
+    fn family(then: &str) -> Self {
+        Self::new(&format!("{FAMILY}{then}"))
+    }
+
+    fn watched(&self, watch: &dyn Watch, mut on_line: impl FnMut(&str) -> Flow) -> Result<Exit> {
+        let runner = GuardedRunner::new(env!("CARGO_BIN_EXE_shiftwork").into(), &self.around);
+        runner.run(&self.launch, watch, &mut |_, line| on_line(line))
+    }
+
+    fn answering(&self, flow: Flow) -> Exit {
+        self.watched(&Unwatched, |_| flow).unwrap()
+    }
+
+    fn lines(&self) -> Vec<String> {
+        let mut lines = vec![];
+        let exit = self.watched(&Unwatched, |line| {
+            lines.push(line.to_owned());
+            Flow::Progress
+        });
+        assert_eq!(exit, Ok(Exit::Code(0)), "{lines:?}");
+        lines
+    }
+
+    fn pid(&self, name: &str) -> Pid {
+        Pid::from_raw(fs::read_to_string(self.dir.join(name)).unwrap().trim().parse().unwrap()).unwrap()
+    }
+
+    fn is_alive(&self, name: &str) -> bool {
+        let stat = fs::read_to_string(format!("/proc/{}/stat", self.pid(name).as_raw_nonzero()));
+        test_kill_process(self.pid(name)).is_ok() && !stat.is_ok_and(|stat| stat.contains(") Z "))
+    }
+
+    fn lock_is_free(&self) -> bool {
+        File::open(self.dir.join("lock")).unwrap().try_lock_shared().is_ok()
+    }
+
+    #[track_caller]
+    fn assert_all_dead(&self) {
+        assert_eq!(PROGRAMS.map(|name| self.is_alive(name)), [false; 3]);
+        assert!(self.lock_is_free());
+    }
+}
+
+#[track_caller]
+fn eventually(holds: impl Fn() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < PATIENCE, "it never came true");
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+struct Watching<D, S>(D, S);
+
+impl<D: Fn() -> Duration + Sync, S: Fn() -> bool + Sync> Watch for Watching<D, S> {
+    fn deadline(&self) -> Duration {
+        self.0()
+    }
+
+    fn should_stop(&self) -> bool {
+        self.1()
+    }
+}
+
+/// The calling test again, as a process that can be killed or frozen. It renews its deadline like a lease.
+struct Worker(Child);
+
+impl Worker {
+    fn start(lease: Duration) -> (Self, Rig) {
+        if let Some(dir) = std::env::var_os(WORKER_DIR) {
+            let rig = Rig::at(Path::new(&dir), &format!("{FAMILY}wait"));
+            let exit = rig.watched(&Watching(|| SystemClock.uptime() + lease, || false), |_| Flow::Progress);
+            std::process::exit(i32::from(exit != Ok(Exit::Stopped)));
+        }
+        let rig = Rig::new("");
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command.args(["--exact", thread::current().name().unwrap()]).env(WORKER_DIR, &rig.dir).stdout(Stdio::null());
+        let worker = Self(command.spawn().unwrap());
+        eventually(|| rig.dir.join("ready").exists());
+        (worker, rig)
+    }
+
+    fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.0), signal).unwrap();
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
 
 #[test]
-fn output_and_status_come_back() {
-    let dir = tempfile::tempdir().unwrap();
-    let mut around = Surroundings::new(Config::default(), dir.path().into());
-    around.variables.insert("PATH".into(), std::env::var("PATH").unwrap());
-    let runner = GuardedRunner::new(env!("CARGO_BIN_EXE_shiftwork").into(), &around);
-    let launch = Launch {
-        argv: ["sh", "-c", "sleep 300 & echo $! > pid; echo hello; exit 7"].map(String::from).into(),
-        dir: dir.path().into(),
-        lock: Some(dir.path().join("lock")),
-        timeout: Duration::from_secs(60),
-        ..Launch::default()
-    };
-    let mut lines = vec![];
-    let exit = runner.run(&launch, &Unwatched, &mut |_, line| {
-        lines.push(line.to_owned());
-        Flow::Progress
+#[cfg(target_os = "linux")]
+fn orphans_that_hold_the_pipes_end_with_the_program_and_a_bystander_does_not() {
+    let mut bystander = Worker(Command::new("sleep").arg("600").spawn().unwrap());
+    let rig = Rig::family("exit 7");
+    assert_eq!(rig.answering(Flow::Progress), Exit::Code(7));
+    rig.assert_all_dead();
+    assert!(bystander.0.try_wait().unwrap().is_none());
+}
+
+#[test]
+fn a_tree_that_ignores_sigterm_is_killed_and_holds_the_lock_until_then() {
+    let rig = Rig::new(&format!("trap '' TERM; {FAMILY} wait"));
+    let exit = rig.watched(&Unwatched, |_| {
+        assert!(!rig.lock_is_free());
+        Flow::Stop
     });
-    assert_eq!((exit, lines), (Ok(Exit::Code(7)), vec!["hello".to_owned()]));
-    assert!(!Path::new("/proc").join(fs::read_to_string(dir.path().join("pid")).unwrap().trim()).exists());
+    assert_eq!(exit, Ok(Exit::Stopped));
+    rig.assert_all_dead();
+}
+
+#[test]
+fn the_tree_ends_when_the_watch_says_so() {
+    let rig = Rig::family("wait");
+    let watch = Watching(|| Duration::MAX, || rig.dir.join("ready").exists());
+    assert_eq!(rig.watched(&watch, |_| Flow::Progress), Ok(Exit::Stopped));
+    rig.assert_all_dead();
+}
+
+#[test]
+fn the_tree_ends_when_shiftwork_is_killed() {
+    let (worker, rig) = Worker::start(10 * PATIENCE);
+    worker.signal(Signal::KILL);
+    eventually(|| rig.lock_is_free());
+    rig.assert_all_dead();
+}
+
+#[test]
+fn a_renewed_deadline_lets_the_tree_live_and_a_frozen_shiftwork_does_not() {
+    let lease = Duration::from_secs(3);
+    let (mut worker, rig) = Worker::start(lease);
+    thread::sleep(lease + MOMENT);
+    assert!(rig.is_alive("program"));
+    worker.signal(Signal::STOP);
+    eventually(|| rig.lock_is_free());
+    rig.assert_all_dead();
+    worker.signal(Signal::CONT);
+    assert!(worker.0.wait().unwrap().success(), "the run did not end as stopped");
+}
+
+#[test]
+fn the_lock_outlives_a_killed_guard_until_shiftwork_has_ended_the_tree() {
+    let (mut worker, rig) = Worker::start(10 * PATIENCE);
+    worker.signal(Signal::STOP);
+    kill_process(rig.pid("guard"), Signal::KILL).unwrap();
+    eventually(|| cfg!(not(target_os = "linux")) || !rig.is_alive("guard"));
+    assert!(rig.is_alive("program") && !rig.lock_is_free());
+    worker.signal(Signal::CONT);
+    assert!(worker.0.wait().unwrap().success(), "the run did not end as stopped");
+    rig.assert_all_dead();
+}
+
+#[test]
+fn nothing_starts_past_the_deadline_or_while_the_lock_is_taken() {
+    let rig = Rig::new("touch started");
+    assert_eq!(rig.watched(&Watching(|| Duration::ZERO, || false), |_| Flow::Progress), Ok(Exit::Stopped));
+    let holder = File::create(rig.dir.join("lock")).unwrap();
+    holder.lock().unwrap();
+    let deadline = SystemClock.uptime() + MOMENT;
+    assert_eq!(rig.watched(&Watching(|| deadline, || false), |_| Flow::Progress), Ok(Exit::Stopped));
+    assert!(!rig.dir.join("started").exists());
+}
+
+#[test]
+fn noise_does_not_break_the_silence_and_progress_does_not_extend_the_timeout() {
+    let mut rig = Rig::new("while :; do echo again; sleep 0.05; done");
+    rig.launch.stall = MOMENT;
+    assert_eq!(rig.answering(Flow::Noise), Exit::Stalled(MOMENT));
+    (rig.launch.stall, rig.launch.timeout) = (6 * MOMENT, 8 * MOMENT);
+    assert_eq!(rig.answering(Flow::Progress), Exit::TimedOut(8 * MOMENT));
+}
+
+#[test]
+fn a_program_that_lingers_after_its_result_is_ended() {
+    let rig = Rig::family("wait");
+    assert_eq!(rig.answering(Flow::Finished), Exit::Stopped);
+    rig.assert_all_dead();
+}
+
+#[test]
+fn an_interrupt_comes_first_if_asked_for_and_the_last_words_are_heard() {
+    let script =
+        r#"exec perl -e '$| = 1; $SIG{$_} = sub { print @_; exit } for INT, TERM; print "up\n"; sleep 1 while 1'"#;
+    for (interrupt_first, expected) in [(true, "INT"), (false, "TERM")] {
+        let (mut rig, last) = (Rig::new(script), Mutex::new(String::new()));
+        rig.launch.interrupt_first = interrupt_first;
+        let exit = rig.watched(&Unwatched, |line| {
+            *last.lock() = line.into();
+            Flow::Stop
+        });
+        assert_eq!((exit, last.lock().as_str()), (Ok(Exit::Stopped), expected));
+    }
+}
+
+#[test]
+fn odd_output_and_unread_input_do_no_harm() {
+    let mut rig = Rig::new(r"printf 'a\377b\r\n'; head -c 9000000 /dev/zero; printf '\nlast'");
+    fs::write(rig.dir.join("input"), vec![b'x'; 1 << 20]).unwrap();
+    rig.launch.stdin = Some(rig.dir.join("input"));
+    let lines = rig.lines();
+    assert_eq!((&*lines[0], lines[1].len(), &*lines[2], lines.len()), ("a\u{fffd}b", 8 << 20, "last", 3));
+}
+
+#[test]
+fn every_line_arrives_before_the_exit() {
+    assert_eq!(Rig::new("seq 200000").lines().len(), 200_000);
+}
+
+#[test]
+fn a_script_that_signals_its_own_group_misses_the_guard() {
+    assert_eq!(Rig::new("kill -KILL 0").answering(Flow::Progress), Exit::Signal(9));
+}
+
+#[test]
+fn credentials_are_withheld_unless_they_are_let_through() {
+    let mut rig = Rig::new("env");
+    let names = ["GH_TOKEN", "GIT_DIR", "SHIFTWORK__POLL", "PRIVATE", "GITEA_TOKEN", "SSH_AUTH_SOCK", "PLAIN"];
+    rig.around.variables.extend(names.map(|name| (name.into(), "marked".into())));
+    rig.around.config.agent.withhold_env = vec!["PRIVATE".into()];
+    rig.around.config.agent.pass_env = vec!["GITEA_TOKEN".into()];
+    rig.launch.keep_env = vec!["SSH_AUTH_SOCK".into()];
+    rig.launch.env = vec![("ADDED".into(), "marked".into())];
+    rig.launch.wrapper = vec!["env".into(), "WRAPPED=marked".into()];
+    let lines = rig.lines();
+    let mut seen: Vec<_> = lines.iter().filter_map(|line| line.strip_suffix("=marked")).collect();
+    seen.sort_unstable();
+    assert_eq!(seen, ["ADDED", "GITEA_TOKEN", "PLAIN", "SSH_AUTH_SOCK", "WRAPPED"]);
+    assert!(lines.iter().any(|line| line.starts_with("GH_CONFIG_DIR=")));
+    assert!(!lines.iter().any(|line| line.starts_with("CARGO")));
+}
+
+#[test]
+fn gits_credential_helpers_are_off_and_its_other_settings_stay() {
+    let mut rig =
+        Rig::new("git config user.name; echo url=https://forge.invalid | git credential fill; test ! -e asked");
+    fs::write(rig.dir.join(".gitconfig"), "[credential]\nhelper = !touch asked\n").unwrap();
+    let settings = [("GIT_CONFIG_COUNT", "1"), ("GIT_CONFIG_KEY_0", "user.name"), ("GIT_CONFIG_VALUE_0", "kept")];
+    rig.around.variables.extend(settings.map(|(name, value)| (name.into(), value.into())));
+    rig.around.variables.insert("HOME".into(), rig.dir.to_str().unwrap().into());
+    assert!(rig.lines().contains(&"kept".into()));
+}
+
+#[test]
+fn a_missing_program_or_folder_is_named() {
+    let mut rig = Rig::new("");
+    rig.launch.argv = vec!["no-such-program".into()];
+    let error = rig.watched(&Unwatched, |_| Flow::Progress).unwrap_err();
+    assert!(error.kind == ErrorKind::Misconfigured && error.message.contains("`no-such-program`"), "{error}");
+    rig.launch.dir.push("gone");
+    assert!(rig.watched(&Unwatched, |_| Flow::Progress).unwrap_err().message.contains("gone: No such file"));
 }

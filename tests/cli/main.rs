@@ -1,3 +1,4 @@
 //! Shiftwork through its binary.
 
 mod guard;
+mod real_agents;

@@ -1,1 +1,103 @@
-//! model
+//! A scripted model server, for running the real agent CLIs offline.
+
+mod messages;
+mod responses;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use crate::server::{Reply, Server};
+
+const INPUT_TOKENS: u64 = 1000;
+const OUTPUT_TOKENS: u64 = 50;
+pub const TOKENS_PER_REPLY: u64 = INPUT_TOKENS + OUTPUT_TOKENS;
+
+/// What the model does with one request.
+#[derive(Debug, Clone)]
+pub enum Step {
+    /// Calls the agent's shell tool.
+    Run(String),
+    /// Ends the turn with an answer for the schema.
+    Answer(Value),
+}
+
+impl Step {
+    pub fn run(command: &str) -> Self {
+        Self::Run(command.into())
+    }
+}
+
+/// Speaks Anthropic's Messages API and OpenAI's Responses API. A request beyond the script fails the test.
+pub struct Model {
+    pub server: Server,
+    script: Arc<Mutex<VecDeque<Step>>>,
+}
+
+impl Model {
+    pub fn start() -> Self {
+        let script = Arc::new(Mutex::new(VecDeque::new()));
+        let (steps, replies) = (script.clone(), AtomicUsize::new(0));
+        let server = Server::start(move |request| {
+            let speak = match request.path.as_str() {
+                "/v1/messages" => messages::events,
+                "/v1/responses" => responses::events,
+                _ => return Reply::json(404, json!({"error": {"type": "not_found_error"}})),
+            };
+            let step = steps.lock().pop_front().expect("the script has run out");
+            let events = speak(&step, replies.fetch_add(1, Ordering::Relaxed), &request.json["model"]);
+            let frame = |event: &Value| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap());
+            let body: String = events.iter().map(frame).collect();
+            Reply { body: body.into(), ..Reply::empty(200) }.header("Content-Type", "text/event-stream")
+        });
+        Self { server, script }
+    }
+
+    /// Replaces what is left of the script.
+    pub fn will(&self, steps: impl IntoIterator<Item = Step>) {
+        *self.script.lock() = steps.into_iter().collect();
+    }
+
+    /// The body of the latest request, which holds the whole conversation.
+    pub fn last_request(&self) -> String {
+        self.server.log().pop().expect("a request").request.body
+    }
+
+    /// Points both CLIs here, with dummy keys: writes Codex's settings under `home` and returns the variables.
+    pub fn connect(&self, home: &Path) -> BTreeMap<String, String> {
+        let url = self.server.url();
+        let settings = format!(
+            r#"model_provider = "scripted"
+check_for_update_on_startup = false
+analytics.enabled = false
+
+[model_providers.scripted]
+name = "scripted"
+base_url = "{url}/v1"
+wire_api = "responses"
+env_key = "SCRIPTED_KEY"
+request_max_retries = 0
+stream_max_retries = 0
+"#
+        );
+        let codex_home = home.join(".codex");
+        fs::create_dir_all(&codex_home).unwrap();
+        fs::write(codex_home.join("config.toml"), settings).unwrap();
+        let variables = [
+            ("CODEX_HOME", codex_home.to_str().unwrap()),
+            ("SCRIPTED_KEY", "dummy"),
+            ("ANTHROPIC_BASE_URL", &url),
+            ("ANTHROPIC_API_KEY", "dummy"),
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+            ("CLAUDE_CODE_MAX_RETRIES", "0"),
+            ("DISABLE_AUTOUPDATER", "1"),
+            ("DISABLE_TELEMETRY", "1"),
+        ];
+        variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
+    }
+}

@@ -1,0 +1,56 @@
+//! The real Claude Code and Codex against a scripted model.
+
+mod interop_port;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+const OFFLINE: &str = "SHIFTWORK_TEST_OFFLINE";
+const AGENT_BIN: &str = "SHIFTWORK_AGENT_BIN";
+
+fn agent_bin() -> PathBuf {
+    std::env::var_os(AGENT_BIN).expect("SHIFTWORK_AGENT_BIN is not set").into()
+}
+
+/// Runs the calling test again with no variables of the user's, in a network namespace that has only loopback.
+fn offline(test: impl FnOnce()) {
+    if std::env::var_os(OFFLINE).is_some() {
+        assert!(std::fs::read_to_string("/proc/net/route").unwrap().lines().count() <= 1, "there is a way out");
+        return test();
+    }
+    let output = Command::new("unshare")
+        .arg(if rustix::process::geteuid().is_root() { "-n" } else { "-rn" })
+        .args(["sh", "-c", r#"PATH="$PATH:/usr/sbin:/sbin" ip link set lo up && exec "$@""#, "sh"])
+        .arg(std::env::current_exe().unwrap())
+        .args(["--ignored", "--exact", std::thread::current().name().unwrap()])
+        .env_clear()
+        .env("PATH", format!("{}:{}", agent_bin().display(), std::env::var("PATH").unwrap()))
+        .env(AGENT_BIN, agent_bin())
+        .env(OFFLINE, "1")
+        .output()
+        .unwrap();
+    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    assert!(output.status.success() && said.contains(" 1 passed"), "{said}");
+}
+
+/// Declares a test for each CLI from a function of its kind.
+macro_rules! for_both {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            use shiftwork_core::config::AgentKind;
+
+            #[test]
+            #[ignore = "interop: needs SHIFTWORK_AGENT_BIN, a folder with the pinned CLIs"]
+            fn claude() {
+                crate::real_agents::offline(|| super::$test(AgentKind::Claude));
+            }
+
+            #[test]
+            #[ignore = "interop: needs SHIFTWORK_AGENT_BIN, a folder with the pinned CLIs"]
+            fn codex() {
+                crate::real_agents::offline(|| super::$test(AgentKind::Codex));
+            }
+        }
+    )*};
+}
+use for_both;
