@@ -104,7 +104,7 @@ fn a_ceiling_stops_the_run_and_the_next_pays_only_for_itself(kind: AgentKind) {
     assert_eq!(stopped.usage.usd > 0.0, kind == AgentKind::Claude);
 
     bench.token_ceiling = u64::MAX;
-    assert_answered(&bench.run([Step::run("touch written"), Step::Answer(answer())]), 2);
+    assert_answered(&bench.run([Step::run("git status && touch written"), Step::Answer(answer())]), 2);
     assert!(bench.remembers() && bench.request.place.dir.join("written").exists());
 }
 

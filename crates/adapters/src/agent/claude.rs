@@ -32,6 +32,8 @@ pub struct Claude {
     api_error: String,
     resets: Option<Timestamp>,
     retrying: Option<AgentEnd>,
+    /// A background task that ends adds another result, which need not repeat the answer.
+    answer: Option<Value>,
     result: Option<Value>,
 }
 
@@ -65,6 +67,8 @@ impl Claude {
         self.total = spent(&result["modelUsage"]);
         // `modelUsage` includes the runs before a resume. Without the newer field, too much is the safer error.
         self.settled = result.get("model_usage_since_last_result").map_or(self.total, |own| self.settled + spent(own));
+        self.answer =
+            result.get("structured_output").filter(|answer| !answer.is_null()).cloned().or(self.answer.take());
         (self.streamed, self.result) = (0, Some(result));
         Heard::Event(Flow::Finished, vec![])
     }
@@ -74,11 +78,10 @@ impl Claude {
         let errors: Vec<_> = list(&result["errors"]).map(text).collect();
         let said = result["result"].as_str().map_or_else(|| errors.join("; "), String::from);
         if result["is_error"] == false {
-            let answer = result.get("structured_output").filter(|answer| !answer.is_null()).cloned();
             let denied: BTreeSet<_> =
                 list(&result["permission_denials"]).map(|call| text(&call["tool_name"])).collect();
-            if answer.is_some() || denied.is_empty() {
-                return AgentEnd::Finished { answer, text: said };
+            if self.answer.is_some() || denied.is_empty() {
+                return AgentEnd::Finished { answer: self.answer.clone(), text: said };
             }
             let denied = Vec::from_iter(denied).join(", ");
             return AgentEnd::Failed(format!(

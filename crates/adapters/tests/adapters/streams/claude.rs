@@ -93,6 +93,14 @@ fn a_result_is_kept_when_the_agent_had_to_be_killed_after_it() {
 }
 
 #[test]
+fn a_later_result_adds_its_cost_and_keeps_the_answer() {
+    let mut twice = success();
+    twice.lines.push(result(json!({})).to_string());
+    let outcome = Bench::new(AgentKind::Claude).run(twice);
+    assert_eq!((kind_of(&outcome.end), outcome.usage.tokens), ("answered", 500));
+}
+
+#[test]
 fn an_interrupted_run_keeps_its_cost_and_the_cause_of_the_interrupt() {
     let aborted = result(json!({"is_error": true, "terminal_reason": "aborted_tools"}));
     let lines = [init(), message("a"), message("b"), aborted];
