@@ -14,6 +14,7 @@ pub mod rules;
 pub mod secrets;
 pub mod text;
 pub mod wording;
+pub mod written_blockers;
 
 pub use config::Config;
 pub use error::{Error, ErrorKind, Result};

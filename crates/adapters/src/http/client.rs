@@ -189,7 +189,7 @@ impl Client {
 
     /// One attempt, through any redirects. The method and the body stay as they are.
     fn follow(&self, request: &Request, first: &Url, authorization: &str, about: &str) -> Result<Result<Reply, Fault>> {
-        let kept: Option<Kept> = request.cached.then(|| self.recall(first.as_str())).flatten();
+        let kept: Option<Kept> = (request.cached && !request.afresh).then(|| self.recall(first.as_str())).flatten();
         let mut url = first.clone();
         for hop in 0..=MAX_REDIRECTS {
             let at_home = url.origin() == self.base.origin();

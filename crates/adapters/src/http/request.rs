@@ -21,13 +21,25 @@ pub struct Request<'a> {
     pub(super) body: Option<Value>,
     pub(super) effect: Effect,
     pub(super) cached: bool,
+    /// Replaces the kept reply without asking whether it changed.
+    pub(super) afresh: bool,
     pub(super) tail: Option<usize>,
     pub(super) held: Option<&'a Held>,
 }
 
 impl<'a> Request<'a> {
     fn new(method: &'static str, target: impl Into<String>, body: Option<Value>, effect: Effect) -> Self {
-        Self { method, target: target.into(), query: vec![], body, effect, cached: false, tail: None, held: None }
+        Self {
+            method,
+            target: target.into(),
+            query: vec![],
+            body,
+            effect,
+            cached: false,
+            afresh: false,
+            tail: None,
+            held: None,
+        }
     }
 
     pub fn get(target: impl Into<String>) -> Self {

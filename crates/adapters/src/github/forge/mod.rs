@@ -1,0 +1,167 @@
+//! GitHub as a forge.
+
+mod checks;
+mod feedback;
+mod snapshot;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use shiftwork_core::ports::Forge;
+use shiftwork_core::pull::{Check, Feedback, NewPull, PullRequest, PullState};
+use shiftwork_core::{Error, ErrorKind, Result};
+use shiftwork_lease::{Held, PrNumber};
+
+use super::api::{Api, fit_body, fit_title, listing, with_body};
+use super::names::Repo;
+use crate::http::{Request, encode};
+
+const BATCH: usize = 25;
+/// For a caller that is not part of the tick that read it.
+const SNAPSHOT_LASTS: Duration = Duration::from_secs(60);
+
+pub(super) struct Pulls {
+    api: Arc<Api>,
+    /// `None` until the first refresh. Till then every read is direct.
+    tick: Mutex<Option<Tick>>,
+}
+
+#[derive(Default)]
+struct Tick {
+    /// Those that the caller announced, and those that it asked for in the tick before.
+    expected: BTreeSet<PrNumber>,
+    asked: BTreeSet<PrNumber>,
+    read: HashMap<PrNumber, (Result<Option<PullRequest>>, Timestamp)>,
+}
+
+impl Pulls {
+    pub fn new(api: Arc<Api>) -> Self {
+        Self { api, tick: Mutex::default() }
+    }
+
+    fn path(&self, kind: &str, number: PrNumber, rest: &str) -> String {
+        self.api.code.path(&format!("/{kind}/{number}{rest}"))
+    }
+
+    fn forget(&self, number: PrNumber) {
+        if let Some(tick) = &mut *self.tick.lock() {
+            tick.read.remove(&number);
+        }
+    }
+
+    fn read_afresh(&self, number: PrNumber) -> Result<Option<PullRequest>> {
+        self.forget(number);
+        self.snapshot(number)
+    }
+
+    /// The number of the branch's open pull request, or else of its newest, and whether it is open.
+    fn look_up(&self, branch: &str) -> Result<Option<(bool, PrNumber)>> {
+        let code = &self.api.code;
+        let request = listing(code.path("/pulls")).query("state", "all");
+        let pulls: Vec<Value> = self.api.client.list(&request.query("head", format!("{}:{branch}", code.parts().0)))?;
+        // The filter names an owner, who may have a fork as well.
+        let repo = |end: &Value| end["repo"]["full_name"].as_str().and_then(Repo::parse);
+        let ours =
+            pulls.iter().filter(|pull| pull["head"]["ref"] == branch && repo(&pull["head"]) == repo(&pull["base"]));
+        Ok(ours.filter_map(|pull| Some((pull["state"] == "open", PrNumber(pull["number"].as_u64()?)))).max())
+    }
+
+    fn open_number(&self, branch: &str) -> Result<Option<PrNumber>> {
+        Ok(self.look_up(branch)?.filter(|(open, _)| *open).map(|(_, number)| number))
+    }
+
+    fn create(&self, held: &Held, pull: &NewPull) -> Result<PrNumber> {
+        #[derive(serde::Deserialize)]
+        struct Created {
+            number: PrNumber,
+        }
+        let NewPull { title, body, branch, base } = pull;
+        let fields = json!({"title": fit_title(title), "body": fit_body(body), "head": branch, "base": base});
+        match self.api.client.json(&Request::post(self.api.code.path("/pulls"), fields).under(held)) {
+            Ok(Created { number }) => Ok(number),
+            // The reply may have been lost, or someone may have been quicker.
+            Err(error) => self.open_number(branch).ok().flatten().ok_or(error),
+        }
+    }
+}
+
+impl Forge for Pulls {
+    fn is_hosted(&self) -> bool {
+        true
+    }
+
+    fn preflight(&self) -> Result<()> {
+        self.api.writable(&self.api.code).map(drop)
+    }
+
+    fn refresh(&self, expected: &[PrNumber]) -> Result<()> {
+        let mut tick = self.tick.lock();
+        let asked = tick.take().map(|tick| tick.asked).unwrap_or_default();
+        *tick = Some(Tick { expected: expected.iter().copied().chain(asked).collect(), ..Tick::default() });
+        Ok(())
+    }
+
+    fn find(&self, branch: &str) -> Result<Option<PullRequest>> {
+        let is_it = |pull: &&PullRequest| pull.state == PullState::Open && pull.branch == branch;
+        let known = self.tick.lock().as_ref().and_then(|tick| {
+            tick.read.values().filter_map(|(pull, _)| pull.as_ref().ok()?.as_ref()).find(is_it).map(|pull| pull.number)
+        });
+        let number = if known.is_some() { known } else { self.look_up(branch)?.map(|(_, number)| number) };
+        number.map_or(Ok(None), |number| self.snapshot(number))
+    }
+
+    fn snapshot(&self, number: PrNumber) -> Result<Option<PullRequest>> {
+        let (mut guard, mut direct) = (self.tick.lock(), Tick::default());
+        let tick = guard.as_mut().unwrap_or(&mut direct);
+        tick.asked.insert(number);
+        tick.read.retain(|_, (_, at)| !self.api.is_older(*at, SNAPSHOT_LASTS));
+        if !tick.read.contains_key(&number) {
+            let others = tick.expected.iter().filter(|other| **other != number && !tick.read.contains_key(other));
+            let batch: Vec<_> = std::iter::once(number).chain(others.copied()).take(BATCH).collect();
+            let pulls = snapshot::read(&self.api, &batch)?;
+            let now = self.api.clock.now();
+            tick.read.extend(batch.into_iter().zip(pulls.into_iter().map(|pull| (pull, now))));
+        }
+        match tick.read[&number].0.clone() {
+            Err(error) => {
+                tick.read.remove(&number);
+                Err(error)
+            }
+            pull => pull,
+        }
+    }
+
+    fn open(&self, held: &Held, pull: &NewPull) -> Result<PullRequest> {
+        let number = self.open_number(&pull.branch)?.map_or_else(|| self.create(held, pull), Ok)?;
+        self.read_afresh(number)?.ok_or_else(|| {
+            Error::new(ErrorKind::Transient, format!("GitHub does not show pull request {number} yet"))
+                .hint("Nothing is lost. Run the command again.")
+        })
+    }
+
+    fn set_body(&self, held: &Held, number: PrNumber, body: &str) -> Result<()> {
+        let outcome = self.api.client.ok(&Request::patch(self.path("pulls", number, ""), with_body(body)).under(held));
+        self.forget(number);
+        outcome.map(drop)
+    }
+
+    fn check_log(&self, _pull: &PullRequest, check: &Check) -> Result<String> {
+        checks::log(&self.api, check)
+    }
+
+    fn reply(&self, held: &Held, number: PrNumber, to: Option<&Feedback>, text: &str) -> Result<()> {
+        let post = |path| self.api.client.send(&Request::post(path, with_body(text)).under(held));
+        let thread = to.and_then(|to| to.thread.as_ref());
+        let inline =
+            thread.map(|root| post(self.path("pulls", number, &format!("/comments/{}/replies", encode(root)))));
+        // The thread may have been deleted since.
+        let inline = inline.filter(|reply| !matches!(reply, Ok(reply) if reply.status == 404));
+        let reply = inline.unwrap_or_else(|| post(self.path("issues", number, "/comments")));
+        self.forget(number);
+        self.api.client.success(reply?).map(drop)
+    }
+}

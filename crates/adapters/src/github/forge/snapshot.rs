@@ -1,0 +1,117 @@
+//! Reading many pull requests in one query.
+
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use shiftwork_core::pull::{PullRequest, PullState};
+use shiftwork_core::{Error, ErrorKind, Result};
+use shiftwork_lease::{Oid, PrNumber};
+
+use super::checks;
+use super::feedback::{self, Discussion, Threads};
+use crate::github::api::Api;
+use crate::github::graphql::{ACTOR, Connection, take};
+use crate::github::people::Actor;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Node {
+    number: PrNumber,
+    url: String,
+    title: String,
+    body: String,
+    state: String,
+    author: Option<Actor>,
+    created_at: Timestamp,
+    head_ref_name: String,
+    /// It stays at the merged commit, whatever the method and whatever is pushed afterwards.
+    head_ref_oid: Oid,
+    base_ref_name: String,
+    is_cross_repository: bool,
+    head_repository_owner: Value,
+    mergeable: String,
+    merge_state_status: String,
+    commits: Value,
+    #[serde(flatten)]
+    discussion: Discussion,
+}
+
+/// One result for each number, in order.
+pub(super) fn read(api: &Api, numbers: &[PrNumber]) -> Result<Vec<Result<Option<PullRequest>>>> {
+    let (connections, contexts) = (feedback::connections(), checks::connection());
+    let pages: String = connections.iter().map(Connection::first_page).collect();
+    let fragment = format!(
+        "fragment Pull on PullRequest {{ __typename id number url title body state author {ACTOR} createdAt headRefName \
+         headRefOid baseRefName isCrossRepository headRepositoryOwner {{ login }} mergeable mergeStateStatus \
+         totalCommentsCount {pages} \
+         commits(last: 1) {{ nodes {{ commit {{ oid committedDate statusCheckRollup {{ __typename id {} }} }} }} }} }}",
+        contexts.first_page()
+    );
+    // No pull request has the number 0, nor one that GraphQL cannot spell.
+    let field = |n: &PrNumber| format!("p{n}: pullRequest(number: {}) {{ ...Pull }} ", i32::try_from(n.0).unwrap_or(0));
+    let fields: String = numbers.iter().map(field).collect();
+    let mut answer =
+        api.query(&format!("query Pulls {{ {} {{ {fields} }} }} {fragment}", api.code.field()), json!({}))?;
+    if answer.data["repository"].is_null() {
+        return Err(api.repository(&api.code).err().unwrap_or_else(|| api.unreadable(&api.code)));
+    }
+    let whole = |number: &PrNumber| {
+        let alias = format!("p{number}");
+        let mut value = take(&mut answer.data, &format!("/repository/{alias}"));
+        if value.is_null() {
+            return match answer.errors.iter().find(|fault| fault.path.get(1) == Some(&json!(alias))) {
+                Some(fault) if fault.kind == "NOT_FOUND" && fault.path.len() == 2 => Ok(None),
+                _ => Err(Error::new(ErrorKind::Auth, format!("the token may not read pull request {number}"))
+                    .hint("Give it read access to pull requests and contents.")),
+            };
+        }
+        connections.iter().try_for_each(|connection| api.complete(&mut value, connection))?;
+        if let Some(rollup) = value.pointer_mut("/commits/nodes/0/commit/statusCheckRollup") {
+            api.complete(rollup, &contexts)?;
+        }
+        api.decode::<Node>(format!("pull request {number}"), value).map(Some)
+    };
+    let nodes: Vec<_> = numbers.iter().map(whole).collect();
+    let threads = Threads::read(api, nodes.iter().flatten().flatten().map(|node| &node.discussion))?;
+    Ok(nodes.into_iter().map(|node| node?.map(|node| node.into_pull(api, &threads)).transpose()).collect())
+}
+
+impl Node {
+    fn into_pull(mut self, api: &Api, threads: &Threads) -> Result<PullRequest> {
+        let mut commit = take(&mut self.commits, "/nodes/0/commit");
+        let committed = commit["committedDate"].as_str().and_then(|at| at.parse().ok());
+        // Just after a push the list of commits may still end at the head before.
+        let at_head = commit["oid"] == self.head_ref_oid.as_str();
+        let rollup = if at_head { take(&mut commit, "/statusCheckRollup") } else { Value::Null };
+        let (checks, checked) = checks::latest(&rollup);
+        let feedback = self.discussion.feedback(api, threads)?;
+        let moments = feedback.iter().map(|piece| piece.at).chain(committed).chain(checked);
+        let state = match self.state.as_str() {
+            "OPEN" => PullState::Open,
+            "MERGED" => PullState::Merged,
+            _ => PullState::Closed,
+        };
+        let owner = self.head_repository_owner["login"].as_str().unwrap_or("ghost");
+        Ok(PullRequest {
+            number: self.number,
+            url: Some(self.url),
+            title: self.title,
+            body: self.body,
+            state,
+            author: api.person(self.author.as_ref())?,
+            branch: if self.is_cross_repository {
+                format!("{owner}:{}", self.head_ref_name)
+            } else {
+                self.head_ref_name
+            },
+            base: self.base_ref_name,
+            head: self.head_ref_oid,
+            conflicts: state == PullState::Open && self.mergeable == "CONFLICTING",
+            behind: state == PullState::Open && self.merge_state_status == "BEHIND",
+            checks,
+            created: self.created_at,
+            updated: moments.fold(self.created_at, Timestamp::max),
+            feedback,
+        })
+    }
+}

@@ -1,0 +1,123 @@
+//! Repositories, issues, and their ids.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use shiftwork_core::written_blockers::Mention;
+use shiftwork_lease::ItemId;
+
+/// `owner/name` in lower case. It is safe in a path, in a GraphQL string and in an id.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct Repo(String);
+
+impl Repo {
+    pub fn parse(text: &str) -> Option<Self> {
+        let fits = |part: &str, most: usize, others: &str| {
+            part.len() <= most && part.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
+        };
+        let (owner, name) = text.split_once('/')?;
+        let named = !owner.is_empty() && !matches!(name, "" | "." | "..");
+        (named && fits(owner, 60, "-_") && fits(name, 100, "-_.")).then(|| Self(text.to_lowercase()))
+    }
+
+    /// From an API address that ends in `owner/name`.
+    pub fn from_url(url: &str) -> Option<Self> {
+        Self::parse(&url[url.rmatch_indices('/').nth(1)?.0 + 1..])
+    }
+
+    pub fn parts(&self) -> (&str, &str) {
+        self.0.split_once('/').unwrap_or_default()
+    }
+
+    pub fn path(&self, rest: &str) -> String {
+        format!("/repos/{self}{rest}")
+    }
+
+    /// The GraphQL field that selects it.
+    pub fn field(&self) -> String {
+        let (owner, name) = self.parts();
+        format!(r#"repository(owner: "{owner}", name: "{name}")"#)
+    }
+
+    pub fn issue(&self, number: u64) -> Address {
+        Address { repo: self.clone(), number }
+    }
+}
+
+impl fmt::Display for Repo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Where an issue or a pull request is.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(super) struct Address {
+    pub repo: Repo,
+    pub number: u64,
+}
+
+impl Address {
+    pub fn from_id(id: &ItemId, code: &Repo) -> Option<Self> {
+        let id = id.as_str().to_lowercase();
+        let rest = id.strip_prefix("gh-")?;
+        let (repo, digits) = match rest.rsplit_once('-') {
+            Some((repo, digits)) => (Repo::parse(&repo.replacen('.', "/", 1))?, digits),
+            None => (code.clone(), rest),
+        };
+        Some(repo.issue(digits.parse::<i32>().ok()?.try_into().ok()?))
+    }
+
+    /// From a web address that GitHub gave.
+    pub fn from_url(url: &str) -> Option<Self> {
+        let (repo, number) = url.rsplit_once("/issues/").or(url.rsplit_once("/pull/"))?;
+        Some(Repo::from_url(repo)?.issue(number.parse().ok()?))
+    }
+
+    /// `home` is the repository that holds the text, and `host` serves its pages.
+    pub fn from_mention(mention: &Mention, home: &Repo, host: &str) -> Option<Self> {
+        let repo = mention.repo.as_deref().map_or(Some(home.clone()), Repo::parse)?;
+        mention.host.as_ref().is_none_or(|named| named.eq_ignore_ascii_case(host)).then(|| repo.issue(mention.number))
+    }
+
+    pub fn id(&self, code: &Repo) -> ItemId {
+        let (owner, name) = self.repo.parts();
+        let repo = if self.repo == *code { String::new() } else { format!("{owner}.{name}-") };
+        ItemId::new(&format!("gh-{repo}{}", self.number)).expect("a repository's name is short and plain")
+    }
+
+    /// As it is written in the repository `from`.
+    pub fn reference(&self, from: &Repo) -> String {
+        if self.repo == *from { format!("#{}", self.number) } else { self.to_string() }
+    }
+
+    pub fn path(&self, rest: &str) -> String {
+        self.repo.path(&format!("/issues/{}{rest}", self.number))
+    }
+}
+
+impl fmt::Display for Address {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}#{}", self.repo, self.number)
+    }
+}
+
+impl From<Address> for String {
+    fn from(address: Address) -> Self {
+        address.to_string()
+    }
+}
+
+impl TryFrom<String> for Address {
+    type Error = &'static str;
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let read = |(repo, number): (&str, &str)| Some(Repo::parse(repo)?.issue(number.parse().ok()?));
+        text.split_once('#').and_then(read).ok_or("expected owner/name#number")
+    }
+}
+
+/// The host in a web address.
+pub(super) fn host_of(url: &str) -> &str {
+    url.split('/').nth(2).unwrap_or_default()
+}

@@ -1,0 +1,90 @@
+//! Filing an issue once, however often it is tried.
+
+use serde_json::json;
+use shiftwork_core::item::{Item, NewItem};
+use shiftwork_core::role::Role;
+use shiftwork_core::{Error, ErrorKind, Result};
+
+use super::Issues;
+use super::issue::{Issue, with_key};
+use super::writes::check_label;
+use crate::github::api::{fit_body, fit_title, listing};
+use crate::github::names::Address;
+use crate::http::{Request, encode};
+
+/// How far back to look for an issue that another of the fleet's accounts filed.
+const RECENT_PAGES: usize = 3;
+
+impl Issues {
+    /// Search lags, and so may a filtered list. This reads the newest issues, and then all of our own.
+    pub(super) fn find_key(&self, key: &str) -> Result<Option<Address>> {
+        let (api, key) = (&self.api, encode(key));
+        let all = listing(api.queue.path("/issues")).query("state", "all").query("sort", "created");
+        let own = all.clone().query("direction", "asc").query("creator", api.account()?.name());
+        for (request, most) in [(all.query("direction", "desc"), RECENT_PAGES), (own, usize::MAX)] {
+            let (mut found, mut pages) = (vec![], 0);
+            api.client.pages(&request, |page| {
+                for issue in api.client.success(page)?.json::<Vec<Issue>>()? {
+                    // Anyone can copy the marker.
+                    if !issue.is_pull() && issue.has_key(&key) && api.trust.trusts(&api.person(issue.user.as_ref())?) {
+                        found.push(issue.address().clone());
+                    }
+                }
+                pages += 1;
+                Ok(found.is_empty() && pages < most)
+            })?;
+            if !found.is_empty() || pages < most {
+                return Ok(found.into_iter().min());
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn file(&self, new: &NewItem) -> Result<Item> {
+        let kind = new.kind.iter().map(|kind| format!("type:{kind}"));
+        let priority = new.priority.map(|priority| format!("priority:{}", priority.as_str()));
+        let labels: Vec<_> = new.labels.iter().cloned().chain(kind).chain(priority).collect();
+        labels.iter().try_for_each(|name| check_label(name))?;
+        let blockers = new.blockers.iter().map(|id| self.current(id)).collect::<Result<Vec<_>>>()?;
+        let parent = new.parent.as_ref().map(|id| self.current(id)).transpose()?;
+        if let Some(parent) = parent.as_ref().filter(|parent| parent.children.is_none() || parent.is_pull()) {
+            return Err(Error::misconfigured(format!("{} cannot have sub-issues", parent.address()))
+                .hint("Name an issue as the parent, on a GitHub that has sub-issues, or leave it out."));
+        }
+        let address = match new.key.as_ref().map(|key| self.find_key(key)).transpose()?.flatten() {
+            Some(address) => address,
+            None => self.post(new, &labels)?,
+        };
+        let id = address.id(&self.api.code);
+        self.change(&id, |issue| {
+            self.swap_labels(None, issue, &labels, &[])?;
+            if let Some(parent) = parent.filter(|parent| issue.parent().as_ref() != Some(parent.address())) {
+                let linked = self.add_link(None, parent.address().path("/sub_issues"), "sub_issue_id", issue);
+                self.note_write(&parent);
+                linked?;
+            }
+            blockers.iter().try_for_each(|blocker| self.add_blocker(None, issue, blocker))?;
+            // An earlier try may have finished, and the work begun.
+            if new.ready && self.role(issue) == Role::Other {
+                self.swap_labels(None, issue, std::slice::from_ref(&self.traits.names.ready), &[])?;
+            }
+            Ok(())
+        })
+        .map_err(|error| Error {
+            message: format!("{address} is filed, but not complete: {}", error.message),
+            ..error
+        })?;
+        Ok(self.item(&*self.current(&id)?))
+    }
+
+    fn post(&self, new: &NewItem, labels: &[String]) -> Result<Address> {
+        let body = new.key.as_ref().map_or(new.body.clone(), |key| with_key(&new.body, &encode(key)));
+        let fields = json!({"title": fit_title(&new.title), "body": fit_body(&body), "labels": labels});
+        let issue: Issue = self.api.client.json(&Request::post(self.api.queue.path("/issues"), fields))?;
+        if labels.iter().all(|label| issue.has_label(label)) {
+            return Ok(issue.page.address);
+        }
+        Err(Error::new(ErrorKind::Auth, format!("{} is filed, but GitHub dropped its labels", issue.address()))
+            .hint("Give the token's account the Write role, then label the issue."))
+    }
+}

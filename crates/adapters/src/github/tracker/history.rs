@@ -1,0 +1,57 @@
+//! Who did what to an issue.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use shiftwork_core::Result;
+use shiftwork_core::item::{Change, Comment, History};
+use shiftwork_core::role::{Role, same_name};
+
+use super::Issues;
+use super::detail::{Act, Detail};
+use super::issue::Issue;
+use crate::github::people::{Actor, Post};
+
+/// The labels that an issue is filed with get their events a moment later.
+const FILING: Duration = Duration::from_secs(2);
+
+impl Issues {
+    pub(super) fn history_of(&self, issue: &Arc<Issue>) -> Result<History> {
+        let mirror = self.mirror_with(issue)?;
+        let Some(detail) = mirror.kept(issue.address()) else { return Ok(History::default()) };
+        let change = |act: &Act| Ok(Change { at: act.at, by: self.api.person(act.by.as_ref())? });
+        let role_change = self.role_change(issue, detail);
+        Ok(History {
+            comments: detail.comments.iter().map(|post| self.comment(post)).collect::<Result<_>>()?,
+            filed_in_role: role_change.as_ref().is_some_and(|(_, filed)| *filed),
+            role_change: role_change.map(|(act, _)| change(&act)).transpose()?,
+            edits: detail.edits.iter().map(change).collect::<Result<_>>()?,
+            branches: detail.branches.clone(),
+            pull_urls: detail.pull_urls.clone(),
+        })
+    }
+
+    pub(super) fn comment(&self, Post { id, text }: &Post) -> Result<Comment> {
+        let (author, body) = (self.api.writer(text)?, text.body.clone());
+        Ok(Comment { id: id.clone(), author, body, created: text.created_at, edited: text.last_edited_at })
+    }
+
+    /// Who applied the present role's label, and whether that was part of filing. A template's labels are applied in
+    /// the author's name, so a stranger gains nothing by them.
+    pub(super) fn role_change(&self, issue: &Issue, detail: &Detail) -> Option<(Act, bool)> {
+        let (names, role) = (&self.traits.names, self.role(issue));
+        let label = names.name(if role == Role::Mixed { &Role::Claimed } else { &role })?;
+        let at_filing = |at: Timestamp| at.duration_since(issue.created_at).unsigned_abs() <= FILING;
+        let roles = names.all();
+        let moves: Vec<_> =
+            detail.labellings.iter().filter(|(name, ..)| roles.iter().any(|it| same_name(it, name))).collect();
+        let Some(last) = moves.iter().rposition(|(name, ..)| same_name(name, label)) else {
+            // With no event, only an issue that is as it was filed shows who labelled it.
+            return at_filing(issue.updated_at).then(|| (Act { at: issue.created_at, by: issue.user.clone() }, true));
+        };
+        let (_, added, act) = moves[last];
+        let by_author = act.by.as_ref().map(Actor::name) == issue.user.as_ref().map(Actor::name);
+        added.then(|| (act.clone(), last == 0 && by_author && at_filing(act.at)))
+    }
+}

@@ -1,0 +1,178 @@
+//! What is kept between ticks and invocations, and when it stops counting.
+//!
+//! A detail holds while the issue's stamp does and the feeds name nothing that bears on it. What neither shows, such
+//! as a mention from another repository, is caught by reading old details again, one batch a tick.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::{MappedMutexGuard, MutexGuard};
+use serde::{Deserialize, Serialize};
+use shiftwork_core::{ErrorKind, Result};
+
+use super::Issues;
+use super::detail::{self, Detail, blocked_by_text};
+use super::feed::Feed;
+use super::issue::Issue;
+use super::standing::Standings;
+use crate::github::api::Api;
+use crate::github::names::Address;
+use crate::http::Request;
+
+const BATCH: usize = 50;
+const DUE_AFTER: Duration = Duration::from_secs(600);
+pub(super) const EXPIRES_AFTER: Duration = Duration::from_secs(3600);
+/// How long the timeline may take to catch up with the issue.
+const TIMELINE_LAG: Duration = Duration::from_secs(120);
+
+#[derive(Serialize, Deserialize)]
+struct Kept {
+    stamp: String,
+    read_at: Timestamp,
+    /// It was behind the issue when it was read.
+    lagging: bool,
+    detail: Detail,
+}
+
+/// Saved whole, so that the feeds and what they vouch for always match, whichever process wrote last.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Mirror {
+    issues: Feed,
+    comments: Feed,
+    details: HashMap<Address, Kept>,
+    pub standings: Standings,
+    #[serde(skip)]
+    pub unsaved: usize,
+    #[serde(skip)]
+    caught_up: bool,
+    #[serde(skip)]
+    swept: bool,
+}
+
+fn file_name(api: &Api) -> String {
+    format!("issues of {} for {}", api.queue, api.code)
+}
+
+impl Mirror {
+    pub fn start_tick(&mut self, api: &Api) {
+        self.save(api);
+        (self.caught_up, self.swept) = (false, false);
+        self.standings.start_tick(api);
+    }
+
+    pub fn forget(&mut self, address: &Address) {
+        self.details.remove(address);
+        self.standings.forget(address);
+    }
+
+    pub fn save(&mut self, api: &Api) {
+        if std::mem::take(&mut self.unsaved) > 0 {
+            self.details.retain(|_, kept| !api.is_older(kept.read_at, EXPIRES_AFTER));
+            api.client.remember(&file_name(api), self);
+        }
+    }
+
+    pub fn kept(&self, address: &Address) -> Option<&Detail> {
+        self.details.get(address).map(|kept| &kept.detail)
+    }
+
+    fn catch_up(&mut self, api: &Api) -> Result<()> {
+        let (issues, on_issues) =
+            self.issues.next(api, Request::get(api.queue.path("/issues")).query("state", "all"))?;
+        let (comments, on_comments) = self.comments.next(api, Request::get(api.queue.path("/issues/comments")))?;
+        self.unsaved += usize::from(issues != self.issues || comments != self.comments);
+        if on_issues.everything || on_comments.everything {
+            (self.details, self.standings) = Default::default();
+        }
+        let (mut touched, mut closed) = (HashSet::new(), HashSet::new());
+        for entry in on_issues.changed.iter().chain(&on_comments.changed) {
+            let Some(address) = entry.address() else { continue };
+            for blocked in blocked_by_text(entry.body.as_deref().unwrap_or_default(), &address.repo, &entry.html_url) {
+                self.details.remove(&blocked);
+            }
+            match entry.state.as_deref() {
+                None => drop(self.details.remove(&address)),
+                Some("closed") => drop(closed.insert(address.clone())),
+                Some(_) => {}
+            }
+            touched.insert(address);
+        }
+        touched.iter().chain(&on_issues.gone).for_each(|address| self.standings.forget(address));
+        // A declaration may have been taken back, and a blocker that closed may have been swapped for another.
+        self.details.retain(|_, Kept { detail, .. }| {
+            !detail.declarations.iter().any(|(source, _)| touched.contains(source))
+                && !detail.blockers.iter().any(|blocker| closed.contains(blocker))
+        });
+        (self.issues, self.comments, self.caught_up) = (issues, comments, true);
+        Ok(())
+    }
+
+    fn valid(&self, api: &Api, issue: &Issue) -> Option<&Kept> {
+        let kept = self.details.get(issue.address())?;
+        (kept.stamp == issue.stamp() && !api.is_older(kept.read_at, EXPIRES_AFTER)).then_some(kept)
+    }
+
+    fn needs_reading(&self, api: &Api, issue: &Issue) -> bool {
+        self.valid(api, issue).is_none_or(|kept| !self.swept && (kept.lagging || api.is_older(kept.read_at, DUE_AFTER)))
+    }
+}
+
+impl Issues {
+    /// The mirror, with a current detail of `issue` in it.
+    pub(super) fn mirror_with(&self, issue: &Arc<Issue>) -> Result<MappedMutexGuard<'_, Mirror>> {
+        let api = &*self.api;
+        let mut mirror = MutexGuard::map(self.mirror.lock(), |mirror| {
+            mirror.get_or_insert_with(|| api.client.recall(&file_name(api)).unwrap_or_default())
+        });
+        if !mirror.caught_up {
+            mirror.catch_up(api)?;
+        }
+        if mirror.needs_reading(api, issue) {
+            let mut batch = self.batch_for(&mirror, issue);
+            let details = loop {
+                match detail::read(api, &batch) {
+                    // GitHub gives up on a query that takes it ten seconds.
+                    Err(error) if batch.len() > 1 && matches!(error.kind, ErrorKind::Transient | ErrorKind::Failed) => {
+                        batch.truncate(batch.len().div_ceil(8));
+                    }
+                    details => break details?,
+                }
+            };
+            mirror.swept = true;
+            // The one that was asked for comes last, so that its failure costs the others nothing.
+            for (other, detail) in batch.iter().zip(details).rev() {
+                match detail {
+                    Ok(detail) => self.keep(&mut mirror, other, detail),
+                    Err(error) if other.address() == issue.address() => return Err(error),
+                    Err(_) => {}
+                }
+            }
+            // Often enough that a process that is killed loses little, and seldom enough to stay linear.
+            if mirror.unsaved * 4 >= mirror.details.len() {
+                mirror.save(api);
+            }
+        }
+        Ok(mirror)
+    }
+
+    /// `issue` first, and then the other issues of this tick that need reading, the longest unread first.
+    fn batch_for(&self, mirror: &Mirror, issue: &Arc<Issue>) -> Vec<Arc<Issue>> {
+        let mut others: Vec<_> = self.tick.lock().issues.values().cloned().collect();
+        others.retain(|other| {
+            other.address() != issue.address() && !other.is_pull() && mirror.needs_reading(&self.api, other)
+        });
+        others.sort_by_cached_key(|other| mirror.valid(&self.api, other).map(|kept| kept.read_at));
+        std::iter::once(issue.clone()).chain(others).take(BATCH).collect()
+    }
+
+    fn keep(&self, mirror: &mut Mirror, issue: &Issue, detail: Detail) {
+        let now = self.api.clock.now();
+        let unexplained = self.role(issue).is_working() && self.role_change(issue, &detail).is_none();
+        let recent = now.duration_since(issue.updated_at).unsigned_abs() < TIMELINE_LAG;
+        let lagging = recent && (unexplained || detail.updated < issue.updated_at);
+        mirror.details.insert(issue.address().clone(), Kept { stamp: issue.stamp(), read_at: now, lagging, detail });
+        mirror.unsaved += 1;
+    }
+}

@@ -1,0 +1,159 @@
+//! GitHub Issues as a tracker. Roles are labels.
+
+mod create;
+mod detail;
+mod feed;
+mod history;
+mod issue;
+mod mirror;
+mod queue;
+mod relatives;
+mod standing;
+mod writes;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use shiftwork_core::item::{History, Item, Label, Listing, NewItem, Relative};
+use shiftwork_core::ports::{Tracker, Traits};
+use shiftwork_core::role::{Role, RoleNames};
+use shiftwork_core::text::one_line;
+use shiftwork_core::written_blockers::Mention;
+use shiftwork_core::{Error, Result};
+use shiftwork_lease::{Held, ItemId};
+
+use super::api::Api;
+use super::dialect::web_host;
+use super::names::Address;
+use queue::Found;
+
+pub(super) struct Issues {
+    api: Arc<Api>,
+    traits: Traits,
+    tick: Mutex<queue::Tick>,
+    /// Loaded on first use. It is locked before `tick`, never after.
+    mirror: Mutex<Option<mirror::Mirror>>,
+}
+
+impl Issues {
+    pub fn new(api: Arc<Api>, names: RoleNames) -> Self {
+        let traits = Traits { names, role_in_lease: false, roles_are_labels: true };
+        Self { api, traits, tick: Mutex::default(), mirror: Mutex::default() }
+    }
+
+    fn address(&self, id: &ItemId) -> Result<Address> {
+        Address::from_id(id, &self.api.code).ok_or_else(|| not_an_issue(id.as_str()))
+    }
+}
+
+fn not_an_issue(text: &str) -> Error {
+    Error::misconfigured(format!("`{}` does not name an issue on this GitHub", one_line(text, 200)))
+        .hint("Give its number, its id such as gh-12, owner/repo#12, or its address.")
+}
+
+impl Tracker for Issues {
+    fn traits(&self) -> &Traits {
+        &self.traits
+    }
+
+    fn preflight(&self, needed: &[Role]) -> Result<()> {
+        self.api.writable(&self.api.queue)?.with_issues()?;
+        self.tick.lock().labels = None;
+        self.require_labels(needed)
+    }
+
+    fn refresh(&self) -> Result<()> {
+        if let Some(mirror) = &mut *self.mirror.lock() {
+            mirror.start_tick(&self.api);
+        }
+        self.tick.lock().start();
+        Ok(())
+    }
+
+    fn account(&self) -> Result<Option<String>> {
+        Ok(Some(self.api.account()?.name()))
+    }
+
+    fn identify(&self, text: &str) -> Result<ItemId> {
+        let (text, api) = (text.trim(), &self.api);
+        let mentioned = || {
+            let mention = Mention::parse(text).or_else(|| Mention::parse(&format!("#{text}")))?;
+            let host = web_host(api.client.base()).or(mention.host.as_deref()).unwrap_or_default();
+            Address::from_mention(&mention, &api.queue, host)
+        };
+        let address = ItemId::new(text).ok().and_then(|id| Address::from_id(&id, &api.code)).or_else(mentioned);
+        Ok(address.ok_or_else(|| not_an_issue(text))?.id(&api.code))
+    }
+
+    fn list(&self, roles: &[Role]) -> Result<Listing> {
+        self.queue(roles)
+    }
+
+    fn get(&self, id: &ItemId) -> Result<Option<Item>> {
+        let Some(address) = Address::from_id(id, &self.api.code) else { return Ok(None) };
+        Ok(match self.fetch(&address)? {
+            Found::Here(issue) if !issue.is_pull() => Some(self.item(&issue)),
+            // Whatever its labels say over there, it has left this queue.
+            Found::Moved(issue) => Some(self.item(&issue))
+                .map(|item| if item.role.is_working() { Item { role: Role::Other, ..item } } else { item }),
+            _ => None,
+        })
+    }
+
+    fn blockers(&self, item: &Item) -> Result<Vec<Relative>> {
+        self.blockers_of(&self.current(&item.id)?)
+    }
+
+    fn children(&self, item: &Item) -> Result<Vec<Relative>> {
+        self.children_of(&self.current(&item.id)?)
+    }
+
+    fn history(&self, item: &Item) -> Result<History> {
+        self.history_of(&self.current(&item.id)?)
+    }
+
+    fn labels(&self) -> Result<Vec<String>> {
+        self.defined_labels()
+    }
+
+    fn define_label(&self, label: &Label) -> Result<()> {
+        self.define(label)
+    }
+
+    fn set_role(&self, held: &Held, id: &ItemId, role: &Role) -> Result<()> {
+        self.change(id, |issue| self.give_role(held, issue, role))
+    }
+
+    fn relabel(&self, held: &Held, id: &ItemId, add: &[String], remove: &[String]) -> Result<()> {
+        self.change(id, |issue| self.swap_labels(Some(held), issue, add, remove))
+    }
+
+    fn link(&self, held: &Held, id: &ItemId, blocker: &ItemId) -> Result<()> {
+        let blocker = self.current(blocker)?;
+        self.change(id, |issue| self.add_blocker(Some(held), issue, &blocker))
+    }
+
+    fn put_note(&self, held: &Held, id: &ItemId, text: &str, replace: Option<&str>) -> Result<()> {
+        self.change(id, |issue| self.write_note(held, issue, text, replace))
+    }
+
+    fn close(&self, held: &Held, id: &ItemId, _note: &str) -> Result<()> {
+        self.change(id, |issue| self.close_as(held, issue, "completed"))
+    }
+
+    fn find(&self, key: &str) -> Result<Option<Item>> {
+        self.find_key(key)?.map_or(Ok(None), |address| self.get(&address.id(&self.api.code)))
+    }
+
+    fn create(&self, item: &NewItem) -> Result<Item> {
+        self.file(item)
+    }
+}
+
+impl Drop for Issues {
+    fn drop(&mut self) {
+        if let Some(mirror) = self.mirror.get_mut() {
+            mirror.save(&self.api);
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! An issue's blockers, from links and from text, and its children.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use shiftwork_core::item::Relative;
+use shiftwork_core::role::Role;
+use shiftwork_core::rules::notes;
+use shiftwork_core::text::one_line;
+use shiftwork_core::written_blockers::{Mention, Statements, Written};
+use shiftwork_core::{Error, Result};
+use shiftwork_lease::ItemId;
+
+use super::Issues;
+use super::detail::Detail;
+use super::issue::Issue;
+use super::mirror::Mirror;
+use super::standing::{BATCH, Standing};
+use crate::github::names::{Address, host_of};
+
+const MAX_BLOCKERS: usize = 200;
+
+/// An issue on this GitHub, or else how the blocker was written.
+type Target = Result<Address, String>;
+
+impl Issues {
+    pub(super) fn children_of(&self, issue: &Arc<Issue>) -> Result<Vec<Relative>> {
+        let Some(summary) = issue.children.filter(|summary| summary.total > 0) else { return Ok(vec![]) };
+        let mut mirror = self.mirror_with(issue)?;
+        let addresses = mirror.kept(issue.address()).map(|detail| detail.children.clone()).unwrap_or_default();
+        let mut children = self.relatives(&mut mirror, &addresses)?;
+        if summary.total > addresses.len() && summary.completed < summary.total {
+            children.push(hidden(issue));
+        }
+        Ok(children)
+    }
+
+    pub(super) fn blockers_of(&self, issue: &Arc<Issue>) -> Result<Vec<Relative>> {
+        let mut mirror = self.mirror_with(issue)?;
+        let Some(detail) = mirror.kept(issue.address()) else { return Ok(vec![]) };
+        let Written { blockers, resolved } = self.blocker_targets(issue, detail)?;
+        let unseen = issue.blockers.is_some_and(|summary| summary.total > detail.blockers.len() && summary.open > 0);
+        let addresses: Vec<_> = blockers.iter().flatten().cloned().collect();
+        let mut found = self.relatives(&mut mirror, &addresses)?.into_iter();
+        let mut all = vec![];
+        for target in &blockers {
+            let relative = match target {
+                Ok(_) => found.next(),
+                Err(written) => Some(unreadable(written, "it is not on this GitHub")),
+            };
+            all.extend(relative.map(|relative| match relative.role {
+                Err(_) if resolved.contains(target) => Relative { role: Ok(Role::Closed), ..relative },
+                _ => relative,
+            }));
+        }
+        // One that was transferred may be named by its old address and by its new one.
+        let mut ids = BTreeSet::new();
+        all.retain(|relative| ids.insert(relative.id.clone()));
+        all.extend(unseen.then(|| hidden(issue)));
+        Ok(all)
+    }
+
+    /// Each blocker once: linked, written here, or declared elsewhere.
+    fn blocker_targets(&self, issue: &Issue, detail: &Detail) -> Result<Written<Target>> {
+        let (api, address) = (&self.api, issue.address());
+        let mut comments = vec![];
+        for post in &detail.comments {
+            let said = Statements::read(&post.text.body);
+            if said != Statements::default() {
+                let comment = self.comment(post)?;
+                // Our notes list the blockers, and would keep one that a person has removed.
+                comments.extend((api.trust.trusts(&comment.author) && !notes::is_ours(&comment)).then_some(said));
+            }
+        }
+        let target = |mention: &Mention| {
+            Address::from_mention(mention, &address.repo, host_of(&issue.page.url)).ok_or_else(|| {
+                let place: Vec<_> = mention.host.iter().chain(&mention.repo).map(String::as_str).collect();
+                format!("{}#{}", place.join("/"), mention.number)
+            })
+        };
+        let written = Written::gather(&Statements::read(issue.text()), &comments, target);
+        let mut targets: BTreeSet<_> = detail.blockers.iter().cloned().map(Ok).chain(written.blockers).collect();
+        for (source, text) in &detail.declarations {
+            targets.extend(api.trust.trusts(&api.writer(text)?).then(|| Ok(source.clone())));
+        }
+        if targets.len() > MAX_BLOCKERS {
+            return Err(Error::failed(format!("{address} names more than {MAX_BLOCKERS} blockers"))
+                .hint("Gather them under one issue, and name that."));
+        }
+        Ok(Written { blockers: targets.into_iter().collect(), ..written })
+    }
+
+    fn relatives(&self, mirror: &mut Mirror, addresses: &[Address]) -> Result<Vec<Relative>> {
+        let mut relative = |address: &Address| {
+            let (address, standing) = match self.standing(mirror, address)? {
+                Standing::Moved(to) => (to.clone(), self.standing(mirror, &to)?),
+                standing => (address.clone(), standing),
+            };
+            let closed_at = if let Standing::Closed { at, .. } = standing { at } else { None };
+            Ok(Relative { id: address.id(&self.api.code), role: standing.role(&self.traits.names), closed_at })
+        };
+        addresses.iter().map(&mut relative).collect()
+    }
+
+    /// A query for one also takes in those that the rest of this tick's issues will ask for.
+    fn standing(&self, mirror: &mut Mirror, address: &Address) -> Result<Standing> {
+        if let Some(standing) = self.known_standing(&mirror.standings, address) {
+            return Ok(standing);
+        }
+        let issues: Vec<_> = self.tick.lock().issues.values().cloned().collect();
+        let mut batch = BTreeSet::from([address.clone()]);
+        for (issue, detail) in issues.iter().filter_map(|issue| Some((issue, mirror.kept(issue.address())?))) {
+            let blockers = self.blocker_targets(issue, detail).map(|found| found.blockers).unwrap_or_default();
+            for other in blockers.into_iter().flatten().chain(detail.children.iter().cloned()) {
+                let other = match self.known_standing(&mirror.standings, &other) {
+                    Some(Standing::Moved(to)) => to,
+                    _ => other,
+                };
+                if batch.len() < BATCH && self.known_standing(&mirror.standings, &other).is_none() {
+                    batch.insert(other);
+                }
+            }
+        }
+        mirror.unsaved += self.read_standings(&mut mirror.standings, &Vec::from_iter(batch))?;
+        let unanswered = || Standing::Unreadable("GitHub did not answer for it".into());
+        Ok(self.known_standing(&mirror.standings, address).unwrap_or_else(unanswered))
+    }
+}
+
+/// GitHub counts the links to issues that the token may not see, and does not name them.
+fn hidden(issue: &Issue) -> Relative {
+    unreadable(&format!("hidden-from-{}", issue.address().number), "it is in a repository that the token may not see")
+}
+
+fn unreadable(name: &str, why: &str) -> Relative {
+    let name = one_line(&name.replace(|c: char| !c.is_ascii_graphic(), "?"), 60);
+    Relative { id: ItemId::new(&name).expect("a short and plain name"), role: Err(why.into()), closed_at: None }
+}
