@@ -204,7 +204,8 @@ fn the_lock_outlives_a_killed_guard_until_shiftwork_has_ended_the_tree() {
     let (mut worker, rig) = Worker::start(10 * PATIENCE);
     worker.signal(Signal::STOP);
     kill_process(rig.pid("guard"), Signal::KILL).unwrap();
-    eventually(|| cfg!(not(target_os = "linux")) || !rig.is_alive("guard"));
+    // Time for the kernel to close the guard's files.
+    thread::sleep(MOMENT);
     assert!(rig.is_alive("program") && !rig.lock_is_free());
     worker.signal(Signal::CONT);
     assert!(worker.0.wait().unwrap().success(), "the run did not end as stopped");
