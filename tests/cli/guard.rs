@@ -311,3 +311,10 @@ fn a_missing_program_or_folder_is_named() {
     rig.launch.dir.push("gone");
     assert!(rig.watched(&Unwatched, |_| Flow::Progress).unwrap_err().message.contains("gone: No such file"));
 }
+
+#[test]
+fn a_guard_that_cannot_do_its_job_is_an_error_and_not_a_stop() {
+    let rig = Rig::new("true");
+    let runner = GuardedRunner::new(which::which("false").unwrap(), &rig.around);
+    assert!(runner.run(&rig.launch, &Unwatched, &mut |_, _| Flow::Progress).unwrap_err().message.contains("guard"));
+}

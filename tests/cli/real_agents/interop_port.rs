@@ -23,6 +23,7 @@ use super::{for_both, offline};
 for_both!(
     a_ceiling_stops_the_run_and_the_next_pays_only_for_itself,
     a_lost_conversation_is_replaced_in_the_same_run,
+    a_reading_job_has_its_own_model_and_stays_out_of_the_conversation,
     refusals_are_told_apart_and_what_was_spent_before_counts,
 );
 
@@ -116,6 +117,25 @@ fn a_lost_conversation_is_replaced_in_the_same_run(kind: AgentKind) {
     bench.model.connect(&home);
     assert_answered(&bench.run([Step::Answer(answer())]), 1);
     assert!(!bench.remembers());
+}
+
+fn a_reading_job_has_its_own_model_and_stays_out_of_the_conversation(kind: AgentKind) {
+    let mut bench = Bench::new(kind);
+    let args = if kind == AgentKind::Claude { ["--allowedTools", "WebFetch"] } else { ["-s", "read-only"] };
+    let own = bench.around.config.agent.jobs.entry(Job::SelfReview).or_default();
+    (own.model, own.args) = (Some("careful-model".into()), Some(args.map(String::from).into()));
+    bench.run([Step::Answer(answer())]);
+
+    bench.request.job = Job::SelfReview;
+    let findings = json!({"findings": ["A finding."]});
+    let end = bench.run([Step::run("touch written"), Step::Answer(findings.clone())]).end;
+    assert!(matches!(&end, AgentEnd::Finished { answer: Some(given), .. } if *given == findings), "{end:?}");
+    assert!(bench.model.last_request().contains("careful-model") && !bench.remembers());
+    assert_eq!(bench.request.place.dir.join("written").exists(), kind == AgentKind::Claude);
+
+    bench.request.job = Job::Implement;
+    assert_answered(&bench.run([Step::Answer(answer())]), 1);
+    assert!(bench.remembers() && !bench.model.last_request().contains("A finding."));
 }
 
 fn refusals_are_told_apart_and_what_was_spent_before_counts(kind: AgentKind) {

@@ -163,8 +163,12 @@ impl Guard {
     /// Does the work of a guard that was killed or frozen.
     fn replace(&mut self, interrupt_first: bool) -> Report {
         let ended = self.tree.end(interrupt_first, || true);
-        let _ = self.child.as_mut().map(Child::kill);
-        ended.map_or_else(Report::Failed, |()| Report::Obeyed)
+        let status = self.child.as_mut().and_then(|child| child.kill().and_then(|()| child.wait()).ok());
+        match (ended, status.and_then(|status| status.code())) {
+            (Err(cause), _) => Report::Failed(cause),
+            (Ok(()), Some(code)) => Report::Failed(format!("its guard exited with status {code} and no report")),
+            (Ok(()), None) => Report::Obeyed,
+        }
     }
 
     fn drain(&self, limits: &mut Limits) {
