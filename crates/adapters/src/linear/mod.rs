@@ -1,1 +1,288 @@
-//! Linear as the tracker.
+//! The issues of one Linear team as a queue.
+//!
+//! Listings and details come from a [mirror](mirror::Mirror) on disk, which the [`pulse`] and the [`audit`] keep true.
+
+mod api;
+mod audit;
+mod create;
+mod history;
+mod labels;
+mod mirror;
+mod model;
+mod preflight;
+mod pulse;
+mod queries;
+mod read;
+mod site;
+mod view;
+mod write;
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use parking_lot::Mutex;
+use regex::Regex;
+use shiftwork_core::item::{History, Item, Label, Listing, NewItem, Relative, Stage, State};
+use shiftwork_core::ports::{Tracker, Traits};
+use shiftwork_core::pull::PullRequest;
+use shiftwork_core::role::{Role, same_name};
+use shiftwork_core::text::one_line;
+use shiftwork_core::{Config, Error, Result};
+use shiftwork_lease::{Held, ItemId};
+
+use crate::Surroundings;
+use api::Api;
+use audit::Audit;
+use mirror::Mirror;
+use model::{Detail, Issue};
+use pulse::Pulse;
+use site::{Site, Team};
+use view::{View, item_id};
+
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+    let address = r"https?://[^/]+/(?<workspace>[^/]+)/issue/(?<linked>[A-Za-z0-9]+-[0-9]+)(?:[/?#].*)?";
+    Regex::new(&format!(r"^(?:#?(?<number>[0-9]+)|(?<key>[A-Za-z0-9]+-[0-9]+)|{address})$")).unwrap()
+});
+
+pub struct LinearTracker {
+    around: Surroundings,
+    api: Api,
+    traits: Traits,
+    team_key: String,
+    /// Locked for the whole of an operation, so that an older answer never lands after a newer one.
+    mirror: Mutex<Option<Mirror>>,
+}
+
+/// One operation's hold on the mirror.
+struct Session<'a> {
+    api: &'a Api,
+    config: &'a Config,
+    traits: &'a Traits,
+    mirror: &'a mut Mirror,
+}
+
+impl Session<'_> {
+    fn view(&self) -> View<'_> {
+        View { config: self.config, traits: self.traits, site: &self.mirror.site }
+    }
+}
+
+impl LinearTracker {
+    /// Sends nothing.
+    pub fn new(around: &Surroundings) -> Result<Self> {
+        let config = &around.config.linear;
+        let team_key = config.team_key.as_deref().map(str::trim).filter(|key| !key.is_empty()).ok_or_else(|| {
+            Error::misconfigured("`linear.team_key` is not set")
+                .hint("Set it to the start of the team's identifiers, such as ENG for ENG-4.")
+        })?;
+        Ok(Self {
+            around: around.clone(),
+            api: Api::new(around)?,
+            traits: Traits { names: config.names(), role_in_lease: false, roles_are_labels: !config.uses_states() },
+            team_key: team_key.to_uppercase(),
+            mirror: Mutex::default(),
+        })
+    }
+
+    /// What a mirror holds depends on all of these.
+    fn cache_name(&self) -> String {
+        format!("linear 1 {} {:?} {:?}", self.team_key, self.around.config.linear.workspace, self.traits)
+    }
+
+    fn session<'a>(&'a self, mirror: &'a mut Mirror) -> Session<'a> {
+        Session { api: &self.api, config: &self.around.config, traits: &self.traits, mirror }
+    }
+
+    fn read_site(&self) -> Result<Site> {
+        Site::read(&self.api, &self.team_key, self.around.config.linear.workspace.as_deref())
+    }
+
+    fn new_mirror(&self) -> Result<Mirror> {
+        // First, so that whatever changes during the reads after it is news.
+        let heads = Pulse::take(&self.api)?.heads()?;
+        Ok(Mirror {
+            site: self.read_site()?,
+            issues: BTreeMap::new(),
+            details: BTreeMap::new(),
+            listed_with: None,
+            heads,
+            audit: Audit::made_at(self.around.clock.now()),
+            unsaved: true,
+        })
+    }
+
+    /// Says whether the mirror is still of use.
+    fn update(&self, mirror: &mut Mirror) -> Result<bool> {
+        let mut session = self.session(mirror);
+        if !session.catch_up()? {
+            return Ok(false);
+        }
+        match session.audit_if_due(self.around.clock.now()) {
+            Err(error) if error.is_passing() => Err(error),
+            // A fresh start names the cause, such as a team that is gone.
+            outcome => Ok(outcome.is_ok() && same_name(&mirror.site.team.key, &self.team_key)),
+        }
+    }
+
+    /// The first use in a process refreshes too, since the mirror on disk may be of any age.
+    fn open<T>(&self, refresh: bool, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
+        let mut slot = self.mirror.lock();
+        let mut recalled = if slot.is_none() { self.api.client.recall(&self.cache_name()) } else { None };
+        let usable = match (&mut *slot, &mut recalled) {
+            (Some(mirror), _) => !refresh || self.update(mirror)?,
+            (_, Some(mirror)) => self.update(mirror)?,
+            _ => false,
+        };
+        let mirror = match slot.take().or(recalled).filter(|_| usable) {
+            Some(mirror) => slot.insert(mirror),
+            None => slot.insert(self.new_mirror()?),
+        };
+        let outcome = work(&mut self.session(mirror));
+        if std::mem::take(&mut mirror.unsaved) {
+            self.api.client.remember(&self.cache_name(), mirror);
+        }
+        outcome
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
+        self.open(false, work)
+    }
+
+    fn with_detail<T>(&self, item: &Item, read: impl FnOnce(View, &Issue, &Detail) -> Result<T>) -> Result<T> {
+        self.with(|session| {
+            let (issue, detail) = session.detailed(&item.id)?;
+            read(session.view(), &issue, &detail)
+        })
+    }
+
+    fn change(&self, id: &ItemId, write: impl FnOnce(&mut Session, &Issue) -> Result<()>) -> Result<()> {
+        self.with(|session| {
+            let issue = session.existing(id)?;
+            write(session, &issue)
+        })
+    }
+}
+
+impl Tracker for LinearTracker {
+    fn traits(&self) -> &Traits {
+        &self.traits
+    }
+
+    fn preflight(&self, needed: &[Role]) -> Result<()> {
+        self.open(true, |session| {
+            // It may have been mended since the mirror last looked.
+            session.check(needed).or_else(|_| {
+                (session.mirror.site, session.mirror.unsaved) = (self.read_site()?, true);
+                session.check(needed)
+            })
+        })
+    }
+
+    fn refresh(&self) -> Result<()> {
+        self.open(true, |_| Ok(()))
+    }
+
+    fn account(&self) -> Result<Option<String>> {
+        self.with(|session| Ok(Some(session.mirror.site.viewer.display_name.clone())))
+    }
+
+    fn identify(&self, text: &str) -> Result<ItemId> {
+        let refuse = |why: &str| {
+            Error::misconfigured(format!("`{}` {why}", one_line(text, 120)))
+                .hint(format!("Give an identifier such as {}-4, or the issue's address.", self.team_key))
+        };
+        let found = REFERENCE.captures(text.trim()).ok_or_else(|| refuse("does not name a Linear issue"))?;
+        if let (Some(given), Some(ours)) = (found.name("workspace"), &self.around.config.linear.workspace)
+            && !same_name(given.as_str(), ours)
+        {
+            return Err(refuse(&format!("is not in the workspace {ours}")));
+        }
+        match found.name("key").or(found.name("linked")) {
+            Some(key) => item_id(&key.as_str().to_uppercase()),
+            None => item_id(&format!("{}-{}", self.team_key, &found["number"])),
+        }
+    }
+
+    fn list(&self, roles: &[Role]) -> Result<Listing> {
+        self.with(|session| session.list(roles))
+    }
+
+    fn get(&self, id: &ItemId) -> Result<Option<Item>> {
+        // Such as the id of a lease from another tracker.
+        if REFERENCE.captures(id.as_str()).is_none_or(|found| found.name("key").is_none()) {
+            return Ok(None);
+        }
+        self.with(|session| {
+            let issue = session.read(id.as_str())?.filter(|issue| !issue.standing.is_trashed());
+            issue.map(|issue| session.view().item(&issue)).transpose()
+        })
+    }
+
+    fn blockers(&self, item: &Item) -> Result<Vec<Relative>> {
+        self.with_detail(item, |view, _, detail| view.relatives(&detail.blockers))
+    }
+
+    fn children(&self, item: &Item) -> Result<Vec<Relative>> {
+        self.with_detail(item, |view, _, detail| view.relatives(&detail.children))
+    }
+
+    fn history(&self, item: &Item) -> Result<History> {
+        self.with_detail(item, |view, issue, detail| Ok(view.history(issue, detail)))
+    }
+
+    fn labels(&self) -> Result<Vec<String>> {
+        self.with(|session| Ok(session.view().defined_labels()))
+    }
+
+    fn states(&self) -> Result<Vec<State>> {
+        let state = |state: model::State| {
+            let stage = match state.r#type.as_str() {
+                "unstarted" => Stage::ToDo,
+                "started" => Stage::Started,
+                "completed" => Stage::Completed,
+                "canceled" | "duplicate" => Stage::Cancelled,
+                _ => Stage::Backlog,
+            };
+            State { name: state.name, stage }
+        };
+        self.with(|session| {
+            Ok(Team::read(&self.api, &session.mirror.site.team.id)?.states.into_iter().map(state).collect())
+        })
+    }
+
+    fn define_label(&self, label: &Label) -> Result<()> {
+        self.with(|session| session.define_label(label))
+    }
+
+    fn set_role(&self, held: &Held, id: &ItemId, role: &Role) -> Result<()> {
+        self.change(id, |session, issue| session.set_role(Some(held), issue, role))
+    }
+
+    fn relabel(&self, held: &Held, id: &ItemId, add: &[String], remove: &[String]) -> Result<()> {
+        self.change(id, |session, issue| session.relabel(Some(held), issue, add, remove))
+    }
+
+    fn link(&self, held: &Held, id: &ItemId, blocker: &ItemId) -> Result<()> {
+        self.with(|session| session.link(Some(held), id, blocker))
+    }
+
+    fn put_note(&self, held: &Held, id: &ItemId, text: &str, replace: Option<&str>) -> Result<()> {
+        self.change(id, |session, issue| session.put_note(held, issue, text, replace))
+    }
+
+    fn close(&self, held: &Held, id: &ItemId, _note: &str) -> Result<()> {
+        self.change(id, |session, issue| session.close(held, issue))
+    }
+
+    fn link_pull(&self, held: &Held, id: &ItemId, pull: &PullRequest) -> Result<()> {
+        self.change(id, |session, issue| session.link_pull(held, issue, pull))
+    }
+
+    fn find(&self, key: &str) -> Result<Option<Item>> {
+        self.with(|session| session.find(key))
+    }
+
+    fn create(&self, item: &NewItem) -> Result<Item> {
+        self.with(|session| session.create(item))
+    }
+}

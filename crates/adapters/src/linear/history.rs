@@ -1,0 +1,111 @@
+//! Who did what to an issue. Where Linear leaves doubt, the answer is the one that grants less trust.
+
+use std::sync::LazyLock;
+
+use jiff::Timestamp;
+use regex::Regex;
+use shiftwork_core::item::{Change, Comment, History, Person};
+
+use super::model::{Actor, Detail, Entry, Issue, Standing, User};
+use super::view::View;
+
+static PULL_URL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^https?://[^?#]+/pulls?/\d+/?$").unwrap());
+
+impl View<'_> {
+    pub fn history(self, issue: &Issue, detail: &Detail) -> History {
+        let given = self.role_entry(issue, detail);
+        let role_change = match given {
+            Some(entry) => Change { at: role_time(entry, &detail.history), by: self.person(&entry.by) },
+            None => Change { at: issue.created_at, by: self.person(&detail.creator) },
+        };
+        let comments = detail.comments.iter().map(|comment| Comment {
+            id: comment.id.clone(),
+            author: self.person(&comment.by),
+            body: comment.body.clone(),
+            created: comment.created_at,
+            edited: comment.edited_at,
+        });
+        let mut edits: Vec<_> = detail.history.iter().flat_map(|entry| self.edits(entry)).collect();
+        edits.sort_by_key(|edit| edit.at);
+        History {
+            comments: comments.collect(),
+            role_change: Some(role_change),
+            filed_in_role: given.is_none(),
+            edits,
+            // Linear's `branchName` is a suggestion, and says nothing of any branch that exists.
+            branches: vec![],
+            pull_urls: detail
+                .attachments
+                .iter()
+                .map(|it| it.url.clone())
+                .filter(|url| PULL_URL.is_match(url))
+                .collect(),
+        }
+    }
+
+    /// Undoes the history, newest first, until the role differs. Bringing an issue into the team, or back from the
+    /// archive, gives it its role too.
+    pub fn role_entry<'d>(self, issue: &Issue, detail: &'d Detail) -> Option<&'d Entry> {
+        let mut past = Standing { archived_at: None, trashed: None, ..issue.standing.clone() };
+        let role = self.role(&past);
+        detail.history.iter().rfind(|entry| {
+            past.label_ids.retain(|id| !entry.added_label_ids.iter().flatten().any(|added| added == id));
+            past.label_ids.extend(entry.removed_label_ids.iter().flatten().cloned());
+            if let Some(state) = &entry.from_state {
+                past.state = state.clone();
+            }
+            self.role(&past) != role || entry.from_team_id.is_some() || entry.archived.is_some()
+        })
+    }
+
+    /// Everyone whom the entry names is taken to have edited, and at its last moment.
+    fn edits(self, entry: &Entry) -> Vec<Change> {
+        let mut editors: Vec<_> = entry.description_updated_by.iter().flatten().map(|user| self.user(user)).collect();
+        let edited = entry.to_title.is_some() || entry.updated_description == Some(true) || !editors.is_empty();
+        let has_actor = entry.by.user.is_some() || entry.by.bot_actor.is_some();
+        if edited && (has_actor || editors.is_empty() || entry.to_title.is_some()) {
+            let actor = self.person(&entry.by);
+            editors.retain(|editor| *editor != actor);
+            editors.push(actor);
+        }
+        editors.into_iter().map(|by| Change { at: entry.updated_at, by }).collect()
+    }
+
+    /// Outsiders and integrations choose their own names, so theirs get a suffix that keeps them from passing for a user.
+    fn person(self, actor: &Actor) -> Person {
+        let viewer = &self.site.viewer;
+        let is_ours = actor.user.as_ref().is_some_and(|user| user.id == viewer.id);
+        match (&actor.external_user, &actor.bot_actor, &actor.user) {
+            (Some(outsider), ..) => Person { name: format!("{} (external)", outsider.name), ..Person::default() },
+            // What is written with an OAuth token names the application as well.
+            (_, Some(bot), Some(user))
+                if is_ours && bot.user_display_name.is_none() && (viewer.app || bot.r#type == "oauthClient") =>
+            {
+                self.user(user)
+            }
+            (_, Some(bot), _) => {
+                let name = format!("{} (integration)", bot.name.as_ref().unwrap_or(&bot.r#type));
+                Person { name, bot: true, ..Person::default() }
+            }
+            (.., Some(user)) => self.user(user),
+            _ => Person { name: "someone whom Linear does not name".into(), ..Person::default() },
+        }
+    }
+
+    fn user(self, user: &User) -> Person {
+        let member = self.site.members.get(&user.id);
+        Person {
+            name: user.display_name.clone(),
+            member: member.is_some_and(|member| !member.guest && !member.app),
+            bot: member.is_some_and(|member| member.app),
+            is_us: user.id == self.site.viewer.id,
+        }
+    }
+}
+
+/// An entry spans a stretch of time. Its end must not make another's change look older than the role.
+fn role_time(entry: &Entry, history: &[Entry]) -> Timestamp {
+    let overlaps = |other: &Entry| other.updated_at >= entry.created_at && other.created_at <= entry.updated_at;
+    let shared = history.iter().any(|other| other.by != entry.by && overlaps(other));
+    if shared { entry.created_at } else { entry.updated_at }
+}

@@ -1,0 +1,75 @@
+//! The local copy of the queue. It is whole at every moment, so any process may pick up another's.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::audit::Audit;
+use super::model::{Detail, Issue};
+use super::pulse::Head;
+use super::site::Site;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Mirror {
+    pub site: Site,
+    /// The queue, and whatever else was read lately, by Linear's own id.
+    pub issues: BTreeMap<String, Issue>,
+    /// Read when a rule first asks, and dropped when they may have changed.
+    pub details: BTreeMap<String, Detail>,
+    /// The filter that the queue was listed with, once it has been.
+    pub listed_with: Option<Value>,
+    pub heads: BTreeMap<String, Head>,
+    pub audit: Audit,
+    #[serde(skip)]
+    pub unsaved: bool,
+}
+
+impl Mirror {
+    pub fn by_identifier(&self, identifier: &str) -> Option<&Issue> {
+        self.issues.values().find(|issue| issue.standing.identifier.eq_ignore_ascii_case(identifier))
+    }
+
+    /// Takes in a version of an issue, unless a newer one is known: a list may lag behind our own writes.
+    /// Only with `keep` is an issue added, but its relatives learn of it either way.
+    pub fn absorb(&mut self, issue: Issue, keep: bool) {
+        let id = issue.id().to_owned();
+        let known = self.issues.get(&id);
+        if keep || known.is_some() {
+            self.audit.issues.saw(&id);
+        }
+        if known.is_some_and(|known| known.updated_at > issue.updated_at || *known == issue) {
+            return;
+        }
+        let keep = keep || known.is_some();
+        self.unsaved = true;
+        self.details.remove(&id);
+        for (owner, detail) in &mut self.details {
+            detail.blockers.iter_mut().filter(|it| it.id == id).for_each(|it| *it = issue.standing.clone());
+            detail.children.retain(|child| child.id != id);
+            if issue.parent.as_ref().is_some_and(|parent| parent.id == *owner) {
+                detail.children.push(issue.standing.clone());
+                detail.children.sort_by(|a, b| a.id.cmp(&b.id));
+            }
+        }
+        if keep {
+            self.issues.insert(id, issue);
+        }
+    }
+
+    pub fn doubt_details(&mut self, id: &str) {
+        self.unsaved |= self.details.remove(id).is_some();
+    }
+
+    /// For an issue that can no longer be read.
+    pub fn forget(&mut self, id: &str) {
+        self.unsaved = true;
+        self.issues.remove(id);
+        self.details.retain(|owner, it| owner != id && it.blockers.iter().chain(&it.children).all(|kin| kin.id != id));
+    }
+
+    pub fn unknown_labels<'a>(&self, issues: impl IntoIterator<Item = &'a Issue>) -> BTreeSet<&'a String> {
+        let ids = issues.into_iter().flat_map(|issue| &issue.standing.label_ids);
+        ids.filter(|id| !self.site.labels.contains_key(*id)).collect()
+    }
+}

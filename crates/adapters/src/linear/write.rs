@@ -1,0 +1,143 @@
+//! Changing an issue. Each write starts from a direct read, and sends only what differs.
+
+use serde_json::{Value, json};
+use shiftwork_core::pull::PullRequest;
+use shiftwork_core::role::{PRODUCTION, Role, same_name};
+use shiftwork_core::text::shorten_middle;
+use shiftwork_core::{Error, ErrorKind, Result};
+use shiftwork_lease::{Held, ItemId};
+use uuid::Uuid;
+
+use super::Session;
+use super::api::parse;
+use super::model::{Issue, State};
+use super::queries;
+use super::site::Team;
+use super::view::item_id;
+
+/// Linear publishes no limit. This is far more than anyone reads.
+const MAX_NOTE_BYTES: usize = 60_000;
+
+impl Session<'_> {
+    /// States and labels belong to a team, and the issue may have moved to another.
+    pub fn team_of(&self, issue: &Issue) -> Result<Team> {
+        let ours = &self.mirror.site.team;
+        if issue.team.id == ours.id { Ok(ours.clone()) } else { Team::read(self.api, &issue.team.id) }
+    }
+
+    pub fn update(&mut self, held: Option<&Held>, issue: &Issue, input: Value) -> Result<()> {
+        if input.as_object().is_some_and(|fields| fields.is_empty()) {
+            return Ok(());
+        }
+        let mut payload = self.api.mutate(held, &queries::update_issue(), json!({"id": issue.id(), "input": input}))?;
+        self.take_in(vec![parse(payload["issue"].take())?], true)
+    }
+
+    pub fn set_role(&mut self, held: Option<&Held>, issue: &Issue, role: &Role) -> Result<()> {
+        let (team, names, by_label) = (self.team_of(issue)?, &self.traits.names, self.traits.roles_are_labels);
+        let exists = |name: &&str| match by_label {
+            true => self.view().label(&team, name).is_some(),
+            false => team.state(name).is_some(),
+        };
+        let name = match role {
+            Role::Review => names.name(role).filter(exists).unwrap_or(&names.claimed),
+            _ => names.name(role).ok_or_else(|| Error::failed(format!("{role} is not a role that can be given")))?,
+        };
+        let present = self.view().role(&issue.standing);
+        let closed = matches!(present, Role::Closed | Role::Dropped);
+        let short_of_done = matches!(role, Role::Done(name) if !names.done.is_terminal(name));
+        let reopen_to = if present == Role::Closed && short_of_done { self.state_before_merge(issue)? } else { None };
+        let (mut input, mut state) = (json!({}), reopen_to.as_ref());
+        if issue.standing.archived_at.is_some() {
+            return Ok(());
+        } else if by_label {
+            let add = self.labels_named(held, &team, &[name.into()])?;
+            let view = self.view();
+            let is_role = |label: &str| names.all().iter().any(|role| same_name(role, label));
+            let roles = view.labels_on(&issue.standing).filter(|label| is_role(&view.label_name(label)));
+            input = self.label_change(&issue.standing, &add, &roles.map(|label| label.id.clone()).collect::<Vec<_>>());
+        } else if !closed || reopen_to.is_some() {
+            state = Some(team.state(name).ok_or_else(|| team.lacks_states(&[name]))?);
+        }
+        if let Some(state) = state.filter(|state| state.id != issue.standing.state.id) {
+            input["stateId"] = json!(state.id);
+        }
+        self.update(held, issue, input)
+    }
+
+    /// Linear's GitHub integration completes an issue at any merge. This is where it stood before, if that is who
+    /// closed it: what a person closed stays closed.
+    fn state_before_merge(&mut self, issue: &Issue) -> Result<Option<State>> {
+        let (issue, detail) = self.detailed(&item_id(&issue.standing.identifier)?)?;
+        let closing = self.view().role_entry(&issue, &detail);
+        let by_github = closing.filter(|entry| entry.by.bot_actor.as_ref().is_some_and(|bot| bot.r#type == "github"));
+        Ok(by_github.and_then(|entry| entry.from_state.clone()))
+    }
+
+    pub fn relabel(&mut self, held: Option<&Held>, issue: &Issue, add: &[String], remove: &[String]) -> Result<()> {
+        let add = self.labels_named(held, &self.team_of(issue)?, add)?;
+        let view = self.view();
+        let named = view.labels_on(&issue.standing).filter(|it| remove.iter().any(|name| view.is_named(it, name)));
+        let input = self.label_change(&issue.standing, &add, &named.map(|it| it.id.clone()).collect::<Vec<_>>());
+        self.update(held, issue, input)
+    }
+
+    pub fn link(&mut self, held: Option<&Held>, id: &ItemId, blocker: &ItemId) -> Result<()> {
+        let (issue, blocker) = (self.existing(id)?, self.existing(blocker)?);
+        if self.detailed(id)?.1.blockers.iter().any(|known| known.id == blocker.id()) {
+            return Ok(());
+        }
+        self.mirror.doubt_details(issue.id());
+        let input = json!({"id": new_id(), "type": "blocks", "issueId": blocker.id(), "relatedIssueId": issue.id()});
+        self.api.insert(held, &queries::create("IssueRelation"), input)
+    }
+
+    pub fn put_note(&mut self, held: &Held, issue: &Issue, text: &str, replace: Option<&str>) -> Result<()> {
+        let body = shorten_middle(text, MAX_NOTE_BYTES);
+        if let Some(id) = replace {
+            match self.api.mutate(Some(held), queries::UPDATE_COMMENT, json!({"id": id, "body": body})) {
+                // Someone deleted it.
+                Err(error) if error.kind == ErrorKind::NotFound => {}
+                outcome => return outcome.map(drop),
+            }
+        }
+        let input = json!({"id": new_id(), "issueId": issue.id(), "body": body});
+        self.api.insert(Some(held), &queries::create("Comment"), input)
+    }
+
+    pub fn close(&mut self, held: &Held, issue: &Issue) -> Result<()> {
+        if matches!(self.view().role(&issue.standing), Role::Closed | Role::Dropped) {
+            return Ok(());
+        }
+        let state = self.completed_state(&self.team_of(issue)?)?;
+        self.update(Some(held), issue, json!({"stateId": state.id}))
+    }
+
+    /// Of the states that read as closed: the one with the terminal name, or else Linear's own `Done`, or the first.
+    pub fn completed_state(&self, team: &Team) -> Result<State> {
+        let terminal = self.traits.names.done.of(PRODUCTION).unwrap_or_default();
+        let closed = team.states.iter().filter(|state| self.view().state_role(state) == Role::Closed);
+        let best = closed.min_by_key(|state| [terminal, "Done"].map(|name| !same_name(&state.name, name)));
+        best.cloned().ok_or_else(|| {
+            Error::misconfigured(format!("the Linear team {} has no completed state to close an issue with", team.key))
+                .hint("Add one in the team's settings, and name it as `linear.workflow.done.production`.")
+        })
+    }
+
+    /// Linear keeps one attachment for each address, so this is safe to repeat.
+    pub fn link_pull(&mut self, held: &Held, issue: &Issue, pull: &PullRequest) -> Result<()> {
+        let Some(url) = &pull.url else { return Ok(()) };
+        let subtitle = format!("Pull request #{}", pull.number);
+        let input = json!({"issueId": issue.id(), "url": url, "title": pull.title, "subtitle": subtitle});
+        // One that the GitHub integration made carries the pull request's live status, and is left as it is.
+        if self.detailed(&item_id(&issue.standing.identifier)?)?.1.attachments.iter().any(|it| it.url == *url) {
+            return Ok(());
+        }
+        self.mirror.doubt_details(issue.id());
+        self.api.insert(Some(held), &queries::create("Attachment"), input)
+    }
+}
+
+pub(super) fn new_id() -> String {
+    Uuid::new_v4().to_string()
+}
