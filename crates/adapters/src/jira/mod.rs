@@ -1,1 +1,149 @@
-//! Jira Cloud as the tracker.
+//! Jira Cloud as a build queue. Roles are statuses.
+
+pub mod adf;
+mod api;
+mod create;
+mod fields;
+mod history;
+mod issue;
+mod jql;
+mod moves;
+mod people;
+mod preflight;
+mod queue;
+mod relatives;
+mod site;
+mod statuses;
+mod workflow;
+mod writes;
+
+use parking_lot::Mutex;
+use shiftwork_core::Result;
+use shiftwork_core::config::JiraConfig;
+use shiftwork_core::item::{History, Item, Listing, NewItem, Relative, State};
+use shiftwork_core::ports::{Tracker, Traits};
+use shiftwork_core::pull::PullRequest;
+use shiftwork_core::role::Role;
+use shiftwork_lease::{Held, ItemId};
+
+use crate::Surroundings;
+
+pub struct JiraTracker {
+    around: Surroundings,
+    traits: Traits,
+    site: site::Site,
+    api: api::Api,
+    /// The JQL that bounds the queue, safe to join with `AND`.
+    scope: String,
+    queue: Mutex<queue::Queue>,
+    members: Mutex<people::Members>,
+}
+
+impl JiraTracker {
+    /// Sends nothing and runs nothing.
+    pub fn new(around: &Surroundings) -> Result<Self> {
+        let jira = &around.config.jira;
+        let site = site::Site::new(&around.config)?;
+        Ok(Self {
+            around: around.clone(),
+            traits: Traits { names: jira.workflow.clone(), role_in_lease: false, roles_are_labels: false },
+            api: api::Api::new(around, &site),
+            scope: jql::scope(site.project.as_deref(), jira.jql.as_deref())?,
+            site,
+            queue: Mutex::default(),
+            members: Mutex::default(),
+        })
+    }
+
+    fn config(&self) -> &JiraConfig {
+        &self.around.config.jira
+    }
+}
+
+impl Tracker for JiraTracker {
+    fn traits(&self) -> &Traits {
+        &self.traits
+    }
+
+    fn preflight(&self, needed: &[Role]) -> Result<()> {
+        self.check_setup(needed)
+    }
+
+    fn refresh(&self) -> Result<()> {
+        self.queue.lock().expire();
+        Ok(())
+    }
+
+    fn account(&self) -> Result<Option<String>> {
+        Ok(Some(self.assignee_name(&self.api.me()?)))
+    }
+
+    fn identify(&self, text: &str) -> Result<ItemId> {
+        self.site.identify(text)
+    }
+
+    fn list(&self, roles: &[Role]) -> Result<Listing> {
+        self.listing(roles)
+    }
+
+    fn get(&self, id: &ItemId) -> Result<Option<Item>> {
+        Ok(self.read(id)?.map(|issue| self.item(&issue)))
+    }
+
+    fn blockers(&self, item: &Item) -> Result<Vec<Relative>> {
+        self.blockers_of(&item.id)
+    }
+
+    fn children(&self, item: &Item) -> Result<Vec<Relative>> {
+        self.children_of(&item.id)
+    }
+
+    fn history(&self, item: &Item) -> Result<History> {
+        self.history_of(&self.known(&item.id)?)
+    }
+
+    /// Jira's own list covers the whole site, so this is only what the working issues carry.
+    fn labels(&self) -> Result<Vec<String>> {
+        let mut labels: Vec<_> = self.listing(&Role::WORKING)?.items.into_iter().flat_map(|item| item.labels).collect();
+        labels.sort();
+        labels.dedup();
+        Ok(labels)
+    }
+
+    fn states(&self) -> Result<Vec<State>> {
+        self.api.sign_in()?;
+        Ok(self.read_statuses()?.states())
+    }
+
+    fn set_role(&self, held: &Held, id: &ItemId, role: &Role) -> Result<()> {
+        self.give_role(Some(held), &self.require(id)?, role)
+    }
+
+    fn relabel(&self, held: &Held, id: &ItemId, add: &[String], remove: &[String]) -> Result<()> {
+        self.change_labels(Some(held), &self.require(id)?, add, remove)
+    }
+
+    fn link(&self, held: &Held, id: &ItemId, blocker: &ItemId) -> Result<()> {
+        self.add_blocker(Some(held), &self.require(id)?, blocker)
+    }
+
+    fn put_note(&self, held: &Held, id: &ItemId, text: &str, replace: Option<&str>) -> Result<()> {
+        self.write_note(held, &self.require(id)?, text, replace)
+    }
+
+    fn close(&self, held: &Held, id: &ItemId, _note: &str) -> Result<()> {
+        self.set_role(held, id, &Role::Closed)
+    }
+
+    fn link_pull(&self, held: &Held, id: &ItemId, pull: &PullRequest) -> Result<()> {
+        self.add_pull(held, id, pull)
+    }
+
+    fn find(&self, key: &str) -> Result<Option<Item>> {
+        Ok(self.find_keyed(key, None)?.map(|issue| self.item(&issue)))
+    }
+
+    fn create(&self, item: &NewItem) -> Result<Item> {
+        self.file(item).map(|issue| self.item(&issue))
+    }
+}

@@ -1,0 +1,48 @@
+//! Markdown to and from the Atlassian Document Format, in which Jira keeps descriptions and comments.
+
+mod inline;
+mod read;
+mod write;
+
+use serde_json::{Value, json};
+use shiftwork_core::rules::notes::MARKER;
+use shiftwork_core::text::shorten_middle;
+
+pub use read::to_markdown;
+
+/// Jira allows 32,767 characters, and may count the document's JSON.
+const MAX_JSON_BYTES: usize = 32_000;
+
+pub fn from_markdown(markdown: &str) -> Value {
+    document(write::blocks(markdown))
+}
+
+/// As [`from_markdown`], shortened in the middle to what Jira takes. A note keeps its marker and its last line.
+pub fn fitted(markdown: &str) -> Value {
+    let mut budget = MAX_JSON_BYTES;
+    loop {
+        let document = note(&shorten_middle(markdown, budget));
+        match document.to_string().len() {
+            ..=MAX_JSON_BYTES => return document,
+            size => budget = (budget.min(markdown.len()) * MAX_JSON_BYTES / size * 9 / 10).max(budget / 8),
+        }
+    }
+}
+
+/// The ends of a note are converted apart from its middle, whose open fence or underline would otherwise claim them.
+fn note(markdown: &str) -> Value {
+    let Some(rest) = markdown.strip_prefix(MARKER) else { return from_markdown(markdown) };
+    let is_stamp = |last: &str| last.starts_with('`') && !last.starts_with("``") && !last.contains('\n');
+    let (middle, last) = rest.trim_end().rsplit_once("\n\n").filter(|(_, last)| is_stamp(last)).unwrap_or((rest, ""));
+    let mut blocks = write::blocks(middle.trim_start());
+    match blocks.first_mut().filter(|first| first["type"] == "paragraph").and_then(|it| it["content"].as_array_mut()) {
+        Some(words) => words.insert(0, json!({"type": "text", "text": format!("{MARKER} ")})),
+        None => blocks.insert(0, json!({"type": "paragraph", "content": [{"type": "text", "text": MARKER}]})),
+    }
+    blocks.extend(write::blocks(last));
+    document(blocks)
+}
+
+fn document(blocks: Vec<Value>) -> Value {
+    json!({"version": 1, "type": "doc", "content": blocks})
+}

@@ -1,0 +1,219 @@
+//! The requests that the rest of the adapter shares: signing in, searching, reading in bulk and paging.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use shiftwork_core::{Error, ErrorKind, Result};
+
+use super::people::User;
+use super::site::Site;
+use crate::Surroundings;
+use crate::http::{Client, Reply, Request, TokenSource, Vendor};
+
+/// The most issues that one direct read takes.
+pub(super) const BATCH: usize = 100;
+/// Jira gives this many in a page only when no field is asked for.
+const ID_PAGE: usize = 5000;
+const MAX_PAGES: usize = 500;
+/// The JSON parser gives up at 128.
+const MAX_JSON_DEPTH: usize = 120;
+const SIGN_IN_LASTS: Duration = Duration::from_secs(60);
+
+struct Jira {
+    /// `None` asks as nobody.
+    email: Option<String>,
+}
+
+impl Vendor for Jira {
+    fn name(&self) -> &'static str {
+        "Jira"
+    }
+
+    fn authorization(&self, token: &str) -> String {
+        let basic = |email| format!("Basic {}", BASE64_STANDARD.encode(format!("{email}:{token}")));
+        self.email.as_ref().map(basic).unwrap_or_default()
+    }
+
+    /// Where anonymous access is allowed, a failed login shows only in this header.
+    fn rejects_token(&self, reply: &Reply) -> bool {
+        reply.status == 401 || reply.header("x-seraph-loginreason").is_some_and(|why| why.contains("AUTHENTICAT"))
+    }
+}
+
+pub(super) struct Api {
+    pub client: Client,
+    anonymous: Client,
+    around: Surroundings,
+    email: String,
+    through_gateway: bool,
+    /// With the uptime at which Jira last confirmed it.
+    me: Mutex<Option<(User, Duration)>>,
+}
+
+pub(super) fn path(rest: &str) -> String {
+    format!("rest/api/3/{rest}")
+}
+
+pub(super) fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub(super) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+impl Api {
+    pub fn new(around: &Surroundings, site: &Site) -> Self {
+        let source = TokenSource {
+            variables: &["ATLASSIAN_API_TOKEN", "JIRA_API_TOKEN"],
+            command: around.config.atlassian.token_command.clone(),
+            setting: "atlassian.token_command",
+        };
+        let client = |email| Client::new(around, Jira { email }, site.api.clone(), source.clone());
+        Self {
+            client: client(Some(site.email.clone())),
+            anonymous: client(None),
+            around: around.clone(),
+            email: site.email.clone(),
+            through_gateway: site.through_gateway,
+            me: Mutex::default(),
+        }
+    }
+
+    /// Our own account, as Jira confirmed it at any time in this process.
+    pub fn me(&self) -> Result<User> {
+        let known = self.me.lock().clone();
+        known.map_or_else(|| self.sign_in(), |(me, _)| Ok(me))
+    }
+
+    pub fn stay_signed_in(&self) -> Result<()> {
+        let now = self.around.clock.uptime();
+        let recent = self.me.lock().as_ref().is_some_and(|(_, at)| now < *at + SIGN_IN_LASTS);
+        if recent { Ok(()) } else { self.sign_in().map(drop) }
+    }
+
+    /// Most of the API treats bad credentials as nobody and shows nothing, so an absence counts only after this.
+    pub fn sign_in(&self) -> Result<User> {
+        let me = self.json(&Request::get(path("myself"))).and_then(|me| {
+            User::parse(&me).ok_or_else(|| Error::misconfigured("Jira's reply to /myself names no account"))
+        });
+        let mut me = me.map_err(|error| self.explain(error))?;
+        me.email = Some(self.email.clone());
+        *self.me.lock() = Some((me.clone(), self.around.clock.uptime()));
+        Ok(me)
+    }
+
+    fn explain(&self, error: Error) -> Error {
+        if error.is_passing() {
+            return error;
+        }
+        let info: Value = self.anonymous.json(&Request::get("rest/api/2/serverInfo")).unwrap_or_default();
+        if matches!(text(&info["deploymentType"]), "Server" | "DataCenter") {
+            let site = self.client.base();
+            return Error::misconfigured(format!("{site} runs Jira Data Center or Server, which has another API"))
+                .hint("Shiftwork works with Jira Cloud only. Name a Cloud site, or choose another `tracker`.");
+        }
+        let address = match self.through_gateway {
+            true => "that `atlassian.cloud_id` is this site's (a token without scopes also works without it)",
+            false => "that `atlassian.site` is right (a token with scopes needs `atlassian.cloud_id` too)",
+        };
+        let hint = format!("Check that the token is current and belongs to {}, and {address}.", self.email);
+        if error.message.starts_with("no token") { error } else { error.hint(hint) }
+    }
+
+    pub fn json(&self, request: &Request) -> Result<Value> {
+        self.parse(self.client.send(request)?)
+    }
+
+    pub fn parse(&self, reply: Reply) -> Result<Value> {
+        let mut reply = self.client.success(reply)?;
+        reply.body = clip(&reply.body);
+        reply.json()
+    }
+
+    /// Every match, from the search index. The issues in `written` are judged as they are now.
+    pub fn search_ids(&self, jql: &str, written: &[u64]) -> Result<Vec<u64>> {
+        let mut body = json!({"jql": jql, "fields": ["id"], "maxResults": ID_PAGE, "reconcileIssues": written});
+        let (mut ids, mut seen, mut tokens) = (vec![], HashSet::new(), HashSet::new());
+        loop {
+            let page = self.search(&body)?;
+            let found = list(&page["issues"]).iter().filter_map(|issue| text(&issue["id"]).parse::<u64>().ok());
+            ids.extend(found.filter(|id| seen.insert(*id)));
+            let Some(token) = page["nextPageToken"].as_str().filter(|_| page["isLast"] != true) else { return Ok(ids) };
+            if !tokens.insert(token.to_owned()) || tokens.len() >= MAX_PAGES {
+                return Err(partial("a search does not end"));
+            }
+            body["nextPageToken"] = token.into();
+        }
+    }
+
+    /// The key of the first match.
+    pub fn search_first(&self, jql: &str) -> Result<Option<String>> {
+        let page = self.search(&json!({"jql": jql, "fields": ["key"], "maxResults": 1}))?;
+        Ok(page["issues"][0]["key"].as_str().map(String::from))
+    }
+
+    fn search(&self, body: &Value) -> Result<Value> {
+        let reply = self.client.send(&Request::search(path("search/jql"), body.clone()))?;
+        if reply.status == 400 {
+            return Err(Error::misconfigured(self.client.refusal(&reply).message)
+                .hint("Check `jira.jql`, `jira.project` and `jira.workflow`; `shiftwork doctor` helps."));
+        }
+        let page = self.parse(reply)?;
+        let is_cut = |warning: &&Value| text(&warning["type"]).contains("LIMIT");
+        match list(&page["warnings"]).iter().find(is_cut) {
+            Some(warning) => Err(partial(&self.client.clean(text(&warning["message"])))),
+            None if !page["issues"].is_array() => Err(partial("a search came back without its issues")),
+            None => Ok(page),
+        }
+    }
+
+    /// A direct read of up to [`BATCH`] issues. One that is gone or hidden is simply absent.
+    pub fn bulk(&self, ids_or_keys: &[String], fields: &[&str]) -> Result<Value> {
+        let body = json!({"issueIdsOrKeys": ids_or_keys, "fields": fields});
+        let reply = self.json(&Request::search(path("issue/bulkfetch"), body))?;
+        if reply["issues"].is_array() { Ok(reply) } else { Err(partial("a bulk read came back without its issues")) }
+    }
+
+    /// Every entry under `field` of a list that pages by offset.
+    pub fn paged(&self, request: &Request, field: &str) -> Result<Vec<Value>> {
+        let mut entries = vec![];
+        for _ in 0..MAX_PAGES {
+            let page = self.json(&request.clone().query("startAt", entries.len()).query("maxResults", 100))?;
+            let found = list(&page[field]);
+            entries.extend_from_slice(found);
+            let complete = page["total"].as_u64().is_some_and(|total| entries.len() as u64 >= total);
+            if complete || found.is_empty() || page["isLast"] == true {
+                return Ok(entries);
+            }
+        }
+        Err(partial(&format!("a list of {field} does not end within {MAX_PAGES} pages")))
+    }
+}
+
+fn partial(why: &str) -> Error {
+    Error::new(ErrorKind::Failed, format!("Jira's answer is incomplete: {why}"))
+        .hint("Nothing was taken from it. Check `jira.api_url`, or narrow the queue with `jira.jql`.")
+}
+
+/// Puts `null` for whatever is nested too deeply, so that one odd description cannot spoil a reply about a hundred.
+fn clip(json: &str) -> String {
+    let (mut out, mut depth, mut quoted, mut escaped) = (String::with_capacity(json.len()), 0_usize, false, false);
+    for c in json.chars() {
+        if !quoted && matches!(c, '[' | '{') {
+            depth += 1;
+        }
+        if depth <= MAX_JSON_DEPTH {
+            out.push(c);
+        }
+        if !quoted && matches!(c, ']' | '}') {
+            out.push_str(if depth == MAX_JSON_DEPTH + 1 { "null" } else { "" });
+            depth = depth.saturating_sub(1);
+        }
+        (quoted, escaped) = (quoted != (c == '"' && !escaped), quoted && c == '\\' && !escaped);
+    }
+    out
+}

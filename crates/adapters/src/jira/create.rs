@@ -1,0 +1,172 @@
+//! Filing an issue once, and finding it again by its key.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use shiftwork_core::item::NewItem;
+use shiftwork_core::role::{Role, same_name};
+use shiftwork_core::text::one_line;
+use shiftwork_core::{Error, ErrorKind, Result};
+
+use super::api::{BATCH, list, path, text};
+use super::issue::{DRAFT_LABEL, Issue, KEY_LABEL, Link, priority};
+use super::writes::{MAX_LINE_CHARS, check_labels};
+use super::{JiraTracker, adf, jql};
+use crate::http::{Request, encode};
+
+/// How many batches of issues that the index lacks are looked through.
+const MAX_UNINDEXED_BATCHES: u64 = 20;
+
+impl JiraTracker {
+    /// Where our issues are filed: the project, or those that a queue of JQL alone draws on.
+    pub(super) fn projects(&self) -> Result<BTreeSet<String>> {
+        if let Some(project) = &self.site.project {
+            return Ok([project.clone()].into());
+        }
+        let mut keys: Vec<_> = self.listing(&Role::WORKING)?.items.iter().map(|item| item.id.to_string()).collect();
+        if keys.is_empty() {
+            keys.extend(self.api.search_first(&format!("{} ORDER BY created DESC", self.scope))?);
+        }
+        Ok(keys.iter().filter_map(|key| Some(key.rsplit_once('-')?.0.to_owned())).collect())
+    }
+
+    /// The oldest with the key, since a clone of an issue has its labels too.
+    pub(super) fn find_keyed(&self, key: &str, project: Option<&str>) -> Result<Option<Issue>> {
+        let label = format!("{KEY_LABEL}{key}");
+        self.api.sign_in()?;
+        let mut found = vec![];
+        for project in project.map_or_else(|| self.projects(), |project| Ok([project.to_owned()].into()))? {
+            found.extend(self.among_newest(&project, &label)?);
+        }
+        // Last, so that whatever was too old for the direct reads had been indexed by now.
+        let written = self.queue().kept.written.clone();
+        found.extend(self.api.search_ids(&format!("labels = {}", jql::quote(&label)), &written)?);
+        found.sort_unstable();
+        let mut queue = self.queue();
+        self.fetch(&mut queue, found.iter().copied())?;
+        let mut issues = found.iter().filter_map(|id| queue.issue(*id));
+        match issues.find(|issue| issue.labels.contains(&label)) {
+            None if found.iter().any(|id| queue.is_unreadable(*id)) => Err(undecided()),
+            issue => Ok(issue.cloned()),
+        }
+    }
+
+    /// A search cannot prove that an issue was not just created. Keys count up, so the newest can be read directly.
+    fn among_newest(&self, project: &str, label: &str) -> Result<Vec<u64>> {
+        let newest = self.api.search_first(&format!("project = {} ORDER BY key DESC", jql::quote(project)))?;
+        let number = |key: &str| key.rsplit_once('-').and_then(|(_, number)| number.parse::<u64>().ok());
+        let half = BATCH as u64 / 2;
+        let first = newest.as_deref().and_then(number).unwrap_or_default().saturating_sub(half) + 1;
+        let mut found = vec![];
+        for start in (0..MAX_UNINDEXED_BATCHES).map(|batch| first.saturating_add(batch * BATCH as u64)) {
+            let keys: Vec<_> = (start..).take(BATCH).map(|number| format!("{project}-{number}")).collect();
+            let reply = self.api.bulk(&keys, &["labels"])?;
+            if !list(&reply["issueErrors"]).is_empty() {
+                break;
+            }
+            let issues = list(&reply["issues"]);
+            let labelled = issues.iter().filter(|issue| list(&issue["fields"]["labels"]).contains(&label.into()));
+            found.extend(labelled.filter_map(Link::parse).map(|link| link.id));
+            if !issues.iter().any(|issue| keys[BATCH / 2..].iter().any(|key| issue["key"] == **key)) {
+                return Ok(found);
+            }
+        }
+        Err(undecided())
+    }
+
+    pub(super) fn file(&self, new: &NewItem) -> Result<Issue> {
+        check_labels(&new.labels)?;
+        let parent = new.parent.as_ref().map(|parent| self.require(parent)).transpose()?;
+        let project = self.project_for(parent.as_ref())?;
+        let existing = new.key.as_ref().map(|key| self.find_keyed(key, Some(&project))).transpose()?.flatten();
+        let issue = existing.map_or_else(|| self.post(new, &project, parent.as_ref()), Ok)?;
+        // Once it is ready or beyond, it is other people's to change.
+        if self.role(&issue) != Role::Other {
+            return Ok(issue);
+        }
+        self.change_labels(None, &issue, &new.labels, &[])?;
+        for blocker in &new.blockers {
+            self.add_blocker(None, &issue, blocker)?;
+        }
+        if new.ready {
+            self.give_role(None, &issue, &Role::Ready)?;
+        } else if !issue.status.is(&self.traits.names.ready) {
+            self.change_labels(None, &issue, &[], &[DRAFT_LABEL.into()])?;
+        }
+        self.require(&issue.key)
+    }
+
+    fn project_for(&self, parent: Option<&Issue>) -> Result<String> {
+        // A sub-task must be in its parent's project.
+        if let Some(parent) = parent.filter(|parent| parent.level < 1 || self.site.project.is_none()) {
+            return Ok(parent.project().into());
+        }
+        let mut projects = self.projects()?;
+        projects.pop_first().filter(|_| projects.is_empty()).ok_or_else(|| {
+            Error::misconfigured("`jira.jql` does not say which project a new issue belongs in")
+                .hint("Set `jira.project`, or file the issue in Jira.")
+        })
+    }
+
+    fn post(&self, new: &NewItem, project: &str, parent: Option<&Issue>) -> Result<Issue> {
+        let kind = self.kind_for(new, project, parent)?;
+        let about = Request::get(path(&format!("issue/createmeta/{}/issuetypes/{}", encode(project), encode(&kind))));
+        let described = self.api.paged(&about, "fields")?.into_iter();
+        let screen: Value = described.map(|field| (text(&field["fieldId"]).to_owned(), field)).collect();
+
+        let mut fields = Value::from(self.filled(&screen));
+        let own = new.key.iter().map(|key| format!("{KEY_LABEL}{key}")).chain([DRAFT_LABEL.into()]);
+        let labels = new.labels.iter().cloned().chain(own).map(Value::from);
+        fields["labels"] = list(&fields["labels"]).iter().cloned().chain(labels).collect();
+        fields["project"] = json!({"key": project});
+        fields["issuetype"] = json!({"id": kind});
+        fields["summary"] = one_line(&new.title, MAX_LINE_CHARS).into();
+        if !new.body.trim().is_empty() {
+            fields["description"] = adf::fitted(&new.body);
+        }
+        if let Some(parent) = parent {
+            fields["parent"] = json!({"id": parent.id.to_string()});
+        }
+        let is_wanted = |allowed: &&Value| new.priority.is_some() && priority(text(&allowed["name"])) == new.priority;
+        if let Some(allowed) = list(&screen["priority"]["allowedValues"]).iter().find(is_wanted) {
+            fields["priority"] = json!({"id": allowed["id"]});
+        }
+        if let Some(name) = new.assignees.first().filter(|_| screen["assignee"].is_object())
+            && let Some(id) = self.account_id(name, project)?
+        {
+            fields["assignee"] = json!({"accountId": id});
+        }
+
+        let reply = self.api.client.send(&Request::post(path("issue"), json!({"fields": fields})))?;
+        let created = self.accepted(reply, &format!("create an issue in {project}"), &screen)?.json()?;
+        let created = Link::parse(&created).ok_or_else(|| {
+            Error::new(ErrorKind::OutcomeUnknown, "Jira did not name the issue that it created")
+                .hint("Look in Jira before you file it again.")
+        })?;
+        self.wrote(created.id);
+        self.require(&created.key)
+    }
+
+    /// The type that was asked for, or else the usual one. Under an ordinary issue only a sub-task will do.
+    fn kind_for(&self, new: &NewItem, project: &str, parent: Option<&Issue>) -> Result<String> {
+        let subtask = parent.is_some_and(|parent| parent.level < 1);
+        let mut kinds = self.kinds(project)?;
+        kinds.retain(|kind| kind.subtask == subtask);
+        let named = |name: &String| kinds.iter().find(|kind| same_name(&kind.name, name));
+        let usual = &self.config().issue_type;
+        let kind = new.kind.iter().chain([usual]).find_map(named).or(kinds.first().filter(|_| subtask));
+        kind.map(|kind| kind.id.clone()).ok_or_else(|| match subtask {
+            true => Error::misconfigured(format!("{project} has no sub-tasks")).hint("Make the parent an epic."),
+            false => {
+                let names: Vec<_> = kinds.iter().map(|kind| kind.name.as_str()).collect();
+                Error::misconfigured(format!("{project} has no issue type `{usual}`"))
+                    .hint(format!("Set `jira.issue_type` to one of: {}.", names.join(", ")))
+            }
+        })
+    }
+}
+
+fn undecided() -> Error {
+    Error::new(ErrorKind::Transient, "Jira cannot say yet whether the issue exists already")
+        .hint("Nothing was created. Try again later.")
+}

@@ -1,0 +1,148 @@
+//! An issue's comments, changes and pull requests, kept until the issue is updated.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use jiff::{SignedDuration, Timestamp};
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use shiftwork_core::Result;
+use shiftwork_core::item::{Change, Comment, History};
+
+use super::api::{list, path, text};
+use super::issue::{Issue, time};
+use super::people::User;
+use super::{JiraTracker, adf};
+use crate::http::Request;
+
+/// Who is a member changes without any issue being updated, so a record this old is not acted on.
+const TRUSTED_FOR: SignedDuration = SignedDuration::from_mins(10);
+
+static PULL_URL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^https?://\S+/pulls?/\d+").unwrap());
+
+#[derive(Serialize, Deserialize)]
+struct Act {
+    at: Timestamp,
+    by: Option<User>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Remark {
+    id: String,
+    body: String,
+    written: Act,
+    edited: Option<Act>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Record {
+    /// The issue's, when this was read.
+    updated: Option<Timestamp>,
+    read_at: Timestamp,
+    remarks: Vec<Remark>,
+    moved: Option<Act>,
+    edits: Vec<Act>,
+    pull_urls: Vec<String>,
+    /// The accounts among all these that are members.
+    members: BTreeSet<String>,
+}
+
+fn record_name(id: u64) -> String {
+    format!("jira history {id}")
+}
+
+impl Act {
+    /// An act with no readable time counts as made `now`, which errs on the side of caution.
+    fn parse(value: &Value, at: &str, by: &str, now: Timestamp) -> Self {
+        Self { at: time(&value[at]).unwrap_or(now), by: User::parse(&value[by]) }
+    }
+}
+
+impl JiraTracker {
+    pub(super) fn forget_history(&self, id: u64) {
+        self.api.client.remember(&record_name(id), &());
+    }
+
+    pub(super) fn history_of(&self, issue: &Issue) -> Result<History> {
+        let (now, acting) = (self.around.clock.now(), self.queue.lock().was_read_directly(issue.id));
+        let holds = |record: &Record| {
+            let old = now.duration_since(record.read_at).abs() > TRUSTED_FOR;
+            record.updated.is_some() && record.updated == issue.updated && !(acting && old)
+        };
+        let record = match self.api.client.recall(&record_name(issue.id)).filter(holds) {
+            Some(record) => record,
+            None => self.read_record(issue, now)?,
+        };
+        let me = self.api.me()?;
+        let person = |user: &Option<User>| {
+            self.person(user.as_ref(), user.as_ref().is_some_and(|user| record.members.contains(&user.id)), &me)
+        };
+        let change = |act: &Act| Change { at: act.at, by: person(&act.by) };
+        let comment = |remark: &Remark| {
+            // The words are those of whoever wrote last, if they could not have said them in their own name.
+            let editor = remark.edited.as_ref().map(|edit| person(&edit.by));
+            let untrusted = editor.filter(|editor| !self.around.config.trust.trusts(editor));
+            Comment {
+                id: remark.id.clone(),
+                author: untrusted.unwrap_or_else(|| person(&remark.written.by)),
+                body: remark.body.clone(),
+                created: remark.written.at,
+                edited: remark.edited.as_ref().map(|edit| edit.at),
+            }
+        };
+        let filed = || issue.created.map(|at| Change { at, by: person(&issue.creator) });
+        Ok(History {
+            comments: record.remarks.iter().map(comment).collect(),
+            role_change: record.moved.as_ref().map(change).or_else(filed),
+            filed_in_role: record.moved.is_none(),
+            edits: record.edits.iter().map(change).collect(),
+            branches: vec![],
+            pull_urls: record.pull_urls.clone(),
+        })
+    }
+
+    fn read_record(&self, issue: &Issue, now: Timestamp) -> Result<Record> {
+        let request = |part: &str| Request::get(path(&format!("issue/{}/{part}", issue.id)));
+        let mut record = Record { updated: issue.updated, read_at: now, ..Record::default() };
+        for comment in self.api.paged(&request("comment").query("orderBy", "created"), "comments")? {
+            let written = Act::parse(&comment, "created", "author", now);
+            let edited = Some(Act::parse(&comment, "updated", "updateAuthor", written.at));
+            record.remarks.push(Remark {
+                id: text(&comment["id"]).into(),
+                body: adf::to_markdown(&comment["body"]),
+                edited: edited.filter(|edit| edit.at > written.at),
+                written,
+            });
+        }
+        for entry in self.api.paged(&request("changelog"), "values")? {
+            let changes = |field: &str| {
+                let is_field = |item: &&Value| item["fieldId"].as_str().unwrap_or(text(&item["field"])) == field;
+                // Moving to another project can swap a status for one of the same name.
+                let differs = |item: &Value| field != "status" || item["fromString"] != item["toString"];
+                list(&entry["items"]).iter().filter(is_field).any(differs)
+            };
+            if changes("status") {
+                record.moved = Some(Act::parse(&entry, "created", "author", now));
+            }
+            if changes("summary") || changes("description") {
+                record.edits.push(Act::parse(&entry, "created", "author", now));
+            }
+        }
+        let links = self.api.client.send(&request("remotelink"))?;
+        // A site can turn linking off.
+        if links.status != 403 {
+            let url = |link: &Value| Some(PULL_URL.find(text(&link["object"]["url"]))?.as_str().to_owned());
+            record.pull_urls = list(&self.api.parse(links)?).iter().filter_map(url).collect();
+        }
+        let remarks = record.remarks.iter().flat_map(|remark| remark.edited.iter().chain([&remark.written]));
+        let actors = remarks.chain(&record.moved).chain(&record.edits).filter_map(|act| act.by.as_ref());
+        for user in actors.chain(issue.creator.iter().filter(|_| record.moved.is_none())) {
+            if self.is_member(user, issue.project())? {
+                record.members.insert(user.id.clone());
+            }
+        }
+        self.api.client.remember(&record_name(issue.id), &record);
+        Ok(record)
+    }
+}

@@ -1,0 +1,108 @@
+//! Naming people, and telling members from everyone else.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use shiftwork_core::Result;
+use shiftwork_core::item::Person;
+use shiftwork_core::role::same_name;
+use shiftwork_core::text::one_line;
+
+use super::JiraTracker;
+use super::api::{list, path, text};
+use crate::http::Request;
+
+const MEMBERSHIP_LASTS: Duration = Duration::from_secs(600);
+
+/// By project and account: whether it is a member, and the uptime at which Jira said so.
+pub(super) type Members = HashMap<(String, String), (bool, Duration)>;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct User {
+    pub id: String,
+    /// Most people hide theirs.
+    pub email: Option<String>,
+    display_name: String,
+    /// `atlassian` for a person with an account, `customer` or `app`.
+    kind: String,
+}
+
+impl User {
+    pub fn parse(value: &Value) -> Option<Self> {
+        Some(Self {
+            id: value["accountId"].as_str()?.into(),
+            email: value["emailAddress"].as_str().filter(|email| !email.is_empty()).map(String::from),
+            display_name: one_line(text(&value["displayName"]), 100),
+            kind: text(&value["accountType"]).into(),
+        })
+    }
+
+    fn answers_to(&self, name: &str) -> bool {
+        same_name(&self.id, name) || self.email.as_ref().is_some_and(|email| same_name(email, name))
+    }
+
+    /// Never the display name alone, which anyone can choose.
+    fn name(&self) -> String {
+        self.email.clone().unwrap_or_else(|| format!("{} ({})", self.display_name, self.id))
+    }
+}
+
+impl JiraTracker {
+    /// Spelt as `intake.assignee` spells it, if that means this user.
+    pub(super) fn assignee_name(&self, user: &User) -> String {
+        let me = self.api.me().ok().filter(|me| me.id == user.id);
+        let user = me.as_ref().unwrap_or(user);
+        let wanted = self.around.config.intake.assignee.as_ref();
+        wanted.filter(|name| user.answers_to(name)).cloned().unwrap_or_else(|| user.name())
+    }
+
+    /// The inverse of [`JiraTracker::assignee_name`].
+    pub(super) fn account_id(&self, name: &str, project: &str) -> Result<Option<String>> {
+        let me = self.api.me()?;
+        Ok(match name.strip_suffix(')').and_then(|rest| rest.rsplit_once('(')) {
+            Some((_, id)) => Some(id.into()),
+            None if me.answers_to(name) => Some(me.id),
+            None if name.contains('@') => {
+                let found = self.assignable(project, "query", name)?;
+                list(&found).iter().filter_map(User::parse).find(|user| user.answers_to(name)).map(|user| user.id)
+            }
+            None => Some(name.into()),
+        })
+    }
+
+    /// Spelt as `trust.users` spells it, if that lists this user.
+    pub(super) fn person(&self, user: Option<&User>, member: bool, me: &User) -> Person {
+        let Some(user) = user else { return Person { name: "(an anonymous user)".into(), ..Person::default() } };
+        let listed = self.around.config.trust.users.iter().find(|name| user.answers_to(name));
+        Person {
+            name: listed.cloned().unwrap_or_else(|| user.name()),
+            member,
+            bot: user.kind == "app",
+            is_us: user.id == me.id,
+        }
+    }
+
+    /// Only an administrator may read project roles, so the test is whether issues there can be assigned to the user.
+    pub(super) fn is_member(&self, user: &User, project: &str) -> Result<bool> {
+        if user.kind != "atlassian" {
+            return Ok(false);
+        } else if user.id == self.api.me()?.id {
+            return Ok(true);
+        }
+        let (key, now) = ((project.to_owned(), user.id.clone()), self.around.clock.uptime());
+        if let Some((member, _)) = self.members.lock().get(&key).filter(|(_, at)| now < *at + MEMBERSHIP_LASTS) {
+            return Ok(*member);
+        }
+        let licensed =
+            |found: &Value| found["accountId"] == user.id && found["active"] == true && found["guest"] != true;
+        let member = list(&self.assignable(project, "accountId", &user.id)?).iter().any(licensed);
+        self.members.lock().insert(key, (member, now));
+        Ok(member)
+    }
+
+    fn assignable(&self, project: &str, by: &str, value: &str) -> Result<Value> {
+        self.api.json(&Request::get(path("user/assignable/search")).query("project", project).query(by, value))
+    }
+}

@@ -1,0 +1,93 @@
+//! Checking, before any write, that the account and the workflow can do what the roles need.
+
+use shiftwork_core::role::{Role, same_name};
+use shiftwork_core::{Error, ErrorKind, Result};
+
+use super::JiraTracker;
+use super::api::{path, text};
+use super::statuses::{Category, Status, Statuses};
+use crate::http::{Request, encode};
+
+const PERMISSIONS: [(&str, &str); 3] =
+    [("TRANSITION_ISSUES", "Transition issues"), ("EDIT_ISSUES", "Edit issues"), ("ADD_COMMENTS", "Add comments")];
+/// Either lets the account ask who is a member.
+const TO_SEE_PEOPLE: [&str; 2] = ["USER_PICKER", "ASSIGN_ISSUES"];
+
+impl JiraTracker {
+    pub(super) fn check_setup(&self, needed: &[Role]) -> Result<()> {
+        self.api.sign_in()?;
+        let statuses = self.read_statuses()?;
+        self.api.search_first(&self.scope)?;
+        let mut faults = self.missing(&statuses, needed, "");
+        // Without the ready status there is no queue to learn its projects from.
+        if faults.is_empty() || self.site.project.is_some() {
+            for project in self.projects()? {
+                self.check_permissions(&project)?;
+                faults.extend(self.workflow_faults(&project, &statuses, needed)?);
+            }
+        }
+        if faults.is_empty() { Ok(()) } else { Err(statuses.refusal(&faults)) }
+    }
+
+    fn missing(&self, statuses: &Statuses, needed: &[Role], place: &str) -> Vec<String> {
+        let fault = |role: &Role| {
+            let name = self.traits.names.name(role).filter(|_| *role != Role::Review)?;
+            match statuses.find(name) {
+                None => Some(format!("there is no status `{name}`{place} for the role {}", role.as_str())),
+                Some(status) if role.is_working() && status.category == Category::Done => {
+                    Some(format!("`{name}`{place} closes an issue, so it cannot stand for the role {role}"))
+                }
+                Some(_) => None,
+            }
+        };
+        needed.iter().filter_map(fault).collect()
+    }
+
+    fn check_permissions(&self, project: &str) -> Result<()> {
+        let asked = [&PERMISSIONS.map(|(key, _)| key)[..], &TO_SEE_PEOPLE].concat().join(",");
+        let request = Request::get(path("mypermissions")).query("projectKey", project).query("permissions", asked);
+        let granted = self.api.json(&request)?;
+        let lacks = |key: &str| granted["permissions"][key]["havePermission"] == false;
+        let mut lacking: Vec<_> = PERMISSIONS.iter().filter(|(key, _)| lacks(key)).map(|(_, name)| *name).collect();
+        lacking.extend(TO_SEE_PEOPLE.into_iter().all(lacks).then_some("Assign issues"));
+        if lacking.is_empty() {
+            return Ok(());
+        }
+        Err(Error::new(ErrorKind::Auth, format!("{} lacks permissions in {project}", self.site.email))
+            .hint(format!("Ask the project's administrator for: {}.", lacking.join(", "))))
+    }
+
+    /// Judged on the usual issue type. Another type with a workflow of its own fails only its own issues.
+    fn workflow_faults(&self, project: &str, everywhere: &Statuses, needed: &[Role]) -> Result<Vec<String>> {
+        let kinds = if everywhere.kinds.is_empty() { self.kinds(project)? } else { everywhere.kinds.clone() };
+        let usual = kinds.iter().min_by_key(|kind| (!same_name(&kind.name, &self.config().issue_type), kind.subtask));
+        let Some(kind) = usual else { return Ok(vec![]) };
+        let names = &self.traits.names;
+        let here = Statuses { all: kind.statuses.clone(), kinds: vec![] };
+        let mut unreported = needed.to_vec();
+        unreported.retain(|role| self.missing(everywhere, std::slice::from_ref(role), "").is_empty());
+        let mut faults = self.missing(&here, &unreported, &format!(" in {project}'s workflow for {}", kind.name));
+
+        let about = self.api.json(&Request::get(path(&format!("project/{}", encode(project)))))?;
+        let workflow = self.workflow(text(&about["id"]), &kind.id, &here.all)?;
+        let status = |role: &Role| here.find(names.name(role)?);
+        let leads =
+            |from: &Status, to: &Status| from == to || workflow.next_step(from, &|it| it == to, names).is_some();
+        let claimed = status(&Role::Claimed);
+        let review = status(&Role::Review).filter(|review| claimed.is_some_and(|claimed| leads(claimed, review)));
+        for role in needed {
+            let sources = match role {
+                Role::Claimed => [status(&Role::Ready), status(&Role::Blocked)],
+                Role::Blocked | Role::Done(_) => [claimed, review],
+                _ => continue,
+            };
+            let Some(to) = status(role) else { continue };
+            let stuck = sources.into_iter().flatten().filter(|from| !leads(from, to));
+            let stuck: Vec<_> = stuck.map(|from| format!("`{}`", from.name)).collect();
+            if !stuck.is_empty() {
+                faults.push(format!("`{}` cannot be reached from {} in {project}", to.name, stuck.join(" or ")));
+            }
+        }
+        Ok(faults)
+    }
+}

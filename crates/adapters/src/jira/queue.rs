@@ -1,0 +1,321 @@
+//! A copy of the working issues and their relatives, brought up to date in two requests.
+//!
+//! The first is a search for ids alone, last updated first: it shows what joined or left, and whatever changed has
+//! moved to its front. The second reads that front directly, and with the room that is left reads the rest in turn,
+//! which catches what the index has yet to show. No date is sent, so neither a clock nor a time zone matters.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use parking_lot::MutexGuard;
+use serde::{Deserialize, Serialize};
+use shiftwork_core::item::{Listing, Problem};
+use shiftwork_core::role::Role;
+use shiftwork_core::{Error, ErrorKind, Result};
+use shiftwork_lease::ItemId;
+
+use super::api::{BATCH, list, path, text};
+use super::issue::{FIELDS, Issue};
+use super::statuses::{Category, Status, Statuses};
+use super::{JiraTracker, jql, site};
+use crate::http::Request;
+
+/// How many of the last updated issues are read on every tick.
+const FRONT: usize = 20;
+/// The room in each read for open relatives outside the queue, whose changes the search does not show.
+const OUTSIDERS: usize = 40;
+/// Jira's limit on the issues that one search reconciles.
+const MAX_WRITTEN: usize = 50;
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub(super) enum Entry {
+    Read(Box<Issue>),
+    /// Deleted, or hidden from the account.
+    Gone,
+    Unreadable(String),
+}
+
+/// What outlives the process. Any version of it, however old, is a sound start.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Snapshot {
+    /// What the last search gave.
+    order: Vec<u64>,
+    pub entries: BTreeMap<u64, Entry>,
+    /// The children of epics, which only a search can find.
+    pub children: BTreeMap<u64, BTreeSet<u64>>,
+    /// Our latest writes, which the index may not show yet.
+    pub written: Vec<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct Queue {
+    pub kept: Snapshot,
+    keys: HashMap<ItemId, u64>,
+    loaded: bool,
+    pub unsaved: bool,
+    /// Brought up to date since the last refresh.
+    pub current: bool,
+    /// And we have written nothing since.
+    listed: bool,
+    /// Issues that a caller read by key since the last refresh, as it does before it acts on one.
+    direct: BTreeSet<u64>,
+}
+
+impl Queue {
+    pub fn expire(&mut self) {
+        (self.current, self.listed) = (false, false);
+        self.direct.clear();
+    }
+
+    pub fn was_read_directly(&self, id: u64) -> bool {
+        self.direct.contains(&id)
+    }
+
+    pub fn issue(&self, id: u64) -> Option<&Issue> {
+        match self.kept.entries.get(&id)? {
+            Entry::Read(issue) => Some(issue),
+            _ => None,
+        }
+    }
+
+    pub fn is_unreadable(&self, id: u64) -> bool {
+        matches!(self.kept.entries.get(&id), Some(Entry::Unreadable(_)))
+    }
+
+    /// Says whether it differs from what was there.
+    fn put(&mut self, id: u64, entry: Entry) -> bool {
+        if self.kept.entries.get(&id) == Some(&entry) {
+            return false;
+        }
+        if let Entry::Read(issue) = &entry {
+            self.keys.insert(issue.key.clone(), id);
+            self.kept.children.remove(&id);
+            if let Some(siblings) = issue.parent.as_ref().and_then(|parent| self.kept.children.get_mut(&parent.id)) {
+                siblings.insert(id);
+            }
+        }
+        self.kept.entries.insert(id, entry);
+        self.unsaved = true;
+        true
+    }
+
+    /// The working issues, and what the rules may ask about them.
+    fn wanted(&self, order: &[u64]) -> BTreeSet<u64> {
+        let mut wanted: BTreeSet<_> = order.iter().copied().collect();
+        for issue in order.iter().filter_map(|id| self.issue(*id)) {
+            wanted.extend(issue.blockers.iter().chain(&issue.subtasks).map(|link| link.id));
+            wanted.extend(self.kept.children.get(&issue.id).into_iter().flatten());
+        }
+        wanted
+    }
+
+    /// How many at the front of `order` are new or have overtaken another, and so have changed.
+    fn overtakers(&self, order: &[u64]) -> usize {
+        let before: HashMap<_, _> = self.kept.order.iter().zip(0..).collect();
+        let mut behind = usize::MAX;
+        let kept_its_place = |id: &&u64| before.get(id).is_some_and(|at| *at < std::mem::replace(&mut behind, *at));
+        order.len() - order.iter().rev().take_while(kept_its_place).count()
+    }
+}
+
+/// Adds up to `room` of `ids` to `batch`, going on from `cursor` and round again.
+fn take_turns(batch: &mut BTreeSet<u64>, ids: &BTreeSet<u64>, cursor: &mut u64, room: usize) {
+    let (start, full) = (*cursor, batch.len() + room);
+    for id in ids.range(start..).chain(ids.range(..start)) {
+        if batch.len() >= full {
+            break;
+        }
+        batch.insert(*id);
+        *cursor = id.saturating_add(1);
+    }
+}
+
+impl JiraTracker {
+    fn cache_name(&self, part: &str) -> String {
+        format!("jira {part} {} {:?}", self.scope, self.traits.names)
+    }
+
+    pub(super) fn queue(&self) -> MutexGuard<'_, Queue> {
+        let mut queue = self.queue.lock();
+        if !std::mem::replace(&mut queue.loaded, true) {
+            queue.kept = self.api.client.recall(&self.cache_name("queue")).unwrap_or_default();
+            let issues = queue.kept.entries.keys().filter_map(|id| queue.issue(*id));
+            queue.keys = issues.map(|issue| (issue.key.clone(), issue.id)).collect();
+        }
+        queue
+    }
+
+    pub(super) fn save(&self, queue: &mut Queue) {
+        if std::mem::take(&mut queue.unsaved) {
+            self.api.client.remember(&self.cache_name("queue"), &queue.kept);
+        }
+    }
+
+    /// Call after every attempt at a write, whatever came of it.
+    pub(super) fn wrote(&self, id: u64) {
+        self.forget_history(id);
+        let mut queue = self.queue();
+        queue.kept.entries.remove(&id);
+        queue.kept.written.retain(|earlier| *earlier != id);
+        queue.kept.written.insert(0, id);
+        queue.kept.written.truncate(MAX_WRITTEN);
+        (queue.listed, queue.unsaved) = (false, true);
+    }
+
+    pub(super) fn read(&self, key: &ItemId) -> Result<Option<Issue>> {
+        if !site::is_key(key.as_str()) {
+            return Ok(None);
+        }
+        self.api.me()?;
+        // Held throughout, so that this answer cannot replace a later one.
+        let mut queue = self.queue();
+        let request = Request::get(path(&format!("issue/{key}"))).query("fields", FIELDS.join(","));
+        let issue = match self.api.json(&request) {
+            Err(error) if error.kind == ErrorKind::NotFound => return self.api.sign_in().map(|_| None),
+            found => Issue::parse(&found?).map_err(|why| unreadable(key.as_str(), why))?,
+        };
+        queue.put(issue.id, Entry::Read(issue.clone().into()));
+        queue.direct.insert(issue.id);
+        Ok(Some(issue))
+    }
+
+    pub(super) fn require(&self, key: &ItemId) -> Result<Issue> {
+        self.read(key)?.ok_or_else(|| {
+            Error::not_found(format!("Jira has no issue {key}"))
+                .hint(format!("Check that it was not deleted, and that {} may see it.", self.site.email))
+        })
+    }
+
+    /// From the copy, if that is up to date.
+    pub(super) fn known(&self, key: &ItemId) -> Result<Issue> {
+        let queue = self.queue();
+        let id = queue.keys.get(key).copied().filter(|id| queue.current || queue.was_read_directly(*id));
+        let issue = id.and_then(|id| queue.issue(id)).cloned();
+        drop(queue);
+        issue.map_or_else(|| self.require(key), Ok)
+    }
+
+    /// Reads `ids` directly, and returns those that changed.
+    pub(super) fn fetch(&self, queue: &mut Queue, ids: impl IntoIterator<Item = u64>) -> Result<BTreeSet<u64>> {
+        let mut changed = BTreeSet::new();
+        for batch in ids.into_iter().collect::<Vec<_>>().chunks(BATCH) {
+            let reply = self.api.bulk(&batch.iter().map(u64::to_string).collect::<Vec<_>>(), FIELDS)?;
+            let find = |part: &str, id: &str| list(&reply[part]).iter().find(|it| it["id"] == id);
+            let entry = |id: String| match (find("issues", &id).map(Issue::parse), find("issueErrors", &id)) {
+                (Some(Ok(issue)), _) => Entry::Read(issue.into()),
+                (Some(Err(why)), _) => Entry::Unreadable(why.into()),
+                (None, Some(error)) => Entry::Unreadable(self.api.client.clean(text(&error["errorMessage"]))),
+                (None, None) => Entry::Gone,
+            };
+            let entries: Vec<_> = batch.iter().map(|id| (*id, entry(id.to_string()))).collect();
+            if entries.iter().any(|(id, entry)| *entry == Entry::Gone && queue.kept.entries.get(id) != Some(entry)) {
+                self.api.sign_in()?;
+            }
+            for (id, entry) in entries {
+                changed.extend(queue.put(id, entry).then_some(id));
+            }
+        }
+        Ok(changed)
+    }
+
+    /// Naming a status that does not exist would fail the whole search.
+    fn search_in(&self, statuses: &Statuses, roles: &[Role], written: &[u64]) -> Result<Vec<u64>> {
+        let names = &self.traits.names;
+        if statuses.find(&names.ready).is_none() {
+            return Err(statuses.refusal(&[format!("there is no status `{}` for ready issues", names.ready)]));
+        }
+        let is_wanted = |status: &&Status| roles.contains(&status.role(names));
+        let wanted: Vec<_> = statuses.all.iter().filter(is_wanted).map(|status| jql::quote(&status.name)).collect();
+        if wanted.is_empty() {
+            return Ok(vec![]);
+        }
+        let query = format!("{} AND status in ({}) ORDER BY updated DESC, key DESC", self.scope, wanted.join(", "));
+        self.api.search_ids(&query, written)
+    }
+
+    fn search_roles(&self, roles: &[Role], written: &[u64]) -> Result<Vec<u64>> {
+        match self.kept_statuses().map(|statuses| self.search_in(&statuses, roles, written)) {
+            Some(Err(error)) if error.kind != ErrorKind::Misconfigured => Err(error),
+            Some(Ok(ids)) => Ok(ids),
+            _ => self.search_in(&self.read_statuses()?, roles, written),
+        }
+    }
+
+    fn catch_up(&self, queue: &mut Queue) -> Result<()> {
+        self.api.stay_signed_in()?;
+        let order = self.search_roles(&Role::WORKING, &queue.kept.written)?;
+        if order.is_empty() && !queue.kept.order.is_empty() {
+            self.api.sign_in()?;
+        }
+        let inside: BTreeSet<_> = order.iter().copied().collect();
+        let wanted = queue.wanted(&order);
+        let left = queue.kept.order.iter().filter(|id| !inside.contains(id) && wanted.contains(id));
+        let unread = |queue: &Queue, id: &u64| !queue.kept.entries.contains_key(id);
+
+        let mut front = order.len().min(queue.overtakers(&order) + FRONT);
+        let mut batch: BTreeSet<_> = order[..front].iter().chain(left).copied().collect();
+        batch.extend(wanted.iter().filter(|id| unread(queue, id)));
+        let is_open = |id: &u64| queue.issue(*id).is_none_or(|issue| issue.status.category != Category::Done);
+        let outsiders = wanted.difference(&inside).copied().filter(is_open).collect();
+        let started: [u64; 2] = self.api.client.recall(&self.cache_name("turns")).unwrap_or_default();
+        let mut turns = started;
+        take_turns(&mut batch, &outsiders, &mut turns[0], OUTSIDERS);
+        let room = batch.len().max(1).next_multiple_of(BATCH) - batch.len();
+        take_turns(&mut batch, &wanted, &mut turns[1], room);
+
+        let mut changed = self.fetch(queue, batch.iter().copied())?;
+        // Issues that changed together may have kept their order, so the front ends only at one that did not change.
+        while front < order.len() && changed.contains(&order[front - 1]) {
+            let end = order.len().min(front + BATCH);
+            changed.extend(self.fetch(queue, order[front..end].iter().copied().filter(|id| !batch.contains(id)))?);
+            front = end;
+        }
+        let wanted = queue.wanted(&order);
+        let new: Vec<_> = wanted.iter().copied().filter(|id| unread(queue, id)).collect();
+        self.fetch(queue, new)?;
+
+        let Queue { kept, keys, direct, .. } = &mut *queue;
+        kept.entries.retain(|id, _| wanted.contains(id));
+        kept.children.retain(|id, _| inside.contains(id));
+        keys.retain(|_, id| wanted.contains(id));
+        direct.clear();
+        queue.unsaved |= queue.kept.order != order;
+        (queue.kept.order, queue.current, queue.listed) = (order, true, true);
+        self.save(queue);
+        if turns != started {
+            self.api.client.remember(&self.cache_name("turns"), &turns);
+        }
+        Ok(())
+    }
+
+    pub(super) fn listing(&self, roles: &[Role]) -> Result<Listing> {
+        let mut queue = self.queue();
+        if !queue.listed {
+            self.catch_up(&mut queue)?;
+        }
+        let mut ids: BTreeSet<_> = queue.kept.order.iter().copied().collect();
+        let resting: Vec<_> = roles.iter().filter(|role| !role.is_working()).cloned().collect();
+        if !resting.is_empty() {
+            let more = self.search_roles(&resting, &queue.kept.written)?;
+            self.fetch(&mut queue, more.iter().copied())?;
+            ids.extend(more);
+        }
+        let mut listing = Listing::default();
+        for id in ids {
+            match queue.kept.entries.get(&id) {
+                Some(Entry::Read(issue)) if roles.contains(&self.role(issue)) => listing.items.push(self.item(issue)),
+                Some(Entry::Unreadable(why)) => {
+                    let key = queue.keys.iter().find(|(_, known)| **known == id).map(|(key, _)| key.to_string());
+                    let name = key.unwrap_or_else(|| format!("the issue with id {id}"));
+                    listing.problems.push(Problem { error: unreadable(&name, why), name });
+                }
+                _ => {}
+            }
+        }
+        Ok(listing)
+    }
+}
+
+fn unreadable(name: &str, why: &str) -> Error {
+    Error::new(ErrorKind::Transient, format!("cannot read {name}: {why}"))
+        .hint("It is read again on a later tick. If this lasts, open it in Jira.")
+}
