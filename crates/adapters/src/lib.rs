@@ -6,6 +6,7 @@ pub mod files;
 pub mod gitea;
 pub mod github;
 pub mod http;
+mod hub;
 pub mod jira;
 pub mod linear;
 pub mod local_forge;

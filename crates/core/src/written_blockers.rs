@@ -11,8 +11,9 @@ fn pattern(text: &str) -> Regex {
 
 static RELEVANT: LazyLock<Regex> = LazyLock::new(|| pattern("block|resolved"));
 static MENTION: LazyLock<Regex> = LazyLock::new(|| {
-    let repo = "[a-z0-9_-]+/[a-z0-9_.-]+";
-    let address = format!(r"https?://(?:www\.)?(?<host>[^/\s]+)/(?<at>{repo})/(?:issues|pull)/");
+    let repo = r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*/[a-z0-9_.-]+";
+    let address =
+        format!(r"https?://(?:www\.)?(?<host>[^/\s]+(?:/[a-z0-9_.-]+){{0,3}}?)/(?<at>{repo})/(?:issues|pulls?)/");
     pattern(&format!(
         r"(?:{address}|(?<repo>{repo})#|(?-u:\B)#|(?-u:\b)gh-)(?<number>[0-9]{{1,9}})(?-u:\b)(?:[/?#][a-z0-9_=&#/-]+)?"
     ))
@@ -32,7 +33,7 @@ static MARKED_RESOLVED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*\(resol
 /// An issue or a pull request as it was written. Names are in lower case.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mention {
-    /// Only in a web address.
+    /// Only in a web address. It includes the path that a server is installed under.
     pub host: Option<String>,
     /// `owner/repo`, unless it is the one that holds the text.
     pub repo: Option<String>,

@@ -7,7 +7,6 @@ mod api;
 mod dialect;
 mod forge;
 mod graphql;
-mod names;
 mod people;
 mod tracker;
 
@@ -17,6 +16,7 @@ use shiftwork_core::Result;
 use shiftwork_core::ports::{Forge, Tracker};
 
 use crate::Surroundings;
+use crate::hub::names;
 
 pub struct GitHub {
     tracker: Arc<tracker::Issues>,

@@ -6,11 +6,12 @@ use shiftwork_core::role::Role;
 use shiftwork_core::{Error, ErrorKind, Result};
 
 use super::Issues;
-use super::issue::{Issue, with_key};
+use super::issue::Issue;
 use super::writes::check_label;
 use crate::github::api::{fit_body, fit_title, listing};
 use crate::github::names::Address;
 use crate::http::{Request, encode};
+use crate::hub::key::with_key;
 
 /// How far back to look for an issue that another of the fleet's accounts filed.
 const RECENT_PAGES: usize = 3;

@@ -1,9 +1,6 @@
 //! An issue as REST gives it.
 
-use std::sync::LazyLock;
-
 use jiff::Timestamp;
-use regex::Regex;
 use serde::{Deserialize, Deserializer};
 use shiftwork_core::item::{Item, Priority};
 use shiftwork_core::role::{Role, same_name};
@@ -13,8 +10,7 @@ use super::Issues;
 use super::standing::Standing;
 use crate::github::names::Address;
 use crate::github::people::Actor;
-
-static KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:\r?\n){0,2}<!-- shiftwork-key: (\S+) -->").unwrap());
+use crate::hub::key::{has_key, without_key};
 
 #[derive(Debug, Deserialize)]
 pub(super) struct Issue {
@@ -110,7 +106,7 @@ impl Issue {
     }
 
     pub fn has_key(&self, key: &str) -> bool {
-        KEY.captures_iter(self.text()).last().is_some_and(|found| &found[1] == key)
+        has_key(self.text(), key)
     }
 
     pub fn standing(&self) -> Standing {
@@ -131,10 +127,6 @@ impl Issue {
     }
 }
 
-pub(super) fn with_key(body: &str, key: &str) -> String {
-    format!("{body}\n\n<!-- shiftwork-key: {key} -->")
-}
-
 impl Issues {
     pub(super) fn role(&self, issue: &Issue) -> Role {
         issue.standing().role(&self.traits.names).unwrap_or(Role::Other)
@@ -150,7 +142,7 @@ impl Issues {
                 .map(|(_, kind)| kind.trim().to_owned())
         };
         Item {
-            body: KEY.replace_all(issue.text(), "").into_owned(),
+            body: without_key(issue.text()),
             location: issue.page.url.clone(),
             reference: issue.address().reference(code),
             priority: Priority::from_labels(&labels),

@@ -3,13 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use shiftwork_core::Result;
 use shiftwork_core::item::Relative;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::notes;
-use shiftwork_core::text::one_line;
 use shiftwork_core::written_blockers::{Mention, Statements, Written};
-use shiftwork_core::{Error, Result};
-use shiftwork_lease::ItemId;
 
 use super::Issues;
 use super::detail::Detail;
@@ -17,11 +15,7 @@ use super::issue::Issue;
 use super::mirror::Mirror;
 use super::standing::{BATCH, Standing};
 use crate::github::names::{Address, host_of};
-
-const MAX_BLOCKERS: usize = 200;
-
-/// An issue on this GitHub, or else how the blocker was written.
-type Target = Result<Address, String>;
+use crate::hub::blockers::{Target, check_count, hidden, target, unreadable};
 
 impl Issues {
     pub(super) fn children_of(&self, issue: &Arc<Issue>) -> Result<Vec<Relative>> {
@@ -30,7 +24,7 @@ impl Issues {
         let addresses = mirror.kept(issue.address()).map(|detail| detail.children.clone()).unwrap_or_default();
         let mut children = self.relatives(&mut mirror, &addresses)?;
         if summary.total > addresses.len() && summary.completed < summary.total {
-            children.push(hidden(issue));
+            children.push(hidden(issue.address()));
         }
         Ok(children)
     }
@@ -56,7 +50,7 @@ impl Issues {
         // One that was transferred may be named by its old address and by its new one.
         let mut ids = BTreeSet::new();
         all.retain(|relative| ids.insert(relative.id.clone()));
-        all.extend(unseen.then(|| hidden(issue)));
+        all.extend(unseen.then(|| hidden(issue.address())));
         Ok(all)
     }
 
@@ -72,21 +66,13 @@ impl Issues {
                 comments.extend((api.trust.trusts(&comment.author) && !notes::is_ours(&comment)).then_some(said));
             }
         }
-        let target = |mention: &Mention| {
-            Address::from_mention(mention, &address.repo, host_of(&issue.page.url)).ok_or_else(|| {
-                let place: Vec<_> = mention.host.iter().chain(&mention.repo).map(String::as_str).collect();
-                format!("{}#{}", place.join("/"), mention.number)
-            })
-        };
+        let target = |mention: &Mention| target(mention, &address.repo, host_of(&issue.page.url));
         let written = Written::gather(&Statements::read(issue.text()), &comments, target);
         let mut targets: BTreeSet<_> = detail.blockers.iter().cloned().map(Ok).chain(written.blockers).collect();
         for (source, text) in &detail.declarations {
             targets.extend(api.trust.trusts(&api.writer(text)?).then(|| Ok(source.clone())));
         }
-        if targets.len() > MAX_BLOCKERS {
-            return Err(Error::failed(format!("{address} names more than {MAX_BLOCKERS} blockers"))
-                .hint("Gather them under one issue, and name that."));
-        }
+        check_count(address, targets.len())?;
         Ok(Written { blockers: targets.into_iter().collect(), ..written })
     }
 
@@ -125,14 +111,4 @@ impl Issues {
         let unanswered = || Standing::Unreadable("GitHub did not answer for it".into());
         Ok(self.known_standing(&mirror.standings, address).unwrap_or_else(unanswered))
     }
-}
-
-/// GitHub counts the links to issues that the token may not see, and does not name them.
-fn hidden(issue: &Issue) -> Relative {
-    unreadable(&format!("hidden-from-{}", issue.address().number), "it is in a repository that the token may not see")
-}
-
-fn unreadable(name: &str, why: &str) -> Relative {
-    let name = one_line(&name.replace(|c: char| !c.is_ascii_graphic(), "?"), 60);
-    Relative { id: ItemId::new(&name).expect("a short and plain name"), role: Err(why.into()), closed_at: None }
 }

@@ -6,9 +6,12 @@ use serde::{Deserialize, Serialize};
 use shiftwork_core::written_blockers::Mention;
 use shiftwork_lease::ItemId;
 
+/// How an id spells a dot in an owner's name, which Gitea allows. No owner's name holds this.
+const DOT: &str = "__";
+
 /// `owner/name` in lower case. It is safe in a path, in a GraphQL string and in an id.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Repo(String);
+pub struct Repo(String);
 
 impl Repo {
     pub fn parse(text: &str) -> Option<Self> {
@@ -16,13 +19,20 @@ impl Repo {
             part.len() <= most && part.chars().all(|c| c.is_ascii_alphanumeric() || others.contains(c))
         };
         let (owner, name) = text.split_once('/')?;
-        let named = !owner.is_empty() && !matches!(name, "" | "." | "..");
-        (named && fits(owner, 60, "-_") && fits(name, 100, "-_.")).then(|| Self(text.to_lowercase()))
+        let spelt =
+            |part: &str| !part.is_empty() && !part.contains(DOT) && !part.starts_with('_') && !part.ends_with('_');
+        let named = owner.split('.').all(spelt) && !matches!(name, "" | "." | "..");
+        (named && fits(owner, 60, "-_.") && fits(name, 100, "-_.")).then(|| Self(text.to_lowercase()))
     }
 
     /// From an API address that ends in `owner/name`.
     pub fn from_url(url: &str) -> Option<Self> {
         Self::parse(&url[url.rmatch_indices('/').nth(1)?.0 + 1..])
+    }
+
+    fn from_id_part(text: &str) -> Option<Self> {
+        let (owner, name) = text.split_once('.')?;
+        Self::parse(&format!("{}/{name}", owner.replace(DOT, ".")))
     }
 
     pub fn parts(&self) -> (&str, &str) {
@@ -53,7 +63,7 @@ impl fmt::Display for Repo {
 /// Where an issue or a pull request is.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub(super) struct Address {
+pub struct Address {
     pub repo: Repo,
     pub number: u64,
 }
@@ -63,7 +73,7 @@ impl Address {
         let id = id.as_str().to_lowercase();
         let rest = id.strip_prefix("gh-")?;
         let (repo, digits) = match rest.rsplit_once('-') {
-            Some((repo, digits)) => (Repo::parse(&repo.replacen('.', "/", 1))?, digits),
+            Some((repo, digits)) => (Repo::from_id_part(repo)?, digits),
             None => (code.clone(), rest),
         };
         Some(repo.issue(digits.parse::<i32>().ok()?.try_into().ok()?))
@@ -83,7 +93,7 @@ impl Address {
 
     pub fn id(&self, code: &Repo) -> ItemId {
         let (owner, name) = self.repo.parts();
-        let repo = if self.repo == *code { String::new() } else { format!("{owner}.{name}-") };
+        let repo = if self.repo == *code { String::new() } else { format!("{}.{name}-", owner.replace('.', DOT)) };
         ItemId::new(&format!("gh-{repo}{}", self.number)).expect("a repository's name is short and plain")
     }
 
@@ -118,6 +128,6 @@ impl TryFrom<String> for Address {
 }
 
 /// The host in a web address.
-pub(super) fn host_of(url: &str) -> &str {
+pub fn host_of(url: &str) -> &str {
     url.split('/').nth(2).unwrap_or_default()
 }
