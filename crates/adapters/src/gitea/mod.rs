@@ -1,1 +1,66 @@
 //! Gitea as tracker and forge.
+
+mod api;
+mod forge;
+mod members;
+mod repository;
+mod tracker;
+mod wire;
+
+use std::sync::Arc;
+
+use shiftwork_core::ports::{Forge, Tracker};
+use shiftwork_core::text::one_line;
+use shiftwork_core::{Error, Result};
+
+use crate::Surroundings;
+use crate::hub::names::Repo;
+use api::Api;
+use forge::Pulls;
+use tracker::Issues;
+
+pub struct Gitea {
+    issues: Arc<Issues>,
+    pulls: Arc<Pulls>,
+}
+
+impl Gitea {
+    /// Sends no request.
+    pub fn new(around: &Surroundings) -> Result<Self> {
+        let config = &around.config.gitea;
+        let address = required("api_url", &config.api_url, "https://git.example.com")?;
+        let org = required("org", &config.org, "the repository's owner")?;
+        let code = repo(org, required("repo", &config.repo, "the repository's name")?)?;
+        let queue = match config.queue_repo.as_deref().map(|name| name.split_once('/').unwrap_or((org, name))) {
+            Some((owner, name)) => repo(owner, name)?,
+            None => code.clone(),
+        };
+        let api = Arc::new(Api::new(around, address)?);
+        Ok(Self {
+            pulls: Arc::new(Pulls::new(&api, &code)),
+            issues: Arc::new(Issues::new(&api, &queue, code, &around.config)),
+        })
+    }
+
+    pub fn tracker(&self) -> Arc<dyn Tracker> {
+        self.issues.clone()
+    }
+
+    pub fn forge(&self) -> Arc<dyn Forge> {
+        self.pulls.clone()
+    }
+}
+
+fn repo(owner: &str, name: &str) -> Result<Repo> {
+    let whole = format!("{owner}/{name}");
+    Repo::parse(&whole).ok_or_else(|| {
+        Error::misconfigured(format!("`{}` cannot name a repository on Gitea", one_line(&whole, 200)))
+            .hint("Spell `gitea.org`, `gitea.repo` and `gitea.queue_repo` as the repository's address does.")
+    })
+}
+
+fn required<'a>(key: &str, value: &'a Option<String>, what: &str) -> Result<&'a str> {
+    value.as_deref().map(str::trim).filter(|value| !value.is_empty()).ok_or_else(|| {
+        Error::misconfigured(format!("`gitea.{key}` is not set")).hint(format!("Set it in shiftwork.toml to {what}."))
+    })
+}

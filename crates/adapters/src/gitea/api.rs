@@ -1,0 +1,157 @@
+//! The client, and Gitea's ways of paging.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use shiftwork_core::{Error, ErrorKind, Result};
+use shiftwork_lease::Clock;
+use url::Url;
+
+use super::repository::{Kept, Repository};
+use super::wire::User;
+use crate::Surroundings;
+use crate::http::{Client, Reply, Request, TokenSource, Vendor, api_url};
+use crate::hub::names::Repo;
+
+/// How long to keep what Gitea gives no cheap way of watching, such as who may write.
+pub const SHELF_LIFE: Duration = Duration::from_secs(300);
+/// Gitea sets no limit of its own, and an older database holds no more.
+pub const MAX_TEXT_BYTES: usize = 65_000;
+const PAGE_SIZE: usize = 50;
+const MAX_PAGES: usize = 2000;
+const MAX_RESTARTS: usize = 3;
+
+struct Service;
+
+impl Vendor for Service {
+    fn name(&self) -> &'static str {
+        "Gitea"
+    }
+
+    fn authorization(&self, token: &str) -> String {
+        format!("token {token}")
+    }
+}
+
+pub struct Api {
+    pub client: Client,
+    pub clock: Arc<dyn Clock>,
+    /// Where the web pages are.
+    pub web: Url,
+    account: Aging<User>,
+    repositories: Mutex<HashMap<Repo, Arc<Kept>>>,
+}
+
+impl Api {
+    pub fn new(around: &Surroundings, address: &str) -> Result<Self> {
+        let web = address.trim_end_matches('/').trim_end_matches("/api/v1");
+        let url = |text: String| api_url("gitea.api_url", Some(&text), "");
+        let command = around.config.gitea.token_command.clone();
+        let token = TokenSource { variables: &["GITEA_TOKEN"], command, setting: "gitea.token_command" };
+        Ok(Self {
+            client: Client::new(around, Service, url(format!("{web}/api/v1"))?, token),
+            clock: around.clock.clone(),
+            web: url(format!("{web}/"))?,
+            account: Aging::default(),
+            repositories: Mutex::default(),
+        })
+    }
+
+    /// The address without its scheme, as a mention holds it.
+    pub fn site(&self) -> &str {
+        self.web[url::Position::BeforeHost..].trim_start_matches("www.").trim_end_matches('/')
+    }
+
+    pub fn account(&self) -> Result<Arc<User>> {
+        self.account.get(self, || self.client.json(&Request::get("user")))
+    }
+
+    pub fn repository(self: &Arc<Self>, name: &Repo) -> Repository {
+        Repository::new(self.clone(), name.clone(), self.repositories.lock().entry(name.clone()).or_default().clone())
+    }
+
+    /// `None` for a 404, which Gitea also gives for what the token may not see.
+    pub fn optional<T: DeserializeOwned>(&self, request: &Request) -> Result<Option<T>> {
+        match self.client.send(request)? {
+            reply if reply.status == 404 => Ok(None),
+            reply => self.client.success(reply)?.json().map(Some),
+        }
+    }
+
+    /// A list that comes whole when no page is asked for.
+    pub fn whole<T: DeserializeOwned>(&self, request: &Request) -> Result<Vec<T>> {
+        entries(&self.client.ok(request)?)
+    }
+
+    pub fn list<T: DeserializeOwned>(&self, request: &Request) -> Result<Vec<T>> {
+        self.pages(request, entries, |_| false)
+    }
+
+    /// Reads to the total, to an empty page, or to a page that is `enough`.
+    ///
+    /// Pages are counted here because some lists have no `Link` header, and the others spell it with the server's
+    /// public address. A short page is not the last: the server may allow fewer entries than were asked for.
+    pub fn pages<T>(
+        &self,
+        request: &Request,
+        read: impl Fn(&Reply) -> Result<Vec<T>>,
+        enough: impl Fn(&[T]) -> bool,
+    ) -> Result<Vec<T>> {
+        'again: for _ in 0..MAX_RESTARTS {
+            let (mut all, mut last_total) = (vec![], None);
+            for page in 1..=MAX_PAGES {
+                let reply = self.client.ok(&request.clone().query("page", page).query("limit", PAGE_SIZE))?;
+                let (found, total) = (read(&reply)?, reply.parsed_header::<usize>("x-total-count"));
+                // An entry that left has moved another onto a page that was already read.
+                if total < std::mem::replace(&mut last_total, total) {
+                    continue 'again;
+                }
+                let last = found.is_empty() || enough(&found);
+                all.extend(found);
+                if last || total.is_some_and(|total| all.len() >= total) {
+                    return Ok(all);
+                }
+            }
+            return Err(Error::failed(format!("a list on Gitea does not end within {MAX_PAGES} pages"))
+                .hint("Nothing was taken from the partial list. `--verbose` shows which it is."));
+        }
+        Err(Error::new(ErrorKind::Transient, "a list on Gitea kept changing while it was read").hint("Try again."))
+    }
+}
+
+pub fn entries<T: DeserializeOwned>(reply: &Reply) -> Result<Vec<T>> {
+    reply.json::<Option<Vec<T>>>().map(Option::unwrap_or_default)
+}
+
+/// A value that is read again after [`SHELF_LIFE`].
+pub struct Aging<T>(Mutex<Option<(Duration, Arc<T>)>>);
+
+impl<T> Default for Aging<T> {
+    fn default() -> Self {
+        Self(Mutex::new(None))
+    }
+}
+
+impl<T> Aging<T> {
+    pub fn get(&self, api: &Api, read: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
+        let (mut kept, now) = (self.0.lock(), api.clock.uptime());
+        match &*kept {
+            Some((since, value)) if now < *since + SHELF_LIFE => Ok(value.clone()),
+            _ => Ok(kept.insert((now, Arc::new(read()?))).1.clone()),
+        }
+    }
+
+    pub fn forget(&self) {
+        *self.0.lock() = None;
+    }
+}
+
+/// The earliest time that a change made after this reply can carry. It is by the server's clock, and allows for a
+/// write that was under way.
+pub fn horizon(reply: &Reply) -> Option<jiff::Timestamp> {
+    let sent = jiff::fmt::rfc2822::parse(reply.header("date")?).ok()?.timestamp();
+    sent.checked_sub(Duration::from_secs(1)).ok()
+}

@@ -1,0 +1,87 @@
+//! How a pull request stands with its base.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use shiftwork_core::Result;
+
+use crate::gitea::api::Aging;
+use crate::gitea::repository::Repository;
+use crate::gitea::wire::Pull;
+use crate::http::encode;
+
+/// A pull request is taken to conflict once it has been unmergeable at this many looks, a pause apart.
+const LOOKS: usize = 8;
+const PAUSE: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Bases {
+    /// The head at which each was found to conflict.
+    conflicting: Mutex<HashMap<u64, String>>,
+    /// Whether each base branch refuses a branch that is behind.
+    strict: Mutex<HashMap<String, Arc<Aging<bool>>>>,
+}
+
+impl Bases {
+    /// The pull request as last read, and whether it conflicts.
+    ///
+    /// Gitea says only "not mergeable", and says it too of a draft, and while it checks after each push to either side.
+    pub fn settle(&self, code: &Repository, mut pull: Pull) -> Result<(Pull, bool)> {
+        let doubtful = |pull: &Pull| pull.is_open() && !pull.mergeable && !pull.draft;
+        let known = self.conflicting.lock().remove(&pull.number).is_some_and(|head| head == pull.head.sha);
+        if !doubtful(&pull) || !(known || lacks_base(code, &pull)?) {
+            return Ok((pull, false));
+        }
+        let head = pull.head.sha.clone();
+        for _ in (0..LOOKS).filter(|_| !known) {
+            code.api.clock.sleep(PAUSE);
+            // A direct read also starts a check that Gitea had put off.
+            pull = code.api.client.json(&code.get(&format!("/pulls/{}", pull.number)))?;
+            if !doubtful(&pull) || pull.head.sha != head {
+                return Ok((pull, false));
+            }
+        }
+        self.conflicting.lock().insert(pull.number, head);
+        Ok((pull, true))
+    }
+
+    pub fn is_behind(&self, code: &Repository, pull: &Pull) -> Result<bool> {
+        // Only an administrator may read the rules.
+        if !pull.is_open() || !code.settings()?.permissions.admin {
+            return Ok(false);
+        }
+        let strict = self.strict.lock().entry(pull.base.label.clone()).or_default().clone();
+        Ok(*strict.get(&code.api, || refuses_outdated(code, &pull.base.label))? && lacks_base(code, pull)?)
+    }
+}
+
+/// Asks git itself, where the pull request's `merge_base` is only as new as Gitea's last check.
+fn lacks_base(code: &Repository, pull: &Pull) -> Result<bool> {
+    if pull.head.sha.is_empty() || pull.base.sha.is_empty() {
+        return Ok(false);
+    }
+    let request = code.get("/commits").query("sha", &pull.base.sha).query("not", &pull.head.sha).query("limit", 1);
+    let request = ["stat", "files", "verification"].iter().fold(request, |request, extra| request.query(extra, false));
+    Ok(!code.api.whole::<IgnoredAny>(&request)?.is_empty())
+}
+
+fn refuses_outdated(code: &Repository, branch: &str) -> Result<bool> {
+    #[derive(Deserialize)]
+    struct Branch {
+        effective_branch_protection_name: String,
+    }
+    #[derive(Deserialize)]
+    struct Rule {
+        block_on_outdated_branch: bool,
+    }
+    let branch: Option<Branch> = code.api.optional(&code.get(&format!("/branches/{}", encode(branch))))?;
+    let Some(rule) = branch.map(|it| it.effective_branch_protection_name).filter(|name| !name.is_empty()) else {
+        return Ok(false);
+    };
+    let rule: Option<Rule> = code.api.optional(&code.get(&format!("/branch_protections/{}", encode(&rule))))?;
+    Ok(rule.is_some_and(|rule| rule.block_on_outdated_branch))
+}

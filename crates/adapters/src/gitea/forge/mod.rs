@@ -1,0 +1,197 @@
+//! Gitea's pull requests.
+
+mod base;
+mod branches;
+mod checks;
+mod feedback;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::json;
+use shiftwork_core::ports::Forge;
+use shiftwork_core::pull::{Check, Feedback, NewPull, PullRequest, PullState};
+use shiftwork_core::{Error, ErrorKind, Result};
+use shiftwork_lease::{Held, Oid, PrNumber};
+
+use super::api::Api;
+use super::repository::{Repository, fitted};
+use super::wire::Pull;
+use crate::http::Request;
+use crate::hub::names::Repo;
+
+pub struct Pulls {
+    code: Repository,
+    /// This tick's open pull requests. Each is handed out once: a second look is a fresh read.
+    listed: Mutex<HashMap<u64, Pull>>,
+    branches: Mutex<branches::Index>,
+    bases: base::Bases,
+    talk: feedback::Talk,
+}
+
+impl Pulls {
+    pub fn new(api: &Arc<Api>, code: &Repo) -> Self {
+        Self {
+            code: api.repository(code),
+            listed: Mutex::default(),
+            branches: Mutex::default(),
+            bases: base::Bases::default(),
+            talk: feedback::Talk::default(),
+        }
+    }
+
+    fn list_open(&self) -> Result<Vec<Pull>> {
+        // One that Gitea fails to describe is null in the list.
+        let listed: Vec<Option<Pull>> = self.code.api.list(&self.code.get("/pulls").query("state", "open"))?;
+        Ok(listed.into_iter().flatten().collect())
+    }
+
+    fn read(&self, number: u64) -> Result<Option<Pull>> {
+        let listed = self.listed.lock().remove(&number);
+        if listed.is_some() {
+            return Ok(listed);
+        }
+        let pull = self.code.api.optional(&self.code.get(&format!("/pulls/{number}")))?;
+        if pull.is_none() {
+            // Lost access gives the same 404.
+            self.preflight()?;
+        }
+        Ok(pull)
+    }
+
+    fn describe(&self, pull: Pull) -> Result<PullRequest> {
+        let (pull, conflicts) = self.bases.settle(&self.code, pull)?;
+        let head = if pull.merged { self.merged_head(pull.number)? } else { pull.head.sha.clone() };
+        let statuses = checks::latest(&self.code, &head)?;
+        let feedback = self.talk.read(&self.code, &pull, statuses.horizon)?;
+        let times = feedback.iter().map(|piece| piece.at).chain(statuses.all.iter().map(|status| status.updated_at));
+        let fork = pull.head.repo.as_ref().map_or(&pull.user, |repo| &repo.owner);
+        Ok(PullRequest {
+            number: PrNumber(pull.number),
+            state: match pull.is_open() {
+                _ if pull.merged => PullState::Merged,
+                true => PullState::Open,
+                false => PullState::Closed,
+            },
+            author: self.code.person(&pull.user)?,
+            branch: pull.own_branch().map_or_else(|| format!("{}:{}", fork.login, pull.head.label), str::to_owned),
+            head: Oid::new(head),
+            conflicts,
+            behind: self.bases.is_behind(&self.code, &pull)?,
+            checks: statuses.all.iter().map(|status| checks::check(&pull, status)).collect(),
+            created: pull.created_at,
+            updated: times.fold(pull.updated_at, Ord::max),
+            feedback,
+            url: Some(pull.html_url),
+            title: pull.title,
+            body: pull.body,
+            base: pull.base.label,
+        })
+    }
+
+    /// `head.sha` goes on following the branch after the merge. The pull request's own ref stops there.
+    fn merged_head(&self, number: u64) -> Result<String> {
+        #[derive(Deserialize)]
+        struct Ref {
+            object: Object,
+        }
+        #[derive(Deserialize)]
+        struct Object {
+            sha: String,
+        }
+        let [found]: [Ref; 1] = self.code.api.client.json(&self.code.get(&format!("/git/refs/pull/{number}/head")))?;
+        Ok(found.object.sha)
+    }
+
+    /// The open pull request from `branch`, or else the newest.
+    fn of_branch(&self, branch: &str) -> Result<Option<Pull>> {
+        let numbers = self.branches.lock().numbers(&self.code, branch)?;
+        let mut newest = None;
+        for number in numbers {
+            match self.read(number)?.filter(|pull| pull.own_branch() == Some(branch)) {
+                Some(pull) if pull.is_open() => return Ok(Some(pull)),
+                pull => newest = newest.or(pull),
+            }
+        }
+        Ok(newest)
+    }
+
+    /// Whether or not the write was confirmed, what was kept is out of date.
+    fn writing(&self, number: PrNumber, outcome: Result<()>) -> Result<()> {
+        self.listed.lock().remove(&number.0);
+        self.talk.forget(number.0);
+        outcome
+    }
+}
+
+impl Forge for Pulls {
+    fn is_hosted(&self) -> bool {
+        true
+    }
+
+    fn preflight(&self) -> Result<()> {
+        if self.code.writable()?.has_pull_requests {
+            return Ok(());
+        }
+        Err(Error::misconfigured(format!("{} has pull requests off", self.code.name))
+            .hint("Enable them in its settings."))
+    }
+
+    fn refresh(&self, expected: &[PrNumber]) -> Result<()> {
+        self.listed.lock().clear();
+        self.branches.lock().current = false;
+        if expected.len() > 1 {
+            let wanted = self.list_open()?.into_iter().filter(|pull| expected.contains(&PrNumber(pull.number)));
+            *self.listed.lock() = wanted.map(|pull| (pull.number, pull)).collect();
+        }
+        Ok(())
+    }
+
+    fn find(&self, branch: &str) -> Result<Option<PullRequest>> {
+        self.of_branch(branch)?.map(|pull| self.describe(pull)).transpose()
+    }
+
+    fn snapshot(&self, number: PrNumber) -> Result<Option<PullRequest>> {
+        self.read(number.0)?.map(|pull| self.describe(pull)).transpose()
+    }
+
+    fn open(&self, held: &Held, new: &NewPull) -> Result<PullRequest> {
+        // Gitea itself refuses a second pull request only if the base is the same too.
+        let existing = || Ok::<_, Error>(self.list_open()?.into_iter().find(|it| it.own_branch() == Some(&new.branch)));
+        let pull = match existing()? {
+            Some(pull) => pull,
+            None => {
+                let fields =
+                    json!({"title": new.title, "body": fitted(&new.body), "head": new.branch, "base": new.base});
+                let made = self.code.api.client.json(&Request::post(self.code.path("/pulls"), fields).under(held));
+                self.branches.lock().current = false;
+                match made {
+                    Ok(pull) => pull,
+                    // Gitea takes a push in after it has answered it.
+                    Err(error) if error.kind == ErrorKind::NotFound => {
+                        let message = format!("Gitea does not have both {} and {} yet", new.branch, new.base);
+                        return Err(Error::new(ErrorKind::Transient, message).hint("Nothing is lost. Try again."));
+                    }
+                    Err(error) => existing().ok().flatten().ok_or(error)?,
+                }
+            }
+        };
+        self.branches.lock().note(&pull);
+        self.describe(pull)
+    }
+
+    fn set_body(&self, held: &Held, number: PrNumber, body: &str) -> Result<()> {
+        let request = Request::patch(self.code.path(&format!("/pulls/{number}")), json!({"body": fitted(body)}));
+        self.writing(number, self.code.api.client.ok(&request.under(held)).map(drop))
+    }
+
+    fn check_log(&self, pull: &PullRequest, check: &Check) -> Result<String> {
+        checks::log(&self.code, pull.head.as_str(), check)
+    }
+
+    fn reply(&self, held: &Held, number: PrNumber, to: Option<&Feedback>, text: &str) -> Result<()> {
+        self.writing(number, feedback::reply(&self.code, held, number.0, to, text))
+    }
+}

@@ -1,0 +1,55 @@
+//! How things that Gitea has no field for are written in labels and text.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+static PARENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i)^ {0,3}\**parent\**:\**\s+(\S+?)\.?\s*$").unwrap());
+
+/// Also in the spelling of Gitea's own label sets, such as `Reviewed/Won't Fix`.
+pub fn means_dropped(label: &str) -> bool {
+    let unscoped = label.rsplit(['/', ':']).next().unwrap_or(label);
+    let letters: String = unscoped.chars().filter(char::is_ascii_alphabetic).collect();
+    matches!(letters.to_lowercase().as_str(), "wontfix" | "duplicate" | "invalid" | "abandoned" | "notplanned")
+}
+
+/// From a label such as `type:Bug` or `Kind/Bug`.
+pub fn kind(label: &str) -> Option<String> {
+    let (scope, kind) = label.split_once([':', '/'])?;
+    matches!(scope.to_lowercase().as_str(), "type" | "kind").then(|| kind.trim().to_owned())
+}
+
+/// What the last `Parent:` line outside a code block names.
+pub fn parent(body: &str) -> Option<&str> {
+    let mut fenced = false;
+    let prose = body.lines().filter(|line| {
+        fenced ^= ["```", "~~~"].iter().any(|fence| line.trim_start().starts_with(fence));
+        !fenced
+    });
+    prose.filter_map(|line| Some(PARENT.captures(line)?.get(1)?.as_str())).last()
+}
+
+pub fn with_parent(body: &str, parent: &str) -> String {
+    format!("{}\n\nParent: {parent}", body.trim_end())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_line_of_its_own_names_a_parent() {
+        assert_eq!(parent("Text\r\n\r\n**Parent:** acme/web#12.\r\n"), Some("acme/web#12"));
+        for text in ["The parent: #12", "> Parent: #12", "```\nParent: #12\n```", "Parent: #12 or so", "    Parent: #1"]
+        {
+            assert_eq!(parent(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn giteas_own_label_sets_are_understood() {
+        assert!(["wontfix", "Reviewed/Won't Fix", "Status/Abandoned"].into_iter().all(means_dropped));
+        assert!(!means_dropped("invalid-input"));
+        assert_eq!(kind("Kind/Bug").as_deref(), Some("Bug"));
+    }
+}

@@ -1,0 +1,266 @@
+//! Gitea's issues as a queue.
+
+mod forms;
+mod history;
+mod mirror;
+mod relations;
+mod writes;
+
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+use shiftwork_core::config::TrustConfig;
+use shiftwork_core::item::{History, Item, Label, Listing, NewItem, Priority, Relative};
+use shiftwork_core::ports::{Tracker, Traits};
+use shiftwork_core::role::Role;
+use shiftwork_core::text::{fingerprint, one_line};
+use shiftwork_core::written_blockers::Mention;
+use shiftwork_core::{Config, Error, Result};
+use shiftwork_lease::{Held, ItemId};
+
+use super::api::Api;
+use super::repository::Repository;
+use super::wire::{Event, Issue, User};
+use crate::hub::key::without_key;
+use crate::hub::names::{Address, Repo};
+use mirror::Mirror;
+
+pub struct Issues {
+    queue: Repository,
+    /// Ids are short for the issues of this repository.
+    code: Repo,
+    traits: Traits,
+    trust: TrustConfig,
+    /// Locked for the length of a read, so that a slow one cannot put back what a later one replaced.
+    mirror: Mutex<Mirror>,
+}
+
+impl Issues {
+    pub fn new(api: &Arc<Api>, queue: &Repo, code: Repo, config: &Config) -> Self {
+        let traits = Traits { names: config.gitea.labels.build.clone(), role_in_lease: false, roles_are_labels: true };
+        Self { queue: api.repository(queue), code, traits, trust: config.trust.clone(), mirror: Mutex::default() }
+    }
+
+    fn id(&self, address: &Address) -> ItemId {
+        address.id(&self.code)
+    }
+
+    fn address(&self, id: &ItemId) -> Result<Address> {
+        Address::from_id(id, &self.code).ok_or_else(|| not_an_issue(id.as_str()))
+    }
+
+    fn home(&self, name: &Address) -> Repository {
+        self.queue.api.repository(&name.repo)
+    }
+
+    fn mirror(&self) -> Result<MutexGuard<'_, Mirror>> {
+        let mut mirror = self.mirror.lock();
+        mirror.catch_up(&self.queue)?;
+        Ok(mirror)
+    }
+
+    /// Asks Gitea itself.
+    fn fetch(&self, name: &Address) -> Result<Option<Arc<Issue>>> {
+        let (mut mirror, home) = (self.mirror.lock(), self.home(name));
+        let issue = home.api.optional(&home.get(&format!("/issues/{}", name.number)))?.map(Arc::new);
+        mirror.put(name, issue.clone());
+        Ok(issue)
+    }
+
+    /// As of this tick.
+    fn recall(&self, name: &Address) -> Result<Option<Arc<Issue>>> {
+        let known = self.mirror()?.known(name);
+        known.map_or_else(|| self.fetch(name), Ok)
+    }
+
+    fn present(&self, name: &Address, issue: Option<Arc<Issue>>) -> Result<Arc<Issue>> {
+        issue.filter(|issue| issue.pull_request.is_none()).ok_or_else(|| {
+            Error::not_found(format!("{} has no issue {}", name.repo, name.number))
+                .hint("It may have been deleted. Check its number, and that the token may see it.")
+        })
+    }
+
+    /// Read whole: Gitea filters a timeline after it has cut it into pages, so no page shows itself to be the last.
+    fn timeline(&self, name: &Address) -> Result<Arc<Vec<Event>>> {
+        let (mut mirror, home) = (self.mirror()?, self.home(name));
+        if let Some(events) = &mirror.details(name).timeline {
+            return Ok(events.clone());
+        }
+        match home.api.whole(&home.get(&format!("/issues/{}/timeline", name.number))) {
+            Ok(events) => Ok(mirror.details(name).timeline.insert(Arc::new(events)).clone()),
+            // Gitea answers 500 here for an issue that has been deleted.
+            Err(error) => {
+                drop(mirror);
+                self.present(name, self.fetch(name)?).and(Err(error))
+            }
+        }
+    }
+
+    /// By the standing that they have in `home`, which is where their words would take effect.
+    fn trusts(&self, home: &Repository, user: &User) -> Result<bool> {
+        Ok(self.trust.trusts(&home.person(user)?))
+    }
+
+    fn role(&self, issue: &Issue) -> Role {
+        let labels: Vec<_> = issue.labels.iter().map(|label| label.name.as_str()).collect();
+        let dropped = match &issue.pull_request {
+            Some(pull) => !pull.merged,
+            None => labels.iter().any(|label| forms::means_dropped(label)),
+        };
+        match issue.is_closed() {
+            true if dropped => Role::Dropped,
+            true => Role::Closed,
+            false => self.traits.names.role_of(&labels),
+        }
+    }
+
+    fn item(&self, name: &Address, issue: &Issue) -> Result<Item> {
+        let labels: Vec<_> = issue.labels.iter().map(|label| label.name.clone()).collect();
+        Ok(Item {
+            body: without_key(&issue.body),
+            location: issue.html_url.clone(),
+            reference: name.reference(&self.code),
+            priority: Priority::from_labels(&labels),
+            created: Some(issue.created_at),
+            updated: Some(issue.updated_at),
+            kind: labels.iter().find_map(|label| forms::kind(label)),
+            labels,
+            assignees: issue.assignees.iter().map(|user| user.login.clone()).collect(),
+            parent: self.parent(name, issue)?.map(|parent| self.id(&parent)),
+            revision: fingerprint([&issue.title, &issue.body]),
+            ..Item::new(self.id(name), &issue.title, self.role(issue))
+        })
+    }
+
+    fn require_labels(&self, roles: &[Role]) -> Result<()> {
+        let needed = roles.iter().filter(|role| **role != Role::Review).filter_map(|role| self.traits.names.name(role));
+        needed.into_iter().try_for_each(|name| self.queue.role_label(name).map(drop))
+    }
+
+    /// Whether or not the write was confirmed, the next read asks what changed.
+    fn writing<T>(&self, id: &ItemId, write: impl FnOnce(&Address) -> Result<T>) -> Result<T> {
+        let outcome = write(&self.address(id)?);
+        self.refresh().and(outcome)
+    }
+}
+
+fn not_an_issue(text: &str) -> Error {
+    Error::misconfigured(format!("`{}` does not name an issue on this Gitea", one_line(text, 200)))
+        .hint("Give its number, its id such as gh-12, owner/repo#12, or its address.")
+}
+
+impl Tracker for Issues {
+    fn traits(&self) -> &Traits {
+        &self.traits
+    }
+
+    fn preflight(&self, needed: &[Role]) -> Result<()> {
+        if self.queue.writable()?.internal_tracker.is_none() {
+            return Err(Error::misconfigured(format!("{} does not use Gitea's issues", self.queue.name))
+                .hint("Enable them in its settings, or name another repository in `gitea.queue_repo`."));
+        }
+        self.queue.forget_own_labels();
+        self.require_labels(needed)
+    }
+
+    fn refresh(&self) -> Result<()> {
+        self.mirror.lock().current = false;
+        Ok(())
+    }
+
+    fn account(&self) -> Result<Option<String>> {
+        Ok(Some(self.queue.api.account()?.login.clone()))
+    }
+
+    fn identify(&self, text: &str) -> Result<ItemId> {
+        let text = text.trim();
+        let mentioned = || {
+            let mention = Mention::parse(text).or_else(|| Mention::parse(&format!("#{text}")))?;
+            let public = || Mention::parse(&format!("{}/issues/1", self.queue.settings().ok()?.html_url))?.host;
+            let on = |site: &str| Address::from_mention(&mention, &self.queue.name, site);
+            on(self.queue.api.site()).or_else(|| on(&public()?))
+        };
+        let address = ItemId::new(text).ok().and_then(|id| self.address(&id).ok()).or_else(mentioned);
+        Ok(self.id(&address.ok_or_else(|| not_an_issue(text))?))
+    }
+
+    fn list(&self, roles: &[Role]) -> Result<Listing> {
+        let mixed = roles.iter().any(|role| *role == Role::Ready || role.is_claimed());
+        let wanted = |role: Role| roles.contains(&role) || (mixed && role == Role::Mixed);
+        let mut mirror = self.mirror()?;
+        self.require_labels(roles)?;
+        if roles.iter().any(|role| matches!(role, Role::Closed | Role::Dropped)) {
+            mirror.read_closed(&self.queue)?;
+        }
+        let mut found: Vec<_> = mirror.issues(&self.queue).filter(|(_, issue)| wanted(self.role(issue))).collect();
+        found.sort_by_key(|(name, _)| name.number);
+        let items = found.into_iter().map(|(name, issue)| self.item(name, issue)).collect::<Result<_>>()?;
+        Ok(Listing { items, problems: vec![] })
+    }
+
+    fn get(&self, id: &ItemId) -> Result<Option<Item>> {
+        let Ok(name) = self.address(id) else { return Ok(None) };
+        match self.fetch(&name)? {
+            Some(issue) if issue.pull_request.is_none() => self.item(&name, &issue).map(Some),
+            Some(_) => Ok(None),
+            // Lost access and issues that were switched off give the same 404 as a deleted issue.
+            None => match self.home(&name).fresh_settings()?.internal_tracker {
+                Some(_) => Ok(None),
+                None => Err(Error::misconfigured(format!("the token cannot read the issues of {}", name.repo))
+                    .hint("Enable them in its settings, and give the account access to them.")),
+            },
+        }
+    }
+
+    fn blockers(&self, item: &Item) -> Result<Vec<Relative>> {
+        self.blockers_of(&self.address(&item.id)?)
+    }
+
+    fn children(&self, item: &Item) -> Result<Vec<Relative>> {
+        self.children_of(&self.address(&item.id)?)
+    }
+
+    fn history(&self, item: &Item) -> Result<History> {
+        self.history_of(&self.address(&item.id)?)
+    }
+
+    fn labels(&self) -> Result<Vec<String>> {
+        drop(self.mirror()?);
+        let names: std::collections::BTreeSet<_> = self.queue.labels()?.into_iter().map(|label| label.name).collect();
+        Ok(names.into_iter().collect())
+    }
+
+    fn define_label(&self, label: &Label) -> Result<()> {
+        self.queue.define(None, label).map(drop)
+    }
+
+    fn set_role(&self, held: &Held, id: &ItemId, role: &Role) -> Result<()> {
+        self.writing(id, |name| self.give_role(Some(held), name, role))
+    }
+
+    fn relabel(&self, held: &Held, id: &ItemId, add: &[String], remove: &[String]) -> Result<()> {
+        self.writing(id, |name| self.change_labels(Some(held), name, add, remove))
+    }
+
+    fn link(&self, held: &Held, id: &ItemId, blocker: &ItemId) -> Result<()> {
+        self.writing(id, |name| self.depend(Some(held), name, &self.address(blocker)?))
+    }
+
+    fn put_note(&self, held: &Held, id: &ItemId, text: &str, replace: Option<&str>) -> Result<()> {
+        self.writing(id, |name| self.note(held, name, text, replace))
+    }
+
+    fn close(&self, held: &Held, id: &ItemId, _note: &str) -> Result<()> {
+        self.writing(id, |name| self.finish(held, name))
+    }
+
+    fn find(&self, key: &str) -> Result<Option<Item>> {
+        self.keyed(key)?.map(|(name, issue)| self.item(&name, &issue)).transpose()
+    }
+
+    fn create(&self, item: &NewItem) -> Result<Item> {
+        let made = self.file(item);
+        let name = self.refresh().and(made)?;
+        self.item(&name, &*self.present(&name, self.fetch(&name)?)?)
+    }
+}

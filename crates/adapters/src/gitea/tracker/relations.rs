@@ -1,0 +1,152 @@
+//! Blockers, parents and children.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use shiftwork_core::Result;
+use shiftwork_core::item::Relative;
+use shiftwork_core::role::Role;
+use shiftwork_core::rules::notes;
+use shiftwork_core::written_blockers::{Mention, Statements, Written};
+
+use super::history::comment;
+use super::{Issues, forms};
+use crate::gitea::wire::{Event, Issue};
+use crate::hub::blockers::{Target, check_count, hidden, target, unreadable};
+use crate::hub::names::Address;
+
+impl Issues {
+    pub(super) fn blockers_of(&self, address: &Address) -> Result<Vec<Relative>> {
+        let issue = self.present(address, self.recall(address)?)?;
+        let (linked, events) = (self.dependencies(address)?, self.timeline(address)?);
+        let Written { blockers, resolved } = self.written(address, &issue, &events)?;
+        let mut targets: BTreeSet<_> = linked.iter().flatten().cloned().map(Ok).chain(blockers).collect();
+        targets.extend(self.declared(address, &events)?.into_iter().map(Ok));
+        check_count(address, targets.len())?;
+        let mut all = vec![];
+        for target in &targets {
+            let mut blocker = match target {
+                Ok(other) => self.relative(other, self.recall(other)?.as_deref()),
+                Err(written) => unreadable(written, "it is not on this Gitea"),
+            };
+            if blocker.role.is_err() && resolved.contains(target) {
+                blocker.role = Ok(Role::Closed);
+            }
+            all.push(blocker);
+        }
+        all.extend(linked.contains(&None).then(|| hidden(address)));
+        Ok(all)
+    }
+
+    /// What the body and the trusted comments say. Our notes list the blockers, and would keep one that was removed.
+    fn written(&self, address: &Address, issue: &Issue, events: &[Event]) -> Result<Written<Target>> {
+        let (home, mut comments) = (self.home(address), vec![]);
+        for event in events.iter().filter(|event| event.kind == "comment") {
+            let comment = comment(&home, event)?;
+            if self.trust.trusts(&comment.author) && !notes::is_ours(&comment) {
+                comments.push(Statements::read(&comment.body));
+            }
+        }
+        Ok(Written::gather(&Statements::read(&issue.body), &comments, |it| self.mentioned(it, address, issue)))
+    }
+
+    /// The issues where someone trusted wrote that they block this one.
+    fn declared(&self, address: &Address, events: &[Event]) -> Result<Vec<Address>> {
+        let (home, mut found) = (self.home(address), vec![]);
+        let names_it = |text: &str, at: &Address, issue: &Issue| {
+            Statements::read(text).blocks.iter().any(|it| self.mentioned(it, at, issue).as_ref() == Ok(address))
+        };
+        for (event, source) in events.iter().filter_map(|event| Some((event, event.ref_issue.as_ref()?))) {
+            let Some(at) = home.address_of(source)? else { continue };
+            // Editing the text elsewhere does not count as a change here, so the body is taken as it is now.
+            let declares = match &event.ref_comment {
+                Some(comment) => names_it(&comment.body, &at, source) && self.trusts(&home, &comment.user)?,
+                None => {
+                    names_it(&source.body, &at, source)
+                        && self.trusts(&home, &source.user)?
+                        && self.recall(&at)?.is_none_or(|now| names_it(&now.body, &at, &now))
+                }
+            };
+            found.extend(declares.then_some(at));
+        }
+        Ok(found)
+    }
+
+    /// A `Parent:` line is a mention, so Gitea notes it in the parent's timeline.
+    pub(super) fn children_of(&self, address: &Address) -> Result<Vec<Relative>> {
+        let (home, mut mentions) = (self.home(address), BTreeSet::new());
+        for event in self.timeline(address)?.iter().filter(|event| event.kind == "issue_ref") {
+            if let Some(source) = &event.ref_issue
+                && self.trusts(&home, &source.user)?
+            {
+                // A mention in the queue is looked at again each tick, in case it has become a `Parent:` line.
+                let worth_reading =
+                    |at: &Address| forms::parent(&source.body).is_some() || self.mirror.lock().known(at).is_some();
+                mentions.extend(home.address_of(source)?.filter(worth_reading));
+            }
+        }
+        let mut children = vec![];
+        for at in &mentions {
+            if let Some(child) = self.recall(at)?
+                && self.parent(at, &child)?.as_ref() == Some(address)
+            {
+                children.push(self.relative(at, Some(&child)));
+            }
+        }
+        Ok(children)
+    }
+
+    /// The line counts only if the issue's author is trusted where the parent is: anyone can file an issue.
+    pub(super) fn parent(&self, address: &Address, issue: &Issue) -> Result<Option<Address>> {
+        let named = forms::parent(&issue.body).and_then(Mention::parse);
+        let parent = named.and_then(|it| self.mentioned(&it, address, issue).ok()).filter(|parent| parent != address);
+        let Some(parent) = parent else { return Ok(None) };
+        match self.trusts(&self.home(&parent), &issue.user) {
+            Ok(trusted) => Ok(trusted.then_some(parent)),
+            Err(error) if parent.repo != address.repo && !error.is_passing() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// The server's public address may differ from the one that Shiftwork reaches it by, and people write the first.
+    fn mentioned(&self, mention: &Mention, within: &Address, issue: &Issue) -> Target {
+        let public = Mention::parse(&issue.html_url).and_then(|page| page.host).unwrap_or_default();
+        target(mention, &within.repo, &public).or_else(|_| target(mention, &within.repo, self.queue.api.site()))
+    }
+
+    fn relative(&self, address: &Address, issue: Option<&Issue>) -> Relative {
+        Relative {
+            id: self.id(address),
+            role: issue.map(|it| self.role(it)).ok_or_else(|| "it was deleted, or the token may not see it".into()),
+            closed_at: issue.filter(|issue| issue.is_closed()).and_then(|issue| issue.closed_at),
+        }
+    }
+
+    fn dependencies(&self, address: &Address) -> Result<Vec<Option<Address>>> {
+        let mut mirror = self.mirror()?;
+        if let Some(known) = &mirror.details(address).dependencies {
+            return Ok(known.clone());
+        }
+        let mut all = vec![];
+        for (at, issue) in self.read_dependencies(address)? {
+            if let Some(at) = &at {
+                mirror.put(at, Some(Arc::new(issue)));
+            }
+            all.push(at);
+        }
+        Ok(mirror.details(address).dependencies.insert(all).clone())
+    }
+
+    pub(super) fn read_dependencies(&self, address: &Address) -> Result<Vec<(Option<Address>, Issue)>> {
+        if !self.has_dependencies(address)? {
+            return Ok(vec![]);
+        }
+        let home = self.home(address);
+        let issues: Vec<Issue> = home.api.list(&home.get(&format!("/issues/{}/dependencies", address.number)))?;
+        issues.into_iter().map(|issue| Ok((home.address_of(&issue)?, issue))).collect()
+    }
+
+    pub(super) fn has_dependencies(&self, address: &Address) -> Result<bool> {
+        Ok(self.home(address).settings()?.internal_tracker.as_ref().is_some_and(|it| it.enable_issue_dependencies))
+    }
+}

@@ -1,0 +1,218 @@
+//! What Gitea sends. It writes an empty list as null, so every list is optional.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer};
+
+pub fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
+    Option::deserialize(from).map(Option::unwrap_or_default)
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+pub struct User {
+    pub id: i64,
+    pub login: String,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Settings {
+    pub id: i64,
+    pub html_url: String,
+    pub archived: bool,
+    pub private: bool,
+    pub has_pull_requests: bool,
+    pub permissions: Permissions,
+    /// Absent when issues are off, or kept in another tracker.
+    pub internal_tracker: Option<InternalTracker>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Permissions {
+    pub admin: bool,
+    pub push: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct InternalTracker {
+    pub enable_issue_dependencies: bool,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Team {
+    pub id: i64,
+    pub permission: String,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub units_map: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct Label {
+    pub id: i64,
+    pub name: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct Issue {
+    pub number: u64,
+    pub title: String,
+    pub body: String,
+    pub state: String,
+    pub html_url: String,
+    /// The ref that someone chose for it, or nothing.
+    #[serde(rename = "ref")]
+    pub branch: String,
+    #[serde(deserialize_with = "or_empty")]
+    pub user: User,
+    #[serde(deserialize_with = "or_empty")]
+    pub labels: Vec<Label>,
+    #[serde(deserialize_with = "or_empty")]
+    pub assignees: Vec<User>,
+    /// Deleting a comment changes this and nothing else.
+    pub comments: u64,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub closed_at: Option<Timestamp>,
+    pub pull_request: Option<AsPull>,
+    /// Absent on the blank that stands for a dependency which the token may not see.
+    pub repository: Option<Home>,
+}
+
+impl Issue {
+    pub fn is_closed(&self) -> bool {
+        self.state == "closed"
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct AsPull {
+    pub merged: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct Home {
+    pub id: i64,
+    pub full_name: String,
+}
+
+/// An entry of an issue's timeline.
+#[derive(Debug, Deserialize)]
+pub struct Event {
+    pub id: u64,
+    #[serde(rename = "type")]
+    pub kind: String,
+    #[serde(deserialize_with = "or_empty")]
+    pub user: User,
+    pub body: String,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub label: Option<Label>,
+    /// The issue or pull request that mentions this one.
+    pub ref_issue: Option<Issue>,
+    /// The comment there that does, if it is not the body.
+    pub ref_comment: Option<Comment>,
+    /// What the mention asks for, such as `closes`.
+    #[serde(default)]
+    pub ref_action: String,
+}
+
+impl Event {
+    pub fn added_label(&self) -> Option<&Label> {
+        self.label.as_ref().filter(|_| self.kind == "label" && self.body == "1")
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Comment {
+    pub id: u64,
+    #[serde(deserialize_with = "or_empty")]
+    pub user: User,
+    pub body: String,
+    /// Empty on a pull request.
+    pub issue_url: String,
+    pub created_at: Timestamp,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Pull {
+    pub number: u64,
+    pub html_url: String,
+    pub title: String,
+    pub body: String,
+    pub state: String,
+    #[serde(deserialize_with = "or_empty")]
+    pub user: User,
+    pub merged: bool,
+    pub mergeable: bool,
+    #[serde(default)]
+    pub draft: bool,
+    pub head: End,
+    pub base: End,
+    pub comments: u64,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+impl Pull {
+    pub fn is_open(&self) -> bool {
+        self.state == "open"
+    }
+
+    /// The head branch, unless it is a fork's, or the commits were pushed for review without one.
+    pub fn own_branch(&self) -> Option<&str> {
+        Some(self.head.label.as_str()).filter(|name| !name.is_empty() && self.head.repo_id == self.base.repo_id)
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct End {
+    /// The branch's name. `ref` stops being that once the branch is deleted.
+    pub label: String,
+    pub sha: String,
+    pub repo_id: i64,
+    pub repo: Option<Owned>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Owned {
+    pub owner: User,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Review {
+    pub id: u64,
+    #[serde(deserialize_with = "or_empty")]
+    pub user: User,
+    pub state: String,
+    pub body: String,
+    pub dismissed: bool,
+    pub comments_count: u64,
+    /// When the reviewer began it.
+    pub submitted_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct LineComment {
+    pub id: u64,
+    #[serde(deserialize_with = "or_empty")]
+    pub user: User,
+    pub body: String,
+    pub path: String,
+    /// The line in the new file, or 0.
+    pub position: u32,
+    /// The line in the old file, or 0.
+    pub original_position: u32,
+    pub resolver: Option<User>,
+    pub created_at: Timestamp,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Status {
+    pub id: u64,
+    pub context: String,
+    pub status: String,
+    pub description: String,
+    pub target_url: String,
+    pub updated_at: Timestamp,
+}

@@ -1,0 +1,150 @@
+//! The suites that every tracker and every forge passes.
+
+use std::time::Duration;
+
+use serde_json::json;
+use shiftwork_core::ports::{Forge, Tracker};
+use shiftwork_core::pull::{CheckState, FeedbackKind};
+use shiftwork_core::role::Role;
+use shiftwork_lease::{ItemId, Oid, PrNumber};
+use shiftwork_testkit::contract::{ForgeFixture, TrackerFixture};
+use shiftwork_testkit::gitea::{PAGE_SIZE, PATIENCE, Who};
+
+use super::Setting;
+use crate::gitea::id;
+
+mod tracker {
+    shiftwork_testkit::tracker_contract! {
+        #[ignore = "interop: needs Gitea"]
+        fixture: super::Setting::new()
+    }
+}
+
+mod forge {
+    shiftwork_testkit::forge_contract! {
+        #[ignore = "interop: needs Gitea"]
+        fixture: super::Setting::bare()
+    }
+}
+
+fn number(id: &ItemId) -> u64 {
+    id.as_str().trim_start_matches("gh-").parse().unwrap()
+}
+
+impl TrackerFixture for Setting {
+    fn tracker(&self) -> &dyn Tracker {
+        &*self.tracker
+    }
+
+    fn file(&self, title: &str, body: &str, role: &Role) -> ItemId {
+        id(self.project.file(Who::Colleague, title, body, self.tracker.traits().names.name(role).as_slice()))
+    }
+
+    fn give_role(&self, id: &ItemId, role: &Role) {
+        let (names, number) = (&self.tracker.traits().names, number(id));
+        for label in self.project.labels_of(number).iter().filter(|label| names.all().contains(&label.as_str())) {
+            self.project.remove_label(number, label);
+        }
+        names.name(role).into_iter().for_each(|label| self.project.add_label(number, label));
+    }
+
+    fn edit(&self, id: &ItemId, body: &str) {
+        self.project.edit(Who::Colleague, number(id), json!({"body": body}));
+    }
+
+    fn close(&self, id: &ItemId, role: &Role) {
+        if *role == Role::Dropped {
+            self.project.define_label("wontfix");
+            self.project.add_label(number(id), "wontfix");
+        }
+        self.project.close(number(id));
+    }
+
+    fn missing_id(&self) -> ItemId {
+        id(9999)
+    }
+
+    fn page_size(&self) -> usize {
+        PAGE_SIZE
+    }
+
+    fn comment(&self, id: &ItemId, text: &str) {
+        self.project.comment(Who::Colleague, number(id), text);
+    }
+
+    fn comment_as_stranger(&self, id: &ItemId, text: &str) {
+        self.project.comment(Who::Stranger, number(id), text);
+    }
+
+    fn add_label(&self, id: &ItemId, label: &str) {
+        self.project.add_label(number(id), label);
+    }
+
+    fn requests(&self) -> usize {
+        self.requests_when_calm()
+    }
+}
+
+impl ForgeFixture for Setting {
+    fn forge(&self) -> &dyn Forge {
+        &*self.forge
+    }
+
+    fn push(&self, branch: &str, path: &str, content: &str) -> Oid {
+        Oid::new(self.project.commit(branch, path, content))
+    }
+
+    fn delete_branch(&self, branch: &str) {
+        self.project.delete_branch(branch);
+    }
+
+    fn review(&self, number: PrNumber, kind: FeedbackKind, text: &str) {
+        match kind {
+            FeedbackKind::Comment => _ = self.project.comment(Who::Colleague, number.0, text),
+            FeedbackKind::ChangesRequested => {
+                self.project.review(Who::Colleague, number.0, "REQUEST_CHANGES", text, &[])
+            }
+            FeedbackKind::Approval => self.project.review(Who::Colleague, number.0, "APPROVED", text, &[]),
+        }
+    }
+
+    fn comment_on_line(&self, number: PrNumber, path: &str, line: u32, text: &str) {
+        self.project.review(Who::Colleague, number.0, "COMMENT", "", &[(path, line, text)]);
+    }
+
+    fn report_check(&self, number: PrNumber, name: &str, state: CheckState, log: &str) {
+        self.project.report_status(number.0, name, ["pending", "success", "failure"][state as usize], log);
+    }
+
+    fn merge(&self, number: PrNumber) {
+        self.project.merge(number.0, "merge");
+    }
+
+    fn squash(&self, number: PrNumber) {
+        self.project.merge(number.0, "squash");
+    }
+
+    fn close(&self, number: PrNumber) {
+        self.project.close(number.0);
+    }
+
+    fn page_size(&self) -> usize {
+        PAGE_SIZE
+    }
+
+    fn patience(&self) -> Duration {
+        PATIENCE
+    }
+
+    fn resolve_threads(&self, number: PrNumber) {
+        self.project.line_comments(number.0).iter().for_each(|it| self.project.resolve(it["id"].as_u64().unwrap()));
+    }
+
+    fn comment_as_stranger(&self, number: PrNumber, text: &str) {
+        self.project.comment(Who::Stranger, number.0, text);
+    }
+
+    fn open_from_fork(&self, branch: &str) -> PrNumber {
+        PrNumber(self.project.open_from_fork(branch))
+    }
+}

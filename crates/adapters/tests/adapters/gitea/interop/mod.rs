@@ -1,0 +1,54 @@
+//! Against a real Gitea.
+
+mod contract;
+mod issues;
+mod pulls;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use shiftwork_adapters::Surroundings;
+use shiftwork_adapters::gitea::Gitea;
+use shiftwork_core::ports::{Forge, Tracker};
+use shiftwork_core::role::RoleNames;
+use shiftwork_testkit::gitea::{Project, Who};
+use tempfile::TempDir;
+
+struct Setting {
+    project: Project,
+    around: Surroundings,
+    tracker: Arc<dyn Tracker>,
+    forge: Arc<dyn Forge>,
+    requests: Arc<AtomicUsize>,
+    _state: TempDir,
+}
+
+impl Setting {
+    /// With the labels of all the roles.
+    fn new() -> Self {
+        let setting = Self::bare();
+        RoleNames::default().all().into_iter().for_each(|name| setting.project.define_label(name));
+        setting
+    }
+
+    fn bare() -> Self {
+        let (project, state, requests) = (Project::create(), TempDir::new().unwrap(), Arc::<AtomicUsize>::default());
+        let mut around = super::surroundings(project.server_url(), &project.org, project.token(Who::Bot), &state);
+        let counter = requests.clone();
+        around.trace = Arc::new(move |_| _ = counter.fetch_add(1, Ordering::SeqCst));
+        let gitea = Gitea::new(&around).unwrap();
+        Self { project, around, tracker: gitea.tracker(), forge: gitea.forge(), requests, _state: state }
+    }
+
+    /// As a new process would start.
+    fn restart(&mut self) {
+        let gitea = Gitea::new(&self.around).unwrap();
+        (self.tracker, self.forge) = (gitea.tracker(), gitea.forge());
+    }
+
+    /// The requests so far, once what was done last is old enough not to be read again.
+    fn requests_when_calm(&self) -> usize {
+        (0..2).for_each(|_| self.project.let_time_pass());
+        self.requests.load(Ordering::SeqCst)
+    }
+}

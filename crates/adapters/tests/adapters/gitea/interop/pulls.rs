@@ -1,0 +1,104 @@
+//! What is particular to Gitea's pull requests.
+
+use serde_json::json;
+use shiftwork_core::pull::{NewPull, PullRequest, PullState};
+use shiftwork_lease::PrNumber;
+use shiftwork_testkit::gitea::{PAGE_SIZE, Who, eventually};
+use shiftwork_testkit::memory::held;
+
+use super::Setting;
+use crate::gitea::id;
+
+const FILE: &str = "notes.txt";
+
+impl Setting {
+    fn open(&self, branch: &str, title: &str) -> PullRequest {
+        self.project.commit(branch, FILE, "one\ntwo\n");
+        let new = NewPull { title: title.into(), body: String::new(), branch: branch.into(), base: "main".into() };
+        self.forge.open(&held(&id(1)), &new).unwrap()
+    }
+
+    fn pull(&self, number: PrNumber) -> PullRequest {
+        self.forge.refresh(&[number]).unwrap();
+        self.forge.snapshot(number).unwrap().unwrap()
+    }
+}
+
+#[test]
+#[ignore = "interop: needs Gitea"]
+fn a_draft_is_not_a_conflict() {
+    let setting = Setting::bare();
+    let number = setting.open("task/a", "WIP: unfinished").number;
+    setting.project.commit("main", "other.txt", "moved on\n");
+    assert_eq!(setting.project.pull(number.0)["mergeable"], false);
+    assert!(!setting.pull(number).conflicts);
+}
+
+#[test]
+#[ignore = "interop: needs Gitea"]
+fn a_branch_is_behind_only_where_the_base_demands_it() {
+    let mut setting = Setting::bare();
+    setting.project.grant(Who::Bot, "admin");
+    let number = setting.open("task/a", "A change").number;
+    setting.project.commit("main", "other.txt", "moved on\n");
+    assert!(!setting.pull(number).behind);
+    let rule = json!({"rule_name": "ma*", "block_on_outdated_branch": true});
+    setting.project.call(Who::Admin, "POST", "/branch_protections", rule);
+    setting.restart();
+    eventually("it is behind", || setting.pull(number).behind.then_some(()));
+    setting.project.call(Who::Colleague, "POST", &format!("/pulls/{number}/update"), json!({}));
+    let pull = eventually("it has caught up", || Some(setting.pull(number)).filter(|pull| !pull.behind));
+    assert!(!pull.conflicts);
+}
+
+#[test]
+#[ignore = "interop: needs Gitea"]
+fn a_rebase_merge_keeps_the_head_that_was_merged() {
+    let setting = Setting::bare();
+    let opened = setting.open("task/a", "A change");
+    setting.project.commit("main", "other.txt", "moved on\n");
+    setting.project.merge(opened.number.0, "rebase");
+    setting.project.delete_branch("task/a");
+    let pull = setting.pull(opened.number);
+    assert_eq!((pull.state, pull.head), (PullState::Merged, opened.head));
+}
+
+#[test]
+#[ignore = "interop: needs Gitea"]
+fn an_unfinished_review_is_neither_read_nor_submitted() {
+    let setting = Setting::bare();
+    let (number, project) = (setting.open("task/a", "A change").number, &setting.project);
+    project.review(Who::Colleague, number.0, "COMMENT", "", &[(FILE, 1, "Why?")]);
+    project.review(Who::Bot, number.0, "PENDING", "Still thinking.", &[(FILE, 2, "A private thought.")]);
+    let asked = setting.pull(number).feedback.remove(0);
+    setting.forge.reply(&held(&id(1)), number, Some(&asked), "Because.").unwrap();
+    let mut said: Vec<_> = setting.pull(number).feedback.into_iter().map(|piece| piece.body).collect();
+    said.sort();
+    assert_eq!(said, ["Because.", "Why?"]);
+}
+
+#[test]
+#[ignore = "interop: needs Gitea"]
+fn checks_go_past_one_page() {
+    let setting = Setting::bare();
+    let number = setting.open("task/a", "A change").number;
+    (0..=PAGE_SIZE).for_each(|n| setting.project.report_status(number.0, &format!("job {n}"), "error", ""));
+    assert_eq!(setting.pull(number).failed_checks().count(), PAGE_SIZE + 1);
+}
+
+#[test]
+#[ignore = "interop: needs Gitea"]
+fn an_idle_tick_costs_one_request_and_one_for_each_pull_request_and_misses_no_comment() {
+    let setting = Setting::bare();
+    let numbers = ["task/a", "task/b", "task/c"].map(|branch| setting.open(branch, "A change").number);
+    let tick = || {
+        let before = setting.requests_when_calm();
+        setting.forge.refresh(&numbers).unwrap();
+        let comments: usize =
+            numbers.iter().map(|it| setting.forge.snapshot(*it).unwrap().unwrap().feedback.len()).sum();
+        (setting.requests_when_calm() - before, comments)
+    };
+    eventually("a tick is idle", || (tick() == (1 + numbers.len(), 0)).then_some(()));
+    setting.project.comment(Who::Colleague, numbers[1].0, "A remark.");
+    assert_eq!(tick().1, 1);
+}

@@ -1,0 +1,101 @@
+//! What people do to branches and pull requests.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::issues::{number, strings};
+use super::{Project, Who, eventually};
+
+impl Project {
+    /// Commits one file to `branch`, which starts from `main` if it is new. Gives the commit.
+    pub fn commit(&self, branch: &str, path: &str, content: &str) -> String {
+        self.commit_as(Who::Colleague, branch, path, content)
+    }
+
+    fn commit_as(&self, who: Who, branch: &str, path: &str, content: &str) -> String {
+        let from = if self.has_branch(branch) { branch } else { "main" };
+        let old = self.find(&format!("/contents/{path}?ref={}", encode(from))).map(|file| file["sha"].clone());
+        let change =
+            json!({"branch": from, "new_branch": branch, "content": BASE64_STANDARD.encode(content), "sha": old});
+        let done = self.call(who, if old.is_some() { "PUT" } else { "POST" }, &format!("/contents/{path}"), change);
+        done["commit"]["sha"].as_str().expect("a commit").to_owned()
+    }
+
+    pub fn read(&self, branch: &str, path: &str) -> Option<String> {
+        let file = self.find(&format!("/contents/{path}?ref={}", encode(branch)))?;
+        String::from_utf8(BASE64_STANDARD.decode(file["content"].as_str()?).ok()?).ok()
+    }
+
+    pub fn has_branch(&self, branch: &str) -> bool {
+        self.find(&format!("/branches/{}", encode(branch))).is_some()
+    }
+
+    pub fn delete_branch(&self, branch: &str) {
+        self.call(Who::Colleague, "DELETE", &format!("/branches/{}", encode(branch)), Value::Null);
+    }
+
+    /// The newest [`PAGE_SIZE`](super::PAGE_SIZE) pull requests, in any state.
+    pub fn pulls(&self) -> Vec<Value> {
+        serde_json::from_value(self.get("/pulls?state=all")).expect("a list")
+    }
+
+    pub fn pull(&self, pull: u64) -> Value {
+        self.get(&format!("/pulls/{pull}"))
+    }
+
+    /// `event` is `APPROVED`, `REQUEST_CHANGES`, `COMMENT` or `PENDING`. Each of `lines` is a path, a line and a text.
+    pub fn review(&self, who: Who, pull: u64, event: &str, text: &str, lines: &[(&str, u32, &str)]) {
+        let lines = lines.iter().map(|(path, line, text)| json!({"path": path, "new_position": line, "body": text}));
+        let review = json!({"event": event, "body": text, "comments": lines.collect::<Value>()});
+        self.call(who, "POST", &format!("/pulls/{pull}/reviews"), review);
+    }
+
+    /// The comments on lines, review by review.
+    pub fn line_comments(&self, pull: u64) -> Vec<Value> {
+        let list = |path: String| serde_json::from_value::<Vec<Value>>(self.get(&path)).expect("a list");
+        let reviews = list(format!("/pulls/{pull}/reviews"));
+        reviews.iter().flat_map(|review| list(format!("/pulls/{pull}/reviews/{}/comments", review["id"]))).collect()
+    }
+
+    pub fn line_comment_texts(&self, pull: u64) -> Vec<String> {
+        strings(&self.line_comments(pull).into(), "body")
+    }
+
+    /// For the present head. `state` is `pending`, `success`, `failure` or `error`.
+    pub fn report_status(&self, pull: u64, context: &str, state: &str, description: &str) {
+        let head = self.pull(pull)["head"]["sha"].as_str().expect("a head").to_owned();
+        let status = json!({"context": context, "state": state, "description": description});
+        self.call(Who::Colleague, "POST", &format!("/statuses/{head}"), status);
+    }
+
+    /// `style` is `merge`, `squash` or `rebase`. Like a person, it waits until Gitea has taken the last push in.
+    pub fn merge(&self, pull: u64, style: &str) {
+        let path = self.path(&format!("/pulls/{pull}/merge"));
+        eventually("the pull request can be merged", || {
+            let (seen, taken_in) = (self.pull(pull), self.get(&format!("/git/refs/pull/{pull}/head")));
+            let settled = seen["mergeable"] == true && seen["head"]["sha"] == taken_in[0]["object"]["sha"];
+            (settled && self.instance.attempt(Who::Colleague, "POST", &path, &json!({"Do": style})).0 == 200)
+                .then_some(())
+        });
+    }
+
+    /// The stranger forks the repository, and opens a pull request from `branch` of the fork.
+    pub fn open_from_fork(&self, branch: &str) -> u64 {
+        let fork = Self { instance: self.instance, org: Who::Stranger.login().into(), repo: self.org.clone() };
+        self.call(Who::Stranger, "POST", "/forks", json!({"name": fork.repo}));
+        fork.commit_as(Who::Stranger, branch, "fork.txt", "from a fork\n");
+        let pull = json!({"title": "From a fork", "head": format!("{}:{branch}", fork.org), "base": "main"});
+        number(&self.call(Who::Stranger, "POST", "/pulls", pull))
+    }
+
+    fn find(&self, path: &str) -> Option<Value> {
+        let (status, reply) = self.instance.attempt(Who::Colleague, "GET", &self.path(path), &Value::Null);
+        assert!(matches!(status, 200 | 404), "GET {path}: {status} {reply}");
+        (status == 200).then_some(reply)
+    }
+}
+
+fn encode(text: &str) -> String {
+    utf8_percent_encode(text, NON_ALPHANUMERIC).to_string()
+}
