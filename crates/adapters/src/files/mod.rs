@@ -1,1 +1,239 @@
-//! Markdown files as the tracker.
+//! The Markdown tracker: task files on the remote's base branch.
+//!
+//! It reads the store's view, which the caller syncs, and never touches the user's checkout.
+
+mod date;
+mod edit;
+mod layout;
+mod past;
+pub(crate) mod publish;
+mod queue;
+mod shelf;
+mod status;
+mod task;
+mod unpushed;
+mod write;
+mod yaml;
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use shiftwork_core::item::{History, Item, Listing, NewItem, Problem, Relative};
+use shiftwork_core::ports::{Tracker, Traits};
+use shiftwork_core::role::Role;
+use shiftwork_core::text::{one_line, printable};
+use shiftwork_core::{Config, Error, Result};
+use shiftwork_git::{GitStore, Repo};
+use shiftwork_lease::{Held, ItemId, Oid};
+
+use publish::Remote;
+use queue::{Sound, link_target};
+use shelf::{Shelf, Snapshot};
+use status::Statuses;
+
+pub struct FilesTracker {
+    remote: Remote,
+    shelf: Shelf,
+    base: Arc<dyn Fn() -> Result<String> + Send + Sync>,
+    traits: Traits,
+}
+
+/// The base branch as the store last saw it.
+struct View {
+    base: String,
+    tip: Oid,
+    snapshot: Arc<Snapshot>,
+}
+
+impl FilesTracker {
+    /// `base` gives the branch that holds the queue.
+    pub fn new(
+        repo: Repo,
+        store: Arc<GitStore>,
+        config: &Config,
+        base: Arc<dyn Fn() -> Result<String> + Send + Sync>,
+    ) -> Self {
+        let statuses = Statuses::new(&config.files.roles);
+        let traits = Traits { names: statuses.names(), role_in_lease: true, roles_are_labels: false };
+        let dir = config.files.dir.trim_start_matches("./").trim_end_matches('/');
+        let shelf = Shelf::new(repo.clone(), if dir.is_empty() { "." } else { dir }.into(), statuses);
+        Self { remote: Remote { repo, store }, shelf, base, traits }
+    }
+
+    fn view(&self) -> Result<View> {
+        let dir = &self.shelf.dir;
+        if dir != "." && dir.split('/').any(|part| matches!(part, "" | "." | ".." | ".git")) {
+            return Err(Error::misconfigured(format!("files.dir is `{dir}`, which is not a folder of the repository"))
+                .hint("Give a path from the repository's top, such as `tasks` or `docs/tasks`."));
+        }
+        if let Some(word) = self.shelf.statuses.clash() {
+            return Err(Error::misconfigured(format!("the status `{word}` would not stand for just one role"))
+                .hint("Give each of files.roles a word of its own."));
+        }
+        let base = (self.base)()?;
+        let tip = self.remote.base_tip(&base)?;
+        Ok(View { snapshot: self.shelf.at(&tip)?, base, tip })
+    }
+
+    fn item(&self, snapshot: &Snapshot, Sound { id, file, task }: Sound<'_>) -> Result<Item> {
+        // History is costly in a large repository, and only the queue's order and the staleness rule need these dates.
+        let dated = task.created.is_some() && !task.role.is_claimed();
+        let versions = if dated { &[] } else { self.shelf.versions(snapshot, file.path())? };
+        let parent = task.parent.as_deref().and_then(|parent| match snapshot.queue.resolve(parent) {
+            Ok(at) => snapshot.queue.files[at].ids().pop(),
+            Err(_) => ItemId::new(link_target(parent)).ok(),
+        });
+        Ok(Item {
+            body: task.body.clone(),
+            location: printable(file.path()).into(),
+            priority: task.priority,
+            created: task.created.or(versions.last().map(|version| version.authored)),
+            updated: versions.first().map(|version| version.committed),
+            kind: task.kind.clone(),
+            labels: task.labels.clone(),
+            assignees: task.assignees.clone(),
+            parent,
+            revision: file.entry.oid.to_string(),
+            ..Item::new(id.clone(), task.title.clone().unwrap_or_else(|| one_line(file.stem(), 250)), task.role.clone())
+        })
+    }
+
+    /// `name` stands in where the file has no usable id.
+    fn relative(&self, snapshot: &Snapshot, found: Result<usize>, name: &str) -> Result<Relative> {
+        let known = found.as_ref().ok().and_then(|at| snapshot.queue.files[*at].ids().pop());
+        let id = known.or_else(|| ItemId::new(name).or_else(|_| ItemId::new(&one_line(name, 15))).ok());
+        let id = id.map_or_else(|| ItemId::new("unnamed").map_err(|error| Error::failed(error.to_string())), Ok)?;
+        Ok(match found.and_then(|at| snapshot.queue.at(at)) {
+            Ok(Sound { file, task, .. }) => {
+                let closed = matches!(task.role, Role::Closed | Role::Dropped);
+                let history = closed.then(|| self.shelf.history(snapshot, file.path())).transpose()?;
+                Relative {
+                    id,
+                    role: Ok(task.role.clone()),
+                    closed_at: history.and_then(|past| Some(past.role_change?.at)),
+                }
+            }
+            Err(error) => Relative { id, role: Err(error.to_string()), closed_at: None },
+        })
+    }
+}
+
+impl Tracker for FilesTracker {
+    fn traits(&self) -> &Traits {
+        &self.traits
+    }
+
+    fn preflight(&self, _needed: &[Role]) -> Result<()> {
+        self.view().map(drop)
+    }
+
+    fn account(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    fn identify(&self, text: &str) -> Result<ItemId> {
+        let (typed, queue) = (ItemId::new(text), self.view().map(|view| view.snapshot));
+        // An id that only a lease remembers is left as it is, even if some file has that name.
+        let leased = typed.as_ref().is_ok_and(|id| self.is_leased(id));
+        let known = queue.ok().filter(|_| !leased).and_then(|snapshot| {
+            let at = snapshot.queue.resolve(text).ok()?;
+            snapshot.queue.files[at].ids().pop()
+        });
+        known
+            .map_or(typed, Ok)
+            .map_err(|error| Error::misconfigured(error.to_string()).hint("Name a task such as T-12."))
+    }
+
+    fn list(&self, roles: &[Role]) -> Result<Listing> {
+        let snapshot = self.view()?.snapshot;
+        let (queue, mut items, mut problems) = (&snapshot.queue, vec![], snapshot.queue.problems());
+        for sound in queue.sound().filter(|sound| roles.contains(&sound.task.role)) {
+            items.push(self.item(&snapshot, sound)?);
+            // A parent orders nothing, so the task itself goes on.
+            if let Some(Err(error)) = sound.task.parent.as_deref().map(|parent| queue.resolve(parent)) {
+                let name = printable(sound.file.path()).into_owned();
+                let message = format!("{name}: its parent is unknown: {}", error.message);
+                problems.push(Problem { name, error: Error { message, ..error } });
+            }
+        }
+        Ok(Listing { items, problems })
+    }
+
+    fn get(&self, id: &ItemId) -> Result<Option<Item>> {
+        let snapshot = self.view()?.snapshot;
+        snapshot.queue.get(id)?.map(|sound| self.item(&snapshot, sound)).transpose()
+    }
+
+    fn blockers(&self, item: &Item) -> Result<Vec<Relative>> {
+        let snapshot = self.view()?.snapshot;
+        let (mut seen, mut blockers) = (HashSet::new(), vec![]);
+        for name in snapshot.queue.get(&item.id)?.map_or(&[][..], |sound| &sound.task.depends_on) {
+            let blocker = self.relative(&snapshot, snapshot.queue.resolve(name), link_target(name))?;
+            if seen.insert(blocker.id.clone()) {
+                blockers.push(blocker);
+            }
+        }
+        Ok(blockers)
+    }
+
+    fn children(&self, item: &Item) -> Result<Vec<Relative>> {
+        let snapshot = self.view()?.snapshot;
+        let child = |at: &usize| self.relative(&snapshot, Ok(*at), snapshot.queue.files[*at].stem());
+        snapshot.queue.children(&item.id).iter().map(child).collect()
+    }
+
+    fn history(&self, item: &Item) -> Result<History> {
+        let snapshot = self.view()?.snapshot;
+        let sound = snapshot.queue.get(&item.id)?;
+        sound.map_or_else(|| Ok(History::default()), |sound| self.shelf.history(&snapshot, sound.file.path()))
+    }
+
+    fn labels(&self) -> Result<Vec<String>> {
+        let snapshot = self.view()?.snapshot;
+        let labels: BTreeSet<_> = snapshot.queue.sound().flat_map(|sound| &sound.task.labels).collect();
+        Ok(labels.into_iter().cloned().collect())
+    }
+
+    /// The role of a task in flight lives in its lease.
+    fn set_role(&self, _held: &Held, _id: &ItemId, _role: &Role) -> Result<()> {
+        Ok(())
+    }
+
+    fn relabel(&self, held: &Held, id: &ItemId, add: &[String], remove: &[String]) -> Result<()> {
+        self.change(held, id, "Relabel", |_, sound, text| write::relabelled(sound, text, add, remove))
+    }
+
+    fn link(&self, held: &Held, id: &ItemId, blocker: &ItemId) -> Result<()> {
+        let blockers = std::slice::from_ref(blocker);
+        self.change(held, id, "Add a dependency to", |queue, sound, text| write::linked(queue, sound, text, blockers))
+    }
+
+    /// Notes live in the lease.
+    fn put_note(&self, _held: &Held, _id: &ItemId, _text: &str, _replace: Option<&str>) -> Result<()> {
+        Ok(())
+    }
+
+    fn close(&self, held: &Held, id: &ItemId, note: &str) -> Result<()> {
+        match self.view()?.snapshot.queue.get(id)? {
+            Some(_) => self.change(held, id, "Close", |_, sound, text| self.closed(sound, text, note)),
+            None => Ok(()),
+        }
+    }
+
+    fn closed_file(&self, id: &ItemId, note: &str) -> Result<Option<(String, Vec<u8>)>> {
+        let snapshot = self.view()?.snapshot;
+        let Some(sound) = snapshot.queue.get(id)? else { return Ok(None) };
+        Ok(Some((sound.file.path().into(), self.closed(sound, self.text(sound.file)?, note)?.into_bytes())))
+    }
+
+    fn find(&self, key: &str) -> Result<Option<Item>> {
+        let snapshot = self.view()?.snapshot;
+        snapshot.queue.with_key(key)?.map(|sound| self.item(&snapshot, sound)).transpose()
+    }
+
+    fn create(&self, item: &NewItem) -> Result<Item> {
+        let id = self.add(item)?;
+        let snapshot = self.view()?.snapshot;
+        self.item(&snapshot, snapshot.queue.require(&id)?)
+    }
+}

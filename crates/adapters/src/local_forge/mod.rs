@@ -1,1 +1,136 @@
-//! The built-in forge.
+//! The built-in forge: pull requests in `refs/sdlc/reviews/<n>`.
+//!
+//! It reads the store's view, which the caller syncs, and never touches the user's checkout.
+
+mod commands;
+mod record;
+mod reviews;
+mod standing;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use shiftwork_core::ports::Forge;
+use shiftwork_core::pull::{Check, Feedback, NewPull, PullRequest, PullState};
+use shiftwork_core::text::{one_line, shorten_middle};
+use shiftwork_core::{Error, Result};
+use shiftwork_git::{GitStore, Repo};
+use shiftwork_lease::{Held, PrNumber};
+
+use crate::files::publish::Remote;
+use record::{Review, SHIFTWORK};
+use reviews::{Current, Reviews, Stored};
+
+/// For a body, a comment and a check's log.
+const MAX_TEXT_BYTES: usize = 256 * 1024;
+const MAX_NAME_CHARS: usize = 250;
+
+pub struct LocalForge {
+    reviews: Reviews,
+}
+
+impl LocalForge {
+    pub fn new(repo: Repo, store: Arc<GitStore>) -> Self {
+        Self { reviews: Reviews::new(Remote { repo, store }) }
+    }
+
+    /// Only the newest can be open, since opening one settles those before it.
+    fn newest(&self, all: &[Stored], branch: &str) -> Result<Option<Current>> {
+        let from_branch = |stored: &&Stored| match &stored.review {
+            Ok(review) => review.branch == branch,
+            Err(damage) => damage.branch.as_deref() == Some(branch),
+        };
+        all.iter().rfind(from_branch).map(|stored| self.reviews.current(stored)).transpose()
+    }
+
+    fn draft(&self, pull: &NewPull) -> Result<Review> {
+        let (remote, NewPull { title, body, branch, base }) = (&self.reviews.remote, pull);
+        let head = remote.store.branch(branch).ok_or_else(|| {
+            Error::not_found(format!("the remote has no branch `{branch}` to review")).hint("Push it first.")
+        })?;
+        let fork_point = standing::fork_point(&remote.repo, &remote.base_tip(base)?, &head)?;
+        let fork_point = fork_point.filter(|fork| *fork != head).ok_or_else(|| {
+            Error::failed(format!("`{branch}` has no commits that build on `{base}`"))
+                .hint("There is nothing to review.")
+        })?;
+        let now = Timestamp::now();
+        Ok(Review {
+            sdlc_version: record::VERSION.into(),
+            title: one_line(title, MAX_NAME_CHARS),
+            body: shorten_middle(body, MAX_TEXT_BYTES),
+            branch: branch.clone(),
+            base: base.clone(),
+            state: PullState::Open,
+            head,
+            fork_point,
+            merge_commit: None,
+            created: now,
+            updated: now,
+            feedback: vec![],
+            checks: vec![],
+            unknown: serde_json::Map::new(),
+        })
+    }
+}
+
+impl Forge for LocalForge {
+    fn is_hosted(&self) -> bool {
+        false
+    }
+
+    fn find(&self, branch: &str) -> Result<Option<PullRequest>> {
+        Ok(self.newest(&self.reviews.all()?, branch)?.map(|current| current.pull()))
+    }
+
+    fn snapshot(&self, number: PrNumber) -> Result<Option<PullRequest>> {
+        Ok(self.reviews.get(number)?.map(|current| current.pull()))
+    }
+
+    fn open(&self, held: &Held, pull: &NewPull) -> Result<PullRequest> {
+        let number = self.reviews.remote.publish(Some(held), || {
+            // One listing serves both questions, so whoever opened one since has taken the number too.
+            let all = self.reviews.all()?;
+            let mut updates = match self.newest(&all, &pull.branch)? {
+                Some(current) if current.standing.state == PullState::Open => return Ok((vec![], current.number)),
+                Some(over) => self.reviews.revise(&over, "settle", |_| Ok(()))?,
+                None => vec![],
+            };
+            let number = PrNumber(all.last().map_or(0, |last| last.number.0).saturating_add(1));
+            updates.push(self.reviews.create(number, &self.draft(pull)?)?);
+            Ok((updates, number))
+        })?;
+        Ok(self.reviews.require(number)?.pull())
+    }
+
+    fn set_body(&self, held: &Held, number: PrNumber, body: &str) -> Result<()> {
+        self.reviews.update(Some(held), number, "edit", |review| {
+            review.body = shorten_middle(body, MAX_TEXT_BYTES);
+            Ok(())
+        })
+    }
+
+    fn check_log(&self, pull: &PullRequest, check: &Check) -> Result<String> {
+        let review = self.reviews.require(pull.number)?.review;
+        let report = review.checks.iter().find(|report| report.name == check.id && report.head == pull.head);
+        Ok(report.map(|report| report.log.clone()).unwrap_or_default())
+    }
+
+    fn reply(&self, held: &Held, number: PrNumber, to: Option<&Feedback>, text: &str) -> Result<()> {
+        self.reviews.update(Some(held), number, "reply", |review| {
+            let remark = review.remark(SHIFTWORK, shorten_middle(text, MAX_TEXT_BYTES));
+            remark.by_shiftwork = true;
+            if let Some(Feedback { thread: thread @ Some(_), path, line, .. }) = to {
+                (remark.thread, remark.path, remark.line) = (thread.clone(), path.clone(), *line);
+            }
+            Ok(())
+        })
+    }
+
+    fn record_merge(&self, held: &Held, pull: &PullRequest) -> Result<()> {
+        self.reviews.update(Some(held), pull.number, "record the merge", |review| match review.state {
+            PullState::Merged => Ok(()),
+            _ => Err(Error::failed(format!("review {} is not merged into `{}`", pull.number, pull.base))
+                .hint("If the base was rewritten, merge the review again.")),
+        })
+    }
+}

@@ -1,0 +1,238 @@
+//! What the bytes of one file say, whatever its path.
+
+use jiff::Timestamp;
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+use shiftwork_core::item::Priority;
+use shiftwork_core::role::Role;
+use shiftwork_core::text::one_line;
+use shiftwork_lease::ItemId;
+
+use super::layout::{self, Entry, Field, Flaw, Layout};
+use super::status::Statuses;
+use super::{date, yaml};
+
+pub const MAX_FILE_BYTES: usize = 1024 * 1024;
+pub const MAX_TITLE_CHARS: usize = 250;
+/// How far into a file to look for frontmatter that has lost its opening line.
+const STRAY_LINES: usize = 20;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Task {
+    pub id: Option<ItemId>,
+    pub title: Option<String>,
+    pub body: String,
+    pub role: Role,
+    pub priority: Priority,
+    pub created: Option<Timestamp>,
+    pub kind: Option<String>,
+    /// As typed, like `depends_on`.
+    pub parent: Option<String>,
+    pub depends_on: Vec<String>,
+    pub labels: Vec<String>,
+    pub assignees: Vec<String>,
+    pub key: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Reading {
+    Task(Box<Task>),
+    /// Markdown with no frontmatter.
+    Prose,
+    Broken {
+        flaw: Flaw,
+        /// Those that it seems to declare, or `None` if there is no telling.
+        ids: Option<Vec<ItemId>>,
+        /// A parent must not close while a child of it cannot be read.
+        parent: Option<String>,
+        /// Nor may it be filed a second time.
+        key: Option<String>,
+    },
+}
+
+impl Reading {
+    pub fn of(bytes: &[u8], statuses: &Statuses) -> Self {
+        if bytes.len() > MAX_FILE_BYTES {
+            return Self::too_large();
+        } else if bytes.contains(&0) {
+            return Self::opaque("the file is not UTF-8 text", "Save it as UTF-8.");
+        } else if bytes.starts_with(b"version https://git-lfs") {
+            return Self::opaque("the file is kept in Git LFS", "Take task files out of LFS in .gitattributes.");
+        }
+        let text = String::from_utf8_lossy(bytes);
+        let read = match (Layout::of(&text), std::str::from_utf8(bytes)) {
+            (Ok(None), _) => stray_frontmatter(&text, statuses).map_or(Ok(Self::Prose), Err),
+            (_, Err(error)) => {
+                let line = 1 + bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
+                Err(Flaw::new(line, "the file is not UTF-8 text", "Save it as UTF-8."))
+            }
+            (Ok(Some(layout)), _) => Task::read(&layout, statuses).map(|task| Self::Task(Box::new(task))),
+            (Err(flaw), _) => Err(flaw),
+        };
+        read.unwrap_or_else(|flaw| {
+            let id = |text: &str| ItemId::new(text).ok().filter(|_| !text.contains(['[', '{', ':', '\u{fffd}']));
+            let ids = salvage(&text, Field::Id).map(id).collect();
+            let [parent, key] = [Field::Parent, Field::Key].map(|field| salvage(&text, field).next().map(String::from));
+            Self::Broken { flaw, ids, parent, key }
+        })
+    }
+
+    pub fn too_large() -> Self {
+        Self::opaque("the file is larger than 1 MiB", "Move the bulk to another file, and link to it.")
+    }
+
+    pub fn opaque(cause: &str, hint: &str) -> Self {
+        Self::Broken { flaw: Flaw::new(1, cause, hint), ids: None, parent: None, key: None }
+    }
+
+    pub fn task(&self) -> Option<&Task> {
+        if let Self::Task(task) = self { Some(task) } else { None }
+    }
+}
+
+struct Fields<'a>(Vec<(&'a Entry<'a>, Vec<String>)>);
+
+impl Fields<'_> {
+    fn list(&self, field: Field) -> Vec<String> {
+        self.0.iter().filter(|(entry, _)| entry.field == Some(field)).flat_map(|(_, texts)| texts.clone()).collect()
+    }
+
+    /// A value may be given twice if both mean the same. `read` fails with the end of a sentence, and a hint.
+    fn one<T: PartialEq>(
+        &self,
+        field: Field,
+        read: impl Fn(&str) -> Result<T, (String, String)>,
+    ) -> Result<Option<T>, Flaw> {
+        let mut found: Option<(&str, T)> = None;
+        for (entry, texts) in self.0.iter().filter(|(entry, _)| entry.field == Some(field)) {
+            for text in texts {
+                let flaw = |(cause, hint): (String, String)| {
+                    Flaw::new(entry.first.number, format!("{} `{}` {cause}", entry.key, one_line(text, 60)), hint)
+                };
+                let value = read(text).map_err(flaw)?;
+                if let Some((earlier, _)) = found.as_ref().filter(|(_, earlier)| *earlier != value) {
+                    return Err(flaw((format!("contradicts `{}`", one_line(earlier, 60)), "Keep one of them.".into())));
+                }
+                found = Some((text, value));
+            }
+        }
+        Ok(found.map(|(_, value)| value))
+    }
+
+    fn text(&self, field: Field) -> Result<Option<String>, Flaw> {
+        self.one(field, |text| Ok(text.to_owned()))
+    }
+}
+
+impl Task {
+    fn read(layout: &Layout<'_>, statuses: &Statuses) -> Result<Self, Flaw> {
+        let fields = Fields(layout.entries.iter().zip(yaml::values(layout)?).collect());
+        layout.entries.iter().try_for_each(misspelt_key)?;
+        let slip = |meant| ("is not a known status".into(), format!("Did you mean `{meant}`?"));
+        let role = fields.one(Field::Status, |text| statuses.role(text).map_err(slip))?.ok_or_else(|| {
+            let line = layout.all(Field::Status).next().map_or(layout.opening.number, |entry| entry.first.number);
+            let [ready, draft] = [Role::Ready, Role::Other].map(|role| statuses.written(&role));
+            Flaw::new(line, "the task has no status", format!("Add `status: {ready}` or `status: {draft}`."))
+        })?;
+        let rank = |text: &str| {
+            text.parse()
+                .map_err(|_| ("is not known".into(), "Use urgent, high, medium, low, lowest, or P0 to P4.".into()))
+        };
+        let priority =
+            fields.one(Field::Priority, rank).transpose().or_else(|| fields.one(Field::Impact, rank).transpose());
+        let created = fields.one(Field::Created, |text| {
+            date::parse(text).map_err(|cause| (cause.into(), "Write it year first, as in 2026-01-31.".into()))
+        });
+        // These only order the queue. A flaw in them must not hold up the tasks that wait for a finished one.
+        let finished = matches!(role, Role::Closed | Role::Dropped);
+        let priority = priority.transpose().or_else(|flaw| if finished { Ok(None) } else { Err(flaw) })?;
+        let created = created.or_else(|flaw| if finished { Ok(None) } else { Err(flaw) })?;
+        let id = fields.one(Field::Id, |text| {
+            ItemId::new(text).map_err(|error| (format!("cannot be used: {error}"), "Use one such as T-12.".into()))
+        })?;
+        let (title, body) = title_and_body(fields.text(Field::Title)?, layout.body);
+        let labels = fields.list(Field::Labels);
+        Ok(Self {
+            id,
+            title,
+            body,
+            role,
+            priority: priority.unwrap_or_else(|| Priority::from_labels(&labels)),
+            created,
+            kind: fields.text(Field::Kind)?,
+            parent: fields.text(Field::Parent)?,
+            depends_on: fields.list(Field::DependsOn),
+            labels,
+            assignees: fields.list(Field::Assignees).iter().map(|name| name.trim_start_matches('@').into()).collect(),
+            key: fields.text(Field::Key)?,
+        })
+    }
+}
+
+/// A heading that opens the body and gives the title is not repeated in the body.
+pub fn title_and_body(title: Option<String>, body: &str) -> (Option<String>, String) {
+    let body = body.replace("\r\n", "\n").replace('\r', "\n");
+    let mut events = Parser::new(&body).into_offset_iter();
+    let heading =
+        events.find(|(event, _)| matches!(event, Event::Start(Tag::Heading { .. }))).and_then(|(_, whole)| {
+            let inner = events.take_while(|(event, _)| !matches!(event, Event::End(TagEnd::Heading(_))));
+            let inner = inner.map(|(_, range)| range).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;
+            Some((one_line(&body[inner], MAX_TITLE_CHARS), whole))
+        });
+    let title = title.map(|title| one_line(&title, MAX_TITLE_CHARS)).or_else(|| Some(heading.as_ref()?.0.clone()));
+    let repeats = |(text, at): &(String, std::ops::Range<usize>)| {
+        title.as_ref() == Some(text) && !text.ends_with('…') && body[..at.start].trim().is_empty()
+    };
+    let rest = &body[heading.filter(repeats).map_or(0, |(_, at)| at.end)..];
+    let first = layout::lines(rest).find(|line| !line.text.trim().is_empty()).map_or(rest.len(), |line| line.start);
+    (title, rest[first..].trim_end().to_owned())
+}
+
+/// Other keys are the user's own, but with a slip in one of these a task would start out of turn.
+fn misspelt_key(entry: &Entry<'_>) -> Result<(), Flaw> {
+    if entry.field.is_some() {
+        return Ok(());
+    }
+    let typed = layout::fold(entry.key);
+    match ["depends_on", "priority", "parent"].into_iter().find(|key| one_slip_apart(&typed, &layout::fold(key))) {
+        Some(key) => Err(Flaw::new(
+            entry.first.number,
+            format!("`{}` is not a known key", entry.key),
+            format!("Did you mean `{key}`?"),
+        )),
+        None => Ok(()),
+    }
+}
+
+/// One letter more, less or different, or two swapped.
+fn one_slip_apart(a: &str, b: &str) -> bool {
+    let (mut a, mut b) = (a.as_bytes(), b.as_bytes());
+    while !a.is_empty() && a.first() == b.first() {
+        (a, b) = (&a[1..], &b[1..]);
+    }
+    while !a.is_empty() && a.last() == b.last() {
+        (a, b) = (&a[..a.len() - 1], &b[..b.len() - 1]);
+    }
+    a.len().max(b.len()) == 1 || matches!((a, b), ([p, q], [r, s]) if p == s && q == r)
+}
+
+/// A status line near the top, outside any example, means that this was meant to be a task.
+fn stray_frontmatter(text: &str, statuses: &Statuses) -> Option<Flaw> {
+    let line = layout::lines(text).take(STRAY_LINES).take_while(|line| !opens_code(line)).find(|line| {
+        line.text.split_once([':', '=']).is_some_and(|(key, value)| {
+            matches!(&*key.trim_end().to_lowercase(), "status" | "state")
+                && statuses.known(value.split('#').next().unwrap_or(value).trim().trim_matches(['"', '\''])).is_some()
+        })
+    })?;
+    let hint = "Start the file with a `---` line, then `key: value` lines, then another `---` line.";
+    Some(Flaw::new(line.number, "this status is not inside frontmatter", hint))
+}
+
+/// What the lines of a broken file seem to say of `field`. An example further down is not one of them.
+fn salvage(text: &str, field: Field) -> impl Iterator<Item = &str> {
+    let entries = layout::lines(text).take_while(|line| !opens_code(line)).filter_map(Entry::starting);
+    entries.filter(move |entry| entry.field == Some(field)).map(|entry| entry.value.trim_matches(['"', '\'']))
+}
+
+fn opens_code(line: &layout::Line<'_>) -> bool {
+    line.text.starts_with("```") || line.text.starts_with("~~~")
+}

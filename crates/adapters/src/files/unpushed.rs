@@ -1,0 +1,70 @@
+//! Task files that the user wrote and no machine can see yet.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::fs::File;
+use std::io::Read;
+
+use shiftwork_core::item::Problem;
+use shiftwork_core::text::{printable, shell_word};
+use shiftwork_core::{Error, Result};
+use shiftwork_git::Git;
+use shiftwork_lease::Oid;
+
+use super::queue::without_extension;
+use super::task::{MAX_FILE_BYTES, Reading};
+use super::{FilesTracker, View, past};
+
+impl FilesTracker {
+    /// Task files in the user's working tree that are new or changed, and not on the remote's base branch. One that
+    /// is merely out of date is not among them. Each is named by its path.
+    pub fn unpushed(&self) -> Result<Vec<Problem>> {
+        let (View { base, tip, snapshot }, repo, dir) = (self.view()?, &self.remote.repo, &*self.shelf.dir);
+        let fork = repo.git(["merge-base", "HEAD", tip.as_str()]).oid().ok();
+        let mut paths = names(repo.git(["ls-files", "-z", "--others", "--exclude-standard", "--", dir]))?;
+        paths.extend(names(match &fork {
+            Some(fork) => repo.git(["diff-index", "-z", "--name-only", "--no-renames", fork.as_str(), "--", dir]),
+            None => repo.git(["ls-files", "-z", "--", dir]),
+        })?);
+        paths.retain(|path| without_extension(path).is_some() && !path.contains(['\n', '\r']) && self.is_task(path));
+        if paths.is_empty() {
+            return Ok(vec![]);
+        }
+        // Hashed as git would store them, so converted line ends are no change.
+        let request: String = paths.iter().map(|path| format!("./{path}\n")).collect();
+        let hashes = repo.git(["hash-object", "--stdin-paths"]).input(request).text()?;
+        let blobs = |commit: Option<&Oid>| -> Result<HashMap<String, Oid>> {
+            let entries = commit.map(|commit| repo.list_files(commit, &[dir])).transpose()?;
+            Ok(entries.into_iter().flatten().map(|entry| (entry.path, entry.oid)).collect())
+        };
+        let (at_fork, committed) = (blobs(fork.as_ref())?, blobs(repo.resolve("HEAD").as_ref())?);
+        let since = past::versions(repo, &fork.map_or(tip.to_string(), |fork| format!("{fork}..{tip}")), dir)?;
+        let on_base: HashSet<_> = snapshot.queue.files.iter().map(|file| file.path()).collect();
+        let problem = |(path, hash): (&String, &str)| {
+            let blob = Oid::new(hash);
+            let mut later = since.get(path).into_iter().flatten().map(|version| &version.blob);
+            if at_fork.get(path) == Some(&blob) || later.any(|later| *later == blob) {
+                return None;
+            }
+            let name = printable(path).into_owned();
+            let what = if on_base.contains(path.as_str()) { "has changes that are" } else { "is" };
+            let hint = match committed.get(path) == Some(&blob) {
+                true => format!("It is committed: push it to `{base}`."),
+                false => format!("Run `git add {}`, commit, and push to `{base}`.", shell_word(&name)),
+            };
+            let message = format!("{name} {what} not pushed, and Shiftwork reads tasks from the remote");
+            Some(Problem { name, error: Error::failed(message).hint(hint) })
+        };
+        Ok(paths.iter().zip(hashes.lines()).filter_map(problem).collect())
+    }
+
+    fn is_task(&self, path: &str) -> bool {
+        let (path, mut bytes) = (self.remote.repo.root().join(path), vec![]);
+        path.symlink_metadata().is_ok_and(|meta| meta.is_file())
+            && File::open(path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)).is_ok()
+            && Reading::of(&bytes, &self.shelf.statuses) != Reading::Prose
+    }
+}
+
+fn names(git: Git) -> Result<BTreeSet<String>> {
+    Ok(git.fields()?.iter().map(|name| String::from_utf8_lossy(name).into_owned()).collect())
+}

@@ -1,0 +1,155 @@
+//! What a person does to a review.
+
+use shiftwork_core::pull::{CheckState, FeedbackKind, PullRequest, PullState};
+use shiftwork_core::text::{one_line, printable, tail};
+use shiftwork_core::{Error, Result};
+use shiftwork_lease::footer::Footer;
+use shiftwork_lease::{Oid, PrNumber, Update, refs};
+
+use super::record::{Report, Review};
+use super::reviews::Current;
+use super::standing::{self, Merge};
+use super::{LocalForge, MAX_NAME_CHARS, MAX_TEXT_BYTES};
+
+impl LocalForge {
+    /// Every review, oldest first. One that cannot be read is an error in its place.
+    pub fn list(&self) -> Result<Vec<Result<PullRequest>>> {
+        Ok(self.reviews.all()?.iter().map(|stored| Ok(self.reviews.current(stored)?.pull())).collect())
+    }
+
+    /// What the branch changes, also once it is merged and gone.
+    pub fn diff(&self, number: PrNumber) -> Result<String> {
+        let standing = self.reviews.require(number)?.standing;
+        let range = [standing.fork_point.as_str(), standing.head.as_str()];
+        let patch = self.reviews.remote.repo.git(["diff-tree", "-r", "-p", "-M"]).args(range).bytes()?;
+        Ok(String::from_utf8_lossy(&patch).into_owned())
+    }
+
+    /// `at` is a file, and perhaps a line of it.
+    pub fn comment(
+        &self,
+        number: PrNumber,
+        by: &str,
+        kind: FeedbackKind,
+        text: &str,
+        at: Option<(String, Option<u32>)>,
+    ) -> Result<()> {
+        if text.trim().is_empty() && kind != FeedbackKind::Approval {
+            return Err(Error::misconfigured("the comment is empty").hint("Say what should change."));
+        } else if text.len() > MAX_TEXT_BYTES {
+            return Err(Error::misconfigured("the comment is longer than 256 KiB")
+                .hint("Commit the bulk as a file, and name that."));
+        } else if matches!(at, Some((_, Some(0)))) {
+            return Err(Error::misconfigured("there is no line 0").hint("Lines count from 1."));
+        }
+        self.reviews.update(None, number, "comment", |review| {
+            require_open(number, review.state)?;
+            let remark = review.remark(&one_line(by, MAX_NAME_CHARS), text.into());
+            remark.kind = kind;
+            if let Some((path, line)) = &at {
+                let path = path.trim_start_matches("./").to_owned();
+                (remark.thread, remark.path, remark.line) = (Some(remark.id.clone()), Some(path), *line);
+            }
+            Ok(())
+        })
+    }
+
+    /// For the present head. It replaces an earlier report under the same name.
+    pub fn report_check(&self, number: PrNumber, name: &str, state: CheckState, log: &str) -> Result<()> {
+        let (name, log) = (one_line(name, MAX_NAME_CHARS), tail(log, MAX_TEXT_BYTES));
+        if name.is_empty() {
+            return Err(Error::misconfigured("the check has no name").hint("Give it one, such as `test`."));
+        }
+        let seen = self.reviews.require(number)?.standing.head;
+        self.reviews.update(None, number, "check", |review| {
+            require_open(number, review.state)?;
+            require_head(number, &seen, &review.head)?;
+            match review.checks.iter_mut().find(|report| report.name == name) {
+                Some(report) => (report.state, report.log) = (state, log.clone()),
+                None => {
+                    let (name, head, log) = (name.clone(), seen.clone(), log.clone());
+                    review.checks.push(Report { name, head, state, log, unknown: serde_json::Map::new() });
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Moves the base and marks the review merged, in one push. Gives the commit on the base, also when repeated.
+    pub fn merge(&self, number: PrNumber, squash: bool) -> Result<Oid> {
+        let seen = self.reviews.require(number)?.standing.head;
+        self.reviews.remote.publish(None, || {
+            let current = self.reviews.require(number)?;
+            let Current { review, standing, .. } = &current;
+            if standing.state == PullState::Merged {
+                let commit = standing.merge_commit.clone().unwrap_or_else(|| standing.head.clone());
+                return Ok((self.reviews.revise(&current, "record the merge", |_| Ok(()))?, commit));
+            }
+            require_open(number, standing.state)?;
+            require_head(number, &seen, &standing.head)?;
+            let base = current.base.clone().map_or_else(|| self.reviews.remote.base_tip(&review.base), Ok)?;
+            let commit = self.merge_commit(&current, &base, squash)?;
+            let mut updates = vec![Update::swap(refs::head(&review.base), Some(base), commit.clone())];
+            updates.extend(self.reviews.revise(&current, "merge", |review| {
+                (review.state, review.merge_commit) = (PullState::Merged, Some(commit.clone()));
+                Ok(())
+            })?);
+            Ok((updates, commit))
+        })
+    }
+
+    fn merge_commit(
+        &self,
+        Current { number, review, standing, .. }: &Current,
+        base: &Oid,
+        squash: bool,
+    ) -> Result<Oid> {
+        let remote = &self.reviews.remote;
+        let tree = match standing::merge(&remote.repo, base, &standing.head)? {
+            Merge::Clean(tree) => tree,
+            Merge::Conflicts(paths) => {
+                let (paths, Review { base, branch, .. }) = (one_line(&paths.join(", "), 300), &**review);
+                return Err(Error::failed(format!("review {number} conflicts with `{base}` in {paths}")).hint(format!(
+                    "`shiftwork pr-respond {number}` has the agent settle it. Or merge `{base}` into `{branch}` yourself."
+                )));
+            }
+        };
+        if squash {
+            let body: Vec<_> = review.body.lines().filter(|line| Footer::find(line).is_none()).collect();
+            let message = format!("{}\n\n{}", review.title, body.join("\n").trim());
+            remote.commit_as_user(&tree, std::slice::from_ref(base), &format!("{}\n", printable(message.trim_end())))
+        } else {
+            let message = format!("Merge review {number}: {}\n", printable(&review.title));
+            remote.commit_as_user(&tree, &[base.clone(), standing.head.clone()], &message)
+        }
+    }
+
+    /// Leaves the branch as it is.
+    pub fn close(&self, number: PrNumber) -> Result<()> {
+        self.reviews.update(None, number, "close", |review| {
+            if review.state == PullState::Merged {
+                return require_open(number, review.state);
+            }
+            review.state = PullState::Closed;
+            Ok(())
+        })
+    }
+}
+
+fn require_open(number: PrNumber, state: PullState) -> Result<()> {
+    let hint = match state {
+        PullState::Open => return Ok(()),
+        PullState::Merged => "`shiftwork add` files a task for whatever is left to do.",
+        PullState::Closed => "`shiftwork retry` with its task's id gets that work a new review.",
+    };
+    Err(Error::failed(format!("review {number} is {}", state.as_str())).hint(hint))
+}
+
+/// What a person said of one commit must not pass to a later one.
+fn require_head(number: PrNumber, seen: &Oid, head: &Oid) -> Result<()> {
+    if seen == head {
+        return Ok(());
+    }
+    Err(Error::failed(format!("review {number} has just had new commits"))
+        .hint(format!("Nothing was changed. Look at them with `shiftwork review show {number}`, and try again.")))
+}

@@ -1,0 +1,185 @@
+//! `review.json`: what a review's ref holds.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use shiftwork_core::item::Person;
+use shiftwork_core::pull::{Check, CheckState, Feedback, FeedbackKind, PullRequest, PullState};
+use shiftwork_core::text::one_line;
+use shiftwork_core::{Error, Result};
+use shiftwork_lease::{Oid, PrNumber, refs};
+
+use super::standing::Standing;
+
+pub const FILE: &str = "review.json";
+pub const VERSION: u64 = 1;
+pub const MAX_BYTES: usize = 16 * 1024 * 1024;
+pub const SHIFTWORK: &str = "Shiftwork";
+
+pub fn ref_name(number: PrNumber) -> String {
+    format!("{}{number}", refs::REVIEWS)
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    /// A number, or text such as `1.2` that starts with the major version.
+    pub sdlc_version: Value,
+    pub title: String,
+    pub body: String,
+    pub branch: String,
+    pub base: String,
+    /// As of the last write. An open review may have been merged or abandoned by hand since.
+    pub state: PullState,
+    /// The branch's tip at the last write, or what the merge took in. The review's ref keeps it reachable.
+    pub head: Oid,
+    /// Where `head` left the base.
+    pub fork_point: Oid,
+    /// The commit on the base that completed the merge.
+    #[serde(default)]
+    pub merge_commit: Option<Oid>,
+    pub created: Timestamp,
+    pub updated: Timestamp,
+    #[serde(default)]
+    pub feedback: Vec<Remark>,
+    #[serde(default)]
+    pub checks: Vec<Report>,
+    #[serde(flatten)]
+    pub unknown: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Remark {
+    pub id: String,
+    pub kind: FeedbackKind,
+    pub author: String,
+    #[serde(default)]
+    pub by_shiftwork: bool,
+    pub body: String,
+    pub path: Option<String>,
+    pub line: Option<u32>,
+    /// The id of the thread's first remark.
+    pub thread: Option<String>,
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub unknown: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub name: String,
+    pub head: Oid,
+    pub state: CheckState,
+    #[serde(default)]
+    pub log: String,
+    #[serde(flatten)]
+    pub unknown: Map<String, Value>,
+}
+
+/// A review that cannot be used, and the branch that it seems to be for.
+#[derive(Debug, Clone)]
+pub struct Damage {
+    pub error: Error,
+    pub branch: Option<String>,
+}
+
+pub fn damaged(number: PrNumber, tip: &Oid, cause: &str) -> Error {
+    Error::failed(format!("review {number} is damaged: {}", one_line(cause, 200))).hint(format!(
+        "Find its last good commit with `git log --first-parent -p {}`, and force-push that to {}.",
+        tip.short(),
+        ref_name(number)
+    ))
+}
+
+impl Review {
+    pub fn parse(number: PrNumber, tip: &Oid, bytes: Option<&[u8]>) -> Result<Self, Damage> {
+        let nameless = |cause: &str| Damage { error: damaged(number, tip, cause), branch: None };
+        let bytes = bytes.ok_or_else(|| nameless("it has no review.json"))?;
+        if bytes.len() > MAX_BYTES {
+            return Err(nameless("its review.json is larger than 16 MiB"));
+        }
+        let json: Value = serde_json::from_slice(bytes).map_err(|error| nameless(&error.to_string()))?;
+        let branch = json["branch"].as_str().map(String::from);
+        let version = json["sdlc_version"].to_string();
+        let review = match version.trim_matches('"').split('.').next().and_then(|major| major.parse::<u64>().ok()) {
+            Some(major) if major > VERSION => {
+                Err(Error::failed(format!("review {number} is in format {major}, and this Shiftwork reads {VERSION}"))
+                    .hint("Upgrade Shiftwork on this machine."))
+            }
+            Some(_) => serde_json::from_value::<Self>(json).map_err(|error| damaged(number, tip, &error.to_string())),
+            None => Err(damaged(number, tip, "it has no sdlc_version")),
+        };
+        // These go onto git's command line.
+        let is_oid =
+            |oid: &Oid| matches!(oid.as_str().len(), 40 | 64) && oid.as_str().bytes().all(|b| b.is_ascii_hexdigit());
+        let checked = review.and_then(|review| match is_oid(&review.head) && is_oid(&review.fork_point) {
+            true => Ok(review),
+            false => Err(damaged(number, tip, "its head or fork_point is not a commit id")),
+        });
+        checked.map_err(|error| Damage { error, branch })
+    }
+
+    /// Writes down what was so far only inferred.
+    pub fn settle(&mut self, standing: &Standing) {
+        self.state = standing.state;
+        self.head = standing.head.clone();
+        self.fork_point = standing.fork_point.clone();
+        self.merge_commit = standing.merge_commit.clone();
+        self.checks.retain(|report| report.head == standing.head);
+    }
+
+    /// Appends a plain comment, for the caller to fill in.
+    pub fn remark(&mut self, author: &str, body: String) -> &mut Remark {
+        let highest = self.feedback.iter().filter_map(|remark| remark.id.strip_prefix('c')?.parse::<u32>().ok()).max();
+        self.feedback.push_mut(Remark {
+            id: format!("c{}", u64::from(highest.unwrap_or(0)) + 1),
+            kind: FeedbackKind::Comment,
+            author: author.into(),
+            by_shiftwork: false,
+            body,
+            path: None,
+            line: None,
+            thread: None,
+            at: Timestamp::now(),
+            unknown: Map::new(),
+        })
+    }
+
+    pub fn pull(&self, number: PrNumber, standing: &Standing) -> PullRequest {
+        // Whoever could write to the review can push to the repository.
+        let person = |name: &str, is_us| Person { is_us, ..Person::member(name) };
+        let feedback = self.feedback.iter().map(|remark| Feedback {
+            id: remark.id.clone(),
+            kind: remark.kind,
+            author: person(&remark.author, remark.by_shiftwork),
+            body: remark.body.clone(),
+            path: remark.path.clone(),
+            line: remark.line,
+            thread: remark.thread.clone(),
+            resolved: false,
+            at: remark.at,
+        });
+        let check = |report: &Report| Check {
+            id: report.name.clone(),
+            name: report.name.clone(),
+            state: report.state,
+            url: None,
+        };
+        PullRequest {
+            number,
+            url: None,
+            title: self.title.clone(),
+            body: self.body.clone(),
+            state: standing.state,
+            author: person(SHIFTWORK, true),
+            branch: self.branch.clone(),
+            base: self.base.clone(),
+            head: standing.head.clone(),
+            conflicts: standing.conflicts,
+            behind: false,
+            checks: self.checks.iter().filter(|report| report.head == standing.head).map(check).collect(),
+            feedback: feedback.collect(),
+            created: self.created,
+            updated: self.feedback.iter().map(|remark| remark.at).chain(standing.pushed).fold(self.updated, Ord::max),
+        }
+    }
+}

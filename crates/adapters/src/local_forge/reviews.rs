@@ -1,0 +1,156 @@
+//! Reading and writing `refs/sdlc/reviews/*`.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use shiftwork_core::pull::{PullRequest, PullState};
+use shiftwork_core::{Error, Result};
+use shiftwork_lease::{Held, Oid, PrNumber, RefStore, Update, refs};
+
+use super::record::{self, Damage, Review};
+use super::standing::Standing;
+use crate::files::publish::Remote;
+
+/// One review's ref, as the store last saw it.
+#[derive(Clone)]
+pub struct Stored {
+    pub number: PrNumber,
+    tip: Oid,
+    pub review: Result<Arc<Review>, Damage>,
+}
+
+/// A review, and what its branch and base make of it.
+pub struct Current {
+    pub number: PrNumber,
+    tip: Oid,
+    pub review: Arc<Review>,
+    pub standing: Standing,
+    /// The tip of the base that `standing` goes by.
+    pub base: Option<Oid>,
+}
+
+impl Current {
+    pub fn pull(&self) -> PullRequest {
+        self.review.pull(self.number, &self.standing)
+    }
+}
+
+/// The tips of a review, of its branch and of its base.
+type Tips = (Oid, Option<Oid>, Option<Oid>);
+
+pub struct Reviews {
+    pub remote: Remote,
+    parsed: Mutex<HashMap<PrNumber, Stored>>,
+    inferred: Mutex<HashMap<PrNumber, (Tips, Standing)>>,
+}
+
+impl Reviews {
+    pub fn new(remote: Remote) -> Self {
+        Self { remote, parsed: Mutex::default(), inferred: Mutex::default() }
+    }
+
+    /// Oldest first.
+    pub fn all(&self) -> Result<Vec<Stored>> {
+        let numbered = |tip: shiftwork_lease::Tip| {
+            let number = tip.name.strip_prefix(refs::REVIEWS)?.parse().ok()?;
+            (record::ref_name(number) == tip.name).then_some((number, tip.oid))
+        };
+        let mut tips: Vec<_> = self.remote.store.list(refs::REVIEWS).into_iter().filter_map(numbered).collect();
+        tips.sort();
+        self.read(&tips)
+    }
+
+    pub fn get(&self, number: PrNumber) -> Result<Option<Current>> {
+        let tip = self.remote.store.tip(&record::ref_name(number)).map(|tip| (number, tip.oid));
+        self.read(tip.as_slice())?.first().map(|stored| self.current(stored)).transpose()
+    }
+
+    pub fn require(&self, number: PrNumber) -> Result<Current> {
+        self.get(number)?.ok_or_else(|| {
+            Error::not_found(format!("there is no review {number}")).hint("`shiftwork review list --all` shows them.")
+        })
+    }
+
+    fn read(&self, tips: &[(PrNumber, Oid)]) -> Result<Vec<Stored>> {
+        let mut parsed = self.parsed.lock();
+        let new: Vec<_> = tips.iter().filter(|(n, tip)| parsed.get(n).is_none_or(|known| known.tip != *tip)).collect();
+        let files = self.remote.store.read(&new.iter().map(|(_, tip)| (tip, record::FILE)).collect::<Vec<_>>())?;
+        for ((number, tip), bytes) in new.into_iter().cloned().zip(files) {
+            let review = Review::parse(number, &tip, bytes.as_deref()).map(Arc::new);
+            parsed.insert(number, Stored { number, tip, review });
+        }
+        Ok(tips.iter().filter_map(|(number, _)| parsed.get(number).cloned()).collect())
+    }
+
+    pub fn current(&self, Stored { number, tip, review }: &Stored) -> Result<Current> {
+        let (number, review) = (*number, review.clone().map_err(|damage| damage.error)?);
+        let store = &self.remote.store;
+        let (branch, base) = (store.tip(&refs::head(&review.branch)), store.branch(&review.base));
+        let tips = (tip.clone(), branch.as_ref().map(|tip| tip.oid.clone()), base.clone());
+        let known = self.inferred.lock().get(&number).filter(|(known, _)| *known == tips).cloned();
+        let standing = match known {
+            _ if review.state != PullState::Open => Standing::recorded(&review),
+            Some((_, standing)) => standing,
+            None => {
+                let standing = Standing::infer(&self.remote.repo, &review, branch.as_ref(), base.as_ref())
+                    .map_err(|error| Error { message: format!("review {number}: {}", error.message), ..error })?;
+                self.inferred.lock().insert(number, (tips, standing.clone()));
+                standing
+            }
+        };
+        Ok(Current { number, tip: tip.clone(), review, standing, base })
+    }
+
+    /// Applies `change` to the review as it now stands, again after each lost race.
+    pub fn update(
+        &self,
+        held: Option<&Held>,
+        number: PrNumber,
+        action: &str,
+        change: impl Fn(&mut Review) -> Result<()>,
+    ) -> Result<()> {
+        self.remote.publish(held, || Ok((self.revise(&self.require(number)?, action, &change)?, ())))
+    }
+
+    /// The update that records the review's standing and `change`, or none if that is nothing new.
+    pub fn revise(
+        &self,
+        current: &Current,
+        action: &str,
+        change: impl FnOnce(&mut Review) -> Result<()>,
+    ) -> Result<Vec<Update>> {
+        let mut review = Review::clone(&current.review);
+        review.settle(&current.standing);
+        change(&mut review)?;
+        if review == *current.review {
+            return Ok(vec![]);
+        }
+        review.updated = Timestamp::now().max(review.updated);
+        let mut parents = vec![current.tip.clone()];
+        parents.extend((review.head != current.review.head).then(|| review.head.clone()));
+        let commit = self.commit(current.number, &review, &parents, action)?;
+        Ok(vec![Update::swap(record::ref_name(current.number), Some(current.tip.clone()), commit)])
+    }
+
+    /// The head is a second parent from the start, so that the first-parent log is the review's alone.
+    pub fn create(&self, number: PrNumber, review: &Review) -> Result<Update> {
+        let root = self.commit(number, review, &[], "open")?;
+        let commit = self.commit(number, review, &[root, review.head.clone()], "keep the head")?;
+        Ok(Update::swap(record::ref_name(number), None, commit))
+    }
+
+    fn commit(&self, number: PrNumber, review: &Review, parents: &[Oid], action: &str) -> Result<Oid> {
+        let mut bytes = serde_json::to_vec_pretty(review).map_err(|error| Error::failed(error.to_string()))?;
+        bytes.push(b'\n');
+        // The rest is room to merge or close a full one.
+        if bytes.len() > record::MAX_BYTES - 1024 && review.state == PullState::Open || bytes.len() > record::MAX_BYTES
+        {
+            return Err(
+                Error::failed(format!("review {number} has reached its limit of 16 MiB")).hint("Merge or close it.")
+            );
+        }
+        Ok(self.remote.store.commit(&[(record::FILE, &bytes)], parents, &format!("review {number}: {action}\n"))?)
+    }
+}
