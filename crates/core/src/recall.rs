@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 use shiftwork_lease::ledger::{Block, Cause, Entry, Finished, Part, RunOutcome, Usage};
-use shiftwork_lease::{CloneId, Event, Ledger};
+use shiftwork_lease::{CloneId, Event, Ledger, PrNumber};
 
 use crate::job::Job;
 
@@ -76,6 +76,8 @@ pub struct Recall {
     pub handled: BTreeSet<String>,
     pub findings: Option<Vec<String>>,
     pub note: Option<Note>,
+    /// The merged pull request that ended this life of the item.
+    pub closed_by: Option<PrNumber>,
     pub done_early: Option<String>,
     pub placement: Option<Vec<Part>>,
     taken: Option<(u32, CloneId)>,
@@ -166,7 +168,8 @@ impl Recall {
             Event::Taken { clone, .. } => self.taken = Some((self.next_run, clone)),
             Event::Noted { fingerprint, .. } => self.note = Some(Note { fingerprint, at }),
             Event::Carried { usage } => self.carried.push((at, usage)),
-            Event::Closed { .. } | Event::Paused { .. } | Event::Unpaused { .. } | Event::Unknown => {}
+            Event::Closed { pr, .. } => self.closed_by = pr,
+            Event::Paused { .. } | Event::Unpaused { .. } | Event::Unknown => {}
         }
     }
 

@@ -1,1 +1,99 @@
+//! The procedures: what Shiftwork does once the rules have said what is due. They reach the world through ports only.
 
+mod cycles;
+mod fleet;
+mod notify;
+mod operation;
+mod overview;
+mod people;
+mod progress;
+mod steps;
+mod survey;
+mod tenure;
+mod workers;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+
+use shiftwork_core::ports::{Agent, Forge, Tracker, Workspace};
+use shiftwork_core::secrets::Secrets;
+use shiftwork_core::{Config, Error, Result};
+use shiftwork_lease::{Clock, ItemId, Leases, Oid, RefStore, refs};
+
+pub use cycles::{Entry, IntakeReport, Mode, RepairReport, RunReport};
+pub use overview::{Case, Overview};
+pub use progress::{Observer, Progress};
+pub use steps::Outcome;
+pub use survey::Judged;
+pub use workers::Worked;
+
+pub struct Ports {
+    pub store: Arc<dyn RefStore>,
+    pub clock: Arc<dyn Clock>,
+    pub leases: Leases,
+    pub tracker: Arc<dyn Tracker>,
+    pub forge: Arc<dyn Forge>,
+    pub agent: Arc<dyn Agent>,
+    pub workspace: Arc<dyn Workspace>,
+    pub observer: Arc<dyn Observer>,
+}
+
+pub struct Settings {
+    pub config: Config,
+    /// This repository's name, as in a `repo:` label.
+    pub repo: String,
+    pub secrets: Secrets,
+    /// Decide everything and write nothing.
+    pub dry_run: bool,
+    /// Once set, every job saves its work and hands its lease back.
+    pub shutdown: Arc<AtomicBool>,
+}
+
+pub struct Engine {
+    ports: Ports,
+    settings: Settings,
+    preflighted: AtomicBool,
+    /// How many agents this process has started.
+    launches: AtomicU32,
+}
+
+impl Engine {
+    pub fn new(ports: Ports, settings: Settings) -> Self {
+        Self { ports, settings, preflighted: AtomicBool::new(false), launches: AtomicU32::new(0) }
+    }
+
+    pub fn ports(&self) -> &Ports {
+        &self.ports
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.settings.config
+    }
+
+    fn is_shutting_down(&self) -> bool {
+        self.settings.shutdown.load(Ordering::Relaxed)
+    }
+
+    fn role_in_lease(&self) -> bool {
+        self.ports.tracker.traits().role_in_lease
+    }
+
+    fn tip(&self, name: &str) -> Option<Oid> {
+        self.ports.store.tip(name).map(|tip| tip.oid)
+    }
+
+    fn base_tip(&self, base: &str) -> Result<Oid> {
+        self.tip(&refs::head(base)).ok_or_else(|| {
+            Error::misconfigured(format!("the remote has no branch `{base}`"))
+                .hint("Push it, or correct `base` or `deploy.branches`.")
+        })
+    }
+
+    fn report(&self, progress: Progress<'_>) {
+        self.ports.observer.report(progress);
+    }
+
+    fn warn(&self, id: Option<&ItemId>, text: &str) {
+        self.report(Progress::Warning { id, text });
+    }
+}

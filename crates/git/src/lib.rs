@@ -3,6 +3,7 @@
 mod command;
 mod lock;
 mod objects;
+mod probe;
 mod repo;
 mod store;
 mod workspace;
@@ -10,6 +11,7 @@ mod worktree;
 
 pub use command::{AMBIENT_VARIABLES, Git};
 pub use objects::{Author, TreeEntry};
+pub use probe::Signing;
 pub use repo::Repo;
 pub use store::{GitStore, Remotes};
 pub use workspace::GitWorkspace;

@@ -70,6 +70,11 @@ impl Repo {
         Ok(self.git(["remote"]).text()?.lines().map(String::from).collect())
     }
 
+    /// The address as the user wrote it, before any `insteadOf`.
+    pub fn remote_url(&self, remote: &str) -> Option<String> {
+        self.git(["config", "--get", &format!("remote.{remote}.url")]).text().ok()
+    }
+
     pub fn branch_of(dir: &Path) -> Option<String> {
         Git::new(dir, ["symbolic-ref", "-q", "HEAD"]).text().ok()?.strip_prefix(refs::HEADS).map(String::from)
     }

@@ -30,7 +30,7 @@ pub struct Remotes {
 }
 
 impl Remotes {
-    fn of(&self, name: &str) -> &str {
+    pub(crate) fn of(&self, name: &str) -> &str {
         if name.starts_with(refs::HEADS) || name.starts_with(refs::REVIEWS) {
             &self.code
         } else if name.starts_with(refs::OPS) || name.starts_with("refs/sdlc/archive/ops/") {
@@ -78,6 +78,10 @@ impl GitStore {
     /// Its view is empty until the first [`RefStore::sync`].
     pub fn new(repo: Repo, remotes: Remotes) -> Self {
         Self { repo, remotes, view: Mutex::default() }
+    }
+
+    pub(crate) fn repo(&self) -> &Repo {
+        &self.repo
     }
 
     pub fn remotes(&self) -> &Remotes {

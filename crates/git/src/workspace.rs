@@ -178,6 +178,10 @@ impl Workspace for GitWorkspace {
         FileLock::is_free(&worker) && FileLock::is_free(&tree)
     }
 
+    fn worktree_path(&self, id: &ItemId) -> PathBuf {
+        self.shared.worktree_dir().join(id.key())
+    }
+
     fn worktrees(&self) -> Vec<ItemId> {
         let entries = fs::read_dir(self.shared.worktree_dir()).into_iter().flatten().flatten();
         let ids = entries.filter_map(|entry| ItemId::from_key(entry.file_name().to_str()?).ok());

@@ -35,6 +35,8 @@ struct Wire {
 struct Attempt {
     commit: Oid,
     lease: Lease,
+    /// The entry that only this write carries.
+    event: Option<Event>,
     sent: Duration,
 }
 
@@ -48,6 +50,7 @@ struct State {
 
 enum Target {
     Live,
+    LiveWith(Event),
     Archive { previous: Option<Oid> },
     Nowhere,
 }
@@ -123,6 +126,11 @@ impl Held {
         self.write("push", &Target::Live, updates, self.ttl / 2, |_| {})
     }
 
+    /// A fenced push that `event` is true of. The ledger gets the entry only if the push lands.
+    pub fn push_with(&self, event: Event, updates: &[Update]) -> Result<(), LeaseError> {
+        self.write("push", &Target::LiveWith(event), updates, self.ttl / 2, |_| {})
+    }
+
     pub fn transition(&self, to: Phase, pr: Option<PrNumber>, with: &[Update]) -> Result<(), LeaseError> {
         self.require(self.lease().phase.next().contains(&to), to.as_str())?;
         self.write("transition", &Target::Live, with, self.ttl / 2, |lease| {
@@ -186,7 +194,7 @@ impl Held {
             updates.extend_from_slice(with);
             match self.send(&updates, patience.max(MIN_PATIENCE)) {
                 (Pushed::Applied, _) => {
-                    self.accept(&mut wire, attempt, matches!(target, Target::Live));
+                    self.accept(&mut wire, attempt, matches!(target, Target::Live | Target::LiveWith(_)));
                     return Ok(());
                 }
                 (Pushed::Unknown(cause), _) => {
@@ -208,7 +216,8 @@ impl Held {
                 return Err(self.depose(tip.as_ref()));
             };
             let latest = own + 1 == wire.unanswered.len();
-            let landed = wire.unanswered.swap_remove(own);
+            let mut landed = wire.unanswered.swap_remove(own);
+            landed.event.take_if(|_| latest);
             self.accept(&mut wire, landed, true);
             if latest {
                 return Err(LeaseError::Moved { subject: subject() });
@@ -225,9 +234,11 @@ impl Held {
     ) -> Result<(Attempt, Vec<Update>), LeaseError> {
         // The deadline counts from before the push, so it ends before anyone else's view of it.
         let sent = self.clock.uptime();
-        let (mut lease, ledger) = (self.lease(), self.ledger());
+        let (mut lease, mut ledger) = (self.lease(), self.ledger());
         change(&mut lease);
         let now = self.clock.now();
+        let event = if let Target::LiveWith(event) = target { Some(event.clone()) } else { None };
+        event.iter().for_each(|event| ledger.append(now, event.clone()));
         lease.expires_at = match lease.current_holder() {
             _ if !lease.phase.is_held() || lease.archived_at.is_some() => None,
             Some(holder) if holder.released => Some(now),
@@ -240,14 +251,14 @@ impl Held {
         let commit = record::commit(&*self.store, (&lease, &ledger), &parents, action, &self.clock.unique())?;
         let live = self.subject.live_ref();
         let mut updates = vec![match (target, tip) {
-            (Target::Live, tip) => Update::swap(live, tip, commit.clone()),
+            (Target::Live | Target::LiveWith(_), tip) => Update::swap(live, tip, commit.clone()),
             (_, Some(tip)) => Update::delete(live, tip),
             (_, None) => return Err(LeaseError::Missing { subject: self.subject.clone() }),
         }];
         if let Target::Archive { previous } = target {
             updates.push(Update::swap(self.subject.archive_ref(), previous.clone(), commit.clone()));
         }
-        Ok((Attempt { commit, lease, sent }, updates))
+        Ok((Attempt { commit, lease, event, sent }, updates))
     }
 
     /// Also says whether any send went unanswered.
@@ -274,6 +285,7 @@ impl Held {
             phase: attempt.lease.phase,
             wanted: "another write by a holder that gave it up".into(),
         });
+        attempt.event.into_iter().for_each(|event| state.ledger.append(self.clock.now(), event));
         state.lease = attempt.lease;
     }
 

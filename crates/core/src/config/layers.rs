@@ -31,6 +31,17 @@ impl Layer {
         Ok(Self { source: source.into(), values: json!(values) })
     }
 
+    pub fn of(source: &str, key: &str, value: impl Into<Value>) -> Self {
+        Self { source: source.into(), values: key.rsplit('.').fold(value.into(), |inner, part| json!({ part: inner })) }
+    }
+
+    /// The text of a config file that holds what `layers` add up to.
+    pub fn to_toml(layers: &[Self]) -> Result<String> {
+        let mut merged = json!({});
+        layers.iter().for_each(|layer| merge(&mut merged, &layer.values));
+        toml::to_string(&merged).map_err(|error| Error::misconfigured(error.to_string()))
+    }
+
     /// `None` for a variable that is not one of ours.
     pub fn from_variable(name: &str, value: &str) -> Option<Self> {
         let key = name.strip_prefix(ENV_PREFIX)?.to_lowercase().replace("__", ".");
@@ -39,14 +50,14 @@ impl Layer {
 
     /// Text needs no quotes. Numbers, booleans and lists are spelled as in TOML.
     pub fn from_assignment(source: &str, key: &str, value: &str) -> Self {
-        let nest = |leaf: Value| key.rsplit('.').fold(leaf, |inner, part| json!({ part: inner }));
+        let nest = |leaf: Value| Self::of(source, key, leaf).values;
         let text = nest(value.into());
         let typed = value.parse::<toml::Value>().ok().map(|typed| nest(json!(typed)));
         let fits = serde_json::from_value::<Config>(text.clone()).is_ok();
         Self { source: source.into(), values: typed.filter(|_| !fits).unwrap_or(text) }
     }
 
-    fn check(&self) -> Result<()> {
+    pub(super) fn check(&self) -> Result<()> {
         let mut unknown = vec![];
         let mut note = |path: serde_ignored::Path<'_>| unknown.push(path.to_string().replace(".?", ""));
         let read = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(&self.values, &mut note));
@@ -119,7 +130,7 @@ impl Loaded {
         flatten(&json!(self.config)).into_iter().map(setting).collect()
     }
 
-    fn source(&self, key: &str) -> &str {
+    pub fn source(&self, key: &str) -> &str {
         self.sources.get(key).map_or("default", String::as_str)
     }
 }
@@ -164,7 +175,7 @@ fn first_fault(config: &Config) -> Option<(&'static str, &'static str)> {
     rules.into_iter().find(|(_, holds, _)| !holds).map(|(key, _, rule)| (key, rule))
 }
 
-fn merge(into: &mut Value, from: &Value) {
+pub(super) fn merge(into: &mut Value, from: &Value) {
     match (into, from) {
         (Value::Object(into), Value::Object(from)) => {
             from.iter().for_each(|(key, value)| merge(into.entry(key).or_insert(Value::Null), value));
@@ -173,7 +184,7 @@ fn merge(into: &mut Value, from: &Value) {
     }
 }
 
-fn flatten(value: &Value) -> Vec<(String, Value)> {
+pub(super) fn flatten(value: &Value) -> Vec<(String, Value)> {
     let leaves = |(key, value): (&String, &Value)| match value {
         Value::Object(_) => flatten(value).into_iter().map(|(rest, leaf)| (format!("{key}.{rest}"), leaf)).collect(),
         leaf => vec![(key.clone(), leaf.clone())],

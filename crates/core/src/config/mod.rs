@@ -1,6 +1,7 @@
 //! The settings, with their defaults.
 
 mod layers;
+pub mod lisa;
 mod span;
 mod vendors;
 

@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use shiftwork_lease::{ItemId, Oid};
 
 use super::{Launch, Ran, Watch};
@@ -15,6 +17,8 @@ pub trait Workspace: Send + Sync {
     fn lock(&self, id: &ItemId) -> Result<Option<Box<dyn Worktree>>>;
 
     fn lock_is_free(&self, id: &ItemId) -> bool;
+
+    fn worktree_path(&self, id: &ItemId) -> PathBuf;
 
     /// The items that have a worktree here, bar those kept for a person to look at.
     fn worktrees(&self) -> Vec<ItemId>;

@@ -129,7 +129,7 @@ fn in_review(facts: &Facts, policy: &Policy<'_>, start: Option<Start>) -> Result
     }
     if agent
         && start.is_none()
-        && let Some(wait) = gates::untrusted(facts, policy, Start::Unblocked)?
+        && let Some(wait) = gates::untrusted(facts, policy, Start::Feedback)?
     {
         return Ok(Verdict::Wait(wait));
     }

@@ -6,7 +6,7 @@ mod gates;
 mod graph;
 pub mod limits;
 pub mod notes;
-mod repair;
+pub mod repair;
 pub mod review;
 pub mod scope;
 mod select;

@@ -7,8 +7,23 @@ use super::decide::{begin, merged};
 use super::notes::{self, NoteDraft};
 use super::{Fact, Facts, Policy, Start, Step, Verdict, Wait, gates};
 use crate::job::Job;
+use crate::ports::Traits;
 use crate::role::Role;
 use crate::wording;
+
+/// Repair leaves ready items to intake, and items that people own to them. It does tidy the lease of either.
+pub fn is_candidate(facts: &Facts, traits: &Traits) -> bool {
+    match facts.role(traits) {
+        Role::Ready => false,
+        role => role.is_working() || facts.lease.is_some(),
+    }
+}
+
+/// The repair that `verdict` calls for, with its place in the fixed order.
+pub fn due(verdict: &Verdict) -> Option<(&Step, (u8, Timestamp))> {
+    let Verdict::Do(step) = verdict else { return None };
+    Some((step, step.repair_order()?))
+}
 
 /// Claimed, with no holder: a person or another tool has it until it goes stale.
 pub(super) fn claimed(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {

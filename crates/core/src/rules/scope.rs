@@ -94,12 +94,17 @@ pub fn other_labels(item: &Item, repo: &str) -> Vec<String> {
     item.labels.iter().filter(|label| named_by(label).is_some_and(|name| !same_name(name, repo))).cloned().collect()
 }
 
-/// The item for one part of `original`. Its key is the same on every machine, so it is created once.
+/// The same on every machine, so that the part is created once.
+pub fn key(original: &Item, part: &Part) -> String {
+    fingerprint(["split", &original.location.to_lowercase(), &part.repo.to_lowercase()])
+}
+
+/// The item for one part of `original`.
 pub fn sibling(original: &Item, part: &Part, blockers: &[Relative], names: &RoleNames) -> NewItem {
     let is_role = |label: &str| names.all().iter().any(|role| same_name(role, label));
     let inherited = original.labels.iter().filter(|label| named_by(label).is_none() && !is_role(label)).cloned();
     NewItem {
-        key: Some(fingerprint(["split", &original.location, &part.repo.to_lowercase()])),
+        key: Some(key(original, part)),
         title: part.title.clone(),
         body: wording::sibling_body(original, part),
         ready: true,

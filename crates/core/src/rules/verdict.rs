@@ -66,6 +66,8 @@ pub enum Start {
     /// A person made it ready again.
     Freed,
     Unblocked,
+    /// An ordinary round of review.
+    Feedback,
     Answered {
         researched: bool,
     },

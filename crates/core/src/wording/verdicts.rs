@@ -1,99 +1,16 @@
-//! Everything that Shiftwork says to people about an item: its notes, and the explanation of each verdict.
+//! The explanation of each verdict.
 
 use jiff::Timestamp;
 use serde::Serialize;
 use shiftwork_lease::ItemId;
-use shiftwork_lease::ledger::{Block, Cause, Part};
+use shiftwork_lease::ledger::{Block, Cause};
 
-use crate::item::{Item, Relative};
-use crate::ports::Traits;
-use crate::pull::PullRequest;
+use super::{TAKEN, ago, command, list};
+use crate::item::Relative;
 use crate::role::Role;
 use crate::rules::limits::Pause;
 use crate::rules::review::PrVerdict;
-use crate::rules::{Child, Hold, Start, Step, Verdict, Wait};
-use crate::text::{roughly, shell_word, without_closing_keywords};
-
-pub const BLOCKED_BY_PERSON: &str = "a person blocked it, and no open blocker or question is stated";
-pub const PULL_GONE: &str = "its pull request no longer exists";
-const MAX_LISTED: usize = 10;
-
-pub fn pull_closed(pull: &PullRequest) -> String {
-    format!("pull request {} was closed without a merge", pull.name())
-}
-
-pub fn pull_body(item: &Item, summary: &str) -> String {
-    let summary = if summary.trim().is_empty() { &item.title } else { summary.trim() };
-    format!("{}\n\nRefs {}", without_closing_keywords(summary), item.reference)
-}
-
-pub fn commit_message(item: &Item, message: &str) -> String {
-    format!("{}\n\nRefs {}\n", without_closing_keywords(message.trim()), item.reference)
-}
-
-pub fn completion_note(pull: &PullRequest) -> String {
-    format!("Merged into {} by pull request {}: {}", pull.base, pull.name(), pull.title)
-}
-
-pub const UNPLACED: &str = "Which repository is this for? Answer with its name, or add its `repo:<name>` label.";
-
-pub fn sibling_body(original: &Item, part: &Part) -> String {
-    let quoted: Vec<_> = original.body.trim().lines().map(|line| format!("> {line}")).collect();
-    format!(
-        "{}\n\nThis is the part of {} that belongs to `{}`. The whole, for context only:\n\n{}",
-        part.scope.trim(),
-        original.reference,
-        part.repo,
-        quoted.join("\n")
-    )
-}
-
-pub fn narrowed(part: &Part, siblings: &[Item]) -> String {
-    let others: Vec<_> = siblings.iter().map(|sibling| &sibling.reference).collect();
-    format!(
-        "This item spans several repositories, and now covers only `{}`. The rest is in {}.\n\n{}",
-        part.repo,
-        list(&others, ", "),
-        part.scope.trim()
-    )
-}
-
-pub const ROLLED_UP: &str = "All of its children are done.";
-
-pub fn container_note(open: &[ItemId], kind: Option<&str>) -> String {
-    match kind {
-        Some(kind) if open.is_empty() => format!(
-            "An item of type {kind} is a container, and this one has no children. Split it into smaller items and \
-             mark those ready, or change its type."
-        ),
-        _ => format!("Agents work on leaves only. This item follows its children: {}.", list(open, ", ")),
-    }
-}
-
-pub fn roll_up_note(children: &[Child], role: &Role) -> String {
-    let blocked: Vec<_> =
-        children.iter().filter(|child| child.role == Some(Role::Blocked)).map(|child| &child.id).collect();
-    match role {
-        Role::Blocked => format!("Blocked, because these children are: {}.", list(&blocked, ", ")),
-        _ => "In progress again: none of its children is blocked.".into(),
-    }
-}
-
-pub fn block_note(id: &ItemId, block: &Block, traits: &Traits) -> String {
-    let way_out = match (block.cause, traits.role_in_lease) {
-        (Cause::Ambiguity | Cause::Question | Cause::NoChange, false) => {
-            "Answer in a comment, and work resumes.".into()
-        }
-        (_, false) => format!("Set it to `{}` again, or run `{}`.", traits.names.ready, command("retry", id)),
-        (cause, true) => format!("Edit the task, or run `{}`.", way_out(id, cause)),
-    };
-    let lead = if matches!(block.cause, Cause::Ambiguity | Cause::Question) { "The agent asks" } else { "Blocked" };
-    format!("{lead}: {}\n\n{way_out}", block.reason)
-}
-
-pub fn blockers_note(wait: &Wait, now: Timestamp) -> String {
-    format!("Still blocked: {}. Work starts by itself once that is cleared.", wait_reason(wait, now))
-}
+use crate::rules::{Hold, Start, Step, Verdict, Wait};
 
 /// A verdict in words.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -133,6 +50,7 @@ pub fn start_reason(start: Start, now: Timestamp) -> String {
         Start::Ready => "it is ready".into(),
         Start::TakeOver { .. } => "its lease has expired or was handed back".into(),
         Start::Freed => "a person freed it".into(),
+        Start::Feedback => "its pull request needs an answer".into(),
         Start::Unblocked => "all of its blockers are cleared".into(),
         Start::Answered { researched: false } => "it has an answer".into(),
         Start::Answered { researched: true } => "research settled its question".into(),
@@ -143,7 +61,7 @@ pub fn start_reason(start: Start, now: Timestamp) -> String {
     }
 }
 
-fn explain_step(id: &ItemId, step: &Step, now: Timestamp) -> Explanation {
+pub fn explain_step(id: &ItemId, step: &Step, now: Timestamp) -> Explanation {
     let run = || "shiftwork run --once".to_owned();
     let (verdict, reason, next) = match step {
         Step::Work { start, .. } => {
@@ -205,7 +123,7 @@ fn explain_wait(id: &ItemId, wait: &Wait, now: Timestamp) -> Explanation {
     Explanation { verdict, reason: wait_reason(wait, now), needs_person, next }
 }
 
-fn wait_reason(wait: &Wait, now: Timestamp) -> String {
+pub(super) fn wait_reason(wait: &Wait, now: Timestamp) -> String {
     let blocker = |blocker: &Relative| match &blocker.role {
         Ok(role) => format!("{} ({role})", blocker.id),
         Err(cause) => format!("{} (cannot be read, so it keeps blocking: {cause})", blocker.id),
@@ -224,7 +142,7 @@ fn wait_reason(wait: &Wait, now: Timestamp) -> String {
             format!("the agent asks: {reason}")
         }
         Wait::Blocked(block) => block.reason.clone(),
-        Wait::Taken => "a person took it over by hand".into(),
+        Wait::Taken => TAKEN.into(),
         Wait::Active { since: Some(since) } => format!("someone else has it, and was active {} ago", ago(*since, now)),
         Wait::Active { since: None } => "someone else has it, and there is no time to judge it by".into(),
         Wait::Theirs(reason) | Wait::Untrusted(reason) => reason.clone(),
@@ -264,25 +182,9 @@ pub fn pause_reason(pause: &Pause) -> String {
     format!("{what} is paused{until}: {}", pause.reason)
 }
 
-fn way_out(id: &ItemId, cause: Cause) -> String {
+pub(super) fn way_out(id: &ItemId, cause: Cause) -> String {
     match cause {
         Cause::Ambiguity | Cause::Question | Cause::NoChange => format!("{} \"<your answer>\"", command("answer", id)),
         _ => command("retry", id),
-    }
-}
-
-pub fn command(verb: &str, id: &ItemId) -> String {
-    format!("shiftwork {verb} {}", shell_word(id.as_str()))
-}
-
-pub fn ago(then: Timestamp, now: Timestamp) -> String {
-    roughly(now.duration_since(then).try_into().unwrap_or_default())
-}
-
-fn list(items: &[impl ToString], separator: &str) -> String {
-    let shown: Vec<_> = items.iter().take(MAX_LISTED).map(ToString::to_string).collect();
-    match items.len() - shown.len() {
-        0 => shown.join(separator),
-        more => format!("{} and {more} more", shown.join(separator)),
     }
 }

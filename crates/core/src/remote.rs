@@ -1,0 +1,87 @@
+//! What the address of a git remote says about the repository.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::config::ForgeKind;
+
+static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:(\w[\w+]*)://(?:[^/]*@)?([^/:]+)(:\d+)?/|(?:[^/]*@)?([^/:]+):/?)(.+/)?([^/]+)/([^/]+)$").unwrap()
+});
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Hosted {
+    pub host: String,
+    /// Where the host's web pages start.
+    pub web: String,
+    pub owner: String,
+    pub name: String,
+}
+
+fn trimmed(url: &str) -> &str {
+    url.trim().trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/')
+}
+
+pub fn base_name(url: &str) -> &str {
+    trimmed(url).rsplit(['/', ':']).next().unwrap_or_default()
+}
+
+impl Hosted {
+    /// `None` for a path on this machine.
+    pub fn parse(url: &str) -> Option<Self> {
+        let found = ADDRESS.captures(trimmed(url)).filter(|_| !url.starts_with("file:"))?;
+        let part = |index| found.get(index).map_or("", |part| part.as_str());
+        let host = format!("{}{}", part(2), part(4)).to_lowercase();
+        let web = match part(1) {
+            scheme @ ("http" | "https") => format!("{scheme}://{host}{}/{}", part(3), part(5)),
+            _ => format!("https://{host}"),
+        };
+        Some(Self { host, web: web.trim_end_matches('/').into(), owner: part(6).into(), name: part(7).into() })
+    }
+
+    pub fn is_github_com(&self) -> bool {
+        // `github.com-work` is how people name a second SSH identity.
+        ["github.com", "www.github.com", "ssh.github.com"].contains(&&*self.host)
+            || self.host.starts_with("github.com-")
+    }
+
+    /// The forge that the host's name suggests.
+    pub fn forge(&self) -> Option<ForgeKind> {
+        let has = |word: &str| self.host.split(['.', '-']).any(|part| part == word);
+        if has("github") {
+            Some(ForgeKind::GitHub)
+        } else {
+            ["gitea", "forgejo", "codeberg"].into_iter().any(has).then_some(ForgeKind::Gitea)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_of_an_address_gives_owner_and_name() {
+        for url in [
+            "git@github.com:acme/web.git",
+            "https://github.com/acme/web",
+            "https://user:secret@GitHub.com/acme/web.git/",
+            "ssh://git@ssh.github.com:443/acme/web.git",
+        ] {
+            let hosted = Hosted::parse(url).expect(url);
+            assert_eq!((&*hosted.owner, &*hosted.name, hosted.is_github_com()), ("acme", "web", true), "{url}");
+        }
+        assert_eq!(
+            Hosted::parse("http://code.example:3000/git/acme/web.git").unwrap().web,
+            "http://code.example:3000/git"
+        );
+    }
+
+    #[test]
+    fn a_local_path_has_only_a_name() {
+        for url in ["/srv/git/web.git", "../acme/web", "file:///srv/acme/web.git"] {
+            assert_eq!((Hosted::parse(url), base_name(url)), (None, "web"), "{url}");
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! A ledger's entries, as `log` and `why` tell them.
+
+use shiftwork_lease::Event;
+use shiftwork_lease::ledger::{RunOutcome, Usage};
+
+use crate::text::plural;
+
+pub fn usage(usage: Usage) -> String {
+    let tokens = match usage.tokens {
+        tokens @ ..10_000 => tokens.to_string(),
+        tokens @ ..1_000_000 => format!("{}k", tokens / 1000),
+        tokens => format!("{:.1}M", tokens as f64 / 1e6),
+    };
+    format!("${:.2}, {tokens} tokens", usage.usd + 0.0)
+}
+
+pub fn run_outcome(outcome: RunOutcome) -> &'static str {
+    match outcome {
+        RunOutcome::Done => "finished",
+        RunOutcome::Asked => "asked a question",
+        RunOutcome::Failed => "failed",
+        RunOutcome::OverBudget => "was stopped at its limit",
+        RunOutcome::Unavailable => "could not reach its model",
+        RunOutcome::Interrupted => "was interrupted",
+        RunOutcome::Unused => "was not needed",
+        RunOutcome::Unknown => "ended",
+    }
+}
+
+/// `None` for an entry that is mere bookkeeping.
+pub fn event(event: &Event) -> Option<String> {
+    let and = |text: &str| if text.is_empty() { String::new() } else { format!(": {text}") };
+    Some(match event {
+        Event::RunStarted { run, job, agent, owner, .. } => {
+            format!("run {run} ({job}) started with {agent} on {owner}")
+        }
+        Event::RunEnded { run, outcome, usage: used, summary } => {
+            format!("run {run} {} ({}){}", run_outcome(*outcome), usage(*used), and(summary))
+        }
+        Event::AttemptFailed { reason, .. } => format!("an attempt failed: {reason}"),
+        Event::Finished(finished) => format!("pushed {}{}", finished.head.short(), and(&finished.title)),
+        Event::Delivered { pr, handled } if handled.is_empty() => format!("pull request #{pr} awaits review"),
+        Event::Delivered { pr, handled } => {
+            format!("answered {} on pull request #{pr}", plural(handled.len(), "comment"))
+        }
+        Event::Placed { parts } => {
+            format!("placed in {}", parts.iter().map(|part| &*part.repo).collect::<Vec<_>>().join(" and "))
+        }
+        Event::SelfReviewed { findings } => format!("self-review had {}", plural(findings.len(), "finding")),
+        Event::Blocked(block) => format!("blocked: {}", block.reason),
+        Event::Answered { by, text, .. } => format!("{by} answered: {text}"),
+        Event::Retried { by, fresh, .. } => format!("{by} freed it{}", if *fresh { ", to start afresh" } else { "" }),
+        Event::Resumed { why, allowance, .. } => {
+            format!("work began, because {why}{}", if *allowance { " (its limits start again)" } else { "" })
+        }
+        Event::Taken { by, .. } => format!("{by} took it over by hand"),
+        Event::Noted { text, .. } => format!("note: {text}"),
+        Event::Closed { note, .. } => format!("closed: {note}"),
+        Event::Paused { by, reason, .. } => format!("{by} paused: {reason}"),
+        Event::Unpaused { by } => format!("{by} lifted the pause"),
+        Event::RunSpent { .. } | Event::DoneEarly { .. } | Event::Carried { .. } | Event::Unknown => return None,
+    })
+}

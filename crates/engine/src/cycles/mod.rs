@@ -1,0 +1,101 @@
+//! The cycles over a whole queue: intake, repair, and the tick that does both and tends pull requests.
+
+mod intake;
+mod repair;
+mod run;
+
+use std::sync::atomic::Ordering;
+
+use serde::Serialize;
+use shiftwork_core::item::Problem;
+use shiftwork_core::rules::{Step, Verdict, Wait};
+use shiftwork_core::{Error, ErrorKind, Result, wording};
+use shiftwork_lease::ItemId;
+use shiftwork_lease::ledger::Cause;
+
+pub use intake::IntakeReport;
+pub use repair::RepairReport;
+pub use run::{Mode, RunReport};
+
+use crate::{Engine, Judged, Outcome};
+
+/// One line of a report.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Entry {
+    pub id: String,
+    pub reason: String,
+    /// What was done, in a word.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<&'static str>,
+}
+
+impl Entry {
+    fn new(id: &impl ToString, reason: &impl ToString) -> Self {
+        Self { id: id.to_string(), reason: reason.to_string(), outcome: None }
+    }
+
+    fn done(id: &ItemId, outcome: &Outcome) -> Self {
+        Self { outcome: Some(outcome.word()), ..Self::new(id, outcome) }
+    }
+}
+
+impl From<&Problem> for Entry {
+    fn from(problem: &Problem) -> Self {
+        Self::new(&problem.name, &problem.error)
+    }
+}
+
+/// How a step in a one-shot cycle went.
+enum Tried {
+    Done(Outcome),
+    /// Someone else got there first.
+    Lost(String),
+    /// `spent` if an agent ran, which ends the cycle.
+    Failed {
+        error: Error,
+        spent: bool,
+    },
+}
+
+impl Engine {
+    /// An error that would recur on every item ends the cycle.
+    fn try_step(&self, id: &ItemId, step: &Step, force: bool) -> Result<Tried> {
+        if let Some(job) = step.job().filter(|_| !self.settings.dry_run) {
+            self.ports.agent.preflight(job)?;
+        }
+        let launches = self.launches.load(Ordering::Relaxed);
+        let result = self.carry_out(id, step, force);
+        let spent = self.launches.load(Ordering::Relaxed) > launches;
+        Ok(match result {
+            Ok(Outcome::Changed) => Tried::Lost(Outcome::Changed.to_string()),
+            Ok(outcome) => Tried::Done(outcome),
+            Err(error) if error.marker().is_some() && !spent => Tried::Lost(error.message),
+            Err(error) if matches!(error.kind, ErrorKind::Auth | ErrorKind::RateLimited) => return Err(error),
+            Err(error) => Tried::Failed { error, spent },
+        })
+    }
+
+    /// Tells a person of a wait that no step of ours brought about, and that only they can end.
+    fn flag(&self, judged: &Judged) {
+        let Judged { facts, verdict: verdict @ Verdict::Wait(wait), .. } = judged else { return };
+        let told_already = match wait {
+            Wait::InReview(_) => true,
+            Wait::Blocked(block) => block.cause != Cause::Unknown,
+            _ => false,
+        };
+        let why = wording::explain(&facts.id, verdict, None, facts.now);
+        if why.needs_person && !told_already {
+            self.flag_once(why.verdict, facts.id.as_str(), &why.reason, why.next.as_deref());
+        }
+    }
+
+    fn flag_problems(&self, problems: &[Problem]) {
+        for problem in problems.iter().filter(|problem| !problem.error.is_passing()) {
+            self.flag_once("unreadable", &problem.name, &problem.error.to_string(), None);
+        }
+    }
+
+    fn flag_once(&self, event: &str, about: &str, reason: &str, next: Option<&str>) {
+        self.notify_once(event, about, reason, next).unwrap_or_else(|error| self.warn(None, &error.to_string()));
+    }
+}

@@ -1,0 +1,283 @@
+//! `run`: ticks that start whatever is due, with jobs on threads of their own.
+
+use std::collections::{HashMap, HashSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::{self, Scope};
+use std::time::Duration;
+
+use serde::Serialize;
+use shiftwork_core::item::Problem;
+use shiftwork_core::job::Job;
+use shiftwork_core::role::Role;
+use shiftwork_core::rules::{Fleet, Hold, Start, Step, Verdict, Wait, select};
+use shiftwork_core::{Error, ErrorKind, Result, wording};
+use shiftwork_lease::{ItemId, Standing};
+
+use super::Entry;
+use crate::{Engine, Outcome, Progress};
+
+const GLANCE: Duration = Duration::from_millis(50);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(900);
+/// How much longer than `review.quiet` `--until-idle` waits for a pull request to settle.
+const SETTLING_SLACK: Duration = Duration::from_secs(30);
+const SETTLING_POLL: Duration = Duration::from_secs(2);
+/// An item that keeps slipping away between the verdict and the claim is then treated like one that failed.
+const MISSES: u32 = 3;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    Once,
+    UntilIdle,
+    Continuous,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct RunReport {
+    pub ticks: u64,
+    /// The items that the last tick looked at.
+    pub examined: usize,
+    pub steps: Vec<Entry>,
+    pub errors: Vec<Entry>,
+    /// Entries of the queue that cannot be used as they are.
+    pub problems: Vec<Entry>,
+    /// What the last tick found due and could not start.
+    pub held: Vec<Entry>,
+}
+
+type Ending = (ItemId, Result<Outcome>);
+
+struct Shift<'e> {
+    engine: &'e Engine,
+    mode: Mode,
+    report: RunReport,
+    /// With whether the step takes a job slot.
+    running: HashMap<ItemId, bool>,
+    /// How often an item's step has come to nothing in a row, and the uptime before which it is not tried again.
+    setbacks: HashMap<ItemId, (u32, Duration)>,
+    /// What was said after the last tick, and is not repeated.
+    said: HashSet<String>,
+    settling: bool,
+    endings: (Sender<Ending>, Receiver<Ending>),
+}
+
+impl Engine {
+    pub fn run(&self, mode: Mode) -> Result<RunReport> {
+        if mode == Mode::Continuous && !self.settings.dry_run {
+            self.ports.agent.preflight(Job::Implement)?;
+        }
+        let mode = if self.settings.dry_run { Mode::Once } else { mode };
+        let (running, setbacks, said, report) = Default::default();
+        let mut shift =
+            Shift { engine: self, mode, report, running, setbacks, said, settling: false, endings: mpsc::channel() };
+        thread::scope(|scope| {
+            let result = shift.work(scope);
+            while !shift.running.is_empty() {
+                shift.wait(Duration::MAX, false);
+            }
+            result
+        })?;
+        Ok(shift.report)
+    }
+}
+
+impl<'e> Shift<'e> {
+    fn work<'s>(&mut self, scope: &'s Scope<'s, 'e>) -> Result<()> {
+        let (engine, config) = (self.engine, self.engine.config());
+        let (mut outages, mut busy_at) = (0, engine.ports.clock.uptime());
+        while !engine.is_shutting_down() {
+            let mut pause = config.poll.0;
+            match self.tick(scope) {
+                Ok(()) => outages = 0,
+                Err(error) if self.mode == Mode::Continuous && (self.report.ticks > 0 || error.is_passing()) => {
+                    self.say([format!("{error} Trying again.")]);
+                    outages += 1;
+                    pause = backoff(pause, outages);
+                }
+                Err(error) => return Err(error),
+            }
+            let now = engine.ports.clock.uptime();
+            if !self.running.is_empty() {
+                busy_at = now;
+            }
+            let worth_waiting = self.settling && now < busy_at + config.review.quiet.0 + SETTLING_SLACK;
+            match self.mode {
+                Mode::Once => break,
+                Mode::UntilIdle if self.running.is_empty() && !worth_waiting => break,
+                _ => self.wait(
+                    if worth_waiting { pause.min(SETTLING_POLL.max(config.review.quiet.0 / 8)) } else { pause },
+                    true,
+                ),
+            }
+        }
+        Ok(())
+    }
+
+    fn tick<'s>(&mut self, scope: &'s Scope<'s, 'e>) -> Result<()> {
+        let (engine, config) = (self.engine, self.engine.config());
+        let mut survey = engine.look()?;
+        survey.preflight()?;
+        let (candidates, mut problems) = survey.candidates(&Role::WORKING)?;
+        let mut fleet = engine.fleet()?;
+        // A job that has not claimed its item yet does not show in the leases.
+        let unclaimed = |id: &ItemId| {
+            let lease = candidates
+                .iter()
+                .find(|candidate| candidate.facts.id == *id)
+                .and_then(|found| found.facts.lease.as_ref());
+            lease.is_none_or(|lease| lease.standing != Standing::Live)
+        };
+        let starting = self.running.iter().filter(|(id, takes_slot)| **takes_slot && unclaimed(id)).count() as u32;
+        (fleet.busy, fleet.open_prs) = (fleet.busy.map(|busy| busy + starting), fleet.open_prs + starting);
+
+        let (mut due, mut forecast, mut unread) = (vec![], fleet.clone(), None);
+        let now = engine.ports.clock.uptime();
+        (self.report.examined, self.report.problems, self.settling) = (candidates.len(), vec![], false);
+        for candidate in candidates {
+            let id = candidate.facts.id.clone();
+            if self.running.contains_key(&id) || self.setbacks.get(&id).is_some_and(|(_, until)| *until > now) {
+                continue;
+            }
+            // A long queue is read only as far as there is room to start something.
+            let fresh = candidate.record.is_none() && candidate.facts.role(survey.policy().traits) == Role::Ready;
+            if let Some(hold) = room(&forecast, engine).filter(|_| fresh) {
+                unread.get_or_insert((id, hold));
+                continue;
+            }
+            match survey.judge(candidate) {
+                Ok(judged) => match judged.verdict {
+                    Verdict::Do(step) => {
+                        forecast.admit(&step, config);
+                        due.push((id, step));
+                    }
+                    Verdict::Wait(Wait::Settling(_)) => self.settling = true,
+                    _ => {
+                        if let Verdict::Wait(Wait::Cycle(_) | Wait::Blockers(_) | Wait::Untrusted(_)) = &judged.verdict
+                        {
+                            let why = wording::explain(&id, &judged.verdict, None, judged.facts.now);
+                            let error = Error::failed(why.reason);
+                            self.report.problems.extend(why.needs_person.then(|| Entry::new(&id, &error)));
+                        }
+                        engine.flag(&judged);
+                    }
+                },
+                Err(error) if matches!(error.kind, ErrorKind::Auth | ErrorKind::RateLimited) => return Err(error),
+                Err(error) => problems.push(Problem { name: id.to_string(), error }),
+            }
+        }
+        engine.flag_problems(&problems);
+        let chosen = select(due, &mut fleet, config);
+        let held = chosen.iter().filter_map(|(id, _, hold)| Some((id.clone(), hold.clone()?))).chain(unread);
+        self.conclude(&problems, held.collect());
+        self.start(
+            scope,
+            chosen.into_iter().filter_map(|(id, step, hold)| hold.is_none().then_some((id, step))).collect(),
+        )?;
+        engine.sweep();
+        Ok(())
+    }
+
+    fn conclude(&mut self, problems: &[Problem], held: Vec<(ItemId, Hold)>) {
+        self.report.ticks += 1;
+        self.report.problems.extend(problems.iter().map(Entry::from));
+        self.report.held = held.iter().map(|(id, hold)| Entry::new(id, &wording::hold_reason(hold))).collect();
+        let holds = held
+            .iter()
+            .filter(|(_, hold)| *hold != Hold::NoSlot)
+            .map(|(_, hold)| format!("work waits: {}", wording::hold_reason(hold)));
+        let lines: Vec<_> =
+            self.report.problems.iter().map(|entry| wording::about(&entry.id, &entry.reason)).chain(holds).collect();
+        self.say(lines);
+    }
+
+    /// Says whatever was not said last time.
+    fn say(&mut self, lines: impl IntoIterator<Item = String>) {
+        let earlier = std::mem::take(&mut self.said);
+        for line in lines {
+            if self.said.insert(line.clone()) && !earlier.contains(&line) {
+                self.engine.warn(None, &line);
+            }
+        }
+    }
+
+    /// Each step with an agent gets a thread. The others share one, in order.
+    fn start<'s>(&mut self, scope: &'s Scope<'s, 'e>, steps: Vec<(ItemId, Step)>) -> Result<()> {
+        let engine = self.engine;
+        if steps.is_empty() && self.running.is_empty() && self.mode == Mode::Continuous {
+            engine.report(Progress::Idle(&format!(
+                "idle, with {} in view",
+                shiftwork_core::text::plural(self.report.examined, "item")
+            )));
+        }
+        let (heavy, light): (Vec<_>, Vec<_>) = steps.into_iter().partition(|(_, step)| step.job().is_some());
+        let batches =
+            [light].into_iter().filter(|light| !light.is_empty()).chain(heavy.into_iter().map(|step| vec![step]));
+        for batch in batches {
+            if let Some(job) = batch[0].1.job().filter(|_| !engine.settings.dry_run) {
+                engine.ports.agent.preflight(job)?;
+            }
+            self.running.extend(batch.iter().map(|(id, step)| (id.clone(), step.job().is_some())));
+            let endings = self.endings.0.clone();
+            scope.spawn(move || {
+                for (id, step) in batch {
+                    let carry_out = || {
+                        if engine.is_shutting_down() {
+                            Ok(Outcome::Changed)
+                        } else {
+                            engine.carry_out(&id, &step, false)
+                        }
+                    };
+                    let result = catch_unwind(AssertUnwindSafe(carry_out))
+                        .unwrap_or_else(|_| Err(Error::failed("its job crashed")));
+                    let _ = endings.send((id, result));
+                }
+            });
+        }
+        Ok(())
+    }
+
+    /// Waits for `limit`, or until a job ends that may have made something due.
+    fn wait(&mut self, limit: Duration, interruptible: bool) {
+        let clock = &self.engine.ports.clock;
+        let end = clock.uptime().saturating_add(limit);
+        while clock.uptime() < end && !(interruptible && self.engine.is_shutting_down()) {
+            if let Ok((id, result)) = self.endings.1.recv_timeout(GLANCE) {
+                let took_slot = self.running.remove(&id) == Some(true);
+                self.note_ending(id, result);
+                if took_slot || !self.running.values().any(|takes_slot| !takes_slot) {
+                    return;
+                }
+            }
+        }
+    }
+
+    fn note_ending(&mut self, id: ItemId, result: Result<Outcome>) {
+        let missed =
+            matches!(&result, Ok(Outcome::Changed)) || result.as_ref().is_err_and(|error| error.marker().is_some());
+        let keeps_record = self.mode != Mode::Continuous;
+        match &result {
+            _ if missed => {}
+            Ok(outcome) => {
+                self.report.steps.extend(keeps_record.then(|| Entry::done(&id, outcome)));
+                self.setbacks.remove(&id);
+                return;
+            }
+            Err(error) => self.report.errors.extend(keeps_record.then(|| Entry::new(&id, error))),
+        }
+        let (count, until) = self.setbacks.entry(id).or_default();
+        *count += 1;
+        if !missed || *count >= MISSES {
+            let again = self.engine.ports.clock.uptime() + backoff(self.engine.config().poll.0, *count - 1);
+            *until = if keeps_record { Duration::MAX } else { again };
+        }
+    }
+}
+
+/// What would hold back one more new item.
+fn room(forecast: &Fleet, engine: &Engine) -> Option<Hold> {
+    forecast.holds(&Step::Work { start: Start::Ready, agent: true }, engine.config())
+}
+
+fn backoff(poll: Duration, times: u32) -> Duration {
+    poll.saturating_mul(1 << times.min(16)).min(LONGEST_BACKOFF.max(poll))
+}

@@ -1,0 +1,135 @@
+//! What all machines share: the day's spend, the open pull requests and the pauses.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use shiftwork_core::recall::Recall;
+use shiftwork_core::rules::Fleet;
+use shiftwork_core::rules::limits::{self, Pause, PauseScope};
+use shiftwork_core::{Error, Result, wording};
+use shiftwork_lease::ledger::Usage;
+use shiftwork_lease::{Event, Held, ItemId, LeaseError, Phase, Record, Standing, Subject, refs};
+
+use crate::Engine;
+use crate::operation::subject;
+
+const PAUSE: &str = "pause";
+/// How often a write to a mark is tried while other machines write to it too.
+const RACES: u32 = 4;
+
+impl Engine {
+    fn readable(&self, prefix: &str, since: Timestamp) -> Result<Vec<Arc<Record>>> {
+        Ok(self.ports.leases.list(prefix, since)?.into_iter().filter_map(|(_, reading)| reading.ok()).collect())
+    }
+
+    pub(crate) fn fleet(&self) -> Result<Fleet> {
+        let identity = self.ports.leases.identity();
+        let mut fleet = Fleet {
+            owner: identity.owner.clone(),
+            usd_today: self.spent_today()?.usd,
+            pauses: self.pauses()?,
+            ..Fleet::default()
+        };
+        let mut busy = 0;
+        for record in self.readable(refs::TASKS, Timestamp::MIN)? {
+            let lease = &record.lease;
+            let active = matches!(lease.phase, Phase::Working | Phase::Responding)
+                && lease.standing(&self.observe(&record, false)) == Standing::Live;
+            let here = lease.current_holder().is_some_and(|holder| holder.clone.as_ref() == Some(&identity.clone));
+            busy += u32::from(active && here);
+            fleet.open_prs += u32::from(active || matches!(lease.phase, Phase::AwaitingReview | Phase::Responding));
+        }
+        Ok(Fleet { busy: Some(busy), ..fleet })
+    }
+
+    pub(crate) fn spent_today(&self) -> Result<Usage> {
+        let midnight = limits::start_of_day(self.ports.clock.now());
+        let mut spent = Usage::default();
+        for prefix in [refs::TASKS, refs::OPS, refs::ARCHIVE] {
+            let records = self.readable(prefix, midnight)?;
+            spent = spent + records.iter().map(|record| Recall::of(&record.ledger).spent_since(midnight)).sum();
+        }
+        Ok(spent)
+    }
+
+    fn pauses(&self) -> Result<Vec<Pause>> {
+        let records = self.readable(&format!("{}{PAUSE}/", refs::OPS), Timestamp::MIN)?;
+        let in_force =
+            |record: &Arc<Record>| Pause::in_force(record.subject.id(), &record.ledger, self.ports.clock.now());
+        Ok(records.iter().filter_map(in_force).collect())
+    }
+
+    /// No new run starts anywhere until [`Engine::resume`].
+    pub fn pause(&self, by: &str, reason: &str) -> Result<Pause> {
+        self.ports.store.sync()?;
+        self.pause_scope(&PauseScope::Fleet, by, reason, None).map(|(pause, _)| pause)
+    }
+
+    /// Lifts every pause, and returns those that were in force.
+    pub fn resume(&self, by: &str) -> Result<Vec<Pause>> {
+        self.ports.store.sync()?;
+        let pauses = self.pauses()?;
+        for pause in pauses.iter().filter(|_| !self.settings.dry_run) {
+            self.mark(&subject(PAUSE, &pause.scope)?, || Some(Event::Unpaused { by: by.into() }))?;
+        }
+        Ok(pauses)
+    }
+
+    /// Also says whether this call began the pause.
+    fn pause_scope(
+        &self,
+        scope: &PauseScope,
+        by: &str,
+        reason: &str,
+        until: Option<Timestamp>,
+    ) -> Result<(Pause, bool)> {
+        let pause = Pause { scope: scope.key(), by: by.into(), reason: self.settings.secrets.redact(reason), until };
+        let standing = || self.pauses().ok()?.into_iter().find(|known| known.scope.eq_ignore_ascii_case(&pause.scope));
+        let event = || {
+            let covered =
+                standing().is_some_and(|known| known.until.is_none() || (until.is_some() && known.until >= until));
+            (!covered).then(|| Event::Paused { by: by.into(), reason: pause.reason.clone(), until })
+        };
+        let new = standing().is_none();
+        let written = !self.settings.dry_run && self.mark(&subject(PAUSE, &pause.scope)?, event)?;
+        Ok((standing().unwrap_or(pause), new && written))
+    }
+
+    /// A pause that Shiftwork decides on.
+    pub(crate) fn pause_by_rule(&self, scope: &PauseScope, reason: &str, until: Option<Timestamp>) -> Result<Pause> {
+        let (pause, new) = self.pause_scope(scope, &self.ports.leases.identity().owner, reason, until)?;
+        if new && until.is_none() {
+            self.notify("paused", None, &wording::pause_reason(&pause), Some("shiftwork resume"));
+        }
+        Ok(pause)
+    }
+
+    /// Pauses the fleet if the failure that `held` has just recorded is the last of too many like it.
+    pub(crate) fn check_environment(&self, held: &Held) -> Result<()> {
+        self.ports.store.sync()?;
+        let last_pause = self.ports.leases.get(&subject(PAUSE, &PauseScope::Fleet.key())?)?;
+        let since = last_pause.and_then(|record| Some(record.ledger.entries().last()?.at)).unwrap_or(Timestamp::MIN);
+        let midnight = limits::start_of_day(self.ports.clock.now());
+        let mut others = self.readable(refs::TASKS, since)?;
+        others.retain(|record| record.subject.id() != held.id());
+        others.extend(self.readable(refs::ARCHIVED_TASKS, since.max(midnight))?);
+        let own = held.ledger();
+        let ledgers = others.iter().map(|record| -> (&ItemId, _) { (record.subject.id(), &record.ledger) });
+        match limits::like_failures(ledgers.chain([(held.id(), &own)]), since) {
+            Some(reason) => self.pause_by_rule(&PauseScope::Fleet, &reason, None).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// Adds to a mark whatever `event` calls for, looking again after each lost race. Says whether it wrote.
+    pub(crate) fn mark(&self, subject: &Subject, event: impl Fn() -> Option<Event>) -> Result<bool> {
+        let mut races = 0;
+        loop {
+            let Some(event) = event() else { return Ok(false) };
+            match self.ports.leases.mark(subject, event) {
+                Err(LeaseError::Conflict { .. } | LeaseError::Missing { .. }) if races < RACES => races += 1,
+                written => return written.map(|()| true).map_err(Error::from),
+            }
+        }
+    }
+}

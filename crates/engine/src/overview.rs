@@ -1,0 +1,95 @@
+//! The verdicts as people read them. They come from the same rules as the behaviour.
+
+use std::sync::Arc;
+
+use shiftwork_core::Result;
+use shiftwork_core::item::Problem;
+use shiftwork_core::role::Role;
+use shiftwork_core::rules::{Facts, Fleet, Hold, Verdict, Wait, select};
+use shiftwork_core::wording::{self, Explanation};
+use shiftwork_lease::ledger::Usage;
+use shiftwork_lease::{ItemId, Record};
+
+use crate::{Engine, Judged};
+
+/// One item, and what would happen to it now.
+#[derive(Debug, Clone)]
+pub struct Case {
+    pub judged: Judged,
+    pub role: Role,
+    /// What keeps its step from starting.
+    pub hold: Option<Hold>,
+}
+
+impl Case {
+    pub fn explain(&self) -> Explanation {
+        let Judged { facts, verdict, .. } = &self.judged;
+        wording::explain(&facts.id, verdict, self.hold.as_ref(), facts.now)
+    }
+
+    /// Whether intake would take it, limits aside.
+    pub fn is_ready(&self) -> bool {
+        matches!(&self.judged.verdict, Verdict::Do(step) if step.start().is_some() && self.role == Role::Ready)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Overview {
+    /// In intake's order.
+    pub cases: Vec<Case>,
+    pub problems: Vec<Problem>,
+    pub fleet: Fleet,
+    pub spent_today: Usage,
+}
+
+impl Engine {
+    pub fn overview(&self, roles: &[Role]) -> Result<Overview> {
+        let mut survey = self.look()?;
+        let (candidates, mut problems) = survey.candidates(roles)?;
+        let mut cases = vec![];
+        for candidate in candidates {
+            let name = candidate.facts.id.to_string();
+            match survey.judge(candidate) {
+                Ok(judged) => cases.push(self.case(judged, None)),
+                Err(error) => problems.push(Problem { name, error }),
+            }
+        }
+        let fleet = self.fleet()?;
+        let due = cases.iter().enumerate().filter_map(|(at, case)| match &case.judged.verdict {
+            Verdict::Do(step) => Some((at, step.clone())),
+            _ => None,
+        });
+        for (at, _, hold) in select(due.collect(), &mut fleet.clone(), self.config()) {
+            cases[at].hold = hold;
+        }
+        Ok(Overview { cases, problems, fleet, spent_today: self.spent_today()? })
+    }
+
+    /// The case with all of its facts, and the archive of its last life.
+    pub fn why(&self, id: &ItemId) -> Result<(Case, Option<Arc<Record>>)> {
+        let survey = self.look()?;
+        let mut judged = survey.judge(survey.read(id, false)?)?;
+        let everything = |facts: &Facts| {
+            facts.blockers()?;
+            facts.children()?;
+            facts.lease.as_ref().map_or(Ok(None), |_| facts.pull()).map(drop)
+        };
+        if let Err(error) = survey.apply(&mut judged.facts, |facts, _| everything(facts)) {
+            self.warn(Some(id), &format!("some facts cannot be read: {error}"));
+        }
+        let hold = match &judged.verdict {
+            Verdict::Do(step) => self.fleet()?.holds(step, self.config()),
+            _ => None,
+        };
+        let archive = self.ports.leases.archived(&(&judged.facts.id).into()).ok().flatten();
+        Ok((self.case(judged, hold), archive))
+    }
+
+    fn case(&self, judged: Judged, hold: Option<Hold>) -> Case {
+        let role = match &judged.verdict {
+            Verdict::Wait(Wait::Container { role, .. }) => role.clone(),
+            _ => judged.facts.role(self.ports.tracker.traits()),
+        };
+        Case { judged, role, hold }
+    }
+}

@@ -1,0 +1,203 @@
+//! What people do to an item: answer it, free it, take it.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use shiftwork_core::ports::{Entrance, Unwatched};
+use shiftwork_core::recall::Recall;
+use shiftwork_core::role::Role;
+use shiftwork_core::rules::{Step, Verdict, Wait};
+use shiftwork_core::text::shorten;
+use shiftwork_core::{Error, ErrorKind, Result, wording};
+use shiftwork_lease::ledger::{Block, Cause};
+use shiftwork_lease::{Claim, Event, ItemId, LeaseError, Phase, Standing, Subject, Update, refs};
+
+use crate::Engine;
+use crate::tenure::{Seat, take_request};
+
+const MAX_ANSWER_BYTES: usize = 100_000;
+const TAKE_POLL: Duration = Duration::from_millis(500);
+
+impl Engine {
+    /// Runs `action` on an item that is in a working role and that nobody holds.
+    fn by_hand<T>(&self, id: &ItemId, action: impl FnOnce(&Seat<'_>) -> Result<T>) -> Result<T> {
+        let survey = self.look()?;
+        let id = &survey.read(id, false)?.facts.id;
+        let tree = self.lock(id)?;
+        let judged = survey.judge(survey.read(id, true)?)?;
+        let role = judged.facts.role(self.ports.tracker.traits());
+        if let Verdict::Wait(Wait::Running { owner }) = &judged.verdict {
+            return Err(LeaseError::Conflict { subject: id.into(), owner: owner.clone() }.into());
+        } else if !role.is_working() {
+            return Err(Error::failed(format!("{id} is {role}")).hint("Mark it ready first."));
+        } else if let Verdict::Do(Step::CloseOut(pr)) = &judged.verdict {
+            return Err(Error::failed(format!("pull request {pr} of {id} is merged"))
+                .hint(format!("Run `{}`.", wording::command("task-close-out", id))));
+        }
+        action(&Seat { survey: &survey, judged: &judged, tree: &*tree })
+    }
+
+    pub fn answer(&self, id: &ItemId, by: &str, text: &str) -> Result<()> {
+        if text.trim().is_empty() {
+            return Err(Error::misconfigured("the answer is empty")
+                .hint(format!("To go on without one, run `{}`.", wording::command("retry", id))));
+        }
+        self.by_hand(id, |seat| {
+            let facts = &seat.judged.facts;
+            let block = facts.recall().and_then(|recall| recall.block.as_ref()).map(|(_, block)| block);
+            if block.is_none() && facts.role(self.ports.tracker.traits()) != Role::Blocked {
+                return Err(Error::failed(format!("{id} is not waiting for an answer"))
+                    .hint(format!("`{}` says where it stands.", wording::command("why", id))));
+            }
+            // The answer is to the item as it reads now.
+            let revision = facts.item.as_ref().map(|item| item.revision.clone()).filter(|_| self.role_in_lease());
+            let stale = block.is_none()
+                || (revision.is_some() && facts.recall().is_some_and(|recall| recall.revision != revision));
+            let restated = block.cloned().unwrap_or(Block::new(Cause::Person, wording::BLOCKED_BY_PERSON));
+            let mut events = Vec::from_iter(stale.then_some(Event::Blocked(Block { revision, ..restated })));
+            let text = shorten(&self.settings.secrets.redact(text.trim()), MAX_ANSWER_BYTES);
+            events.push(Event::Answered { by: by.into(), text, researched: false });
+            seat.write_by_hand(events)
+        })
+    }
+
+    /// Frees the item with a fresh allowance. With `fresh`, returns the refs in which its work was set aside.
+    pub fn retry(&self, id: &ItemId, by: &str, fresh: bool) -> Result<Vec<String>> {
+        self.by_hand(id, |seat| {
+            let facts = &seat.judged.facts;
+            let unblocked = facts.recall().is_none_or(|recall| recall.block.is_none());
+            let parks = fresh || facts.phase() != Some(Phase::AwaitingReview);
+            let mut events = Vec::from_iter(
+                (unblocked && parks).then(|| Event::Blocked(Block::new(Cause::Person, wording::RETRIED))),
+            );
+            events.push(Event::Retried {
+                by: by.into(),
+                fresh,
+                revision: facts.item.as_ref().map(|item| item.revision.clone()),
+            });
+            if facts.lease.is_none() && !fresh && matches!(seat.judged.verdict, Verdict::Do(Step::Work { .. })) {
+                return Ok(vec![]);
+            }
+            if !fresh {
+                return seat.write_by_hand(events).map(|()| vec![]);
+            }
+            let branch =
+                facts.lease.as_ref().map_or_else(|| refs::task_branch(&facts.id), |facts| facts.lease.branch());
+            let own_branch = refs::task_branch(&facts.id);
+            // An adopted branch is a person's, so it is left where it is.
+            let names =
+                [refs::head(&own_branch), refs::work(&facts.id)].into_iter().skip(usize::from(branch != own_branch));
+            let (mut saved, mut updates) = (vec![], vec![]);
+            for (tip, name) in names.filter_map(|name| Some((self.tip(&name)?, name))) {
+                saved.push(refs::saved(&facts.id, tip.short()));
+                updates.extend([
+                    Update::advance(refs::saved(&facts.id, tip.short()), tip.clone()),
+                    Update::delete(name, tip),
+                ]);
+            }
+            if !self.settings.dry_run {
+                let phase = match facts.phase() {
+                    Some(Phase::AwaitingReview | Phase::Responding) => Phase::Responding,
+                    _ => Phase::Working,
+                };
+                let held =
+                    seat.claim(Claim { branch: Some(own_branch), ..Claim::new(phase) })?.ok_or_else(|| changed(id))?;
+                events.into_iter().for_each(|event| held.record(event));
+                held.transition(Phase::Blocked, None, &updates)?;
+            }
+            Ok(saved)
+        })
+    }
+
+    /// The items that Shiftwork blocked and that nobody has freed.
+    pub fn blocked_items(&self) -> Result<Vec<ItemId>> {
+        self.ports.store.sync()?;
+        let records =
+            self.ports.leases.list(refs::TASKS, Timestamp::MIN)?.into_iter().filter_map(|(_, reading)| reading.ok());
+        let stopped = |recall: Recall| {
+            !recall.retried && recall.cause().is_some_and(|cause| !matches!(cause, Cause::Person | Cause::Taken))
+        };
+        let blocked =
+            records.filter(|record| record.lease.phase == Phase::Blocked && stopped(Recall::of(&record.ledger)));
+        Ok(blocked.map(|record| record.subject.id().clone()).collect())
+    }
+
+    /// Stops whoever works on the item, parks it for a person, and returns its worktree here.
+    pub fn take(&self, id: &ItemId, by: &str) -> Result<PathBuf> {
+        let id = &self.look()?.read(id, false)?.facts.id;
+        if self.settings.dry_run {
+            return Ok(self.ports.workspace.worktree_path(id));
+        }
+        self.dislodge(id, by)?;
+        self.by_hand(id, |seat| {
+            let (facts, clone) = (&seat.judged.facts, self.ports.leases.identity().clone.clone());
+            let ours = self.is_workplace(facts.recall());
+            let events =
+                vec![Event::Blocked(Block::new(Cause::Taken, wording::TAKEN)), Event::Taken { by: by.into(), clone }];
+            match facts.phase() {
+                Some(Phase::AwaitingReview) => drop(seat.claim(Claim { events, ..Claim::new(Phase::Blocked) })?),
+                _ => seat.write_by_hand(events)?,
+            }
+            let lease = self.ports.leases.get(&id.into())?.ok_or_else(|| changed(id))?.lease.clone();
+            let base =
+                self.base_tip(&lease.base().unwrap_or_else(|| seat.survey.policy().targets().usual_base().into()))?;
+            let (branch_tip, checkpoint) = (self.tip(&refs::head(&lease.branch())), self.tip(&refs::work(id)));
+            if let Some(saved) =
+                seat.tree.enter(&Entrance { branch: lease.branch(), base, branch_tip, checkpoint, ours }, &Unwatched)?
+            {
+                self.warn(Some(id), &format!("what the old worktree here held is saved in {saved}"));
+            }
+            let ran = seat.tree.set_up(&Unwatched)?;
+            if !ran.passed() {
+                self.warn(Some(id), &format!("the setup hook {}", ran.exit));
+            }
+            Ok(seat.tree.place().dir)
+        })
+    }
+
+    /// Asks a live holder to give way, and waits until it has or until its lease runs out.
+    fn dislodge(&self, id: &ItemId, by: &str) -> Result<()> {
+        let (ports, mut asked) = (&self.ports, None);
+        while let Some(record) = ports.leases.get(&Subject::from(id))? {
+            let live = record.lease.standing(&self.observe(&record, false)) == Standing::Live;
+            if !live && ports.workspace.lock_is_free(id) {
+                break;
+            } else if self.is_shutting_down()
+                || (live && record.lease.current_holder().is_none_or(|holder| holder.clone.is_none()))
+            {
+                return Err(LeaseError::Conflict { subject: id.into(), owner: record.lease.owner.clone() }.into());
+            }
+            let request = take_request(&record.lease)?;
+            if live && asked.as_ref() != Some(&request) {
+                self.report(crate::Progress::Stage {
+                    id,
+                    text: &format!("waiting for {} to stop and save its work", record.lease.owner),
+                });
+                self.mark(&request, || {
+                    Some(Event::Taken { by: by.into(), clone: ports.leases.identity().clone.clone() })
+                })?;
+                asked = Some(request);
+            }
+            ports.clock.sleep(TAKE_POLL);
+            ports.store.sync()?;
+        }
+        // The holder removes it too, unless it died or finished first.
+        let _ = asked.map(|request| ports.leases.unmark(&request));
+        Ok(())
+    }
+}
+
+fn changed(id: &ItemId) -> Error {
+    Error::new(ErrorKind::Transient, format!("{id} changed just now")).hint("Run the command again.")
+}
+
+impl Seat<'_> {
+    fn write_by_hand(&self, events: Vec<Event>) -> Result<()> {
+        if self.engine().settings.dry_run || self.annotate(events)? {
+            Ok(())
+        } else {
+            Err(changed(&self.judged.facts.id))
+        }
+    }
+}

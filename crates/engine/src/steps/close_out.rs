@@ -1,0 +1,164 @@
+//! The end of an item's life: after its merge, or because a person withdrew it.
+
+use shiftwork_core::item::Item;
+use shiftwork_core::ports::{Unwatched, Watch, Worktree};
+use shiftwork_core::pull::PullRequest;
+use shiftwork_core::role::Role;
+use shiftwork_core::rules::notes::NoteDraft;
+use shiftwork_core::rules::{Step, after_child};
+use shiftwork_core::text::fingerprint;
+use shiftwork_core::{Error, Result, wording};
+use shiftwork_lease::{Claim, Event, ItemId, Lease, Oid, Phase, Subject, Update, refs};
+
+use super::Outcome;
+use crate::Engine;
+use crate::tenure::{Opening, Seat, Tenure};
+
+/// Deeper than any tracker nests items, so only a loop of parents reaches it.
+const MAX_DEPTH: usize = 16;
+
+impl Seat<'_> {
+    pub(super) fn close_out(&self) -> Result<Outcome> {
+        let pull = self.judged.facts.pull.clone().flatten().ok_or_else(|| Error::not_found(wording::PULL_GONE))?;
+        let done = self.survey.policy().targets().done_at(&pull.base)?;
+        let (base, branch) = (Some(pull.base.clone()), Some(pull.branch.clone()));
+        self.hold(Opening::new(Claim { base, branch, pr: Some(pull.number), ..Claim::new(Phase::Closing) }), |tenure| {
+            let engine = tenure.engine;
+            engine.ports.forge.record_merge(tenure.held.confirm()?, &pull)?;
+            let note = tenure.tidy(&wording::completion_note(&pull));
+            if let Some(item) = &tenure.facts.item {
+                tenure.mark_done(item, done, &note)?;
+                if let Err(error) = engine.roll_up_parents(item) {
+                    engine.warn(Some(tenure.id()), &format!("its parent was not rolled up: {error}"));
+                }
+            }
+            engine.clear_worktree(tenure.tree, &tenure.held.lease(), Some(&pull.head), tenure)?;
+            tenure.held.record(Event::Closed { pr: Some(pull.number), head: Some(pull.head.clone()), note });
+            tenure.archive(&tenure.clear_remote(&pull))?;
+            Ok(Outcome::ClosedOut(pull.number))
+        })
+    }
+
+    /// The branch and the checkpoint stay, so the work goes on from there if the item comes back.
+    pub(super) fn withdraw(&self) -> Result<Outcome> {
+        self.hold(Opening::new(Claim::new(Phase::Closing)), |tenure| {
+            tenure.vouch_for_worktree();
+            tenure.save_if_changed()?;
+            tenure.engine.clear_worktree(tenure.tree, &tenure.held.lease(), None, tenure)?;
+            tenure.held.record(Event::Closed { pr: None, head: None, note: wording::WITHDRAWN.into() });
+            tenure.archive(&[])?;
+            Ok(Outcome::Archived)
+        })
+    }
+}
+
+impl Tenure<'_> {
+    fn mark_done(&self, item: &Item, done: String, note: &str) -> Result<()> {
+        let (tracker, id) = (&self.engine.ports.tracker, self.id());
+        let stages = &tracker.traits().names.done;
+        if !self.engine.role_in_lease() {
+            let draft = NoteDraft::new(note.into(), fingerprint([note]));
+            if !draft.is_posted(&tracker.history(item)?) {
+                tracker.put_note(self.held.confirm()?, id, &draft.text(self.facts.now), None)?;
+            }
+            // A person who dropped it, or moved it further on, has had the last word.
+            let settled = match &item.role {
+                Role::Done(name) => stages.rank(name) >= stages.rank(&done),
+                Role::Closed => !(tracker.traits().roles_are_labels && stages.is_terminal(&done)),
+                role => *role == Role::Dropped,
+            };
+            if !settled {
+                self.set_role(&Role::Done(done.clone()))?;
+            }
+        }
+        if stages.is_terminal(&done) && !matches!(item.role, Role::Closed | Role::Dropped) {
+            tracker.close(self.held.confirm()?, id, note)?;
+        }
+        Ok(())
+    }
+
+    /// Deletes the task branch and the checkpoint, and keeps whatever they hold beyond the merge.
+    fn clear_remote(&self, pull: &PullRequest) -> Vec<Update> {
+        let (engine, id, mut updates) = (self.engine, self.id(), vec![]);
+        let merged = |tip: &Oid| {
+            self.is_ancestor(tip, &pull.head) || self.base_tip().is_ok_and(|base| self.is_ancestor(tip, &base))
+        };
+        match self.branch_tip() {
+            Some(tip) if !merged(&tip) => {
+                engine.warn(Some(id), &format!("{} has commits that came after the merge, so it is kept", pull.branch));
+            }
+            Some(tip) if pull.branch.starts_with(refs::TASK_BRANCHES) => {
+                updates.push(Update::delete(refs::head(&pull.branch), tip))
+            }
+            _ => {}
+        }
+        if let Some(checkpoint) = self.remote_checkpoint() {
+            let saved = refs::saved(id, checkpoint.short());
+            engine.warn(Some(id), &format!("work that was not merged is saved in {saved} on the remote"));
+            updates.extend([Update::advance(saved, checkpoint.clone()), Update::delete(refs::work(id), checkpoint)]);
+        }
+        updates
+    }
+}
+
+impl Engine {
+    fn clear_worktree(
+        &self,
+        tree: &dyn Worktree,
+        lease: &Lease,
+        merged: Option<&Oid>,
+        watch: &dyn Watch,
+    ) -> Result<()> {
+        let id = &lease.task_id;
+        // After a merge, only what was merged is safe: the rest is about to be reported.
+        let kept = [refs::head(&lease.branch()), refs::work(id)].into_iter().filter(|_| merged.is_none());
+        let tips = kept.chain(lease.base().map(|base| refs::head(&base))).filter_map(|name| self.tip(&name));
+        if let Some(saved) = tree.remove(&Vec::from_iter(tips.chain(merged.cloned())), watch)? {
+            let place = tree.place().dir;
+            self.warn(
+                Some(id),
+                &format!("{} holds work that is not merged, so it is kept, and saved in {saved}", place.display()),
+            );
+        }
+        Ok(())
+    }
+
+    /// Removes this clone's worktrees of items that another clone has finished.
+    pub(crate) fn sweep(&self) {
+        let sweep_one = |id: &ItemId| -> Result<()> {
+            let (leases, subject) = (&self.ports.leases, Subject::from(id));
+            let (None, Some(record)) = (leases.get(&subject)?, leases.archived(&subject)?) else { return Ok(()) };
+            let Some(tree) = self.ports.workspace.lock(id)? else { return Ok(()) };
+            // A worker here may have come and gone since the tick began.
+            self.ports.store.sync()?;
+            let merged = record.ledger.entries().iter().rev().find_map(|entry| match &entry.event {
+                Event::Closed { head, .. } => head.as_ref(),
+                _ => None,
+            });
+            if leases.get(&subject)?.is_none() {
+                self.clear_worktree(&*tree, &record.lease, merged, &Unwatched)
+            } else {
+                Ok(())
+            }
+        };
+        for id in self.ports.workspace.worktrees().iter().filter(|_| !self.settings.dry_run) {
+            sweep_one(id).unwrap_or_else(|error| self.warn(Some(id), &error.to_string()));
+        }
+    }
+
+    fn roll_up_parents(&self, child: &Item) -> Result<()> {
+        let mut next = child.parent.clone();
+        for _ in 0..MAX_DEPTH {
+            let Some(id) = next else { break };
+            self.ports.tracker.refresh()?;
+            let survey = self.survey()?;
+            let mut facts = survey.read(&id, false)?.facts;
+            if let Some(Step::RollUp { role, note }) = survey.apply(&mut facts, after_child)? {
+                let result = Ok(self.roll_up(&facts, &role, note.as_deref())?);
+                self.report(crate::Progress::Ended { id: &id, result: &result });
+            }
+            next = facts.item.and_then(|item| item.parent);
+        }
+        Ok(())
+    }
+}

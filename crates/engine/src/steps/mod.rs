@@ -1,0 +1,196 @@
+//! Carrying out a verdict.
+
+mod attempts;
+mod close_out;
+mod repairs;
+mod respond;
+mod scope;
+mod work;
+
+use std::fmt;
+use std::mem::discriminant;
+
+use shiftwork_core::ports::Worktree;
+use shiftwork_core::role::Role;
+use shiftwork_core::rules::{Hold, Step, Verdict};
+use shiftwork_core::text::one_line;
+use shiftwork_core::wording::{self, Explanation};
+use shiftwork_core::{Marker, Result};
+use shiftwork_lease::ledger::Block;
+use shiftwork_lease::{Claim, ItemId, LeaseError, Phase, PrNumber};
+
+use crate::tenure::{Opening, Seat, Stop};
+use crate::{Engine, Progress};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Outcome {
+    Delivered {
+        pr: PrNumber,
+        url: Option<String>,
+    },
+    Responded(PrNumber),
+    ClosedOut(PrNumber),
+    Blocked(Block),
+    Archived,
+    Parked,
+    Noted,
+    RolledUp(Role),
+    Clarified {
+        settled: bool,
+    },
+    /// The repositories that it was placed in.
+    Placed(Vec<String>),
+    /// A limit or a pause stopped the work, which is saved and handed back.
+    Held(Hold),
+    /// Shiftwork was told to stop. The work is saved and handed back.
+    Interrupted,
+    /// A person stepped in, in this way. The work is saved.
+    Overtaken(&'static str),
+    /// The item changed before anything was done.
+    Changed,
+    /// A dry run: this is what would have been done.
+    Foreseen(Explanation),
+}
+
+impl Outcome {
+    pub fn word(&self) -> &'static str {
+        match self {
+            Self::Delivered { .. } => "delivered",
+            Self::Responded(_) => "responded",
+            Self::ClosedOut(_) => "closed-out",
+            Self::Blocked(_) => "blocked",
+            Self::Archived => "archived",
+            Self::Parked => "parked",
+            Self::Noted => "noted",
+            Self::RolledUp(_) => "rolled-up",
+            Self::Clarified { .. } => "clarified",
+            Self::Placed(_) => "placed",
+            Self::Held(_) => "held",
+            Self::Interrupted => "interrupted",
+            Self::Overtaken(_) => "stopped",
+            Self::Changed => "skipped",
+            Self::Foreseen(_) => "dry-run",
+        }
+    }
+
+    pub fn marker(&self, id: &ItemId) -> Option<Marker> {
+        let task = id.clone();
+        Some(match self {
+            Self::Delivered { pr, url } => Marker::TaskWorkComplete { task, pr: *pr, url: url.clone() },
+            Self::Responded(pr) => Marker::PrResponseComplete { pr: *pr, task },
+            Self::ClosedOut(pr) => Marker::TaskCloseOutDone { task, pr: *pr },
+            Self::Blocked(block) => Marker::TaskWorkBlocked { task, reason: block.reason.clone() },
+            _ => return None,
+        })
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Delivered { pr, url } => {
+                write!(f, "pull request {} awaits review", url.clone().unwrap_or(format!("#{pr}")))
+            }
+            Self::Responded(pr) => write!(f, "pull request #{pr} is back in review"),
+            Self::ClosedOut(pr) => write!(f, "closed out, with pull request #{pr} merged"),
+            Self::Blocked(block) => write!(f, "blocked: {}", one_line(&block.reason, 300)),
+            Self::Archived => f.write_str("its work is saved and its lease archived"),
+            Self::Parked => f.write_str("its lease is parked"),
+            Self::Noted => f.write_str("still blocked, and its note is up to date"),
+            Self::RolledUp(role) => write!(f, "follows its children to {role}"),
+            Self::Clarified { settled: true } => f.write_str("research settled its question"),
+            Self::Clarified { settled: false } => f.write_str("research did not settle its question"),
+            Self::Placed(repos) => write!(f, "placed in {}", repos.join(" and ")),
+            Self::Held(hold) => f.write_str(&wording::hold_reason(hold)),
+            Self::Interrupted => f.write_str("interrupted; its work is saved and its lease handed back"),
+            Self::Overtaken(why) => write!(f, "stopped, because {why}; its work is saved"),
+            Self::Changed => f.write_str("it changed just now, and is left for the next tick"),
+            Self::Foreseen(why) => write!(f, "would {}, because {}", why.verdict, why.reason),
+        }
+    }
+}
+
+impl Engine {
+    /// The item's file lock, or the conflict with the worker here that has it.
+    pub(crate) fn lock(&self, id: &ItemId) -> Result<Box<dyn Worktree>> {
+        self.ports.workspace.lock(id)?.ok_or_else(|| {
+            LeaseError::Conflict { subject: id.into(), owner: self.ports.leases.identity().owner.clone() }.into()
+        })
+    }
+
+    /// Performs a step that a listing called for, provided that a direct read calls for it too.
+    pub(crate) fn carry_out(&self, id: &ItemId, step: &Step, force: bool) -> Result<Outcome> {
+        let result = self.lock(id).and_then(|tree| {
+            let mut survey = self.survey()?;
+            survey.force = force;
+            let judged = survey.judge(survey.read(id, true)?)?;
+            match &judged.verdict {
+                Verdict::Do(now) if discriminant(now) == discriminant(step) && now.job() == step.job() => {
+                    Seat { survey: &survey, judged: &judged, tree: &*tree }.see_through(now)
+                }
+                _ => Ok(Outcome::Changed),
+            }
+        });
+        self.report(Progress::Ended { id, result: &result });
+        result
+    }
+}
+
+impl Seat<'_> {
+    /// Performs `step`, and then what it has made due at once.
+    pub(crate) fn see_through(&self, step: &Step) -> Result<Outcome> {
+        let (engine, outcome) = (self.engine(), self.perform(step)?);
+        let resumes = matches!(outcome, Outcome::Clarified { settled: true } | Outcome::Placed(_));
+        if !(resumes || matches!(outcome, Outcome::Overtaken(_))) || engine.is_shutting_down() {
+            return Ok(outcome);
+        }
+        let survey = engine.look()?;
+        let Ok(candidate) = survey.read(&self.judged.facts.id, true) else { return Ok(outcome) };
+        let judged = survey.judge(candidate)?;
+        let seat = Seat { survey: &survey, judged: &judged, tree: self.tree };
+        match &judged.verdict {
+            Verdict::Do(next @ (Step::Withdraw | Step::Park | Step::CloseOut(_))) if !resumes => {
+                seat.perform(next).map(|_| outcome)
+            }
+            Verdict::Do(next @ (Step::Work { .. } | Step::Respond(_)))
+                if resumes && engine.hold_on(next)?.is_none() =>
+            {
+                engine.report(Progress::Stage { id: &judged.facts.id, text: &outcome.to_string() });
+                seat.see_through(next)
+            }
+            _ => Ok(outcome),
+        }
+    }
+
+    fn perform(&self, step: &Step) -> Result<Outcome> {
+        let (engine, facts) = (self.engine(), &self.judged.facts);
+        let why = wording::explain_step(&facts.id, step, facts.now);
+        if engine.settings.dry_run {
+            return Ok(Outcome::Foreseen(why));
+        }
+        self.survey.preflight()?;
+        step.job().map_or(Ok(()), |job| engine.ports.agent.preflight(job))?;
+        engine.report(Progress::Stage {
+            id: &facts.id,
+            text: &format!("{}: {}", why.verdict, one_line(&why.reason, 200)),
+        });
+        match step {
+            Step::Work { start, .. } => self.work(*start, step.job()),
+            Step::Scope { start, .. } => self.scope(*start, step.job()),
+            Step::Respond(respond) => self.respond(respond, step.job()),
+            Step::CloseOut(_) => self.close_out(),
+            Step::Withdraw => self.withdraw(),
+            Step::Block(block) => {
+                let phase = match facts.phase() {
+                    Some(Phase::AwaitingReview | Phase::Responding) => Phase::Responding,
+                    _ => Phase::Working,
+                };
+                self.hold(Opening::new(Claim::new(phase)), |_| Err(Stop::Block(block.clone())))
+            }
+            Step::Park => self.park(),
+            Step::Clarify => self.clarify(),
+            Step::Note(draft) => self.note(draft),
+            Step::RollUp { role, note } => engine.roll_up(facts, role, note.as_deref()),
+        }
+    }
+}

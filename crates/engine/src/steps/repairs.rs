@@ -1,0 +1,122 @@
+//! The small repairs: parking, notes, roll-ups, and researching a question.
+
+use shiftwork_core::job::{ClarifyAnswer, Job};
+use shiftwork_core::role::{PRODUCTION, Role};
+use shiftwork_core::rules::Facts;
+use shiftwork_core::rules::notes::NoteDraft;
+use shiftwork_core::text::fingerprint;
+use shiftwork_core::{Result, prompt, wording};
+use shiftwork_lease::ledger::{Block, Cause, RunOutcome};
+use shiftwork_lease::{Claim, Event, Phase};
+
+use super::Outcome;
+use crate::Engine;
+use crate::tenure::{Opening, Report, Seat, Stop};
+
+/// Records a block that a person made. Its revision matches none, so a task file's own status keeps the say.
+pub(crate) fn blocked_by_person() -> Event {
+    Event::Blocked(Block { revision: Some(String::new()), ..Block::new(Cause::Person, wording::BLOCKED_BY_PERSON) })
+}
+
+impl Seat<'_> {
+    /// Adds to the ledger of an item that nobody holds, and leaves its lease parked.
+    pub(crate) fn annotate(&self, events: Vec<Event>) -> Result<bool> {
+        match &self.judged.record {
+            Some(record) if !record.lease.phase.is_held() => {
+                self.engine().ports.leases.annotate(record, events, &[])?
+            }
+            Some(_) => drop(self.claim(Claim { events, ..Claim::new(Phase::Blocked) })?),
+            None => {
+                let Some(held) = self.claim(self.placed_claim(Phase::Claimed)?)? else { return Ok(false) };
+                events.into_iter().for_each(|event| held.record(event));
+                held.transition(Phase::Blocked, None, &[])?;
+            }
+        }
+        Ok(true)
+    }
+
+    fn unexplained_block(&self) -> Option<Event> {
+        self.judged.facts.recall().is_none_or(|recall| recall.block.is_none()).then(blocked_by_person)
+    }
+
+    pub(super) fn park(&self) -> Result<Outcome> {
+        self.annotate(Vec::from_iter(self.unexplained_block())).map(|_| Outcome::Parked)
+    }
+
+    pub(super) fn note(&self, draft: &NoteDraft) -> Result<Outcome> {
+        let (engine, facts) = (self.engine(), &self.judged.facts);
+        let text = engine.settings.secrets.redact(&draft.text(facts.now));
+        if engine.role_in_lease() {
+            let block = self.unexplained_block().filter(|_| facts.lease.is_none());
+            let events = block.into_iter().chain([Event::Noted { fingerprint: draft.fingerprint.clone(), text }]);
+            return Ok(if self.annotate(events.collect())? { Outcome::Noted } else { Outcome::Changed });
+        }
+        let (tracker, Some(item)) = (&engine.ports.tracker, &facts.item) else { return Ok(Outcome::Changed) };
+        engine.under_operation("note", &facts.id, |held| {
+            // Another machine may have written it since the verdict.
+            tracker.refresh()?;
+            if Some(tracker.history(item)?.comments) != facts.history.clone().map(|history| history.comments) {
+                return Ok(Outcome::Changed);
+            }
+            tracker.put_note(held.confirm()?, &facts.id, &text, draft.replace.as_deref()).map(|()| Outcome::Noted)
+        })
+    }
+
+    /// The item keeps its blocked role, and its question stands unless the answer settles it.
+    pub(super) fn clarify(&self) -> Result<Outcome> {
+        let block = self.judged.facts.recall().and_then(|recall| recall.block.as_ref());
+        let question = block.map(|(_, block)| prompt::data("the agent that stopped", &block.reason));
+        self.hold(Opening { job: Some(Job::Clarify), ..Opening::new(Claim::new(Phase::Working)) }, |tenure| {
+            let asked = tenure.in_scratch(None, |place| {
+                tenure.ask::<ClarifyAnswer>(Job::Clarify, place, |context| context.question = question)
+            });
+            let answer = match asked {
+                Ok(answer) => answer.ok().filter(|answer| answer.settled && !answer.answer.trim().is_empty()),
+                Err(Stop::Block(_)) => None,
+                Err(stop) => return Err(stop),
+            };
+            if let Some(answer) = &answer {
+                tenure.held.record(Event::Answered {
+                    by: "the clarify job".into(),
+                    text: tenure.tidy(&answer.answer),
+                    researched: true,
+                });
+            }
+            tenure.park(Phase::Blocked, None)?;
+            Ok(Outcome::Clarified { settled: answer.is_some() })
+        })
+    }
+}
+
+impl Report for ClarifyAnswer {
+    fn report(&mut self, _: &str) -> (RunOutcome, String) {
+        (RunOutcome::Done, self.answer.clone())
+    }
+}
+
+impl Engine {
+    pub(super) fn roll_up(&self, facts: &Facts, role: &Role, note: Option<&str>) -> Result<Outcome> {
+        let (tracker, id) = (&self.ports.tracker, &facts.id);
+        self.under_operation("roll-up", id, |held| {
+            self.ports.store.sync()?;
+            tracker.refresh()?;
+            let same_role = |item: &_| facts.item.as_ref().is_some_and(|judged| judged.role == *item);
+            let Some(item) = tracker.get(id)?.filter(|item| same_role(&item.role)) else { return Ok(Outcome::Changed) };
+            if let Some(note) = note {
+                let draft = NoteDraft::new(note.into(), fingerprint([role.as_str(), note]));
+                if !draft.is_posted(&tracker.history(&item)?) {
+                    tracker.put_note(held.confirm()?, id, &draft.text(facts.now), None)?;
+                }
+            }
+            if *role == Role::Closed {
+                if let Some(terminal) = tracker.traits().names.done.of(PRODUCTION) {
+                    tracker.set_role(held.confirm()?, id, &Role::Done(terminal.into()))?;
+                }
+                tracker.close(held.confirm()?, id, wording::ROLLED_UP)?;
+            } else {
+                tracker.set_role(held.confirm()?, id, role)?;
+            }
+            Ok(Outcome::RolledUp(role.clone()))
+        })
+    }
+}

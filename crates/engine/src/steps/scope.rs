@@ -1,0 +1,120 @@
+//! Giving an item to one repository, and splitting one that spans several.
+
+use shiftwork_core::item::Item;
+use shiftwork_core::job::{Job, ScopeAnswer};
+use shiftwork_core::prompt::Context;
+use shiftwork_core::rules::Start;
+use shiftwork_core::rules::scope::{self, Placement};
+use shiftwork_core::{Error, Result, wording};
+use shiftwork_lease::ledger::{Block, Cause, Part, RunOutcome};
+use shiftwork_lease::{Claim, Event, Held, Phase};
+
+use super::Outcome;
+use crate::tenure::{Flow, Opening, Report, Seat, Setback, Stop, Tenure};
+
+impl Seat<'_> {
+    /// The item's lease keeps the count of runs. The operation lease keeps the other repositories' workers out.
+    pub(super) fn scope(&self, start: Start, job: Option<Job>) -> Result<Outcome> {
+        let (engine, id) = (self.engine(), &self.judged.facts.id);
+        engine.under_operation("scope", id, |operation| {
+            let placement = engine.ports.tracker.get(id)?.map(|item| self.survey.policy().repos.place(&item));
+            if placement != Some(Placement::Open) {
+                return Ok(Outcome::Changed);
+            }
+            let opening =
+                Opening { claim: Claim::new(Phase::Working), start: Some(start), job, companion: Some(operation) };
+            Seat { ..*self }.hold(opening, |tenure| {
+                tenure.accept_resumption();
+                let parts = tenure.recall().placement.map_or_else(|| tenure.plan_placement(), Ok)?;
+                tenure.write_placement(operation, &parts)?;
+                let repos: Vec<_> = parts.into_iter().map(|part| part.repo).collect();
+                tenure.held.record(Event::Closed {
+                    pr: None,
+                    head: None,
+                    note: Outcome::Placed(repos.clone()).to_string(),
+                });
+                tenure.archive(&[])?;
+                Ok(Outcome::Placed(repos))
+            })
+        })
+    }
+}
+
+impl Tenure<'_> {
+    /// The plan is in the ledger before any of it is written, so that after a crash it is finished and not made again.
+    fn plan_placement(&self) -> Flow<Vec<Part>> {
+        let (repos, item) = (self.survey.policy().repos, self.item()?);
+        let brief =
+            |context: &mut Context| (context.repos, context.labelled) = (repos.known.clone(), repos.named_on(item));
+        loop {
+            let answer =
+                self.in_scratch(Some(self.base_tip()?), |place| self.ask::<ScopeAnswer>(Job::Scope, place, brief))?;
+            let checked =
+                answer.and_then(|answer| Ok((repos.accept(&answer.parts).map_err(Setback::new)?, answer.question)));
+            match checked {
+                Ok((parts, question)) if parts.is_empty() => {
+                    let question = format!("{} {}", question.unwrap_or_default(), wording::UNPLACED);
+                    return Err(Stop::Block(Block::new(Cause::Question, question)));
+                }
+                Ok((parts, _)) => {
+                    let tidy =
+                        |part: Part| Part { title: self.tidy(&part.title), scope: self.tidy(&part.scope), ..part };
+                    let parts: Vec<_> = parts.into_iter().map(tidy).collect();
+                    self.held.push_with(Event::Placed { parts: parts.clone() }, &[])?;
+                    return Ok(parts);
+                }
+                Err(setback) => self.fail(&setback)?,
+            }
+        }
+    }
+
+    /// Every write is safe to repeat. The label comes last, because it says that the rest is done.
+    fn write_placement(&self, operation: &Held, parts: &[Part]) -> Result<()> {
+        let (tracker, item, id) = (&self.engine.ports.tracker, self.item()?, self.id());
+        let Some((own, others)) = parts.split_last() else { return Ok(()) };
+        let mut siblings: Vec<Item> = vec![];
+        let producers = |part: &Part, siblings: &[Item]| -> Vec<_> {
+            let made = others.iter().zip(siblings).filter(|(made, _)| part.after.contains(&made.repo));
+            made.map(|(_, sibling)| sibling.id.clone()).collect()
+        };
+        let mut inherited = if others.is_empty() { vec![] } else { tracker.blockers(item)? };
+        for part in others {
+            // After a crash the item may be blocked by this very sibling.
+            let made = tracker.find(&scope::key(item, part))?;
+            inherited.retain(|blocker| made.as_ref().is_none_or(|made| made.id != blocker.id));
+        }
+        for part in others {
+            let mut new = scope::sibling(item, part, &inherited, &tracker.traits().names);
+            new.blockers.extend(producers(part, &siblings));
+            operation.confirm()?;
+            siblings.push(tracker.create(&new)?);
+        }
+        for producer in producers(own, &siblings) {
+            tracker.link(operation.confirm()?, id, &producer)?;
+        }
+        // Not a note: it narrows the task, so it must reach the agent as a comment does.
+        let said = |history: shiftwork_core::item::History| {
+            history.comments.iter().any(|said| said.author.is_us && said.body.contains(wording::NARROWED))
+        };
+        if !siblings.is_empty() && !said(tracker.history(item)?) {
+            tracker.put_note(operation.confirm()?, id, &wording::narrowed(own, &siblings), None)?;
+        }
+        tracker.relabel(operation.confirm()?, id, &[scope::label(&own.repo)], &scope::other_labels(item, &own.repo))?;
+        match tracker.get(id)?.map(|item| self.survey.policy().repos.named_on(&item)) {
+            Some(named) if named.len() != 1 => {
+                Err(Error::failed(format!("the tracker did not take the label {}", scope::label(&own.repo)))
+                    .hint("Check that the token may edit labels."))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Report for ScopeAnswer {
+    fn report(&mut self, _: &str) -> (RunOutcome, String) {
+        match &self.parts[..] {
+            [] => (RunOutcome::Asked, self.question.clone().unwrap_or_default()),
+            parts => (RunOutcome::Done, parts.iter().map(|part| &*part.repo).collect::<Vec<_>>().join(", ")),
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! From a claim to an open pull request.
+
+use shiftwork_core::config::DoneWhen;
+use shiftwork_core::job::{Job, WorkAnswer};
+use shiftwork_core::prompt::{self, Context};
+use shiftwork_core::pull::{NewPull, PullRequest, PullState};
+use shiftwork_core::role::Role;
+use shiftwork_core::rules::{Start, title};
+use shiftwork_core::{Result, wording};
+use shiftwork_lease::footer::Footer;
+use shiftwork_lease::ledger::{Block, Cause, Finished};
+use shiftwork_lease::{Claim, Event, Phase, refs};
+
+use super::Outcome;
+use super::attempts::Task;
+use crate::tenure::{Flow, Opening, Seat, Setback, Stop, Tenure};
+
+impl Seat<'_> {
+    /// A claim that says where the work goes. With no lease yet, it adopts the item's pull request or branch.
+    pub(crate) fn placed_claim(&self, phase: Phase) -> Result<Claim> {
+        let (engine, facts, policy) = (self.engine(), &self.judged.facts, self.survey.policy());
+        let (targets, mut claim) = (policy.targets(), Claim::new(phase));
+        let known_base = facts.lease.as_ref().and_then(|facts| facts.lease.base());
+        match (&facts.lease, facts.pull.as_ref().and_then(Option::as_ref), &facts.item) {
+            (None, Some(pull), _) => {
+                (claim.base, claim.branch, claim.pr) =
+                    (Some(pull.base.clone()), Some(pull.branch.clone()), Some(pull.number));
+            }
+            (lease, _, Some(item)) if known_base.is_none() => {
+                claim.base = Some(targets.base(item)?);
+                let resumed = lease.is_none() && item.role != Role::Ready && facts.branch.is_none();
+                let mut linked = facts.history.iter().flat_map(|history| &history.branches).filter(|_| resumed);
+                claim.branch = linked
+                    .find(|branch| !targets.is_shared(branch) && engine.tip(&refs::head(branch)).is_some())
+                    .cloned();
+            }
+            _ => {}
+        }
+        Ok(claim)
+    }
+
+    pub(super) fn work(&self, start: Start, job: Option<Job>) -> Result<Outcome> {
+        let claim = self.placed_claim(Phase::Working)?;
+        let known = || self.judged.record.as_ref()?.lease.base();
+        if let Some(base) = claim.base.clone().or_else(known) {
+            // Both would otherwise come to light only after the agent has been paid.
+            self.engine().base_tip(&base)?;
+            self.survey.policy().targets().done_at(&base)?;
+        }
+        self.hold(Opening { start: Some(start), job, ..Opening::new(claim) }, |tenure| {
+            tenure.announce()?;
+            if tenure.recall().finished.is_none() || tenure.branch_tip().is_none() {
+                tenure.implement(start)?;
+            }
+            tenure.deliver()
+        })
+    }
+}
+
+struct Implement {
+    template: Option<String>,
+    title_pattern: Option<String>,
+}
+
+impl Task for Implement {
+    const JOB: Job = Job::Implement;
+
+    fn brief(&self, context: &mut Context) {
+        context.pull_template =
+            self.template.as_deref().map(|text| prompt::verbatim("the pull request template", text));
+        context.title_pattern = title::as_regex(self.title_pattern.as_deref()).map(String::from);
+    }
+
+    fn accept(&self, tenure: &Tenure<'_>, answer: &WorkAnswer) -> Flow<Result<Finished, Setback>> {
+        let summary = tenure.tidy(answer.summary.as_deref().unwrap_or_default());
+        if tenure.tree.diff(&tenure.base_tip()?)?.is_empty() {
+            return Err(Stop::Block(Block::new(Cause::NoChange, wording::no_change(&summary))));
+        }
+        let (proposed, head) = (answer.title.as_deref().map(|title| tenure.tidy(title)), tenure.tree.head()?);
+        let title = title::choose(tenure.item()?, proposed.as_deref(), self.title_pattern.as_deref());
+        Ok(title.map(|title| Finished { head, title, summary, round: None }).map_err(Setback::new))
+    }
+
+    fn polish(&self, tenure: &Tenure<'_>, finished: &Finished) -> Flow<Vec<String>> {
+        let findings = tenure.self_review()?;
+        if findings.is_empty() && tenure.engine.ports.forge.is_hosted() {
+            tenure.close_in_branch(&finished.title)?;
+        }
+        Ok(findings)
+    }
+}
+
+impl Tenure<'_> {
+    fn implement(&self, start: Start) -> Flow<()> {
+        self.enter()?;
+        self.set_up()?;
+        let mut conflicts = vec![];
+        if let Some(tip) = self.branch_tip() {
+            conflicts = self.catch_up(&tip, "the remote's branch")?;
+        }
+        // The base may hold what the item was waiting for.
+        if conflicts.is_empty() && !matches!(start, Start::TakeOver { .. }) {
+            conflicts = self.catch_up(&self.base_tip()?, &self.base())?;
+        }
+        let template = self.engine.ports.workspace.pull_template(&self.base_tip()?)?;
+        self.produce(&Implement { template, title_pattern: self.engine.config().pr.title_pattern.clone() }, conflicts)
+    }
+
+    /// A hosted base is usually protected, so a task file is closed by its own pull request.
+    fn close_in_branch(&self, title: &str) -> Flow<()> {
+        let Some((path, bytes)) = self.engine.ports.tracker.closed_file(self.id(), title)? else { return Ok(()) };
+        // The file may have changed on the base since the branch left it.
+        if self.engine.role_in_lease() && !self.catch_up(&self.base_tip()?, &self.base())?.is_empty() {
+            return Ok(());
+        }
+        self.tree.put_file(&path, &bytes)?;
+        let committed = self.commit(&format!("Mark {} as done\n", self.id()))?;
+        committed.map_err(|setback| shiftwork_core::Error::failed(setback.text()).into())
+    }
+
+    fn deliver(&self) -> Flow<Outcome> {
+        let pull = self.find_or_open()?;
+        self.engine.ports.tracker.link_pull(self.held.confirm()?, self.id(), &pull)?;
+        self.hand_to_reviewers(&pull, vec![])?;
+        self.engine.notify("review", Some(self.id()), &wording::awaits_review(&pull), None);
+        Ok(Outcome::Delivered { pr: pull.number, url: pull.url })
+    }
+
+    fn find_or_open(&self) -> Result<PullRequest> {
+        let (forge, lease) = (&self.engine.ports.forge, self.held.lease());
+        let (title, summary) =
+            self.recall().finished.map(|finished| (finished.title, finished.summary)).unwrap_or_default();
+        let footer = Footer::of(&lease);
+        let body = footer.append_to(&wording::pull_body(self.item()?, &summary));
+        forge.refresh(&[])?;
+        let is_ours = |pull: &PullRequest| Footer::find(&pull.body).as_ref() == Some(&footer);
+        let existing = forge.find(&lease.branch())?.filter(|pull| match pull.state {
+            PullState::Open => true,
+            PullState::Merged => is_ours(pull),
+            PullState::Closed => false,
+        });
+        let pull = match existing {
+            Some(pull) => pull,
+            None => forge.open(
+                self.held.confirm()?,
+                &NewPull { title, body: body.clone(), branch: lease.branch(), base: self.base() },
+            )?,
+        };
+        if !is_ours(&pull) {
+            // What a person wrote stays. What an earlier life of the item wrote does not.
+            let body = if Footer::find(&pull.body).is_some() { body } else { footer.append_to(&pull.body) };
+            forge.set_body(self.held.confirm()?, pull.number, &body)?;
+        }
+        Ok(pull)
+    }
+
+    /// Parks the lease in `awaiting-review`.
+    pub(super) fn hand_to_reviewers(&self, pull: &PullRequest, handled: Vec<String>) -> Flow<()> {
+        let (tracker, policy) = (&self.engine.ports.tracker, self.survey.policy());
+        if !self.engine.role_in_lease() {
+            let early = (policy.config.done_when == DoneWhen::PrOpen)
+                .then(|| policy.targets().done_at(&pull.base))
+                .transpose()?;
+            if let Some(role) = early.clone().filter(|role| self.recall().done_early.as_ref() != Some(role)) {
+                self.held.record(Event::DoneEarly { role });
+                self.held.heartbeat(&[])?;
+            }
+            // Any other role is a person's doing, and the next tick deals with it.
+            if tracker.get(self.id())?.is_some_and(|item| item.role == Role::Claimed) {
+                self.set_role(&early.map_or(Role::Review, Role::Done))?;
+            }
+        }
+        self.held.record(Event::Delivered { pr: pull.number, handled });
+        Ok(self.park(Phase::AwaitingReview, Some(pull.number))?)
+    }
+}

@@ -1,0 +1,315 @@
+//! Gathering the facts that the rules ask for.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use shiftwork_core::item::{Item, Problem, Relative};
+use shiftwork_core::pull::{PullRequest, PullState};
+use shiftwork_core::recall::Recall;
+use shiftwork_core::role::Role;
+use shiftwork_core::rules::scope::Repos;
+use shiftwork_core::rules::{Blockers, Child, Cycles, Fact, Facts, LeaseFacts, Policy, Verdict, decide, review};
+use shiftwork_core::{Error, Result};
+use shiftwork_lease::footer::Footer;
+use shiftwork_lease::{ItemId, Lease, Observation, Phase, Record, Subject, refs};
+
+use crate::Engine;
+
+/// A role change and the pull request that goes with it may be this far apart, in either order.
+const SAME_LIFE: Duration = Duration::from_secs(60);
+
+/// An item with what is known of it at no further cost.
+#[derive(Debug, Clone)]
+pub(crate) struct Candidate {
+    pub facts: Facts,
+    pub record: Option<Arc<Record>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Judged {
+    pub facts: Facts,
+    pub verdict: Verdict,
+    pub record: Option<Arc<Record>>,
+}
+
+/// One look at the world.
+pub(crate) struct Survey<'e> {
+    pub engine: &'e Engine,
+    pub force: bool,
+    account: Option<String>,
+    repos: Repos,
+    default_branch: String,
+    /// The queue, once it has been listed.
+    listed: Option<HashMap<ItemId, Item>>,
+    cycles: Mutex<Cycles>,
+}
+
+impl Engine {
+    /// Catches up with the remote and the tracker.
+    pub(crate) fn look(&self) -> Result<Survey<'_>> {
+        self.ports.store.sync()?;
+        self.ports.tracker.refresh()?;
+        self.ports.forge.refresh(&[])?;
+        self.survey()
+    }
+
+    pub(crate) fn survey(&self) -> Result<Survey<'_>> {
+        let (tracker, config) = (&self.ports.tracker, self.config());
+        let default_branch = match (self.ports.workspace.default_branch(), &config.base) {
+            (Err(_), Some(base)) => base.clone(),
+            (found, _) => found?,
+        };
+        Ok(Survey {
+            engine: self,
+            force: false,
+            account: tracker.account()?,
+            repos: Repos::new(&self.settings.repo, &config.repos, &tracker.labels()?),
+            default_branch,
+            listed: None,
+            cycles: Mutex::default(),
+        })
+    }
+
+    /// With `locked`, the caller holds the item's file lock.
+    pub fn observe(&self, record: &Record, locked: bool) -> Observation {
+        let (ports, lease) = (&self.ports, &record.lease);
+        let (identity, now) = (ports.leases.identity(), ports.clock.now());
+        let held_item = lease.phase.is_held() && matches!(record.subject, Subject::Item(_));
+        Observation {
+            now,
+            clone: identity.clone.clone(),
+            ttl: identity.ttl,
+            unchanged_for: if lease.phase.is_held() { self.stood_still(record, now) } else { Duration::ZERO },
+            lock_is_free: held_item && (locked || ports.workspace.lock_is_free(&lease.task_id)),
+        }
+    }
+
+    /// Only a lease that its own expiry time would not free soon enough is worth watching.
+    fn stood_still(&self, record: &Record, now: Timestamp) -> Duration {
+        let (workspace, key) = (&self.ports.workspace, format!("seen {}", record.subject));
+        let seen = workspace.cached(&key);
+        let since = seen.as_deref().and_then(|seen| seen.strip_prefix(record.tip.as_str())?.trim().parse().ok());
+        if let Some(since) = since {
+            return now.duration_since(since).try_into().unwrap_or_default();
+        }
+        let horizon = now.checked_add(record.lease.ttl_or(self.ports.leases.identity().ttl)).unwrap_or(now);
+        if record.lease.expires_at.is_none_or(|expires| expires > horizon) {
+            workspace.cache(&key, &format!("{} {now}", record.tip));
+        }
+        Duration::ZERO
+    }
+}
+
+impl Survey<'_> {
+    pub fn policy(&self) -> Policy<'_> {
+        let (ports, config) = (&self.engine.ports, self.engine.config());
+        Policy {
+            config,
+            traits: ports.tracker.traits(),
+            account: self.account.as_deref(),
+            repos: &self.repos,
+            default_branch: &self.default_branch,
+            quiet: if ports.forge.is_hosted() { config.review.quiet.0 } else { Duration::ZERO },
+            force: self.force,
+        }
+    }
+
+    /// Comes before the first write of every process.
+    pub fn preflight(&self) -> Result<()> {
+        let (engine, policy) = (self.engine, self.policy());
+        if !engine.preflighted.load(Ordering::Relaxed) {
+            let targets = policy.targets();
+            engine.ports.workspace.preflight(&engine.base_tip(targets.usual_base())?)?;
+            engine.ports.tracker.preflight(&targets.roles_in_use())?;
+            engine.ports.forge.preflight()?;
+            engine.preflighted.store(true, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Every item in one of `roles` and every item with a lease, in intake's order.
+    pub fn candidates(&mut self, roles: &[Role]) -> Result<(Vec<Candidate>, Vec<Problem>)> {
+        let ports = &self.engine.ports;
+        let listing = ports.tracker.list(roles)?;
+        let mut problems = listing.problems;
+        let mut unleased: HashMap<_, _> = listing.items.into_iter().map(|item| (item.id.clone(), item)).collect();
+        self.listed = Some(unleased.clone());
+        let mut candidates = vec![];
+        for (subject, reading) in ports.leases.list(refs::TASKS, Timestamp::MIN)? {
+            let id = subject.id();
+            let item = unleased.remove(id).map_or_else(|| ports.tracker.get(id), |item| Ok(Some(item)));
+            if let Ok(Some(moved)) = &item {
+                unleased.remove(&moved.id);
+            }
+            match reading.map_err(Error::from).and_then(|record| Ok((record, item?))) {
+                Ok((record, item)) => candidates.push(self.candidate(id, item, Some(record), false)),
+                Err(error) if problems.iter().any(|known| known.error == error) => {}
+                Err(error) => problems.push(Problem { name: id.to_string(), error }),
+            }
+        }
+        let pulls = candidates.iter().filter_map(|candidate| candidate.record.as_ref()?.lease.pr_number);
+        ports.forge.refresh(&pulls.collect::<Vec<_>>())?;
+        candidates.extend(unleased.into_iter().map(|(id, item)| self.candidate(&id, Some(item), None, false)));
+        candidates.sort_by_cached_key(|candidate| candidate.facts.item.as_ref().map(Item::queue_order));
+        Ok((candidates, problems))
+    }
+
+    /// Reads the lease before the item. A block is written the other way round, so the two never contradict each other.
+    pub fn read(&self, id: &ItemId, locked: bool) -> Result<Candidate> {
+        let ports = &self.engine.ports;
+        let record = ports.leases.get(&id.into())?;
+        let item = ports.tracker.get(id)?;
+        let id = match (&record, &item) {
+            (Some(record), _) => record.subject.id().clone(),
+            (None, Some(item)) if item.id != *id => return self.read(&item.id, false),
+            (None, Some(item)) => item.id.clone(),
+            (None, None) => {
+                return Err(Error::not_found(format!("there is no item {id}"))
+                    .hint("`shiftwork list` shows the queue. A task file counts once it is pushed."));
+            }
+        };
+        Ok(self.candidate(&id, item, record, locked))
+    }
+
+    fn candidate(&self, id: &ItemId, item: Option<Item>, record: Option<Arc<Record>>, locked: bool) -> Candidate {
+        let lease = record.as_ref().map(|record| LeaseFacts {
+            standing: record.lease.standing(&self.engine.observe(record, locked)),
+            lease: record.lease.clone(),
+            recall: Recall::of(&record.ledger),
+        });
+        // An item whose id has changed goes on under the id of its lease.
+        let item = item.map(|item| Item { id: id.clone(), ..item });
+        let branch = lease.as_ref().map_or_else(|| refs::task_branch(id), |facts| facts.lease.branch());
+        let branch = self.engine.ports.store.tip(&refs::head(&branch));
+        Candidate {
+            facts: Facts { branch, ..Facts::new(id.clone(), self.engine.ports.clock.now(), item, lease) },
+            record,
+        }
+    }
+
+    pub fn judge(&self, Candidate { mut facts, record }: Candidate) -> Result<Judged> {
+        let verdict = self.apply(&mut facts, |facts, policy| match decide(facts, policy) {
+            Verdict::Need(fact) => Err(fact),
+            verdict => Ok(verdict),
+        })?;
+        Ok(Judged { facts, verdict, record })
+    }
+
+    /// Applies a rule, reading whatever it asks for.
+    pub fn apply<T>(&self, facts: &mut Facts, rule: impl Fn(&Facts, &Policy<'_>) -> Result<T, Fact>) -> Result<T> {
+        loop {
+            match rule(facts, &self.policy()) {
+                Ok(conclusion) => return Ok(conclusion),
+                Err(fact) => self.fetch(facts, fact)?,
+            }
+        }
+    }
+
+    fn fetch(&self, facts: &mut Facts, fact: Fact) -> Result<()> {
+        let (tracker, item) = (&self.engine.ports.tracker, facts.item.as_ref());
+        match fact {
+            Fact::History => facts.history = Some(item.map_or(Ok(Default::default()), |item| tracker.history(item))?),
+            Fact::Children => facts.children = Some(item.map_or(Ok(vec![]), |item| self.children(item))?),
+            Fact::Blockers => facts.blockers = Some(item.map_or(Ok(Default::default()), |item| self.blockers(item))?),
+            Fact::Pull => match &facts.lease {
+                Some(leased) => facts.pull = Some(self.bound_pull(&leased.lease)?),
+                None if facts.history.is_none() => self.fetch(facts, Fact::History)?,
+                None => facts.pull = Some(self.adoptable_pull(facts)?),
+            },
+        }
+        Ok(())
+    }
+
+    fn children(&self, item: &Item) -> Result<Vec<Child>> {
+        let ports = &self.engine.ports;
+        let child = |child: Relative| {
+            let subject = Subject::from(&child.id);
+            let ours = [subject.live_ref(), subject.archive_ref()].iter().any(|name| ports.store.tip(name).is_some());
+            let Relative { id, role, .. } = self.in_flight(child);
+            Child { id, role: role.ok(), ours }
+        };
+        Ok(ports.tracker.children(item)?.into_iter().map(child).collect())
+    }
+
+    fn blockers(&self, item: &Item) -> Result<Blockers> {
+        let all =
+            self.engine.ports.tracker.blockers(item)?.into_iter().map(|blocker| self.in_flight(blocker)).collect();
+        let waits_for = |id: &ItemId| if *id == item.id { self.open_links(item) } else { self.open_links_of(id) };
+        Ok(Blockers { all, cycle: self.cycles.lock().find(&item.id, waits_for) })
+    }
+
+    fn open_links_of(&self, id: &ItemId) -> Vec<ItemId> {
+        match &self.listed {
+            Some(listed) if listed.contains_key(id) || !self.engine.role_in_lease() => {
+                listed.get(id).map(|item| self.open_links(item))
+            }
+            _ => self.engine.ports.tracker.get(id).ok().flatten().map(|item| self.open_links(&item)),
+        }
+        .unwrap_or_default()
+    }
+
+    /// A cycle only explains a wait, so a link that cannot be read is left out.
+    fn open_links(&self, item: &Item) -> Vec<ItemId> {
+        let tracker = &self.engine.ports.tracker;
+        let mut links = tracker.blockers(item).unwrap_or_default();
+        if self.engine.role_in_lease() {
+            links.extend(tracker.children(item).unwrap_or_default());
+        }
+        let is_open = |link: &Relative| link.role.as_ref().is_ok_and(|role| role.is_working() || *role == Role::Other);
+        links.into_iter().filter(is_open).map(|link| link.id).collect()
+    }
+
+    /// Gives a relative the role that its lease adds up to.
+    fn in_flight(&self, relative: Relative) -> Relative {
+        let ports = &self.engine.ports;
+        let (Ok(role), Ok(Some(record))) = (&relative.role, ports.leases.get(&Subject::from(&relative.id))) else {
+            return relative;
+        };
+        if record.lease.phase == Phase::Closing {
+            return relative;
+        }
+        let item = match self.engine.role_in_lease() {
+            true => ports.tracker.get(&relative.id).ok().flatten(),
+            false => None,
+        };
+        let item = item.unwrap_or_else(|| Item::new(relative.id.clone(), "", role.clone()));
+        let role = self.candidate(&relative.id, Some(item), Some(record), false).facts.role(ports.tracker.traits());
+        Relative { role: Ok(role), ..relative }
+    }
+
+    /// The one that the lease names, or one that a holder opened and did not live to record.
+    fn bound_pull(&self, lease: &Lease) -> Result<Option<PullRequest>> {
+        let forge = &self.engine.ports.forge;
+        let bound = lease.pr_number.map(|number| forge.snapshot(number)).transpose()?.flatten();
+        if bound.as_ref().is_some_and(|pull| pull.state != PullState::Closed) || lease.phase == Phase::AwaitingReview {
+            return Ok(bound);
+        }
+        let is_ours = |pull: &PullRequest| Footer::find(&pull.body) == Some(Footer::of(lease));
+        Ok(forge.find(&lease.branch())?.filter(is_ours).or(bound))
+    }
+
+    fn adoptable_pull(&self, facts: &Facts) -> Result<Option<PullRequest>> {
+        let (ports, history) = (&self.engine.ports, facts.history.clone().unwrap_or_default());
+        let archived = ports.leases.archived(&Subject::from(&facts.id)).ok().flatten();
+        let moved = history.role_change.and_then(|change| change.at.checked_sub(SAME_LIFE).ok());
+        let of_last_life = |pull: &PullRequest| {
+            pull.state != PullState::Open
+                && archived.as_ref().is_some_and(|old| old.lease.pr_number >= Some(pull.number))
+        };
+        let fits = |pull: &PullRequest| !of_last_life(pull) && review::is_adoptable(pull, moved, &self.policy());
+        let mut found = vec![];
+        for branch in [refs::task_branch(&facts.id)].iter().chain(&history.branches) {
+            found.extend(ports.forge.find(branch)?);
+        }
+        for url in &history.pull_urls {
+            let Some(number) = url.rsplit('/').next().and_then(|number| number.parse().ok()) else { continue };
+            found.extend(ports.forge.snapshot(number)?.filter(|pull| pull.url.as_ref() == Some(url)));
+        }
+        // While one is open the work is not over, whatever else has been merged.
+        Ok(found.into_iter().filter(fits).max_by_key(|pull| (pull.state == PullState::Open, pull.number)))
+    }
+}

@@ -1,0 +1,129 @@
+//! Leaving a lease: parked, archived, or handed back for the next holder.
+
+use std::sync::atomic::Ordering;
+
+use shiftwork_core::recall::Recall;
+use shiftwork_core::role::Role;
+use shiftwork_core::rules::{Verdict, Wait, limits, notes};
+use shiftwork_core::{Error, ErrorKind, Result, wording};
+use shiftwork_lease::ledger::{Block, Cause, Usage};
+use shiftwork_lease::{Event, LeaseError, Phase, PrNumber, Update};
+
+use super::{Flow, Halt, Setback, Stop, Tenure, take_request};
+use crate::Outcome;
+
+impl Tenure<'_> {
+    pub(super) fn end(&self, flow: Flow<Outcome>) -> Result<Outcome> {
+        let stop = match flow {
+            Ok(outcome) => return Ok(outcome),
+            Err(stop) => stop,
+        };
+        if let Some(lost) = self.held.ended() {
+            return Err(lost.into());
+        }
+        self.release_reservation();
+        let result = match stop {
+            Stop::Block(block) => self.block(block),
+            Stop::Halt(Halt::Taken) => self.give_way(),
+            Stop::Hold(hold) => Ok(Outcome::Held(hold)),
+            Stop::Halt(Halt::Shutdown) => Ok(Outcome::Interrupted),
+            Stop::Halt(Halt::Overtaken(why)) => Ok(Outcome::Overtaken(why)),
+            Stop::Halt(Halt::Overdue) => {
+                Err(Error::new(ErrorKind::Transient, "the lease was not renewed in time, so the work was stopped")
+                    .hint("Nothing is lost. It goes on once the remote answers."))
+            }
+            // An error that will not pass by itself must not send the item round for ever.
+            Stop::Error(error)
+                if matches!(error.kind, ErrorKind::Failed | ErrorKind::NotFound)
+                    && self.held.lease().phase != Phase::Closing =>
+            {
+                if let Err(Stop::Block(block)) = self.fail(&Setback::new(error.to_string())) {
+                    self.block(block).unwrap_or_else(|second| {
+                        self.engine.warn(Some(self.id()), &second.to_string());
+                        Outcome::Changed
+                    });
+                }
+                Err(error)
+            }
+            Stop::Error(error) => Err(error),
+        };
+        if self.held.ended().is_none() {
+            let handed_back = self.with_checkpoint(|with| self.held.hand_back(with));
+            return match handed_back {
+                Err(error) if result.is_ok() || error.marker().is_some() => Err(error),
+                _ => result,
+            };
+        }
+        result
+    }
+
+    /// The tracker is written first and the lease second, so that a crash in between still leaves the item blocked.
+    fn block(&self, block: Block) -> Result<Outcome> {
+        let (engine, tracker) = (self.engine, &self.engine.ports.tracker);
+        let revision = self.facts.item.as_ref().map(|item| item.revision.clone()).filter(|_| engine.role_in_lease());
+        let block = Block { reason: self.tidy(&block.reason), revision, ..block };
+        // Our own change of role must not be mistaken for a person's.
+        self.claimed.store(false, Ordering::Relaxed);
+        let mut facts = self.facts_now();
+        if !engine.role_in_lease() {
+            tracker.refresh()?;
+        }
+        let note = self.survey.apply(&mut facts, |facts, policy| notes::for_block(facts, policy, &block))?;
+        if let Some(history) = &facts.history {
+            // A person may have closed the item a moment ago, and a change of role would open it again.
+            if !tracker.get(self.id())?.is_some_and(|item| {
+                shiftwork_core::rules::Facts { item: Some(item), ..facts.clone() }.role(tracker.traits()).is_working()
+            }) {
+                return Ok(Outcome::Overtaken("a person withdrew it"));
+            }
+            if !note.is_posted(history) {
+                tracker.put_note(self.held.confirm()?, self.id(), &note.text(facts.now), None)?;
+            }
+            self.set_role(&Role::Blocked)?;
+        }
+        self.held.record(Event::Blocked(block.clone()));
+        if engine.role_in_lease() {
+            self.held.record(Event::Noted { text: note.text(facts.now), fingerprint: note.fingerprint });
+        }
+        self.park(Phase::Blocked, None)?;
+        let why = wording::explain(self.id(), &Verdict::Wait(Wait::Blocked(block.clone())), None, facts.now);
+        engine.notify("blocked", Some(self.id()), &why.reason, why.next.as_deref());
+        Ok(Outcome::Blocked(block))
+    }
+
+    fn give_way(&self) -> Result<Outcome> {
+        let block = Block::new(Cause::Taken, wording::TAKEN);
+        self.held.record(Event::Blocked(block.clone()));
+        self.park(Phase::Blocked, None)?;
+        // A request that stays behind names a token that is never used again.
+        let _ = self.engine.ports.leases.unmark(&take_request(&self.held.lease())?);
+        Ok(Outcome::Blocked(block))
+    }
+
+    pub fn park(&self, phase: Phase, pr: Option<PrNumber>) -> Result<()> {
+        self.release_reservation();
+        self.with_checkpoint(|with| self.held.transition(phase, pr, with))
+    }
+
+    /// The last write. `tidying` is left out if the remote will not have it.
+    pub fn archive(&self, tidying: &[Update]) -> Result<()> {
+        self.release_reservation();
+        if self.held.lease().phase != Phase::Closing {
+            self.held.transition(Phase::Closing, None, &[])?;
+        }
+        // The new archive hides the last one, whose spend must go on counting for today.
+        let midnight = limits::start_of_day(self.engine.ports.clock.now());
+        let hidden = self.engine.ports.leases.archived(self.held.subject()).ok().flatten();
+        let usage = hidden.map(|record| Recall::of(&record.ledger).spent_since(midnight)).unwrap_or_default();
+        if usage != Usage::default() {
+            self.held.record(Event::Carried { usage });
+        }
+        match self.held.archive(tidying) {
+            Err(error @ (LeaseError::Refused { .. } | LeaseError::Moved { .. })) if !tidying.is_empty() => {
+                self.engine.warn(Some(self.id()), &format!("its branch is left on the remote: {error}"));
+                Ok(self.held.archive(&[])?)
+            }
+            archived => Ok(archived?),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Trying out what Shiftwork will need of git and the remote when nobody is there to help.
+
+use std::time::Duration;
+
+use shiftwork_core::{Error, Result};
+use shiftwork_lease::{Oid, Pushed, RefStore, Update};
+
+use crate::command::complaint;
+use crate::{Author, GitStore, Repo};
+
+const OLDEST_GIT: (u32, u32) = (2, 38);
+const PATIENCE: Duration = Duration::from_secs(60);
+/// A signer that takes longer is waiting for a person.
+const SIGNING_PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Signing {
+    Off,
+    Unattended,
+}
+
+impl Repo {
+    pub fn probe_version(&self) -> Result<String> {
+        let text = self.git(["version"]).text()?;
+        let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse::<u32>().ok());
+        if numbers.next().zip(numbers.next()) >= Some(OLDEST_GIT) {
+            return Ok(text);
+        }
+        Err(Error::failed(format!("{text} is too old"))
+            .hint(format!("Install git {}.{} or newer.", OLDEST_GIT.0, OLDEST_GIT.1)))
+    }
+
+    pub fn probe_signing(&self) -> Result<Signing> {
+        if !self.git(["config", "--type=bool", "commit.gpgSign"]).text().is_ok_and(|value| value == "true") {
+            return Ok(Signing::Off);
+        }
+        let tree = self.git(["mktree"]).oid()?;
+        let commit = self.commit_tree(&tree, &[], &self.user().unwrap_or_else(Author::shiftwork), "Try signing\n");
+        commit.args(["-S"]).env("GPG_TTY", "/dev/null").timeout(SIGNING_PATIENCE).run().map(|()| Signing::Unattended).map_err(|error| {
+            error.hint("Use a key that needs no passphrase or touch, keep it unlocked in an agent, or set commit.gpgSign to false here.")
+        })
+    }
+}
+
+impl GitStore {
+    /// Creates, replaces and deletes a ref under `folder`, and says whether that remote has atomic pushes.
+    pub fn probe(&self, folder: &str, unique: &str) -> Result<bool> {
+        let name = format!("{folder}doctor/scratch/{unique}");
+        let commit = |message: &str| self.commit(&[("scratch", unique.as_bytes())], &[], message);
+        let (first, second): (Oid, Oid) = (commit("Create\n")?, commit("Replace\n")?);
+        let push = |verb: &str, update: Update| {
+            match self.push_atomic(&[update], PATIENCE) {
+            Pushed::Applied => Ok(()),
+            Pushed::Lost => Err(Error::failed(format!("cannot {verb} {name}: it moved"))),
+            Pushed::Refused(cause) | Pushed::Unknown(cause) => Err(Error::failed(format!("cannot {verb} {name}: {cause}"))
+                .hint("Allow this account to create, force-update and delete refs/sdlc/*, or set lease.authority to a remote that does.")),
+        }
+        };
+        push("create", Update::swap(&name, None, first.clone()))?;
+        let args = ["push", "--atomic", "--no-verify", "--", self.remotes().of(&name), &format!("{first}:{name}")];
+        let atomic = self.repo().git(args).timeout(PATIENCE).output()?;
+        let replaced = push("replace", Update::swap(&name, Some(first.clone()), second.clone()));
+        let deleted = push("delete", Update::delete(&name, if replaced.is_ok() { second } else { first }));
+        replaced.and(deleted).map(|()| !complaint(&atomic).contains("does not support --atomic"))
+    }
+}
