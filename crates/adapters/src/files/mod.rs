@@ -66,7 +66,7 @@ impl FilesTracker {
             return Err(Error::misconfigured(format!("files.dir is `{dir}`, which is not a folder of the repository"))
                 .hint("Give a path from the repository's top, such as `tasks` or `docs/tasks`."));
         }
-        if let Some(word) = self.shelf.statuses.clash() {
+        if let Some(word) = &self.shelf.statuses.clash {
             return Err(Error::misconfigured(format!("the status `{word}` would not stand for just one role"))
                 .hint("Give each of files.roles a word of its own."));
         }

@@ -101,6 +101,8 @@ impl Queue {
         match (&*file.reading, file.ids().pop()) {
             (Reading::Prose, _) => None,
             (Reading::Broken { flaw, .. }, _) => Some(Err(file.error(flaw))),
+            // Closing it would write a second file, under the name as it was decoded.
+            _ if file.path().contains('\u{fffd}') => failure("the file's name is not UTF-8".into(), "Rename it."),
             (_, None) => failure("the file's name cannot serve as an id".into(), "Add a line such as `id: T-12`."),
             (_, Some(id)) => match self.by_id[&id].iter().find(|other| **other != at) {
                 Some(other) => failure(
@@ -212,7 +214,7 @@ pub fn without_extension(path: &str) -> Option<&str> {
     path.rsplit_once('.').filter(|(_, extension)| extension.eq_ignore_ascii_case("md")).map(|(rest, _)| rest)
 }
 
-fn stem(path: &str) -> &str {
+pub fn stem(path: &str) -> &str {
     let name = path.rsplit('/').next().unwrap_or(path);
     without_extension(name).unwrap_or(name)
 }

@@ -10,7 +10,7 @@ use shiftwork_git::{Repo, TreeEntry};
 use shiftwork_lease::Oid;
 
 use super::past::{self, MAX_VERSIONS, Version, Versions};
-use super::queue::{File, Queue, without_extension};
+use super::queue::{File, Queue, stem, without_extension};
 use super::status::Statuses;
 use super::task::{MAX_FILE_BYTES, Reading};
 
@@ -70,9 +70,8 @@ impl Shelf {
         let file = |entry: &TreeEntry| {
             let mut reading = unread(entry).map_or_else(|| readings[&entry.oid].clone(), Arc::new);
             // A README may have frontmatter for a site generator, or be a link.
-            if reading.task().is_none()
-                && entry.path.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case("readme.md"))
-            {
+            let nameless = matches!(&*reading, Reading::Broken { ids: Some(ids), .. } if ids.is_empty());
+            if stem(&entry.path).eq_ignore_ascii_case("readme") && (nameless || LINK_MODES.contains(&&*entry.mode)) {
                 reading = Arc::new(Reading::Prose);
             }
             File { entry: entry.clone(), reading }

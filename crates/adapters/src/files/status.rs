@@ -18,27 +18,47 @@ const DROPPED: [&str; 10] = [
 ];
 
 pub struct Statuses {
-    /// A role's first spelling is the one that Shiftwork writes. `x/*` stands for anything under `x/`.
-    spellings: Vec<(Role, Vec<String>)>,
+    /// A role's first spelling is the one that Shiftwork writes.
+    spellings: Vec<Spelling>,
+    /// A word that would not be read back as the role that it is written for.
+    pub clash: Option<String>,
+}
+
+struct Spelling {
+    role: Role,
+    /// `x/*` stands for anything under `x/`.
+    word: String,
+    plain: String,
 }
 
 impl Statuses {
     pub fn new(roles: &FileRoles) -> Self {
-        let spelled = |role, own: &Option<String>, built_in: &[&str]| {
-            (role, own.clone().map_or_else(|| built_in.iter().map(|word| word.to_string()).collect(), |own| vec![own]))
-        };
-        let spellings = vec![
-            spelled(Role::Ready, &roles.ready, &["ready", "open/ready"]),
-            spelled(Role::Blocked, &roles.blocked, &["blocked", "in-progress/blocked", "open/blocked"]),
-            spelled(Role::Claimed, &roles.claimed, &["in-progress", "in-progress/*"]),
-            spelled(Role::Closed, &roles.done, &["closed/done", "done", "closed", "closed/*"]),
-            spelled(Role::Other, &roles.draft, &["draft", "planning/*"]),
+        let table: [(_, _, &[&str]); 5] = [
+            (Role::Ready, &roles.ready, &["ready", "open/ready"]),
+            (Role::Blocked, &roles.blocked, &["blocked", "in-progress/blocked", "open/blocked"]),
+            (Role::Claimed, &roles.claimed, &["in-progress", "in-progress/*"]),
+            (Role::Closed, &roles.done, &["closed/done", "done", "closed", "closed/*"]),
+            (Role::Other, &roles.draft, &["draft", "planning/*"]),
         ];
-        Self { spellings }
+        let mut statuses = Self { spellings: vec![], clash: None };
+        for (role, own, built_in) in &table {
+            let words = own.as_deref().map_or_else(|| built_in.to_vec(), |own| vec![own]);
+            let spelling = |word: &str| Spelling { role: role.clone(), word: word.into(), plain: plain(word) };
+            statuses.spellings.extend(words.into_iter().map(spelling));
+        }
+        // A word of the user's takes over from a built-in one.
+        statuses
+            .spellings
+            .sort_by_key(|spelling| table.iter().any(|(role, own, _)| *role == spelling.role && own.is_none()));
+        let clashes =
+            |(role, word): &(Role, &str)| plain(word).is_empty() || statuses.known(word).as_ref() != Some(role);
+        let written = table.map(|(role, ..)| (role.clone(), statuses.written(&role)));
+        let clash = written.into_iter().find(clashes).map(|(_, word)| word.into());
+        Self { clash, ..statuses }
     }
 
     pub fn written(&self, role: &Role) -> &str {
-        self.spellings.iter().find(|(known, _)| known == role).map_or("", |(_, words)| &words[0])
+        self.spellings.iter().find(|spelling| spelling.role == *role).map_or("", |spelling| &spelling.word)
     }
 
     pub fn names(&self) -> RoleNames {
@@ -51,43 +71,31 @@ impl Statuses {
         }
     }
 
-    /// A word that would not be read back as the role that it is written for.
-    pub fn clash(&self) -> Option<&str> {
-        let clashes = |(role, words): &&(Role, Vec<String>)| {
-            words[0].trim().is_empty() || self.known(&words[0]).as_ref() != Some(role)
-        };
-        self.spellings.iter().find(clashes).map(|(_, words)| &*words[0])
-    }
-
     pub fn known(&self, status: &str) -> Option<Role> {
         let status = plain(status);
-        let exact = self.words().find(|(_, word)| plain(word) == status).map(|(role, _)| role.clone());
-        let dropped = || DROPPED.contains(&status.strip_prefix("closed/").unwrap_or(&status)).then_some(Role::Dropped);
-        let under = |word: &str| word.strip_suffix('*').is_some_and(|prefix| status.starts_with(prefix));
-        exact.or_else(dropped).or_else(|| self.words().find(|(_, word)| under(word)).map(|(role, _)| role.clone()))
+        let role = |fits: &dyn Fn(&str) -> bool| {
+            self.spellings.iter().find(|spelling| fits(&spelling.plain)).map(|spelling| spelling.role.clone())
+        };
+        role(&|word| word == status)
+            .or_else(|| DROPPED.contains(&status.strip_prefix("closed/").unwrap_or(&status)).then_some(Role::Dropped))
+            .or_else(|| role(&|word| word.strip_suffix('*').is_some_and(|prefix| status.starts_with(prefix))))
     }
 
     /// Any other word is a state that people own, unless it looks like a slip. The error is what was likely meant.
-    pub fn role(&self, status: &str) -> Result<Role, String> {
+    pub fn role(&self, status: &str) -> Result<Role, &str> {
         if let Some(role) = self.known(status) {
             return Ok(role);
         }
         let status = plain(status);
-        let meant =
-            self.words().filter(|(role, word)| **role != Role::Other && !word.ends_with('*')).find(|(_, word)| {
-                let word = plain(word);
-                // `open/review` is no slip for `open/ready`, whatever their first halves share.
-                let (typed, known) = match (status.split_once('/'), word.split_once('/')) {
-                    (Some((a, typed)), Some((b, known))) if a == b => (typed, known),
-                    _ => (&*status, &*word),
-                };
-                nearest(typed, [known]).is_some()
-            });
-        meant.map_or(Ok(Role::Other), |(_, word)| Err(word.into()))
-    }
-
-    fn words(&self) -> impl Iterator<Item = (&Role, &str)> {
-        self.spellings.iter().flat_map(|(role, words)| words.iter().map(move |word| (role, word.as_str())))
+        let candidates = self.spellings.iter().filter(|known| known.role != Role::Other && !known.word.ends_with('*'));
+        let close = candidates.filter(|known| match (status.split_once('/'), known.plain.split_once('/')) {
+            // `open/review` is no slip for `open/ready`, whatever their first halves share.
+            (Some((a, typed)), Some((b, known))) if a == b => nearest(typed, [known]).is_some(),
+            _ => true,
+        });
+        let meant = nearest(&status, close.map(|known| known.plain.as_str()));
+        let meant = self.spellings.iter().find(|known| Some(&*known.plain) == meant);
+        meant.map_or(Ok(Role::Other), |known| Err(&known.word))
     }
 }
 

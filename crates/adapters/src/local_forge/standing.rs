@@ -72,10 +72,10 @@ fn taken_in(repo: &Repo, review: &Review, tip: Option<&Oid>, base: &Oid) -> Resu
         let by = arrival(repo, known, base)?;
         let merged = repo.resolve(&format!("{by}^2")).filter(|side| by != *known && repo.is_ancestor(known, side));
         let shared = grown.map(|tip| fork_point(repo, base, tip)).transpose()?.flatten();
-        return Ok(Some((
-            shared.filter(|shared| heads.contains(shared)).or(merged).unwrap_or_else(|| known.clone()),
-            by,
-        )));
+        // A branch that was started again from the base shares commits with it that were never its own.
+        let own = |shared: &Oid| Some(shared) == grown || merged.is_none() || !repo.is_ancestor(&by, shared);
+        let head = shared.filter(|shared| heads.contains(shared) && own(shared)).or(merged);
+        return Ok(Some((head.unwrap_or_else(|| known.clone()), by)));
     }
     if let Some(rewritten) = tip.filter(|_| grown.is_none()) {
         if !repo.is_ancestor(rewritten, base) {

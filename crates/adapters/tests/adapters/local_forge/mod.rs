@@ -1,17 +1,63 @@
+mod by_hand;
+mod commands;
 mod contract;
+mod records;
 
 use shiftwork_adapters::local_forge::LocalForge;
+use shiftwork_core::Result;
+use shiftwork_core::ports::Forge;
+use shiftwork_core::pull::{NewPull, PullRequest, PullState};
+use shiftwork_lease::{Held, Oid, PrNumber};
 
 use crate::files::project::Project;
+
+const BRANCH: &str = "task/T-1";
+const FIRST: PrNumber = PrNumber(1);
 
 struct Site {
     project: Project,
     forge: LocalForge,
 }
 
+fn held() -> Held {
+    shiftwork_testkit::memory::held(&"T-1".parse().unwrap())
+}
+
+fn open(forge: &LocalForge, branch: &str) -> Result<PullRequest> {
+    let body = "What changed.\n\n<!-- sdlc-lease: task=T-1 lease=a1 -->".into();
+    forge.open(&held(), &NewPull { title: "Add notes".into(), body, branch: branch.into(), base: "main".into() })
+}
+
 impl Site {
     fn new() -> Self {
         let project = Project::new();
         Self { forge: LocalForge::new(project.repo.clone(), project.store.clone()), project }
+    }
+
+    /// Review 1 has two commits, and the base has moved on since.
+    fn with_review() -> (Self, Oid) {
+        let site = Self::new();
+        site.project.push_unseen(BRANCH, &[("notes.txt", "one\n")]);
+        let head = site.project.push(BRANCH, &[("notes.txt", "one\ntwo\n"), ("second.txt", "second\n")]);
+        open(&site.forge, BRANCH).unwrap();
+        site.project.push("main", &[("other.txt", "other\n")]);
+        (site, head)
+    }
+
+    /// A forge that has only what the remote holds now.
+    fn elsewhere(&self, name: &str) -> LocalForge {
+        self.project.remote(&["gc", "-q", "--prune=now"]);
+        let (repo, store) = self.project.another_clone(name);
+        LocalForge::new(repo, store)
+    }
+
+    fn standing(&self) -> (PullState, Oid) {
+        self.project.sync();
+        let pull = self.forge.snapshot(FIRST).unwrap().unwrap();
+        (pull.state, pull.head)
+    }
+
+    fn changed_files(forge: &LocalForge) -> Vec<String> {
+        forge.diff(FIRST).unwrap().lines().filter_map(|line| line.strip_prefix("+++ b/")).map(String::from).collect()
     }
 }

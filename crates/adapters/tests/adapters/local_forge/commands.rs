@@ -1,0 +1,86 @@
+//! `shiftwork review …`
+
+use shiftwork_core::ports::Forge;
+use shiftwork_core::pull::{CheckState, FeedbackKind, PullState};
+
+use super::{BRANCH, FIRST, Site, open};
+
+#[test]
+fn a_merge_is_one_commit_by_the_user_however_often_it_is_asked_for() {
+    let (site, head) = Site::with_review();
+    let (base, checkout) =
+        (site.project.push_unseen("main", &[("raced.txt", "x")]), site.project.user(&["rev-parse", "HEAD"]));
+    let commit = site.forge.merge(FIRST, false).unwrap();
+    assert_eq!(site.forge.merge(FIRST, true).unwrap(), commit);
+    let log = site.project.remote(&["log", "-1", "--format=%H %P %an %s", "main"]);
+    assert_eq!(log, format!("{commit} {base} {head} user Merge review 1: Add notes"));
+    assert_eq!(site.project.user(&["rev-parse", "HEAD"]), checkout);
+}
+
+#[test]
+fn a_squash_has_no_footer_and_its_diff_outlasts_the_branch() {
+    let (site, _) = Site::with_review();
+    let base = site.project.remote(&["rev-parse", "main"]);
+    site.forge.merge(FIRST, true).unwrap();
+    assert_eq!(
+        site.project.remote(&["log", "-1", "--format=%P %B", "main"]),
+        format!("{base} Add notes\n\nWhat changed.")
+    );
+    assert_eq!([site.project.on_base("notes.txt"), site.project.on_base("other.txt")], ["one\ntwo\n", "other\n"]);
+    site.project.delete_branch(BRANCH);
+    assert_eq!(Site::changed_files(&site.elsewhere("late")), ["notes.txt", "second.txt"]);
+}
+
+#[test]
+fn a_conflict_and_a_closed_review_are_refused_with_a_way_forward() {
+    let (site, _) = Site::with_review();
+    let base = site.project.push("main", &[("notes.txt", "theirs\n")]);
+    let said = site.forge.merge(FIRST, false).unwrap_err().to_string();
+    assert!(said.starts_with("review 1 conflicts with `main` in notes.txt. `shiftwork pr-respond 1`"), "{said}");
+    for _ in 0..2 {
+        site.forge.close(FIRST).unwrap();
+    }
+    let said = site.forge.merge(FIRST, false).unwrap_err().to_string();
+    assert!(said.starts_with("review 1 is closed. `shiftwork retry`"), "{said}");
+    assert_eq!(site.project.remote(&["rev-parse", "main"]), base.as_str());
+}
+
+#[test]
+fn a_refused_merge_leaves_the_review_open() {
+    let (site, head) = Site::with_review();
+    site.project.protect_base();
+    assert!(site.forge.merge(FIRST, false).unwrap_err().to_string().contains("protected"));
+    assert_eq!(site.standing(), (PullState::Open, head));
+}
+
+#[test]
+fn a_merge_that_loses_a_race_does_not_take_commits_that_nobody_saw() {
+    let (site, _) = Site::with_review();
+    let unseen = site.project.push_unseen(BRANCH, &[("unseen.txt", "x")]);
+    site.project.push_unseen("main", &[("raced.txt", "x")]);
+    assert!(site.forge.merge(FIRST, false).unwrap_err().message.contains("new commits"));
+    assert_eq!(site.standing(), (PullState::Open, unseen));
+}
+
+#[test]
+fn bad_input_is_refused_and_writes_nothing() {
+    let (site, _) = Site::with_review();
+    site.project.finish("task/empty");
+    site.project.sync();
+    let before = site.project.remote(&["for-each-ref"]);
+    let comment =
+        |text: &str, line| site.forge.comment(FIRST, "reviewer", FeedbackKind::Comment, text, Some(("a".into(), line)));
+    for outcome in [
+        comment(" ", None),
+        comment(&"x".repeat(300_000), None),
+        comment("Here.", Some(0)),
+        site.forge.report_check(FIRST, "", CheckState::Passed, ""),
+        site.forge.close("7".parse().unwrap()),
+        open(&site.forge, "task/absent").map(drop),
+        open(&site.forge, "task/empty").map(drop),
+    ] {
+        assert!(outcome.unwrap_err().hint.is_some());
+    }
+    assert_eq!(site.project.remote(&["for-each-ref"]), before);
+    assert_eq!(site.forge.find("task/empty"), Ok(None));
+}
