@@ -122,7 +122,7 @@ impl Home {
         // A packaged Gitea comes with its own git.
         let path = format!("{}:/usr/bin:/bin", self.binary.parent().expect("a folder").display());
         let mut command = Command::new(program);
-        command.current_dir(&self.folder).env_clear().env("PATH", path).env("USER", "gitea");
+        command.current_dir(&self.folder).env_clear().env("PATH", path);
         command.env("HOME", &self.folder).env("GITEA_WORK_DIR", &self.folder);
         command.env("GITEA_CUSTOM", self.folder.join("custom"));
         if is_root() {
@@ -145,7 +145,7 @@ fn is_root() -> bool {
 fn app_ini(folder: &Path, port: u16) -> String {
     let folder = folder.display();
     format!(
-        "RUN_USER = gitea\nRUN_MODE = prod\nWORK_PATH = {folder}\n\
+        "RUN_MODE = prod\nWORK_PATH = {folder}\n\
          [server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = http://127.0.0.1:{port}/\n\
          DISABLE_SSH = true\nOFFLINE_MODE = true\n\
          [database]\nDB_TYPE = sqlite3\nPATH = {folder}/gitea.db\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 60000\n\

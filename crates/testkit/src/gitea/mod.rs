@@ -2,6 +2,7 @@
 //!
 //! `SHIFTWORK_GITEA` names the binary. A test binary starts one server, and each test makes a [`Project`] of its own.
 
+mod actions;
 mod instance;
 mod issues;
 mod pulls;

@@ -4,14 +4,14 @@ use std::cell::Cell;
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use shiftwork_core::Result;
 use shiftwork_core::pull::{Check, CheckState};
+use shiftwork_core::{ErrorKind, Result};
 use url::Url;
 
 use crate::gitea::api::horizon;
 use crate::gitea::repository::Repository;
 use crate::gitea::wire::{Pull, Status, or_empty};
-use crate::http::{Reply, encode};
+use crate::http::{Reply, Request, encode};
 
 const LOG_TAIL_BYTES: usize = 64 * 1024;
 const RUNS: &str = "/actions/runs/";
@@ -60,20 +60,34 @@ pub fn check(pull: &Pull, status: &Status) -> Check {
 
 /// The end of the job's log, or else the status's description. No other CI's address is ever visited.
 pub fn log(code: &Repository, head: &str, check: &Check) -> Result<String> {
-    if let Some(job) = check.url.as_deref().map(|url| job_at(code, head, url)).transpose()?.flatten() {
-        let reply =
-            code.api.client.send(&code.get(&format!("/actions/jobs/{job}/logs")).download_tail(LOG_TAIL_BYTES))?;
-        // A log expires, and a job that never started has none.
-        if reply.status != 404 {
-            return Ok(code.api.client.success(reply)?.body);
-        }
+    let page = check.url.as_deref().and_then(|url| {
+        let (run, job) = url.rsplit_once(RUNS)?.1.split_once("/jobs/")?;
+        Some((run.parse().ok()?, job.parse().ok()?))
+    });
+    if let Some((run, job)) = page
+        && let Some(log) = job_log(code, head, run, job)?
+    {
+        return Ok(log);
     }
     let status = latest(code, head)?.all.into_iter().find(|status| status.context == check.name);
     Ok(status.map(|status| status.description).unwrap_or_default())
 }
 
+/// `None` if the log has expired, or the token has no way to it.
+fn job_log(code: &Repository, head: &str, run: u64, job: u64) -> Result<Option<String>> {
+    let request = match job_id(code, head, run, job)? {
+        Some(id) => code.get(&format!("/actions/jobs/{id}/logs")),
+        // Web pages take no token.
+        None if code.settings()?.private => return Ok(None),
+        None => Request::get(format!("{}{}{RUNS}{run}/jobs/{job}/logs", code.api.web, code.name)),
+    };
+    let reply = code.api.client.send(&request.download_tail(LOG_TAIL_BYTES))?;
+    let is_sign_in_page = reply.header("content-type").is_some_and(|kind| kind.starts_with("text/html"));
+    Ok((reply.is_success() && !is_sign_in_page).then_some(reply.body))
+}
+
 /// A job's page counts runs within the repository and jobs within the run, and the API goes by ids.
-fn job_at(code: &Repository, head: &str, url: &str) -> Result<Option<u64>> {
+fn job_id(code: &Repository, head: &str, run: u64, job: u64) -> Result<Option<u64>> {
     #[derive(Deserialize)]
     struct Entry {
         id: u64,
@@ -84,14 +98,11 @@ fn job_at(code: &Repository, head: &str, url: &str) -> Result<Option<u64>> {
         #[serde(alias = "workflow_runs", deserialize_with = "or_empty")]
         jobs: Vec<Entry>,
     }
-    let Some((run, job)) = url.rsplit_once(RUNS).and_then(|(_, rest)| rest.split_once("/jobs/")) else {
-        return Ok(None);
-    };
     let find = |request, page: String| -> Result<Option<u64>> {
         match code.api.pages(&request, |reply| Ok(reply.json::<Page>()?.jobs), |_| false) {
             Ok(all) => Ok(all.into_iter().find(|entry| entry.html_url.ends_with(&page)).map(|entry| entry.id)),
-            // The address only looks like one of Actions, or this Gitea is older than that part of the API.
-            Err(error) if error.kind == shiftwork_core::ErrorKind::NotFound => Ok(None),
+            // Only the repository's owner may list its runs, and an older Gitea has no such list.
+            Err(error) if matches!(error.kind, ErrorKind::Auth | ErrorKind::NotFound) => Ok(None),
             Err(error) => Err(error),
         }
     };

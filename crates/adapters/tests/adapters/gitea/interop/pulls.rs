@@ -102,3 +102,27 @@ fn an_idle_tick_costs_one_request_and_one_for_each_pull_request_and_misses_no_co
     setting.project.comment(Who::Colleague, numbers[1].0, "A remark.");
     assert_eq!(tick().1, 1);
 }
+
+#[test]
+#[ignore = "interop: needs Gitea"]
+fn a_failed_actions_job_gives_its_own_log_where_gitea_allows() {
+    let mut setting = Setting::bare();
+    let job = "{runs-on: tests, steps: [{run: make}]}";
+    let workflow = format!("name: ci\non: pull_request\njobs:\n  lint: {job}\n  unit: {job}\n");
+    setting.project.commit("main", ".gitea/workflows/ci.yml", &workflow);
+    let number = setting.open("task/a", "A change").number;
+    setting.project.fail_jobs(2, |name| format!("{name} found a fault"));
+    let pull =
+        eventually("both have failed", || Some(setting.pull(number)).filter(|it| it.failed_checks().count() == 2));
+    assert!(pull.checks[0].url.as_ref().unwrap().starts_with(setting.project.server_url()));
+    for (private, who, readable) in [(false, Who::Bot, true), (true, Who::Bot, false), (true, Who::Admin, true)] {
+        setting.project.configure(json!({"private": private}));
+        setting.around.variables.insert("GITEA_TOKEN".into(), setting.project.token(who).into());
+        setting.restart();
+        for (check, name) in pull.checks.iter().zip(["lint", "unit"]) {
+            let log = setting.forge.check_log(&pull, check).unwrap();
+            let expected = if readable { format!("{name} found a fault") } else { "Failing after".into() };
+            assert!(log.contains(&expected), "private: {private}, {who:?}: {log}");
+        }
+    }
+}
