@@ -54,7 +54,7 @@ impl Reading {
         if bytes.len() > MAX_FILE_BYTES {
             return Self::too_large();
         } else if bytes.contains(&0) {
-            return Self::opaque("the file is not UTF-8 text", "Save it as UTF-8.");
+            return Self::opaque("the file is not UTF-8 text: it holds NUL bytes", "Save it as UTF-8, without them.");
         } else if bytes.starts_with(b"version https://git-lfs") {
             return Self::opaque("the file is kept in Git LFS", "Take task files out of LFS in .gitattributes.");
         }
@@ -170,7 +170,8 @@ impl Task {
 
 /// A heading that opens the body and gives the title is not repeated in the body.
 pub fn title_and_body(title: Option<String>, body: &str) -> (Option<String>, String) {
-    let body = body.replace("\r\n", "\n").replace('\r', "\n");
+    // Where `#` takes the Option key, the space after it often comes out as a no-break space.
+    let body = body.replace("\r\n", "\n").replace('\r', "\n").replace("#\u{a0}", "# ");
     let mut events = Parser::new(&body).into_offset_iter();
     let heading =
         events.find(|(event, _)| matches!(event, Event::Start(Tag::Heading { .. }))).and_then(|(_, whole)| {

@@ -39,6 +39,7 @@ fn a_file_as_people_save_or_type_it_reads_like_a_clean_one() {
         changed(" [api, ui]", "\n- api\n- \"ui\""),
         changed(" [api, ui]", "\n\t- api # first\n\n\t- ui"),
         changed(" [api, ui]", " [\n  api,\n  ui,\n]"),
+        changed("# Fix: #12", "#\u{a0}Fix:\u{a0}#12"),
         changed("# Fix: #12", "Fix: #12\n==="),
     ];
     let dates =
