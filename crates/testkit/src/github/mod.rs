@@ -1,1 +1,207 @@
-//! github
+//! A stateful fake GitHub that serves the real client over loopback.
+//!
+//! Pull requests take their heads, conflicts and merges from a real bare repository. Other repositories exist as
+//! soon as someone files an issue in them, and hold only issues.
+
+mod gate;
+mod git;
+mod graphql;
+mod model;
+mod person;
+mod pulls;
+mod render;
+mod rest;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use shiftwork_core::pull::PullState;
+use shiftwork_core::role::RoleNames;
+use shiftwork_lease::Oid;
+
+use crate::server::{Reply, Server};
+use model::Hub;
+pub use model::Settings;
+pub use person::Person;
+pub use pulls::Merge;
+
+/// The user whose token [`FakeGitHub::token`] gives.
+pub const ACCOUNT: &str = "worker";
+/// The app whose token [`FakeGitHub::app_token`] gives.
+pub const APP: &str = "github-actions[bot]";
+pub const MEMBER: &str = "colleague";
+pub const STRANGER: &str = "stranger";
+pub const BOT: &str = "triage[bot]";
+const APP_TOKEN: &str = "ghs_fake0app0token";
+
+pub struct FakeGitHub {
+    hub: Arc<Mutex<Hub>>,
+    server: Server,
+    /// Job logs are at another origin, as on GitHub.
+    _logs: Server,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct IssueView {
+    pub number: u64,
+    pub title: String,
+    pub body: String,
+    pub labels: Vec<String>,
+    pub assignees: Vec<String>,
+    /// Why it is closed, such as `completed` or `not_planned`.
+    pub closed: Option<String>,
+    /// Author and text, oldest first.
+    pub comments: Vec<(String, String)>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct PullView {
+    pub number: u64,
+    pub title: String,
+    pub body: String,
+    pub state: PullState,
+    pub branch: String,
+    pub base: String,
+    pub head: Oid,
+    /// Author and text, oldest first.
+    pub comments: Vec<(String, String)>,
+    /// The same for each inline thread.
+    pub threads: Vec<Vec<(String, String)>>,
+}
+
+impl FakeGitHub {
+    /// With no labels, issues or pull requests. `bare_repo` is not looked at until there is a pull request.
+    pub fn start(owner: &str, repo: &str, bare_repo: &Path) -> Self {
+        let hub = Arc::new(Mutex::new(Hub::new(format!("{owner}/{repo}"), bare_repo)));
+        let (for_logs, for_api) = (hub.clone(), hub.clone());
+        let logs = Server::start(move |request| {
+            assert_eq!(request.header("authorization"), None, "the token reached the host of the logs");
+            let hub = for_logs.lock();
+            let check = hub.checks.iter().find(|check| request.path == format!("/{}", check.id));
+            check.map_or(Reply::empty(404), |check| Reply::text(200, &check.log_as_served()))
+        });
+        hub.lock().logs_url = logs.url();
+        let specs = gate::Specs::load();
+        let server = Server::validated(specs.clone(), move |request| for_api.lock().serve(request, specs.as_ref()));
+        Self { hub, server, _logs: logs }
+    }
+
+    /// For `github.api_url`.
+    pub fn api_url(&self) -> String {
+        format!("{}{}", self.server.url(), gate::PREFIX)
+    }
+
+    pub fn token(&self) -> String {
+        self.hub.lock().settings.token.clone()
+    }
+
+    /// An Actions token, which has no user.
+    pub fn app_token(&self) -> String {
+        APP_TOKEN.into()
+    }
+
+    /// For the request log and for faults. REST is under `/api/v3`, and GraphQL at `/api/graphql`.
+    pub fn server(&self) -> &Server {
+        &self.server
+    }
+
+    /// How many requests have counted against the quota, REST and GraphQL together.
+    pub fn counted(&self) -> usize {
+        self.hub.lock().counted
+    }
+
+    /// What the GraphQL queries have cost, by GitHub's formula.
+    pub fn points(&self) -> u64 {
+        self.hub.lock().points
+    }
+
+    pub fn set(&self, change: impl FnOnce(&mut Settings)) {
+        change(&mut self.hub.lock().settings);
+    }
+
+    /// Makes everything that has happened so far that much older.
+    pub fn age(&self, by: Duration) {
+        self.hub.lock().aged += by;
+    }
+
+    /// While `lagging`, lists that are filtered by label show the issues as they were at this call.
+    pub fn lag_lists(&self, lagging: bool) {
+        let mut hub = self.hub.lock();
+        hub.lagged = lagging.then(|| hub.issues.clone());
+    }
+
+    /// Defines the default role labels, as `setup-github` would.
+    pub fn define_role_labels(&self) {
+        self.member().define_labels(&RoleNames::default().all());
+    }
+
+    /// Someone who may write to the repository.
+    pub fn member(&self) -> Person<'_> {
+        self.person(MEMBER)
+    }
+
+    pub fn stranger(&self) -> Person<'_> {
+        self.person(STRANGER)
+    }
+
+    pub fn bot(&self) -> Person<'_> {
+        self.person(BOT)
+    }
+
+    /// A stranger, unless named in [`Settings::writers`].
+    pub fn person(&self, login: &str) -> Person<'_> {
+        Person { hub: &self.hub, login: login.into(), repo: self.hub.lock().home.clone() }
+    }
+
+    /// The labels that are defined: name, colour and description.
+    pub fn labels(&self) -> Vec<(String, String, String)> {
+        let hub = self.hub.lock();
+        let own = hub.labels.iter().filter(|label| label.repo == hub.home);
+        own.map(|label| (label.name.clone(), label.colour.clone(), label.description.clone())).collect()
+    }
+
+    pub fn issues(&self) -> Vec<IssueView> {
+        self.member().issues()
+    }
+
+    #[track_caller]
+    pub fn issue(&self, number: u64) -> IssueView {
+        self.issues().into_iter().find(|issue| issue.number == number).expect("an issue with that number")
+    }
+
+    pub fn pulls(&self) -> Vec<PullView> {
+        let mut hub = self.hub.lock();
+        hub.follow_branches();
+        let view = |issue: &model::Issue| {
+            let pull = issue.pull.as_ref()?;
+            Some(PullView {
+                number: issue.number,
+                title: issue.title.clone(),
+                body: issue.text.body.clone(),
+                state: issue.pull_state(),
+                branch: pull.branch.clone(),
+                base: pull.base.clone(),
+                head: Oid::new(&pull.head),
+                comments: model::said(&issue.comments),
+                threads: pull.threads.iter().map(|thread| model::said(&thread.comments)).collect(),
+            })
+        };
+        hub.issues.iter().filter_map(view).collect()
+    }
+
+    #[track_caller]
+    pub fn pull(&self, number: u64) -> PullView {
+        self.pulls().into_iter().find(|pull| pull.number == number).expect("a pull request with that number")
+    }
+
+    /// Commits one file to `branch` of the bare repository. A new branch starts from the default one, if that exists.
+    pub fn push(&self, branch: &str, path: &str, content: &str) -> Oid {
+        Oid::new(self.hub.lock().git.commit_file(branch, path, content))
+    }
+
+    pub fn delete_branch(&self, branch: &str) {
+        self.hub.lock().git.must(&["update-ref", "-d", &format!("refs/heads/{branch}")]);
+    }
+}

@@ -59,6 +59,10 @@ impl Issues {
         let id = address.id(&self.api.code);
         self.change(&id, |issue| {
             self.swap_labels(None, issue, &labels, &[])?;
+            if !new.assignees.is_empty() {
+                let request = Request::post(address.path("/assignees"), json!({"assignees": new.assignees}));
+                self.api.client.ok(&request.repeatable())?;
+            }
             if let Some(parent) = parent.filter(|parent| issue.parent().as_ref() != Some(parent.address())) {
                 let linked = self.add_link(None, parent.address().path("/sub_issues"), "sub_issue_id", issue);
                 self.note_write(&parent);

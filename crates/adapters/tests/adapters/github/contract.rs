@@ -1,0 +1,117 @@
+//! The contract suites.
+
+use shiftwork_core::ports::{Forge, Tracker};
+use shiftwork_core::pull::{CheckState, FeedbackKind};
+use shiftwork_core::role::Role;
+use shiftwork_lease::{ItemId, Oid, PrNumber};
+use shiftwork_testkit::contract::{ForgeFixture, TrackerFixture};
+use shiftwork_testkit::github::Merge;
+
+use super::{Site, id};
+
+mod tracker {
+    shiftwork_testkit::tracker_contract! { fixture: super::Site::new() }
+}
+
+mod forge {
+    shiftwork_testkit::forge_contract! { fixture: super::Site::with_code() }
+}
+
+fn number(id: &ItemId) -> u64 {
+    id.as_str()["gh-".len()..].parse().unwrap()
+}
+
+impl TrackerFixture for Site {
+    fn tracker(&self) -> &dyn Tracker {
+        &*self.tracker
+    }
+
+    fn file(&self, title: &str, body: &str, role: &Role) -> ItemId {
+        id(self.member().file(title, body, self.tracker.traits().names.name(role).as_slice()))
+    }
+
+    fn give_role(&self, id: &ItemId, role: &Role) {
+        let names = &self.tracker.traits().names;
+        names.all().into_iter().for_each(|name| self.member().unlabel(number(id), name));
+        names.name(role).into_iter().for_each(|name| self.add_label(id, name));
+    }
+
+    fn edit(&self, id: &ItemId, body: &str) {
+        self.member().edit(number(id), body);
+    }
+
+    fn close(&self, id: &ItemId, role: &Role) {
+        self.member().close_as(number(id), if *role == Role::Closed { "completed" } else { "not_planned" });
+    }
+
+    fn missing_id(&self) -> ItemId {
+        id(9999)
+    }
+
+    fn comment(&self, id: &ItemId, text: &str) {
+        self.member().comment(number(id), text);
+    }
+
+    fn comment_as_stranger(&self, id: &ItemId, text: &str) {
+        self.stranger().comment(number(id), text);
+    }
+
+    fn add_label(&self, id: &ItemId, label: &str) {
+        self.member().label(number(id), label);
+    }
+
+    /// A 304 is free.
+    fn requests(&self) -> usize {
+        self.counted()
+    }
+}
+
+impl ForgeFixture for Site {
+    fn forge(&self) -> &dyn Forge {
+        &*self.forge
+    }
+
+    fn push(&self, branch: &str, path: &str, content: &str) -> Oid {
+        self.fake.push(branch, path, content)
+    }
+
+    fn delete_branch(&self, branch: &str) {
+        self.fake.delete_branch(branch);
+    }
+
+    fn review(&self, number: PrNumber, kind: FeedbackKind, text: &str) {
+        self.member().review(number.0, kind, text);
+    }
+
+    fn comment_on_line(&self, number: PrNumber, path: &str, line: u32, text: &str) {
+        self.member().comment_on_line(number.0, path, line, text);
+    }
+
+    fn report_check(&self, number: PrNumber, name: &str, state: CheckState, log: &str) {
+        self.bot().report_check(number.0, name, state, log);
+    }
+
+    fn merge(&self, number: PrNumber) {
+        self.member().merge(number.0, Merge::Commit);
+    }
+
+    fn squash(&self, number: PrNumber) {
+        self.member().merge(number.0, Merge::Squash);
+    }
+
+    fn close(&self, number: PrNumber) {
+        self.member().close(number.0);
+    }
+
+    fn resolve_threads(&self, number: PrNumber) {
+        self.member().resolve_threads(number.0);
+    }
+
+    fn comment_as_stranger(&self, number: PrNumber, text: &str) {
+        self.stranger().comment(number.0, text);
+    }
+
+    fn open_from_fork(&self, branch: &str) -> PrNumber {
+        PrNumber(self.stranger().open_from_fork("", branch, "main"))
+    }
+}

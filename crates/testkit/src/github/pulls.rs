@@ -1,0 +1,150 @@
+//! Pull requests, as they follow the bare repository.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use shiftwork_core::pull::CheckState;
+
+use super::git::Relation;
+use super::model::{Hub, Moment, Text};
+
+static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +#([0-9]{1,9})").expect("a valid pattern")
+});
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Merge {
+    Commit,
+    Squash,
+}
+
+#[derive(Clone)]
+pub(super) struct Pull {
+    pub branch: String,
+    pub base: String,
+    pub head: String,
+    pub pushed: Moment,
+    /// The repository that the branch is in, if it is another.
+    pub fork: Option<String>,
+    pub relation: Relation,
+    pub reviews: Vec<(&'static str, Text)>,
+    pub threads: Vec<Thread>,
+}
+
+#[derive(Clone)]
+pub(super) struct Thread {
+    pub path: String,
+    pub line: u32,
+    pub resolved: bool,
+    pub comments: Vec<Text>,
+}
+
+pub(super) struct Check {
+    pub id: u64,
+    pub head: String,
+    pub name: String,
+    /// `None` for a commit status.
+    pub workflow: Option<String>,
+    pub state: CheckState,
+    pub log: String,
+    pub at: Moment,
+}
+
+impl Check {
+    pub fn log_as_served(&self) -> String {
+        let end = ["##[error]Process completed with exit code 1.", "Post job cleanup.", "Cleaning up orphan processes"];
+        self.log.lines().chain(end).map(|line| format!("2026-01-01T00:00:00.0000000Z {line}\r\n")).collect()
+    }
+}
+
+impl Hub {
+    #[track_caller]
+    pub fn pull_mut(&mut self, at: usize) -> &mut Pull {
+        self.issues[at].pull.as_mut().expect("a pull request, not an issue")
+    }
+
+    /// An open pull request follows its branch. It is closed when that goes, and merged when the base takes it in.
+    pub fn follow_branches(&mut self) {
+        let follows = |at: &usize| {
+            self.issues[*at].closed.is_none() && self.issues[*at].pull.as_ref().is_some_and(|pull| pull.fork.is_none())
+        };
+        let open: Vec<_> = (0..self.issues.len()).filter(follows).collect();
+        let branches = if open.is_empty() { return } else { self.git.branches() };
+        for at in open {
+            let pull = self.pull_mut(at);
+            let (Some(head), Some(base)) = (branches.get(&pull.branch), branches.get(&pull.base)) else {
+                self.close(at, "closed");
+                continue;
+            };
+            if pull.head != *head {
+                pull.head = head.clone();
+                self.pull_mut(at).pushed = self.touch(at);
+            }
+            self.pull_mut(at).relation = self.git.relation(head, base);
+            if self.pull_mut(at).relation.contained {
+                self.close(at, "merged");
+            }
+        }
+    }
+
+    /// The error is GitHub's reason for a 422.
+    pub fn open_pull(
+        &mut self,
+        by: &str,
+        [title, body, branch, base]: [&str; 4],
+        fork: Option<String>,
+    ) -> Result<usize, String> {
+        let branches = self.git.branches();
+        let base_tip = branches.get(base).ok_or("base is invalid")?;
+        let head = if fork.is_some() { base_tip } else { branches.get(branch).ok_or("head is invalid")? };
+        let mut open =
+            self.issues.iter().filter(|issue| issue.closed.is_none()).filter_map(|issue| issue.pull.as_ref());
+        if open.any(|pull| pull.branch == branch && pull.base == base && pull.fork == fork) {
+            return Err(format!("A pull request already exists for {branch}."));
+        }
+        let relation = self.git.relation(head, base_tip);
+        if relation.contained && fork.is_none() {
+            return Err(format!("No commits between {base} and {branch}"));
+        }
+        let at = self.file(&self.home.clone(), by, title, body);
+        let [branch, base, head] = [branch, base, head].map(String::from);
+        let pushed = self.issues[at].updated;
+        self.issues[at].pull =
+            Some(Pull { branch, base, head, pushed, fork, relation, reviews: vec![], threads: vec![] });
+        for issue in self.closed_by(body) {
+            self.issues[issue].linked_pulls.push(at);
+        }
+        Ok(at)
+    }
+
+    fn closed_by(&self, text: &str) -> Vec<usize> {
+        CLOSING.captures_iter(text).filter_map(|found| self.find(&self.home, found[1].parse().ok()?)).collect()
+    }
+
+    /// Each inline comment comes wrapped in a review with no text.
+    pub fn comment_inline(&mut self, at: usize, thread: usize, by: &str, body: &str) -> Text {
+        let (wrapper, text) = (self.text(by, ""), self.text(by, body));
+        self.pull_mut(at).reviews.push(("COMMENTED", wrapper));
+        self.pull_mut(at).threads[thread].comments.push(text.clone());
+        self.touch(at);
+        text
+    }
+
+    /// Closing keywords in the body or a commit close their issues, if the base is the default branch.
+    pub fn merge(&mut self, at: usize, method: Merge) {
+        self.follow_branches();
+        assert!(self.issues[at].closed.is_none(), "only an open pull request can be merged");
+        let Pull { base, head, relation, .. } = self.pull_mut(at).clone();
+        let tree = relation.merged_tree.expect("a pull request with conflicts cannot be merged");
+        let base_tip = self.git.branches()[&base].clone();
+        let messages = self.git.must(&["log", "--format=%B", &format!("{base_tip}..{head}")]);
+        let parents = if method == Merge::Squash { vec![&*base_tip] } else { vec![&*base_tip, &*head] };
+        self.git.commit(&base, &tree, &parents, &format!("{} (#{})", self.issues[at].title, self.issues[at].number));
+        self.close(at, "merged");
+        if base == self.git.default_branch() {
+            for issue in self.closed_by(&format!("{}\n{messages}", self.issues[at].text.body)) {
+                self.close(issue, "completed");
+            }
+        }
+    }
+}
