@@ -97,7 +97,7 @@ impl Api {
     pub fn mutate(&self, held: Option<&Held>, mutation: &str, variables: Value) -> Result<Value> {
         let request = Request::post("", json!({"query": mutation, "variables": variables})).repeatable();
         let request = held.into_iter().fold(request, Request::under);
-        let payload = self.data(self.client.send(&request)?)?["done"].take();
+        let payload = take(self.data(self.client.send(&request)?)?, "/done");
         if payload["success"] != true {
             return Err(Error::failed("Linear did not apply a change, and gave no reason")
                 .hint("Check that the issue is not archived, and that the key may write to its team."));
@@ -118,8 +118,9 @@ impl Api {
     /// One page of a connection that is aliased `page`, at the root or under `owner`.
     pub fn page<T: DeserializeOwned>(&self, query: &str, mut variables: Value, after: Option<&str>) -> Result<Page<T>> {
         variables["after"] = json!(after);
-        let mut data: Value = self.query(query, variables)?;
-        parse(if data["owner"].is_object() { data["owner"]["page"].take() } else { data["page"].take() })
+        let data: Value = self.query(query, variables)?;
+        let at = if data["owner"].is_object() { "/owner/page" } else { "/page" };
+        parse(take(data, at))
     }
 
     pub fn all<T: DeserializeOwned>(&self, query: &str, variables: Value) -> Result<Vec<T>> {
@@ -150,7 +151,7 @@ impl Api {
                 ErrorKind::NotFound => Error::misconfigured(error.message).hint("Check `linear.api_url`."),
                 _ => error,
             })?;
-            return Ok(reply.json::<Value>()?.get_mut("data").map(Value::take).unwrap_or_default());
+            return Ok(take(reply.json()?, "/data"));
         };
         let (kind, hint) = if complaint.message.starts_with("Entity not found") {
             (ErrorKind::NotFound, "Check that it exists, and that the key may see its team.")
@@ -167,6 +168,10 @@ impl Api {
         };
         Err(Error::new(kind, format!("Linear refused a request: {}", self.client.clean(&said))).hint(hint))
     }
+}
+
+fn take(mut value: Value, pointer: &str) -> Value {
+    value.pointer_mut(pointer).map(Value::take).unwrap_or_default()
 }
 
 pub(super) fn parse<T: DeserializeOwned>(data: Value) -> Result<T> {

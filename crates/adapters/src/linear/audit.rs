@@ -101,9 +101,10 @@ impl Session<'_> {
         self.mirror.site.viewer = reply.viewer;
         self.mirror.site.team = reply.team.team.complete(self.api)?;
         self.check_members(reply.team.members);
-        self.check_labels(reply.issue_labels);
         reply.related.nodes.into_iter().for_each(|related| self.check_relatives(related));
-        self.check_queue(reply.issues)
+        self.check_queue(reply.issues)?;
+        self.check_labels(reply.issue_labels);
+        Ok(())
     }
 
     /// A new relative shows in the pulse, so only issues that have one need checking.
@@ -130,7 +131,9 @@ impl Session<'_> {
     fn check_labels(&mut self, page: Page<Label>) {
         let next = page.next();
         page.nodes.into_iter().for_each(|label| self.take_label(label));
-        if let Some(seen) = self.mirror.audit.labels.turn(next) {
+        if let Some(mut seen) = self.mirror.audit.labels.turn(next) {
+            // One that an issue carries exists, whatever a lagging list says.
+            seen.extend(self.mirror.issues.values().flat_map(|issue| issue.standing.label_ids.clone()));
             self.mirror.site.labels.retain(|id, _| seen.contains(id));
         }
     }

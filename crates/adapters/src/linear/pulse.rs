@@ -46,10 +46,16 @@ fn stamp(node: &Value) -> Result<Stamp> {
 }
 
 impl Head {
-    /// What was not in the head, or `None` if there is too much. It reads on until half a page is old, since a
+    /// What was not in the head, or `None` if that cannot be told. It reads on until half a page is old, since a
     /// change that shows late is filed under its own time.
     fn news(&self, api: &Api, feed: &Connection, mut page: Page<Value>) -> Result<Option<Vec<Value>>> {
         let (newest, mut news) = (self.0.last().map(|stamp| stamp.updated_at), vec![]);
+        // The schema does not promise the direction. Were it to change, a head would never move.
+        if let [first, .., last] = &page.nodes[..]
+            && stamp(first)?.updated_at < stamp(last)?.updated_at
+        {
+            return Ok(None);
+        }
         for _ in 0..MAX_PAGES {
             let (next, length, mut old) = (page.next(), page.nodes.len(), 0);
             for node in page.nodes {

@@ -1,1 +1,160 @@
-//! linear
+//! A stateful Linear workspace behind its GraphQL endpoint.
+//!
+//! Where Linear's behaviour is not published, the fake takes the less convenient course: a comment, a relation or an
+//! attachment does not move its issue's `updatedAt`, and what is deleted leaves no trace.
+
+mod mutations;
+mod people;
+mod quota;
+mod reads;
+mod store;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use shiftwork_lease::Clock;
+
+use crate::server::{Fault, Reply, Request, Server};
+use crate::spec::{GraphQl, execute};
+pub use people::{Actor, Acts};
+use quota::{MAX_COMPLEXITY, Quota, complexity};
+use store::Store;
+
+pub const TOKEN: &str = "lin_api_0123456789abcdef";
+pub const WORKSPACE: &str = "acme";
+/// The team with the queue. [`OTHER_TEAM`] has states of the same names.
+pub const TEAM: &str = "ENG";
+pub const OTHER_TEAM: &str = "OPS";
+/// The user whom [`TOKEN`] stands for. The team's other users are `colleague` and the guest `guest`; `stranger` is in
+/// the workspace only.
+pub const ACCOUNT: &str = "shiftwork";
+
+struct Workspace {
+    store: Store,
+    /// What lists show while they lag.
+    frozen: Option<Store>,
+    page_size: usize,
+    quota: Quota,
+}
+
+pub struct FakeLinear {
+    pub server: Server,
+    workspace: Arc<Mutex<Workspace>>,
+}
+
+impl FakeLinear {
+    /// With no issues, and no labels but `Bug`.
+    pub fn start(clock: Arc<dyn Clock>) -> Self {
+        let workspace = Workspace { store: Store::new(clock), frozen: None, page_size: 250, quota: Quota::default() };
+        let workspace = Arc::new(Mutex::new(workspace));
+        let served = Arc::clone(&workspace);
+        let server =
+            Server::validated(GraphQl::load("linear.schema.graphql"), move |request| served.lock().answer(request));
+        Self { server, workspace }
+    }
+
+    /// For `linear.api_url`.
+    pub fn url(&self) -> String {
+        format!("{}/graphql", self.server.url())
+    }
+
+    pub fn by(&self, actor: Actor) -> Acts<'_> {
+        Acts { fake: self, actor }
+    }
+
+    pub fn colleague(&self) -> Acts<'_> {
+        self.by(Actor::User("colleague"))
+    }
+
+    /// No page holds more than this, whatever was asked for.
+    pub fn shorten_pages(&self, size: usize) {
+        self.workspace.lock().page_size = size;
+    }
+
+    /// While they lag, the lists at the root show the workspace as it is now. Direct reads never lag.
+    pub fn lag_lists(&self, lagging: bool) {
+        let mut workspace = self.workspace.lock();
+        workspace.frozen = lagging.then(|| workspace.store.clone());
+    }
+
+    /// Refuses the next `times` requests as Linear does: with HTTP 400.
+    pub fn rate_limit(&self, times: usize, retry_after_seconds: u64) {
+        self.server.inject(
+            "POST /graphql",
+            times,
+            Fault::Reply(rate_limited().header("Retry-After", retry_after_seconds)),
+        );
+    }
+
+    /// Applies `fault` to the next `times` requests whose query holds `word`, such as `issueCreate`.
+    pub fn inject(&self, word: &'static str, times: usize, fault: Fault) {
+        self.server.inject_when(move |request| query(request).contains(word), times, fault);
+    }
+
+    pub fn requests(&self) -> usize {
+        self.server.count("* /**")
+    }
+
+    /// How many requests so far have `word` in their query.
+    pub fn count(&self, word: &str) -> usize {
+        self.server.log().iter().filter(|exchange| query(&exchange.request).contains(word)).count()
+    }
+
+    /// The complexity of all requests so far.
+    pub fn points(&self) -> u64 {
+        self.server.log().iter().map(|exchange| complexity(&exchange.request.json)).sum()
+    }
+
+    /// Uses up hourly points, as the user's other tools would.
+    pub fn spend(&self, points: u64) {
+        let mut workspace = self.workspace.lock();
+        let now = workspace.store.clock.now();
+        assert!(workspace.quota.charge(now, points), "there are not {points} points left");
+    }
+}
+
+fn query(request: &Request) -> &str {
+    request.json["query"].as_str().unwrap_or_default()
+}
+
+fn error(message: &str, kind: &str, code: &str) -> Value {
+    json!({"message": message, "extensions": {"type": kind, "code": code, "userError": true}})
+}
+
+fn invalid(message: &str) -> Value {
+    error(message, "invalid input", "INPUT_ERROR")
+}
+
+fn rate_limited() -> Reply {
+    Reply::json(400, json!({"errors": [error("Rate limit exceeded", "ratelimited", "RATELIMITED")]}))
+}
+
+impl Workspace {
+    fn answer(&mut self, request: &Request) -> Reply {
+        if !request.matches("POST /graphql") {
+            return Reply::text(404, "Not Found");
+        } else if request.header("authorization") != Some(TOKEN) {
+            let error =
+                error("Authentication required, not authenticated", "authentication error", "AUTHENTICATION_ERROR");
+            return Reply::json(400, json!({"errors": [error]}));
+        }
+        let (points, now) = (complexity(&request.json), self.store.clock.now());
+        let reply = if points > MAX_COMPLEXITY {
+            Reply::json(400, json!({"errors": [invalid(&format!("Query too complex: {points}"))]}))
+        } else if !self.quota.charge(now, points) {
+            rate_limited()
+        } else {
+            let mut body = execute(&request.json, |field| match field.on {
+                "Mutation" => self.store.mutate(field.name, &field.args, &Actor::User(ACCOUNT)).map(Some),
+                _ => self.read(field),
+            });
+            // Every field at the root is non-null, so one error takes all the data with it.
+            if body["errors"].is_array() {
+                body["data"] = Value::Null;
+            }
+            Reply::json(200, body)
+        };
+        self.quota.describe(now, reply.header("X-Complexity", points))
+    }
+}
