@@ -59,9 +59,6 @@ pub struct Issue {
     pub body: String,
     pub state: String,
     pub html_url: String,
-    /// The ref that someone chose for it, or nothing.
-    #[serde(rename = "ref")]
-    pub branch: String,
     #[serde(deserialize_with = "or_empty")]
     pub user: User,
     #[serde(deserialize_with = "or_empty")]

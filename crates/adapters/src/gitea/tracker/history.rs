@@ -46,7 +46,8 @@ impl Issues {
             role_change: moved.map(change).transpose()?,
             filed_in_role: moved.is_some_and(|event| self.came_with_filing(&issue, &events, event)),
             edits,
-            branches: Vec::from_iter(issue.branch.strip_prefix("refs/heads/").map(str::to_owned)),
+            // An issue's `ref` says where the fault is, and not where the work is.
+            branches: vec![],
             pull_urls: self.closing_pulls(&home, &events)?,
         })
     }

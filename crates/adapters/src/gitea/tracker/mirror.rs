@@ -4,7 +4,7 @@
 //! the copy holds every open issue, and each tick asks for the labels and for the issues and comments that changed.
 //! Deleting an issue or a comment shows in none of those, and the whole list is read again after [`SHELF_LIFE`].
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -75,6 +75,12 @@ impl Mirror {
         for number in commented.chain(changed.iter().map(|issue| issue.number)) {
             self.details.remove(&queue.name.issue(number));
         }
+        // A timeline also holds the comments elsewhere that mention its issue.
+        let edited: HashSet<_> = edited.iter().map(|comment| comment.id).collect();
+        for details in self.details.values_mut().filter(|_| !edited.is_empty()) {
+            let quotes = |event: &Event| event.ref_comment.as_ref().is_some_and(|it| edited.contains(&it.id));
+            details.timeline.take_if(|events| events.iter().any(quotes));
+        }
         self.put_all(queue, changed);
         Ok(reached)
     }
@@ -85,7 +91,8 @@ impl Mirror {
         self.put_all(queue, open);
         self.has_closed = false;
         self.details.retain(|name, details| {
-            // A dependency goes without a trace when its issue is deleted.
+            // What these say of other issues can change, or go, without a trace here.
+            details.timeline.take_if(|events| events.iter().any(|event| event.ref_issue.is_some()));
             details.dependencies.take_if(|all| !all.is_empty());
             self.issues.get(name).is_some_and(|issue| before.get(name) == Some(issue))
         });

@@ -1,6 +1,6 @@
 //! Blockers, parents and children.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use shiftwork_core::Result;
@@ -58,13 +58,13 @@ impl Issues {
         };
         for (event, source) in events.iter().filter_map(|event| Some((event, event.ref_issue.as_ref()?))) {
             let Some(at) = home.address_of(source)? else { continue };
-            // Editing the text elsewhere does not count as a change here, so the body is taken as it is now.
             let declares = match &event.ref_comment {
                 Some(comment) => names_it(&comment.body, &at, source) && self.trusts(&home, &comment.user)?,
                 None => {
-                    names_it(&source.body, &at, source)
-                        && self.trusts(&home, &source.user)?
-                        && self.recall(&at)?.is_none_or(|now| names_it(&now.body, &at, &now))
+                    self.trusts(&home, &source.user)?
+                        && self
+                            .mentioning(&at, names_it(&source.body, &at, source))?
+                            .is_some_and(|now| names_it(&now.body, &at, &now))
                 }
             };
             found.extend(declares.then_some(at));
@@ -74,26 +74,25 @@ impl Issues {
 
     /// A `Parent:` line is a mention, so Gitea notes it in the parent's timeline.
     pub(super) fn children_of(&self, address: &Address) -> Result<Vec<Relative>> {
-        let (home, mut mentions) = (self.home(address), BTreeSet::new());
+        let (home, mut children) = (self.home(address), BTreeMap::new());
         for event in self.timeline(address)?.iter().filter(|event| event.kind == "issue_ref") {
             if let Some(source) = &event.ref_issue
                 && self.trusts(&home, &source.user)?
+                && let Some(at) = home.address_of(source)?
+                && let Some(child) = self.mentioning(&at, forms::parent(&source.body).is_some())?
+                && child.pull_request.is_none()
+                && self.parent(&at, &child)?.as_ref() == Some(address)
             {
-                // A mention in the queue is looked at again each tick, in case it has become a `Parent:` line.
-                let worth_reading =
-                    |at: &Address| forms::parent(&source.body).is_some() || self.mirror.lock().known(at).is_some();
-                mentions.extend(home.address_of(source)?.filter(worth_reading));
+                children.insert(at.clone(), self.relative(&at, Some(&child)));
             }
         }
-        let mut children = vec![];
-        for at in &mentions {
-            if let Some(child) = self.recall(at)?
-                && self.parent(at, &child)?.as_ref() == Some(address)
-            {
-                children.push(self.relative(at, Some(&child)));
-            }
-        }
-        Ok(children)
+        Ok(children.into_values().collect())
+    }
+
+    /// An issue that mentions another, as it is now: editing it does not change the other's timeline. It is worth a
+    /// request only if the mention `mattered` when the timeline was read.
+    fn mentioning(&self, address: &Address, mattered: bool) -> Result<Option<Arc<Issue>>> {
+        if mattered { self.recall(address) } else { Ok(self.mirror()?.known(address).flatten()) }
     }
 
     /// The line counts only if the issue's author is trusted where the parent is: anyone can file an issue.

@@ -17,7 +17,7 @@ const TOKEN: &str = "0123456789abcdef";
 
 fn issue(number: u64) -> Value {
     json!({
-        "number": number, "title": "Waits", "body": "", "state": "open", "ref": "", "comments": 0, "assignees": null,
+        "number": number, "title": "Waits", "body": "", "state": "open", "comments": 0, "assignees": null,
         "html_url": format!("https://git.example/acme/app/issues/{number}"), "user": {"id": 1, "login": "shiftwork"},
         "labels": [{"id": 1, "name": "status:ready"}], "repository": {"id": 7, "full_name": "acme/app"},
         "created_at": "2026-01-01T00:00:00Z", "updated_at": "2026-01-01T00:00:00Z",

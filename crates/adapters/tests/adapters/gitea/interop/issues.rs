@@ -137,6 +137,29 @@ fn only_trusted_text_makes_a_blocker() {
     project.call(Who::Colleague, "PATCH", &format!("/issues/comments/{comment}"), json!({"body": "Never mind."}));
     project.edit(Who::Colleague, declaring, json!({"body": "Independent."}));
     assert_eq!(setting.blockers(waits), []);
+
+    let elsewhere = project.comment(Who::Colleague, named, "See #1");
+    setting.requests_when_calm();
+    assert_eq!(setting.blockers(waits), []);
+    project.call(Who::Colleague, "PATCH", &format!("/issues/comments/{elsewhere}"), json!({"body": "Blocks #1"}));
+    project.edit(Who::Colleague, 4, json!({"body": "Blocks #1"}));
+    assert_eq!(setting.blockers(waits), ["gh-2", "gh-4"].map(|id| (id.into(), Some(Role::Ready))));
+}
+
+#[test]
+#[ignore = "interop: needs Gitea"]
+fn a_pull_request_is_linked_only_if_a_member_says_that_it_closes_the_issue() {
+    let setting = Setting::new();
+    let (issue, project) = (setting.ready(""), &setting.project);
+    let open = |who, branch, body| {
+        project.commit(branch, "notes.txt", branch);
+        project.call(who, "POST", "/pulls", json!({"title": "A change", "head": branch, "base": "main", "body": body}))
+    };
+    let linked = open(Who::Colleague, "mine", "Closes #1");
+    open(Who::Colleague, "related", "See #1");
+    project.edit(Who::Stranger, project.open_from_fork("theirs"), json!({"body": "Closes #1"}));
+    assert_eq!(setting.history(issue).pull_urls, [linked["html_url"].as_str().unwrap()]);
+    assert_eq!(setting.tracker.get(&id(2)).unwrap(), None);
 }
 
 #[test]
