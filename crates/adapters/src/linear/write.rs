@@ -57,7 +57,9 @@ impl Session<'_> {
             let roles = view.labels_on(&issue.standing).filter(|label| is_role(&view.label_name(label)));
             input = self.label_change(&issue.standing, &add, &roles.map(|label| label.id.clone()).collect::<Vec<_>>());
         } else if !closed || reopen_to.is_some() {
-            state = Some(team.state(name).ok_or_else(|| team.lacks_states(&[name]))?);
+            let named = team.state(name).ok_or_else(|| team.lacks_states(&[name]))?;
+            // Only `close` completes an issue: the terminal role may be given before there is a merge.
+            state = Some(named).filter(|state| self.view().state_role(state) != Role::Closed);
         }
         if let Some(state) = state.filter(|state| state.id != issue.standing.state.id) {
             input["stateId"] = json!(state.id);

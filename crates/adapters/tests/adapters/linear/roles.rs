@@ -46,6 +46,15 @@ fn a_done_label_does_not_complete_an_issue_and_closing_does() {
 }
 
 #[test]
+fn only_closing_moves_an_issue_to_the_terminal_state() {
+    let fixture = Fixture::states();
+    let key = fixture.ready("Not merged yet");
+    fixture.set_role(&key, &Role::Claimed);
+    fixture.set_role(&key, &done("Done"));
+    assert_eq!(fixture.get(&key).role, Role::Claimed);
+}
+
+#[test]
 fn a_group_spells_its_labels_with_its_name() {
     let fixture = Fixture::bare(|config| config.intake.label = Some("shiftwork".into()));
     let colleague = fixture.fake.colleague();
