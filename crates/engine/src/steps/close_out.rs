@@ -58,13 +58,16 @@ impl Tenure<'_> {
         let stages = &tracker.traits().names.done;
         if !self.engine.role_in_lease() {
             let draft = NoteDraft::new(note.into(), fingerprint([note]));
-            if !draft.is_posted(&tracker.history(item)?) {
+            let history = tracker.history(item)?;
+            if !draft.is_posted(&history) {
                 tracker.put_note(self.held.confirm()?, id, &draft.text(self.facts.now), None)?;
             }
             // A person who dropped it, or moved it further on, has had the last word.
             let settled = match &item.role {
                 Role::Done(name) => stages.rank(name) >= stages.rank(&done),
-                Role::Closed => !(tracker.traits().roles_are_labels && stages.is_terminal(&done)),
+                Role::Closed if stages.is_terminal(&done) => !tracker.traits().roles_are_labels,
+                // A tracker's own integration closes it at any merge, also one short of production.
+                Role::Closed => !history.role_change.is_some_and(|change| change.by.bot && !change.by.is_us),
                 role => *role == Role::Dropped,
             };
             if !settled {
