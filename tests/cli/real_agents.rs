@@ -1,6 +1,8 @@
 //! The real Claude Code and Codex against a scripted model.
 
+mod bench;
 mod interop_port;
+mod interop_sandbox;
 
 use std::path::PathBuf;
 use std::process::Command;

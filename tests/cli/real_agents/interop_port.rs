@@ -1,23 +1,15 @@
 //! The `Agent` port on the real CLIs, under the real guard.
 
 use std::fs;
-use std::sync::Arc;
-use std::time::Duration;
 
-use serde_json::{Value, json};
-use shiftwork_adapters::Surroundings;
-use shiftwork_adapters::agent::{Agents, run_logs};
-use shiftwork_adapters::process::GuardedRunner;
-use shiftwork_core::Config;
-use shiftwork_core::config::{AgentKind, Span};
+use serde_json::json;
+use shiftwork_core::config::AgentKind;
 use shiftwork_core::job::Job;
-use shiftwork_core::ports::{Agent, AgentEnd, AgentEvent, AgentOutcome, AgentRequest, Launch, Unwatched};
-use shiftwork_git::{Git, Repo};
-use shiftwork_lease::{ItemId, LeaseId};
-use shiftwork_testkit::model::{Model, Step, TOKENS_PER_REPLY};
+use shiftwork_core::ports::AgentEnd;
+use shiftwork_testkit::model::{Step, TOKENS_PER_REPLY};
 use shiftwork_testkit::server::{Fault, Reply};
-use tempfile::TempDir;
 
+use super::bench::{Bench, answer, assert_answered};
 use super::{for_both, offline};
 
 for_both!(
@@ -26,74 +18,6 @@ for_both!(
     a_reading_job_has_its_own_model_and_stays_out_of_the_conversation,
     refusals_are_told_apart_and_what_was_spent_before_counts,
 );
-
-struct Bench {
-    dir: TempDir,
-    model: Model,
-    repo: Repo,
-    around: Surroundings,
-    request: AgentRequest,
-    token_ceiling: u64,
-}
-
-impl Bench {
-    fn new(kind: AgentKind) -> Self {
-        let (dir, model) = (tempfile::tempdir().unwrap(), Model::start());
-        let [home, tmp, project] = ["home", "tmp", "project"].map(|name| dir.path().join(name));
-        fs::create_dir(&tmp).unwrap();
-        Git::new(dir.path(), ["init", "-q", "project"]).run().unwrap();
-        let repo = Repo::discover(&project).unwrap();
-        let mut around = Surroundings::new(Config::default(), repo.state_dir());
-        (around.config.agent.kind, around.config.agent.timeout) = (Some(kind), Span(Duration::from_secs(120)));
-        around.variables = model.connect(&home);
-        around.variables.insert("PATH".into(), std::env::var("PATH").unwrap());
-        around
-            .variables
-            .extend([("HOME", home), ("TMPDIR", tmp)].map(|(name, path)| (name.into(), path.display().to_string())));
-        let request = AgentRequest {
-            job: Job::Implement,
-            item: ItemId::new("T-1").unwrap(),
-            life: LeaseId::new("life"),
-            run: 1,
-            prompt: "The first prompt.".into(),
-            place: Launch { dir: project, ..Launch::default() },
-            resume: true,
-            max_usd: 5.0,
-        };
-        Self { dir, model, repo, around, request, token_ceiling: u64::MAX }
-    }
-
-    fn run(&mut self, steps: impl IntoIterator<Item = Step>) -> AgentOutcome {
-        self.model.will(steps);
-        let runner = GuardedRunner::new(env!("CARGO_BIN_EXE_shiftwork").into(), &self.around);
-        let mut on_event = |event| !matches!(event, AgentEvent::Spent(usage) if usage.tokens > self.token_ceiling);
-        let outcome = Agents::new(&self.around, self.repo.clone(), Arc::new(runner)).run(
-            &self.request,
-            &Unwatched,
-            &mut on_event,
-        );
-        println!("{}", fs::read_to_string(run_logs(&self.repo, &self.request.item).pop().unwrap()).unwrap());
-        self.request.prompt = "A later prompt.".into();
-        outcome.unwrap()
-    }
-
-    fn remembers(&self) -> bool {
-        self.model.last_request().contains("The first prompt.")
-    }
-}
-
-fn answer() -> Value {
-    json!({"status": "done", "summary": "Done.", "question": null, "needs_person": false, "commit_message": null, "title": null})
-}
-
-#[track_caller]
-fn assert_answered(outcome: &AgentOutcome, replies: u64) {
-    assert!(
-        matches!(&outcome.end, AgentEnd::Finished { answer: Some(given), .. } if *given == answer()),
-        "{outcome:?}"
-    );
-    assert_eq!(outcome.usage.tokens, replies * TOKENS_PER_REPLY);
-}
 
 fn a_ceiling_stops_the_run_and_the_next_pays_only_for_itself(kind: AgentKind) {
     let mut bench = Bench::new(kind);
@@ -112,9 +36,8 @@ fn a_ceiling_stops_the_run_and_the_next_pays_only_for_itself(kind: AgentKind) {
 fn a_lost_conversation_is_replaced_in_the_same_run(kind: AgentKind) {
     let mut bench = Bench::new(kind);
     assert_answered(&bench.run([Step::Answer(answer())]), 1);
-    let home = bench.dir.path().join("home");
-    fs::remove_dir_all(&home).unwrap();
-    bench.model.connect(&home);
+    fs::remove_dir_all(bench.home.join(format!(".{}", kind.as_str()))).unwrap();
+    bench.model.connect(&bench.home);
     assert_answered(&bench.run([Step::Answer(answer())]), 1);
     assert!(!bench.remembers());
 }
@@ -172,5 +95,16 @@ fn a_connection_that_claude_loses_is_no_failed_attempt() {
         let mut bench = Bench::new(AgentKind::Claude);
         bench.model.server.inject("POST /v1/messages", usize::MAX, Fault::Drop);
         assert!(matches!(bench.run([]).end, AgentEnd::Unavailable(_)));
+    });
+}
+
+#[test]
+#[ignore = "interop: needs SHIFTWORK_AGENT_BIN, a folder with the pinned CLIs"]
+fn the_ceiling_holds_while_codex_loops_on_commands_that_it_does_not_report() {
+    offline(|| {
+        let mut bench = Bench::new(AgentKind::Codex);
+        bench.around.config.agent.args = vec!["-s".into(), "read-only".into()];
+        bench.token_ceiling = TOKENS_PER_REPLY;
+        assert_eq!(bench.run(vec![Step::run("touch blocked"); 200]).end, AgentEnd::Stopped);
     });
 }

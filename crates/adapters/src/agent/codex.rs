@@ -61,12 +61,6 @@ impl Codex {
         same_thread.map_or(0, |session| session.total.tokens)
     }
 
-    fn catch_up(&mut self) {
-        if let Some(thread) = &self.thread {
-            self.total = self.total.max(self.earlier_tokens()).max(self.rollout.total(thread));
-        }
-    }
-
     fn item(&mut self, item: &Value, completed: bool) -> Heard {
         if item["type"] == "error" {
             return Heard::shown(Flow::Noise, text(&item["message"]));
@@ -127,13 +121,11 @@ impl Dialect for Codex {
     }
 
     fn read(&mut self, stream: Stream, line: &str) -> Heard {
-        let Some(event) = event(stream, line) else {
-            self.catch_up();
-            return Heard::Output(Flow::Noise);
-        };
-        let heard = match text(&event["type"]) {
+        let Some(event) = event(stream, line) else { return Heard::Output(Flow::Noise) };
+        match text(&event["type"]) {
             "thread.started" => {
                 self.thread = event["thread_id"].as_str().map(String::from);
+                self.total = self.total.max(self.earlier_tokens());
                 Heard::PROGRESS
             }
             "item.started" => self.item(&event["item"], false),
@@ -155,13 +147,17 @@ impl Dialect for Codex {
                 Heard::Event(Flow::Finished, vec![])
             }
             _ => Heard::PROGRESS,
-        };
-        self.catch_up();
-        heard
+        }
+    }
+
+    fn poll(&mut self) {
+        if let Some(thread) = &self.thread {
+            self.total = self.total.max(self.rollout.total(thread));
+        }
     }
 
     fn end(&mut self, exit: Exit, output: &str) -> AgentEnd {
-        self.catch_up();
+        self.poll();
         self.end.take().unwrap_or_else(|| without_result(exit, output, self.retrying.take()))
     }
 

@@ -1,6 +1,12 @@
 //! Following one launch of an agent: its lines go to the log, and its activity and spend to the engine.
 
-use shiftwork_core::ports::{AgentEnd, AgentEvent, AgentOutcome, Exit, Flow, Stream};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+use std::{panic, thread};
+
+use shiftwork_core::Result;
+use shiftwork_core::ports::{AgentEnd, AgentEvent, AgentOutcome, Exit, Flow, Launch, Runner, Stream, Watch};
 use shiftwork_core::text::{one_line, tail};
 use shiftwork_lease::ledger::Usage;
 
@@ -10,6 +16,23 @@ use super::session::{Session, SessionFile};
 
 const OUTPUT_KEPT: usize = 2 << 10;
 const ACTIVITY_CHARS: usize = 160;
+const POLL_EVERY: Duration = Duration::from_millis(500);
+
+/// The caller's watch, which can also be tripped between lines.
+struct Tripwire<'a> {
+    watch: &'a dyn Watch,
+    tripped: AtomicBool,
+}
+
+impl Watch for Tripwire<'_> {
+    fn deadline(&self) -> Duration {
+        self.watch.deadline()
+    }
+
+    fn should_stop(&self) -> bool {
+        self.tripped.load(Ordering::Relaxed) || self.watch.should_stop()
+    }
+}
 
 pub struct Conversation<'a> {
     dialect: &'a mut dyn Dialect,
@@ -31,7 +54,36 @@ impl<'a> Conversation<'a> {
         Self { dialect, record, sessions, on_event, output: String::new(), reported: Usage::default(), saved: None }
     }
 
-    pub fn hear(&mut self, stream: Stream, line: &str) -> Flow {
+    /// The runner gets a thread of its own, since an agent can spend without printing a line: Codex does when its
+    /// sandbox blocks one command after another.
+    pub fn hold(mut self, runner: &dyn Runner, launch: &Launch, watch: &dyn Watch) -> Result<AgentOutcome> {
+        let watch = &Tripwire { watch, tripped: AtomicBool::new(false) };
+        let exit = thread::scope(|scope| {
+            let ((say, lines), (answer, flows)) = (mpsc::channel(), mpsc::channel());
+            let running = scope.spawn(move || {
+                runner.run(launch, watch, &mut |stream, line| {
+                    say.send((stream, line.to_owned())).ok().and_then(|()| flows.recv().ok()).unwrap_or(Flow::Stop)
+                })
+            });
+            let mut polled = Instant::now();
+            loop {
+                match lines.recv_timeout(POLL_EVERY.saturating_sub(polled.elapsed())) {
+                    Ok((stream, line)) => _ = answer.send(self.hear(stream, &line)),
+                    Err(RecvTimeoutError::Timeout) => {}
+                    Err(RecvTimeoutError::Disconnected) => break,
+                }
+                if polled.elapsed() >= POLL_EVERY {
+                    self.dialect.poll();
+                    watch.tripped.fetch_or(!self.account(), Ordering::Relaxed);
+                    polled = Instant::now();
+                }
+            }
+            running.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
+        })?;
+        Ok(self.end(exit))
+    }
+
+    fn hear(&mut self, stream: Stream, line: &str) -> Flow {
         self.record.keep_raw(line);
         let (flow, shown) = match self.dialect.read(stream, line) {
             Heard::Event(flow, shown) => (flow, shown),
@@ -53,7 +105,7 @@ impl<'a> Conversation<'a> {
         if go_on { flow } else { Flow::Stop }
     }
 
-    pub fn end(mut self, exit: Exit) -> AgentOutcome {
+    fn end(mut self, exit: Exit) -> AgentOutcome {
         let mut end = self.dialect.end(exit, &tail(self.output.trim(), OUTPUT_KEPT));
         self.account();
         match &mut end {

@@ -34,6 +34,9 @@ pub trait Dialect {
 
     fn read(&mut self, stream: Stream, line: &str) -> Heard;
 
+    /// Catches up on what the agent records outside its stream.
+    fn poll(&mut self) {}
+
     /// `output` is the end of what it printed outside its own protocol.
     fn end(&mut self, exit: Exit, output: &str) -> AgentEnd;
 

@@ -114,9 +114,8 @@ impl Agent for Agents {
                 AgentKind::Command => Box::new(command::Command::new(&call)),
             };
             let launch = self.launch(&call, &record, dialect.arguments(&call));
-            let mut conversation = Conversation::new(&mut *dialect, &mut record, &sessions, on_event);
-            let ran = self.runner.run(&launch, watch, &mut |stream, line| conversation.hear(stream, line));
-            let outcome = ran.map(|exit| conversation.end(exit));
+            let conversation = Conversation::new(&mut *dialect, &mut record, &sessions, on_event);
+            let outcome = conversation.hold(&*self.runner, &launch, watch);
             let outcome = outcome.inspect_err(|error| record.conclude(&error.to_string()))?;
 
             let failed_at_once = matches!(outcome.end, AgentEnd::Failed(_)) && outcome.usage.tokens == 0;

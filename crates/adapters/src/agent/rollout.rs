@@ -14,14 +14,11 @@ use super::dialect::tokens;
 pub const TOKENS: &[&str] = &["input_tokens", "output_tokens"];
 /// `sessions/<year>/<month>/<day>/`
 const DEPTH: u8 = 3;
-/// The file is there by the first few events, or it is somewhere that Shiftwork cannot see.
-const MAX_SEARCHES: u8 = 20;
 /// A longer line is no token count, and is skipped in pieces.
 const MAX_LINE_BYTES: usize = 64 << 10;
 
 pub struct Rollout {
     sessions: Option<PathBuf>,
-    searches: u8,
     file: Option<BufReader<File>>,
     line: Vec<u8>,
     total: u64,
@@ -31,13 +28,12 @@ impl Rollout {
     pub fn new(variables: &BTreeMap<String, String>) -> Self {
         let named = |name: &str| variables.get(name).filter(|path| !path.is_empty()).map(PathBuf::from);
         let home = named("CODEX_HOME").or_else(|| Some(named("HOME")?.join(".codex")));
-        Self { sessions: home.map(|home| home.join("sessions")), searches: 0, file: None, line: vec![], total: 0 }
+        Self { sessions: home.map(|home| home.join("sessions")), file: None, line: vec![], total: 0 }
     }
 
     /// The thread's tokens so far. Reads only what was added since the last call.
     pub fn total(&mut self, thread: &str) -> u64 {
-        if self.file.is_none() && self.searches < MAX_SEARCHES {
-            self.searches += 1;
+        if self.file.is_none() {
             let path = self.sessions.as_ref().and_then(|dir| find(dir, DEPTH, &format!("-{thread}.jsonl")));
             self.file = path.and_then(|path| File::open(path).ok()).map(BufReader::new);
         }

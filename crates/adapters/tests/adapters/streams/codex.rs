@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use serde_json::{Value, json};
 
 use super::*;
@@ -63,7 +61,7 @@ fn a_network_that_never_comes_back_is_no_failed_attempt() {
 }
 
 #[test]
-fn a_run_that_never_completes_is_counted_from_its_rollout() {
+fn a_run_that_spends_in_silence_is_counted_from_its_rollout_and_stopped() {
     let mut bench = Bench::new(AgentKind::Codex);
     bench.around.variables.insert("HOME".into(), bench.dir.path().to_str().unwrap().into());
     let usage = json!({"total_token_usage": {"input_tokens": 700, "output_tokens": 7}});
@@ -71,6 +69,6 @@ fn a_run_that_never_completes_is_counted_from_its_rollout() {
     let path = bench.dir.path().join(format!(".codex/sessions/2031/03/02/rollout-noon-{SESSION}.jsonl"));
     Repo::write_file(&path, format!("{}\n{count}\n{{\"half", "x".repeat(200_000)).as_bytes()).unwrap();
     bench.token_ceiling = 500;
-    let outcome = bench.run(take([started()], Exit::Code(0)));
+    let outcome = bench.run(take([started()], Exit::Stalled(SILENCE)));
     assert_eq!((outcome.end, outcome.usage.tokens), (AgentEnd::Stopped, 707));
 }

@@ -19,7 +19,7 @@ const EXPECTED: &[(Exit, &str, &str)] = &[
     (Exit::Code(1), "login", "codex-401=0 codex-quota=0"),
     (Exit::Code(1), "unavailable", "claude-429=0 claude-500=0 claude-500-default-retries=0 codex-429=0 codex-500=0"),
     (Exit::Code(1), "limit-until", "claude-usage-limit=0 codex-usage-limit=0"),
-    (Exit::Stalled(std::time::Duration::MAX), "unavailable", "codex-unreachable=0"),
+    (Exit::Stalled(Duration::MAX), "unavailable", "codex-unreachable=0"),
     (Exit::Signal(9), "failed", "claude-sigkill=1201 codex-sigkill-wrapper=0"),
     (Exit::Stopped, "stopped", "claude-sigint=1250 claude-sigterm=1201 claude-sigterm-waiting=0"),
     (Exit::Stopped, "stopped", "claude-resume-after-sigterm-first=1201 codex-resume-after-sigterm-first=0"),

@@ -10,6 +10,7 @@ use std::collections::VecDeque;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use shiftwork_adapters::Surroundings;
@@ -25,6 +26,8 @@ use shiftwork_lease::{ItemId, LeaseId};
 use tempfile::TempDir;
 
 const SESSION: &str = "0b9f3c1e-5d47-4a8e-9c21-7e6f0a4d2b53";
+/// A take that stalls for this long really waits.
+const SILENCE: Duration = Duration::from_secs(60);
 
 /// What one launch does.
 #[derive(Clone)]
@@ -46,13 +49,20 @@ struct Replay {
 }
 
 impl Runner for Replay {
-    fn run(&self, launch: &Launch, _: &dyn Watch, on_line: &mut dyn FnMut(Stream, &str) -> Flow) -> Result<Exit> {
+    fn run(&self, launch: &Launch, watch: &dyn Watch, on_line: &mut dyn FnMut(Stream, &str) -> Flow) -> Result<Exit> {
         self.launches.lock().push(launch.clone());
         let take = self.takes.lock().pop_front().expect("one launch too many");
         if let Some(result) = take.result {
             fs::write(variable(launch, "SHIFTWORK_RESULT"), result).unwrap();
         }
         let flows: Vec<_> = take.lines.iter().map(|line| on_line(Stream::Out, line)).collect();
+        let began = Instant::now();
+        while matches!(take.exit, Exit::Stalled(limit) if limit == SILENCE && began.elapsed() < limit) {
+            if watch.should_stop() {
+                return Ok(Exit::Stopped);
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
         let exit = if flows.contains(&Flow::Stop) { Exit::Stopped } else { take.exit };
         *self.flows.lock() = flows;
         Ok(exit)
