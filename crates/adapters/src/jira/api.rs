@@ -1,12 +1,14 @@
 //! The requests that the rest of the adapter shares: signing in, searching, reading in bulk and paging.
 
 use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use shiftwork_core::{Error, ErrorKind, Result};
+use url::Url;
 
 use super::people::User;
 use super::site::Site;
@@ -20,6 +22,7 @@ const ID_PAGE: usize = 5000;
 const MAX_PAGES: usize = 500;
 /// The JSON parser gives up at 128.
 const MAX_JSON_DEPTH: usize = 120;
+const AT_SITE: &str = "jira takes the token at the site";
 const SIGN_IN_LASTS: Duration = Duration::from_secs(60);
 
 struct Jira {
@@ -44,11 +47,14 @@ impl Vendor for Jira {
 }
 
 pub(super) struct Api {
+    /// At the API's address. Requests go through [`Api::send`], and this serves for the cache and for messages.
     pub client: Client,
+    /// The site itself, beside a gateway. Atlassian promises the gateway only to tokens with scopes.
+    site: Option<Client>,
+    at_site: AtomicBool,
     anonymous: Client,
     around: Surroundings,
     email: String,
-    through_gateway: bool,
     /// With the uptime at which Jira last confirmed it.
     me: Mutex<Option<(User, Duration)>>,
 }
@@ -72,13 +78,14 @@ impl Api {
             command: around.config.atlassian.token_command.clone(),
             setting: "atlassian.token_command",
         };
-        let client = |email| Client::new(around, Jira { email }, site.api.clone(), source.clone());
+        let client = |email, base: &Url| Client::new(around, Jira { email }, base.clone(), source.clone());
         Self {
-            client: client(Some(site.email.clone())),
-            anonymous: client(None),
+            client: client(Some(site.email.clone()), &site.api),
+            site: site.through_gateway.then(|| client(Some(site.email.clone()), &site.web)),
+            at_site: AtomicBool::new(false),
+            anonymous: client(None, &site.api),
             around: around.clone(),
             email: site.email.clone(),
-            through_gateway: site.through_gateway,
             me: Mutex::default(),
         }
     }
@@ -97,13 +104,33 @@ impl Api {
 
     /// Most of the API treats bad credentials as nobody and shows nothing, so an absence counts only after this.
     pub fn sign_in(&self) -> Result<User> {
-        let me = self.json(&Request::get(path("myself"))).and_then(|me| {
+        let me = self.myself().and_then(|me| {
             User::parse(&me).ok_or_else(|| Error::misconfigured("Jira's reply to /myself names no account"))
         });
         let mut me = me.map_err(|error| self.explain(error))?;
         me.email = Some(self.email.clone());
         *self.me.lock() = Some((me.clone(), self.around.clock.uptime()));
         Ok(me)
+    }
+
+    /// Settles which of the two addresses takes the token, starting with the one that last did.
+    fn myself(&self) -> Result<Value> {
+        let request = Request::get(path("myself"));
+        let Some(site) = &self.site else { return self.json(&request) };
+        let ask = |at_site| {
+            let me = self.parse(if at_site { site } else { &self.client }.send(&request)?)?;
+            self.at_site.store(at_site, Ordering::Relaxed);
+            Ok(me)
+        };
+        let last = self.client.recall(AT_SITE).unwrap_or(false);
+        ask(last).or_else(|error: Error| match error.kind {
+            ErrorKind::Auth => ask(!last).inspect(|_| self.client.remember(AT_SITE, &!last)),
+            _ => Err(error),
+        })
+    }
+
+    pub fn send(&self, request: &Request) -> Result<Reply> {
+        self.site.as_ref().filter(|_| self.at_site.load(Ordering::Relaxed)).unwrap_or(&self.client).send(request)
     }
 
     fn explain(&self, error: Error) -> Error {
@@ -116,8 +143,8 @@ impl Api {
             return Error::misconfigured(format!("{site} runs Jira Data Center or Server, which has another API"))
                 .hint("Shiftwork works with Jira Cloud only. Name a Cloud site, or choose another `tracker`.");
         }
-        let address = match self.through_gateway {
-            true => "that `atlassian.cloud_id` is this site's (a token without scopes also works without it)",
+        let address = match self.site.is_some() {
+            true => "that `atlassian.cloud_id` is this site's and a token with scopes has read:jira-user",
             false => "that `atlassian.site` is right (a token with scopes needs `atlassian.cloud_id` too)",
         };
         let hint = format!("Check that the token is current and belongs to {}, and {address}.", self.email);
@@ -125,7 +152,7 @@ impl Api {
     }
 
     pub fn json(&self, request: &Request) -> Result<Value> {
-        self.parse(self.client.send(request)?)
+        self.parse(self.send(request)?)
     }
 
     pub fn parse(&self, reply: Reply) -> Result<Value> {
@@ -157,7 +184,7 @@ impl Api {
     }
 
     fn search(&self, body: &Value) -> Result<Value> {
-        let reply = self.client.send(&Request::search(path("search/jql"), body.clone()))?;
+        let reply = self.send(&Request::search(path("search/jql"), body.clone()))?;
         if reply.status == 400 {
             return Err(Error::misconfigured(self.client.refusal(&reply).message)
                 .hint("Check `jira.jql`, `jira.project` and `jira.workflow`; `shiftwork doctor` helps."));
@@ -216,4 +243,37 @@ fn clip(json: &str) -> String {
         (quoted, escaped) = (quoted != (c == '"' && !escaped), quoted && c == '\\' && !escaped);
     }
     out
+}
+
+#[cfg(test)]
+mod tests {
+    use shiftwork_core::Config;
+    use shiftwork_testkit::jira::{EMAIL, FakeJira, GATEWAY_PATH, TOKEN};
+
+    use super::*;
+
+    #[test]
+    fn beside_a_cloud_id_a_token_works_at_whichever_address_takes_it() {
+        for scoped in [true, false] {
+            let (gateway, web, state) = (FakeJira::start(), FakeJira::start(), tempfile::tempdir().unwrap());
+            let (takes, refuses) = if scoped { (&gateway, &web) } else { (&web, &gateway) };
+            refuses.site().token = "another-token".into();
+            takes.file("Seen", "", "Ready");
+            let mut around = Surroundings::new(Config::default(), state.path().into());
+            around.variables.insert("ATLASSIAN_API_TOKEN".into(), TOKEN.into());
+            let site = Site {
+                web: web.url().parse().unwrap(),
+                api: format!("{}{GATEWAY_PATH}", gateway.url()).parse().unwrap(),
+                through_gateway: true,
+                email: EMAIL.into(),
+                project: None,
+            };
+            for _process in 0..2 {
+                let api = Api::new(&around, &site);
+                api.sign_in().unwrap();
+                assert_eq!(api.search_ids("project = ENG", &[]).unwrap().len(), 1);
+            }
+            assert_eq!(refuses.requests(), usize::from(!scoped));
+        }
+    }
 }

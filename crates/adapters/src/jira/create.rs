@@ -76,6 +76,7 @@ impl JiraTracker {
 
     pub(super) fn file(&self, new: &NewItem) -> Result<Issue> {
         check_labels(&new.labels)?;
+        self.api.me()?;
         let parent = new.parent.as_ref().map(|parent| self.require(parent)).transpose()?;
         let project = self.project_for(parent.as_ref())?;
         let existing = new.key.as_ref().map(|key| self.find_keyed(key, Some(&project))).transpose()?.flatten();
@@ -137,7 +138,7 @@ impl JiraTracker {
             fields["assignee"] = json!({"accountId": id});
         }
 
-        let reply = self.api.client.send(&Request::post(path("issue"), json!({"fields": fields})))?;
+        let reply = self.api.send(&Request::post(path("issue"), json!({"fields": fields})))?;
         let created = self.accepted(reply, &format!("create an issue in {project}"), &screen)?.json()?;
         let created = Link::parse(&created).ok_or_else(|| {
             Error::new(ErrorKind::OutcomeUnknown, "Jira did not name the issue that it created")

@@ -129,7 +129,7 @@ impl JiraTracker {
                 record.edits.push(Act::parse(&entry, "created", "author", now));
             }
         }
-        let links = self.api.client.send(&request("remotelink"))?;
+        let links = self.api.send(&request("remotelink"))?;
         // A site can turn linking off.
         if links.status != 403 {
             let url = |link: &Value| Some(PULL_URL.find(text(&link["object"]["url"]))?.as_str().to_owned());

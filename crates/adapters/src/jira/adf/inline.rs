@@ -37,7 +37,7 @@ pub(super) fn plain(node: &Value, depth: usize) -> String {
     let attrs = &node["attrs"];
     let said = ["text", "url", "title", "alt", "shortName"].iter().find_map(|name| attrs[name].as_str());
     match (text(&node["type"]), node["text"].as_str().or(said.filter(|said| !said.is_empty()))) {
-        _ if depth > MAX_DEPTH => TOO_DEEP.into(),
+        _ if depth > MAX_DEPTH || node.is_null() => TOO_DEEP.into(),
         ("hardBreak", _) => "\n".into(),
         // The editor's grey hint, which nobody wrote.
         ("placeholder", _) => String::new(),

@@ -23,6 +23,7 @@ fn block(node: &Value, depth: usize) -> String {
     }
     let (content, attrs, depth) = (list(&node["content"]), &node["attrs"], depth + 1);
     match text(&node["type"]) {
+        "paragraph" => inline::render(content, depth),
         "heading" => {
             let level = attrs["level"].as_u64().unwrap_or(1).clamp(1, 6) as usize;
             format!("{} {}", "#".repeat(level), inline::render(content, depth).replace('\n', " "))
