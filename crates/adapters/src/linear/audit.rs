@@ -164,8 +164,7 @@ impl Session<'_> {
                 // Missing from a list is not gone.
                 self.read(&id)?;
             } else {
-                self.mirror.issues.remove(&id);
-                self.mirror.details.remove(&id);
+                self.mirror.evict(&id);
             }
         }
         Ok(())

@@ -15,6 +15,8 @@ pub(super) struct Mirror {
     pub site: Site,
     /// The queue, and whatever else was read lately, by Linear's own id.
     pub issues: BTreeMap<String, Issue>,
+    /// Linear's id for each identifier, those from before a move included.
+    pub ids: BTreeMap<String, String>,
     /// Read when a rule first asks, and dropped when they may have changed.
     pub details: BTreeMap<String, Detail>,
     /// The filter that the queue was listed with, once it has been.
@@ -23,11 +25,19 @@ pub(super) struct Mirror {
     pub audit: Audit,
     #[serde(skip)]
     pub unsaved: bool,
+    /// How many operations have gone by since it was last saved.
+    #[serde(skip)]
+    pub passed: usize,
 }
 
 impl Mirror {
+    pub fn new(site: Site, heads: BTreeMap<String, Head>, audit: Audit) -> Self {
+        let (issues, ids, details) = Default::default();
+        Self { site, issues, ids, details, listed_with: None, heads, audit, unsaved: true, passed: 0 }
+    }
+
     pub fn by_identifier(&self, identifier: &str) -> Option<&Issue> {
-        self.issues.values().find(|issue| issue.standing.identifier.eq_ignore_ascii_case(identifier))
+        self.issues.get(self.ids.get(&identifier.to_uppercase())?)
     }
 
     /// Takes in a version of an issue, unless a newer one is known: a list may lag behind our own writes.
@@ -53,6 +63,7 @@ impl Mirror {
             }
         }
         if keep {
+            self.ids.insert(issue.standing.identifier.to_uppercase(), id.clone());
             self.issues.insert(id, issue);
         }
     }
@@ -61,11 +72,18 @@ impl Mirror {
         self.unsaved |= self.details.remove(id).is_some();
     }
 
+    pub fn evict(&mut self, id: &str) {
+        self.unsaved = true;
+        self.details.remove(id);
+        if let Some(issue) = self.issues.remove(id) {
+            self.ids.remove(&issue.standing.identifier.to_uppercase());
+        }
+    }
+
     /// For an issue that can no longer be read.
     pub fn forget(&mut self, id: &str) {
-        self.unsaved = true;
-        self.issues.remove(id);
-        self.details.retain(|owner, it| owner != id && it.blockers.iter().chain(&it.children).all(|kin| kin.id != id));
+        self.evict(id);
+        self.details.retain(|_, detail| detail.blockers.iter().chain(&detail.children).all(|it| it.id != id));
     }
 
     pub fn unknown_labels<'a>(&self, issues: impl IntoIterator<Item = &'a Issue>) -> BTreeSet<&'a String> {

@@ -17,7 +17,6 @@ mod site;
 mod view;
 mod write;
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use parking_lot::Mutex;
@@ -100,15 +99,14 @@ impl LinearTracker {
     fn new_mirror(&self) -> Result<Mirror> {
         // First, so that whatever changes during the reads after it is news.
         let heads = Pulse::take(&self.api)?.heads()?;
-        Ok(Mirror {
-            site: self.read_site()?,
-            issues: BTreeMap::new(),
-            details: BTreeMap::new(),
-            listed_with: None,
-            heads,
-            audit: Audit::made_at(self.around.clock.now()),
-            unsaved: true,
-        })
+        Ok(Mirror::new(self.read_site()?, heads, Audit::made_at(self.around.clock.now())))
+    }
+
+    fn save(&self, mirror: &mut Mirror) {
+        mirror.passed = 0;
+        if std::mem::take(&mut mirror.unsaved) {
+            self.api.client.remember(&self.cache_name(), mirror);
+        }
     }
 
     /// Says whether the mirror is still of use.
@@ -138,8 +136,10 @@ impl LinearTracker {
             None => slot.insert(self.new_mirror()?),
         };
         let outcome = work(&mut self.session(mirror));
-        if std::mem::take(&mut mirror.unsaved) {
-            self.api.client.remember(&self.cache_name(), mirror);
+        // A larger mirror is saved less often, or reading a queue in depth would take quadratic time.
+        mirror.passed += 1;
+        if refresh || mirror.passed >= mirror.issues.len() / 4 {
+            self.save(mirror);
         }
         outcome
     }
@@ -160,6 +160,14 @@ impl LinearTracker {
             let issue = session.existing(id)?;
             write(session, &issue)
         })
+    }
+}
+
+impl Drop for LinearTracker {
+    fn drop(&mut self) {
+        if let Some(mirror) = &mut *self.mirror.lock() {
+            self.save(mirror);
+        }
     }
 }
 

@@ -61,19 +61,21 @@ impl Session<'_> {
         struct Reply {
             issue: Issue,
         }
-        match self.api.query(&queries::issue(), json!({"id": id})) {
-            Ok(Reply { issue }) => {
-                self.take_in(vec![issue.clone()], true)?;
-                self.mirror.doubt_details(issue.id());
-                Ok(Some(issue))
+        // The schema does not promise that an identifier outlives a move. Linear's id does.
+        let known = self.mirror.ids.get(&id.to_uppercase()).cloned();
+        for id in [id].into_iter().chain(known.as_deref()) {
+            match self.api.query(&queries::issue(), json!({"id": id})) {
+                Ok(Reply { issue }) => {
+                    self.take_in(vec![issue.clone()], true)?;
+                    self.mirror.doubt_details(issue.id());
+                    return Ok(Some(issue));
+                }
+                Err(error) if error.kind == ErrorKind::NotFound => {}
+                Err(error) => return Err(error),
             }
-            Err(error) if error.kind == ErrorKind::NotFound => {
-                let known = self.mirror.by_identifier(id).map_or(id, Issue::id).to_owned();
-                self.mirror.forget(&known);
-                Ok(None)
-            }
-            Err(error) => Err(error),
         }
+        self.mirror.forget(known.as_deref().unwrap_or(id));
+        Ok(None)
     }
 
     pub fn existing(&mut self, id: &ItemId) -> Result<Issue> {
@@ -124,9 +126,10 @@ impl Session<'_> {
             return Ok((issue.clone(), detail.clone()));
         }
         let others = known.map(|issue| self.next_wanted(issue)).unwrap_or_default();
-        match self.read_details(id, &others) {
+        let id = self.mirror.ids.get(&id.as_str().to_uppercase()).cloned().unwrap_or_else(|| id.to_string());
+        match self.read_details(&id, &others) {
             // The fault may lie with one of the others.
-            Err(error) if !others.is_empty() && !error.is_passing() => self.read_details(id, &[]),
+            Err(error) if !others.is_empty() && !error.is_passing() => self.read_details(&id, &[]),
             outcome => outcome,
         }
     }
@@ -146,7 +149,7 @@ impl Session<'_> {
         alike.take(BATCH - 1).map(|issue| issue.id().to_owned()).collect()
     }
 
-    fn read_details(&mut self, id: &ItemId, others: &[String]) -> Result<(Issue, Detail)> {
+    fn read_details(&mut self, id: &str, others: &[String]) -> Result<(Issue, Detail)> {
         #[derive(Deserialize)]
         struct Reply {
             issue: Whole,

@@ -1,12 +1,14 @@
 //! Labels, label groups and states as roles, and Linear's GitHub integration.
 
+use serde_json::json;
 use shiftwork_core::ports::Tracker;
 use shiftwork_core::role::Role;
 use shiftwork_testkit::contract::TrackerFixture;
 use shiftwork_testkit::linear::{Actor, OTHER_TEAM, TEAM};
 use shiftwork_testkit::memory::held;
+use shiftwork_testkit::server::{Fault, Reply};
 
-use super::{Fixture, READY, id};
+use super::{AUDIT, Fixture, READY, id};
 
 impl Fixture {
     pub(super) fn set_role(&self, key: &str, role: &Role) {
@@ -112,6 +114,19 @@ fn an_issue_that_moved_team_is_worked_under_its_old_identifier() {
         fixture.tracker.close(&held(&before.id), &before.id, "").unwrap();
         assert_eq!(fixture.fake.state(&new), "Done");
     }
+}
+
+#[test]
+fn a_moved_issue_that_was_seen_before_is_found_even_if_linear_forgets_its_identifier() {
+    let fixture = Fixture::labels();
+    let old = fixture.ready("Moves");
+    fixture.tick();
+    let new = fixture.fake.colleague().move_to(&old, OTHER_TEAM);
+    fixture.clock.advance(AUDIT);
+    fixture.tick();
+    let missing = json!({"data": null, "errors": [{"message": "Entity not found: Issue"}]});
+    fixture.fake.inject("query Issue", 1, Fault::Reply(Reply::json(200, missing)));
+    assert_eq!(fixture.get(&old).id, id(&new));
 }
 
 #[test]
