@@ -77,6 +77,7 @@ impl JiraTracker {
     pub(super) fn file(&self, new: &NewItem) -> Result<Issue> {
         check_labels(&new.labels)?;
         self.api.me()?;
+        self.finish_preflight()?;
         let parent = new.parent.as_ref().map(|parent| self.require(parent)).transpose()?;
         let project = self.project_for(parent.as_ref())?;
         let existing = new.key.as_ref().map(|key| self.find_keyed(key, Some(&project))).transpose()?.flatten();

@@ -37,6 +37,10 @@ pub struct JiraTracker {
     scope: String,
     queue: Mutex<queue::Queue>,
     members: Mutex<people::Members>,
+    /// The roles of a pre-flight that was put off until the first write.
+    unchecked: Mutex<Option<Vec<Role>>>,
+    /// Held during a change of role, so that a holder never takes one of its own hops for a withdrawal.
+    moving: Mutex<()>,
 }
 
 impl JiraTracker {
@@ -52,6 +56,8 @@ impl JiraTracker {
             site,
             queue: Mutex::default(),
             members: Mutex::default(),
+            unchecked: Mutex::default(),
+            moving: Mutex::default(),
         })
     }
 
@@ -87,6 +93,7 @@ impl Tracker for JiraTracker {
     }
 
     fn get(&self, id: &ItemId) -> Result<Option<Item>> {
+        let _still = self.moving.lock();
         Ok(self.read(id)?.map(|issue| self.item(&issue)))
     }
 
@@ -116,6 +123,7 @@ impl Tracker for JiraTracker {
     }
 
     fn set_role(&self, held: &Held, id: &ItemId, role: &Role) -> Result<()> {
+        let _moving = self.moving.lock();
         self.give_role(Some(held), &self.require(id)?, role)
     }
 

@@ -1,5 +1,6 @@
 //! Checking, before any write, that the account and the workflow can do what the roles need.
 
+use jiff::{SignedDuration, Timestamp};
 use shiftwork_core::role::{Role, same_name};
 use shiftwork_core::{Error, ErrorKind, Result};
 
@@ -8,13 +9,43 @@ use super::api::{path, text};
 use super::statuses::{Category, Status, Statuses};
 use crate::http::{Request, encode};
 
+const PASS_LASTS: SignedDuration = SignedDuration::from_hours(24);
 const PERMISSIONS: [(&str, &str); 3] =
     [("TRANSITION_ISSUES", "Transition issues"), ("EDIT_ISSUES", "Edit issues"), ("ADD_COMMENTS", "Add comments")];
 /// Either lets the account ask who is a member.
 const TO_SEE_PEOPLE: [&str; 2] = ["USER_PICKER", "ASSIGN_ISSUES"];
 
 impl JiraTracker {
+    fn pass_name(&self, needed: &[Role]) -> String {
+        format!("jira passed {:?} {needed:?}", self.config())
+    }
+
+    /// A tick that may prove idle, after a recent pass, puts the check off until its first write.
     pub(super) fn check_setup(&self, needed: &[Role]) -> Result<()> {
+        let is_recent = |at: Timestamp| self.around.clock.now().duration_since(at).abs() < PASS_LASTS;
+        let in_tick = self.queue.lock().current;
+        if in_tick && self.api.client.recall(&self.pass_name(needed)).is_some_and(is_recent) {
+            *self.unchecked.lock() = Some(needed.to_vec());
+            return self.api.stay_signed_in();
+        }
+        self.check_now(needed)
+    }
+
+    /// Call before every write.
+    pub(super) fn finish_preflight(&self) -> Result<()> {
+        let mut unchecked = self.unchecked.lock();
+        unchecked.as_deref().map_or(Ok(()), |needed| self.check_now(needed))?;
+        *unchecked = None;
+        Ok(())
+    }
+
+    fn check_now(&self, needed: &[Role]) -> Result<()> {
+        let outcome = self.check(needed);
+        self.api.client.remember(&self.pass_name(needed), &outcome.is_ok().then(|| self.around.clock.now()));
+        outcome
+    }
+
+    fn check(&self, needed: &[Role]) -> Result<()> {
         self.api.sign_in()?;
         let statuses = self.read_statuses()?;
         self.api.search_first(&self.scope)?;

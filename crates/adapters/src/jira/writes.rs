@@ -26,6 +26,7 @@ pub(super) fn check_labels(labels: &[String]) -> Result<()> {
 impl JiraTracker {
     /// Only an issue that is being created is written to without a lease.
     pub(super) fn write<'a>(&self, held: Option<&'a Held>, issue: &Issue, request: Request<'a>) -> Result<Reply> {
+        self.finish_preflight()?;
         let reply = self.api.send(&held.into_iter().fold(request, Request::under));
         self.wrote(issue.id);
         reply

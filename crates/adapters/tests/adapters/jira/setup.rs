@@ -157,3 +157,22 @@ fn a_short_rate_limit_is_waited_out_and_a_long_one_reported() {
     fixture.clock.advance(Duration::from_secs(600));
     assert_eq!(fixture.keys(), [key]);
 }
+
+#[test]
+fn a_tick_after_a_recent_pass_checks_the_workflow_only_before_its_first_write() {
+    let mut fixture = Fixture::new();
+    let key = fixture.ready("Waiting");
+    let mut tick = || {
+        fixture.restart();
+        fixture.jira.server.take_log();
+        fixture.keys();
+        preflight(&fixture).unwrap();
+        fixture.jira.requests()
+    };
+    assert!(tick() > 3);
+    assert_eq!(tick(), 3);
+    fixture.jira.site().remove_status("Blocked");
+    assert!(fixture.set_role(&key, Role::Claimed).unwrap_err().message.contains("no status `Blocked`"));
+    assert_eq!(fixture.jira.writes(), 0);
+    assert!(preflight(&fixture).is_err());
+}
