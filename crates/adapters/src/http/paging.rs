@@ -28,7 +28,7 @@ impl Client {
             let mut page = self.send(&request)?;
             // An ETag covers the body alone, so a full page that was the last may have gained a successor.
             let is_full = || page.json::<Vec<IgnoredAny>>().is_ok_and(|entries| Some(entries.len()) == size);
-            if page.unchanged && page.next_page().is_none() && is_full() {
+            if request.cached && page.header("etag").is_some() && page.next_page().is_none() && is_full() {
                 let beyond = self.send(&first.clone().query("page", seen.len() + 2))?;
                 if !beyond.json::<Vec<IgnoredAny>>().is_ok_and(|entries| entries.is_empty()) {
                     page = self.send(&Request { afresh: true, ..request.clone() })?;

@@ -30,7 +30,7 @@ impl Bare {
         git.envs(index.map(|index| ("GIT_INDEX_FILE", index))).arg("--git-dir").arg(&self.dir);
         git.args(["-c", "user.name=forge", "-c", "user.email=forge@example.invalid"]).args(args);
         let mut child = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().expect("git");
-        child.stdin.take()?.write_all(input.as_bytes()).ok()?;
+        child.stdin.take().expect("a pipe").write_all(input.as_bytes()).expect("git to read its input");
         let output = child.wait_with_output().ok().filter(|output| output.status.success())?;
         Some(String::from_utf8_lossy(&output.stdout).trim_end().into())
     }

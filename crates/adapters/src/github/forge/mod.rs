@@ -47,6 +47,11 @@ impl Pulls {
         self.api.code.path(&format!("/{kind}/{number}{rest}"))
     }
 
+    /// Where the next invocation finds [`Tick::asked`].
+    fn asked_name(&self) -> String {
+        format!("pull requests asked for in {}", self.api.code)
+    }
+
     fn forget(&self, number: PrNumber) {
         if let Some(tick) = &mut *self.tick.lock() {
             tick.read.remove(&number);
@@ -100,7 +105,8 @@ impl Forge for Pulls {
 
     fn refresh(&self, expected: &[PrNumber]) -> Result<()> {
         let mut tick = self.tick.lock();
-        let asked = tick.take().map(|tick| tick.asked).unwrap_or_default();
+        let asked = tick.take().map(|tick| tick.asked).or_else(|| self.api.client.recall(&self.asked_name()));
+        let asked = asked.unwrap_or_default();
         *tick = Some(Tick { expected: expected.iter().copied().chain(asked).collect(), ..Tick::default() });
         Ok(())
     }
@@ -116,8 +122,11 @@ impl Forge for Pulls {
 
     fn snapshot(&self, number: PrNumber) -> Result<Option<PullRequest>> {
         let (mut guard, mut direct) = (self.tick.lock(), Tick::default());
+        let in_tick = guard.is_some();
         let tick = guard.as_mut().unwrap_or(&mut direct);
-        tick.asked.insert(number);
+        if tick.asked.insert(number) && in_tick {
+            self.api.client.remember(&self.asked_name(), &tick.asked);
+        }
         tick.read.retain(|_, (_, at)| !self.api.is_older(*at, SNAPSHOT_LASTS));
         if !tick.read.contains_key(&number) {
             let others = tick.expected.iter().filter(|other| **other != number && !tick.read.contains_key(other));

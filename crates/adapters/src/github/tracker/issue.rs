@@ -1,5 +1,7 @@
 //! An issue as REST gives it.
 
+use std::sync::OnceLock;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
 use shiftwork_core::item::{Item, Priority};
@@ -40,6 +42,8 @@ pub(super) struct Issue {
     /// Absent where the server has no dependencies.
     #[serde(rename = "issue_dependencies_summary")]
     pub blockers: Option<Blockers>,
+    #[serde(skip)]
+    stamp: OnceLock<String>,
 }
 
 #[derive(Debug)]
@@ -121,9 +125,11 @@ impl Issue {
     }
 
     /// Changes with its history and its links. `updated_at` alone has whole seconds, and misses links.
-    pub fn stamp(&self) -> String {
-        let counts = format!("{:?}", (self.updated_at, self.comments, self.children, self.blockers, &self.labels));
-        fingerprint([&counts, &self.state, &self.title, self.text()])
+    pub fn stamp(&self) -> &str {
+        self.stamp.get_or_init(|| {
+            let counts = format!("{:?}", (self.updated_at, self.comments, self.children, self.blockers, &self.labels));
+            fingerprint([&counts, &self.state, &self.title, self.text()])
+        })
     }
 }
 

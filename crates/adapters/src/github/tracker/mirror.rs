@@ -10,7 +10,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use parking_lot::{MappedMutexGuard, MutexGuard};
 use serde::{Deserialize, Serialize};
-use shiftwork_core::{ErrorKind, Result};
+use shiftwork_core::{Error, ErrorKind, Result};
 
 use super::Issues;
 use super::detail::{self, Detail, blocked_by_text};
@@ -22,6 +22,8 @@ use crate::github::names::Address;
 use crate::http::Request;
 
 const BATCH: usize = 50;
+/// After this many in one tick the fault is GitHub's, and the other issues are not tried.
+const MAX_FAILURES: usize = 5;
 const DUE_AFTER: Duration = Duration::from_secs(600);
 pub(super) const EXPIRES_AFTER: Duration = Duration::from_secs(3600);
 /// How long the timeline may take to catch up with the issue.
@@ -31,7 +33,7 @@ const TIMELINE_LAG: Duration = Duration::from_secs(120);
 struct Kept {
     stamp: String,
     read_at: Timestamp,
-    /// It was behind the issue when it was read.
+    /// It may have been behind the issue when it was read.
     lagging: bool,
     detail: Detail,
 }
@@ -46,9 +48,18 @@ pub(super) struct Mirror {
     #[serde(skip)]
     pub unsaved: usize,
     #[serde(skip)]
+    tick: Progress,
+}
+
+#[derive(Default)]
+struct Progress {
     caught_up: bool,
-    #[serde(skip)]
+    /// This tick has read its batch of old details.
     swept: bool,
+    /// Smaller than usual, since a query failed.
+    batch: Option<usize>,
+    /// Issues whose query failed even alone.
+    failed: Vec<(Address, Error)>,
 }
 
 fn file_name(api: &Api) -> String {
@@ -58,7 +69,7 @@ fn file_name(api: &Api) -> String {
 impl Mirror {
     pub fn start_tick(&mut self, api: &Api) {
         self.save(api);
-        (self.caught_up, self.swept) = (false, false);
+        self.tick = Progress::default();
         self.standings.start_tick(api);
     }
 
@@ -105,7 +116,7 @@ impl Mirror {
             !detail.declarations.iter().any(|(source, _)| touched.contains(source))
                 && !detail.blockers.iter().any(|blocker| closed.contains(blocker))
         });
-        (self.issues, self.comments, self.caught_up) = (issues, comments, true);
+        (self.issues, self.comments, self.tick.caught_up) = (issues, comments, true);
         Ok(())
     }
 
@@ -115,7 +126,8 @@ impl Mirror {
     }
 
     fn needs_reading(&self, api: &Api, issue: &Issue) -> bool {
-        self.valid(api, issue).is_none_or(|kept| !self.swept && (kept.lagging || api.is_older(kept.read_at, DUE_AFTER)))
+        self.valid(api, issue)
+            .is_none_or(|kept| !self.tick.swept && (kept.lagging || api.is_older(kept.read_at, DUE_AFTER)))
     }
 }
 
@@ -126,35 +138,49 @@ impl Issues {
         let mut mirror = MutexGuard::map(self.mirror.lock(), |mirror| {
             mirror.get_or_insert_with(|| api.client.recall(&file_name(api)).unwrap_or_default())
         });
-        if !mirror.caught_up {
+        if !mirror.tick.caught_up {
             mirror.catch_up(api)?;
         }
         if mirror.needs_reading(api, issue) {
-            let mut batch = self.batch_for(&mirror, issue);
-            let details = loop {
-                match detail::read(api, &batch) {
-                    // GitHub gives up on a query that takes it ten seconds.
-                    Err(error) if batch.len() > 1 && matches!(error.kind, ErrorKind::Transient | ErrorKind::Failed) => {
-                        batch.truncate(batch.len().div_ceil(8));
-                    }
-                    details => break details?,
-                }
-            };
-            mirror.swept = true;
-            // The one that was asked for comes last, so that its failure costs the others nothing.
-            for (other, detail) in batch.iter().zip(details).rev() {
-                match detail {
-                    Ok(detail) => self.keep(&mut mirror, other, detail),
-                    Err(error) if other.address() == issue.address() => return Err(error),
-                    Err(_) => {}
-                }
+            if let Some((_, error)) = mirror.tick.failed.get(MAX_FAILURES - 1) {
+                return Err(error.clone());
             }
-            // Often enough that a process that is killed loses little, and seldom enough to stay linear.
-            if mirror.unsaved * 4 >= mirror.details.len() {
-                mirror.save(api);
-            }
+            self.read_batch(&mut mirror, issue)?;
         }
         Ok(mirror)
+    }
+
+    fn read_batch(&self, mirror: &mut Mirror, issue: &Arc<Issue>) -> Result<()> {
+        let mut batch = self.batch_for(mirror, issue);
+        let details = loop {
+            match detail::read(&self.api, &batch) {
+                Ok(details) => break details,
+                // GitHub gives up on a query that takes it ten seconds.
+                Err(error) if batch.len() > 1 && matches!(error.kind, ErrorKind::Transient | ErrorKind::Failed) => {
+                    batch.truncate(batch.len().div_ceil(8));
+                    mirror.tick.batch = Some(batch.len());
+                }
+                Err(error) => {
+                    mirror.tick.failed.push((issue.address().clone(), error.clone()));
+                    return Err(error);
+                }
+            }
+        };
+        mirror.tick.swept = true;
+        mirror.tick.batch = mirror.tick.batch.map(|size| BATCH.min(size * 2));
+        let mut outcome = Ok(());
+        for (other, detail) in batch.iter().zip(details) {
+            match detail {
+                Ok(detail) => self.keep(mirror, other, detail),
+                Err(error) if other.address() == issue.address() => outcome = Err(error),
+                Err(_) => {}
+            }
+        }
+        // Often enough that a process that is killed loses little, and seldom enough to stay linear.
+        if mirror.unsaved * 4 >= mirror.details.len() {
+            mirror.save(&self.api);
+        }
+        outcome
     }
 
     /// `issue` first, and then the other issues of this tick that need reading, the longest unread first.
@@ -163,16 +189,21 @@ impl Issues {
         others.retain(|other| {
             other.address() != issue.address() && !other.is_pull() && mirror.needs_reading(&self.api, other)
         });
+        others.retain(|other| mirror.tick.failed.iter().all(|(failed, _)| failed != other.address()));
         others.sort_by_cached_key(|other| mirror.valid(&self.api, other).map(|kept| kept.read_at));
-        std::iter::once(issue.clone()).chain(others).take(BATCH).collect()
+        std::iter::once(issue.clone()).chain(others).take(mirror.tick.batch.unwrap_or(BATCH)).collect()
     }
 
     fn keep(&self, mirror: &mut Mirror, issue: &Issue, detail: Detail) {
         let now = self.api.clock.now();
         let unexplained = self.role(issue).is_working() && self.role_change(issue, &detail).is_none();
         let recent = now.duration_since(issue.updated_at).unsigned_abs() < TIMELINE_LAG;
-        let lagging = recent && (unexplained || detail.updated < issue.updated_at);
-        mirror.details.insert(issue.address().clone(), Kept { stamp: issue.stamp(), read_at: now, lagging, detail });
+        // A second change within the same second may leave the stamp as it is.
+        let unsettled = now.duration_since(issue.updated_at).as_secs() < 2;
+        let lagging = recent && (unsettled || unexplained || detail.updated < issue.updated_at);
+        mirror
+            .details
+            .insert(issue.address().clone(), Kept { stamp: issue.stamp().into(), read_at: now, lagging, detail });
         mirror.unsaved += 1;
     }
 }

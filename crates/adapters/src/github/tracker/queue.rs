@@ -85,8 +85,9 @@ impl Issues {
                 }
             }
         }
-        if issues.keys().any(|address| address.repo != self.api.queue) {
-            self.api.repository(&self.api.queue)?;
+        // A repository that was renamed, or has its issues turned off, still answers with a list.
+        if issues.keys().all(|address| address.repo != self.api.queue) {
+            self.api.repository(&self.api.queue)?.with_issues()?;
         }
         let wanted = |role: &Role| match role {
             Role::Mixed => roles.iter().any(|role| role.is_working() && *role != Role::Blocked),
@@ -97,7 +98,7 @@ impl Issues {
         let items: Vec<_> = issues.values().map(|issue| self.item(issue)).filter(|item| wanted(&item.role)).collect();
         // A label that does not exist filters everything out, which would pass for an empty queue.
         if roles.contains(&Role::Ready) && !items.iter().any(|item| item.role == Role::Ready) {
-            self.require_labels(&[Role::Ready]).map_err(|error| self.explain(error))?;
+            self.require_labels(&[Role::Ready])?;
         }
         self.tick.lock().issues.extend(issues);
         Ok(Listing { items, problems: problems.into_iter().map(|(name, error)| Problem { name, error }).collect() })

@@ -1,1 +1,118 @@
-//! x
+//! What is particular to GitHub's pull requests.
+
+use shiftwork_core::pull::{CheckState, FeedbackKind, NewPull, PullRequest};
+use shiftwork_lease::PrNumber;
+use shiftwork_testkit::memory::held;
+use shiftwork_testkit::server::Fault;
+
+use super::{Site, id};
+
+const PULL: u64 = 1;
+
+fn site() -> Site {
+    let site = Site::with_code();
+    site.push("task/gh-9", "a.txt", "a\n");
+    site.member().open_pull("Change", "", "task/gh-9", "main");
+    site
+}
+
+fn read(site: &Site) -> PullRequest {
+    site.forge.refresh(&[PrNumber(PULL)]).unwrap();
+    site.forge.snapshot(PrNumber(PULL)).unwrap().unwrap()
+}
+
+#[test]
+fn a_branch_is_behind_only_where_the_base_demands_it() {
+    let site = site();
+    site.push("main", "b.txt", "b\n");
+    assert!(!read(&site).behind);
+    site.set(|it| it.strict_base = true);
+    assert!(read(&site).behind);
+    site.set(|it| it.merge_unknown = true);
+    assert!(!read(&site).behind && !read(&site).conflicts);
+}
+
+#[test]
+fn a_request_for_changes_stands_until_it_is_approved_or_dismissed() {
+    let site = site();
+    let standing = || read(&site).feedback.into_iter().filter(|it| !it.resolved).map(|it| it.body).collect::<Vec<_>>();
+    site.member().review(PULL, FeedbackKind::ChangesRequested, "Not yet");
+    site.member().review(PULL, FeedbackKind::Comment, "Remark");
+    site.stranger().review(PULL, FeedbackKind::Approval, "Fine by me");
+    site.member().draft_review(PULL, "Unsent");
+    assert_eq!(standing(), ["Not yet", "Remark", "Fine by me"]);
+    site.member().review(PULL, FeedbackKind::Approval, "Good");
+    site.member().review(PULL, FeedbackKind::ChangesRequested, "One more");
+    assert_eq!(standing(), ["Remark", "Fine by me", "Good", "One more"]);
+    site.member().dismiss_reviews(PULL);
+    assert_eq!(standing(), ["Remark", "Fine by me", "Good"]);
+}
+
+#[test]
+fn every_nested_list_is_read_past_its_first_page() {
+    let site = site();
+    for n in 0..102 {
+        site.member().comment(PULL, "Comment");
+        site.member().comment_on_line(PULL, "a.txt", 1, "Thread");
+        site.bot().report_check(PULL, &format!("job {n}"), CheckState::Passed, "");
+    }
+    (0..102).for_each(|_| _ = site.member().reply_in_last_thread(PULL, "Reply"));
+    let pull = read(&site);
+    let count = |text: &str| pull.feedback.iter().filter(|piece| piece.body == text).count();
+    assert_eq!((["Comment", "Thread", "Reply"].map(count), pull.checks.len()), ([102; 3], 102));
+}
+
+#[test]
+fn an_edit_of_an_inline_comment_shows_in_the_next_tick_with_its_editor() {
+    let site = site();
+    let comment = site.member().comment_on_line(PULL, "a.txt", 1, "First");
+    assert!(read(&site).feedback[0].author.member);
+    site.bot().edit_comment(comment, "Second");
+    let piece = read(&site).feedback.remove(0);
+    assert!(piece.body == "Second" && piece.author.bot && !piece.author.member, "{piece:?}");
+}
+
+#[test]
+fn a_pass_in_one_workflow_does_not_hide_a_failure_in_another() {
+    let site = site();
+    site.bot().report_check(PULL, "Linux / build", CheckState::Failed, "");
+    site.bot().report_check(PULL, "macOS / build", CheckState::Passed, "");
+    site.bot().report_status(PULL, "deploy", CheckState::Pending, "Started");
+    site.bot().report_status(PULL, "deploy", CheckState::Failed, "No room on the disk");
+    let pull = read(&site);
+    assert_eq!(pull.failed_checks().map(|check| &check.name).collect::<Vec<_>>(), ["build", "deploy"]);
+    assert_eq!(site.forge.check_log(&pull, &pull.checks[2]).unwrap(), "No room on the disk");
+}
+
+#[test]
+fn a_log_is_cut_to_its_end_and_one_that_has_expired_gives_the_summary() {
+    let site = site();
+    let log = format!("{}\x1b[31massertion failed", "compiling\n".repeat(50_000));
+    site.bot().report_check(PULL, "test", CheckState::Failed, &log);
+    let pull = read(&site);
+    let log = site.forge.check_log(&pull, &pull.checks[0]).unwrap();
+    assert!(log.len() < 17_000 && log.starts_with("[earlier output left out]"));
+    assert!(log.ends_with("compiling\nassertion failed\n##[error]Process completed with exit code 1."));
+    site.server().inject("GET /api/v3/repos/*/*/actions/**", 1, Fault::status(410));
+    assert_eq!(site.forge.check_log(&pull, &pull.checks[0]).unwrap(), "test\nassertion failed");
+}
+
+#[test]
+fn a_check_that_the_token_cannot_read_is_not_green() {
+    let site = site();
+    site.bot().report_check(PULL, "test", CheckState::Passed, "");
+    site.set(|it| it.hide_check_runs = true);
+    assert_eq!(read(&site).checks.into_iter().map(|check| check.state).collect::<Vec<_>>(), [CheckState::Pending]);
+}
+
+#[test]
+fn a_pull_request_whose_answer_was_lost_is_adopted_and_keeps_its_footer() {
+    let site = Site::with_code();
+    site.push("task/gh-9", "a.txt", "a\n");
+    let body = format!("{}\n\n<!-- sdlc-lease: task=gh-9 lease=a1 -->", "Long. ".repeat(20_000));
+    let new = NewPull { title: "Change".into(), body, branch: "task/gh-9".into(), base: "main".into() };
+    site.server().inject("POST /api/v3/repos/*/*/pulls", 1, Fault::LoseReply);
+    let pull = site.forge.open(&held(&id(9)), &new).unwrap();
+    assert!(pull.body.ends_with("[shortened]\n\n<!-- sdlc-lease: task=gh-9 lease=a1 -->"));
+    assert_eq!(site.server().count("POST /api/v3/repos/*/*/pulls"), 1);
+}
