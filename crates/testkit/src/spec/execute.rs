@@ -96,10 +96,10 @@ impl Query {
                         None => found.push(Selected { key, field, selections: field.selection_set.iter().collect() }),
                     }
                 }
-                Selection::InlineFragment(inline) if self.included(&inline.directives) => {
-                    if inline.type_condition.as_deref().is_none_or(applies) {
-                        pending.extend(inline.selection_set.iter().rev());
-                    }
+                Selection::InlineFragment(inline)
+                    if self.included(&inline.directives) && inline.type_condition.as_deref().is_none_or(applies) =>
+                {
+                    pending.extend(inline.selection_set.iter().rev());
                 }
                 Selection::FragmentSpread(spread) if self.included(&spread.directives) => {
                     let mut fragments = self.document.definitions.iter().filter_map(Definition::as_fragment_definition);
