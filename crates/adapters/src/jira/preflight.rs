@@ -54,7 +54,9 @@ impl JiraTracker {
         if faults.is_empty() || self.site.project.is_some() {
             for project in self.projects()? {
                 self.check_permissions(&project)?;
-                faults.extend(self.workflow_faults(&project, &statuses, needed)?);
+                if !needed.is_empty() {
+                    faults.extend(self.workflow_faults(&project, &statuses, needed)?);
+                }
             }
         }
         if faults.is_empty() { Ok(()) } else { Err(statuses.refusal(&faults)) }
