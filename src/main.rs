@@ -1,10 +1,32 @@
+//! The `shiftwork` binary: commands, output, and the wiring of the engine to its adapters.
+
+mod cli;
+mod commands;
+mod context;
+mod options;
+mod project;
+mod settings;
+mod ui;
+
 use std::process::ExitCode;
 
+use clap::{CommandFactory, Parser};
 use shiftwork_adapters::process;
 
+use crate::cli::Cli;
+use crate::context::Context;
+use crate::ui::Ui;
+
 fn main() -> ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|first| first == process::GUARD_ARG) {
+    let args: Vec<_> = std::env::args_os().collect();
+    if args.get(1).is_some_and(|first| first == process::GUARD_ARG) {
         return process::guard_main();
     }
-    ExitCode::SUCCESS
+    let wants_json = args.iter().any(|arg| arg == "--json");
+    let cli = match options::respell(Cli::command(), args) {
+        Ok(args) => Cli::parse_from(args),
+        Err(error) => return Ui::new(wants_json).finish(Err(error)),
+    };
+    let context = Context::new(cli.global);
+    context.ui.finish(cli.command.run(&context))
 }

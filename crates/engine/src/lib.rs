@@ -3,6 +3,7 @@
 mod cycles;
 mod fleet;
 mod notify;
+mod observation;
 mod operation;
 mod overview;
 mod people;
@@ -21,6 +22,7 @@ use shiftwork_core::{Config, Error, Result};
 use shiftwork_lease::{Clock, ItemId, Leases, Oid, RefStore, refs};
 
 pub use cycles::{Entry, IntakeReport, Mode, RepairReport, RunReport};
+pub use observation::observe;
 pub use overview::{Case, Overview};
 pub use progress::{Observer, Progress};
 pub use steps::Outcome;

@@ -76,31 +76,7 @@ impl Engine {
 
     /// With `locked`, the caller holds the item's file lock.
     pub fn observe(&self, record: &Record, locked: bool) -> Observation {
-        let (ports, lease) = (&self.ports, &record.lease);
-        let (identity, now) = (ports.leases.identity(), ports.clock.now());
-        let held_item = lease.phase.is_held() && matches!(record.subject, Subject::Item(_));
-        Observation {
-            now,
-            clone: identity.clone.clone(),
-            ttl: identity.ttl,
-            unchanged_for: if lease.phase.is_held() { self.stood_still(record, now) } else { Duration::ZERO },
-            lock_is_free: held_item && (locked || ports.workspace.lock_is_free(&lease.task_id)),
-        }
-    }
-
-    /// Only a lease that its own expiry time would not free soon enough is worth watching.
-    fn stood_still(&self, record: &Record, now: Timestamp) -> Duration {
-        let (workspace, key) = (&self.ports.workspace, format!("seen {}", record.subject));
-        let seen = workspace.cached(&key);
-        let since = seen.as_deref().and_then(|seen| seen.strip_prefix(record.tip.as_str())?.trim().parse().ok());
-        if let Some(since) = since {
-            return now.duration_since(since).try_into().unwrap_or_default();
-        }
-        let horizon = now.checked_add(record.lease.ttl_or(self.ports.leases.identity().ttl)).unwrap_or(now);
-        if record.lease.expires_at.is_none_or(|expires| expires > horizon) {
-            workspace.cache(&key, &format!("{} {now}", record.tip));
-        }
-        Duration::ZERO
+        crate::observe(record, locked, &self.ports.leases, &*self.ports.workspace, self.ports.clock.now())
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::{CloneId, Lease};
+use crate::{CloneId, Lease, LeaseError, Phase, Record};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -13,6 +13,16 @@ pub enum Standing {
     Live,
     Parked,
     Expired(Expiry),
+}
+
+impl Standing {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Live => "live",
+            Self::Parked => "parked",
+            Self::Expired(_) => "expired",
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -35,6 +45,19 @@ pub struct Observation {
     pub unchanged_for: Duration,
     /// No other worker or agent of this clone holds the item's file lock.
     pub lock_is_free: bool,
+}
+
+impl Record {
+    /// Whether the lease may be taken into `phase`: a next one if it is parked, and also its own if it has expired.
+    pub fn check_entry(&self, seen: &Observation, phase: Phase) -> Result<Standing, LeaseError> {
+        let (subject, lease) = (self.subject.clone(), &self.lease);
+        match lease.standing(seen) {
+            Standing::Live => Err(LeaseError::Conflict { subject, owner: lease.owner.clone() }),
+            standing @ Standing::Expired(_) if phase == lease.phase => Ok(standing),
+            standing if lease.phase.next().contains(&phase) => Ok(standing),
+            _ => Err(LeaseError::PhaseMismatch { subject, phase: lease.phase, wanted: phase.to_string() }),
+        }
+    }
 }
 
 impl Lease {

@@ -103,15 +103,8 @@ impl Leases {
 
     /// Takes a parked lease into a next phase, or an expired one into its own or a next.
     pub fn reacquire(&self, record: &Record, seen: &Observation, claim: Claim) -> Result<Held, LeaseError> {
+        let standing = record.check_entry(seen, claim.phase)?;
         let Record { subject, tip, lease, ledger } = record.clone();
-        let standing = lease.standing(seen);
-        if standing == Standing::Live {
-            return Err(LeaseError::Conflict { subject, owner: lease.owner });
-        }
-        let redo = standing != Standing::Parked && claim.phase == lease.phase;
-        if !redo && !lease.phase.next().contains(&claim.phase) {
-            return Err(LeaseError::PhaseMismatch { subject, phase: lease.phase, wanted: claim.phase.to_string() });
-        }
         let action = if standing == Standing::Parked { "reacquire" } else { "steal" };
         self.enter(action, &subject, Some(tip), (lease, ledger), claim)
     }

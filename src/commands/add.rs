@@ -1,0 +1,93 @@
+use clap::Args;
+use serde_json::json;
+use shiftwork_core::config::TrackerKind;
+use shiftwork_core::item::{NewItem, Priority};
+use shiftwork_core::rules::scope::{self, Repos};
+use shiftwork_core::text::one_line;
+use shiftwork_core::{Error, Result};
+use shiftwork_lease::RefStore;
+
+use crate::context::Context;
+use crate::ui::Output;
+
+#[derive(Args)]
+pub struct Add {
+    /// One line that says what to do
+    title: String,
+    /// The description, in Markdown. `-` reads it from stdin
+    #[arg(long, allow_hyphen_values = true)]
+    body: Option<String>,
+    /// urgent, high, medium, low or lowest
+    #[arg(long)]
+    priority: Option<Priority>,
+    /// Items that must be finished first
+    #[arg(long, value_name = "ITEM", value_delimiter = ',')]
+    depends_on: Vec<String>,
+    /// The item that this one is a part of
+    #[arg(long, value_name = "ITEM")]
+    parent: Option<String>,
+    /// Such as Bug or Epic
+    #[arg(long = "type", value_name = "TYPE")]
+    kind: Option<String>,
+    /// A label to give it
+    #[arg(long)]
+    label: Vec<String>,
+    /// Do not mark it ready
+    #[arg(long)]
+    draft: bool,
+}
+
+impl Add {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let title = one_line(&self.title, usize::MAX);
+        if title.is_empty() {
+            return Err(Error::misconfigured("the title is empty").hint("Say in one line what to do."));
+        }
+        let body = match self.body {
+            Some(dash) if dash == "-" => {
+                std::io::read_to_string(std::io::stdin()).map_err(Error::io("stdin".as_ref()))?
+            }
+            body => body.unwrap_or_default(),
+        };
+        let project = context.project()?;
+        let (tracker, config) = (project.tracker()?, project.config());
+        project.store.sync()?;
+        let existing = |text: &String| {
+            let missing =
+                || Error::not_found(format!("there is no item {text}")).hint("`shiftwork list` shows the queue.");
+            tracker.get(&tracker.identify(text)?)?.map(|item| item.id).ok_or_else(missing)
+        };
+        // Without these, intake would pass over the very item that it was asked for.
+        let mut labels = self.label;
+        labels.extend(config.intake.label.clone().filter(|label| !labels.contains(label)));
+        let shared = Repos::new(&project.name(), &config.repos, &tracker.labels()?).known.len() > 1;
+        if shared && Repos::new("", &[], &labels).known.len() == 1 {
+            labels.push(scope::label(&project.name()));
+        }
+        let assignee = match config.intake.assignee.as_deref() {
+            Some("@me") => tracker.account()?,
+            other => other.map(String::from),
+        };
+        let new = NewItem {
+            key: None,
+            title,
+            body,
+            ready: !self.draft,
+            priority: self.priority,
+            kind: self.kind,
+            labels,
+            assignees: Vec::from_iter(assignee),
+            parent: self.parent.as_ref().map(existing).transpose()?,
+            blockers: self.depends_on.iter().map(existing).collect::<Result<_>>()?,
+        };
+        if context.dry_run {
+            return Ok(Output::new(format!("Would add: {}", new.title), json!({"title": new.title, "dry_run": true})));
+        }
+        let item = tracker.create(&new)?;
+        if config.tracker == TrackerKind::Files {
+            context.ui.remark("It is on the remote's base branch. `git pull` brings the file here.");
+        }
+        let json = json!({"id": item.id, "title": item.title, "role": item.role.as_str(), "location": item.location});
+        Ok(Output::new(format!("Added {} ({}): {}", item.id, item.role, item.location), json))
+    }
+}

@@ -1,0 +1,24 @@
+use clap::Args;
+use serde_json::json;
+use shiftwork_core::Result;
+
+use crate::context::Context;
+use crate::settings;
+use crate::ui::{Output, view};
+
+#[derive(Args)]
+pub struct Config {}
+
+impl Config {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let found = settings::load(context, &context.repo()?, vec![])?;
+        let settings = found.loaded.settings();
+        let lines = settings.iter().map(|setting| match setting.value.is_null() {
+            true => format!("{:<58} # {}", format!("# {} is not set", setting.key), setting.source),
+            false => format!("{:<58} # {}", format!("{} = {}", setting.key, setting.value), setting.source),
+        });
+        let rows = found.ignored.iter().map(|ignored| [ignored.key.clone(), ignored.source.clone()]);
+        let ignored = (!found.ignored.is_empty()).then(|| format!("\n{}", view::table(["IGNORED", "IN"], rows)));
+        Ok(Output::lines(lines.chain(ignored), json!({"settings": settings, "ignored": found.ignored})))
+    }
+}

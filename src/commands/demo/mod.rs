@@ -1,0 +1,211 @@
+//! The demo drives this same binary, as a user would.
+
+mod sample;
+
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use serde_json::{Value, json};
+use shiftwork_core::text::shell_word;
+use shiftwork_core::{Error, Result};
+use shiftwork_git::Git;
+
+use crate::context::Context;
+use crate::ui::Output;
+
+const YOU: &str = "you";
+const WORKERS: [&str; 2] = ["worker-a", "worker-b"];
+const POLL: Duration = Duration::from_millis(150);
+/// Far longer than the killed worker's lease lasts.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+#[derive(Args)]
+pub struct Demo {
+    /// Use a real agent, with your own login and at your own cost
+    #[arg(long, value_parser = ["claude", "codex"])]
+    agent: Option<String>,
+    /// A new or empty folder to work in. By default a temporary one
+    #[arg(long = "dir", value_name = "DIR")]
+    folder: Option<PathBuf>,
+}
+
+struct Stage<'a> {
+    context: &'a Context,
+    root: PathBuf,
+    real_agent: bool,
+}
+
+impl Demo {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        if context.dry_run {
+            return Ok(Output::new("Would run the demo in a scratch folder.", json!({"dry_run": true})));
+        }
+        if let Some(agent) = &self.agent {
+            which::which(agent).map_err(|_| {
+                Error::misconfigured(format!("`{agent}` is not installed")).hint("Install it, or leave --agent out.")
+            })?;
+        }
+        let root = scratch_folder(self.folder.map(|folder| context.dir.join(folder)))?;
+        sample::create(&root, self.agent.as_deref().unwrap_or("command"), &[YOU, WORKERS[0], WORKERS[1]])?;
+        context.ui.say(&format!("A sample project, its remote and three clones are in {}", root.display()));
+        context.ui.say(&match &self.agent {
+            Some(agent) => format!("The agent is {agent}."),
+            None => {
+                "The agent is a stand-in: a small script that makes the edits that each task lists. No model is called."
+                    .into()
+            }
+        });
+        let stage = Stage { context, root, real_agent: self.agent.is_some() };
+        stage.play()?;
+        let yours = stage.root.join(YOU);
+        let text = format!(
+            "\nT-1 is merged and closed, and T-2 awaits your review. To go on:\n  cd {}\n  shiftwork review show 2\n  shiftwork why T-1\n\
+             In your own project, start with `shiftwork init`.",
+            shell_word(&yours.to_string_lossy())
+        );
+        Ok(Output::new(
+            text,
+            json!({"dir": stage.root.to_string_lossy(), "items": stage.query(YOU, &["list"])?["items"]}),
+        ))
+    }
+}
+
+fn scratch_folder(wanted: Option<PathBuf>) -> Result<PathBuf> {
+    let Some(folder) = wanted else {
+        return tempfile::Builder::new()
+            .prefix("shiftwork-demo-")
+            .tempdir()
+            .map(|dir| dir.keep())
+            .map_err(Error::io(&std::env::temp_dir()));
+    };
+    if folder.read_dir().is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(Error::misconfigured(format!("{} is not empty", folder.display())).hint("Name a new folder."));
+    }
+    std::fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).map_err(Error::io(&folder))
+}
+
+impl Stage<'_> {
+    fn play(&self) -> Result<()> {
+        let [first, second] = WORKERS;
+        self.heading("Two tasks are ready, and the second depends on the first");
+        self.show(YOU, &["list"])?;
+        self.heading("Worker A starts T-1, and is killed in the middle of it");
+        if self.kill_mid_task(first)? {
+            self.heading("A's lease runs out, and worker B resumes from A's checkpoint");
+            let started = Instant::now();
+            while self.query(second, &["why", "T-1"])?["verdict"] == "running" && started.elapsed() < PATIENCE {
+                thread::sleep(POLL);
+            }
+            self.show(second, &["run", "--until-idle"])?;
+        }
+        self.expect("T-1", "in-review")?;
+        self.heading("You ask for a change, and worker A, started again, answers");
+        self.show(YOU, &["review", "request-changes", "1", sample::FEEDBACK])?;
+        self.show(first, &["run", "--until-idle"])?;
+        self.show(YOU, &["review", "show", "1"])?;
+        self.heading("You merge. Worker B closes T-1 out, and T-2 can start");
+        self.show(YOU, &["review", "merge", "1"])?;
+        self.show(second, &["run", "--until-idle"])?;
+        self.expect("T-1", "done")?;
+        self.expect("T-2", "in-review")?;
+        self.heading("Every change of T-1's lease is a commit");
+        self.show(YOU, &["lease", "log", "T-1"])?;
+        self.show(YOU, &["status"])?;
+        Git::new(&self.root.join(YOU), ["pull", "--quiet", "--ff-only"]).run()
+    }
+
+    /// Says whether it came to that. A real agent may finish before its first checkpoint.
+    fn kill_mid_task(&self, worker: &str) -> Result<bool> {
+        let ttl = if self.real_agent { "lease.ttl=15s" } else { "lease.ttl=4s" };
+        let args = ["task-work", "T-1", "--set", ttl];
+        let (mut child, relay) = self.start(worker, &args, &[("STAND_IN_SECONDS_PER_EDIT", "60")])?;
+        let remote = self.root.join("remote.git");
+        let saved = || Git::new(&remote, ["--git-dir=.", "diff", "--stat", "main", "refs/sdlc/work/T-1"]).text().ok();
+        let checkpoint = loop {
+            match (saved(), child.try_wait().map_err(Error::io(&self.root))?) {
+                (None, None) => thread::sleep(POLL),
+                (checkpoint, exit) => break checkpoint.filter(|_| exit.is_none()),
+            }
+        };
+        child.kill().and_then(|()| child.wait()).map_err(Error::io(&self.root))?;
+        let _ = relay.join();
+        if let Some(stat) = &checkpoint {
+            self.context.ui.say(&format!(
+                "{worker}$ kill -9 {}\n    Its last heartbeat saved this much on the remote:",
+                child.id()
+            ));
+            stat.lines().for_each(|line| self.context.ui.say(&format!("    {line}")));
+        }
+        Ok(checkpoint.is_some())
+    }
+
+    fn heading(&self, text: &str) {
+        self.context.ui.say(&format!("\n== {text}"));
+    }
+
+    /// The user's own settings must not point the demo at anything real.
+    fn command(&self, clone: &str, args: &[&str]) -> Result<Command> {
+        let mut command = Command::new(std::env::current_exe().map_err(Error::io(Path::new("shiftwork")))?);
+        command.current_dir(self.root.join(clone)).args(args).stdin(Stdio::null());
+        for name in self.context.variables.keys().filter(|name| name.starts_with("SHIFTWORK_")) {
+            command.env_remove(name);
+        }
+        command.env("SHIFTWORK__LEASE__OWNER", clone);
+        Ok(command)
+    }
+
+    fn start(&self, clone: &str, args: &[&str], variables: &[(&str, &str)]) -> Result<(Child, JoinHandle<()>)> {
+        let words: Vec<_> =
+            args.iter().map(|arg| if arg.contains(' ') { shell_word(arg) } else { (*arg).to_owned() }).collect();
+        self.context.ui.say(&format!("{clone}$ shiftwork {}", words.join(" ")));
+        let mut command = self.command(clone, args)?;
+        let mut spawn = || {
+            let (reader, writer) = std::io::pipe()?;
+            Ok((command.envs(variables.iter().copied()).stdout(writer.try_clone()?).stderr(writer).spawn()?, reader))
+        };
+        let (child, reader) = spawn().map_err(Error::io(&self.root))?;
+        let ui = self.context.ui.clone();
+        let relay = move || {
+            BufReader::new(reader)
+                .lines()
+                .map_while(Result::ok)
+                .for_each(|line| ui.say(format!("    {line}").trim_end()))
+        };
+        Ok((child, thread::spawn(relay)))
+    }
+
+    fn show(&self, clone: &str, args: &[&str]) -> Result<()> {
+        let (mut child, relay) = self.start(clone, args, &[])?;
+        let status = child.wait().map_err(Error::io(&self.root))?;
+        let _ = relay.join();
+        if status.success() {
+            Ok(())
+        } else {
+            Err(self.derailed(format!("`shiftwork {}` ended with {status}", args[0])))
+        }
+    }
+
+    fn query(&self, clone: &str, args: &[&str]) -> Result<Value> {
+        let output = self.command(clone, args)?.arg("--json").output().map_err(Error::io(&self.root))?;
+        serde_json::from_slice(&output.stdout)
+            .map_err(|_| self.derailed(String::from_utf8_lossy(&output.stderr).into()))
+    }
+
+    fn expect(&self, item: &str, verdict: &str) -> Result<()> {
+        let why = self.query(YOU, &["why", item])?;
+        if why["verdict"] == verdict {
+            Ok(())
+        } else {
+            Err(self.derailed(format!("{item} did not get as far as {verdict}: {}", why["reason"])))
+        }
+    }
+
+    fn derailed(&self, cause: String) -> Error {
+        Error::failed(format!("the demo cannot go on: {cause}"))
+            .hint(format!("`shiftwork -C {} status` shows where it stands.", self.root.join(YOU).display()))
+    }
+}

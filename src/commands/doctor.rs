@@ -1,0 +1,184 @@
+use clap::Args;
+use serde::Serialize;
+use serde_json::json;
+use shiftwork_adapters::SystemClock;
+use shiftwork_core::job::Job;
+use shiftwork_core::ports::{Agent, Tracker, Workspace};
+use shiftwork_core::role::Role;
+use shiftwork_core::rules::Targets;
+use shiftwork_core::text::plural;
+use shiftwork_core::{Error, Result, prompt, wording};
+use shiftwork_git::Signing;
+use shiftwork_lease::{Clock, RefStore, refs};
+
+use super::init::workflow;
+use crate::context::Context;
+use crate::project::Project;
+use crate::ui::{Output, view};
+
+const WEAKER: &str = "A holder that has just lost its lease could still land one branch push.";
+
+#[derive(Args)]
+pub struct Doctor {}
+
+#[derive(Serialize)]
+struct Finding {
+    name: &'static str,
+    /// `ok`, `warn` or `fail`.
+    status: &'static str,
+    detail: String,
+    fix: Option<String>,
+}
+
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+impl Findings {
+    /// Says whether the check passed.
+    fn check(&mut self, name: &'static str, result: Result<impl ToString>) -> bool {
+        let passed = result.is_ok();
+        self.0.push(match result {
+            Ok(detail) => Finding { name, status: "ok", detail: detail.to_string(), fix: None },
+            Err(error) => Finding { name, status: "fail", detail: error.message, fix: error.hint },
+        });
+        passed
+    }
+
+    fn warn(&mut self, name: &'static str, detail: impl Into<String>, fix: impl Into<String>) {
+        self.0.push(Finding { name, status: "warn", detail: detail.into(), fix: Some(fix.into()) });
+    }
+}
+
+impl Doctor {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let (repo, mut findings) = (context.repo()?, Findings::default());
+        findings.check("git", repo.probe_version());
+        let project = context.project();
+        findings.check("config", project.as_ref().map(|_| "reads, and names remotes that exist").map_err(Error::clone));
+        if let Ok(project) = &project {
+            let reachable = findings
+                .check("remote", project.store.sync().map(|()| "answers without a prompt").map_err(Error::from));
+            if reachable {
+                authority(context, project, &mut findings);
+            }
+            match project.tracker() {
+                Ok(tracker) if reachable || !tracker.traits().role_in_lease => queue(project, &*tracker, &mut findings),
+                Ok(_) => {}
+                Err(error) => drop(findings.check("tracker", Err::<&str, _>(error))),
+            }
+            findings.check("forge", project.forge().and_then(|forge| forge.preflight()).map(|()| "can be used"));
+            findings.check("agent", agent(project));
+        }
+        findings.check(
+            "signing",
+            repo.probe_signing().map(|signing| if signing == Signing::Off { "is off" } else { "works unattended" }),
+        );
+        let line = |finding: &Finding| {
+            let fix = finding
+                .fix
+                .as_ref()
+                .map(|fix| format!("\n{:17}fix: {}", "", view::indented(fix, 22)))
+                .unwrap_or_default();
+            format!("{:<5} {:<10} {}{fix}", finding.status, finding.name, view::indented(&finding.detail, 17))
+        };
+        let failed = findings.0.iter().any(|finding| finding.status == "fail");
+        Ok(Output::lines(findings.0.iter().map(line), json!({"ok": !failed, "checks": findings.0})).failing_if(failed))
+    }
+}
+
+fn authority(context: &Context, project: &Project<'_>, findings: &mut Findings) {
+    let remotes = project.store.remotes();
+    let places = [("authority", "refs/sdlc/", &remotes.authority), ("home", refs::OPS, &remotes.home)];
+    for (name, folder, remote) in places.into_iter().take(if remotes.home == remotes.authority { 1 } else { 2 }) {
+        if context.dry_run {
+            findings.warn(name, "was not tried, since that writes a scratch ref", "Run this without --dry-run.");
+            continue;
+        }
+        match project.store.probe(folder, &SystemClock.unique()) {
+            Ok(false) => findings.warn(
+                name,
+                format!("`{remote}` has no atomic push, so promise P2 is weaker. {WEAKER}"),
+                "Use a remote that has it.",
+            ),
+            tried => drop(findings.check(
+                name,
+                tried.map(|_| format!("`{remote}` creates, replaces and deletes refs, and has atomic push")),
+            )),
+        }
+    }
+    if remotes.authority != remotes.code {
+        let detail = format!("leases and branches are on different remotes, so promise P2 is weaker. {WEAKER}");
+        findings.warn("authority", detail, format!("Set lease.authority to `{}`.", remotes.code));
+    }
+}
+
+fn queue(project: &Project<'_>, tracker: &dyn Tracker, findings: &mut Findings) {
+    let config = project.config();
+    let default_branch = project.workspace.default_branch();
+    let targets = Targets {
+        config,
+        done: &tracker.traits().names.done,
+        default_branch: default_branch.as_deref().unwrap_or_default(),
+    };
+    let base = || {
+        config.base.as_ref().map_or(default_branch.clone().map(drop), |_| Ok(()))?;
+        for branch in config.deploy.branches.values().map(String::as_str).chain([targets.usual_base()]) {
+            let missing = || {
+                Error::misconfigured(format!("the remote has no branch `{branch}`"))
+                    .hint("Push it, or correct `base` or `deploy.branches`.")
+            };
+            project.workspace.preflight(&project.store.branch(branch).ok_or_else(missing)?)?;
+            targets.done_at(branch)?;
+        }
+        Ok(format!("pull requests go to {}", targets.usual_base()))
+    };
+    findings.check("base", base());
+    let account = tracker.preflight(&[]).and_then(|()| tracker.account());
+    let kind = config.tracker.as_str();
+    if !findings
+        .check("tracker", account.map(|account| account.map_or(kind.into(), |account| format!("{kind}, as {account}"))))
+    {
+        return;
+    }
+    let roles = targets.roles_in_use();
+    let usable = tracker.preflight(&roles).map_err(|error| match workflow::advice(project, tracker) {
+        Some(advice) => Error { hint: Some(format!("{}\n{advice}", error.hint.clone().unwrap_or_default())), ..error },
+        None => error,
+    });
+    let names: Vec<_> = roles.iter().filter_map(|role| tracker.traits().names.name(role)).collect();
+    if findings.check("roles", usable.map(|()| names.join(", "))) {
+        let listing = tracker.list(&Role::WORKING);
+        findings.check(
+            "queue",
+            listing.as_ref().map(|listing| plural(listing.items.len(), "open item")).map_err(Error::clone),
+        );
+        for problem in listing.into_iter().flat_map(|listing| listing.problems).chain(project.unpushed()) {
+            findings.warn(
+                "queue",
+                wording::about(&problem.name, &problem.error.message),
+                problem.error.hint.unwrap_or_default(),
+            );
+        }
+    }
+    let traits = tracker.traits();
+    if !traits.roles_are_labels
+        && !traits.role_in_lease
+        && config.intake.label.is_none()
+        && config.intake.assignee.is_none()
+    {
+        findings.warn(
+            "opt-in",
+            "every item in these states is Shiftwork's to take",
+            "If people work in them too, set intake.label.",
+        );
+    }
+}
+
+fn agent(project: &Project<'_>) -> Result<String> {
+    for job in Job::ALL {
+        project.agents().preflight(job)?;
+        prompt::render(job, project.workspace.prompt_override(job)?.as_deref(), &prompt::Context::default())?;
+    }
+    let program = project.config().agent.for_job(Job::Implement).command.first().cloned().unwrap_or_default();
+    Ok(format!("`{program}` is installed. Its login shows at its first run"))
+}

@@ -1,0 +1,141 @@
+mod guesses;
+pub mod workflow;
+
+use std::fs;
+use std::io::Write;
+
+use clap::Args;
+use serde_json::json;
+use shiftwork_core::config::{Layer, TrackerKind};
+use shiftwork_core::{Error, Result};
+use shiftwork_git::Repo;
+
+use super::{argument, labels};
+use crate::context::Context;
+use crate::project::Project;
+use crate::settings::{self, FILE, LOCAL_FILE};
+use crate::ui::Output;
+
+const HEADER: &str =
+    "# Shiftwork's settings. `shiftwork config` shows every key, and `shiftwork doctor` checks them.\n\n";
+
+#[derive(Args)]
+pub struct Init {
+    /// files, github, gitea, jira or linear. By default the remote suggests one
+    #[arg(long)]
+    tracker: Option<String>,
+    /// local, github or gitea. By default the remote suggests one
+    #[arg(long)]
+    forge: Option<String>,
+    /// claude, codex or command. By default whichever is installed
+    #[arg(long)]
+    agent: Option<String>,
+}
+
+impl Init {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let repo = context.repo()?;
+        let chosen =
+            [argument("tracker", self.tracker), argument("forge", self.forge), argument("agent.kind", self.agent)]
+                .concat();
+        let before = settings::load(context, &repo, chosen.clone())?;
+        let (mut lines, mut failed) = (vec![], false);
+        let needs_remote = before.code_url.is_none();
+        if needs_remote {
+            lines.push(make_remote(context, &repo, &before.code_remote)?);
+        }
+        let is_new = !repo.root().join(FILE).exists();
+        let mut layers = if is_new { guesses::all(context, &repo, &before) } else { vec![] };
+        layers.extend(chosen.clone());
+        let mut config = settings::load(context, &repo, layers.clone())?.loaded.config;
+        if config.tracker != TrackerKind::Files {
+            match prepare_tracker(context, &mut layers, is_new, &mut lines) {
+                Ok(()) => config = settings::load(context, &repo, layers.clone())?.loaded.config,
+                Err(error) => {
+                    context.ui.warn(&format!("the tracker is not set up: {error} Then run `shiftwork init` again."));
+                    failed = true;
+                }
+            }
+        }
+        if is_new {
+            let text = format!("{HEADER}{}", Layer::to_toml(&[layers, context.assignments()?].concat())?);
+            if !context.dry_run {
+                fs::write(repo.root().join(FILE), &text).map_err(Error::io(&repo.root().join(FILE)))?;
+                exclude_local_file(&repo)?;
+            }
+            lines.push(format!("{} {FILE}:\n\n{}\n", context.did("Wrote", "write"), text[HEADER.len()..].trim_end()));
+        } else {
+            let unused = !chosen.is_empty() || !context.assignments()?.is_empty();
+            lines.push(format!(
+                "{FILE} exists, and is left as it is.{}",
+                if unused { " Edit it to keep these choices." } else { "" }
+            ));
+        }
+        lines.push(guesses::next_steps(context, &config, is_new));
+        let json = json!({"config": FILE, "written": is_new && !context.dry_run, "tracker": config.tracker, "forge": config.forge, "made_remote": needs_remote, "steps": lines});
+        Ok(Output::lines(lines, json).failing_if(failed))
+    }
+}
+
+/// Maps the roles to the tracker's own states, and creates the labels that it lacks.
+fn prepare_tracker(
+    context: &Context,
+    layers: &mut Vec<Layer>,
+    may_choose: bool,
+    lines: &mut Vec<String>,
+) -> Result<()> {
+    let project = Project::open(context, layers.clone())?;
+    let tracker = project.tracker()?;
+    if !tracker.traits().roles_are_labels {
+        if may_choose {
+            layers.extend(workflow::opt_in(&project));
+            layers.extend(workflow::mapping(&project, &*tracker)?.0);
+        } else if tracker.preflight(&workflow::roles(&project, &*tracker)).is_err() {
+            lines.extend(workflow::advice(&project, &*tracker));
+        }
+    }
+    let project = Project::open(context, layers.clone())?;
+    let tracker = project.tracker()?;
+    let created = labels::define_missing(context, &*tracker, &labels::needed(&project, &*tracker))?;
+    if tracker.traits().roles_are_labels {
+        lines.extend(
+            (!created.is_empty())
+                .then(|| format!("{} the labels {}.", context.did("Created", "create"), created.join(", "))),
+        );
+        return Ok(());
+    }
+    tracker.preflight(&workflow::roles(&project, &*tracker))
+}
+
+fn make_remote(context: &Context, repo: &Repo, name: &str) -> Result<String> {
+    if let Some(other) = repo.remotes()?.first() {
+        return Err(Error::misconfigured(format!("this repository has no remote `{name}`"))
+            .hint(format!("To use `{other}`, run `shiftwork init --set lease.authority={other}`.")));
+    }
+    let branch = Repo::branch_of(repo.root()).filter(|_| repo.resolve("HEAD").is_some()).ok_or_else(|| {
+        Error::misconfigured("there is no branch with a commit to build on")
+            .hint("Make a first commit on your main branch, then run this again.")
+    })?;
+    let path = repo.state_dir().join("remote.git");
+    if !context.dry_run {
+        repo.git(["init", "--quiet", "--bare", "--initial-branch", &branch]).args([&path]).run()?;
+        repo.git(["remote", "add", "--", name]).args([&path]).run()?;
+        repo.git(["push", "--quiet", "--set-upstream", "--", name, &branch]).run()?;
+    }
+    Ok(format!(
+        "{} the remote `{name}` in {}, with {branch} pushed to it.",
+        context.did("Made", "make"),
+        path.display()
+    ))
+}
+
+/// Without touching the user's own ignore file.
+fn exclude_local_file(repo: &Repo) -> Result<()> {
+    let path = repo.state_dir().with_file_name("info").join("exclude");
+    let append = || {
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        writeln!(fs::File::options().create(true).append(true).open(&path)?, "\n/{LOCAL_FILE}")
+    };
+    let listed = fs::read_to_string(&path).is_ok_and(|text| text.contains(LOCAL_FILE));
+    if listed { Ok(()) } else { append().map_err(Error::io(&path)) }
+}

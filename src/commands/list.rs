@@ -1,0 +1,66 @@
+use clap::Args;
+use serde_json::json;
+use shiftwork_core::Result;
+use shiftwork_core::role::Role;
+use shiftwork_core::text::{one_line, plural};
+use shiftwork_engine::Case;
+
+use crate::context::Context;
+use crate::ui::{Output, view};
+
+#[derive(Args)]
+pub struct List {
+    /// Only what intake would take, in its order, limits aside
+    #[arg(long)]
+    ready: bool,
+    /// Show closed task files in the table too
+    #[arg(long, conflicts_with = "ready")]
+    all: bool,
+}
+
+impl List {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let project = context.project()?;
+        let engine = project.engine()?;
+        let mut roles = Vec::from(Role::WORKING);
+        // Where the whole queue is files in this repository, its drafts and its past are cheap to show.
+        if engine.ports().tracker.traits().role_in_lease && !self.ready {
+            roles.extend([Role::Other, Role::Closed, Role::Dropped]);
+        }
+        let overview = engine.overview(&roles)?;
+        let problems = [overview.problems, project.unpushed()].concat();
+        problems.iter().for_each(|problem| context.ui.problem(problem));
+        let (mut cases, stuck): (Vec<_>, Vec<_>) =
+            overview.cases.into_iter().partition(|case| !self.ready || case.is_ready());
+        for case in stuck.iter().filter(|case| case.role == Role::Ready && case.explain().needs_person) {
+            context.ui.warn(&format!("{}: {}", case.judged.facts.id, case.explain().reason));
+        }
+        let is_over =
+            |case: &Case| matches!(case.role, Role::Closed | Role::Dropped) && case.judged.facts.lease.is_none();
+        cases.sort_by_key(|case| (is_over(case), case.role == Role::Other));
+        let json = json!({
+            "items": cases.iter().map(view::case).collect::<Vec<_>>(),
+            "errors": problems.iter().map(view::problem).collect::<Vec<_>>(),
+        });
+        if context.ui.json {
+            return Ok(Output::new("", json));
+        }
+        let (shown, folded): (Vec<_>, Vec<_>) = cases.iter().partition(|case| self.all || !is_over(case));
+        let row = |case: &&Case| {
+            let why = case.explain();
+            [
+                case.judged.facts.id.to_string(),
+                case.role.to_string(),
+                one_line(view::title(case), 50),
+                format!("{}: {}", why.verdict, why.reason),
+            ]
+        };
+        let table = match shown.is_empty() {
+            true if self.ready => "Nothing is ready to start.".into(),
+            true => "Nothing is queued. `shiftwork add \"<title>\"` files an item.".into(),
+            false => view::table(["ID", "ROLE", "TITLE", "VERDICT"], shown.iter().map(row)),
+        };
+        let rest = (!folded.is_empty()).then(|| format!("--all also shows {}.", plural(folded.len(), "closed item")));
+        Ok(Output::lines([table].into_iter().chain(rest), json))
+    }
+}

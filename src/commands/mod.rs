@@ -1,0 +1,41 @@
+//! One file for each command, or for a few that belong together.
+
+pub mod add;
+pub mod config;
+pub mod demo;
+pub mod doctor;
+pub mod init;
+pub mod intake;
+pub mod labels;
+pub mod lease;
+pub mod list;
+pub mod log;
+pub mod pause;
+pub mod people;
+pub mod reference;
+pub mod review;
+pub mod run;
+pub mod status;
+pub mod why;
+pub mod workers;
+
+use clap::Args;
+use shiftwork_core::config::Layer;
+
+/// The option of every command that may start work.
+#[derive(Args)]
+pub struct Target {
+    /// The environment to build for, as named in `deploy.branches`
+    #[arg(long, value_name = "ENV")]
+    target_env: Option<String>,
+}
+
+impl Target {
+    fn layers(&self) -> Vec<Layer> {
+        argument("target_env", self.target_env.as_ref())
+    }
+}
+
+fn argument(key: &str, value: Option<impl ToString>) -> Vec<Layer> {
+    Vec::from_iter(value.map(|value| Layer::from_assignment("the command line", key, &value.to_string())))
+}

@@ -1,0 +1,89 @@
+//! `answer`, `retry` and `take`.
+
+use clap::Args;
+use serde_json::json;
+use shiftwork_core::{Result, wording};
+
+use crate::context::Context;
+use crate::ui::Output;
+
+#[derive(Args)]
+pub struct Answer {
+    item: String,
+    /// Your answer. The agent gets it with its question
+    #[arg(required = true, num_args = 1..)]
+    text: Vec<String>,
+}
+
+impl Answer {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let project = context.project()?;
+        let id = project.item(Some(&self.item))?;
+        project.engine()?.answer(&id, &project.person(), &self.text.join(" "))?;
+        let text = format!("{} {id}. The next tick of `shiftwork run` resumes it.", context.did("Answered", "answer"));
+        Ok(Output::new(text, json!({"id": id, "dry_run": context.dry_run})))
+    }
+}
+
+#[derive(Args)]
+pub struct Retry {
+    /// The item. Inside its worktree it can be left out
+    item: Option<String>,
+    /// Set the branch aside in a ref and start again from the base
+    #[arg(long)]
+    fresh: bool,
+    /// Every item that Shiftwork blocked
+    #[arg(long, conflicts_with = "item")]
+    all: bool,
+}
+
+impl Retry {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let project = context.project()?;
+        let (engine, by) = (project.engine()?, project.person());
+        let ids = if self.all { engine.blocked_items()? } else { vec![project.item(self.item.as_deref())?] };
+        let (mut lines, mut freed, mut errors) = (vec![], vec![], vec![]);
+        for id in &ids {
+            match engine.retry(id, &by, self.fresh) {
+                Ok(saved) => {
+                    lines.push(format!(
+                        "{} {id}. The next tick of `shiftwork run` takes it.",
+                        context.did("Freed", "free")
+                    ));
+                    lines.extend(saved.iter().map(|name| format!("  Its work is kept in {name} on the remote.")));
+                    freed.push(json!({"id": id, "saved": saved}));
+                }
+                Err(error) if self.all => {
+                    context.ui.warn(&wording::about(id.as_str(), &error.to_string()));
+                    errors.push(json!({"id": id, "reason": error.to_string()}));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        lines.extend(ids.is_empty().then(|| "Shiftwork has blocked nothing.".into()));
+        Ok(Output::lines(lines, json!({"freed": freed, "errors": errors, "dry_run": context.dry_run}))
+            .failing_if(!errors.is_empty()))
+    }
+}
+
+#[derive(Args)]
+pub struct Take {
+    /// The item. Inside its worktree it can be left out
+    item: Option<String>,
+}
+
+impl Take {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        context.stop_gently()?;
+        let project = context.project()?;
+        let id = project.item(self.item.as_deref())?;
+        let path = project.engine()?.take(&id, &project.person())?;
+        let text = format!(
+            "{} {id}. No agent touches it until `{}`. Its worktree is:\n{}",
+            context.did("You have", "give you"),
+            wording::command("retry", &id),
+            path.display()
+        );
+        Ok(Output::new(text, json!({"id": id, "worktree": path.to_string_lossy(), "dry_run": context.dry_run})))
+    }
+}

@@ -1,0 +1,214 @@
+use clap::{Args, Subcommand, ValueEnum};
+use serde_json::{Value, json};
+use shiftwork_core::config::ForgeKind;
+use shiftwork_core::ports::Forge;
+use shiftwork_core::pull::{CheckState, FeedbackKind, PullRequest, PullState};
+use shiftwork_core::rules::review::reply_tag;
+use shiftwork_core::{Error, Result};
+use shiftwork_lease::footer::Footer;
+use shiftwork_lease::{PrNumber, RefStore};
+
+use crate::context::Context;
+use crate::ui::{Output, view};
+
+#[derive(Args)]
+pub struct Review {
+    #[command(subcommand)]
+    verb: Verb,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// List the pull requests, open ones first
+    List {
+        /// Show merged and closed ones in the table too
+        #[arg(long)]
+        all: bool,
+    },
+    /// Show a pull request with its discussion and its diff
+    Show { pr: PrNumber },
+    /// Comment on a pull request. The agent answers
+    Comment(Remark),
+    /// Ask for changes
+    RequestChanges(Remark),
+    /// Report the result of a check on the pull request's present commit
+    Check {
+        pr: PrNumber,
+        /// The name of the check
+        name: String,
+        state: State,
+        /// Its output, which the agent gets if it failed
+        #[arg(long, allow_hyphen_values = true)]
+        log: Option<String>,
+    },
+    /// Merge a pull request into its base
+    Merge {
+        pr: PrNumber,
+        /// Make one commit of it
+        #[arg(long)]
+        squash: bool,
+    },
+    /// Close a pull request without merging it
+    Close { pr: PrNumber },
+}
+
+#[derive(Args)]
+struct Remark {
+    pr: PrNumber,
+    /// The file that it is about
+    #[arg(long)]
+    file: Option<String>,
+    /// The line of that file
+    #[arg(long, requires = "file")]
+    line: Option<u32>,
+    #[arg(required = true, num_args = 1..)]
+    text: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum State {
+    Pending,
+    Passed,
+    Failed,
+}
+
+impl Review {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let project = context.project()?;
+        if project.config().forge != ForgeKind::Local {
+            return Err(Error::misconfigured("`review` is for the built-in forge, and this project uses another")
+                .hint("Review on your forge's own pages."));
+        }
+        project.store.sync()?;
+        let forge = project.local_forge();
+        let existing = |pr: PrNumber| {
+            forge.snapshot(pr)?.ok_or_else(|| {
+                Error::not_found(format!("there is no pull request {pr}")).hint("`shiftwork review list` shows them.")
+            })
+        };
+        let write = |pr, (done, verb): (&str, &str), then: &str, action: &dyn Fn() -> Result<()>| {
+            existing(pr)?;
+            if !context.dry_run {
+                action()?;
+            }
+            let text =
+                format!("{} pull request #{pr}.{}", context.did(done, verb), if context.dry_run { "" } else { then });
+            Ok(Output::new(text, summary(&existing(pr)?)))
+        };
+        let remark = |Remark { pr, file, line, text }, kind, verbs| {
+            let comment =
+                || forge.comment(pr, &project.person(), kind, &text.join(" "), file.clone().map(|file| (file, line)));
+            write(pr, verbs, " The next tick of `shiftwork run` answers.", &comment)
+        };
+        match self.verb {
+            Verb::List { all } => {
+                let readable = forge
+                    .list()?
+                    .into_iter()
+                    .filter_map(|pull| pull.inspect_err(|error| context.ui.warn(&error.to_string())).ok());
+                Ok(list(readable.collect(), all))
+            }
+            Verb::Show { pr } => Ok(show(&existing(pr)?, forge.diff(pr)?)),
+            Verb::Comment(comment) => remark(comment, FeedbackKind::Comment, ("Commented on", "comment on")),
+            Verb::RequestChanges(request) => {
+                remark(request, FeedbackKind::ChangesRequested, ("Asked for changes to", "ask for changes to"))
+            }
+            Verb::Check { pr, name, state, log } => {
+                let state = [CheckState::Pending, CheckState::Passed, CheckState::Failed][state as usize];
+                write(pr, ("Reported a check on", "report a check on"), "", &|| {
+                    forge.report_check(pr, &name, state, log.as_deref().unwrap_or_default())
+                })
+            }
+            Verb::Merge { pr, squash } => {
+                let then = " The next tick of `shiftwork run` closes its item, and `git pull` brings the change here.";
+                write(pr, ("Merged", "merge"), then, &|| forge.merge(pr, squash).map(drop))
+            }
+            Verb::Close { pr } => {
+                write(pr, ("Closed", "close"), " Its item waits for a person, and its branch is kept.", &|| {
+                    forge.close(pr)
+                })
+            }
+        }
+    }
+}
+
+fn summary(pull: &PullRequest) -> Value {
+    json!({
+        "number": pull.number,
+        "item": Footer::find(&pull.body).map(|footer| footer.task),
+        "state": pull.state,
+        "title": pull.title,
+        "body": pull.body,
+        "branch": pull.branch,
+        "base": pull.base,
+        "head": pull.head,
+        "conflicts": pull.conflicts,
+    })
+}
+
+fn state(pull: &PullRequest) -> String {
+    let remarks = [(pull.conflicts, ", conflicts"), (pull.failed_checks().next().is_some(), ", checks fail")];
+    let remarks = remarks.into_iter().filter(|(holds, _)| *holds && pull.state == PullState::Open);
+    remarks.fold(pull.state.as_str().to_owned(), |state, (_, remark)| state + remark)
+}
+
+fn list(pulls: Vec<PullRequest>, all: bool) -> Output {
+    let mut shown: Vec<_> = pulls.iter().filter(|pull| all || pull.state == PullState::Open).collect();
+    shown.sort_by_key(|pull| pull.state != PullState::Open);
+    let row = |pull: &&PullRequest| {
+        [
+            pull.number.to_string(),
+            Footer::find(&pull.body).map(|footer| footer.task.to_string()).unwrap_or_default(),
+            state(pull),
+            pull.title.clone(),
+        ]
+    };
+    let table = if shown.is_empty() {
+        "No pull request is open.".into()
+    } else {
+        view::table(["#", "ITEM", "STATE", "TITLE"], shown.iter().map(row))
+    };
+    let rest = (shown.len() < pulls.len())
+        .then(|| format!("--all also shows {} merged or closed.", pulls.len() - shown.len()));
+    Output::lines([table].into_iter().chain(rest), json!({"reviews": pulls.iter().map(summary).collect::<Vec<_>>()}))
+}
+
+fn show(pull: &PullRequest, diff: String) -> Output {
+    let mut lines = vec![format!(
+        "#{} {}\n{}: {} into {}\n\n{}\n",
+        pull.number,
+        pull.title,
+        state(pull),
+        pull.branch,
+        pull.base,
+        pull.body
+    )];
+    lines.extend(
+        pull.checks
+            .iter()
+            .map(|check| format!("check {}: {}\n", check.name, format!("{:?}", check.state).to_lowercase())),
+    );
+    let mut comments = vec![];
+    for said in &pull.feedback {
+        let verb = if said.kind == FeedbackKind::ChangesRequested { "asked for changes" } else { "wrote" };
+        let place = said
+            .path
+            .as_ref()
+            .map(|path| format!(" on {path}{}", said.line.map(|line| format!(":{line}")).unwrap_or_default()));
+        let body = reply_tag(&said.body)
+            .and(said.body.trim_end().rsplit_once('\n'))
+            .map_or(&*said.body, |(body, _)| body.trim_end());
+        lines.push(format!(
+            "{} {verb}{} at {}:\n  {}\n",
+            said.author.name,
+            place.unwrap_or_default(),
+            view::local_time(said.at),
+            view::indented(body, 2)
+        ));
+        comments.push(json!({"id": said.id, "author": said.author.name, "kind": said.kind, "body": body, "file": said.path, "line": said.line, "at": said.at}));
+    }
+    let mut json = summary(pull);
+    json["checks"] = pull.checks.iter().map(|check| json!({"name": check.name, "state": check.state})).collect();
+    (json["comments"], json["diff"]) = (json!(comments), json!(diff));
+    Output::lines(lines.into_iter().chain([diff]), json)
+}

@@ -1,0 +1,125 @@
+use std::collections::BTreeMap;
+
+use clap::Args;
+use serde_json::json;
+use shiftwork_core::config::ForgeKind;
+use shiftwork_core::role::Role;
+use shiftwork_core::rules::{Hold, Step, Verdict, Wait};
+use shiftwork_core::text::one_line;
+use shiftwork_core::{Result, wording};
+use shiftwork_engine::Case;
+
+use crate::context::Context;
+use crate::ui::{Output, view};
+
+const IDS_SHOWN: usize = 8;
+
+#[derive(Args)]
+pub struct Status {}
+
+impl Status {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let project = context.project()?;
+        let overview = project.engine()?.overview(&Role::WORKING)?;
+        let problems = [overview.problems.clone(), project.unpushed()].concat();
+        let (needy, rest): (Vec<_>, Vec<_>) = overview.cases.iter().partition(|case| case.explain().needs_person);
+        let (running, rest): (Vec<_>, Vec<_>) =
+            rest.into_iter().partition(|case| matches!(case.judged.verdict, Verdict::Wait(Wait::Running { .. })));
+        let mut waiting: BTreeMap<String, Vec<String>> = BTreeMap::new();
+        let mut due = vec![];
+        for case in rest {
+            match waits_on(case) {
+                Some(what) => waiting.entry(what).or_default().push(case.judged.facts.id.to_string()),
+                None => due.push(case),
+            }
+        }
+
+        let local = project.config().forge == ForgeKind::Local;
+        let pauses = overview
+            .fleet
+            .pauses
+            .iter()
+            .map(|pause| format!("  {}\n    -> shiftwork resume", wording::pause_reason(pause)));
+        let unreadable =
+            problems.iter().map(|problem| format!("  {}", wording::about(&problem.name, &problem.error.to_string())));
+        let people = pauses.chain(needy.iter().map(|case| needy_lines(case, local))).chain(unreadable);
+        let ids = |cases: &[&Case]| cases.iter().map(|case| case.judged.facts.id.to_string()).collect::<Vec<_>>();
+        let forecast = [format!("  {} can start now{}", due.len(), some_of(&ids(&due)))];
+        let forecast = forecast
+            .into_iter()
+            .chain(waiting.iter().map(|(what, ids)| format!("  {} waiting on {what}{}", ids.len(), some_of(ids))));
+        let (spent, limit) = (overview.spent_today, project.config().limits.usd_per_day);
+        let sections = [
+            section("Needs a person", people),
+            section("Running", running.iter().map(|case| running_line(case))),
+            section("Forecast", forecast),
+            format!("Spend today (UTC)\n  {} (limit ${limit:.2})", wording::usage(spent)),
+        ];
+        let views = |cases: &[&Case]| cases.iter().map(|case| view::case(case)).collect::<Vec<_>>();
+        let json = json!({
+            "needs_person": views(&needy),
+            "pauses": overview.fleet.pauses,
+            "errors": problems.iter().map(view::problem).collect::<Vec<_>>(),
+            "running": views(&running),
+            "forecast": {
+                "can_start": ids(&due),
+                "waiting": waiting.iter().map(|(what, ids)| json!({"on": what, "items": ids})).collect::<Vec<_>>(),
+            },
+            "spend_today": {"usd": spent.usd, "tokens": spent.tokens, "usd_limit": limit},
+        });
+        Ok(Output::new(sections.join("\n\n"), json))
+    }
+}
+
+/// `None` if its next step can start.
+fn waits_on(case: &Case) -> Option<String> {
+    let wait = match (&case.hold, &case.judged.verdict) {
+        (Some(Hold::NoSlot), _) => return Some("a free job slot (limits.jobs)".into()),
+        (Some(hold), _) => return Some(format!("a limit or pause: {}", wording::hold_reason(hold))),
+        (None, Verdict::Do(Step::Note(draft))) => draft.wait.as_deref()?,
+        (None, Verdict::Wait(wait)) => wait,
+        (None, _) => return None,
+    };
+    Some(match wait {
+        Wait::Blockers(open) => {
+            open.iter().take(IDS_SHOWN).map(|blocker| blocker.id.to_string()).collect::<Vec<_>>().join(", ")
+        }
+        Wait::Container { .. } => "children".into(),
+        Wait::Settling(_) => "a review to go quiet".into(),
+        _ => "someone else's work".into(),
+    })
+}
+
+fn needy_lines(case: &Case, local_forge: bool) -> String {
+    let (facts, why) = (&case.judged.facts, case.explain());
+    let next = match (&case.judged.verdict, facts.pull.as_ref().and_then(Option::as_ref)) {
+        (Verdict::Wait(Wait::InReview(pr)), _) if local_forge => Some(format!("shiftwork review show {pr}")),
+        (Verdict::Wait(Wait::InReview(_)), Some(pull)) => pull.url.clone(),
+        _ => why.next,
+    };
+    let next = next.map(|next| format!("\n    -> {next}")).unwrap_or_default();
+    format!("  {} {}\n    {}{next}", facts.id, one_line(view::title(case), 80), one_line(&why.reason, 300))
+}
+
+fn running_line(case: &Case) -> String {
+    let facts = &case.judged.facts;
+    let about = facts.lease.as_ref().map(|leased| {
+        let lease = &leased.lease;
+        let (since, held) =
+            (wording::ago(lease.claimed_at, facts.now), view::standing(lease, leased.standing, facts.now));
+        format!("{} for {since}, {held}; {}", lease.phase, wording::usage(leased.recall.spent()))
+    });
+    format!("  {} {}\n    {}", facts.id, one_line(view::title(case), 80), about.unwrap_or_default())
+}
+
+fn section(title: &str, lines: impl Iterator<Item = String>) -> String {
+    let lines: Vec<_> = lines.collect();
+    format!("{title}\n{}", if lines.is_empty() { "  nothing".into() } else { lines.join("\n") })
+}
+
+fn some_of(ids: &[String]) -> String {
+    match ids.len() {
+        0 => String::new(),
+        count => format!(": {}{}", ids[..count.min(IDS_SHOWN)].join(", "), if count > IDS_SHOWN { ", …" } else { "" }),
+    }
+}

@@ -1,0 +1,123 @@
+use clap::Args;
+use serde_json::json;
+use shiftwork_core::config::{ForgeKind, Limits};
+use shiftwork_core::recall::Recall;
+use shiftwork_core::rules::{Facts, Verdict, Wait};
+use shiftwork_core::text::{one_line, plural};
+use shiftwork_core::{ErrorKind, Result, wording};
+
+use crate::context::Context;
+use crate::ui::{Output, view};
+
+#[derive(Args)]
+pub struct Why {
+    /// The item. Inside its worktree it can be left out
+    item: Option<String>,
+}
+
+impl Why {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let project = context.project()?;
+        let found = project.engine()?.why(&project.item(self.item.as_deref())?);
+        let (case, archive) = found.inspect_err(|error| {
+            if error.kind == ErrorKind::NotFound {
+                project.warn_of_unpushed();
+            }
+        })?;
+        let (facts, mut why) = (&case.judged.facts, case.explain());
+        if let Verdict::Wait(Wait::InReview(pr)) = case.judged.verdict {
+            let url =
+                facts.pull.clone().flatten().and_then(|pull| pull.url).map(|url| format!("review and merge {url}"));
+            why.next =
+                (project.config().forge == ForgeKind::Local).then(|| format!("shiftwork review merge {pr}")).or(url);
+        }
+        let last_life = archive.as_ref().map(|record| Recall::of(&record.ledger));
+        let recall = facts.recall().or(last_life.as_ref()).cloned().unwrap_or_default();
+        let mut known = vec![format!("role: {}", case.role)];
+        known.extend(known_facts(facts, &recall));
+        if let Some(at) = archive.as_ref().and_then(|record| record.lease.archived_at) {
+            let merged = last_life
+                .as_ref()
+                .and_then(|recall| recall.closed_by)
+                .map(|pr| format!(", with pull request #{pr} merged"));
+            known.push(format!("archived: {}{}", view::local_time(at), merged.unwrap_or_default()));
+        }
+        let mut lines = vec![
+            format!("{} {}", facts.id, one_line(view::title(&case), 200)),
+            format!("Verdict  {}: {}", why.verdict, view::indented(&why.reason, 9)),
+            format!("Facts    {}", view::indented(&known.join("\n"), 9)),
+            format!("Spend    {}", spend(&recall, &project.config().limits)),
+        ];
+        lines.extend(why.next.as_ref().map(|next| format!("Next     {next}")));
+        let (mut json, spent) = (view::case(&case), recall.spent());
+        json["next"] = json!(why.next);
+        json["facts"] = json!(known);
+        json["spend"] = json!({"runs": recall.runs.len(), "tokens": spent.tokens, "usd": spent.usd});
+        json["runs"] = json!(recall.runs);
+        Ok(Output::lines(lines, json))
+    }
+}
+
+fn known_facts(facts: &Facts, recall: &Recall) -> Vec<String> {
+    let mut known = vec![];
+    known.extend(
+        facts.item.as_ref().map(|item| format!("item: {}, priority {}", item.location, item.priority.as_str())),
+    );
+    known.push(facts.lease.as_ref().map_or("lease: none".into(), |leased| {
+        format!("lease: {}, {}", leased.lease.phase, view::standing(&leased.lease, leased.standing, facts.now))
+    }));
+    if let Some(Some(pull)) = &facts.pull {
+        let failed: Vec<_> = pull.failed_checks().map(|check| &*check.name).collect();
+        let failed = if failed.is_empty() { String::new() } else { format!(", fails {}", failed.join(", ")) };
+        let conflicts = if pull.conflicts { ", conflicts" } else { "" };
+        known.push(format!(
+            "pull request: {}, {}, into {}{conflicts}{failed}",
+            pull.name(),
+            pull.state.as_str(),
+            pull.base
+        ));
+    }
+    for blocker in facts.blockers.iter().flat_map(|blockers| &blockers.all) {
+        let state =
+            blocker.role.as_ref().map_or_else(|cause| format!("cannot be read ({cause})"), |role| format!("is {role}"));
+        known.push(format!("blocker: {} {state}", blocker.id));
+    }
+    for child in facts.children.iter().flatten() {
+        known.push(format!(
+            "child: {} {}",
+            child.id,
+            child.role.as_ref().map_or("cannot be read".into(), |role| format!("is {role}"))
+        ));
+    }
+    known.extend(
+        recall.answered.as_ref().map(|answer| format!("answer: {} said: {}", answer.by, one_line(&answer.text, 200))),
+    );
+    known.extend(recall.runs.last().map(|run| {
+        let end = run.outcome.map_or("has not reported an end", wording::run_outcome);
+        format!(
+            "last run: {} ({}) on {}, started {} ago, {end}",
+            run.number,
+            run.job,
+            run.owner,
+            wording::ago(run.started, facts.now)
+        )
+    }));
+    known
+}
+
+fn spend(recall: &Recall, limits: &Limits) -> String {
+    let (counted, allowance) = (recall.counted(), &recall.allowance);
+    format!(
+        "{}, {}\n         allowance used: {}/{} runs, {}/{} review rounds, {}/{} failed attempts, ${:.2}/${:.2}",
+        plural(recall.runs.len(), "run"),
+        wording::usage(recall.spent()),
+        recall.counted_runs().count(),
+        limits.runs_per_item,
+        allowance.rounds,
+        limits.review_rounds,
+        allowance.failures_in_a_row,
+        limits.failed_attempts,
+        counted.usd,
+        limits.usd_per_item,
+    )
+}

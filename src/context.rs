@@ -1,0 +1,76 @@
+//! What every command starts from.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use shiftwork_core::config::Layer;
+use shiftwork_core::{Error, Result};
+use shiftwork_git::Repo;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::cli::Global;
+use crate::project::Project;
+use crate::ui::Ui;
+
+pub struct Context {
+    pub dir: PathBuf,
+    pub dry_run: bool,
+    pub ui: Arc<Ui>,
+    pub variables: BTreeMap<String, String>,
+    pub shutdown: Arc<AtomicBool>,
+    assignments: Vec<String>,
+}
+
+impl Context {
+    pub fn new(global: Global) -> Self {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        };
+        let variables: BTreeMap<_, _> = std::env::vars_os().filter_map(text).collect();
+        let ui = Ui::new(global.json).verbose(global.verbose);
+        ui.secrets.learn(variables.iter().map(|(name, value)| (&**name, &**value)));
+        Self {
+            dir: global.dir.unwrap_or_else(|| ".".into()),
+            dry_run: global.dry_run,
+            ui: Arc::new(ui),
+            variables,
+            shutdown: Arc::default(),
+            assignments: global.set,
+        }
+    }
+
+    pub fn repo(&self) -> Result<Repo> {
+        Repo::discover(&self.dir)
+    }
+
+    pub fn project(&self) -> Result<Project<'_>> {
+        Project::open(self, vec![])
+    }
+
+    /// The layers that `--set` gives.
+    pub fn assignments(&self) -> Result<Vec<Layer>> {
+        let layer = |text: &String| match text.split_once('=') {
+            Some((key, value)) => Ok(Layer::from_assignment("--set", key.trim(), value)),
+            None => Err(Error::misconfigured(format!("--set {text} has no value")).hint("Write --set key=value.")),
+        };
+        self.assignments.iter().map(layer).collect()
+    }
+
+    /// From here on, a first signal asks the work to stop and be saved. A second Ctrl-C ends the process at once.
+    pub fn stop_gently(&self) -> Result<()> {
+        let register = || {
+            signal_hook::flag::register_conditional_default(SIGINT, self.shutdown.clone())?;
+            [SIGINT, SIGTERM, SIGHUP]
+                .into_iter()
+                .try_for_each(|signal| signal_hook::flag::register(signal, self.shutdown.clone()).map(drop))
+        };
+        register().map_err(|error| Error::failed(format!("cannot handle signals: {error}")))
+    }
+
+    /// Leads a sentence that says what was done, or in a dry run what would be.
+    pub fn did(&self, done: &str, verb: &str) -> String {
+        if self.dry_run { format!("Would {verb}") } else { done.into() }
+    }
+}

@@ -1,0 +1,107 @@
+//! Options spelled `key=value`, turned into the flags that the parser knows.
+
+use std::ffi::OsString;
+
+use clap::{Arg, Command};
+use shiftwork_core::text::one_line;
+use shiftwork_core::{Error, Result};
+
+/// Arguments with these names take any text, so an unknown `key=value` may be one of them.
+const FREE_TEXT: [&str; 5] = ["title", "text", "reason", "queue", "name"];
+
+pub fn respell(mut root: Command, args: Vec<OsString>) -> Result<Vec<OsString>> {
+    root.build();
+    let (mut command, mut args) = (&root, args.into_iter());
+    let mut respelled = Vec::from_iter(args.next());
+    let (mut unknown, mut positionals) = (vec![], 0);
+    while let Some(arg) = args.next() {
+        let text = arg.to_string_lossy().into_owned();
+        let (name, value) = text.split_once('=').map_or((&*text, None), |(name, value)| (name, Some(value)));
+        let long = name.trim_start_matches("--").replace('_', "-");
+        let known = command.get_arguments().find(|known| match name.strip_prefix('-') {
+            Some(short) if short.len() == 1 => known.get_short() == short.chars().next(),
+            _ => known.get_long() == Some(&long),
+        });
+        match (known, value, command.find_subcommand(&text)) {
+            _ if text == "--" => {
+                respelled.extend([arg].into_iter().chain(args));
+                return Ok(respelled);
+            }
+            (Some(known), Some(value), _) if !takes_value(known) => respelled.extend(switch(name, &long, value)?),
+            (Some(known), Some(value), _) if known.get_long().is_some() => {
+                respelled.push(format!("--{long}={value}").into())
+            }
+            (Some(known), None, _) if name.starts_with('-') => {
+                respelled.push(if name.starts_with("--") { format!("--{long}").into() } else { arg });
+                respelled.extend(if takes_value(known) { args.next() } else { None });
+            }
+            (_, _, Some(inner)) => {
+                command = inner;
+                respelled.push(arg);
+            }
+            _ => {
+                let option_like = value.is_some() && long.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
+                if name.starts_with("--") && command.get_subcommands().next().is_none() && !name.contains(' ') {
+                    return Err(no_such_option(command, name));
+                }
+                unknown.extend(option_like.then(|| name.to_owned()));
+                positionals += usize::from(!name.starts_with('-'));
+                respelled.push(arg);
+            }
+        }
+    }
+    let slots: Vec<_> = command.get_positionals().collect();
+    let is_text = |slot: &&Arg| FREE_TEXT.contains(&slot.get_id().as_str());
+    let endless = slots.iter().any(|slot| slot.get_num_args().is_some_and(|range| range.max_values() > 1));
+    // `project=ENG` alone is a Jira queue. `stale=1h` alone is a slip, and there is no queue.
+    let is_queue = |name: &str| !slots.iter().any(|slot| slot.get_id() == "queue") || JQL_FIELDS.contains(&name);
+    match unknown.last() {
+        Some(name) if !(slots.iter().any(is_text) && (endless || positionals <= slots.len()) && is_queue(name)) => {
+            Err(no_such_option(command, name))
+        }
+        _ => Ok(respelled),
+    }
+}
+
+const JQL_FIELDS: [&str; 12] = [
+    "project",
+    "labels",
+    "component",
+    "assignee",
+    "reporter",
+    "parent",
+    "sprint",
+    "filter",
+    "type",
+    "issuetype",
+    "priority",
+    "status",
+];
+
+fn takes_value(arg: &Arg) -> bool {
+    arg.get_action().takes_values()
+}
+
+fn switch(name: &str, long: &str, value: &str) -> Result<Option<OsString>> {
+    match value.to_lowercase().as_str() {
+        "true" => Ok(Some(format!("--{long}").into())),
+        "false" => Ok(None),
+        _ => {
+            Err(Error::misconfigured(format!("`{name}` cannot be `{}`", one_line(value, 60)))
+                .hint("Write true or false."))
+        }
+    }
+}
+
+fn no_such_option(command: &Command, name: &str) -> Error {
+    let own = command.get_arguments().filter(|arg| arg.get_id() != "help");
+    let form = |arg: &Arg| {
+        let value = arg
+            .get_value_names()
+            .filter(|_| takes_value(arg))
+            .map_or("true|false".into(), |names| format!("<{}>", names[0]));
+        Some(format!("{}={value}", arg.get_long()?.replace('-', "_")))
+    };
+    Error::misconfigured(format!("`{}` has no option `{}`", command.get_name(), one_line(name, 60)))
+        .hint(format!("It takes {}, each also as a --flag.", own.filter_map(form).collect::<Vec<_>>().join(", ")))
+}

@@ -1,0 +1,193 @@
+//! Joining the engine to the adapters that the config names.
+
+use std::sync::{Arc, OnceLock};
+
+use shiftwork_adapters::agent::Agents;
+use shiftwork_adapters::files::FilesTracker;
+use shiftwork_adapters::gitea::Gitea;
+use shiftwork_adapters::github::GitHub;
+use shiftwork_adapters::jira::JiraTracker;
+use shiftwork_adapters::linear::LinearTracker;
+use shiftwork_adapters::local_forge::LocalForge;
+use shiftwork_adapters::process::GuardedRunner;
+use shiftwork_adapters::{Surroundings, SystemClock};
+use shiftwork_core::config::{ForgeKind, Layer, TrackerKind};
+use shiftwork_core::item::Problem;
+use shiftwork_core::ports::{Forge, Runner, Tracker, Workspace};
+use shiftwork_core::{Config, Error, Result, remote};
+use shiftwork_engine::{Engine, Ports};
+use shiftwork_git::{GitStore, GitWorkspace, Remotes, Repo};
+use shiftwork_lease::{Identity, ItemId, Leases};
+
+use crate::context::Context;
+use crate::settings::{self, Settings};
+
+pub struct Project<'c> {
+    context: &'c Context,
+    pub repo: Repo,
+    pub settings: Settings,
+    pub store: Arc<GitStore>,
+    pub workspace: Arc<GitWorkspace>,
+    around: Surroundings,
+    runner: Arc<dyn Runner>,
+    /// Each is shared by the tracker and the forge, so that they share a client.
+    github: OnceLock<Result<GitHub>>,
+    gitea: OnceLock<Result<Gitea>>,
+    files: OnceLock<Arc<FilesTracker>>,
+}
+
+impl<'c> Project<'c> {
+    pub fn open(context: &'c Context, arguments: Vec<Layer>) -> Result<Self> {
+        let repo = context.repo()?;
+        let settings = settings::load(context, &repo, arguments)?;
+        let config = settings.loaded.config.clone();
+        let authority = config.lease.authority.clone();
+        let home = config.lease.home.clone().unwrap_or_else(|| authority.clone());
+        let code = settings.code_remote.clone();
+        let exists = |remote: &&String| {
+            settings::is_address(remote)
+                || (**remote == code && settings.code_url.is_some())
+                || repo.remote_url(remote).is_some()
+        };
+        if let Some(missing) = [&code, &authority, &home].into_iter().find(|remote| !exists(remote)) {
+            return Err(Error::misconfigured(format!("this repository has no remote `{missing}`"))
+                .hint("Run `shiftwork init`, or name one that it has in lease.authority."));
+        }
+        // Files that are copied into worktrees are usually there for the secrets that they hold.
+        for text in config.worktree.copy.iter().filter_map(|path| std::fs::read_to_string(repo.root().join(path)).ok())
+        {
+            context.ui.secrets.learn(text.lines().filter_map(|line| line.split_once('=')));
+        }
+        let ui = context.ui.clone();
+        let around = Surroundings {
+            variables: context.variables.clone(),
+            secrets: ui.secrets.clone(),
+            trace: Arc::new(move |line| ui.trace(line)),
+            ..Surroundings::new(config.clone(), repo.state_dir())
+        };
+        let program = std::env::current_exe()
+            .map_err(|error| Error::failed(format!("cannot find the shiftwork binary: {error}")))?;
+        let runner = Arc::new(GuardedRunner::new(program, &around));
+        let store = Arc::new(GitStore::new(repo.clone(), Remotes { code, authority, home }));
+        let workspace = Arc::new(GitWorkspace::new(repo.clone(), store.clone(), runner.clone(), config));
+        let (github, gitea, files) = Default::default();
+        Ok(Self { context, repo, settings, store, workspace, around, runner, github, gitea, files })
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.settings.loaded.config
+    }
+
+    /// The repository's name, as in a `repo:` label.
+    pub fn name(&self) -> String {
+        let config = self.config();
+        let folder = || self.repo.root().file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let from_remote = self.settings.code_url.as_deref().map(|url| remote::base_name(url).to_owned());
+        config
+            .repo
+            .clone()
+            .or_else(|| config.github.repo.clone())
+            .or_else(|| config.gitea.repo.clone())
+            .or(from_remote)
+            .unwrap_or_else(folder)
+    }
+
+    /// Who is giving the command.
+    pub fn person(&self) -> String {
+        self.repo
+            .user()
+            .map(|user| user.name)
+            .or_else(|| self.context.variables.get("USER").cloned())
+            .unwrap_or_else(|| "someone".into())
+    }
+
+    pub fn leases(&self) -> Leases {
+        let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
+        let lease = &self.config().lease;
+        let identity =
+            Identity { clone: self.repo.clone_id(&host), owner: lease.owner.clone().unwrap_or(host), ttl: lease.ttl.0 };
+        Leases::new(self.store.clone(), Arc::new(SystemClock), identity)
+    }
+
+    pub fn agents(&self) -> Agents {
+        Agents::new(&self.around, self.repo.clone(), self.runner.clone())
+    }
+
+    fn github(&self) -> Result<&GitHub> {
+        self.github.get_or_init(|| GitHub::new(&self.around)).as_ref().map_err(Error::clone)
+    }
+
+    fn gitea(&self) -> Result<&Gitea> {
+        self.gitea.get_or_init(|| Gitea::new(&self.around)).as_ref().map_err(Error::clone)
+    }
+
+    fn files(&self) -> &Arc<FilesTracker> {
+        self.files.get_or_init(|| {
+            let (base, workspace) = (self.config().base.clone(), self.workspace.clone());
+            let base = Arc::new(move || base.clone().map_or_else(|| workspace.default_branch(), Ok));
+            Arc::new(FilesTracker::new(self.repo.clone(), self.store.clone(), self.config(), base))
+        })
+    }
+
+    pub fn tracker(&self) -> Result<Arc<dyn Tracker>> {
+        Ok(match self.config().tracker {
+            TrackerKind::Files => self.files().clone(),
+            TrackerKind::GitHub => self.github()?.tracker(),
+            TrackerKind::Gitea => self.gitea()?.tracker(),
+            TrackerKind::Jira => Arc::new(JiraTracker::new(&self.around)?),
+            TrackerKind::Linear => Arc::new(LinearTracker::new(&self.around)?),
+        })
+    }
+
+    pub fn local_forge(&self) -> LocalForge {
+        LocalForge::new(self.repo.clone(), self.store.clone())
+    }
+
+    pub fn forge(&self) -> Result<Arc<dyn Forge>> {
+        Ok(match self.config().forge {
+            ForgeKind::Local => Arc::new(self.local_forge()),
+            ForgeKind::GitHub => self.github()?.forge(),
+            ForgeKind::Gitea => self.gitea()?.forge(),
+        })
+    }
+
+    pub fn engine(&self) -> Result<Engine> {
+        let ports = Ports {
+            store: self.store.clone(),
+            clock: self.around.clock.clone(),
+            leases: self.leases(),
+            tracker: self.tracker()?,
+            forge: self.forge()?,
+            agent: Arc::new(self.agents()),
+            workspace: self.workspace.clone(),
+            observer: self.context.ui.clone(),
+        };
+        let settings = shiftwork_engine::Settings {
+            config: self.config().clone(),
+            repo: self.name(),
+            secrets: self.around.secrets.clone(),
+            dry_run: self.context.dry_run,
+            shutdown: self.context.shutdown.clone(),
+        };
+        Ok(Engine::new(ports, settings))
+    }
+
+    /// The item that `text` names, or else the one whose worktree the command was started in.
+    pub fn item(&self, text: Option<&str>) -> Result<ItemId> {
+        let unnamed = || Error::misconfigured("no item is named").hint("Name one, or run this inside its worktree.");
+        text.map_or_else(|| self.repo.current_item().ok_or_else(unnamed), |text| self.tracker()?.identify(text))
+    }
+
+    /// Task files in the user's checkout that the queue does not have yet. The store must be synced.
+    pub fn unpushed(&self) -> Vec<Problem> {
+        let files = (self.config().tracker == TrackerKind::Files).then(|| self.files().unpushed());
+        files
+            .transpose()
+            .unwrap_or_else(|error| Some(vec![Problem { name: self.config().files.dir.clone(), error }]))
+            .unwrap_or_default()
+    }
+
+    pub fn warn_of_unpushed(&self) {
+        self.unpushed().iter().for_each(|problem| self.context.ui.problem(problem));
+    }
+}

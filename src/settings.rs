@@ -1,0 +1,66 @@
+//! Finding the sources of config, in their order.
+
+use shiftwork_core::config::lisa::{self, Ignored};
+use shiftwork_core::config::{ForgeKind, Layer, Loaded, TrackerKind};
+use shiftwork_core::remote::Hosted;
+use shiftwork_core::{Config, Result};
+use shiftwork_git::Repo;
+
+use crate::context::Context;
+
+pub const FILE: &str = "shiftwork.toml";
+pub const LOCAL_FILE: &str = "shiftwork.local.toml";
+
+pub struct Settings {
+    pub loaded: Loaded,
+    /// Keys of Lisa's files that mean nothing here.
+    pub ignored: Vec<Ignored>,
+    /// The remote that branches are pushed to.
+    pub code_remote: String,
+    pub code_url: Option<String>,
+}
+
+/// `arguments` are the command's own.
+pub fn load(context: &Context, repo: &Repo, arguments: Vec<Layer>) -> Result<Settings> {
+    let mut lisa_files = vec![];
+    for name in lisa::FILES {
+        lisa_files.extend(repo.own_file(name)?.map(|text| (name, text)));
+    }
+    let lisa::Translation { mut layers, ignored } = lisa::translate(&lisa_files)?;
+    for name in [FILE, LOCAL_FILE] {
+        layers.extend(repo.own_file(name)?.map(|text| Layer::from_toml(name, &text)).transpose()?);
+    }
+    layers.extend(context.variables.iter().filter_map(|(name, value)| Layer::from_variable(name, value)));
+    layers.extend(context.assignments()?.into_iter().chain(arguments));
+    let stated = Loaded::from_layers(&layers)?;
+
+    let config = &stated.config;
+    let origin = || repo.remote_url("origin").map(|_| "origin".to_owned());
+    let code_remote = match &config.remote {
+        Some(remote) => remote.clone(),
+        None if config.lease.authority == "origin" => "origin".into(),
+        None => origin().unwrap_or_else(|| config.lease.authority.clone()),
+    };
+    let code_url = repo.remote_url(&code_remote).or_else(|| is_address(&code_remote).then(|| code_remote.clone()));
+    let implied =
+        code_url.as_deref().and_then(Hosted::parse).map(|hosted| implied_by(&hosted, config)).unwrap_or_default();
+    let loaded = if implied.is_empty() { stated } else { Loaded::from_layers(&[implied, layers].concat())? };
+    Ok(Settings { loaded, ignored, code_remote, code_url })
+}
+
+pub fn is_address(remote: &str) -> bool {
+    remote.contains(['/', ':'])
+}
+
+/// The repository's name on its forge. Never the forge's address: a token goes only where the config says.
+fn implied_by(hosted: &Hosted, config: &Config) -> Vec<Layer> {
+    let in_use = [
+        ("github", config.tracker == TrackerKind::GitHub || config.forge == ForgeKind::GitHub),
+        ("gitea", config.tracker == TrackerKind::Gitea || config.forge == ForgeKind::Gitea),
+    ];
+    let keys = |(hub, _)| {
+        [("org", &hosted.owner), ("repo", &hosted.name)]
+            .map(|(key, value)| Layer::of("the remote's address", &format!("{hub}.{key}"), &**value))
+    };
+    in_use.into_iter().filter(|(_, used)| *used).flat_map(keys).collect()
+}

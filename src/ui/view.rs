@@ -1,0 +1,85 @@
+//! The shapes that several commands share.
+
+use comfy_table::{Table, presets};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use shiftwork_core::item::Problem;
+use shiftwork_core::text::{one_line, roughly};
+use shiftwork_core::{Error, ErrorKind};
+use shiftwork_engine::Case;
+use shiftwork_lease::{Expiry, Lease, Standing};
+
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header);
+    table.add_rows(rows.into_iter().map(|row| row.map(|cell| one_line(&cell, 110))));
+    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.trim_fmt()
+}
+
+/// Later lines line up under the first.
+pub fn indented(text: &str, by: usize) -> String {
+    text.trim().replace('\n', &format!("\n{:by$}", ""))
+}
+
+pub fn local_time(at: Timestamp) -> String {
+    at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T").to_string()
+}
+
+pub fn title(case: &Case) -> &str {
+    case.judged.facts.item.as_ref().map_or("", |item| &item.title)
+}
+
+pub fn standing(lease: &Lease, standing: Standing, now: Timestamp) -> String {
+    let left = lease.expires_at.map(|at| roughly(at.duration_since(now).try_into().unwrap_or_default()));
+    match standing {
+        Standing::Parked => "parked".into(),
+        Standing::Live => {
+            format!("held by {}{}", lease.owner, left.map(|left| format!(", {left} left")).unwrap_or_default())
+        }
+        Standing::Expired(Expiry::HandedBack) => format!("handed back by {}", lease.owner),
+        Standing::Expired(Expiry::WorkerDied) => "expired: its worker here has died".into(),
+        Standing::Expired(Expiry::TimedOut | Expiry::StoodStill) => {
+            format!("expired: {} has not renewed it", lease.owner)
+        }
+    }
+}
+
+pub fn case(case: &Case) -> Value {
+    let (facts, why) = (&case.judged.facts, case.explain());
+    let (item, lease) = (facts.item.as_ref(), facts.lease.as_ref().map(|facts| &facts.lease));
+    json!({
+        "id": facts.id,
+        "title": title(case),
+        "role": case.role.as_str(),
+        "verdict": why.verdict,
+        "reason": why.reason,
+        "needs_person": why.needs_person,
+        "next": why.next,
+        "held": case.hold.is_some(),
+        "priority": item.map(|item| item.priority),
+        "location": item.map(|item| &item.location),
+        "parent": item.and_then(|item| item.parent.as_ref()),
+        "phase": lease.map(|lease| lease.phase),
+        "owner": lease.map(|lease| &lease.owner),
+        "pr": lease.and_then(|lease| lease.pr_number),
+    })
+}
+
+pub fn problem(problem: &Problem) -> Value {
+    json!({"id": problem.name, "reason": problem.error.message, "next": problem.error.hint})
+}
+
+pub fn error(error: &Error) -> Value {
+    let kind = match error.kind {
+        ErrorKind::Auth => "auth",
+        ErrorKind::RateLimited => "rate-limited",
+        ErrorKind::NotFound => "not-found",
+        ErrorKind::Misconfigured => "misconfigured",
+        ErrorKind::Transient => "transient",
+        ErrorKind::OutcomeUnknown => "outcome-unknown",
+        ErrorKind::NotMine(_) => "not-mine",
+        ErrorKind::Failed => "failed",
+    };
+    json!({"kind": kind, "message": error.message, "hint": error.hint})
+}
