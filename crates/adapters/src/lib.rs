@@ -2,6 +2,7 @@
 
 pub mod agent;
 mod clock;
+pub mod confluence;
 pub mod files;
 pub mod gitea;
 pub mod github;
@@ -10,6 +11,7 @@ mod hub;
 pub mod jira;
 pub mod linear;
 pub mod local_forge;
+pub mod notion;
 pub mod process;
 mod surroundings;
 

@@ -6,6 +6,7 @@ pub mod item;
 pub mod job;
 mod marker;
 pub mod ports;
+pub mod prd;
 pub mod prompt;
 pub mod pull;
 pub mod queue;

@@ -1,5 +1,6 @@
 //! Fakes, contract suites and a scenario DSL for Shiftwork's tests. Never shipped.
 
+pub mod confluence;
 pub mod contract;
 pub mod gitea;
 pub mod github;
@@ -7,6 +8,7 @@ pub mod jira;
 pub mod linear;
 pub mod memory;
 pub mod model;
+pub mod notion;
 pub mod server;
 pub mod spec;
 pub mod world;

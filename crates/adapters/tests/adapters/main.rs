@@ -1,5 +1,6 @@
 //! The adapters against real git, real servers and fakes.
 
+mod confluence;
 mod files;
 mod gitea;
 mod github;
@@ -7,4 +8,5 @@ mod http;
 mod jira;
 mod linear;
 mod local_forge;
+mod notion;
 mod streams;

@@ -166,6 +166,7 @@ fn first_fault(config: &Config) -> Option<(&'static str, &'static str)> {
         ("worktree.dir", !config.worktree.dir.trim().is_empty(), "must name a folder"),
         ("worktree.copy", config.worktree.copy.iter().all(inside), INSIDE),
         ("files.dir", inside(&config.files.dir), INSIDE),
+        ("files.prd_dir", inside(&config.files.prd_dir), INSIDE),
         (
             "pr.title_pattern",
             pattern.is_none_or(|pattern| regex::Regex::new(pattern).is_ok()),

@@ -12,7 +12,9 @@ use serde::{Deserialize, Serialize};
 
 pub use layers::{Layer, Loaded, Setting};
 pub use span::Span;
-pub use vendors::{AtlassianConfig, HubConfig, JiraConfig, Labels, LinearConfig, LinearWorkflow};
+pub use vendors::{
+    AtlassianConfig, ConfluenceConfig, HubConfig, JiraConfig, Labels, LinearConfig, LinearWorkflow, NotionConfig,
+};
 
 use crate::item::Person;
 use crate::job::Job;
@@ -23,6 +25,7 @@ use crate::role::same_login;
 pub struct Config {
     pub tracker: TrackerKind,
     pub forge: ForgeKind,
+    pub source: Option<SourceKind>,
     pub remote: Option<String>,
     pub base: Option<String>,
     pub repo: Option<String>,
@@ -52,6 +55,8 @@ pub struct Config {
     pub atlassian: AtlassianConfig,
     pub jira: JiraConfig,
     pub linear: LinearConfig,
+    pub notion: NotionConfig,
+    pub confluence: ConfluenceConfig,
 }
 
 impl Default for Config {
@@ -59,6 +64,7 @@ impl Default for Config {
         Self {
             tracker: TrackerKind::Files,
             forge: ForgeKind::Local,
+            source: None,
             remote: None,
             base: None,
             repo: None,
@@ -86,6 +92,8 @@ impl Default for Config {
             atlassian: AtlassianConfig::default(),
             jira: JiraConfig::default(),
             linear: LinearConfig::default(),
+            notion: NotionConfig::default(),
+            confluence: ConfluenceConfig::default(),
         }
     }
 }
@@ -98,6 +106,22 @@ pub enum TrackerKind {
     Gitea,
     Jira,
     Linear,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SourceKind {
+    Files,
+    GitHub,
+    Linear,
+    Notion,
+    Confluence,
+}
+
+impl SourceKind {
+    pub fn as_str(self) -> &'static str {
+        ["files", "github", "linear", "notion", "confluence"][self as usize]
+    }
 }
 
 impl TrackerKind {
@@ -382,12 +406,13 @@ pub struct QaConfig {
 #[serde(default)]
 pub struct FilesConfig {
     pub dir: String,
+    pub prd_dir: String,
     pub roles: FileRoles,
 }
 
 impl Default for FilesConfig {
     fn default() -> Self {
-        Self { dir: "tasks".into(), roles: FileRoles::default() }
+        Self { dir: "tasks".into(), prd_dir: "prds".into(), roles: FileRoles::default() }
     }
 }
 

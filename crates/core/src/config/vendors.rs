@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::prd::PrdNames;
 use crate::role::{Done, RoleNames};
 
 /// GitHub or Gitea.
@@ -24,6 +25,7 @@ pub struct HubConfig {
 #[serde(default)]
 pub struct Labels {
     pub build: RoleNames,
+    pub prd: PrdNames,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -80,7 +82,10 @@ impl Default for LinearConfig {
             workspace: None,
             team_key: None,
             token_command: None,
-            labels: Labels { build: RoleNames { review: Some("status:code-review".into()), ..RoleNames::default() } },
+            labels: Labels {
+                build: RoleNames { review: Some("status:code-review".into()), ..RoleNames::default() },
+                prd: PrdNames::default(),
+            },
             workflow: LinearWorkflow::default(),
         }
     }
@@ -113,5 +118,38 @@ impl LinearConfig {
             blocked: blocked.unwrap_or_else(|| "Blocked".into()),
             done: done.unwrap_or_else(|| Done::One("Done".into())),
         }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NotionConfig {
+    pub api_url: Option<String>,
+    pub prd_database_id: Option<String>,
+    pub status_property: String,
+    pub token_command: Option<String>,
+    pub values: PrdNames,
+}
+
+impl Default for NotionConfig {
+    fn default() -> Self {
+        let values = ["Draft", "Ready", "In Review", "Blocked", "Ticketed", "Shipped", "Verified"].into();
+        Self { api_url: None, prd_database_id: None, status_property: "Status".into(), token_command: None, values }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ConfluenceConfig {
+    pub api_url: Option<String>,
+    pub space_key: Option<String>,
+    /// Narrows the queue to the pages under this one.
+    pub parent_page_id: Option<String>,
+    pub parents: PrdNames,
+}
+
+impl Default for ConfluenceConfig {
+    fn default() -> Self {
+        Self { api_url: None, space_key: None, parent_page_id: None, parents: [""; 7].into() }
     }
 }

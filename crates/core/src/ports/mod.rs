@@ -3,11 +3,13 @@
 mod agent;
 mod forge;
 mod process;
+mod source;
 mod tracker;
 mod workspace;
 
 pub use agent::{Agent, AgentEnd, AgentEvent, AgentOutcome, AgentRequest};
 pub use forge::Forge;
 pub use process::{Exit, Flow, Launch, Ran, Runner, Stream, Unwatched, Watch};
+pub use source::PrdSource;
 pub use tracker::{Tracker, Traits};
 pub use workspace::{Entrance, Scratch, Workspace, Worktree};

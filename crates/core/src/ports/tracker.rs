@@ -96,6 +96,18 @@ pub trait Tracker: Send + Sync {
     /// The item that was created with this [key](NewItem::key), also if it is closed.
     fn find(&self, key: &str) -> Result<Option<Item>>;
 
+    /// Why `item` could not be created under a parent of the type `parent_kind`: a type, a label or a required field
+    /// that the tracker would not take. It writes nothing. The types `Epic`, `Story`, `Task`, `Bug` and `Spike` are
+    /// translated where the tracker has other names or levels for them.
+    fn objections(&self, _item: &NewItem, _parent_kind: Option<&str>) -> Result<Vec<String>> {
+        Ok(vec![])
+    }
+
+    /// Makes ready an item that was created as a draft. Where roles live in leases, this alone writes one.
+    fn release(&self, held: &Held, id: &ItemId) -> Result<()> {
+        self.set_role(held, id, &Role::Ready)
+    }
+
     /// Sets the parent, labels and blockers before it makes the item ready. With a key it is safe to repeat: it
     /// completes the item that has the key. It is never retried blindly: a create with no answer is an
     /// [outcome unknown](crate::ErrorKind::OutcomeUnknown).

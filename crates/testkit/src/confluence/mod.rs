@@ -1,0 +1,1 @@
+//! Confluence as a source of PRDs.
