@@ -1,4 +1,5 @@
 //! Shiftwork through its binary.
 
+mod gitea;
 mod guard;
 mod real_agents;
