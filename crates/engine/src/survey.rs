@@ -1,6 +1,6 @@
 //! Gathering the facts that the rules ask for.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -142,6 +142,7 @@ impl Survey<'_> {
         let id = match (&record, &item) {
             (Some(record), _) => record.subject.id().clone(),
             (None, Some(item)) if item.id != *id => return self.read(&item.id, false),
+            (None, Some(item)) if !locked && let Some(old) = self.leased_as(item)? => return self.read(&old, false),
             (None, Some(item)) => item.id.clone(),
             (None, None) => {
                 return Err(Error::not_found(format!("there is no item {id}"))
@@ -149,6 +150,22 @@ impl Survey<'_> {
             }
         };
         Ok(self.candidate(&id, item, record, locked))
+    }
+
+    /// The id that the item had when its lease was taken, if that has changed since.
+    fn leased_as(&self, item: &Item) -> Result<Option<ItemId>> {
+        if self.engine.role_in_lease() {
+            return Ok(None);
+        }
+        let ports = &self.engine.ports;
+        let listed: HashSet<_> = ports.tracker.list(&Role::WORKING)?.items.into_iter().map(|item| item.id).collect();
+        for (subject, _) in ports.leases.list(refs::TASKS, Timestamp::MIN)? {
+            let id = subject.id();
+            if !listed.contains(id) && ports.tracker.get(id)?.is_some_and(|present| present.id == item.id) {
+                return Ok(Some(id.clone()));
+            }
+        }
+        Ok(None)
     }
 
     fn candidate(&self, id: &ItemId, item: Option<Item>, record: Option<Arc<Record>>, locked: bool) -> Candidate {
