@@ -2,4 +2,6 @@
 
 mod gitea;
 mod guard;
+mod jira;
+mod queue_scenarios;
 mod real_agents;
