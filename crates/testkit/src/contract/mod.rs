@@ -1,6 +1,7 @@
 //! One suite for each port, which all its adapters pass.
 //!
-//! An adapter's tests implement [`TrackerFixture`] or [`ForgeFixture`] and call the macro, in a module of its own:
+//! An adapter's tests implement [`TrackerFixture`], [`SourceFixture`] or [`ForgeFixture`] and call the macro, in a
+//! module of its own:
 //!
 //! ```text
 //! mod contract {
@@ -17,9 +18,11 @@
 //! A case under `without` makes no test at all, so it shows neither as passed nor under `--ignored`.
 
 pub mod forge;
+pub mod source;
 pub mod tracker;
 
 pub use forge::ForgeFixture;
+pub use source::SourceFixture;
 pub use tracker::TrackerFixture;
 
 /// A title with whatever a query, a path, YAML or a shell could take for syntax.
