@@ -178,11 +178,11 @@ impl Tracker for LinearTracker {
 
     fn preflight(&self, needed: &[Role]) -> Result<()> {
         self.open(true, |session| {
-            // It may have been mended since the mirror last looked.
-            session.check(needed).or_else(|_| {
+            // A cycle may pass on what the mirror knows. A failure, or a check of the set-up alone, rests on Linear's word.
+            if needed.is_empty() || session.check(needed).is_err() {
                 (session.mirror.site, session.mirror.unsaved) = (self.read_site()?, true);
-                session.check(needed)
-            })
+            }
+            session.check(needed)
         })
     }
 
