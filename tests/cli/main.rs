@@ -3,5 +3,6 @@
 mod gitea;
 mod guard;
 mod jira;
+mod linear;
 mod queue_scenarios;
 mod real_agents;
