@@ -71,7 +71,7 @@ impl View<'_> {
         editors.into_iter().map(|by| Change { at: entry.updated_at, by }).collect()
     }
 
-    /// Outsiders and integrations choose their own names, so theirs get a suffix that keeps them from passing for a user.
+    /// Outsiders and integrations choose their own names, so a suffix keeps them from passing for a user.
     fn person(self, actor: &Actor) -> Person {
         let viewer = &self.site.viewer;
         let is_ours = actor.user.as_ref().is_some_and(|user| user.id == viewer.id);

@@ -178,7 +178,7 @@ impl Tracker for LinearTracker {
 
     fn preflight(&self, needed: &[Role]) -> Result<()> {
         self.open(true, |session| {
-            // A cycle may pass on what the mirror knows. A failure, or a check of the set-up alone, rests on Linear's word.
+            // A cycle may pass on what the mirror knows. A failure or a check of the set-up asks Linear.
             if needed.is_empty() || session.check(needed).is_err() {
                 (session.mirror.site, session.mirror.unsaved) = (self.read_site()?, true);
             }

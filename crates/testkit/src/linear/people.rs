@@ -21,7 +21,7 @@ pub enum Actor {
 impl Actor {
     /// The user's id, the bot and the external user.
     pub(super) fn parts(&self, store: &Store) -> (Value, Value, Value) {
-        let bot = |name: &str, on_behalf: Option<&str>| json!({"name": name, "type": name.to_lowercase(), "userDisplayName": on_behalf});
+        let bot = |name: &str, by| json!({"name": name, "type": name.to_lowercase(), "userDisplayName": by});
         match self {
             Self::User(name) => (store.id_of("User", json!({"displayName": name})), Value::Null, Value::Null),
             Self::GitHub => (Value::Null, bot("GitHub", None), Value::Null),
@@ -92,7 +92,9 @@ impl Acts<'_> {
         let filed = self.mutate("issueCreate", |store| {
             let team = store.team(team);
             let (state, body) = (store.state(&team, state), Some(body).filter(|body| !body.is_empty()));
-            json!({"input": {"teamId": team, "title": title, "description": body, "stateId": state, "labelIds": labels}})
+            json!({"input": {
+                "teamId": team, "title": title, "description": body, "stateId": state, "labelIds": labels,
+            }})
         });
         text(&filed["issue"]["identifier"]).into()
     }
