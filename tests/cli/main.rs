@@ -1,8 +1,30 @@
 //! Shiftwork through its binary.
 
+mod bad_input;
 mod gitea;
 mod guard;
 mod jira;
+mod leases;
+mod life_cycle;
+mod limits;
 mod linear;
+mod promises;
 mod queue_scenarios;
 mod real_agents;
+mod repair;
+mod working;
+
+use shiftwork_testkit::world::{Machine, World};
+
+const ASKS: &str = r#"result '{"status":"blocked","summary":"Stopped.","question":"Which colour?"}'"#;
+
+fn world() -> World {
+    World::new(env!("CARGO_BIN_EXE_shiftwork"))
+}
+
+/// The machine `a`, which has taken T-1 to pull request 1.
+fn in_review(world: &World) -> Machine<'_> {
+    let a = world.ready("T-1").machine("a");
+    a.ok(&["task-work", "T-1"]).marks("TASK-WORK-COMPLETE: T-1 PR=1");
+    a
+}

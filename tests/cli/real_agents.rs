@@ -1,6 +1,7 @@
 //! The real Claude Code and Codex against a scripted model.
 
 mod bench;
+mod interop_binary;
 mod interop_port;
 mod interop_sandbox;
 

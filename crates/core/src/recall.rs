@@ -202,6 +202,11 @@ impl Recall {
         self.counted_runs().any(|run| run.job == job.as_str())
     }
 
+    /// Whether a person has had its work set aside and begun again.
+    pub fn was_restarted(&self) -> bool {
+        self.first_relevant_run > 0
+    }
+
     pub fn is_taken(&self) -> bool {
         !self.retried && self.answered.is_none() && self.cause() == Some(Cause::Taken)
     }

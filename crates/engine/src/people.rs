@@ -13,8 +13,8 @@ use shiftwork_core::{Error, ErrorKind, Result, wording};
 use shiftwork_lease::ledger::{Block, Cause};
 use shiftwork_lease::{Claim, Event, ItemId, LeaseError, Phase, Standing, Subject, Update, refs};
 
-use crate::Engine;
-use crate::tenure::{Seat, take_request};
+use crate::tenure::{Opening, Seat, take_request};
+use crate::{Engine, Outcome};
 
 const MAX_ANSWER_BYTES: usize = 100_000;
 const TAKE_POLL: Duration = Duration::from_millis(500);
@@ -78,6 +78,9 @@ impl Engine {
             });
             if facts.lease.is_none() && !fresh && matches!(seat.judged.verdict, Verdict::Do(Step::Work { .. })) {
                 return Ok(vec![]);
+            }
+            if !fresh && facts.recall().is_some_and(Recall::is_taken) && self.is_workplace(facts.recall()) {
+                return seat.hand_in(events).map(|()| vec![]);
             }
             if !fresh {
                 return seat.write_by_hand(events).map(|()| vec![]);
@@ -193,6 +196,19 @@ fn changed(id: &ItemId) -> Error {
 }
 
 impl Seat<'_> {
+    /// What a person did in the worktree goes to the remote, since any machine may be the one that goes on.
+    fn hand_in(&self, events: Vec<Event>) -> Result<()> {
+        if self.engine().settings.dry_run {
+            return Ok(());
+        }
+        let parked = self.hold(Opening::new(Claim::new(Phase::Working)), |tenure| {
+            tenure.vouch_for_worktree();
+            events.into_iter().for_each(|event| tenure.held.record(event));
+            Ok(tenure.park(Phase::Blocked, None).map(|()| Outcome::Parked)?)
+        });
+        parked.map(drop)
+    }
+
     fn write_by_hand(&self, events: Vec<Event>) -> Result<()> {
         if self.engine().settings.dry_run || self.annotate(events)? {
             Ok(())

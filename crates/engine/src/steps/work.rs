@@ -146,8 +146,8 @@ impl Tenure<'_> {
                 &NewPull { title, body: body.clone(), branch: lease.branch(), base: self.base() },
             )?,
         };
-        if !is_ours(&pull) {
-            // What a person wrote stays. What an earlier life of the item wrote does not.
+        if !is_ours(&pull) || (self.recall().was_restarted() && pull.body != body) {
+            // What a person wrote stays. What was written of earlier work does not.
             let body = if Footer::find(&pull.body).is_some() { body } else { footer.append_to(&pull.body) };
             forge.set_body(self.held.confirm()?, pull.number, &body)?;
         }

@@ -186,7 +186,10 @@ impl Worktree for GitWorktree {
         {
             let notes = self.notes.lock();
             self.clear_stale_locks()?;
-            self.git(["update-ref", "HEAD", self.scrubbed_head(&notes)?.as_str()]).run()?;
+            // If the agent has switched to a branch of the user's, the work goes on detached from it.
+            let strayed = Repo::branch_of(&self.path) != notes.branch;
+            let head = self.scrubbed_head(&notes)?;
+            self.git(["update-ref"]).args(strayed.then_some("--no-deref")).args(["HEAD", head.as_str()]).run()?;
             let tree = self.stage(&notes, None)?;
             if self.merge_head().is_none() && tree == self.repo().tree_of(&self.head()?)? {
                 return Ok(Ran::FINE);

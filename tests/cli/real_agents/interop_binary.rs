@@ -1,0 +1,33 @@
+//! Each CLI takes a task to a pull request through the binary, and answers review in the same conversation.
+
+use serde_json::json;
+use shiftwork_core::config::AgentKind;
+use shiftwork_testkit::model::{Model, Step, TOKENS_PER_REPLY};
+
+use super::bench::answer;
+use super::for_both;
+
+for_both!(takes_a_task_through_review);
+
+fn takes_a_task_through_review(kind: AgentKind) {
+    let (world, model) = (crate::world(), Model::start());
+    for (name, value) in model.connect(&world.path("home")) {
+        world.env(&name, &value);
+    }
+    let a = world.ready("T-1").unset("agent.command").set("agent.kind", kind.as_str()).machine("a");
+    model.will([Step::run("echo one >work.txt"), Step::Answer(answer())]);
+    a.ok(&["task-work", "T-1"]).marks("TASK-WORK-COMPLETE: T-1 PR=1");
+    assert!(model.last_request().contains("What T-1 asks for."));
+
+    a.ok(&["review", "request-changes", "1", "Add a second line."]);
+    let mut reply = answer();
+    reply.as_object_mut().unwrap().remove("title");
+    (reply["summary"], reply["replies"]) = (json!("Added it."), json!([]));
+    model.will([Step::run("echo two >>work.txt"), Step::Answer(reply)]);
+    a.ok(&["pr-respond", "1"]).marks("PR-RESPONSE-COMPLETE: pr=1 task=T-1");
+    assert!(model.last_request().contains("echo one >work.txt"), "the conversation was resumed");
+    assert_eq!(world.file("task/T-1", "work.txt").unwrap(), "one\ntwo\n");
+    a.ok(&["review", "show", "1"]).says("Added it.");
+    let tokens: Vec<_> = world.ledger("T-1", "run_ended").iter().map(|run| run["usage"]["tokens"].clone()).collect();
+    assert_eq!(tokens, [2 * TOKENS_PER_REPLY; 2]);
+}
