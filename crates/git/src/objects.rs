@@ -53,6 +53,11 @@ impl Repo {
         Some(Author { name: name.into(), email: rest.split_once('>')?.0.into() })
     }
 
+    /// Whether the user signs their commits.
+    pub fn signs(&self) -> bool {
+        self.git(["config", "--type=bool", "commit.gpgSign"]).text().is_ok_and(|value| value == "true")
+    }
+
     pub fn read_files(&self, files: &[(&Oid, &str)]) -> Result<Vec<Option<Vec<u8>>>> {
         self.read_blobs(files.iter().map(|(commit, path)| format!("{commit}:{path}")))
     }

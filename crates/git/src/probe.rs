@@ -31,7 +31,7 @@ impl Repo {
     }
 
     pub fn probe_signing(&self) -> Result<Signing> {
-        if !self.git(["config", "--type=bool", "commit.gpgSign"]).text().is_ok_and(|value| value == "true") {
+        if !self.signs() {
             return Ok(Signing::Off);
         }
         let tree = self.git(["mktree"]).oid()?;

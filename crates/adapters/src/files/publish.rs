@@ -69,7 +69,7 @@ impl Remote {
     /// A commit for the base branch: by the user, and signed if they sign theirs.
     pub fn commit_as_user(&self, tree: &Oid, parents: &[Oid], message: &str) -> Result<Oid> {
         let author = self.repo.user().unwrap_or_else(Author::shiftwork);
-        let signs = self.repo.git(["config", "--type=bool", "commit.gpgSign"]).text().is_ok_and(|set| set == "true");
+        let signs = self.repo.signs();
         let commit = self.repo.commit_tree(tree, parents, &author, message).args(signs.then_some("-S")).oid();
         commit.map_err(|error| match signs {
             true => error.hint("commit.gpgSign is set: make sure that git can sign here without a prompt."),

@@ -197,11 +197,10 @@ impl Worktree for GitWorktree {
         }
         let file = self.git_dir()?.join("SHIFTWORK_MSG");
         Repo::write_file(&file, message.as_bytes())?;
-        let signs = self.git(["config", "--type=bool", "commit.gpgSign"]).text().is_ok_and(|value| value == "true");
         let launch = Launch {
             argv: ["git", "commit", "--quiet", "--cleanup=whitespace", "--file=-"].map(String::from).into(),
             stdin: Some(file),
-            keep_env: signs.then(|| "SSH_AUTH_SOCK".into()).into_iter().collect(),
+            keep_env: self.repo().signs().then(|| "SSH_AUTH_SOCK".into()).into_iter().collect(),
             ..self.place()
         };
         self.shared.run(&launch, watch)
