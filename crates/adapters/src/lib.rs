@@ -9,9 +9,11 @@ pub mod github;
 pub mod http;
 mod hub;
 pub mod jira;
+mod lengths;
 pub mod linear;
 pub mod local_forge;
 pub mod notion;
+mod prd_text;
 pub mod process;
 mod surroundings;
 

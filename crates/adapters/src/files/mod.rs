@@ -1,14 +1,17 @@
-//! The Markdown tracker: task files on the remote's base branch.
+//! The Markdown tracker and PRD source: files on the remote's base branch.
 //!
-//! It reads the store's view, which the caller syncs, and never touches the user's checkout.
+//! They read the store's view, which the caller syncs, and never touch the user's checkout.
 
+mod comments;
 mod date;
 mod edit;
+mod folder;
 mod layout;
 mod past;
 pub(crate) mod publish;
 mod queue;
 mod shelf;
+mod source;
 mod status;
 mod task;
 mod unpushed;
@@ -24,25 +27,18 @@ use shiftwork_core::role::Role;
 use shiftwork_core::text::{one_line, printable};
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_git::{GitStore, Repo};
-use shiftwork_lease::{Held, ItemId, Oid};
+use shiftwork_lease::{Held, ItemId};
 
+use folder::Folder;
 use publish::Remote;
 use queue::{Sound, link_target};
-use shelf::{Shelf, Snapshot};
+use shelf::Snapshot;
+pub use source::FilesSource;
 use status::Statuses;
 
 pub struct FilesTracker {
-    remote: Remote,
-    shelf: Shelf,
-    base: Arc<dyn Fn() -> Result<String> + Send + Sync>,
+    folder: Folder,
     traits: Traits,
-}
-
-/// The base branch as the store last saw it.
-struct View {
-    base: String,
-    tip: Oid,
-    snapshot: Arc<Snapshot>,
 }
 
 impl FilesTracker {
@@ -55,30 +51,19 @@ impl FilesTracker {
     ) -> Self {
         let statuses = Statuses::new(&config.files.roles);
         let traits = Traits { names: statuses.names(), role_in_lease: true, roles_are_labels: false };
-        let dir = config.files.dir.trim_start_matches("./").trim_end_matches('/');
-        let shelf = Shelf::new(repo.clone(), if dir.is_empty() { "." } else { dir }.into(), statuses);
-        Self { remote: Remote { repo, store }, shelf, base, traits }
+        Self { folder: Folder::new(Remote { repo, store }, &config.files, statuses, base), traits }
     }
 
-    fn view(&self) -> Result<View> {
-        let dir = &self.shelf.dir;
-        if dir != "." && dir.split('/').any(|part| matches!(part, "" | "." | ".." | ".git")) {
-            return Err(Error::misconfigured(format!("files.dir is `{dir}`, which is not a folder of the repository"))
-                .hint("Give a path from the repository's top, such as `tasks` or `docs/tasks`."));
-        }
-        if let Some(word) = &self.shelf.statuses.clash {
-            return Err(Error::misconfigured(format!("the status `{word}` would not stand for just one role"))
-                .hint("Give each of files.roles a word of its own."));
-        }
-        let base = (self.base)()?;
-        let tip = self.remote.base_tip(&base)?;
-        Ok(View { snapshot: self.shelf.at(&tip)?, base, tip })
+    /// Task files in the user's working tree that are new or changed, and not on the remote's base branch. One that
+    /// is merely out of date is not among them. Each is named by its path.
+    pub fn unpushed(&self) -> Result<Vec<Problem>> {
+        self.folder.unpushed()
     }
 
     fn item(&self, snapshot: &Snapshot, Sound { id, file, task }: Sound<'_>) -> Result<Item> {
         // History is costly in a large repository, and only the queue's order and the staleness rule need these dates.
         let dated = task.created.is_some() && !task.role.is_claimed();
-        let versions = if dated { &[] } else { self.shelf.versions(snapshot, file.path())? };
+        let versions = if dated { &[] } else { self.folder.shelf.versions(snapshot, file.path())? };
         let parent = task.parent.as_deref().and_then(|parent| match snapshot.queue.resolve(parent) {
             Ok(at) => snapshot.queue.files[at].ids().pop(),
             Err(_) => ItemId::new(link_target(parent)).ok(),
@@ -106,7 +91,7 @@ impl FilesTracker {
         Ok(match found.and_then(|at| snapshot.queue.at(at)) {
             Ok(Sound { file, task, .. }) => {
                 let closed = matches!(task.role, Role::Closed | Role::Dropped);
-                let history = closed.then(|| self.shelf.history(snapshot, file.path())).transpose()?;
+                let history = closed.then(|| self.folder.shelf.history(snapshot, file.path())).transpose()?;
                 Relative {
                     id,
                     role: Ok(task.role.clone()),
@@ -124,7 +109,7 @@ impl Tracker for FilesTracker {
     }
 
     fn preflight(&self, _needed: &[Role]) -> Result<()> {
-        self.view().map(drop)
+        self.folder.view().map(drop)
     }
 
     fn account(&self) -> Result<Option<String>> {
@@ -132,7 +117,7 @@ impl Tracker for FilesTracker {
     }
 
     fn identify(&self, text: &str) -> Result<ItemId> {
-        let (typed, queue) = (ItemId::new(text), self.view().map(|view| view.snapshot));
+        let (typed, queue) = (ItemId::new(text), self.folder.view().map(|view| view.snapshot));
         // An id that only a lease remembers is left as it is, even if some file has that name.
         let leased = typed.as_ref().is_ok_and(|id| self.is_leased(id));
         let known = queue.ok().filter(|_| !leased).and_then(|snapshot| {
@@ -145,7 +130,7 @@ impl Tracker for FilesTracker {
     }
 
     fn list(&self, roles: &[Role]) -> Result<Listing> {
-        let snapshot = self.view()?.snapshot;
+        let snapshot = self.folder.view()?.snapshot;
         let (queue, mut items, mut problems) = (&snapshot.queue, vec![], snapshot.queue.problems());
         for sound in queue.sound().filter(|sound| roles.contains(&sound.task.role)) {
             items.push(self.item(&snapshot, sound)?);
@@ -160,12 +145,12 @@ impl Tracker for FilesTracker {
     }
 
     fn get(&self, id: &ItemId) -> Result<Option<Item>> {
-        let snapshot = self.view()?.snapshot;
+        let snapshot = self.folder.view()?.snapshot;
         snapshot.queue.get(id)?.map(|sound| self.item(&snapshot, sound)).transpose()
     }
 
     fn blockers(&self, item: &Item) -> Result<Vec<Relative>> {
-        let snapshot = self.view()?.snapshot;
+        let snapshot = self.folder.view()?.snapshot;
         let (mut seen, mut blockers) = (HashSet::new(), vec![]);
         for name in snapshot.queue.get(&item.id)?.map_or(&[][..], |sound| &sound.task.depends_on) {
             let blocker = self.relative(&snapshot, snapshot.queue.resolve(name), link_target(name))?;
@@ -177,19 +162,19 @@ impl Tracker for FilesTracker {
     }
 
     fn children(&self, item: &Item) -> Result<Vec<Relative>> {
-        let snapshot = self.view()?.snapshot;
+        let snapshot = self.folder.view()?.snapshot;
         let child = |at: &usize| self.relative(&snapshot, Ok(*at), snapshot.queue.files[*at].stem());
         snapshot.queue.children(&item.id).iter().map(child).collect()
     }
 
     fn history(&self, item: &Item) -> Result<History> {
-        let snapshot = self.view()?.snapshot;
+        let snapshot = self.folder.view()?.snapshot;
         let sound = snapshot.queue.get(&item.id)?;
-        sound.map_or_else(|| Ok(History::default()), |sound| self.shelf.history(&snapshot, sound.file.path()))
+        sound.map_or_else(|| Ok(History::default()), |sound| self.folder.shelf.history(&snapshot, sound.file.path()))
     }
 
     fn labels(&self) -> Result<Vec<String>> {
-        let snapshot = self.view()?.snapshot;
+        let snapshot = self.folder.view()?.snapshot;
         let labels: BTreeSet<_> = snapshot.queue.sound().flat_map(|sound| &sound.task.labels).collect();
         Ok(labels.into_iter().cloned().collect())
     }
@@ -200,12 +185,13 @@ impl Tracker for FilesTracker {
     }
 
     fn relabel(&self, held: &Held, id: &ItemId, add: &[String], remove: &[String]) -> Result<()> {
-        self.change(held, id, "Relabel", |_, sound, text| write::relabelled(sound, text, add, remove))
+        self.folder.change(held, id, "Relabel", |_, sound, text| write::relabelled(sound, text, add, remove))
     }
 
     fn link(&self, held: &Held, id: &ItemId, blocker: &ItemId) -> Result<()> {
         let blockers = std::slice::from_ref(blocker);
-        self.change(held, id, "Add a dependency to", |queue, sound, text| write::linked(queue, sound, text, blockers))
+        self.folder
+            .change(held, id, "Add a dependency to", |queue, sound, text| write::linked(queue, sound, text, blockers))
     }
 
     /// Notes live in the lease.
@@ -214,26 +200,37 @@ impl Tracker for FilesTracker {
     }
 
     fn close(&self, held: &Held, id: &ItemId, note: &str) -> Result<()> {
-        match self.view()?.snapshot.queue.get(id)? {
-            Some(_) => self.change(held, id, "Close", |_, sound, text| self.closed(sound, text, note)),
+        match self.folder.view()?.snapshot.queue.get(id)? {
+            Some(_) => self.folder.change(held, id, "Close", |_, sound, text| self.closed(sound, text, note)),
             None => Ok(()),
         }
     }
 
     fn closed_file(&self, id: &ItemId, note: &str) -> Result<Option<(String, Vec<u8>)>> {
-        let snapshot = self.view()?.snapshot;
+        let snapshot = self.folder.view()?.snapshot;
         let Some(sound) = snapshot.queue.get(id)? else { return Ok(None) };
-        Ok(Some((sound.file.path().into(), self.closed(sound, self.text(sound.file)?, note)?.into_bytes())))
+        Ok(Some((sound.file.path().into(), self.closed(sound, self.folder.text(sound.file)?, note)?.into_bytes())))
     }
 
     fn find(&self, key: &str) -> Result<Option<Item>> {
-        let snapshot = self.view()?.snapshot;
+        let snapshot = self.folder.view()?.snapshot;
         snapshot.queue.with_key(key)?.map(|sound| self.item(&snapshot, sound)).transpose()
+    }
+
+    fn objections(&self, item: &NewItem, _parent_kind: Option<&str>) -> Result<Vec<String>> {
+        Ok(write::checked_title(&item.title).err().map(|error| error.message).into_iter().collect())
+    }
+
+    fn release(&self, held: &Held, id: &ItemId) -> Result<()> {
+        self.folder.change(held, id, "Release", |_, sound, text| match sound.task.role {
+            Role::Other => self.folder.with_status(sound, &text, &Role::Ready),
+            _ => Ok(text),
+        })
     }
 
     fn create(&self, item: &NewItem) -> Result<Item> {
         let id = self.add(item)?;
-        let snapshot = self.view()?.snapshot;
+        let snapshot = self.folder.view()?.snapshot;
         self.item(&snapshot, snapshot.queue.require(&id)?)
     }
 }

@@ -56,6 +56,8 @@ pub struct Sound<'a> {
 
 pub struct Queue {
     pub files: Vec<File>,
+    /// What a file holds: a task or a PRD.
+    noun: &'static str,
     /// For each file, its id or why it cannot be used. `None` for one that is not a task.
     verdicts: Vec<Option<Result<ItemId>>>,
     by_id: HashMap<ItemId, Vec<usize>>,
@@ -67,7 +69,7 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn new(files: Vec<File>) -> Self {
+    pub fn new(files: Vec<File>, noun: &'static str) -> Self {
         let (mut by_id, mut by_stem) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
         for (at, file) in files.iter().enumerate() {
             for id in file.ids() {
@@ -78,7 +80,7 @@ impl Queue {
         }
         let doubtful = |at: &usize| matches!(*files[*at].reading, Reading::Prose | Reading::Broken { ids: None, .. });
         let doubtful = (0..files.len()).filter(doubtful).collect();
-        let mut queue = Self { files, verdicts: vec![], by_id, by_stem, children: HashMap::new(), doubtful };
+        let mut queue = Self { files, noun, verdicts: vec![], by_id, by_stem, children: HashMap::new(), doubtful };
         queue.verdicts = (0..queue.files.len()).map(|at| queue.judge(at)).collect();
         for at in 0..queue.files.len() {
             let parent = match &*queue.files[at].reading {
@@ -119,8 +121,12 @@ impl Queue {
         match (&self.verdicts[at], file.reading.task()) {
             (Some(Ok(id)), Some(task)) => Ok(Sound { id, file, task }),
             (Some(Err(error)), _) => Err(error.clone()),
-            _ => Err(Error::failed(format!("{} has no frontmatter, so it is not a task", printable(file.path())))
-                .hint("Start it with `---`, a `status:` line and `---`, or delete it.")),
+            _ => Err(Error::failed(format!(
+                "{} has no frontmatter, so it is not a {}",
+                printable(file.path()),
+                self.noun
+            ))
+            .hint("Start it with `---`, a `status:` line and `---`, or delete it.")),
         }
     }
 
@@ -156,7 +162,7 @@ impl Queue {
     }
 
     pub fn require(&self, id: &ItemId) -> Result<Sound<'_>> {
-        self.get(id)?.ok_or_else(|| unknown(id.as_str()))
+        self.get(id)?.ok_or_else(|| unknown(self.noun, id.as_str()))
     }
 
     /// The file that an id, a file stem, a path or a wikilink stands for. An id wins over a stem.
@@ -180,7 +186,7 @@ impl Queue {
                 let [one, other] = [one, other].map(|at| printable(self.files[*at].path()));
                 Err(Error::failed(format!("`{name}` could be {one} or {other}")).hint("Name the task by its id."))
             }
-            _ => Err(unknown(link_target(reference))),
+            _ => Err(unknown(self.noun, link_target(reference))),
         }
     }
 
@@ -198,9 +204,9 @@ impl Queue {
     }
 }
 
-fn unknown(name: &str) -> Error {
-    Error::not_found(format!("no task has the id or file name `{}`", one_line(name, 80)))
-        .hint("Mend the name, or push that task's file to the base branch.")
+fn unknown(noun: &str, name: &str) -> Error {
+    Error::not_found(format!("no {noun} has the id or file name `{}`", one_line(name, 80)))
+        .hint(format!("Mend the name, or push that {noun}'s file to the base branch."))
 }
 
 /// `[[T-9#Notes|the parser]]` points at `T-9`.

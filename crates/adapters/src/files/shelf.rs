@@ -33,14 +33,22 @@ pub struct Shelf {
     repo: Repo,
     /// As a pathspec: `.` for the whole repository.
     pub dir: String,
+    /// The folder of PRDs if this is that of tasks, and the other way round. One may lie inside the other.
+    pub other_dir: String,
     pub statuses: Statuses,
     current: Mutex<Option<(Oid, Arc<Snapshot>)>>,
     readings: Mutex<Readings>,
 }
 
 impl Shelf {
-    pub fn new(repo: Repo, dir: String, statuses: Statuses) -> Self {
-        Self { repo, dir, statuses, current: Mutex::default(), readings: Mutex::default() }
+    pub fn new(repo: Repo, dir: String, other_dir: String, statuses: Statuses) -> Self {
+        Self { repo, dir, other_dir, statuses, current: Mutex::default(), readings: Mutex::default() }
+    }
+
+    /// `path` is under `dir`. The nearer of the two folders has it.
+    pub fn holds(&self, path: &str) -> bool {
+        let nearer = self.dir == "." || self.other_dir.len() > self.dir.len();
+        !(nearer && path.strip_prefix(&self.other_dir).is_some_and(|rest| rest.starts_with('/')))
     }
 
     pub fn at(&self, tip: &Oid) -> Result<Arc<Snapshot>> {
@@ -50,6 +58,7 @@ impl Shelf {
         }
         let mut entries = self.repo.list_files(tip, &[&self.dir])?;
         entries.retain(|entry| without_extension(&entry.path).is_some() || entry.path == self.dir);
+        entries.retain(|entry| self.holds(&entry.path));
         let snapshot = match current.as_ref().filter(|(_, last)| last.entries == entries) {
             Some((_, unchanged)) => unchanged.clone(),
             None => Arc::new(self.load(tip, entries)?),
@@ -61,7 +70,8 @@ impl Shelf {
     fn load(&self, tip: &Oid, entries: Vec<TreeEntry>) -> Result<Snapshot> {
         let unread = |entry: &TreeEntry| match entry {
             _ if LINK_MODES.contains(&&*entry.mode) => {
-                let hint = "Keep task files in the repository itself, and point files.dir at their folder.";
+                let hint =
+                    "Keep the files in the repository itself, and point files.dir or files.prd_dir at their folder.";
                 Some(Reading::opaque("links and submodules are not followed", hint))
             }
             _ => (entry.size > MAX_FILE_BYTES as u64).then(Reading::too_large),
@@ -76,7 +86,7 @@ impl Shelf {
             }
             File { entry: entry.clone(), reading }
         };
-        let queue = Queue::new(entries.iter().map(file).collect());
+        let queue = Queue::new(entries.iter().map(file).collect(), self.statuses.noun());
         Ok(Snapshot { queue, commit: tip.clone(), entries, versions: OnceLock::new(), histories: OnceLock::new() })
     }
 

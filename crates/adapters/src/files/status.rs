@@ -1,6 +1,7 @@
-//! The words that a task file's `status` may hold.
+//! The words that a file's `status` may hold.
 
 use shiftwork_core::config::FileRoles;
+use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::{Done, Role, RoleNames};
 use shiftwork_core::text::nearest;
 
@@ -22,6 +23,7 @@ pub struct Statuses {
     spellings: Vec<Spelling>,
     /// A word that would not be read back as the role that it is written for.
     pub clash: Option<String>,
+    pub of_prds: bool,
 }
 
 struct Spelling {
@@ -40,7 +42,7 @@ impl Statuses {
             (Role::Closed, &roles.done, &["closed/done", "done", "closed", "closed/*"]),
             (Role::Other, &roles.draft, &["draft", "planning/*"]),
         ];
-        let mut statuses = Self { spellings: vec![], clash: None };
+        let mut statuses = Self { spellings: vec![], clash: None, of_prds: false };
         for (role, own, built_in) in &table {
             let words = own.as_deref().map_or_else(|| built_in.to_vec(), |own| vec![own]);
             let spelling = |word: &str| Spelling { role: role.clone(), word: word.into(), plain: plain(word) };
@@ -55,6 +57,16 @@ impl Statuses {
         let written = table.map(|(role, ..)| (role.clone(), statuses.written(&role)));
         let clash = written.into_iter().find(clashes).map(|(_, word)| word.into());
         Self { clash, ..statuses }
+    }
+
+    pub fn of_prds() -> Self {
+        let spelling =
+            |role: PrdRole| Spelling { role: stand_in(role), word: role.to_string(), plain: plain(role.as_str()) };
+        Self { spellings: PrdRole::NAMED.map(spelling).into(), clash: None, of_prds: true }
+    }
+
+    pub fn noun(&self) -> &'static str {
+        if self.of_prds { "PRD" } else { "task" }
     }
 
     pub fn written(&self, role: &Role) -> &str {
@@ -96,6 +108,15 @@ impl Statuses {
         let meant = nearest(&status, close.map(|known| known.plain.as_str()));
         let meant = self.spellings.iter().find(|known| Some(&*known.plain) == meant);
         meant.map_or(Ok(Role::Other), |known| Err(&known.word))
+    }
+}
+
+/// PRD files are read as task files are. A role that tasks do not share is carried as a name.
+pub fn stand_in(role: PrdRole) -> Role {
+    match role {
+        PrdRole::Ready => Role::Ready,
+        PrdRole::Other => Role::Other,
+        _ => Role::Done(role.to_string()),
     }
 }
 

@@ -1,15 +1,16 @@
 //! What the bytes of one file say, whatever its path.
 
 use jiff::Timestamp;
-use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
 use shiftwork_core::item::Priority;
+use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::Role;
 use shiftwork_core::text::one_line;
 use shiftwork_lease::ItemId;
 
 use super::layout::{self, Entry, Field, Flaw, Layout};
-use super::status::Statuses;
-use super::{date, yaml};
+use super::status::{Statuses, stand_in};
+use super::{comments, date, yaml};
 
 pub const MAX_FILE_BYTES: usize = 1024 * 1024;
 pub const MAX_TITLE_CHARS: usize = 250;
@@ -21,6 +22,8 @@ pub struct Task {
     pub id: Option<ItemId>,
     pub title: Option<String>,
     pub body: String,
+    /// The section that ends a PRD, which is no part of its body.
+    pub comments: String,
     pub role: Role,
     pub priority: Priority,
     pub created: Option<Timestamp>,
@@ -126,12 +129,17 @@ impl Fields<'_> {
 impl Task {
     fn read(layout: &Layout<'_>, statuses: &Statuses) -> Result<Self, Flaw> {
         let fields = Fields(layout.entries.iter().zip(yaml::values(layout)?).collect());
-        layout.entries.iter().try_for_each(misspelt_key)?;
+        layout.entries.iter().filter(|_| !statuses.of_prds).try_for_each(misspelt_key)?;
         let slip = |meant| ("is not a known status".into(), format!("Did you mean `{meant}`?"));
         let role = fields.one(Field::Status, |text| statuses.role(text).map_err(slip))?.ok_or_else(|| {
             let line = layout.all(Field::Status).next().map_or(layout.opening.number, |entry| entry.first.number);
-            let [ready, draft] = [Role::Ready, Role::Other].map(|role| statuses.written(&role));
-            Flaw::new(line, "the task has no status", format!("Add `status: {ready}` or `status: {draft}`."))
+            let draft = if statuses.of_prds { stand_in(PrdRole::Draft) } else { Role::Other };
+            let [ready, draft] = [Role::Ready, draft].map(|role| statuses.written(&role));
+            Flaw::new(
+                line,
+                format!("the {} has no status", statuses.noun()),
+                format!("Add `status: {ready}` or `status: {draft}`."),
+            )
         })?;
         let rank = |text: &str| {
             text.parse()
@@ -142,19 +150,24 @@ impl Task {
         let created = fields.one(Field::Created, |text| {
             date::parse(text).map_err(|cause| (cause.into(), "Write it year first, as in 2026-01-31.".into()))
         });
-        // These only order the queue. A flaw in them must not hold up the tasks that wait for a finished one.
-        let finished = matches!(role, Role::Closed | Role::Dropped);
+        // These only order tasks. A flaw in them must not hold up the tasks that wait for a finished one.
+        let finished = statuses.of_prds || matches!(role, Role::Closed | Role::Dropped);
         let priority = priority.transpose().or_else(|flaw| if finished { Ok(None) } else { Err(flaw) })?;
         let created = created.or_else(|flaw| if finished { Ok(None) } else { Err(flaw) })?;
         let id = fields.one(Field::Id, |text| {
             ItemId::new(text).map_err(|error| (format!("cannot be used: {error}"), "Use one such as T-12.".into()))
         })?;
-        let (title, body) = title_and_body(fields.text(Field::Title)?, layout.body);
+        let ((body, comments), deepest) = match statuses.of_prds {
+            true => (layout.body.split_at(comments::start(layout.body)), HeadingLevel::H1),
+            false => ((layout.body, ""), HeadingLevel::H6),
+        };
+        let (title, body) = title_and_body(fields.text(Field::Title)?, body, deepest);
         let labels = fields.list(Field::Labels);
         Ok(Self {
             id,
             title,
             body,
+            comments: comments.into(),
             role,
             priority: priority.unwrap_or_else(|| Priority::from_labels(&labels)),
             created,
@@ -169,12 +182,13 @@ impl Task {
 }
 
 /// A heading that opens the body and gives the title is not repeated in the body.
-pub fn title_and_body(title: Option<String>, body: &str) -> (Option<String>, String) {
+pub fn title_and_body(title: Option<String>, body: &str, deepest: HeadingLevel) -> (Option<String>, String) {
     // Where `#` takes the Option key, the space after it often comes out as a no-break space.
     let body = body.replace("\r\n", "\n").replace('\r', "\n").replace("#\u{a0}", "# ");
     let mut events = Parser::new(&body).into_offset_iter();
-    let heading =
-        events.find(|(event, _)| matches!(event, Event::Start(Tag::Heading { .. }))).and_then(|(_, whole)| {
+    let heading = events
+        .find(|(event, _)| matches!(event, Event::Start(Tag::Heading { level, .. }) if *level <= deepest))
+        .and_then(|(_, whole)| {
             let inner = events.take_while(|(event, _)| !matches!(event, Event::End(TagEnd::Heading(_))));
             let inner = inner.map(|(_, range)| range).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;
             Some((one_line(&body[inner], MAX_TITLE_CHARS), whole))

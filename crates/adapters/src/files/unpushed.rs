@@ -1,4 +1,4 @@
-//! Task files that the user wrote and no machine can see yet.
+//! Files that the user wrote and no machine can see yet.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::File;
@@ -10,13 +10,12 @@ use shiftwork_core::{Error, Result};
 use shiftwork_git::Git;
 use shiftwork_lease::Oid;
 
+use super::folder::{Folder, View};
+use super::past;
 use super::queue::without_extension;
 use super::task::{MAX_FILE_BYTES, Reading};
-use super::{FilesTracker, View, past};
 
-impl FilesTracker {
-    /// Task files in the user's working tree that are new or changed, and not on the remote's base branch. One that
-    /// is merely out of date is not among them. Each is named by its path.
+impl Folder {
     pub fn unpushed(&self) -> Result<Vec<Problem>> {
         let (View { base, tip, snapshot }, repo, dir) = (self.view()?, &self.remote.repo, &*self.shelf.dir);
         let fork = repo.git(["merge-base", "HEAD", tip.as_str()]).oid().ok();
@@ -25,7 +24,12 @@ impl FilesTracker {
             Some(fork) => repo.git(["diff-index", "-z", "--name-only", "--no-renames", fork.as_str(), "--", dir]),
             None => repo.git(["ls-files", "-z", "--", dir]),
         })?);
-        paths.retain(|path| without_extension(path).is_some() && !path.contains(['\n', '\r']) && self.is_task(path));
+        paths.retain(|path| {
+            without_extension(path).is_some()
+                && self.shelf.holds(path)
+                && !path.contains(['\n', '\r'])
+                && self.is_queued(path)
+        });
         if paths.is_empty() {
             return Ok(vec![]);
         }
@@ -51,13 +55,16 @@ impl FilesTracker {
                 true => format!("It is committed: push it to `{base}`."),
                 false => format!("Run `git add {}`, commit, and push to `{base}`.", shell_word(&name)),
             };
-            let message = format!("{name} {what} not pushed, and Shiftwork reads tasks from the remote");
+            let message = format!(
+                "{name} {what} not pushed, and Shiftwork reads {}s from the remote",
+                self.shelf.statuses.noun()
+            );
             Some(Problem { name, error: Error::failed(message).hint(hint) })
         };
         Ok(paths.iter().zip(hashes.lines()).filter_map(problem).collect())
     }
 
-    fn is_task(&self, path: &str) -> bool {
+    fn is_queued(&self, path: &str) -> bool {
         let (path, mut bytes) = (self.remote.repo.root().join(path), vec![]);
         path.symlink_metadata().is_ok_and(|meta| meta.is_file())
             && File::open(path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)).is_ok()

@@ -3,113 +3,56 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
+use pulldown_cmark::HeadingLevel;
 use shiftwork_core::item::NewItem;
 use shiftwork_core::role::{Role, same_name};
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, Result};
-use shiftwork_git::Author;
-use shiftwork_lease::{Held, ItemId, RefStore, Subject, Update, refs};
+use shiftwork_lease::{ItemId, RefStore, Subject, refs};
 
 use super::layout::Field;
-use super::queue::{File, Queue, Sound};
-use super::task::{MAX_TITLE_CHARS, Reading, title_and_body};
+use super::queue::{Queue, Sound};
+use super::task::{MAX_TITLE_CHARS, title_and_body};
 use super::yaml::scalar;
-use super::{FilesTracker, View, edit};
+use super::{FilesTracker, edit};
 
 const ID_PREFIX: &str = "T-";
 const MAX_NOTE_CHARS: usize = 1000;
 
 impl FilesTracker {
-    pub(super) fn text(&self, file: &File) -> Result<String> {
-        let bytes = self.remote.repo.git(["cat-file", "blob", file.entry.oid.as_str()]).bytes()?;
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
-    }
-
     pub(super) fn is_leased(&self, id: &ItemId) -> bool {
-        self.remote.store.tip(&Subject::from(id).live_ref()).is_some()
-    }
-
-    pub(super) fn change(
-        &self,
-        held: &Held,
-        id: &ItemId,
-        verb: &str,
-        edit: impl Fn(&Queue, Sound<'_>, String) -> Result<String>,
-    ) -> Result<()> {
-        self.remote.publish(Some(held), || {
-            let view = self.view()?;
-            Ok((self.rewrite(&view, view.snapshot.queue.require(id)?, verb, &edit)?, ()))
-        })
-    }
-
-    fn rewrite(
-        &self,
-        view: &View,
-        sound: Sound<'_>,
-        verb: &str,
-        edit: impl Fn(&Queue, Sound<'_>, String) -> Result<String>,
-    ) -> Result<Vec<Update>> {
-        let before = self.text(sound.file)?;
-        let after = edit(&view.snapshot.queue, sound, before.clone())?;
-        if after == before {
-            return Ok(vec![]);
-        }
-        let title = sound.task.title.as_ref().map(|title| format!(": {title}")).unwrap_or_default();
-        self.commit(view, (sound.file.path(), &sound.file.entry.mode), &after, &format!("{verb} {}{title}", sound.id))
-    }
-
-    fn commit(&self, view: &View, (path, mode): (&str, &str), text: &str, subject: &str) -> Result<Vec<Update>> {
-        if let Reading::Broken { flaw, .. } = Reading::of(text.as_bytes(), &self.shelf.statuses) {
-            return Err(Error::failed(format!("{path} was not written, because {}", flaw.cause)).hint(flaw.hint));
-        }
-        let (repo, parents) = (&self.remote.repo, std::slice::from_ref(&view.tip));
-        let staged = repo.commit_files(&[(path, mode, text.as_bytes())], (parents, true), &Author::shiftwork(), "")?;
-        let message = shiftwork_core::text::without_closing_keywords(&one_line(subject, 100)) + "\n";
-        let commit = self.remote.commit_as_user(&repo.tree_of(&staged)?, parents, &message)?;
-        Ok(vec![Update::swap(refs::head(&view.base), Some(view.tip.clone()), commit)])
+        self.folder.remote.store.tip(&Subject::from(id).live_ref()).is_some()
     }
 
     pub(super) fn closed(&self, sound: Sound<'_>, text: String, note: &str) -> Result<String> {
         if matches!(sound.task.role, Role::Closed | Role::Dropped) {
             return Ok(text);
         }
-        edit::set(&text, Field::Status, "status", self.shelf.statuses.written(&Role::Closed))
-            .and_then(|text| {
-                edit::set(&text, Field::CompletionNote, "completion_note", &one_line(note, MAX_NOTE_CHARS))
-            })
+        let text = self.folder.with_status(sound, &text, &Role::Closed)?;
+        edit::set(&text, Field::CompletionNote, "completion_note", &one_line(note, MAX_NOTE_CHARS))
             .map_err(|flaw| sound.file.error(&flaw))
     }
 
     /// Two racing calls push onto the same tip, so one of them plans again and takes the next number.
     pub(super) fn add(&self, new: &NewItem) -> Result<ItemId> {
-        let title = one_line(&new.title, usize::MAX);
-        if title.is_empty() || title.chars().count() > MAX_TITLE_CHARS {
-            return Err(Error::misconfigured(format!("a title must have 1 to {MAX_TITLE_CHARS} characters"))
-                .hint("Say in a few words what should change, and put the rest in the body."));
-        }
-        self.remote.publish(None, || {
-            let view = self.view()?;
+        let title = checked_title(&new.title)?;
+        self.folder.remote.publish(None, || {
+            let view = self.folder.view()?;
             let queue = &view.snapshot.queue;
             if let Some(sound) = new.key.as_deref().map(|key| queue.with_key(key)).transpose()?.flatten() {
                 let complete = |queue: &Queue, sound: Sound<'_>, text| self.completed(queue, sound, text, new);
-                return Ok((self.rewrite(&view, sound, "Complete", complete)?, sound.id.clone()));
+                return Ok((self.folder.rewrite(&view, sound, "Complete", complete)?, sound.id.clone()));
             }
             let id = self.next_id(queue)?;
-            let path = format!("{}/{id}.md", self.shelf.dir);
             let text = self.new_file(queue, &id, &title, new)?;
-            Ok((
-                self.commit(&view, (path.trim_start_matches("./"), "100644"), &text, &format!("Add {id}: {title}"))?,
-                id,
-            ))
+            Ok((self.folder.add(&view, &id, &title, &text)?, id))
         })
     }
 
     /// Above every number that a file, a reference or a lease still uses, so a new task inherits nothing.
     fn next_id(&self, queue: &Queue) -> Result<ItemId> {
-        if let Some(link) = queue.files.iter().position(|file| file.path() == self.shelf.dir) {
-            queue.at(link)?;
-        }
-        let leases = [refs::TASKS, refs::ARCHIVED_TASKS].into_iter().flat_map(|prefix| self.remote.store.list(prefix));
+        let leases =
+            [refs::TASKS, refs::ARCHIVED_TASKS].into_iter().flat_map(|prefix| self.folder.remote.store.list(prefix));
         let leased = leases.filter_map(|tip| Some(Subject::from_ref(&tip.name)?.id().to_string()));
         let filed = queue.files.iter().flat_map(|file| [file.name(), file.stem().to_owned()]);
         let awaited = queue.sound().flat_map(|sound| sound.task.depends_on.iter().chain(&sound.task.parent));
@@ -128,11 +71,10 @@ impl FilesTracker {
 
     fn new_file(&self, queue: &Queue, id: &ItemId, title: &str, new: &NewItem) -> Result<String> {
         let list = |items: Vec<String>| (!items.is_empty()).then(|| edit::flow_list(&items));
-        let heading = format!("# {title}\n");
-        let status = self.shelf.statuses.written(if new.ready { &Role::Ready } else { &Role::Other });
+        let status = self.folder.shelf.statuses.written(if new.ready { &Role::Ready } else { &Role::Other });
         let fields = [
             ("id", Some(id.to_string())),
-            ("title", (title_and_body(None, &heading).0.as_deref() != Some(title)).then(|| scalar(title))),
+            ("title", title_field(title)),
             ("status", Some(scalar(status))),
             ("priority", new.priority.map(|priority| priority.as_str().into())),
             ("type", new.kind.as_deref().map(scalar)),
@@ -142,9 +84,7 @@ impl FilesTracker {
             ("created", Some(format!("{:.0}", Timestamp::now()))),
             ("shiftwork_key", new.key.as_deref().map(scalar)),
         ];
-        let lines: String =
-            fields.into_iter().filter_map(|(key, value)| Some(format!("{key}: {}\n", value?))).collect();
-        Ok(format!("---\n{lines}---\n{heading}\n{}", new.body).trim_end().to_owned() + "\n")
+        Ok(file_text(&fields, title, &new.body))
     }
 
     /// Only a draft is completed: any other status shows that it was whole, and may have been changed on purpose.
@@ -154,7 +94,7 @@ impl FilesTracker {
         }
         let mut text = linked(queue, sound, relabelled(sound, text, &new.labels, &[])?, &new.blockers)?;
         let parent = existing(queue, new.parent.as_slice())?.pop().filter(|_| sound.task.parent.is_none());
-        let status = new.ready.then(|| self.shelf.statuses.written(&Role::Ready).to_owned());
+        let status = new.ready.then(|| self.folder.shelf.statuses.written(&Role::Ready).to_owned());
         for (field, key, value) in [(Field::Parent, "parent", parent), (Field::Status, "status", status)] {
             if let Some(value) = value {
                 text = edit::set(&text, field, key, &value).map_err(|flaw| sound.file.error(&flaw))?;
@@ -162,6 +102,26 @@ impl FilesTracker {
         }
         Ok(text)
     }
+}
+
+pub fn checked_title(title: &str) -> Result<String> {
+    let title = one_line(title, usize::MAX);
+    if title.is_empty() || title.chars().count() > MAX_TITLE_CHARS {
+        return Err(Error::misconfigured(format!("a title must have 1 to {MAX_TITLE_CHARS} characters"))
+            .hint("Say in a few words what should change, and put the rest in the body."));
+    }
+    Ok(title)
+}
+
+/// Only for a title that would not be read back from its heading.
+pub fn title_field(title: &str) -> Option<String> {
+    (title_and_body(None, &format!("# {title}\n"), HeadingLevel::H1).0.as_deref() != Some(title)).then(|| scalar(title))
+}
+
+pub fn file_text(fields: &[(&str, Option<String>)], title: &str, body: &str) -> String {
+    let lines: String =
+        fields.iter().filter_map(|(key, value)| Some(format!("{key}: {}\n", value.as_ref()?))).collect();
+    format!("---\n{lines}---\n# {title}\n\n{body}").trim_end().to_owned() + "\n"
 }
 
 pub fn relabelled(sound: Sound<'_>, text: String, add: &[String], remove: &[String]) -> Result<String> {

@@ -18,8 +18,8 @@ use crate::Surroundings;
 use crate::http::{self, Client, Request, TokenSource};
 
 /// GitHub counts characters, so this many bytes always fit.
-const MAX_TEXT_BYTES: usize = 65_536;
-const MAX_TITLE_CHARS: usize = 256;
+pub(super) const MAX_TEXT_BYTES: usize = 65_536;
+pub(super) const MAX_TITLE_CHARS: usize = 256;
 
 pub(super) struct Api {
     pub client: Client,

@@ -1,4 +1,4 @@
-//! GitHub Issues as a tracker, and GitHub as a forge.
+//! GitHub Issues as a tracker and as a source of PRDs, and GitHub as a forge.
 //!
 //! Lists and single issues come over REST, where an unchanged reply is free. What REST would give one issue or pull
 //! request at a time comes over GraphQL, in batches.
@@ -13,13 +13,14 @@ mod tracker;
 use std::sync::Arc;
 
 use shiftwork_core::Result;
-use shiftwork_core::ports::{Forge, Tracker};
+use shiftwork_core::ports::{Forge, PrdSource, Tracker};
 
 use crate::Surroundings;
 use crate::hub::names;
 
 pub struct GitHub {
     tracker: Arc<tracker::Issues>,
+    source: Arc<tracker::Prds>,
     forge: Arc<forge::Pulls>,
 }
 
@@ -27,15 +28,21 @@ impl GitHub {
     /// Sends no request and runs no token command.
     pub fn new(around: &Surroundings) -> Result<Self> {
         let api = Arc::new(api::Api::new(around)?);
-        let names = around.config.github.labels.build.clone();
+        let labels = &around.config.github.labels;
+        let tracker = Arc::new(tracker::Issues::new(api.clone(), labels.build.clone()));
         Ok(Self {
-            tracker: Arc::new(tracker::Issues::new(api.clone(), names)),
+            source: Arc::new(tracker::Prds::new(tracker.clone(), labels.prd.clone())),
+            tracker,
             forge: Arc::new(forge::Pulls::new(api)),
         })
     }
 
     pub fn tracker(&self) -> Arc<dyn Tracker> {
         self.tracker.clone()
+    }
+
+    pub fn source(&self) -> Arc<dyn PrdSource> {
+        self.source.clone()
     }
 
     pub fn forge(&self) -> Arc<dyn Forge> {

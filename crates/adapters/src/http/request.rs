@@ -79,6 +79,12 @@ impl<'a> Request<'a> {
         Self { effect: Effect::Repeatable, ..self }
     }
 
+    /// For a write that would undo what happened since it was made ready: it is sent again only if it had no effect.
+    #[must_use]
+    pub fn once(self) -> Self {
+        Self { effect: Effect::Create, ..self }
+    }
+
     /// Keeps the reply with its ETag, and from then on asks only whether it changed.
     #[must_use]
     pub fn cached(self) -> Self {

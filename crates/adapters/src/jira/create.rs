@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 use shiftwork_core::item::NewItem;
-use shiftwork_core::role::{Role, same_name};
+use shiftwork_core::role::Role;
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, ErrorKind, Result};
 
@@ -12,7 +12,7 @@ use super::api::{BATCH, list, path, text};
 use super::issue::{DRAFT_LABEL, Issue, KEY_LABEL, Link, priority};
 use super::writes::{MAX_LINE_CHARS, check_labels};
 use super::{JiraTracker, adf, jql};
-use crate::http::{Request, encode};
+use crate::http::Request;
 
 /// How many batches of issues that the index lacks are looked through.
 const MAX_UNINDEXED_BATCHES: u64 = 20;
@@ -98,7 +98,7 @@ impl JiraTracker {
         self.require(&issue.key)
     }
 
-    fn project_for(&self, parent: Option<&Issue>) -> Result<String> {
+    pub(super) fn project_for(&self, parent: Option<&Issue>) -> Result<String> {
         // A sub-task must be in its parent's project.
         if let Some(parent) = parent.filter(|parent| parent.level < 1 || self.site.project.is_none()) {
             return Ok(parent.project().into());
@@ -111,17 +111,16 @@ impl JiraTracker {
     }
 
     fn post(&self, new: &NewItem, project: &str, parent: Option<&Issue>) -> Result<Issue> {
-        let kind = self.kind_for(new, project, parent)?;
-        let about = Request::get(path(&format!("issue/createmeta/{}/issuetypes/{}", encode(project), encode(&kind))));
-        let described = self.api.paged(&about, "fields")?.into_iter();
-        let screen: Value = described.map(|field| (text(&field["fieldId"]).to_owned(), field)).collect();
+        let kind = self.type_for(new.kind.as_deref(), project, parent.map(|parent| parent.level))?;
+        let screen = self.create_screen(project, &kind)?;
 
         let mut fields = Value::from(self.filled(&screen));
         let own = new.key.iter().map(|key| format!("{KEY_LABEL}{key}")).chain([DRAFT_LABEL.into()]);
+        let own = own.chain(kind.label_for(new.kind.as_deref()));
         let labels = new.labels.iter().cloned().chain(own).map(Value::from);
         fields["labels"] = list(&fields["labels"]).iter().cloned().chain(labels).collect();
         fields["project"] = json!({"key": project});
-        fields["issuetype"] = json!({"id": kind});
+        fields["issuetype"] = json!({"id": kind.id});
         fields["summary"] = one_line(&new.title, MAX_LINE_CHARS).into();
         if !new.body.trim().is_empty() {
             fields["description"] = adf::fitted(&new.body);
@@ -147,24 +146,6 @@ impl JiraTracker {
         })?;
         self.wrote(created.id);
         self.require(&created.key)
-    }
-
-    /// The type that was asked for, or else the usual one. Under an ordinary issue only a sub-task will do.
-    fn kind_for(&self, new: &NewItem, project: &str, parent: Option<&Issue>) -> Result<String> {
-        let subtask = parent.is_some_and(|parent| parent.level < 1);
-        let mut kinds = self.kinds(project)?;
-        kinds.retain(|kind| kind.subtask == subtask);
-        let named = |name: &String| kinds.iter().find(|kind| same_name(&kind.name, name));
-        let usual = &self.config().issue_type;
-        let kind = new.kind.iter().chain([usual]).find_map(named).or(kinds.first().filter(|_| subtask));
-        kind.map(|kind| kind.id.clone()).ok_or_else(|| match subtask {
-            true => Error::misconfigured(format!("{project} has no sub-tasks")).hint("Make the parent an epic."),
-            false => {
-                let names: Vec<_> = kinds.iter().map(|kind| kind.name.as_str()).collect();
-                Error::misconfigured(format!("{project} has no issue type `{usual}`"))
-                    .hint(format!("Set `jira.issue_type` to one of: {}.", names.join(", ")))
-            }
-        })
     }
 }
 

@@ -36,6 +36,8 @@ pub(super) const FIELDS: &[&str] = &[
 
 /// Followed by the key that the issue was created with.
 pub(super) const KEY_LABEL: &str = "shiftwork-key-";
+/// Names the kind of a container where the project calls its type something else.
+pub(super) const KIND_LABEL: &str = "shiftwork-type-";
 /// Keeps a new issue from being ready too soon, where a workflow starts in the ready status.
 pub(super) const DRAFT_LABEL: &str = "shiftwork-draft";
 
@@ -153,14 +155,17 @@ impl JiraTracker {
 
     pub(super) fn item(&self, issue: &Issue) -> Item {
         // Hidden, so that an item made from this one does not inherit them.
-        let is_ours = |label: &String| label.starts_with(KEY_LABEL) || label == DRAFT_LABEL;
+        let is_ours = |label: &String| {
+            [KEY_LABEL, KIND_LABEL].iter().any(|start| label.starts_with(start)) || label == DRAFT_LABEL
+        };
+        let labelled = issue.labels.iter().find_map(|label| label.strip_prefix(KIND_LABEL));
         Item {
             body: issue.body.clone(),
             location: self.site.browse(&issue.key),
             priority: priority(&issue.priority).unwrap_or_else(|| Priority::from_labels(&issue.labels)),
             created: issue.created,
             updated: issue.updated,
-            kind: Some(issue.kind.clone()).filter(|kind| !kind.is_empty()),
+            kind: Some(labelled.unwrap_or(&issue.kind).to_owned()).filter(|kind| !kind.is_empty()),
             labels: issue.labels.iter().filter(|label| !is_ours(label)).cloned().collect(),
             components: issue.components.clone(),
             assignees: issue.assignee.iter().map(|user| self.assignee_name(user)).collect(),

@@ -14,6 +14,7 @@ mod queue;
 mod relatives;
 mod site;
 mod statuses;
+mod types;
 mod workflow;
 mod writes;
 
@@ -149,6 +150,10 @@ impl Tracker for JiraTracker {
 
     fn find(&self, key: &str) -> Result<Option<Item>> {
         Ok(self.find_keyed(key, None)?.map(|issue| self.item(&issue)))
+    }
+
+    fn objections(&self, item: &NewItem, parent_kind: Option<&str>) -> Result<Vec<String>> {
+        self.objections_to(item, parent_kind)
     }
 
     fn create(&self, item: &NewItem) -> Result<Item> {

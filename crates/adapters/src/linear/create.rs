@@ -12,6 +12,16 @@ use super::model::{Issue, Page, Ref};
 use super::queries;
 use super::view::{KIND_PREFIX, PRIORITIES, item_id};
 use super::write::new_id;
+use crate::lengths::objection;
+
+/// Linear's schema states neither limit.
+const MAX_TITLE_CHARS: usize = 255;
+const MAX_LABEL_CHARS: usize = 80;
+
+pub(super) fn objections(new: &NewItem) -> Vec<String> {
+    let labels = new.labels.iter().filter_map(|name| objection("Linear", "label", name, MAX_LABEL_CHARS));
+    objection("Linear", "title", &new.title, MAX_TITLE_CHARS).into_iter().chain(labels).collect()
+}
 
 impl Session<'_> {
     /// Linear takes only ids that have the form of a version 4 UUID.

@@ -290,6 +290,10 @@ impl Tracker for LinearTracker {
         self.with(|session| session.find(key))
     }
 
+    fn objections(&self, item: &NewItem, _parent_kind: Option<&str>) -> Result<Vec<String>> {
+        Ok(create::objections(item))
+    }
+
     fn create(&self, item: &NewItem) -> Result<Item> {
         self.with(|session| session.create(item))
     }

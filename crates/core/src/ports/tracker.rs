@@ -103,9 +103,11 @@ pub trait Tracker: Send + Sync {
         Ok(vec![])
     }
 
-    /// Makes ready an item that was created as a draft. Where roles live in leases, this alone writes one.
+    /// Makes ready an item that was created as a draft, and leaves one that has a role as it is. Where roles live in
+    /// leases, this alone writes one.
     fn release(&self, held: &Held, id: &ItemId) -> Result<()> {
-        self.set_role(held, id, &Role::Ready)
+        let item = self.get(id)?.ok_or_else(|| Error::not_found(format!("there is no item {id}")))?;
+        if item.role == Role::Other { self.set_role(held, id, &Role::Ready) } else { Ok(()) }
     }
 
     /// Sets the parent, labels and blockers before it makes the item ready. With a key it is safe to repeat: it

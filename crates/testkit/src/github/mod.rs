@@ -8,6 +8,7 @@ mod git;
 mod graphql;
 mod model;
 mod person;
+mod prds;
 mod pulls;
 mod render;
 mod rest;

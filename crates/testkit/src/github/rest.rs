@@ -160,6 +160,10 @@ impl Hub {
         let whole = |hub: &Self, status| Reply::json(status, hub.issue_json(&hub.issues[at]));
         match (request.method.as_str(), route) {
             ("GET", []) => whole(self, 200),
+            ("PATCH", []) if request.json["state"].is_null() => {
+                self.edit(at, by, field(request, "body"));
+                whole(self, 200)
+            }
             ("PATCH", []) => {
                 assert_eq!(field(request, "state"), "closed", "the fake takes no other change");
                 self.close(at, request.json["state_reason"].as_str().unwrap_or("completed"));

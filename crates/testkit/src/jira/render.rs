@@ -101,6 +101,10 @@ impl Site {
         fields
     }
 
+    pub(super) fn kind_name(&self, kind: &'static str) -> Option<&'static str> {
+        self.renamed_kinds.get(kind).copied().unwrap_or(Some(kind))
+    }
+
     /// With their ids.
     pub(super) fn exits(&self, issue: &Issue) -> Vec<(String, &'static str)> {
         let numbered = self.transitions.iter().zip(11..).filter(|((from, _), _)| *from == issue.status);
@@ -136,6 +140,7 @@ impl Site {
         let outward = self.issues.values().filter(|it| it.blockers.contains(&issue.id)).map(|it| ("outwardIssue", it));
         let links: Value =
             inward.chain(outward).map(|(end, other)| json!({"type": blocks, end: brief(other)})).collect();
+        let kind = self.kind_name(issue.kind).unwrap_or(issue.kind);
         let subtasks = self.issues.values().filter(|it| it.parent == Some(issue.id) && it.kind == "Sub-task");
         let moved = issue.changes.iter().rfind(|change| change.field == "status").map_or(issue.created, |it| it.at);
         let mut all = json!({
@@ -148,7 +153,7 @@ impl Site {
             "priority": {"name": issue.priority},
             "created": time(issue.created),
             "updated": time(issue.updated),
-            "issuetype": {"id": kind_id(issue.kind), "name": issue.kind, "subtask": level < 0, "hierarchyLevel": level},
+            "issuetype": {"id": kind_id(issue.kind), "name": kind, "subtask": level < 0, "hierarchyLevel": level},
             "project": {"id": project_id(issue.project()), "key": issue.project()},
             "labels": issue.labels,
             "components": issue.components.iter().map(|name| json!({"name": name})).collect::<Value>(),

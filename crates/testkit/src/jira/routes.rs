@@ -84,6 +84,13 @@ impl Site {
             ("POST", ["workflows"]) => refuse(401, "You do not have permission to read workflows."),
             ("POST", ["search", "jql"]) => self.search(&request.json),
             ("POST", ["issue", "bulkfetch"]) => self.bulk(&request.json),
+            ("GET", ["issue", "createmeta", _, "issuetypes"]) => {
+                let kind = |(name, level): (&'static str, i64)| {
+                    let (id, name) = (render::kind_id(name), self.kind_name(name)?);
+                    Some(json!({"id": id, "name": name, "subtask": level < 0, "hierarchyLevel": level}))
+                };
+                self.page(request, "issueTypes", KINDS.into_iter().filter_map(kind).collect())
+            }
             ("GET", ["issue", "createmeta", _, "issuetypes", _]) => {
                 let with_id = |(id, mut field): (String, Value)| {
                     field["fieldId"] = id.into();

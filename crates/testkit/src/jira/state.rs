@@ -124,6 +124,8 @@ pub struct Site {
     /// From and to.
     pub transitions: Vec<(&'static str, &'static str)>,
     pub required: Vec<RequiredField>,
+    /// Types that have another name, or with `None` cannot be created.
+    pub renamed_kinds: BTreeMap<&'static str, Option<&'static str>>,
     /// The most entries in a page of any list.
     pub page_size: usize,
     pub token: String,
@@ -147,6 +149,7 @@ impl Default for Site {
             statuses: WORKFLOW.map(|(name, category, _)| (name, category)).into(),
             transitions: WORKFLOW.iter().flat_map(|(from, _, exits)| exits.iter().map(|to| (*from, *to))).collect(),
             required: vec![],
+            renamed_kinds: BTreeMap::new(),
             page_size: 5000,
             token: super::TOKEN.into(),
             reports_failed_login: false,

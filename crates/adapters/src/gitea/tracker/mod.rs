@@ -258,6 +258,10 @@ impl Tracker for Issues {
         self.keyed(key)?.map(|(name, issue)| self.item(&name, &issue)).transpose()
     }
 
+    fn objections(&self, item: &NewItem, _parent_kind: Option<&str>) -> Result<Vec<String>> {
+        self.objections_to(item)
+    }
+
     fn create(&self, item: &NewItem) -> Result<Item> {
         let made = self.file(item);
         let name = self.refresh().and(made)?;

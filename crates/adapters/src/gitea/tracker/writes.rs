@@ -16,6 +16,10 @@ use crate::gitea::wire::{Issue, Label};
 use crate::http::{Request, encode};
 use crate::hub::key::{has_key, with_key, without_key};
 use crate::hub::names::Address;
+use crate::lengths::{objection, too_large};
+
+/// The width of Gitea's columns for a title and for a label's name.
+const MAX_NAME_CHARS: usize = 255;
 
 impl Issues {
     pub(super) fn give_role(&self, held: Option<&Held>, name: &Address, role: &Role) -> Result<()> {
@@ -188,6 +192,14 @@ impl Issues {
                 ..error
             }),
         }
+    }
+
+    /// Gitea cuts a long title short without a word.
+    pub(super) fn objections_to(&self, new: &NewItem) -> Result<Vec<String>> {
+        let labels = self.labels_for(new)?;
+        let labels = labels.iter().filter_map(|name| objection("Gitea", "label", name, MAX_NAME_CHARS));
+        let title = objection("Gitea", "title", &new.title, MAX_NAME_CHARS);
+        Ok(title.into_iter().chain(labels).chain(too_large("Gitea", &new.body, MAX_TEXT_BYTES)).collect())
     }
 
     fn existing(&self, id: &shiftwork_lease::ItemId) -> Result<Address> {

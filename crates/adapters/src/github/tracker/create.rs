@@ -4,17 +4,19 @@ use serde_json::json;
 use shiftwork_core::item::{Item, NewItem};
 use shiftwork_core::role::Role;
 use shiftwork_core::{Error, ErrorKind, Result};
+use shiftwork_lease::Held;
 
 use super::Issues;
 use super::issue::Issue;
-use super::writes::check_label;
-use crate::github::api::{fit_body, fit_title, listing};
+use super::writes::{MAX_LABEL_CHARS, check_label};
+use crate::github::api::{MAX_TEXT_BYTES, MAX_TITLE_CHARS, fit_body, fit_title, listing};
 use crate::github::names::Address;
 use crate::http::{Request, encode};
 use crate::hub::key::with_key;
+use crate::lengths::{objection, too_large};
 
 /// How far back to look for an issue that another of the fleet's accounts filed.
-const RECENT_PAGES: usize = 3;
+pub(super) const RECENT_PAGES: usize = 3;
 
 impl Issues {
     /// Search lags, and so may a filtered list. This reads the newest issues, and then all of our own.
@@ -42,9 +44,7 @@ impl Issues {
     }
 
     pub(super) fn file(&self, new: &NewItem) -> Result<Item> {
-        let kind = new.kind.iter().map(|kind| format!("type:{kind}"));
-        let priority = new.priority.map(|priority| format!("priority:{}", priority.as_str()));
-        let labels: Vec<_> = new.labels.iter().cloned().chain(kind).chain(priority).collect();
+        let labels = labels_of(new);
         labels.iter().try_for_each(|name| check_label(name))?;
         let blockers = new.blockers.iter().map(|id| self.current(id)).collect::<Result<Vec<_>>>()?;
         let parent = new.parent.as_ref().map(|id| self.current(id)).transpose()?;
@@ -54,7 +54,7 @@ impl Issues {
         }
         let address = match new.key.as_ref().map(|key| self.find_key(key)).transpose()?.flatten() {
             Some(address) => address,
-            None => self.post(new, &labels)?,
+            None => self.post(None, new, &labels)?.page.address,
         };
         let id = address.id(&self.api.code);
         self.change(&id, |issue| {
@@ -82,14 +82,33 @@ impl Issues {
         Ok(self.item(&*self.current(&id)?))
     }
 
-    fn post(&self, new: &NewItem, labels: &[String]) -> Result<Address> {
-        let body = new.key.as_ref().map_or(new.body.clone(), |key| with_key(&new.body, &encode(key)));
-        let fields = json!({"title": fit_title(&new.title), "body": fit_body(&body), "labels": labels});
-        let issue: Issue = self.api.client.json(&Request::post(self.api.queue.path("/issues"), fields))?;
+    pub(super) fn post(&self, held: Option<&Held>, new: &NewItem, labels: &[String]) -> Result<Issue> {
+        let fields = json!({"title": fit_title(&new.title), "body": fit_body(&body_of(new)), "labels": labels});
+        let request = Request::post(self.api.queue.path("/issues"), fields);
+        let issue: Issue = self.api.client.json(&held.into_iter().fold(request, Request::under))?;
         if labels.iter().all(|label| issue.has_label(label)) {
-            return Ok(issue.page.address);
+            return Ok(issue);
         }
         Err(Error::new(ErrorKind::Auth, format!("{} is filed, but GitHub dropped its labels", issue.address()))
             .hint("Give the token's account the Write role, then label the issue."))
     }
+}
+
+fn labels_of(new: &NewItem) -> Vec<String> {
+    let kind = new.kind.iter().map(|kind| format!("type:{kind}"));
+    let priority = new.priority.map(|priority| format!("priority:{}", priority.as_str()));
+    new.labels.iter().cloned().chain(kind).chain(priority).collect()
+}
+
+fn body_of(new: &NewItem) -> String {
+    new.key.as_ref().map_or(new.body.clone(), |key| with_key(&new.body, &encode(key)))
+}
+
+pub(super) fn objections(new: &NewItem) -> Vec<String> {
+    let labels = labels_of(new).into_iter().filter_map(|name| objection("GitHub", "label", &name, MAX_LABEL_CHARS));
+    objection("GitHub", "title", &new.title, MAX_TITLE_CHARS)
+        .into_iter()
+        .chain(labels)
+        .chain(too_large("GitHub", &body_of(new), MAX_TEXT_BYTES))
+        .collect()
 }

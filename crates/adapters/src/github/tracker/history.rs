@@ -11,6 +11,7 @@ use shiftwork_core::role::{Role, same_name};
 use super::Issues;
 use super::detail::{Act, Detail};
 use super::issue::Issue;
+use super::mirror::Mirror;
 use crate::github::people::{Actor, Post};
 
 /// The labels that an issue is filed with get their events a moment later.
@@ -18,10 +19,18 @@ const FILING: Duration = Duration::from_secs(2);
 
 impl Issues {
     pub(super) fn history_of(&self, issue: &Arc<Issue>) -> Result<History> {
-        let mirror = self.mirror_with(issue)?;
+        self.history_in(&*self.mirror_with(issue)?, issue, |detail| self.role_change(issue, detail))
+    }
+
+    pub(super) fn history_in(
+        &self,
+        mirror: &Mirror,
+        issue: &Issue,
+        role_change: impl Fn(&Detail) -> Option<(Act, bool)>,
+    ) -> Result<History> {
         let Some(detail) = mirror.kept(issue.address()) else { return Ok(History::default()) };
         let change = |act: &Act| Ok(Change { at: act.at, by: self.api.person(act.by.as_ref())? });
-        let role_change = self.role_change(issue, detail);
+        let role_change = role_change(detail);
         Ok(History {
             comments: detail.comments.iter().map(|post| self.comment(post)).collect::<Result<_>>()?,
             filed_in_role: role_change.as_ref().is_some_and(|(_, filed)| *filed),
@@ -37,21 +46,24 @@ impl Issues {
         Ok(Comment { id: id.clone(), author, body, created: text.created_at, edited: text.last_edited_at })
     }
 
-    /// Who applied the present role's label, and whether that was part of filing. A template's labels are applied in
-    /// the author's name, so a stranger gains nothing by them.
     pub(super) fn role_change(&self, issue: &Issue, detail: &Detail) -> Option<(Act, bool)> {
         let (names, role) = (&self.traits.names, self.role(issue));
         let label = names.name(if role == Role::Mixed { &Role::Claimed } else { &role })?;
-        let at_filing = |at: Timestamp| at.duration_since(issue.created_at).unsigned_abs() <= FILING;
-        let roles = names.all();
-        let moves: Vec<_> =
-            detail.labellings.iter().filter(|(name, ..)| roles.iter().any(|it| same_name(it, name))).collect();
-        let Some(last) = moves.iter().rposition(|(name, ..)| same_name(name, label)) else {
-            // With no event, only an issue that is as it was filed shows who labelled it.
-            return at_filing(issue.updated_at).then(|| (Act { at: issue.created_at, by: issue.user.clone() }, true));
-        };
-        let (_, added, act) = moves[last];
-        let by_author = act.by.as_ref().map(Actor::name) == issue.user.as_ref().map(Actor::name);
-        added.then(|| (act.clone(), last == 0 && by_author && at_filing(act.at)))
+        labelling(issue, detail, label, &names.all())
     }
+}
+
+/// Who applied `label`, which is one of `roles`, and whether that was part of filing. A template's labels are applied
+/// in the author's name, so a stranger gains nothing by them.
+pub(super) fn labelling(issue: &Issue, detail: &Detail, label: &str, roles: &[&str]) -> Option<(Act, bool)> {
+    let at_filing = |at: Timestamp| at.duration_since(issue.created_at).unsigned_abs() <= FILING;
+    let moves: Vec<_> =
+        detail.labellings.iter().filter(|(name, ..)| roles.iter().any(|it| same_name(it, name))).collect();
+    let Some(last) = moves.iter().rposition(|(name, ..)| same_name(name, label)) else {
+        // With no event, only an issue that is as it was filed shows who labelled it.
+        return at_filing(issue.updated_at).then(|| (Act { at: issue.created_at, by: issue.user.clone() }, true));
+    };
+    let (_, added, act) = moves[last];
+    let by_author = act.by.as_ref().map(Actor::name) == issue.user.as_ref().map(Actor::name);
+    added.then(|| (act.clone(), last == 0 && by_author && at_filing(act.at)))
 }

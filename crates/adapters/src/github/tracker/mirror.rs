@@ -73,6 +73,13 @@ impl Mirror {
         self.standings.start_tick(api);
     }
 
+    /// Starts a tick for PRDs, which leaves the tracker's own where it is.
+    pub fn look_again(&mut self, api: &Api) {
+        self.save(api);
+        self.tick = Progress { swept: self.tick.swept, ..Progress::default() };
+        self.details.retain(|_, kept| !kept.lagging);
+    }
+
     pub fn forget(&mut self, address: &Address) {
         self.details.remove(address);
         self.standings.forget(address);
@@ -82,6 +89,16 @@ impl Mirror {
         if std::mem::take(&mut self.unsaved) > 0 {
             self.details.retain(|_, kept| !api.is_older(kept.read_at, EXPIRES_AFTER));
             api.client.remember(&file_name(api), self);
+        }
+    }
+
+    /// Has the detail read again next tick, if the timeline may still be behind the issue.
+    pub fn doubt(&mut self, api: &Api, issue: &Issue) {
+        if let Some(kept) =
+            self.details.get_mut(issue.address()).filter(|_| !api.is_older(issue.updated_at, TIMELINE_LAG))
+        {
+            kept.lagging = true;
+            self.unsaved += 1;
         }
     }
 
@@ -134,20 +151,32 @@ impl Mirror {
 impl Issues {
     /// The mirror, with a current detail of `issue` in it.
     pub(super) fn mirror_with(&self, issue: &Arc<Issue>) -> Result<MappedMutexGuard<'_, Mirror>> {
+        self.mirror_where(issue, |mirror| mirror.needs_reading(&self.api, issue))
+    }
+
+    /// The same, but a detail is not read again for its age alone. That catches links, which a PRD does not have.
+    pub(super) fn mirror_with_prd(&self, issue: &Arc<Issue>) -> Result<MappedMutexGuard<'_, Mirror>> {
+        self.mirror_where(issue, |mirror| mirror.valid(&self.api, issue).is_none())
+    }
+
+    fn mirror_where(&self, issue: &Arc<Issue>, due: impl Fn(&Mirror) -> bool) -> Result<MappedMutexGuard<'_, Mirror>> {
         let api = &*self.api;
-        let mut mirror = MutexGuard::map(self.mirror.lock(), |mirror| {
-            mirror.get_or_insert_with(|| api.client.recall(&file_name(api)).unwrap_or_default())
-        });
+        let mut mirror = self.loaded_mirror();
         if !mirror.tick.caught_up {
             mirror.catch_up(api)?;
         }
-        if mirror.needs_reading(api, issue) {
+        if due(&mirror) {
             if let Some((_, error)) = mirror.tick.failed.get(MAX_FAILURES - 1) {
                 return Err(error.clone());
             }
             self.read_batch(&mut mirror, issue)?;
         }
         Ok(mirror)
+    }
+
+    pub(super) fn loaded_mirror(&self) -> MappedMutexGuard<'_, Mirror> {
+        let saved = || self.api.client.recall(&file_name(&self.api)).unwrap_or_default();
+        MutexGuard::map(self.mirror.lock(), |mirror| mirror.get_or_insert_with(saved))
     }
 
     fn read_batch(&self, mirror: &mut Mirror, issue: &Arc<Issue>) -> Result<()> {

@@ -6,6 +6,7 @@ mod feed;
 mod history;
 mod issue;
 mod mirror;
+mod prds;
 mod queue;
 mod relatives;
 mod standing;
@@ -25,6 +26,7 @@ use shiftwork_lease::{Held, ItemId};
 use super::api::Api;
 use super::dialect::web_host;
 use super::names::Address;
+pub(super) use prds::Prds;
 use queue::Found;
 
 pub(super) struct Issues {
@@ -143,6 +145,10 @@ impl Tracker for Issues {
 
     fn find(&self, key: &str) -> Result<Option<Item>> {
         self.find_key(key)?.map_or(Ok(None), |address| self.get(&address.id(&self.api.code)))
+    }
+
+    fn objections(&self, item: &NewItem, _parent_kind: Option<&str>) -> Result<Vec<String>> {
+        Ok(create::objections(item))
     }
 
     fn create(&self, item: &NewItem) -> Result<Item> {

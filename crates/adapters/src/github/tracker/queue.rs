@@ -74,8 +74,27 @@ impl Issues {
     }
 
     pub(super) fn queue(&self, roles: &[Role]) -> Result<Listing> {
+        let wanted = |role: &Role| match role {
+            Role::Mixed => roles.iter().any(|role| role.is_working() && *role != Role::Blocked),
+            Role::Done(name) => roles.iter().any(|role| matches!(role, Role::Done(other) if same_name(name, other))),
+            role => roles.contains(role),
+        };
+        let (issues, problems) = self.listed(self.requests_for(roles), |issue| wanted(&self.role(issue)))?;
+        let items: Vec<_> = issues.iter().map(|issue| self.item(issue)).collect();
+        // A label that does not exist filters everything out, which would pass for an empty queue.
+        if roles.contains(&Role::Ready) && !items.iter().any(|item| item.role == Role::Ready) {
+            self.require_labels(&[Role::Ready])?;
+        }
+        Ok(Listing { items, problems })
+    }
+
+    pub(super) fn listed(
+        &self,
+        requests: Vec<Request<'_>>,
+        wanted: impl Fn(&Issue) -> bool,
+    ) -> Result<(Vec<Arc<Issue>>, Vec<Problem>)> {
         let (mut issues, mut problems) = (BTreeMap::new(), BTreeMap::new());
-        for request in self.requests_for(roles) {
+        for request in requests {
             let entries = self.api.client.list::<Value>(&request).map_err(|error| self.explain(error))?;
             for entry in entries.into_iter().filter(|entry| entry["pull_request"].is_null()) {
                 let address = self.api.queue.issue(entry["number"].as_u64().unwrap_or_default());
@@ -89,32 +108,29 @@ impl Issues {
         if issues.keys().all(|address| address.repo != self.api.queue) {
             self.api.repository(&self.api.queue)?.with_issues()?;
         }
-        let wanted = |role: &Role| match role {
-            Role::Mixed => roles.iter().any(|role| role.is_working() && *role != Role::Blocked),
-            Role::Done(name) => roles.iter().any(|role| matches!(role, Role::Done(other) if same_name(name, other))),
-            role => roles.contains(role),
-        };
-        self.show_own_writes(&mut issues, |issue| wanted(&self.role(issue)))?;
-        let items: Vec<_> = issues.values().map(|issue| self.item(issue)).filter(|item| wanted(&item.role)).collect();
-        // A label that does not exist filters everything out, which would pass for an empty queue.
-        if roles.contains(&Role::Ready) && !items.iter().any(|item| item.role == Role::Ready) {
-            self.require_labels(&[Role::Ready])?;
-        }
+        self.show_own_writes(&mut issues, &wanted)?;
+        let found = issues.values().filter(|issue| wanted(issue)).cloned().collect();
         self.tick.lock().issues.extend(issues);
-        Ok(Listing { items, problems: problems.into_iter().map(|(name, error)| Problem { name, error }).collect() })
+        Ok((found, problems.into_iter().map(|(name, error)| Problem { name, error }).collect()))
     }
 
-    /// One list for each label, since several in one request must all be present.
     fn requests_for(&self, roles: &[Role]) -> Vec<Request<'static>> {
-        let issues = listing(self.api.queue.path("/issues")).query("sort", "created").query("direction", "asc");
         let names = &self.traits.names;
+        let closed = roles.iter().any(|role| matches!(role, Role::Closed | Role::Dropped));
         let roles = roles.iter().filter(|role| **role != Role::Review || names.review.is_some());
-        let labels = roles.clone().map(|role| names.name(role).filter(|name| !name.contains(',')));
-        match labels.collect::<Option<Vec<_>>>() {
+        self.lists_of(roles.map(|role| names.name(role)), closed)
+    }
+
+    /// One list for each label, since several in one request must all be present. `None` stands for any issue.
+    pub(super) fn lists_of<'a>(
+        &self,
+        labels: impl Iterator<Item = Option<&'a str>>,
+        closed_too: bool,
+    ) -> Vec<Request<'static>> {
+        let issues = listing(self.api.queue.path("/issues")).query("sort", "created").query("direction", "asc");
+        let issues = if closed_too { issues.query("state", "all") } else { issues };
+        match labels.map(|label| label.filter(|name| !name.contains(','))).collect::<Option<Vec<_>>>() {
             Some(labels) => labels.iter().map(|label| issues.clone().query("labels", label)).collect(),
-            None if roles.clone().any(|role| matches!(role, Role::Closed | Role::Dropped)) => {
-                vec![issues.query("state", "all")]
-            }
             None => vec![issues],
         }
     }
@@ -161,15 +177,20 @@ impl Issues {
     }
 
     pub(super) fn require_labels(&self, roles: &[Role]) -> Result<()> {
+        let roles = roles.iter().filter(|role| **role != Role::Review);
+        self.require_named(roles.filter_map(|role| self.traits.names.name(role)), "github.labels.build")
+    }
+
+    pub(super) fn require_named<'a>(&self, names: impl Iterator<Item = &'a str>, setting: &str) -> Result<()> {
         let mut missing = vec![];
-        for name in roles.iter().filter(|role| **role != Role::Review).filter_map(|role| self.traits.names.name(role)) {
+        for name in names {
             missing.extend((!self.is_defined(name)?).then(|| format!("`{name}`")));
         }
         if missing.is_empty() {
             return Ok(());
         }
         Err(Error::misconfigured(format!("{} has no label {}", self.api.queue, missing.join(", ")))
-            .hint("Run `shiftwork setup-github`, or name your own labels under `github.labels.build`."))
+            .hint(format!("Run `shiftwork setup-github`, or name your own labels under `{setting}`.")))
     }
 }
 

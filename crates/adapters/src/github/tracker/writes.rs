@@ -13,7 +13,7 @@ use super::queue::{Found, no_such_issue};
 use crate::github::api::{listing, with_body};
 use crate::http::{Reply, Request, encode};
 
-const MAX_LABEL_CHARS: usize = 50;
+pub(super) const MAX_LABEL_CHARS: usize = 50;
 const MAX_DESCRIPTION_CHARS: usize = 100;
 
 impl Issues {

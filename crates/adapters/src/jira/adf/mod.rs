@@ -29,6 +29,11 @@ pub fn fitted(markdown: &str) -> Value {
     }
 }
 
+/// Whether [`fitted`] would leave it whole.
+pub fn fits(markdown: &str) -> bool {
+    markdown.len() <= MAX_JSON_BYTES && note(markdown).to_string().len() <= MAX_JSON_BYTES
+}
+
 /// The ends of a note are converted apart from its middle, whose open fence or underline would otherwise claim them.
 fn note(markdown: &str) -> Value {
     let Some(rest) = markdown.strip_prefix(MARKER) else { return from_markdown(markdown) };

@@ -1,5 +1,6 @@
 mod contract;
 mod history;
+mod prds;
 pub mod project;
 mod reading;
 mod relations;

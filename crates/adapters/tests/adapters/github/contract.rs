@@ -17,7 +17,7 @@ mod forge {
     shiftwork_testkit::forge_contract! { fixture: super::Site::with_code() }
 }
 
-fn number(id: &ItemId) -> u64 {
+pub fn number(id: &ItemId) -> u64 {
     id.as_str()["gh-".len()..].parse().unwrap()
 }
 

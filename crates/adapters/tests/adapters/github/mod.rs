@@ -5,6 +5,7 @@ mod contract;
 mod cost;
 mod failures;
 mod interop;
+mod prds;
 mod pulls;
 mod trust;
 
@@ -17,7 +18,7 @@ use shiftwork_adapters::Surroundings;
 use shiftwork_adapters::github::GitHub;
 use shiftwork_core::Config;
 use shiftwork_core::item::{History, Item};
-use shiftwork_core::ports::{Forge, Tracker};
+use shiftwork_core::ports::{Forge, PrdSource, Tracker};
 use shiftwork_core::role::Role;
 use shiftwork_lease::ItemId;
 use shiftwork_testkit::github::FakeGitHub;
@@ -30,6 +31,7 @@ const READY: &str = "status:ready";
 
 struct Site {
     tracker: Arc<dyn Tracker>,
+    source: Arc<dyn PrdSource>,
     forge: Arc<dyn Forge>,
     around: Surroundings,
     clock: Arc<ManualClock>,
@@ -66,7 +68,15 @@ impl Site {
         let clock = Arc::new(ManualClock::starting_at(Timestamp::now()));
         let around = Surroundings { clock: clock.clone(), ..surroundings(&dir, fake.api_url(), HOME, fake.token()) };
         let github = GitHub::new(&around).unwrap();
-        Self { tracker: github.tracker(), forge: github.forge(), around, clock, fake, _dir: dir }
+        Self {
+            tracker: github.tracker(),
+            source: github.source(),
+            forge: github.forge(),
+            around,
+            clock,
+            fake,
+            _dir: dir,
+        }
     }
 
     /// With a commit on `main`.
@@ -83,7 +93,7 @@ impl Site {
     fn restart(&mut self, change: impl FnOnce(&mut Surroundings)) {
         change(&mut self.around);
         let github = GitHub::new(&self.around).unwrap();
-        (self.tracker, self.forge) = (github.tracker(), github.forge());
+        (self.tracker, self.source, self.forge) = (github.tracker(), github.source(), github.forge());
     }
 
     fn ready(&self, body: &str) -> u64 {

@@ -96,3 +96,51 @@ fn a_label_with_a_space_is_refused_before_anything_is_filed() {
     assert!(fixture.tracker.create(&NewItem { labels: vec!["two words".into()], ..planned() }).is_err());
     assert_eq!(fixture.jira.writes(), 0);
 }
+
+fn draft(kind: &str) -> NewItem {
+    NewItem { key: None, kind: Some(kind.into()), ready: false, ..planned() }
+}
+
+#[test]
+fn a_tree_takes_the_projects_own_types_and_its_containers_read_back_by_kind() {
+    let fixture = Fixture::with(|config| config.jira.workflow.ready = "Backlog".into());
+    fixture.jira.site().renamed_kinds.extend([("Epic", Some("Feature")), ("Story", None)]);
+    let mut parent = None;
+    for (asked, filed, read) in [("Epic", "Epic", "Epic"), ("Story", "Task", "Story"), ("Bug", "Sub-task", "Sub-task")]
+    {
+        let item = fixture.tracker.create(&NewItem { parent, ..draft(asked) }).unwrap();
+        assert_eq!((fixture.jira.issue(item.id.as_str()).kind, item.kind.as_deref()), (filed, Some(read)));
+        assert_eq!((item.role, item.labels), (Role::Other, vec![]));
+        parent = Some(item.id);
+    }
+    assert_eq!(fixture.keys(), [""; 0]);
+    let leaf = parent.unwrap();
+    fixture.tracker.release(&shiftwork_testkit::memory::held(&leaf), &leaf).unwrap();
+    assert_eq!(fixture.keys(), [leaf.as_str()]);
+}
+
+#[test]
+fn what_jira_would_refuse_is_objected_to_before_anything_is_filed() {
+    let fixture = Fixture::new();
+    let assert_objects = |new: NewItem, parent, words: &str| {
+        let objections = fixture.tracker.objections(&new, parent).unwrap();
+        assert!(matches!(&objections[..], [only] if only.contains(words)), "{objections:?}");
+    };
+    assert_objects(NewItem { labels: vec!["two words".into()], ..draft("Task") }, None, "`two words`");
+    assert_objects(NewItem { body: "Long.\n\n".repeat(2000), ..draft("Task") }, None, "longer than Jira takes");
+    assert_objects(draft("Story"), Some("Story"), "no place for the type Story");
+    fixture.jira.site().renamed_kinds.extend([("Epic", None), ("Sub-task", None)]);
+    assert_objects(draft("Epic"), None, "has no epics");
+    assert_objects(draft("Task"), Some("Story"), "has no sub-tasks");
+    fixture.jira.site().required.push(RequiredField {
+        id: "customfield_1",
+        name: "Team",
+        options: &[],
+        entering: None,
+    });
+    assert_objects(draft("Bug"), None, "Team (customfield_1)");
+    fixture.jira.site().required.clear();
+    fixture.jira.site().statuses.retain(|(name, _)| *name != "Ready");
+    assert_objects(draft("Bug"), None, "no status `Ready`");
+    assert_eq!(fixture.jira.writes(), 0);
+}

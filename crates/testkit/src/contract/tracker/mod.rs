@@ -1,6 +1,7 @@
 //! What every [`Tracker`] promises.
 
 mod creating;
+mod planning;
 mod reading;
 mod writing;
 
@@ -11,6 +12,7 @@ use shiftwork_lease::ItemId;
 
 use super::unsupported;
 pub use creating::*;
+pub use planning::*;
 pub use reading::*;
 pub use writing::*;
 
@@ -106,6 +108,9 @@ macro_rules! tracker_contract {
                 creating_again_completes_the_item_with_the_key
                 a_key_finds_its_own_item_even_when_closed
                 children_are_listed_closed_ones_too
+                a_planned_tree_is_written_as_drafts_and_its_leaves_released
+                releasing_leaves_an_item_with_a_role_alone
+                a_title_past_the_limit_is_objected_to_and_nothing_is_written
             ]
             $($options)*
         }

@@ -1,0 +1,129 @@
+//! A folder of tasks or of PRDs on the remote's base branch. Each change to it is one commit.
+
+use std::sync::Arc;
+
+use shiftwork_core::config::FilesConfig;
+use shiftwork_core::role::Role;
+use shiftwork_core::text::{one_line, without_closing_keywords};
+use shiftwork_core::{Error, Result};
+use shiftwork_git::Author;
+use shiftwork_lease::{Held, ItemId, Oid, Update, refs};
+
+use super::edit;
+use super::layout::Field;
+use super::past::OUR_TRAILER;
+use super::publish::Remote;
+use super::queue::{File, Queue, Sound};
+use super::shelf::{Shelf, Snapshot};
+use super::status::Statuses;
+use super::task::Reading;
+
+type Base = Arc<dyn Fn() -> Result<String> + Send + Sync>;
+
+pub struct Folder {
+    pub remote: Remote,
+    pub shelf: Shelf,
+    base: Base,
+}
+
+/// The base branch as the store last saw it.
+pub struct View {
+    pub base: String,
+    pub tip: Oid,
+    pub snapshot: Arc<Snapshot>,
+}
+
+impl Folder {
+    pub fn new(remote: Remote, config: &FilesConfig, statuses: Statuses, base: Base) -> Self {
+        let pathspec = |dir: &String| match dir.trim_start_matches("./").trim_end_matches('/') {
+            "" => ".".to_owned(),
+            dir => dir.to_owned(),
+        };
+        let (tasks, prds) = (pathspec(&config.dir), pathspec(&config.prd_dir));
+        let (dir, other) = if statuses.of_prds { (prds, tasks) } else { (tasks, prds) };
+        Self { shelf: Shelf::new(remote.repo.clone(), dir, other, statuses), remote, base }
+    }
+
+    pub fn view(&self) -> Result<View> {
+        let Shelf { dir, other_dir, statuses, .. } = &self.shelf;
+        let (key, usual) = if statuses.of_prds { ("files.prd_dir", "prds") } else { ("files.dir", "tasks") };
+        if dir != "." && dir.split('/').any(|part| matches!(part, "" | "." | ".." | ".git")) {
+            return Err(Error::misconfigured(format!("{key} is `{dir}`, which is not a folder of the repository"))
+                .hint(format!("Give a path from the repository's top, such as `{usual}` or `docs/{usual}`.")));
+        }
+        if statuses.of_prds && dir == other_dir {
+            return Err(Error::misconfigured(format!("files.prd_dir and files.dir are both `{dir}`"))
+                .hint("Give PRDs a folder of their own, or a ready one would be built as a task."));
+        }
+        if let Some(word) = &statuses.clash {
+            return Err(Error::misconfigured(format!("the status `{word}` would not stand for just one role"))
+                .hint("Give each of files.roles a word of its own."));
+        }
+        let base = (self.base)()?;
+        let tip = self.remote.base_tip(&base)?;
+        Ok(View { snapshot: self.shelf.at(&tip)?, base, tip })
+    }
+
+    pub fn text(&self, file: &File) -> Result<String> {
+        let bytes = self.remote.repo.git(["cat-file", "blob", file.entry.oid.as_str()]).bytes()?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    pub fn with_status(&self, sound: Sound<'_>, text: &str, role: &Role) -> Result<String> {
+        edit::set(text, Field::Status, "status", self.shelf.statuses.written(role))
+            .map_err(|flaw| sound.file.error(&flaw))
+    }
+
+    /// `id` is one that no file has, as its id or as its name.
+    pub fn add(&self, view: &View, id: &ItemId, title: &str, text: &str) -> Result<Vec<Update>> {
+        let queue = &view.snapshot.queue;
+        if let Some(link) = queue.files.iter().position(|file| file.path() == self.shelf.dir) {
+            queue.at(link)?;
+        }
+        let path = format!("{}/{id}.md", self.shelf.dir);
+        self.commit(view, (path.trim_start_matches("./"), "100644"), text, &format!("Add {id}: {title}"))
+    }
+
+    pub fn change(
+        &self,
+        held: &Held,
+        id: &ItemId,
+        verb: &str,
+        edit: impl Fn(&Queue, Sound<'_>, String) -> Result<String>,
+    ) -> Result<()> {
+        self.remote.publish(Some(held), || {
+            let view = self.view()?;
+            Ok((self.rewrite(&view, view.snapshot.queue.require(id)?, verb, &edit)?, ()))
+        })
+    }
+
+    pub fn rewrite(
+        &self,
+        view: &View,
+        sound: Sound<'_>,
+        verb: &str,
+        edit: impl Fn(&Queue, Sound<'_>, String) -> Result<String>,
+    ) -> Result<Vec<Update>> {
+        let before = self.text(sound.file)?;
+        let after = edit(&view.snapshot.queue, sound, before.clone())?;
+        if after == before {
+            return Ok(vec![]);
+        }
+        let title = sound.task.title.as_ref().map(|title| format!(": {title}")).unwrap_or_default();
+        self.commit(view, (sound.file.path(), &sound.file.entry.mode), &after, &format!("{verb} {}{title}", sound.id))
+    }
+
+    fn commit(&self, view: &View, (path, mode): (&str, &str), text: &str, subject: &str) -> Result<Vec<Update>> {
+        if let Reading::Broken { flaw, .. } = Reading::of(text.as_bytes(), &self.shelf.statuses) {
+            return Err(Error::failed(format!("{path} was not written, because {}", flaw.cause)).hint(flaw.hint));
+        }
+        let (repo, parents) = (&self.remote.repo, std::slice::from_ref(&view.tip));
+        let staged = repo.commit_files(&[(path, mode, text.as_bytes())], (parents, true), &Author::shiftwork(), "")?;
+        let mut message = without_closing_keywords(&one_line(subject, 100)) + "\n";
+        if self.shelf.statuses.of_prds {
+            message += &format!("\n{OUR_TRAILER}: Shiftwork\n");
+        }
+        let commit = self.remote.commit_as_user(&repo.tree_of(&staged)?, parents, &message)?;
+        Ok(vec![Update::swap(refs::head(&view.base), Some(view.tip.clone()), commit)])
+    }
+}
