@@ -51,7 +51,7 @@ impl Run {
         project.warn_of_unpushed();
         let examined = plural(report.examined, "item");
         let summary = match (report.steps.len(), report.errors.len()) {
-            (0, 0) if report.held.is_empty() => format!("Nothing to do (examined {examined})."),
+            (0, 0) if report.held.is_empty() => format!("Nothing to do here (examined {examined})."),
             (0, 0) => format!("Nothing can start (examined {examined})."),
             (steps, 0) => format!("{} {}.", context.did("Took", "take"), plural(steps, "step")),
             (steps, errors) => format!("Took {}, and {errors} failed.", plural(steps, "step")),

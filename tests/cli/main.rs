@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod gitea;
+mod github;
 mod guard;
 mod jira;
 mod leases;

@@ -8,7 +8,10 @@ use shiftwork_testkit::world::{DILIGENT, Machine, task_file};
 use crate::{ASKS, in_review, world};
 
 fn ids(report: &Value, bucket: &str) -> Vec<String> {
-    report[bucket].as_array().unwrap().iter().map(|entry| entry["id"].as_str().unwrap().into()).collect()
+    let mut ids: Vec<_> =
+        report[bucket].as_array().unwrap().iter().map(|entry| entry["id"].as_str().unwrap().into()).collect();
+    ids.sort();
+    ids
 }
 
 fn repair(machine: &Machine<'_>, options: &[&str]) -> Value {
@@ -214,4 +217,21 @@ fn status_leads_with_people_and_then_running_forecast_and_spend() {
         "$1.25, 5000 tokens",
     ];
     assert!(lines.map(|line| status.find(line).expect(line)).is_sorted(), "{status}");
+}
+
+#[test]
+fn whatever_is_stuck_one_cycle_repairs_at_most_one_item() {
+    let states = ["in-progress", "blocked", "blocked\ndepends_on: T-0", "blocked\ndepends_on: T-9", "ready", "draft"];
+    for seed in 1..=4_usize {
+        let world = world();
+        let tasks = (1..=6)
+            .map(|n| task_file(&format!("T-{n}"), &format!("status: {}", states[(seed * 7 + n * n * seed + n) % 6])));
+        world.push_files(tasks.chain([task_file("T-0", "status: done"), task_file("T-9", "status: draft")]));
+        let (a, mut leased) = (world.machine("a"), 0);
+        for _ in 0..3 {
+            let repaired = !repair(&a, &["stale_after=0"])["repair"].is_null();
+            leased += usize::from(repaired);
+            assert_eq!(world.git(&["for-each-ref", "refs/sdlc/tasks"]).lines().count(), leased, "seed {seed}");
+        }
+    }
 }

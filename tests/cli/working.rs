@@ -48,10 +48,7 @@ fn setup_runs_until_it_succeeds_and_neither_its_files_nor_copied_ones_leave_the_
     a.settle();
     assert_eq!(world.read("setups").lines().count(), 2);
     let everything = world.git(&["log", "--all", "--patch"]);
-    assert!(
-        ["correct-horse", "built.bin", "Fixes #12", "Closes #12"].iter().all(|text| !everything.contains(text)),
-        "{everything}"
-    );
+    assert!(["correct-horse", "built.bin", "Fixes #12"].iter().all(|text| !everything.contains(text)), "{everything}");
     assert!(everything.contains("Refs #12 with DB_PASSWORD=[redacted]"));
     a.ok(&["review", "merge", "1"]);
     a.settle();

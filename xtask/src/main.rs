@@ -1,1 +1,104 @@
-fn main() {}
+//! `cargo xtask check` lints and tests. `cargo xtask interop` tests against real agents and servers.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::{env, fs};
+
+const CLAUDE: &str = "@anthropic-ai/claude-code@2.1.358";
+const CODEX: &str = "@openai/codex@0.177.3";
+/// Later versions of this name are an unrelated package.
+const EMULATE: &str = "emulate@0.12.2";
+const GITEA: &str = "gitea=1.25.5";
+const NODE: &str = "nodejs=24";
+
+/// Other people's data, which the repository does not hold. Each variable names a folder.
+const DATA: [(&str, &str); 2] =
+    [("SHIFTWORK_SPECS", "spec::tests::interop"), ("SHIFTWORK_AGENT_STREAMS", "streams::interop")];
+
+type Result<T = ()> = std::result::Result<T, String>;
+
+fn main() -> ExitCode {
+    let args: Vec<_> = env::args().skip(1).collect();
+    let result = match args.split_first() {
+        Some((task, [])) if task == "check" => lint().and_then(|()| run(cargo().args(["test", "--workspace"]))),
+        Some((task, [])) if task == "lint" => lint(),
+        Some((task, filters)) if task == "interop" => interop(filters),
+        _ => Err("usage: cargo xtask check | lint | interop [test name]...".into()),
+    };
+    result.map_or_else(
+        |error| {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the workspace")
+}
+
+fn cargo() -> Command {
+    let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    // Build scripts watch these, so inheriting xtask's own would rebuild half of the dependencies.
+    for (name, _) in env::vars_os()
+        .filter(|(name, _)| ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|own| name.to_string_lossy().starts_with(own)))
+    {
+        command.env_remove(name);
+    }
+    command
+}
+
+fn run(command: &mut Command) -> Result {
+    let program = command.get_program().to_string_lossy().into_owned();
+    eprintln!("$ {program} {}", command.get_args().map(|arg| arg.to_string_lossy()).collect::<Vec<_>>().join(" "));
+    let status =
+        command.current_dir(root()).status().map_err(|error| format!("cannot run {program}: {error}. Install it."))?;
+    status.success().then_some(()).ok_or(format!("{program} ended with {status}"))
+}
+
+fn lint() -> Result {
+    run(cargo().args(["fmt", "--all", "--check"]))?;
+    run(cargo().args(["clippy", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"]))?;
+    run(Command::new("shellcheck").args([".ci/run", "src/commands/demo/stand-in.sh"]))
+}
+
+/// Installs into a folder of `tools` that is named after `packages`, unless that has been done.
+fn install(tools: &Path, packages: &[&str], installer: impl FnOnce(&Path) -> Result) -> Result<PathBuf> {
+    let dir = tools.join(packages.concat().replace(['/', '@', '='], "-").trim_start_matches('-'));
+    if !dir.join("installed").exists() {
+        installer(&dir)?;
+        fs::write(dir.join("installed"), "").map_err(|error| format!("{}: {error}", dir.display()))?;
+    }
+    Ok(dir)
+}
+
+fn interop(filters: &[String]) -> Result {
+    // Not under `target`: when the tests run as root, Gitea runs as `nobody`, who must be able to reach it.
+    let tools = env::var_os("SHIFTWORK_TOOLS").map_or_else(|| env::temp_dir().join("shiftwork-tools"), PathBuf::from);
+    let npm = |packages: &[&str], flags: &[&str]| {
+        install(&tools, packages, |dir| {
+            run(Command::new("npm")
+                .args(["install", "--no-audit", "--no-fund", "--prefix"])
+                .arg(dir)
+                .args(flags)
+                .args(packages))
+        })
+    };
+    let conda = install(&tools, &[GITEA, NODE], |dir| {
+        run(Command::new("micromamba")
+            .args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
+            .arg(dir)
+            .args([GITEA, NODE]))
+    })?;
+    let mut tests = cargo();
+    tests.args(["test", "--workspace", "--tests", "--", "--ignored"]).args(filters);
+    tests.env("SHIFTWORK_AGENT_BIN", npm(&[CLAUDE, CODEX], &[])?.join("node_modules/.bin"));
+    tests.env("SHIFTWORK_EMULATE", npm(&[EMULATE], &["--ignore-scripts"])?.join("node_modules/emulate/dist/index.js"));
+    tests.env("SHIFTWORK_GITEA", conda.join("bin/gitea")).env("SHIFTWORK_NODE", conda.join("bin/node"));
+    for (variable, needing) in DATA.into_iter().filter(|(variable, _)| env::var_os(variable).is_none()) {
+        eprintln!("SKIPPED: the tests named {needing}, because {variable} is not set");
+        tests.args(["--skip", needing]);
+    }
+    run(&mut tests)
+}

@@ -1,5 +1,6 @@
 //! Short leases for writes that no item lease covers.
 
+use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::{Claim, Held, ItemId, Phase, Subject};
 
@@ -10,14 +11,16 @@ pub(crate) fn subject(operation: &str, key: &str) -> Result<Subject> {
 }
 
 impl Engine {
+    /// `place` is the address of what is written to, which unlike its id is the same in every repository.
+    ///
     /// No file lock stands behind an operation lease, so it expires by time alone.
     pub(crate) fn under_operation<T>(
         &self,
         name: &str,
-        id: &ItemId,
+        place: &str,
         action: impl FnOnce(&Held) -> Result<T>,
     ) -> Result<T> {
-        let (leases, subject) = (&self.ports.leases, Subject::operation(name, id));
+        let (leases, subject) = (&self.ports.leases, subject(name, &fingerprint([place.to_lowercase()]))?);
         let claim = Claim { by_hand: true, ..Claim::new(Phase::Working) };
         let held = match leases.get(&subject)? {
             Some(record) => leases.reacquire(&record, &self.observe(&record, false), claim)?,

@@ -119,7 +119,10 @@ impl Git {
                 let late = steps
                     .into_iter()
                     .take_while(|(wait, _)| finished.recv_timeout(*wait) == Err(mpsc::RecvTimeoutError::Timeout));
-                late.map(|(_, signal)| kill_process_group(group, signal)).count() > 0
+                late.fold(false, |_, (_, signal)| {
+                    let _ = kill_process_group(group, signal);
+                    true
+                })
             });
             let mut output = child.wait_with_output().map_err(cannot)?;
             drop(done);

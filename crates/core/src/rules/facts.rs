@@ -119,6 +119,10 @@ impl Facts {
         }
     }
 
+    pub fn location(&self) -> &str {
+        self.item.as_ref().map_or(self.id.as_str(), |item| &item.location)
+    }
+
     pub fn recall(&self) -> Option<&Recall> {
         self.lease.as_ref().map(|lease| &lease.recall)
     }

@@ -161,6 +161,9 @@ impl Tenure<'_> {
             let early = (policy.config.done_when == DoneWhen::PrOpen)
                 .then(|| policy.targets().done_at(&pull.base))
                 .transpose()?;
+            // A terminal state would close the item, which only a merge may do.
+            let early =
+                early.filter(|name| policy.traits.roles_are_labels || !policy.traits.names.done.is_terminal(name));
             if let Some(role) = early.clone().filter(|role| self.recall().done_early.as_ref() != Some(role)) {
                 self.held.record(Event::DoneEarly { role });
                 self.held.heartbeat(&[])?;

@@ -1,0 +1,244 @@
+//! Facts about one item on a hosted tracker, built a line at a time.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::json;
+use shiftwork_core::item::{Change, Comment, History, Item, Person, Relative};
+use shiftwork_core::ports::Traits;
+use shiftwork_core::pull::{Check, CheckState, Feedback, FeedbackKind, PullRequest, PullState};
+use shiftwork_core::recall::Recall;
+use shiftwork_core::role::{Role, RoleNames};
+use shiftwork_core::rules::scope::Repos;
+use shiftwork_core::rules::{Blockers, Child, Facts, LeaseFacts, Policy, Step, Verdict, decide};
+use shiftwork_core::{Config, wording};
+use shiftwork_lease::ledger::{Block, Cause, Entry};
+use shiftwork_lease::{CloneId, Event, Expiry, Oid, Phase, PrNumber, Standing};
+
+pub const EXPIRED: Standing = Standing::Expired(Expiry::TimedOut);
+
+pub fn hours_ago(hours: u64) -> Timestamp {
+    "2026-06-01T12:00:00Z".parse::<Timestamp>().unwrap() - Duration::from_secs(hours * 3600)
+}
+
+pub fn member() -> Person {
+    Person::member("colleague")
+}
+
+pub fn stranger() -> Person {
+    Person { name: "stranger".into(), ..Person::default() }
+}
+
+pub fn us() -> Person {
+    Person { is_us: true, ..Person::member("worker") }
+}
+
+#[derive(Debug, Clone)]
+pub struct Case {
+    pub facts: Facts,
+    pub config: Config,
+    pub traits: Traits,
+    pub force: bool,
+}
+
+/// A colleague gave it `role` 100 hours ago, and nothing has happened since.
+pub fn item(role: Role) -> Case {
+    let item = Item {
+        updated: Some(hours_ago(100)),
+        revision: "first".into(),
+        ..Item::new("T-1".parse().unwrap(), "A task", role)
+    };
+    let history = History { role_change: Some(Change { at: hours_ago(100), by: member() }), ..History::default() };
+    let facts = Facts {
+        pull: Some(None),
+        children: Some(vec![]),
+        blockers: Some(Blockers::default()),
+        history: Some(history),
+        ..Facts::new(item.id.clone(), hours_ago(0), Some(item), None)
+    };
+    let traits = Traits { names: RoleNames::default(), role_in_lease: false, roles_are_labels: true };
+    Case { facts, config: Config::default(), traits, force: false }
+}
+
+impl Case {
+    pub fn with(mut self, change: impl FnOnce(&mut Self)) -> Self {
+        change(&mut self);
+        self
+    }
+
+    pub fn item(&mut self) -> &mut Item {
+        self.facts.item.as_mut().unwrap()
+    }
+
+    pub fn history(&mut self) -> &mut History {
+        self.facts.history.as_mut().unwrap()
+    }
+
+    pub fn in_files(self) -> Self {
+        self.with(|case| case.traits.role_in_lease = true)
+    }
+
+    pub fn lease(mut self, phase: Phase, standing: Standing) -> Self {
+        let lease = json!({
+            "sdlc_version": 1, "lease_kind": "task", "lease_id": "life", "lease_token": "token", "task_id": "T-1",
+            "owner": "a", "phase": phase, "claimed_at": hours_ago(50), "expires_at": phase.is_held().then(|| hours_ago(49)),
+            "pr_number": matches!(phase, Phase::AwaitingReview | Phase::Responding).then_some(7),
+        });
+        self.facts.lease = Some(LeaseFacts {
+            lease: serde_json::from_value(lease).unwrap(),
+            standing,
+            recall: Recall::of(&Default::default()),
+        });
+        self.event(Event::Resumed { why: String::new(), allowance: false, revision: Some("first".into()) })
+            .ran("implement")
+    }
+
+    pub fn parked(self, phase: Phase) -> Self {
+        self.lease(phase, Standing::Parked)
+    }
+
+    pub fn event(mut self, event: Event) -> Self {
+        self.facts.lease.as_mut().unwrap().recall.apply(Entry { at: hours_ago(5), event });
+        self
+    }
+
+    pub fn ran(self, job: &str) -> Self {
+        let run = self.facts.recall().unwrap().next_run;
+        self.event(Event::RunStarted {
+            run,
+            job: job.into(),
+            agent: "command".into(),
+            owner: "a".into(),
+            clone: CloneId::new("a"),
+        })
+    }
+
+    /// Shiftwork blocked it, and has yet to write its note.
+    pub fn stopped(self, cause: Cause) -> Self {
+        self.parked(Phase::Blocked).event(Event::Blocked(Block::new(cause, "Why?")))
+    }
+
+    pub fn pull(mut self, state: PullState, change: impl FnOnce(&mut PullRequest)) -> Self {
+        let mut pull = PullRequest {
+            number: PrNumber(7),
+            url: None,
+            title: "A change".into(),
+            body: String::new(),
+            state,
+            author: us(),
+            branch: "task/T-1".into(),
+            base: "main".into(),
+            head: Oid::new("head"),
+            conflicts: false,
+            behind: false,
+            checks: vec![],
+            feedback: vec![],
+            created: hours_ago(100),
+            updated: hours_ago(100),
+        };
+        change(&mut pull);
+        self.facts.pull = Some(Some(pull));
+        self
+    }
+
+    pub fn blocker(mut self, role: Result<Role, &str>) -> Self {
+        let all = &mut self.facts.blockers.as_mut().unwrap().all;
+        all.push(Relative {
+            id: format!("B-{}", all.len()).parse().unwrap(),
+            role: role.map_err(String::from),
+            closed_at: None,
+        });
+        self
+    }
+
+    pub fn child(mut self, role: Role) -> Self {
+        let children = self.facts.children.as_mut().unwrap();
+        children.push(Child { id: format!("C-{}", children.len()).parse().unwrap(), role: Some(role), ours: true });
+        self
+    }
+
+    pub fn comment(mut self, author: Person, body: &str, hours: u64) -> Self {
+        let comments = &mut self.history().comments;
+        comments.push(Comment {
+            id: comments.len().to_string(),
+            author,
+            body: body.into(),
+            created: hours_ago(hours),
+            edited: None,
+        });
+        self
+    }
+
+    /// Writes the note that is due, as the engine would have `hours` ago.
+    pub fn noted(mut self, hours: u64) -> Self {
+        let Verdict::Do(Step::Note(draft)) = self.verdict() else { return self };
+        let (at, text) = (hours_ago(hours), draft.text(hours_ago(hours)));
+        match (self.traits.role_in_lease, &draft.replace) {
+            (true, _) => {
+                if self.facts.lease.is_none() {
+                    self.facts.pull = Some(None);
+                    self = self
+                        .parked(Phase::Blocked)
+                        .with(|case| case.facts.lease.as_mut().unwrap().recall = Recall::default());
+                }
+                let event = Event::Noted { fingerprint: draft.fingerprint, text };
+                self.with(|case| case.facts.lease.as_mut().unwrap().recall.apply(Entry { at, event }))
+            }
+            (false, Some(id)) => {
+                self.with(|case| case.history().comments[id.parse::<usize>().unwrap()].edited = Some(at))
+            }
+            (false, None) => self.comment(us(), &text, hours),
+        }
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        let repos = Repos::new("web", &self.config.repos, &[]);
+        let (config, traits, force) = (&self.config, &self.traits, self.force);
+        let quiet = config.review.quiet.0;
+        decide(
+            &self.facts,
+            &Policy { config, traits, account: Some("worker"), repos: &repos, default_branch: "main", quiet, force },
+        )
+    }
+
+    /// The step, or else the wait, in a few words.
+    pub fn summary(&self) -> String {
+        match self.verdict() {
+            Verdict::Do(Step::Work { start, .. }) => {
+                format!("work {}", format!("{start:?}").split(' ').next().unwrap())
+            }
+            Verdict::Do(Step::Respond(respond)) => format!("respond {}", respond.verdict),
+            Verdict::Do(Step::Block(block)) => format!("block {:?}", block.cause),
+            Verdict::Do(Step::Note(draft)) => if draft.replace.is_some() { "edit note" } else { "note" }.into(),
+            Verdict::Do(Step::RollUp { role, .. }) => format!("roll up {role}"),
+            verdict => wording::explain(&self.facts.id, &verdict, None, self.facts.now).verdict.into(),
+        }
+    }
+}
+
+pub fn feedback(author: Person, hours: u64) -> Feedback {
+    let (id, body) = ("1".into(), "Please change it.".into());
+    Feedback {
+        id,
+        kind: FeedbackKind::Comment,
+        author,
+        body,
+        path: None,
+        line: None,
+        thread: None,
+        resolved: false,
+        at: hours_ago(hours),
+    }
+}
+
+pub fn red() -> Check {
+    Check { id: "1".into(), name: "test".into(), state: CheckState::Failed, url: None }
+}
+
+#[track_caller]
+pub fn check<const N: usize>(table: [(&str, Case, &str); N]) {
+    let wrong = table.iter().filter(|(_, case, expected)| case.summary() != *expected);
+    let wrong: Vec<_> =
+        wrong.map(|(name, case, expected)| format!("{name}: `{}`, not `{expected}`", case.summary())).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}

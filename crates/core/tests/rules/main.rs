@@ -1,0 +1,7 @@
+//! The pure rules, row by row and by property.
+
+mod case;
+mod decide;
+mod properties;
+mod repair;
+mod targets;

@@ -1,0 +1,90 @@
+//! A holder whose pushes get no answer.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use shiftwork_lease::{Claim, Clock, Event, Held, LeaseError, Leases, Observation, Phase, RefStore, Subject, Update};
+use shiftwork_testkit::memory::{Fault, ManualClock, MemoryStore, leases};
+
+struct Bench {
+    clock: Arc<ManualClock>,
+    store: Arc<MemoryStore>,
+    rival: Leases,
+    held: Held,
+}
+
+fn bench() -> Bench {
+    let clock = Arc::new(ManualClock::starting_at("2026-01-01T00:00:00Z".parse().unwrap()));
+    let store = Arc::new(MemoryStore::new(clock.clone()));
+    let held = leases(&store, &clock, "a")
+        .acquire(&Subject::Item("T-1".parse().unwrap()), Claim::new(Phase::Working))
+        .unwrap();
+    Bench { rival: leases(&store, &clock, "b"), clock, store, held }
+}
+
+impl Bench {
+    fn steal(&self) -> Result<Held, LeaseError> {
+        let identity = self.rival.identity().clone();
+        let seen = Observation {
+            now: self.clock.now(),
+            clone: identity.clone,
+            ttl: identity.ttl,
+            unchanged_for: Duration::ZERO,
+            lock_is_free: true,
+        };
+        self.rival.reacquire(&self.rival.get(self.held.subject())?.unwrap(), &seen, Claim::new(Phase::Working))
+    }
+
+    fn branch_update(&self) -> Update {
+        Update::advance("refs/heads/task/T-1", self.store.commit(&[], &[], "Work").unwrap())
+    }
+}
+
+#[test]
+fn a_write_that_landed_without_an_answer_is_still_the_holders_own() {
+    let bench = bench();
+    bench.store.inject([Fault::UnknownButLanded, Fault::UnknownAndLost, Fault::UnknownAndLost]);
+    assert!(matches!(bench.held.heartbeat(&[]), Err(LeaseError::Unknown { .. })));
+    assert_eq!(bench.held.push(&[bench.branch_update()]), Ok(()));
+}
+
+#[test]
+fn an_unanswered_heartbeat_does_not_move_the_deadline() {
+    let bench = bench();
+    let deadline = bench.held.deadline();
+    bench.clock.advance(bench.held.ttl() / 2);
+    bench.store.inject([Fault::UnknownAndLost; 3]);
+    assert!(bench.held.heartbeat(&[]).is_err());
+    assert_eq!(bench.held.deadline(), deadline);
+}
+
+#[test]
+fn nobody_can_steal_before_the_holders_deadline_and_its_grace() {
+    let bench = bench();
+    bench.clock.advance(bench.held.ttl() + bench.held.ttl() / 10);
+    assert!(matches!(bench.steal(), Err(LeaseError::Conflict { .. })));
+    bench.clock.advance(Duration::from_secs(1));
+    assert!(bench.held.deadline() < bench.clock.uptime() && bench.steal().is_ok());
+}
+
+#[test]
+fn a_deposed_holder_cannot_push_and_never_adopts_the_new_tip() {
+    let bench = bench();
+    bench.clock.advance(bench.held.ttl() * 2);
+    let _thief = bench.steal().unwrap();
+    for _ in 0..2 {
+        assert!(
+            matches!(bench.held.push(&[bench.branch_update()]), Err(LeaseError::Conflict { owner, .. }) if owner == "b")
+        );
+    }
+    assert!(bench.held.confirm().is_err() && bench.store.tip("refs/heads/task/T-1").is_none());
+}
+
+#[test]
+fn an_entry_that_rides_on_a_refused_push_is_not_recorded() {
+    let bench = bench();
+    bench.store.inject([Fault::Refused]);
+    assert!(bench.held.push_with(Event::SelfReviewed { findings: vec![] }, &[bench.branch_update()]).is_err());
+    bench.held.hand_back(&[]).unwrap();
+    assert_eq!(bench.rival.get(bench.held.subject()).unwrap().unwrap().ledger.entries(), []);
+}
