@@ -96,8 +96,16 @@ impl Api {
     /// an id of ours.
     pub fn mutate(&self, held: Option<&Held>, mutation: &str, variables: Value) -> Result<Value> {
         let request = Request::post("", json!({"query": mutation, "variables": variables})).repeatable();
-        let request = held.into_iter().fold(request, Request::under);
-        let payload = take(self.data(self.client.send(&request)?)?, "/done");
+        self.apply(&held.into_iter().fold(request, Request::under))
+    }
+
+    /// For a mutation that would undo what happened meanwhile if it were sent again.
+    pub fn mutate_once(&self, held: &Held, mutation: &str, variables: Value) -> Result<Value> {
+        self.apply(&Request::post("", json!({"query": mutation, "variables": variables})).under(held))
+    }
+
+    fn apply(&self, request: &Request) -> Result<Value> {
+        let payload = take(self.data(self.client.send(request)?)?, "/done");
         if payload["success"] != true {
             return Err(Error::failed("Linear did not apply a change, and gave no reason")
                 .hint("Check that the issue is not archived, and that the key may write to its team."));

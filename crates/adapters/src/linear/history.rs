@@ -1,12 +1,13 @@
 //! Who did what to an issue. Where Linear leaves doubt, the answer is the one that grants less trust.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
 use regex::Regex;
 use shiftwork_core::item::{Change, Comment, History, Person};
 
-use super::model::{Actor, Detail, Entry, Issue, Standing, User};
+use super::model::{self, Actor, Detail, Entry, Issue, Member, Standing, User, Viewer};
 use super::view::View;
 
 static PULL_URL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^https?://[^?#]+/pulls?/\d+/?$").unwrap());
@@ -15,20 +16,13 @@ impl View<'_> {
     pub fn history(self, issue: &Issue, detail: &Detail) -> History {
         let given = self.role_entry(issue, detail);
         let role_change = match given {
-            Some(entry) => Change { at: role_time(entry, &detail.history), by: self.person(&entry.by) },
-            None => Change { at: issue.created_at, by: self.person(&detail.creator) },
+            Some(entry) => Change { at: role_time(entry, &detail.history), by: self.people().person(&entry.by) },
+            None => Change { at: issue.created_at, by: self.people().person(&detail.creator) },
         };
-        let comments = detail.comments.iter().map(|comment| Comment {
-            id: comment.id.clone(),
-            author: self.person(&comment.by),
-            body: comment.body.clone(),
-            created: comment.created_at,
-            edited: comment.edited_at,
-        });
         let mut edits: Vec<_> = detail.history.iter().flat_map(|entry| self.edits(entry)).collect();
         edits.sort_by_key(|edit| edit.at);
         History {
-            comments: comments.collect(),
+            comments: detail.comments.iter().map(|comment| self.people().comment(comment)).collect(),
             role_change: Some(role_change),
             filed_in_role: given.is_none(),
             edits,
@@ -60,20 +54,43 @@ impl View<'_> {
 
     /// Everyone whom the entry names is taken to have edited, and at its last moment.
     fn edits(self, entry: &Entry) -> Vec<Change> {
-        let mut editors: Vec<_> = entry.description_updated_by.iter().flatten().map(|user| self.user(user)).collect();
+        let mut editors: Vec<_> =
+            entry.description_updated_by.iter().flatten().map(|user| self.people().user(user)).collect();
         let edited = entry.to_title.is_some() || entry.updated_description == Some(true) || !editors.is_empty();
         let has_actor = entry.by.user.is_some() || entry.by.bot_actor.is_some();
         if edited && (has_actor || editors.is_empty() || entry.to_title.is_some()) {
-            let actor = self.person(&entry.by);
+            let actor = self.people().person(&entry.by);
             editors.retain(|editor| *editor != actor);
             editors.push(actor);
         }
         editors.into_iter().map(|by| Change { at: entry.updated_at, by }).collect()
     }
 
+    fn people(&self) -> People<'_> {
+        People { viewer: &self.site.viewer, members: &self.site.members }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct People<'a> {
+    pub viewer: &'a Viewer,
+    pub members: &'a BTreeMap<String, Member>,
+}
+
+impl People<'_> {
+    pub fn comment(self, comment: &model::Comment) -> Comment {
+        Comment {
+            id: comment.id.clone(),
+            author: self.person(&comment.by),
+            body: comment.body.clone(),
+            created: comment.created_at,
+            edited: comment.edited_at,
+        }
+    }
+
     /// Outsiders and integrations choose their own names, so a suffix keeps them from passing for a user.
-    fn person(self, actor: &Actor) -> Person {
-        let viewer = &self.site.viewer;
+    pub fn person(self, actor: &Actor) -> Person {
+        let viewer = self.viewer;
         let is_ours = actor.user.as_ref().is_some_and(|user| user.id == viewer.id);
         match (&actor.external_user, &actor.bot_actor, &actor.user) {
             (Some(outsider), ..) => Person { name: format!("{} (external)", outsider.name), ..Person::default() },
@@ -92,13 +109,13 @@ impl View<'_> {
         }
     }
 
-    fn user(self, user: &User) -> Person {
-        let member = self.site.members.get(&user.id);
+    pub fn user(self, user: &User) -> Person {
+        let member = self.members.get(&user.id);
         Person {
             name: user.display_name.clone(),
             member: member.is_some_and(|member| !member.guest && !member.app),
             bot: member.is_some_and(|member| member.app),
-            is_us: user.id == self.site.viewer.id,
+            is_us: user.id == self.viewer.id,
         }
     }
 }

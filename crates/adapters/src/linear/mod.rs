@@ -1,4 +1,4 @@
-//! The issues of one Linear team as a queue.
+//! The issues of one Linear team as a queue, and projects as [PRDs](LinearSource).
 //!
 //! Listings and details come from a [mirror](mirror::Mirror) on disk, which the [`pulse`] and the [`audit`] keep true.
 
@@ -14,6 +14,7 @@ mod pulse;
 mod queries;
 mod read;
 mod site;
+mod source;
 mod view;
 mod write;
 
@@ -36,6 +37,7 @@ use mirror::Mirror;
 use model::{Detail, Issue};
 use pulse::Pulse;
 use site::{Site, Team};
+pub use source::LinearSource;
 use view::{View, item_id};
 
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {

@@ -35,6 +35,7 @@ macro_rules! objects {
         pub(super) struct $name { $($(#[$attribute])* pub $field: $kind),* }
     )*};
 }
+pub(super) use objects;
 
 objects! {
     Ref { id: String }

@@ -2,12 +2,12 @@
 //!
 //! Linear charges for what a query could return, so each `first` is a price. None may pass 10,000 points.
 
-const USER: &str = "{ id displayName }";
+pub(super) const USER: &str = "{ id displayName }";
 const BOT: &str = "botActor { name type userDisplayName }";
 const STATE: &str = "id name type position";
 const AUTOMATION: &str = "event state { id }";
-const MEMBER: &str = "id displayName name email guest app";
-const LABEL: &str = "id name isGroup archivedAt parent { id name } team { id }";
+pub(super) const MEMBER: &str = "id displayName name email guest app";
+pub(super) const LABEL: &str = "id name isGroup archivedAt parent { id name } team { id }";
 const TEAM: &str = "id key parent { id }";
 const PAGE_INFO: &str = "pageInfo { hasNextPage endCursor }";
 
@@ -33,20 +33,20 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    fn new(field: &'static str, arguments: &'static str, nodes: impl Into<String>) -> Self {
+    pub fn new(field: &'static str, arguments: &'static str, nodes: impl Into<String>) -> Self {
         Self { field, arguments, nodes: nodes.into() }
     }
 
-    fn select(&self, first: usize, more: &str) -> String {
+    pub fn select(&self, first: usize, more: &str) -> String {
         let Self { field, arguments, nodes } = self;
         format!("{field}(first: {first} {arguments} {more}) {{ {PAGE_INFO} nodes {{ {nodes} }} }}")
     }
 
-    fn first(&self, count: usize) -> String {
+    pub fn first(&self, count: usize) -> String {
         self.select(count, "")
     }
 
-    /// Any page of it, on the `issue` or `team` with `$id`.
+    /// Any page of it, on the `issue`, `team` or `project` with `$id`.
     pub fn of(&self, owner: &str) -> String {
         let page = self.select(100, "after: $after");
         format!("query More($id: String!, $after: String) {{ owner: {owner}(id: $id) {{ page: {page} }} }}")
@@ -57,14 +57,14 @@ impl Connection {
         format!("query More($after: String) {{ page: {} }}", self.select(100, "after: $after"))
     }
 
-    fn filtered(&self, filter: &str, first: usize) -> String {
+    pub fn filtered(&self, filter: &str, first: usize) -> String {
         let page = self.select(first, "after: $after filter: $filter");
         format!("query List($filter: {filter}, $after: String) {{ page: {page} }}")
     }
 }
 
-const ARCHIVED: &str = "includeArchived: true";
-const NEWEST: &str = "includeArchived: true orderBy: updatedAt";
+pub(super) const ARCHIVED: &str = "includeArchived: true";
+pub(super) const NEWEST: &str = "includeArchived: true orderBy: updatedAt";
 
 pub(super) fn states() -> Connection {
     Connection::new("states", "", STATE)
@@ -95,7 +95,11 @@ pub(super) fn children() -> Connection {
 }
 
 pub(super) fn comments() -> Connection {
-    Connection::new("comments", "", format!("id body createdAt editedAt user {USER} {BOT} externalUser {{ name }}"))
+    Connection::new("comments", "", comment_fields())
+}
+
+pub(super) fn comment_fields() -> String {
+    format!("id body createdAt editedAt user {USER} {BOT} externalUser {{ name }}")
 }
 
 pub(super) fn history() -> Connection {
@@ -205,7 +209,7 @@ pub(super) fn create_label() -> String {
     format!("mutation Define($input: IssueLabelCreateInput!) {{ done: {call} }}")
 }
 
-/// `kind` is `Issue`, `Comment`, `IssueRelation` or `Attachment`.
+/// `kind` is `Issue`, `Project`, `ProjectLabel`, `Comment`, `IssueRelation` or `Attachment`.
 pub(super) fn create(kind: &str) -> String {
     let field = kind[..1].to_lowercase() + &kind[1..];
     format!("mutation Create($input: {kind}CreateInput!) {{ done: {field}Create(input: $input) {{ success }} }}")

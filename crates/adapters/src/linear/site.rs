@@ -58,18 +58,8 @@ impl Site {
             teams: Nodes<TeamReply>,
         }
         let Reply { viewer, organization, mut teams } = api.query(&queries::site(), json!({"key": key}))?;
-        if let Some(wanted) = workspace.filter(|wanted| !same_name(wanted, &organization.url_key)) {
-            let actual = one_line(&organization.url_key, 80);
-            return Err(Error::misconfigured(format!("the Linear key is for the workspace {actual}, not {wanted}"))
-                .hint(format!("Use a key from {wanted}, or change `linear.workspace`.")));
-        }
-        let Some(team) = teams.nodes.pop() else {
-            let teams: Vec<Value> = api.all(&queries::team_keys(), json!({}))?;
-            let keys = teams.iter().filter_map(|team| team["key"].as_str());
-            return Err(Error::misconfigured(format!("Linear has no team {key} that this key can see"))
-                .hint(format!("Set `linear.team_key` to one of: {}.", listed(keys))));
-        };
-        let team = team.complete(api)?;
+        organization.check(workspace)?;
+        let team = teams.nodes.pop().ok_or_else(|| no_such_team(api, key))?.complete(api)?;
         let labels: Vec<Label> = api.all(&queries::labels(), json!({}))?;
         let members: Vec<Member> = api.all(&queries::members().of("team"), json!({"id": team.id}))?;
         Ok(Self {
@@ -87,6 +77,32 @@ impl Site {
         self.labels.extend(labels.into_iter().map(|label| (label.id.clone(), label)));
         Ok(())
     }
+}
+
+impl Workspace {
+    pub fn check(&self, workspace: Option<&str>) -> Result<()> {
+        if let Some(wanted) = workspace.filter(|wanted| !same_name(wanted, &self.url_key)) {
+            let actual = one_line(&self.url_key, 80);
+            return Err(Error::misconfigured(format!("the Linear key is for the workspace {actual}, not {wanted}"))
+                .hint(format!("Use a key from {wanted}, or change `linear.workspace`.")));
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn team_keys(api: &Api) -> Result<Vec<String>> {
+    let teams: Vec<Value> = api.all(&queries::team_keys(), json!({}))?;
+    Ok(teams.iter().filter_map(|team| team["key"].as_str().map(String::from)).collect())
+}
+
+pub(super) fn no_such_team(api: &Api, key: &str) -> Error {
+    team_keys(api).map_or_else(
+        |error| error,
+        |keys| {
+            Error::misconfigured(format!("Linear has no team {key} that this key can see"))
+                .hint(format!("Set `linear.team_key` to one of: {}.", listed(keys.iter().map(String::as_str))))
+        },
+    )
 }
 
 impl TeamReply {

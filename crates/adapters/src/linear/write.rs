@@ -9,7 +9,7 @@ use shiftwork_lease::{Held, ItemId};
 use uuid::Uuid;
 
 use super::Session;
-use super::api::parse;
+use super::api::{Api, parse};
 use super::model::{Issue, State};
 use super::queries;
 use super::site::Team;
@@ -95,16 +95,7 @@ impl Session<'_> {
     }
 
     pub fn put_note(&mut self, held: &Held, issue: &Issue, text: &str, replace: Option<&str>) -> Result<()> {
-        let body = shorten_middle(text, MAX_NOTE_BYTES);
-        if let Some(id) = replace {
-            match self.api.mutate(Some(held), queries::UPDATE_COMMENT, json!({"id": id, "body": body})) {
-                // Someone deleted it.
-                Err(error) if error.kind == ErrorKind::NotFound => {}
-                outcome => return outcome.map(drop),
-            }
-        }
-        let input = json!({"id": new_id(), "issueId": issue.id(), "body": body});
-        self.api.insert(Some(held), &queries::create("Comment"), input)
+        put_note(self.api, held, ("issueId", issue.id()), text, replace)
     }
 
     pub fn close(&mut self, held: &Held, issue: &Issue) -> Result<()> {
@@ -138,6 +129,20 @@ impl Session<'_> {
         self.mirror.doubt_details(issue.id());
         self.api.insert(Some(held), &queries::create("Attachment"), input)
     }
+}
+
+/// `on` is the field that names what the comment is on, and its id.
+pub(super) fn put_note(api: &Api, held: &Held, on: (&str, &str), text: &str, replace: Option<&str>) -> Result<()> {
+    let body = shorten_middle(text, MAX_NOTE_BYTES);
+    if let Some(id) = replace {
+        match api.mutate(Some(held), queries::UPDATE_COMMENT, json!({"id": id, "body": body})) {
+            // Someone deleted it.
+            Err(error) if error.kind == ErrorKind::NotFound => {}
+            outcome => return outcome.map(drop),
+        }
+    }
+    let input = json!({"id": new_id(), on.0: on.1, "body": body});
+    api.insert(Some(held), &queries::create("Comment"), input)
 }
 
 pub(super) fn new_id() -> String {

@@ -5,6 +5,8 @@
 
 mod mutations;
 mod people;
+mod prds;
+mod projects;
 mod quota;
 mod reads;
 mod store;

@@ -12,16 +12,18 @@ use super::{Actor, error, invalid};
 static UUID_V4: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$").unwrap());
 
-type Outcome<T = Value> = Result<T, Value>;
+pub(super) type Outcome<T = Value> = Result<T, Value>;
 
-fn list(value: &Value) -> Vec<Value> {
+pub(super) fn list(value: &Value) -> Vec<Value> {
     value.as_array().cloned().unwrap_or_default()
 }
 
 impl Store {
     pub fn mutate(&mut self, name: &str, args: &Value, actor: &Actor) -> Outcome {
         let mut input = args["input"].clone();
-        for key in ["issueId", "relatedIssueId"].into_iter().chain((name != "issueLabelCreate").then_some("parentId")) {
+        for key in
+            ["issueId", "relatedIssueId"].into_iter().chain((!name.ends_with("LabelCreate")).then_some("parentId"))
+        {
             if !input[key].is_null() {
                 input[key] = self.find("Issue", &input[key])?["id"].clone();
             }
@@ -33,7 +35,10 @@ impl Store {
             "issueRelationCreate" => ("issueRelation", self.insert("IssueRelation", json!({}), &input)?),
             "commentCreate" => {
                 let (user, bot, outsider) = actor.parts(self);
-                let fields = json!({"userId": user, "botActor": bot, "externalUser": outsider, "editedAt": null});
+                let fields = json!({
+                    "userId": user, "botActor": bot, "externalUser": outsider, "editedAt": null, "quotedText": null,
+                    "issueId": null, "projectId": null, "documentContentId": null,
+                });
                 ("comment", self.insert("Comment", fields, &input)?)
             }
             "commentUpdate" => {
@@ -48,12 +53,12 @@ impl Store {
                 known.iter().for_each(|id| self.change(id, &input));
                 ("attachment", known.map_or_else(|| self.insert("Attachment", json!({}), &input), Ok)?)
             }
-            _ => panic!("the fake has no mutation {name}"),
+            _ => self.mutate_project(name, args, actor)?,
         };
         Ok(json!({"success": true, field: self.get(&json!(id))}))
     }
 
-    fn insert(&mut self, kind: &str, mut fields: Value, input: &Value) -> Outcome<String> {
+    pub fn insert(&mut self, kind: &str, mut fields: Value, input: &Value) -> Outcome<String> {
         if input.get("id").is_some_and(|id| !UUID_V4.is_match(text(id))) {
             return Err(invalid("Argument Validation Error: id must be a UUID"));
         } else if !self.get(&input["id"]).is_null() {
@@ -82,7 +87,7 @@ impl Store {
         let mut issue = json!({
             "description": null, "priority": 0, "labelIds": [], "parentId": null, "assigneeId": null, "trashed": null,
             "stateId": self.id_of("WorkflowState", json!({"teamId": input["teamId"], "name": "Backlog"})),
-            "creatorId": user, "botActor": bot, "externalUserCreator": outsider, "asksExternalUserRequester": null,
+            "projectId": null, "creatorId": user, "botActor": bot, "externalUserCreator": outsider, "asksExternalUserRequester": null,
         });
         merge(&mut issue, input);
         self.settle(&mut issue)?;

@@ -32,7 +32,7 @@ impl Actor {
 }
 
 impl Store {
-    fn team(&self, key: &str) -> Value {
+    pub(super) fn team(&self, key: &str) -> Value {
         self.id_of("Team", json!({"key": key}))
     }
 
@@ -56,13 +56,13 @@ pub struct Acts<'a> {
 }
 
 impl Acts<'_> {
-    fn mutate(&self, name: &str, args: impl FnOnce(&Store) -> Value) -> Value {
+    pub(super) fn mutate(&self, name: &str, args: impl FnOnce(&Store) -> Value) -> Value {
         self.fake
             .with(|store| store.mutate(name, &args(store), &self.actor))
             .unwrap_or_else(|it| panic!("{name}: {it}"))
     }
 
-    fn update(&self, key: &str, input: impl FnOnce(&Store) -> Value) -> Value {
+    pub(super) fn update(&self, key: &str, input: impl FnOnce(&Store) -> Value) -> Value {
         self.mutate("issueUpdate", |store| json!({"id": key, "input": input(store)}))
     }
 
@@ -154,7 +154,7 @@ impl Acts<'_> {
 }
 
 impl FakeLinear {
-    fn with<T>(&self, work: impl FnOnce(&mut Store) -> T) -> T {
+    pub(super) fn with<T>(&self, work: impl FnOnce(&mut Store) -> T) -> T {
         work(&mut self.workspace.lock().store)
     }
 

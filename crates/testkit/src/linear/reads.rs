@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::mutations::list;
 use super::store::{Store, text};
 use super::{ACCOUNT, WORKSPACE, Workspace, invalid};
 use crate::spec::{Field, Resolved};
@@ -25,6 +26,14 @@ impl Workspace {
             ("Query", "issueRelations") => listed("IssueRelation")?,
             ("Query", "comments") => listed("Comment")?,
             ("Query", "attachments") => listed("Attachment")?,
+            ("Query", "projects") => listed("Project")?,
+            ("Query", "projectLabels") => listed("ProjectLabel")?,
+            ("Query", "project") => store.find("Project", &args["id"])?.clone(),
+            ("Query", "documentContentHistory") => store.content_history(&args["id"])?,
+            ("Project", "comments") => owned("Comment", "projectId")?,
+            ("Project", "teams") => {
+                self.page(store, "Team", args, &|team| list(&parent["teamIds"]).contains(&team["id"]))?
+            }
             ("Team", "states") => owned("WorkflowState", "teamId")?,
             ("Team", "gitAutomationStates") => owned("GitAutomationState", "teamId")?,
             ("Team", "members") => self.page(store, "User", args, &|user| user["inTeam"] == true)?,
@@ -71,13 +80,17 @@ impl Store {
             "eqIgnoreCase" => text(value).to_lowercase() == text(wanted).to_lowercase(),
             "in" => among(wanted),
             "nin" => !among(wanted),
-            "labels" => {
-                let some = wanted.get("some").expect("the fake filters labels by `some` only");
-                value["labelIds"].as_array().into_iter().flatten().any(|id| self.matches(self.get(id), some))
+            "contains" => text(value).contains(text(wanted)),
+            "and" => list(wanted).iter().all(|filter| self.matches(value, filter)),
+            "or" => list(wanted).iter().any(|filter| self.matches(value, filter)),
+            "labels" | "accessibleTeams" => {
+                let some = wanted.get("some").expect("the fake filters a collection by `some` only");
+                let ids = &value[if key == "labels" { "labelIds" } else { "teamIds" }];
+                ids.as_array().into_iter().flatten().any(|id| self.matches(self.get(id), some))
             }
             _ => match (value.get(key), value.get(format!("{key}Id"))) {
                 (Some(field), _) => self.matches(field, wanted),
-                (_, Some(id)) => self.matches(self.get(id), wanted),
+                (_, Some(id)) => !id.is_null() && self.matches(self.get(id), wanted),
                 _ => panic!("the fake cannot filter by {key}"),
             },
         })
