@@ -1,6 +1,8 @@
 //! Trackers, forges and agents behind the ports of `shiftwork-core`. They translate, and hold no policy.
 
+pub mod adf;
 pub mod agent;
+mod atlassian;
 mod clock;
 pub mod confluence;
 pub mod files;
@@ -9,6 +11,7 @@ pub mod github;
 pub mod http;
 mod hub;
 pub mod jira;
+mod json;
 mod lengths;
 pub mod linear;
 pub mod local_forge;

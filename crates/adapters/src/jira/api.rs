@@ -1,19 +1,17 @@
 //! The requests that the rest of the adapter shares: signing in, searching, reading in bulk and paging.
 
 use std::collections::HashSet;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use shiftwork_core::{Error, ErrorKind, Result};
-use url::Url;
 
-use super::people::User;
 use super::site::Site;
 use crate::Surroundings;
-use crate::http::{Client, Reply, Request, TokenSource, Vendor};
+use crate::atlassian::{Connection, User};
+use crate::http::{Reply, Request};
+pub(super) use crate::json::{list, text};
 
 /// The most issues that one direct read takes.
 pub(super) const BATCH: usize = 100;
@@ -22,37 +20,10 @@ const ID_PAGE: usize = 5000;
 const MAX_PAGES: usize = 500;
 /// The JSON parser gives up at 128.
 const MAX_JSON_DEPTH: usize = 120;
-const AT_SITE: &str = "jira takes the token at the site";
 const SIGN_IN_LASTS: Duration = Duration::from_secs(60);
 
-struct Jira {
-    /// `None` asks as nobody.
-    email: Option<String>,
-}
-
-impl Vendor for Jira {
-    fn name(&self) -> &'static str {
-        "Jira"
-    }
-
-    fn authorization(&self, token: &str) -> String {
-        let basic = |email| format!("Basic {}", BASE64_STANDARD.encode(format!("{email}:{token}")));
-        self.email.as_ref().map(basic).unwrap_or_default()
-    }
-
-    /// Where anonymous access is allowed, a failed login shows only in this header.
-    fn rejects_token(&self, reply: &Reply) -> bool {
-        reply.status == 401 || reply.header("x-seraph-loginreason").is_some_and(|why| why.contains("AUTHENTICAT"))
-    }
-}
-
 pub(super) struct Api {
-    /// At the API's address. Requests go through [`Api::send`], and this serves for the cache and for messages.
-    pub client: Client,
-    /// The site itself, beside a gateway. Atlassian promises the gateway only to tokens with scopes.
-    site: Option<Client>,
-    at_site: AtomicBool,
-    anonymous: Client,
+    pub connection: Connection,
     around: Surroundings,
     email: String,
     /// With the uptime at which Jira last confirmed it.
@@ -63,29 +34,12 @@ pub(super) fn path(rest: &str) -> String {
     format!("rest/api/3/{rest}")
 }
 
-pub(super) fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
 impl Api {
     pub fn new(around: &Surroundings, site: &Site) -> Self {
-        let source = TokenSource {
-            variables: &["ATLASSIAN_API_TOKEN", "JIRA_API_TOKEN"],
-            command: around.config.atlassian.token_command.clone(),
-            setting: "atlassian.token_command",
-        };
-        let client = |email, base: &Url| Client::new(around, Jira { email }, base.clone(), source.clone());
         Self {
-            client: client(Some(site.email.clone()), &site.api),
-            site: site.through_gateway.then(|| client(Some(site.email.clone()), &site.web)),
-            at_site: AtomicBool::new(false),
-            anonymous: client(None, &site.api),
+            connection: Connection::new(around, &site.address),
             around: around.clone(),
-            email: site.email.clone(),
+            email: site.address.email.clone(),
             me: Mutex::default(),
         }
     }
@@ -104,7 +58,7 @@ impl Api {
 
     /// Most of the API treats bad credentials as nobody and shows nothing, so an absence counts only after this.
     pub fn sign_in(&self) -> Result<User> {
-        let me = self.myself().and_then(|me| {
+        let me = self.connection.sign_in(&Request::get(path("myself")), |reply| self.parse(reply)).and_then(|me| {
             User::parse(&me).ok_or_else(|| Error::misconfigured("Jira's reply to /myself names no account"))
         });
         let mut me = me.map_err(|error| self.explain(error))?;
@@ -113,42 +67,21 @@ impl Api {
         Ok(me)
     }
 
-    /// Settles which of the two addresses takes the token, starting with the one that last did.
-    fn myself(&self) -> Result<Value> {
-        let request = Request::get(path("myself"));
-        let Some(site) = &self.site else { return self.json(&request) };
-        let ask = |at_site| {
-            let me = self.parse(if at_site { site } else { &self.client }.send(&request)?)?;
-            self.at_site.store(at_site, Ordering::Relaxed);
-            Ok(me)
-        };
-        let last = self.client.recall(AT_SITE).unwrap_or(false);
-        ask(last).or_else(|error: Error| match error.kind {
-            ErrorKind::Auth => ask(!last).inspect(|_| self.client.remember(AT_SITE, &!last)),
-            _ => Err(error),
-        })
-    }
-
     pub fn send(&self, request: &Request) -> Result<Reply> {
-        self.site.as_ref().filter(|_| self.at_site.load(Ordering::Relaxed)).unwrap_or(&self.client).send(request)
+        self.connection.send(request)
     }
 
     fn explain(&self, error: Error) -> Error {
         if error.is_passing() {
             return error;
         }
-        let info: Value = self.anonymous.json(&Request::get("rest/api/2/serverInfo")).unwrap_or_default();
+        let info: Value = self.connection.anonymous.json(&Request::get("rest/api/2/serverInfo")).unwrap_or_default();
         if matches!(text(&info["deploymentType"]), "Server" | "DataCenter") {
-            let site = self.client.base();
+            let site = self.connection.client.base();
             return Error::misconfigured(format!("{site} runs Jira Data Center or Server, which has another API"))
                 .hint("Shiftwork works with Jira Cloud only. Name a Cloud site, or choose another `tracker`.");
         }
-        let address = match self.site.is_some() {
-            true => "that `atlassian.cloud_id` is this site's and a token with scopes has read:jira-user",
-            false => "that `atlassian.site` is right (a token with scopes needs `atlassian.cloud_id` too)",
-        };
-        let hint = format!("Check that the token is current and belongs to {}, and {address}.", self.email);
-        if error.message.starts_with("no token") { error } else { error.hint(hint) }
+        self.connection.explain(error, "read:jira-user")
     }
 
     pub fn json(&self, request: &Request) -> Result<Value> {
@@ -156,7 +89,7 @@ impl Api {
     }
 
     pub fn parse(&self, reply: Reply) -> Result<Value> {
-        let mut reply = self.client.success(reply)?;
+        let mut reply = self.connection.client.success(reply)?;
         reply.body = clip(&reply.body);
         reply.json()
     }
@@ -186,13 +119,13 @@ impl Api {
     fn search(&self, body: &Value) -> Result<Value> {
         let reply = self.send(&Request::search(path("search/jql"), body.clone()))?;
         if reply.status == 400 {
-            return Err(Error::misconfigured(self.client.refusal(&reply).message)
+            return Err(Error::misconfigured(self.connection.client.refusal(&reply).message)
                 .hint("Check `jira.jql`, `jira.project` and `jira.workflow`; `shiftwork doctor` helps."));
         }
         let page = self.parse(reply)?;
         let is_cut = |warning: &&Value| text(&warning["type"]).contains("LIMIT");
         match list(&page["warnings"]).iter().find(is_cut) {
-            Some(warning) => Err(partial(&self.client.clean(text(&warning["message"])))),
+            Some(warning) => Err(partial(&self.connection.client.clean(text(&warning["message"])))),
             None if !page["issues"].is_array() => Err(partial("a search came back without its issues")),
             None => Ok(page),
         }
@@ -261,13 +194,11 @@ mod tests {
             takes.file("Seen", "", "Ready");
             let mut around = Surroundings::new(Config::default(), state.path().into());
             around.variables.insert("ATLASSIAN_API_TOKEN".into(), TOKEN.into());
-            let site = Site {
-                web: web.url().parse().unwrap(),
-                api: format!("{}{GATEWAY_PATH}", gateway.url()).parse().unwrap(),
-                through_gateway: true,
-                email: EMAIL.into(),
-                project: None,
-            };
+            around.config.atlassian.site = Some(web.url());
+            around.config.atlassian.email = Some(EMAIL.into());
+            around.config.jira.api_url = Some(format!("{}{GATEWAY_PATH}", gateway.url()));
+            let mut site = Site::new(&around.config).unwrap();
+            site.address.through_gateway = true;
             for _process in 0..2 {
                 let api = Api::new(&around, &site);
                 api.sign_in().unwrap();

@@ -11,7 +11,8 @@ use shiftwork_core::{Error, ErrorKind, Result};
 use super::api::{BATCH, list, path, text};
 use super::issue::{DRAFT_LABEL, Issue, KEY_LABEL, Link, priority};
 use super::writes::{MAX_LINE_CHARS, check_labels};
-use super::{JiraTracker, adf, jql};
+use super::{JiraTracker, jql};
+use crate::adf;
 use crate::http::Request;
 
 /// How many batches of issues that the index lacks are looked through.

@@ -4,11 +4,12 @@ use serde_json::{Map, Value, json};
 use shiftwork_core::role::same_name;
 use shiftwork_core::{Error, ErrorKind, Result};
 
+use super::JiraTracker;
 use super::api::{list, path, text};
 use super::issue::Issue;
 use super::statuses::{Category, means_dropped};
 use super::workflow::Transition;
-use super::{JiraTracker, adf};
+use crate::adf;
 use crate::http::{Reply, Request};
 
 /// Filled without any setting.
@@ -87,15 +88,15 @@ impl JiraTracker {
 
     /// The reply to a create or a transition, or why Jira would not take it.
     pub(super) fn accepted(&self, reply: Reply, action: &str, screen: &Value) -> Result<Reply> {
-        let said = || format!("cannot {action}: {}", self.api.client.refusal(&reply).message);
+        let said = || format!("cannot {action}: {}", self.api.connection.client.refusal(&reply).message);
         match (reply.status, self.unfilled(screen).join(", ")) {
             (400 | 422, unfilled) if unfilled.is_empty() => {
                 Err(Error::misconfigured(said()).hint("If Jira names a field, give it a value in `jira.fields`."))
             }
             (400 | 422, unfilled) => Err(Error::misconfigured(said())
-                .hint(format!("Give a value in `jira.fields` to: {}.", self.api.client.clean(&unfilled)))),
+                .hint(format!("Give a value in `jira.fields` to: {}.", self.api.connection.client.clean(&unfilled)))),
             (409, _) => Err(Error::new(ErrorKind::Transient, said()).hint("Nothing is lost. Try again.")),
-            _ => self.api.client.success(reply),
+            _ => self.api.connection.client.success(reply),
         }
     }
 }

@@ -10,10 +10,11 @@ use serde_json::Value;
 use shiftwork_core::Result;
 use shiftwork_core::item::{Change, Comment, History};
 
+use super::JiraTracker;
 use super::api::{list, path, text};
 use super::issue::{Issue, time};
-use super::people::User;
-use super::{JiraTracker, adf};
+use crate::adf;
+use crate::atlassian::User;
 use crate::http::Request;
 
 /// Who is a member changes without any issue being updated, so a record this old is not acted on.
@@ -61,7 +62,7 @@ impl Act {
 
 impl JiraTracker {
     pub(super) fn forget_history(&self, id: u64) {
-        self.api.client.remember(&record_name(id), &());
+        self.api.connection.client.remember(&record_name(id), &());
     }
 
     pub(super) fn history_of(&self, issue: &Issue) -> Result<History> {
@@ -70,7 +71,7 @@ impl JiraTracker {
             let old = now.duration_since(record.read_at).abs() > TRUSTED_FOR;
             record.updated.is_some() && record.updated == issue.updated && !(acting && old)
         };
-        let record = match self.api.client.recall(&record_name(issue.id)).filter(holds) {
+        let record = match self.api.connection.client.recall(&record_name(issue.id)).filter(holds) {
             Some(record) => record,
             None => self.read_record(issue, now)?,
         };
@@ -142,7 +143,7 @@ impl JiraTracker {
                 record.members.insert(user.id.clone());
             }
         }
-        self.api.client.remember(&record_name(issue.id), &record);
+        self.api.connection.client.remember(&record_name(issue.id), &record);
         Ok(record)
     }
 }

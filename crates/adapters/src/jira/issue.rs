@@ -9,9 +9,10 @@ use shiftwork_core::text::fingerprint;
 use shiftwork_lease::ItemId;
 
 use super::api::{list, text};
-use super::people::User;
 use super::statuses::{Status, means_dropped};
-use super::{JiraTracker, adf, site};
+use super::{JiraTracker, site};
+use crate::adf;
+use crate::atlassian::User;
 
 pub(super) const FIELDS: &[&str] = &[
     "summary",

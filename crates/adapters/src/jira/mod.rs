@@ -1,6 +1,5 @@
 //! Jira Cloud as a build queue. Roles are statuses.
 
-pub mod adf;
 mod api;
 mod create;
 mod fields;

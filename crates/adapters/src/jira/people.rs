@@ -3,51 +3,19 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use shiftwork_core::Result;
 use shiftwork_core::item::Person;
-use shiftwork_core::role::same_name;
-use shiftwork_core::text::one_line;
 
 use super::JiraTracker;
-use super::api::{list, path, text};
+use super::api::{list, path};
+use crate::atlassian::{User, person};
 use crate::http::Request;
 
 const MEMBERSHIP_LASTS: Duration = Duration::from_secs(600);
 
 /// By project and account: whether it is a member, and the uptime at which Jira said so.
 pub(super) type Members = HashMap<(String, String), (bool, Duration)>;
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct User {
-    pub id: String,
-    /// Most people hide theirs.
-    pub email: Option<String>,
-    display_name: String,
-    /// `atlassian` for a person with an account, `customer` or `app`.
-    kind: String,
-}
-
-impl User {
-    pub fn parse(value: &Value) -> Option<Self> {
-        Some(Self {
-            id: value["accountId"].as_str()?.into(),
-            email: value["emailAddress"].as_str().filter(|email| !email.is_empty()).map(String::from),
-            display_name: one_line(text(&value["displayName"]), 100),
-            kind: text(&value["accountType"]).into(),
-        })
-    }
-
-    fn answers_to(&self, name: &str) -> bool {
-        same_name(&self.id, name) || self.email.as_ref().is_some_and(|email| same_name(email, name))
-    }
-
-    /// Never the display name alone, which anyone can choose.
-    fn name(&self) -> String {
-        self.email.clone().unwrap_or_else(|| format!("{} ({})", self.display_name, self.id))
-    }
-}
 
 impl JiraTracker {
     /// Spelt as `intake.assignee` spells it, if that means this user.
@@ -72,16 +40,8 @@ impl JiraTracker {
         })
     }
 
-    /// Spelt as `trust.users` spells it, if that lists this user.
     pub(super) fn person(&self, user: Option<&User>, member: bool, me: &User) -> Person {
-        let Some(user) = user else { return Person { name: "(an anonymous user)".into(), ..Person::default() } };
-        let listed = self.around.config.trust.users.iter().find(|name| user.answers_to(name));
-        Person {
-            name: listed.cloned().unwrap_or_else(|| user.name()),
-            member,
-            bot: user.kind == "app",
-            is_us: user.id == me.id,
-        }
+        person(&self.around.config, user, member, me)
     }
 
     /// Only an administrator may read project roles, so the test is whether issues there can be assigned to the user.

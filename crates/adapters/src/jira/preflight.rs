@@ -24,7 +24,7 @@ impl JiraTracker {
     pub(super) fn check_setup(&self, needed: &[Role]) -> Result<()> {
         let is_recent = |at: Timestamp| self.around.clock.now().duration_since(at).abs() < PASS_LASTS;
         let in_tick = self.queue.lock().current;
-        if in_tick && self.api.client.recall(&self.pass_name(needed)).is_some_and(is_recent) {
+        if in_tick && self.api.connection.client.recall(&self.pass_name(needed)).is_some_and(is_recent) {
             *self.unchecked.lock() = Some(needed.to_vec());
             return self.api.stay_signed_in();
         }
@@ -41,7 +41,7 @@ impl JiraTracker {
 
     fn check_now(&self, needed: &[Role]) -> Result<()> {
         let outcome = self.check(needed);
-        self.api.client.remember(&self.pass_name(needed), &outcome.is_ok().then(|| self.around.clock.now()));
+        self.api.connection.client.remember(&self.pass_name(needed), &outcome.is_ok().then(|| self.around.clock.now()));
         outcome
     }
 
@@ -86,7 +86,7 @@ impl JiraTracker {
         if lacking.is_empty() {
             return Ok(());
         }
-        Err(Error::new(ErrorKind::Auth, format!("{} lacks permissions in {project}", self.site.email))
+        Err(Error::new(ErrorKind::Auth, format!("{} lacks permissions in {project}", self.site.address.email))
             .hint(format!("Ask the project's administrator for: {}.", lacking.join(", "))))
     }
 

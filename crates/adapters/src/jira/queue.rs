@@ -137,7 +137,7 @@ impl JiraTracker {
     pub(super) fn queue(&self) -> MutexGuard<'_, Queue> {
         let mut queue = self.queue.lock();
         if !std::mem::replace(&mut queue.loaded, true) {
-            queue.kept = self.api.client.recall(&self.cache_name("queue")).unwrap_or_default();
+            queue.kept = self.api.connection.client.recall(&self.cache_name("queue")).unwrap_or_default();
             let issues = queue.kept.entries.keys().filter_map(|id| queue.issue(*id));
             queue.keys = issues.map(|issue| (issue.key.clone(), issue.id)).collect();
         }
@@ -146,7 +146,7 @@ impl JiraTracker {
 
     pub(super) fn save(&self, queue: &mut Queue) {
         if std::mem::take(&mut queue.unsaved) {
-            self.api.client.remember(&self.cache_name("queue"), &queue.kept);
+            self.api.connection.client.remember(&self.cache_name("queue"), &queue.kept);
         }
     }
 
@@ -181,7 +181,7 @@ impl JiraTracker {
     pub(super) fn require(&self, key: &ItemId) -> Result<Issue> {
         self.read(key)?.ok_or_else(|| {
             Error::not_found(format!("Jira has no issue {key}"))
-                .hint(format!("Check that it was not deleted, and that {} may see it.", self.site.email))
+                .hint(format!("Check that it was not deleted, and that {} may see it.", self.site.address.email))
         })
     }
 
@@ -203,7 +203,9 @@ impl JiraTracker {
             let entry = |id: String| match (find("issues", &id).map(Issue::parse), find("issueErrors", &id)) {
                 (Some(Ok(issue)), _) => Entry::Read(issue.into()),
                 (Some(Err(why)), _) => Entry::Unreadable(why.into()),
-                (None, Some(error)) => Entry::Unreadable(self.api.client.clean(text(&error["errorMessage"]))),
+                (None, Some(error)) => {
+                    Entry::Unreadable(self.api.connection.client.clean(text(&error["errorMessage"])))
+                }
                 (None, None) => Entry::Gone,
             };
             let entries: Vec<_> = batch.iter().map(|id| (*id, entry(id.to_string()))).collect();
@@ -256,7 +258,7 @@ impl JiraTracker {
         batch.extend(wanted.iter().filter(|id| unread(queue, id)));
         let is_open = |id: &u64| queue.issue(*id).is_none_or(|issue| issue.status.category != Category::Done);
         let outsiders = wanted.difference(&inside).copied().filter(is_open).collect();
-        let started: [u64; 2] = self.api.client.recall(&self.cache_name("turns")).unwrap_or_default();
+        let started: [u64; 2] = self.api.connection.client.recall(&self.cache_name("turns")).unwrap_or_default();
         let mut turns = started;
         take_turns(&mut batch, &outsiders, &mut turns[0], OUTSIDERS);
         let room = batch.len().max(1).next_multiple_of(BATCH) - batch.len();
@@ -282,7 +284,7 @@ impl JiraTracker {
         (queue.kept.order, queue.current, queue.listed) = (order, true, true);
         self.save(queue);
         if turns != started {
-            self.api.client.remember(&self.cache_name("turns"), &turns);
+            self.api.connection.client.remember(&self.cache_name("turns"), &turns);
         }
         Ok(())
     }

@@ -8,18 +8,14 @@ use shiftwork_core::{Config, Error, Result};
 use shiftwork_lease::ItemId;
 use url::Url;
 
-use crate::http::{api_url, encode};
+use crate::atlassian::{self, Product, given};
 
-const GATEWAY: &str = "https://api.atlassian.com/ex/jira";
+const JIRA: Product = Product { name: "Jira", serves_as: "tracker", api_paths: &["/rest/api/3"] };
 
 static KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^[A-Za-z][A-Za-z0-9_]*-[0-9]+$").unwrap());
 
 pub(super) struct Site {
-    /// For links that people open.
-    pub web: Url,
-    pub api: Url,
-    pub through_gateway: bool,
-    pub email: String,
+    pub address: atlassian::Site,
     pub project: Option<String>,
 }
 
@@ -27,47 +23,23 @@ pub(super) fn is_key(text: &str) -> bool {
     KEY.is_match(text)
 }
 
-fn given(setting: &Option<String>) -> Option<&str> {
-    setting.as_deref().map(str::trim).filter(|text| !text.is_empty())
-}
-
 impl Site {
     pub fn new(config: &Config) -> Result<Self> {
-        let missing = |key: &str, what: &str| {
-            Error::misconfigured(format!("the Jira tracker needs `{key}`"))
-                .hint(format!("Set it in shiftwork.toml to {what}."))
-        };
-        let site = given(&config.atlassian.site)
-            .ok_or_else(|| missing("atlassian.site", "your site, such as example.atlassian.net"))?;
-        let email = given(&config.atlassian.email)
-            .ok_or_else(|| missing("atlassian.email", "the address of the account that owns the token"))?;
-        let site = if site.contains("://") { site.to_owned() } else { format!("https://{site}") };
-        let mut web = api_url("atlassian.site", None, &site)?;
-        // People paste the address of a board. A Cloud site has no path of its own.
-        if web.host_str().is_some_and(|host| host.ends_with(".atlassian.net")) {
-            web.set_path("");
-        }
-        let (configured, cloud_id) = (given(&config.jira.api_url), given(&config.atlassian.cloud_id));
-        let usual = cloud_id.map_or_else(|| web.to_string(), |id| format!("{GATEWAY}/{}", encode(id)));
-        let configured = configured.map(|url| url.trim_end_matches('/').trim_end_matches("/rest/api/3"));
         Ok(Self {
-            api: api_url("jira.api_url", configured, &usual)?,
-            through_gateway: configured.is_none() && cloud_id.is_some(),
-            web,
-            email: email.into(),
+            address: atlassian::Site::new(&config.atlassian, JIRA, &config.jira.api_url)?,
             project: given(&config.jira.project).map(str::to_uppercase),
         })
     }
 
     pub fn browse(&self, key: &ItemId) -> String {
-        format!("{}/browse/{key}", self.web.as_str().trim_end_matches('/'))
+        self.address.link(&format!("/browse/{key}"))
     }
 
     pub fn identify(&self, text: &str) -> Result<ItemId> {
         let text = text.trim();
         let number = text.trim_start_matches('#');
         let key = match (Url::parse(text), &self.project) {
-            (Ok(url), _) if url.origin() == self.web.origin() => {
+            (Ok(url), _) if url.origin() == self.address.web.origin() => {
                 let selected = url.query_pairs().find(|(name, _)| name == "selectedIssue").map(|(_, key)| key.into());
                 selected.or_else(|| url.path().rsplit('/').find(|part| is_key(part)).map(String::from))
             }
@@ -76,7 +48,7 @@ impl Site {
         };
         key.filter(|key| is_key(key)).and_then(|key| ItemId::new(&key.to_uppercase()).ok()).ok_or_else(|| {
             let example = self.project.as_deref().unwrap_or("ENG");
-            Error::misconfigured(format!("`{}` does not name an issue on {}", one_line(text, 200), self.web))
+            Error::misconfigured(format!("`{}` does not name an issue on {}", one_line(text, 200), self.address.web))
                 .hint(format!("Give its key, such as {example}-12, or its address."))
         })
     }
@@ -104,7 +76,7 @@ mod tests {
             (site("example.atlassian.net/", Some("a/1"), None), "https://api.atlassian.com/ex/jira/a%2F1"),
             (site("example.atlassian.net", Some("1"), Some("https://p.example/rest/api/3/")), "https://p.example/"),
         ] {
-            assert_eq!(site.api.as_str(), api);
+            assert_eq!(site.address.api.as_str(), api);
             assert_eq!(site.browse(&"ENG-4".parse().unwrap()), "https://example.atlassian.net/browse/ENG-4");
         }
     }

@@ -118,7 +118,7 @@ impl JiraTracker {
 
     /// As they were last read, by any process.
     pub(super) fn kept_statuses(&self) -> Option<Statuses> {
-        self.api.client.recall(&self.statuses_name())
+        self.api.connection.client.recall(&self.statuses_name())
     }
 
     /// The project's, or the whole site's for a queue that is only JQL.
@@ -138,7 +138,7 @@ impl JiraTracker {
             }
         }
         found.all.sort_by_key(|status| status.category);
-        self.api.client.remember(&self.statuses_name(), &found);
+        self.api.connection.client.remember(&self.statuses_name(), &found);
         Ok(found)
     }
 
@@ -152,7 +152,7 @@ impl JiraTracker {
         match self.api.json(&Request::get(path(&format!("project/{}/statuses", encode(project))))) {
             Err(error) if error.kind == ErrorKind::NotFound => {
                 self.api.sign_in()?;
-                Err(Error::misconfigured(format!("Jira shows {} no project {project}", self.site.email))
+                Err(Error::misconfigured(format!("Jira shows {} no project {project}", self.site.address.email))
                     .hint("Set `jira.project` to the project's key, and let the account browse it."))
             }
             kinds => Ok(list(&kinds?).iter().map(kind).collect()),

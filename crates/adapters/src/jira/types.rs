@@ -5,10 +5,11 @@ use shiftwork_core::item::NewItem;
 use shiftwork_core::role::same_name;
 use shiftwork_core::{Error, Result};
 
+use super::JiraTracker;
 use super::api::{path, text};
 use super::issue::KIND_LABEL;
 use super::writes::{MAX_LINE_CHARS, check_labels};
-use super::{JiraTracker, adf};
+use crate::adf;
 use crate::http::{Request, encode};
 use crate::lengths::objection;
 
@@ -130,7 +131,7 @@ impl JiraTracker {
                 found.push(format!("the create screen of the type {name} in {project} lacks the field {field}"));
             }
         }
-        let unfilled = self.unfilled(&screen).into_iter().map(|field| self.api.client.clean(&field));
+        let unfilled = self.unfilled(&screen).into_iter().map(|field| self.api.connection.client.clean(&field));
         found.extend(
             unfilled.map(|field| format!("the type {name} requires {field}. Give it a value in `jira.fields`.")),
         );

@@ -7,9 +7,10 @@ use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::{Held, ItemId};
 
+use super::JiraTracker;
 use super::api::{list, path};
 use super::issue::{Issue, blocker_end};
-use super::{JiraTracker, adf};
+use crate::adf;
 use crate::http::{Reply, Request, encode};
 
 /// Jira's limit on a label, a summary and a link's title.
@@ -33,7 +34,7 @@ impl JiraTracker {
     }
 
     fn apply<'a>(&self, held: Option<&'a Held>, issue: &Issue, request: Request<'a>) -> Result<()> {
-        self.api.client.success(self.write(held, issue, request)?).map(drop)
+        self.api.connection.client.success(self.write(held, issue, request)?).map(drop)
     }
 
     /// Jira tells labels apart by case, and the rules do not.
@@ -81,7 +82,7 @@ impl JiraTracker {
                 self.write(Some(held), issue, Request::put(format!("{comments}/{}", encode(id)), body.clone()))?;
             // Someone may have deleted the note.
             if reply.status != 404 {
-                return self.api.client.success(reply).map(drop);
+                return self.api.connection.client.success(reply).map(drop);
             }
         }
         self.apply(Some(held), issue, Request::post(comments, body))

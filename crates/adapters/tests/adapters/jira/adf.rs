@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
-use shiftwork_adapters::jira::adf::{fitted, from_markdown, to_markdown};
+use shiftwork_adapters::adf::{fitted, from_markdown, to_markdown};
 use shiftwork_core::rules::notes::{MARKER, NoteDraft};
 use shiftwork_testkit::spec::JsonSchema;
 

@@ -1,4 +1,4 @@
-//! Markdown to and from the Atlassian Document Format, in which Jira keeps descriptions and comments.
+//! Markdown to and from the Atlassian Document Format, in which Jira and Confluence keep rich text.
 
 mod inline;
 mod read;
@@ -46,6 +46,14 @@ fn note(markdown: &str) -> Value {
     }
     blocks.extend(write::blocks(last));
     document(blocks)
+}
+
+/// The words of each paragraph, heading and code block, with no markup.
+pub(crate) fn passages(node: &Value) -> Vec<String> {
+    match crate::json::list(&node["content"]) {
+        content if content.iter().any(inline::is_inline) => vec![inline::plain(node, 0)],
+        content => content.iter().flat_map(passages).collect(),
+    }
 }
 
 fn document(blocks: Vec<Value>) -> Value {

@@ -1,0 +1,93 @@
+//! Sending requests to whichever of a site's two addresses takes the token.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use shiftwork_core::{Error, ErrorKind, Result};
+use url::Url;
+
+use super::Site;
+use crate::Surroundings;
+use crate::http::{Client, Reply, Request, TokenSource, Vendor};
+
+const AT_SITE: &str = "the site takes the token";
+
+struct Atlassian {
+    name: &'static str,
+    /// `None` asks as nobody.
+    email: Option<String>,
+}
+
+impl Vendor for Atlassian {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn authorization(&self, token: &str) -> String {
+        let basic = |email| format!("Basic {}", BASE64_STANDARD.encode(format!("{email}:{token}")));
+        self.email.as_ref().map(basic).unwrap_or_default()
+    }
+
+    /// Where anonymous access is allowed, a failed login shows only in this header.
+    fn rejects_token(&self, reply: &Reply) -> bool {
+        reply.status == 401 || reply.header("x-seraph-loginreason").is_some_and(|why| why.contains("AUTHENTICAT"))
+    }
+}
+
+pub(crate) struct Connection {
+    /// At the API's address. Requests go through [`Connection::send`], and this serves for the cache and for messages.
+    pub client: Client,
+    pub anonymous: Client,
+    /// The site itself, beside a gateway. Atlassian promises the gateway only to tokens with scopes.
+    site: Option<Client>,
+    at_site: AtomicBool,
+    email: String,
+}
+
+impl Connection {
+    pub fn new(around: &Surroundings, site: &Site) -> Self {
+        let source = TokenSource {
+            variables: &["ATLASSIAN_API_TOKEN", "JIRA_API_TOKEN"],
+            command: around.config.atlassian.token_command.clone(),
+            setting: "atlassian.token_command",
+        };
+        let name = site.product.name;
+        let client = |email, base: &Url| Client::new(around, Atlassian { name, email }, base.clone(), source.clone());
+        Self {
+            client: client(Some(site.email.clone()), &site.api),
+            anonymous: client(None, &site.api),
+            site: site.through_gateway.then(|| client(Some(site.email.clone()), &site.web)),
+            at_site: AtomicBool::new(false),
+            email: site.email.clone(),
+        }
+    }
+
+    /// Settles which of the two addresses takes the token, starting with the one that last did.
+    pub fn sign_in<T>(&self, request: &Request, read: impl Fn(Reply) -> Result<T>) -> Result<T> {
+        let Some(site) = &self.site else { return read(self.client.send(request)?) };
+        let ask = |at_site| {
+            let me = read(if at_site { site } else { &self.client }.send(request)?)?;
+            self.at_site.store(at_site, Ordering::Relaxed);
+            Ok(me)
+        };
+        let last = self.client.recall(AT_SITE).unwrap_or(false);
+        ask(last).or_else(|error: Error| match error.kind {
+            ErrorKind::Auth => ask(!last).inspect(|_| self.client.remember(AT_SITE, &!last)),
+            _ => Err(error),
+        })
+    }
+
+    pub fn send(&self, request: &Request) -> Result<Reply> {
+        self.site.as_ref().filter(|_| self.at_site.load(Ordering::Relaxed)).unwrap_or(&self.client).send(request)
+    }
+
+    /// Says what to check after a failed sign-in, which takes `scope`.
+    pub fn explain(&self, error: Error, scope: &str) -> Error {
+        let address = match self.site.is_some() {
+            true => &format!("that `atlassian.cloud_id` is this site's and a token with scopes has {scope}"),
+            false => "that `atlassian.site` is right (a token with scopes needs `atlassian.cloud_id` too)",
+        };
+        let hint = format!("Check that the token is current and belongs to {}, and {address}.", self.email);
+        if error.is_passing() || error.message.starts_with("no token") { error } else { error.hint(hint) }
+    }
+}

@@ -1,0 +1,9 @@
+//! What Jira and Confluence share: a site, its credentials and its accounts.
+
+mod connection;
+mod site;
+mod user;
+
+pub(crate) use connection::Connection;
+pub(crate) use site::{Product, Site, given};
+pub(crate) use user::{User, person};
