@@ -16,6 +16,7 @@ mod lengths;
 pub mod linear;
 pub mod local_forge;
 pub mod notion;
+mod pages;
 mod prd_text;
 pub mod process;
 mod surroundings;

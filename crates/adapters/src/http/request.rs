@@ -60,6 +60,11 @@ impl<'a> Request<'a> {
         Self::new("PUT", target, Some(body), Effect::Repeatable)
     }
 
+    /// A PUT whose address says it all.
+    pub fn bare_put(target: impl Into<String>) -> Self {
+        Self::new("PUT", target, None, Effect::Repeatable)
+    }
+
     pub fn patch(target: impl Into<String>, body: Value) -> Self {
         Self::new("PATCH", target, Some(body), Effect::Repeatable)
     }
