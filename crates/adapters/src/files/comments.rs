@@ -1,7 +1,7 @@
 //! The `## Comments` section that ends a PRD file.
 //!
 //! A note of ours is a quotation under a hidden line that holds its number and a checksum of its text. The checksum
-//! says where the note ends, so whatever else stands in the section is a person's, also if they typed it as a quotation.
+//! says where the note ends, so whatever else stands in the section is a person's, even if typed as a quotation.
 
 use std::collections::HashMap;
 use std::ops::Range;

@@ -87,7 +87,8 @@ impl Store {
         let mut issue = json!({
             "description": null, "priority": 0, "labelIds": [], "parentId": null, "assigneeId": null, "trashed": null,
             "stateId": self.id_of("WorkflowState", json!({"teamId": input["teamId"], "name": "Backlog"})),
-            "projectId": null, "creatorId": user, "botActor": bot, "externalUserCreator": outsider, "asksExternalUserRequester": null,
+            "projectId": null,
+            "creatorId": user, "botActor": bot, "externalUserCreator": outsider, "asksExternalUserRequester": null,
         });
         merge(&mut issue, input);
         self.settle(&mut issue)?;

@@ -78,7 +78,8 @@ impl Acts<'_> {
 
     pub fn comment_on_passage(&self, id: &str, passage: &str, body: &str) {
         self.mutate("commentCreate", |store| {
-            json!({"input": {"documentContentId": store.prd(id)["documentContentId"], "quotedText": passage, "body": body}})
+            let content = &store.prd(id)["documentContentId"];
+            json!({"input": {"documentContentId": content, "quotedText": passage, "body": body}})
         });
     }
 

@@ -90,7 +90,8 @@ impl LinearSource {
             let mut created: Vec<String> = vec![];
             for Label { name, colour, description } in labels {
                 if session.site.label(name).is_none() && !created.iter().any(|done| same_name(done, name)) {
-                    let input = json!({"id": new_id(), "name": name, "color": format!("#{colour}"), "description": description});
+                    let colour = format!("#{colour}");
+                    let input = json!({"id": new_id(), "name": name, "color": colour, "description": description});
                     self.api.insert(None, &create("ProjectLabel"), input)?;
                     created.push(name.clone());
                 }

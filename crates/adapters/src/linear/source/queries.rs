@@ -82,7 +82,8 @@ pub(super) fn newest_comment() -> String {
 pub(super) const EDITS: &str =
     "query Edits($id: String!) { documentContentHistory(id: $id) { history { actorIds contentDataSnapshotAt } } }";
 
-pub(super) const UPDATE: &str = "mutation Update($id: String! $input: ProjectUpdateInput!) { done: projectUpdate(id: $id input: $input) { success } }";
+pub(super) const UPDATE: &str = "mutation Update($id: String! $input: ProjectUpdateInput!) \
+    { done: projectUpdate(id: $id input: $input) { success } }";
 
 /// `verb` is `Add` or `Remove`.
 pub(super) fn relabel(verb: &str) -> String {
