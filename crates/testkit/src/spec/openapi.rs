@@ -172,7 +172,12 @@ pub(super) fn resolve<'a>(root: &'a Value, value: &'a Value) -> &'a Value {
 }
 
 impl Document {
-    fn new(root: Value) -> Self {
+    fn new(mut root: Value) -> Self {
+        let mut parts = Vec::new();
+        open_parts(&mut root, false, &mut parts);
+        while let Some(target) = parts.pop() {
+            root.pointer_mut(&target[1..]).into_iter().for_each(|part| open_parts(part, true, &mut parts));
+        }
         Self { root, compiled: Mutex::default() }
     }
 
@@ -196,6 +201,25 @@ impl Document {
         let whole = json!({"allOf": [schema], "$defs": components});
         let options = jsonschema::options().with_draft(jsonschema::Draft::Draft202012).should_validate_formats(false);
         Arc::new(options.build(&whole).unwrap_or_else(|error| panic!("the spec has a bad schema: {error}")))
+    }
+}
+
+/// Notion's file closes each part of an `allOf` to the others' fields, so that nothing fits. This opens them, and notes
+/// those that are references. A reference is marked, and so followed once.
+fn open_parts(schema: &mut Value, is_part: bool, references: &mut Vec<String>) {
+    match schema {
+        Value::Array(list) => list.iter_mut().for_each(|it| open_parts(it, is_part, references)),
+        Value::Object(keywords) => {
+            if is_part && keywords.insert("x-part".into(), true.into()).is_none() {
+                keywords.retain(|keyword, value| keyword != "additionalProperties" || *value != false);
+                references.extend(keywords.get("$ref").and_then(Value::as_str).map(String::from));
+            }
+            for (keyword, value) in keywords {
+                let joins = keyword == "allOf" && value.get(1).is_some();
+                open_parts(value, joins || is_part && matches!(&**keyword, "oneOf" | "anyOf"), references);
+            }
+        }
+        _ => {}
     }
 }
 
