@@ -60,8 +60,9 @@ impl ConfluenceSource {
             }
             // Confluence tries to merge an update into the draft, and may replace the draft instead.
             let draft = self.api.optional(&read.clone().query("get-draft", true))?.filter(|it| it["status"] == "draft");
-            let outside = |markup: &str| storage::words(&storage::with_section(markup, heading, ""));
-            if draft.is_some_and(|draft| outside(text(&draft["body"]["storage"]["value"])) != outside(old)) {
+            if draft
+                .is_some_and(|draft| storage::words(text(&draft["body"]["storage"]["value"])) != storage::words(old))
+            {
                 return Err(Error::new(ErrorKind::Transient, format!("{location} has unpublished changes")).hint(
                     format!("Publish or discard them. The {heading} section waits, since writing it could erase them."),
                 ));

@@ -16,8 +16,8 @@ const MAX_DEPTH: usize = 16;
 const MAX_BLOCKS: usize = 20_000;
 /// Notion takes 100 blocks and 500 KB in a request.
 const BATCH: usize = 50;
-/// These are pages of their own: never entered, and never deleted.
-const PAGES: [&str; 2] = ["child_page", "child_database"];
+/// Pages of their own, and blocks about which the API answers nothing.
+const CLOSED: [&str; 3] = ["child_page", "child_database", "unsupported"];
 /// What Shiftwork writes. Anything else in its section, such as an upload or a table, is a person's and stays.
 const WRITTEN: [&str; 6] = ["paragraph", "heading_3", "bulleted_list_item", "numbered_list_item", "quote", "divider"];
 
@@ -34,7 +34,7 @@ impl Block {
     pub fn takes_comments(&self) -> bool {
         let is_frame =
             ["paragraph", "divider", "column_list", "column", "table", "synced_block"].contains(&&*self.kind);
-        !(PAGES.contains(&&*self.kind) || (is_frame && self.text.is_empty()))
+        !(CLOSED.contains(&&*self.kind) || (is_frame && self.text.is_empty()))
     }
 }
 
@@ -56,7 +56,7 @@ impl NotionSource {
             let cells = list(&child[kind]["cells"]).iter().map(rich::plain).collect::<Vec<_>>().join(" ");
             let text = rich::plain(&child[kind]["rich_text"]) + &cells;
             out.push(Block { id: id.clone(), kind: kind.into(), text, parent: parent.clone(), depth });
-            if child["has_children"] == true && !PAGES.contains(&kind) && depth < MAX_DEPTH {
+            if child["has_children"] == true && !CLOSED.contains(&kind) && depth < MAX_DEPTH {
                 self.descend(&id, depth + 1, out)?;
             }
         }
@@ -91,8 +91,8 @@ impl NotionSource {
         for id in old {
             let reply = self.api.send(&Request::delete(format!("v1/blocks/{id}")).under(held))?;
             // Notion refuses to delete what is in the trash already.
-            let is_gone = reply.status == 404 || ["archived", "trash"].iter().any(|word| reply.body.contains(word));
-            if !is_gone {
+            let is_gone = reply.status == 400 && ["archived", "trash"].iter().any(|word| reply.body.contains(word));
+            if !is_gone && reply.status != 404 {
                 self.api.client.success(reply)?;
             }
         }

@@ -74,7 +74,7 @@ impl NotionSource {
 
     fn read_comments(&self, page: &Page) -> Result<Vec<Comment>> {
         let (mut threads, now) = (self.threads(page), self.around.clock.now());
-        let anchors = self.body(&page.prd)?.anchors;
+        let anchors = self.read_body(&page.prd)?.anchors;
         let mut blocks = std::mem::take(&mut threads.blocks);
         let is_current = |(swept, at): &(String, Timestamp)| {
             *swept == stamp(page) && now.duration_since(*at).unsigned_abs() < SWEEP_LASTS

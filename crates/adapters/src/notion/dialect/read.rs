@@ -70,11 +70,12 @@ pub(in crate::notion) fn read(raw: &str, home: &str, bookmarks: &HashMap<Id, Str
         let fence = &content[..content.len() - content.trim_start_matches('`').len()];
         let is_code = fence.len() >= 3 && !content[fence.len()..].contains('`');
         let text = if is_code { content.to_owned() } else { inline(content, home, bookmarks).trim().to_owned() };
+        let in_list = !items.is_empty();
+        while items.pop_if(|(open, _)| *open >= depth).is_some() {}
         if text.is_empty() || WRAPPER.is_match(&text) {
             continue;
         }
-        let (bullet, in_list) = (BULLET.find(&text), !items.is_empty());
-        while items.pop_if(|(open, _)| *open >= depth).is_some() {}
+        let bullet = BULLET.find(&text);
         let indent = " ".repeat(items.iter().map(|(_, width)| width).sum());
         // Without a blank line, a rule would make a heading of the line above, and a tag would swallow the one below.
         let tight = in_table || (bullet.is_some() && in_list);

@@ -1,1 +1,147 @@
-//! Confluence as a source of PRDs.
+//! The Confluence source against a fake site.
+
+mod comments;
+mod queue;
+mod text;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use shiftwork_adapters::Surroundings;
+use shiftwork_adapters::confluence::ConfluenceSource;
+use shiftwork_core::item::{Comment, History};
+use shiftwork_core::ports::PrdSource;
+use shiftwork_core::prd::{Document, Prd, PrdRole};
+use shiftwork_core::{Config, ErrorKind};
+use shiftwork_lease::ItemId;
+use shiftwork_testkit::confluence::{self, Actor, FakeConfluence, parent};
+use shiftwork_testkit::contract::SourceFixture;
+use shiftwork_testkit::memory::{ManualClock, held};
+use shiftwork_testkit::server::Fault;
+use tempfile::TempDir;
+
+struct Fixture {
+    site: FakeConfluence,
+    source: ConfluenceSource,
+    around: Surroundings,
+    clock: Arc<ManualClock>,
+    _state: TempDir,
+}
+
+impl Fixture {
+    fn new() -> Self {
+        Self::with(|_| {})
+    }
+
+    fn with(change: impl FnOnce(&mut Config)) -> Self {
+        let (site, state, clock) = (FakeConfluence::start(), TempDir::new().unwrap(), Arc::new(ManualClock::default()));
+        site.site().page_size = 20;
+        let mut config = Config::default();
+        config.atlassian.site = Some(site.url());
+        config.atlassian.email = Some(confluence::EMAIL.into());
+        config.confluence.space_key = Some(confluence::SPACE_KEY.into());
+        config.confluence.parents =
+            PrdRole::NAMED.map(|role| parent(role).to_string()).each_ref().map(|id| &**id).into();
+        change(&mut config);
+        let mut around = Surroundings::new(config, state.path().into());
+        around.variables.insert("ATLASSIAN_API_TOKEN".into(), confluence::TOKEN.into());
+        around.clock = clock.clone();
+        Self { source: ConfluenceSource::new(&around).unwrap(), site, around, clock, _state: state }
+    }
+
+    /// Through a gateway, in a space that does not fit in one reply.
+    fn under_a_page() -> Self {
+        let fixture = Self::with(|config| {
+            let site = config.atlassian.site.as_ref().unwrap();
+            config.confluence.api_url = Some(format!("{site}{}/wiki", confluence::GATEWAY_PATH));
+            (config.confluence.space_key, config.confluence.parent_page_id) =
+                (None, Some(confluence::ROOT.to_string()));
+        });
+        fixture.site.site().page_size = 3;
+        fixture
+    }
+
+    /// As a new process would start.
+    fn restart(&mut self) {
+        self.source = ConfluenceSource::new(&self.around).unwrap();
+    }
+
+    fn ready(&self, text: &str) -> ItemId {
+        self.file("Exports", text, PrdRole::Ready)
+    }
+
+    fn get(&self, id: &ItemId) -> Prd {
+        self.source.get(id).unwrap().unwrap()
+    }
+
+    fn document(&self, id: &ItemId) -> Document {
+        self.source.document(&self.get(id)).unwrap()
+    }
+
+    fn history(&self, id: &ItemId) -> History {
+        self.source.history(&self.get(id)).unwrap()
+    }
+
+    /// Waits, reads everything as a tick does, and gives the number of comments and of requests.
+    fn tick(&self, after_seconds: u64) -> (usize, usize) {
+        self.clock.advance(Duration::from_secs(after_seconds));
+        self.site.server.take_log();
+        self.source.refresh().unwrap();
+        let read = |prd: &Prd| self.source.document(prd).and_then(|_| self.source.history(prd)).unwrap().comments.len();
+        (self.source.list(&PrdRole::WORKING).unwrap().0.iter().map(read).sum(), self.site.requests())
+    }
+}
+
+impl SourceFixture for Fixture {
+    fn source(&self) -> &dyn PrdSource {
+        &self.source
+    }
+
+    fn file(&self, title: &str, markdown: &str, role: PrdRole) -> ItemId {
+        self.site.write(title, markdown, role).parse().unwrap()
+    }
+
+    fn give_role(&self, id: &ItemId, role: PrdRole) {
+        self.site.give_role(id.as_str(), role);
+    }
+
+    fn edit(&self, id: &ItemId, old: &str, new: &str) {
+        self.site.edit(id.as_str(), Actor::Colleague, old, new);
+    }
+
+    fn comment(&self, id: &ItemId, text: &str) {
+        self.site.comment(id.as_str(), Actor::Colleague, text);
+    }
+
+    fn missing_id(&self) -> ItemId {
+        "confluence-99".parse().unwrap()
+    }
+
+    fn page_size(&self) -> usize {
+        self.site.site().page_size
+    }
+
+    fn reply(&self, id: &ItemId, comment: &Comment, text: &str) {
+        self.site.reply(id.as_str(), Actor::Colleague, &comment.id, text);
+    }
+
+    fn close(&self, id: &ItemId) {
+        self.site.archive(id.as_str());
+    }
+
+    fn comment_inline(&self, id: &ItemId, passage: &str, text: &str) {
+        self.site.comment_on(id.as_str(), Actor::Colleague, passage, text);
+    }
+
+    fn comment_as_stranger(&self, id: &ItemId, text: &str) {
+        self.site.comment(id.as_str(), Actor::Stranger, text);
+    }
+}
+
+mod contract {
+    shiftwork_testkit::source_contract! { fixture: super::Fixture::new() }
+}
+
+mod contract_under_a_page {
+    shiftwork_testkit::source_contract! { fixture: super::Fixture::under_a_page() }
+}
