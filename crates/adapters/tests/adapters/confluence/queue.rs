@@ -4,10 +4,13 @@ use shiftwork_core::config::ConfluenceConfig;
 
 use super::*;
 
+/// With words that its error must hold.
+type Mistake<T> = (fn(&mut T), &'static str);
+
 #[test]
 fn the_constructor_refuses_settings_that_cannot_work_and_sends_nothing() {
     let fixture = Fixture::new();
-    let faults: [(fn(&mut Config), &str); 4] = [
+    let faults: [Mistake<Config>; 4] = [
         (|config| config.atlassian.email = None, "the Confluence source needs `atlassian.email`"),
         (|config| config.confluence.space_key = None, "`confluence.space_key`"),
         (|config| config.confluence.parents.ready = "Ready".into(), "`confluence.parents.ready` is `Ready`"),
@@ -24,7 +27,7 @@ fn the_constructor_refuses_settings_that_cannot_work_and_sends_nothing() {
 
 #[test]
 fn preflight_names_each_setting_that_is_missing_or_wrong() {
-    let faults: [(fn(&mut ConfluenceConfig), &str); 4] = [
+    let faults: [Mistake<ConfluenceConfig>; 4] = [
         (
             |config| config.parents = ["", "102", "", "", "105", "", ""].into(),
             "parents.in_review`, `confluence.parents.blocked",

@@ -6,6 +6,9 @@ use shiftwork_testkit::server::{Fault, Reply};
 
 use super::*;
 
+/// With words that its error must hold.
+type Breakage = (fn(&mut notion::Workspace), &'static str);
+
 #[track_caller]
 fn refusal(fixture: &Fixture, kind: ErrorKind) -> String {
     let error = fixture.source.preflight(&PrdRole::WORKING).unwrap_err();
@@ -60,7 +63,7 @@ fn a_missing_option_is_named_and_never_added_to_a_select() {
 
 #[test]
 fn a_broken_queue_is_never_an_empty_one() {
-    let breakages: [(fn(&mut notion::Workspace), &str); 3] = [
+    let breakages: [Breakage; 3] = [
         (|workspace| workspace.shared = false, "Connections"),
         (|workspace| workspace.property.0 = "Stage", "one of: Stage"),
         (|workspace| workspace.options.retain(|option| option != "Ready"), "notion.values.ready"),
