@@ -76,9 +76,10 @@ pub(super) fn with_section(markup: &str, heading: &str, section: &str) -> String
     let Some(at) = all.iter().position(is_title) else {
         return match markup.trim_end().strip_suffix("</ac:layout>") {
             // A page with columns has nothing outside them.
-            Some(start) => format!(
-                r#"{start}<ac:layout-section ac:type="fixed-width"><ac:layout-cell>{section}</ac:layout-cell></ac:layout-section></ac:layout>"#
-            ),
+            Some(start) => {
+                let cell = format!("<ac:layout-cell>{section}</ac:layout-cell>");
+                format!(r#"{start}<ac:layout-section ac:type="fixed-width">{cell}</ac:layout-section></ac:layout>"#)
+            }
             None => format!("{markup}{section}"),
         };
     };

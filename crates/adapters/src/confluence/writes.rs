@@ -72,7 +72,7 @@ impl ConfluenceSource {
                 "status": "current",
                 "title": raw["title"],
                 "body": {"representation": "storage", "value": new},
-                "version": {"number": latest.version.saturating_add(1), "message": format!("Shiftwork updated {heading}")},
+                "version": {"number": latest.version.saturating_add(1), "message": format!("Updated {heading}")},
             });
             let reply = self.api.send(&Request::put(v2(&format!("pages/{}", page.id)), body).under(held))?;
             if reply.status != 409 {

@@ -161,9 +161,8 @@ pub(super) fn found<T>(outcome: Result<T>) -> Result<Option<T>> {
 }
 
 pub(super) fn partial(why: &str) -> Error {
-    Error::failed(format!("Notion's answer is incomplete: {why}")).hint(
-        "Nothing was taken from it. Check that the connection may read content, and that the database has under 10,000 pages.",
-    )
+    Error::failed(format!("Notion's answer is incomplete: {why}"))
+        .hint("Nothing was taken from it. Check that the connection may read content, and the limit of 10,000 pages.")
 }
 
 pub(super) fn unconfirmed(error: Error) -> Error {

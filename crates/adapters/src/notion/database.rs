@@ -83,14 +83,14 @@ impl NotionSource {
         let fitting = || properties().filter(|(_, it)| matches!(text(&it["type"]), "status" | "select"));
         let Some((name, property)) = fitting().find(|(name, _)| same_name(name, &config.status_property)) else {
             let others: Vec<_> = fitting().map(|(name, _)| name.as_str()).collect();
-            let wanted = &config.status_property;
+            let (wanted, others) = (&config.status_property, self.api.client.clean(&others.join(", ")));
             return Err(Error::misconfigured(format!(
                 "the Notion database has no status or select property `{wanted}`"
             ))
             .hint(match others.is_empty() {
                 true => "Add one in Notion.".into(),
                 false => {
-                    format!("Set `notion.status_property` to one of: {}.", self.api.client.clean(&others.join(", ")))
+                    format!("Set `notion.status_property` to one of: {others}.")
                 }
             }));
         };

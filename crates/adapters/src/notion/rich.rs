@@ -39,9 +39,10 @@ pub(super) fn items(spans: &[Span]) -> Vec<Value> {
     for run in spans.chunk_by(|a, b| bare(a) == bare(b)) {
         let (style, chars) = (&run[0], run.iter().flat_map(|span| span.text.chars()).collect::<Vec<_>>());
         out.extend(chars.chunks(ITEM_CHARS).map(|chunk| {
+            let Span { bold, italic, struck, code, link, .. } = style;
             json!({
-                "text": {"content": String::from_iter(chunk), "link": style.link.as_ref().map(|url| json!({"url": url}))},
-                "annotations": {"bold": style.bold, "italic": style.italic, "strikethrough": style.struck, "code": style.code},
+                "text": {"content": String::from_iter(chunk), "link": link.as_ref().map(|url| json!({"url": url}))},
+                "annotations": {"bold": bold, "italic": italic, "strikethrough": struck, "code": code},
             })
         }));
     }
