@@ -92,7 +92,7 @@ commands! {
     Pause(pause::Pause),
     /// Lift every pause
     Resume(pause::Resume),
-    /// Start the first ready item of a queue
+    /// Start the first ready item or PRD of a queue
     Intake(intake::Intake),
     /// Make the first repair that a queue's stuck items call for
     RepairIntake(intake::RepairIntake),
@@ -106,6 +106,12 @@ commands! {
     TaskCloseOut(workers::TaskCloseOut),
     /// Review the built-in forge's pull requests
     Review(review::Review),
+    /// Study the code, and write a PRD from a request
+    Research(discovery::Research),
+    /// Propose ideas from what the repository shows, and write PRDs for the best
+    ProjectIdeation(discovery::ProjectIdeation),
+    /// Have an agent use the running product, and file what it finds
+    ExploratoryQa(discovery::ExploratoryQa),
     /// Create the labels that GitHub or Gitea lacks
     SetupGithub(labels::SetupGithub),
     /// Read and move leases by hand

@@ -3,21 +3,23 @@
 use std::sync::{Arc, OnceLock};
 
 use shiftwork_adapters::agent::Agents;
-use shiftwork_adapters::files::FilesTracker;
+use shiftwork_adapters::confluence::ConfluenceSource;
+use shiftwork_adapters::files::{FilesSource, FilesTracker};
 use shiftwork_adapters::gitea::Gitea;
 use shiftwork_adapters::github::GitHub;
 use shiftwork_adapters::jira::JiraTracker;
-use shiftwork_adapters::linear::LinearTracker;
+use shiftwork_adapters::linear::{LinearSource, LinearTracker};
 use shiftwork_adapters::local_forge::LocalForge;
+use shiftwork_adapters::notion::NotionSource;
 use shiftwork_adapters::process::GuardedRunner;
 use shiftwork_adapters::{Surroundings, SystemClock};
-use shiftwork_core::config::{ForgeKind, Layer, TrackerKind};
+use shiftwork_core::config::{ForgeKind, Layer, SourceKind, TrackerKind};
 use shiftwork_core::item::Problem;
-use shiftwork_core::ports::{Forge, Runner, Tracker, Workspace};
+use shiftwork_core::ports::{Forge, PrdSource, Runner, Tracker, Workspace};
 use shiftwork_core::{Config, Error, Result, remote};
-use shiftwork_engine::{Engine, Ports};
+use shiftwork_engine::{Engine, Ports, Rehearsal};
 use shiftwork_git::{GitStore, GitWorkspace, Remotes, Repo};
-use shiftwork_lease::{Identity, ItemId, Leases};
+use shiftwork_lease::{Identity, ItemId, Leases, RefStore, Subject};
 
 use crate::context::Context;
 use crate::settings::{self, Settings};
@@ -102,18 +104,21 @@ impl<'c> Project<'c> {
     }
 
     pub fn leases(&self) -> Leases {
+        // Whatever a dry run goes on to do with a lease, nothing is sent.
+        let store: Arc<dyn RefStore> =
+            if self.context.dry_run { Arc::new(Rehearsal(self.store.clone())) } else { self.store.clone() };
         let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let lease = &self.config().lease;
         let identity =
             Identity { clone: self.repo.clone_id(&host), owner: lease.owner.clone().unwrap_or(host), ttl: lease.ttl.0 };
-        Leases::new(self.store.clone(), Arc::new(SystemClock), identity)
+        Leases::new(store, Arc::new(SystemClock), identity)
     }
 
     pub fn agents(&self) -> Agents {
         Agents::new(&self.around, self.repo.clone(), self.runner.clone())
     }
 
-    fn github(&self) -> Result<&GitHub> {
+    pub fn github(&self) -> Result<&GitHub> {
         self.github.get_or_init(|| GitHub::new(&self.around)).as_ref().map_err(Error::clone)
     }
 
@@ -121,12 +126,35 @@ impl<'c> Project<'c> {
         self.gitea.get_or_init(|| Gitea::new(&self.around)).as_ref().map_err(Error::clone)
     }
 
+    /// Gives the branch that holds task files and PRD files.
+    fn base(&self) -> Arc<dyn Fn() -> Result<String> + Send + Sync> {
+        let (base, workspace) = (self.config().base.clone(), self.workspace.clone());
+        Arc::new(move || base.clone().map_or_else(|| workspace.default_branch(), Ok))
+    }
+
     fn files(&self) -> &Arc<FilesTracker> {
         self.files.get_or_init(|| {
-            let (base, workspace) = (self.config().base.clone(), self.workspace.clone());
-            let base = Arc::new(move || base.clone().map_or_else(|| workspace.default_branch(), Ok));
-            Arc::new(FilesTracker::new(self.repo.clone(), self.store.clone(), self.config(), base))
+            Arc::new(FilesTracker::new(self.repo.clone(), self.store.clone(), self.config(), self.base()))
         })
+    }
+
+    fn prd_files(&self) -> FilesSource {
+        FilesSource::new(self.repo.clone(), self.store.clone(), self.config(), self.base())
+    }
+
+    pub fn linear_source(&self) -> Result<LinearSource> {
+        LinearSource::new(&self.around)
+    }
+
+    pub fn source(&self) -> Result<Option<Arc<dyn PrdSource>>> {
+        let Some(kind) = self.config().source else { return Ok(None) };
+        Ok(Some(match kind {
+            SourceKind::Files => Arc::new(self.prd_files()),
+            SourceKind::GitHub => self.github()?.source(),
+            SourceKind::Linear => Arc::new(self.linear_source()?),
+            SourceKind::Notion => Arc::new(NotionSource::new(&self.around)?),
+            SourceKind::Confluence => Arc::new(ConfluenceSource::new(&self.around)?),
+        }))
     }
 
     pub fn tracker(&self) -> Result<Arc<dyn Tracker>> {
@@ -151,12 +179,27 @@ impl<'c> Project<'c> {
         })
     }
 
+    /// For build items alone, which a faulty source of PRDs must not stop.
     pub fn engine(&self) -> Result<Engine> {
+        self.assemble(None, false)
+    }
+
+    pub fn engine_with_prds(&self) -> Result<Engine> {
+        self.assemble(self.source()?, false)
+    }
+
+    /// In a dry run, this one still has a PRD planned and checked.
+    pub fn engine_for_prd_intake(&self) -> Result<Engine> {
+        self.assemble(self.source()?, true)
+    }
+
+    fn assemble(&self, source: Option<Arc<dyn PrdSource>>, rehearse_plans: bool) -> Result<Engine> {
         let ports = Ports {
             store: self.store.clone(),
             clock: self.around.clock.clone(),
             leases: self.leases(),
             tracker: self.tracker()?,
+            source,
             forge: self.forge()?,
             agent: Arc::new(self.agents()),
             workspace: self.workspace.clone(),
@@ -167,6 +210,7 @@ impl<'c> Project<'c> {
             repo: self.name(),
             secrets: self.around.secrets.clone(),
             dry_run: self.context.dry_run,
+            rehearse_plans,
             shutdown: self.context.shutdown.clone(),
         };
         Ok(Engine::new(ports, settings))
@@ -178,13 +222,21 @@ impl<'c> Project<'c> {
         text.map_or_else(|| self.repo.current_item().ok_or_else(unnamed), |text| self.tracker()?.identify(text))
     }
 
-    /// Task files in the user's checkout that the queue does not have yet. The store must be synced.
+    /// The same, where it may be a PRD.
+    pub fn subject(&self, engine: &Engine, text: Option<&str>) -> Result<Subject> {
+        text.map_or_else(|| self.item(None).map(Subject::Item), |text| engine.identify(text))
+    }
+
+    /// Task and PRD files in the user's checkout that the queue does not have yet. The store must be synced.
     pub fn unpushed(&self) -> Vec<Problem> {
-        let files = (self.config().tracker == TrackerKind::Files).then(|| self.files().unpushed());
-        files
-            .transpose()
-            .unwrap_or_else(|error| Some(vec![Problem { name: self.config().files.dir.clone(), error }]))
-            .unwrap_or_default()
+        let config = self.config();
+        let tasks = (config.tracker == TrackerKind::Files).then(|| (&config.files.dir, self.files().unpushed()));
+        let prds =
+            (config.source == Some(SourceKind::Files)).then(|| (&config.files.prd_dir, self.prd_files().unpushed()));
+        let problems = |(dir, found): (&String, Result<_>)| {
+            found.unwrap_or_else(|error| vec![Problem { name: dir.clone(), error }])
+        };
+        tasks.into_iter().chain(prds).flat_map(problems).collect()
     }
 
     pub fn warn_of_unpushed(&self) {

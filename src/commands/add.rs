@@ -57,17 +57,13 @@ impl Add {
                 || Error::not_found(format!("there is no item {text}")).hint("`shiftwork list` shows the queue.");
             tracker.get(&tracker.identify(text)?)?.map(|item| item.id).ok_or_else(missing)
         };
-        // Without these, intake would pass over the very item that it was asked for.
+        let opted_in = project.engine()?.opted_in()?;
         let mut labels = self.label;
-        labels.extend(config.intake.label.clone().filter(|label| !labels.contains(label)));
+        labels.extend(opted_in.labels.into_iter().filter(|label| !labels.contains(label)).collect::<Vec<_>>());
         let shared = Repos::new(&project.name(), &config.repos, &tracker.labels()?).known.len() > 1;
         if shared && Repos::new("", &[], &labels).known.len() == 1 {
             labels.push(scope::label(&project.name()));
         }
-        let assignee = match config.intake.assignee.as_deref() {
-            Some("@me") => tracker.account()?,
-            other => other.map(String::from),
-        };
         let new = NewItem {
             key: None,
             title,
@@ -76,7 +72,7 @@ impl Add {
             priority: self.priority,
             kind: self.kind,
             labels,
-            assignees: Vec::from_iter(assignee),
+            assignees: opted_in.assignees,
             parent: self.parent.as_ref().map(existing).transpose()?,
             blockers: self.depends_on.iter().map(existing).collect::<Result<_>>()?,
         };

@@ -4,6 +4,7 @@ use serde_json::json;
 use shiftwork_adapters::SystemClock;
 use shiftwork_core::job::Job;
 use shiftwork_core::ports::{Agent, Tracker, Workspace};
+use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::Targets;
 use shiftwork_core::text::plural;
@@ -67,6 +68,14 @@ impl Doctor {
                 Err(error) => drop(findings.check("tracker", Err::<&str, _>(error))),
             }
             findings.check("forge", project.forge().and_then(|forge| forge.preflight()).map(|()| "can be used"));
+            if let Some(source) = project.source().transpose().filter(|_| reachable) {
+                let listed = source.and_then(|source| {
+                    source
+                        .preflight(&[&PrdRole::WORKING[..], &[PrdRole::Shipped]].concat())
+                        .and_then(|()| source.list(&PrdRole::WORKING))
+                });
+                findings.check("source", listed.map(|(prds, _)| plural(prds.len(), "open PRD")));
+            }
             findings.check("agent", agent(project));
         }
         findings.check(

@@ -3,11 +3,11 @@
 use clap::Args;
 use serde_json::json;
 use shiftwork_core::config::{Layer, Span};
+use shiftwork_core::prd::PrdRole;
 use shiftwork_core::queue::{self, IntakeMode, Queue};
-use shiftwork_core::role::same_name;
 use shiftwork_core::text::{one_line, plural};
-use shiftwork_core::{Error, Result, setup, wording};
-use shiftwork_engine::{Engine, Entry};
+use shiftwork_core::{Error, Result, wording};
+use shiftwork_engine::{Entry, Queues};
 
 use super::{Target, argument};
 use crate::context::Context;
@@ -17,7 +17,7 @@ use crate::ui::Output;
 
 #[derive(Args)]
 struct Source {
-    /// files, github, gitea, linear, org/repo, a Jira project key, JQL, or a queue's address
+    /// files, github, gitea, linear, notion, confluence, org/repo, a Jira project key, JQL, or a queue's address
     queue: Option<String>,
     /// Which items of the queue: build, prd, or for repair both
     #[arg(long, value_name = "MODE")]
@@ -27,28 +27,34 @@ struct Source {
 }
 
 impl Source {
-    fn open<'c>(&self, context: &'c Context, arguments: Vec<Layer>) -> Result<(Project<'c>, Engine)> {
+    fn open<'c>(&self, context: &'c Context, arguments: Vec<Layer>) -> Result<(Project<'c>, Queues)> {
         let text = self.queue.as_deref().ok_or_else(|| Error::misconfigured("no queue is named").hint(queue::FORMS))?;
         let config = settings::load(context, &context.repo()?, vec![])?.loaded.config;
         let queue = Queue::parse(text, &config)?;
-        let no_prds = |why: &str| {
-            Error::misconfigured(format!("{why}, and this version of Shiftwork does not take PRDs"))
-                .hint("For build items, pass intake_mode=build.")
-        };
-        let mode = self.intake_mode.or(queue.usual_mode());
-        let tracker = queue.as_tracker(&config).filter(|_| mode != Some(IntakeMode::Prd));
-        let tracker = tracker.ok_or_else(|| no_prds(&format!("`{}` names a queue of PRDs", one_line(text, 100))))?;
-        context.stop_gently()?;
-        let project = Project::open(context, [tracker, self.target.layers(), arguments].concat())?;
-        let engine = project.engine()?;
-        if mode.is_none() {
-            let labels = engine.ports().tracker.labels()?;
-            if setup::prd_labels().iter().any(|prd| labels.iter().any(|label| same_name(label, &prd.name))) {
-                return Err(no_prds("the repository has PRD labels, so its queue is one of PRDs"));
+        let (tracker, source) = (queue.as_tracker(&config), queue.as_source(&config));
+        let mode = match (self.intake_mode.or(queue.usual_mode()), &tracker, &source) {
+            (Some(mode), ..) => mode,
+            (None, Some(tracker), Some(_)) if has_prd_labels(&Project::open(context, tracker.clone())?)? => {
+                IntakeMode::Prd
             }
+            (None, ..) => IntakeMode::Build,
+        };
+        let (tracker, source) =
+            (tracker.filter(|_| mode != IntakeMode::Prd), source.filter(|_| mode != IntakeMode::Build));
+        let queues = Queues { build: tracker.is_some(), prds: source.is_some() };
+        if !(queues.build || queues.prds) {
+            let kind = if mode == IntakeMode::Prd { "PRDs" } else { "build items" };
+            return Err(Error::misconfigured(format!("`{}` holds no {kind}", one_line(text, 100)))
+                .hint("Leave intake_mode out."));
         }
-        Ok((project, engine))
+        context.stop_gently()?;
+        let layers = [tracker.unwrap_or_default(), source.unwrap_or_default(), self.target.layers(), arguments];
+        Ok((Project::open(context, layers.concat())?, queues))
     }
+}
+
+fn has_prd_labels(project: &Project<'_>) -> Result<bool> {
+    Ok(project.config().github.labels.prd.role_of(&project.tracker()?.labels()?) != PrdRole::Other)
 }
 
 #[derive(Args)]
@@ -63,15 +69,23 @@ impl Intake {
             return Err(Error::misconfigured("intake_mode=both is for repair-intake only")
                 .hint("Pass intake_mode=build or intake_mode=prd."));
         }
-        let (project, engine) = self.source.open(context, vec![])?;
-        let report = engine.intake()?;
+        let (project, queues) = self.source.open(context, vec![])?;
+        let report = if queues.prds { project.engine_for_prd_intake() } else { project.engine() }?.intake(queues)?;
         project.warn_of_unpushed();
         report.errors.iter().for_each(|entry| context.ui.warn(&wording::about(&entry.id, &entry.reason)));
         let summary = match &report.started {
             Some(entry) => format!("{}: {}", entry.id, entry.reason),
-            None => format!("Nothing started (examined {} of {} ready).", report.examined, report.ready),
+            None => format!(
+                "Nothing started (examined {} of {} ready{}).",
+                report.examined,
+                report.ready,
+                if queues.prds { " PRDs" } else { "" }
+            ),
         };
-        let lines = section("Passed over", &report.skipped).into_iter().chain([summary]);
+        let lines = [section("Shipped", &report.shipped), section("Passed over", &report.skipped)]
+            .into_iter()
+            .flatten()
+            .chain([summary]);
         Ok(Output::lines(lines, json!(report))
             .with_marker(report.marker.as_ref())
             .failing_if(report.failed && report.started.is_none()))
@@ -109,11 +123,9 @@ impl RepairIntake {
     pub fn run(self, context: &Context) -> Result<Output> {
         let arguments =
             [self.staleness.layers(), argument("intake.repair.max_candidates", self.max_candidates)].concat();
-        let (_project, engine) = self.source.open(context, arguments)?;
-        if self.source.intake_mode == Some(IntakeMode::Both) {
-            context.ui.warn("this version of Shiftwork does not take PRDs, so only build items are examined");
-        }
-        let report = engine.repair(self.source.queue.as_deref().unwrap_or_default(), self.force)?;
+        let (project, queues) = self.source.open(context, arguments)?;
+        let engine = if queues.prds { project.engine_with_prds() } else { project.engine() }?;
+        let report = engine.repair(&format!("{:?} {queues:?}", self.source.queue), queues, self.force)?;
         let buckets = [
             ("Resumed", &report.resumed),
             ("Unblocked", &report.unblocked),

@@ -1,6 +1,6 @@
 use clap::Args;
 use serde_json::json;
-use shiftwork_core::config::{Layer, TrackerKind};
+use shiftwork_core::config::{Layer, SourceKind, TrackerKind};
 use shiftwork_core::item::Label;
 use shiftwork_core::ports::Tracker;
 use shiftwork_core::role::same_name;
@@ -20,7 +20,11 @@ impl SetupGithub {
         let project =
             Project::open(context, vec![Layer::of("setup-github", "tracker", if gitea { "gitea" } else { "github" })])?;
         let tracker = project.tracker()?;
-        let wanted = [needed(&project, &*tracker), setup::prd_labels()].concat();
+        let wanted = [
+            needed(&project, &*tracker),
+            if gitea { vec![] } else { setup::prd_labels(&project.config().github.labels.prd) },
+        ]
+        .concat();
         let created = define_missing(context, &*tracker, &wanted)?;
         let existing: Vec<_> = wanted.iter().map(|label| &label.name).filter(|name| !created.contains(name)).collect();
         let lines = created.iter().map(|name| format!("{} {name}", context.did("Created", "create")));
@@ -59,4 +63,18 @@ pub fn define_missing(context: &Context, tracker: &dyn Tracker, wanted: &[Label]
         }
     }
     Ok(created)
+}
+
+/// Creates the labels that the configured source lacks, and returns their names.
+pub fn define_for_prds(context: &Context, project: &Project<'_>) -> Result<Vec<String>> {
+    let config = project.config();
+    match config.source {
+        Some(SourceKind::GitHub) => {
+            define_missing(context, &*project.github()?.tracker(), &setup::prd_labels(&config.github.labels.prd))
+        }
+        Some(SourceKind::Linear) if !context.dry_run => {
+            project.linear_source()?.define_labels(&setup::prd_labels(&config.linear.labels.prd))
+        }
+        _ => Ok(vec![]),
+    }
 }

@@ -1,6 +1,7 @@
 use clap::Args;
 use serde_json::json;
 use shiftwork_core::Result;
+use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::Role;
 use shiftwork_core::text::{one_line, plural};
 use shiftwork_engine::Case;
@@ -21,13 +22,13 @@ pub struct List {
 impl List {
     pub fn run(self, context: &Context) -> Result<Output> {
         let project = context.project()?;
-        let engine = project.engine()?;
+        let engine = project.engine_with_prds()?;
         let mut roles = Vec::from(Role::WORKING);
         // Where the whole queue is files in this repository, its drafts and its past are cheap to show.
         if engine.ports().tracker.traits().role_in_lease && !self.ready {
             roles.extend([Role::Other, Role::Closed, Role::Dropped]);
         }
-        let overview = engine.overview(&roles)?;
+        let overview = engine.overview(&roles, &PrdRole::WORKING)?;
         let problems = [overview.problems, project.unpushed()].concat();
         problems.iter().for_each(|problem| context.ui.problem(problem));
         let (mut cases, stuck): (Vec<_>, Vec<_>) =
@@ -50,7 +51,7 @@ impl List {
             let why = case.explain();
             [
                 case.judged.facts.id.to_string(),
-                case.role.to_string(),
+                view::role(case),
                 one_line(view::title(case), 50),
                 format!("{}: {}", why.verdict, why.reason),
             ]

@@ -37,9 +37,13 @@ struct Reader {
 impl Log {
     pub fn run(self, context: &Context) -> Result<Output> {
         let project = context.project()?;
-        let (engine, id) = (project.engine()?, project.item(self.item.as_deref())?);
-        let (mut record, mut reader) = (latest(&engine, &id)?, Reader::default());
-        if record.is_none() && engine.ports().tracker.get(&id)?.is_none() {
+        let engine = project.engine_with_prds()?;
+        let subject = project.subject(&engine, self.item.as_deref())?;
+        let source = engine.ports().source.as_ref().filter(|_| !matches!(subject, Subject::Item(_)));
+        let id =
+            source.and_then(|source| source.identify(subject.id().as_str())).unwrap_or_else(|| subject.id().clone());
+        let (mut record, mut reader) = (latest(&engine, &subject)?, Reader::default());
+        if record.is_none() && source.is_none() && engine.ports().tracker.get(&id)?.is_none() {
             return Err(Error::not_found(format!("there is no item {id}")).hint("`shiftwork list` shows the queue."));
         }
         let mut synced = Instant::now();
@@ -55,7 +59,7 @@ impl Log {
             }
             std::thread::sleep(FOLLOW_POLL);
             if synced.elapsed() > LEDGER_POLL || !record.as_ref().is_some_and(held) {
-                (record, synced) = (latest(&engine, &id)?, Instant::now());
+                (record, synced) = (latest(&engine, &subject)?, Instant::now());
             }
         }
         let read = |path: PathBuf| json!({"text": fs::read_to_string(&path).unwrap_or_default(), "path": path.to_string_lossy()});
@@ -71,10 +75,10 @@ impl Log {
     }
 }
 
-fn latest(engine: &Engine, id: &ItemId) -> Result<Option<Arc<Record>>> {
-    let (ports, subject) = (engine.ports(), Subject::from(id));
+fn latest(engine: &Engine, subject: &Subject) -> Result<Option<Arc<Record>>> {
+    let ports = engine.ports();
     ports.store.sync()?;
-    Ok(ports.leases.get(&subject)?.or(ports.leases.archived(&subject)?))
+    Ok(ports.leases.get(subject)?.or(ports.leases.archived(subject)?))
 }
 
 impl Reader {

@@ -3,6 +3,7 @@
 pub mod add;
 pub mod config;
 pub mod demo;
+pub mod discovery;
 pub mod doctor;
 pub mod init;
 pub mod intake;

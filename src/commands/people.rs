@@ -18,8 +18,10 @@ pub struct Answer {
 impl Answer {
     pub fn run(self, context: &Context) -> Result<Output> {
         let project = context.project()?;
-        let id = project.item(Some(&self.item))?;
-        project.engine()?.answer(&id, &project.person(), &self.text.join(" "))?;
+        let engine = project.engine_with_prds()?;
+        let subject = engine.identify(&self.item)?;
+        let id = subject.id();
+        engine.answer(&subject, &project.person(), &self.text.join(" "))?;
         let text = format!("{} {id}. The next tick of `shiftwork run` resumes it.", context.did("Answered", "answer"));
         Ok(Output::new(text, json!({"id": id, "dry_run": context.dry_run})))
     }
@@ -40,11 +42,13 @@ pub struct Retry {
 impl Retry {
     pub fn run(self, context: &Context) -> Result<Output> {
         let project = context.project()?;
-        let (engine, by) = (project.engine()?, project.person());
-        let ids = if self.all { engine.blocked_items()? } else { vec![project.item(self.item.as_deref())?] };
+        let (engine, by) = (project.engine_with_prds()?, project.person());
+        let ids =
+            if self.all { engine.blocked_items()? } else { vec![project.subject(&engine, self.item.as_deref())?] };
         let (mut lines, mut freed, mut errors) = (vec![], vec![], vec![]);
-        for id in &ids {
-            match engine.retry(id, &by, self.fresh) {
+        for subject in &ids {
+            let id = subject.id();
+            match engine.retry(subject, &by, self.fresh) {
                 Ok(saved) => {
                     lines.push(format!(
                         "{} {id}. The next tick of `shiftwork run` takes it.",

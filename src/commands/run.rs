@@ -44,19 +44,19 @@ impl Run {
         if mode == Mode::Continuous && project.store.sync().is_ok() {
             project.warn_of_unpushed();
         }
-        let report = project.engine()?.run(mode)?;
+        let report = project.engine_with_prds()?.run(mode)?;
         if mode == Mode::Continuous && !context.dry_run {
             return Ok(Output::new("Stopped. Work in hand is saved, and its leases are handed back.", json!(report)));
         }
         project.warn_of_unpushed();
         let examined = plural(report.examined, "item");
         let summary = match (report.steps.len(), report.errors.len()) {
-            (0, 0) if report.held.is_empty() => format!("Nothing to do here (examined {examined})."),
+            (0, 0) if report.held.is_empty() => format!("Nothing to do (examined {examined})."),
             (0, 0) => format!("Nothing can start (examined {examined})."),
             (steps, 0) => format!("{} {}.", context.did("Took", "take"), plural(steps, "step")),
             (steps, errors) => format!("Took {}, and {errors} failed.", plural(steps, "step")),
         };
         Ok(Output::new(format!("{summary} `shiftwork status` shows what is left."), json!(report))
-            .failing_if(!report.errors.is_empty()))
+            .failing_if(!report.errors.is_empty() || report.source_failed))
     }
 }

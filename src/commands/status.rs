@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use clap::Args;
 use serde_json::json;
 use shiftwork_core::config::ForgeKind;
+use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Hold, Step, Verdict, Wait};
 use shiftwork_core::text::one_line;
@@ -20,7 +21,7 @@ pub struct Status {}
 impl Status {
     pub fn run(self, context: &Context) -> Result<Output> {
         let project = context.project()?;
-        let overview = project.engine()?.overview(&Role::WORKING)?;
+        let overview = project.engine_with_prds()?.overview(&Role::WORKING, &PrdRole::WORKING)?;
         let problems = [overview.problems.clone(), project.unpushed()].concat();
         let (needy, rest): (Vec<_>, Vec<_>) = overview.cases.iter().partition(|case| case.explain().needs_person);
         let (running, rest): (Vec<_>, Vec<_>) =
@@ -85,6 +86,7 @@ fn waits_on(case: &Case) -> Option<String> {
             open.iter().take(IDS_SHOWN).map(|blocker| blocker.id.to_string()).collect::<Vec<_>>().join(", ")
         }
         Wait::Container { .. } => "children".into(),
+        Wait::Ticketed(_) => "tickets".into(),
         Wait::Settling(_) => "a review to go quiet".into(),
         _ => "someone else's work".into(),
     })

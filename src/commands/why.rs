@@ -18,7 +18,8 @@ pub struct Why {
 impl Why {
     pub fn run(self, context: &Context) -> Result<Output> {
         let project = context.project()?;
-        let found = project.engine()?.why(&project.item(self.item.as_deref())?);
+        let engine = project.engine_with_prds()?;
+        let found = engine.why(&project.subject(&engine, self.item.as_deref())?);
         let (case, archive) = found.inspect_err(|error| {
             if error.kind == ErrorKind::NotFound {
                 project.warn_of_unpushed();
@@ -33,7 +34,7 @@ impl Why {
         }
         let last_life = archive.as_ref().map(|record| Recall::of(&record.ledger));
         let recall = facts.recall().or(last_life.as_ref()).cloned().unwrap_or_default();
-        let mut known = vec![format!("role: {}", case.role)];
+        let mut known = vec![format!("role: {}", view::role(&case))];
         known.extend(known_facts(facts, &recall));
         if let Some(at) = archive.as_ref().and_then(|record| record.lease.archived_at) {
             let merged = last_life

@@ -30,6 +30,10 @@ pub fn title(case: &Case) -> &str {
     case.judged.facts.item.as_ref().map_or("", |item| &item.title)
 }
 
+pub fn role(case: &Case) -> String {
+    if case.judged.facts.prd.is_some() { format!("PRD {}", case.role_name()) } else { case.role.to_string() }
+}
+
 pub fn standing(lease: &Lease, standing: Standing, now: Timestamp) -> String {
     let left = lease.expires_at.map(|at| roughly(at.duration_since(now).try_into().unwrap_or_default()));
     match standing {
@@ -51,7 +55,8 @@ pub fn case(case: &Case) -> Value {
     json!({
         "id": facts.id,
         "title": title(case),
-        "role": case.role.as_str(),
+        "kind": if facts.prd.is_some() { "prd" } else { "build" },
+        "role": case.role_name(),
         "verdict": why.verdict,
         "reason": why.reason,
         "needs_person": why.needs_person,

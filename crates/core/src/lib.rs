@@ -5,6 +5,7 @@ mod error;
 pub mod item;
 pub mod job;
 mod marker;
+pub mod plan;
 pub mod ports;
 pub mod prd;
 pub mod prompt;

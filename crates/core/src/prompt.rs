@@ -15,6 +15,16 @@ use crate::recall::Recall;
 use crate::text::{one_line, printable, shorten};
 use crate::{Error, Result};
 
+macro_rules! shipped {
+    ($($name:literal)*) => {
+        &[$((concat!("shiftwork/", $name, ".md"), include_str!(concat!("../prompts/", $name, ".md")))),*]
+    };
+}
+
+const SHIPPED: &[(&str, &str)] = shipped!(
+    "task" "rules" "product" "setback" "prd" "asking"
+    "implement" "respond" "self-review" "clarify" "scope" "plan" "audit" "research" "ideate" "explore"
+);
 const MAX_DATA_BYTES: usize = 200_000;
 const HAND_OFF_RUNS: usize = 4;
 
@@ -83,6 +93,11 @@ pub struct Context {
     /// The known repositories, this one first.
     pub repos: Vec<String>,
     pub labelled: Vec<String>,
+    /// Tickets, ideas or findings that are filed already.
+    pub existing: Vec<Data>,
+    /// How many entries the answer may have.
+    pub max_listed: usize,
+    /// Set while the product is running.
     pub qa_start: Option<String>,
     pub qa_instructions: Option<String>,
 }
@@ -115,13 +130,7 @@ pub fn render(job: Job, own: Option<&str>, context: &Context) -> Result<String> 
         let mut env = Environment::new();
         env.set_undefined_behavior(UndefinedBehavior::Strict);
         env.set_syntax(SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build()?);
-        env.add_template("shiftwork/task.md", include_str!("../prompts/task.md"))?;
-        env.add_template("shiftwork/rules.md", include_str!("../prompts/rules.md"))?;
-        env.add_template("shiftwork/implement.md", include_str!("../prompts/implement.md"))?;
-        env.add_template("shiftwork/respond.md", include_str!("../prompts/respond.md"))?;
-        env.add_template("shiftwork/self-review.md", include_str!("../prompts/self-review.md"))?;
-        env.add_template("shiftwork/clarify.md", include_str!("../prompts/clarify.md"))?;
-        env.add_template("shiftwork/scope.md", include_str!("../prompts/scope.md"))?;
+        SHIPPED.iter().try_for_each(|(name, source)| env.add_template(*name, *source))?;
         let context = minijinja::value::Serde(context);
         match own {
             Some(source) => env.render_named_str(&name, source, context),

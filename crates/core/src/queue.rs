@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::config::{Layer, TrackerKind};
+use crate::config::{HubConfig, Layer, SourceKind, TrackerKind};
 use crate::remote::Hosted;
 use crate::role::same_name;
 use crate::text::{one_line, shell_word};
@@ -167,13 +167,7 @@ impl Queue {
             Self::Files => (TrackerKind::Files, vec![]),
             Self::Hub(kind, repository) => {
                 let hub = if *kind == TrackerKind::Gitea { &config.gitea } else { &config.github };
-                let mut keys = vec![("queue_repo", repository.clone())];
-                if let Some((org, repo)) =
-                    repository.as_deref().and_then(|name| name.split_once('/')).filter(|_| hub.repo.is_none())
-                {
-                    keys.extend([("org", Some(org.into())), ("repo", Some(repo.into()))]);
-                }
-                (*kind, keys)
+                (*kind, hub_keys(hub, repository.clone()))
             }
             Self::Jira { project, jql } => {
                 (TrackerKind::Jira, vec![("project", project.clone()), ("jql", jql.clone())])
@@ -183,10 +177,40 @@ impl Queue {
             }
             Self::Notion { .. } | Self::Confluence { .. } => return None,
         };
-        let set = |key: &str, value: String| Layer::of("the queue argument", key, value);
-        let own = keys.into_iter().filter_map(|(key, value)| Some(set(&format!("{}.{key}", kind.as_str()), value?)));
-        Some(own.chain([set("tracker", kind.as_str().into())]).collect())
+        Some(layers("tracker", kind.as_str(), keys))
     }
+
+    /// The settings that make it the source. `None` if it holds no PRDs.
+    pub fn as_source(&self, config: &Config) -> Option<Vec<Layer>> {
+        let (kind, keys) = match self.clone() {
+            Self::Files => (SourceKind::Files, vec![]),
+            Self::Hub(TrackerKind::GitHub, repository) => (SourceKind::GitHub, hub_keys(&config.github, repository)),
+            Self::Linear { workspace, team } => {
+                (SourceKind::Linear, vec![("workspace", workspace), ("team_key", team)])
+            }
+            Self::Notion { database } => (SourceKind::Notion, vec![("prd_database_id", database)]),
+            Self::Confluence { space, page } => {
+                (SourceKind::Confluence, vec![("space_key", space), ("parent_page_id", page)])
+            }
+            Self::Hub(..) | Self::Jira { .. } => return None,
+        };
+        Some(layers("source", kind.as_str(), keys))
+    }
+}
+
+type Keys = Vec<(&'static str, Option<String>)>;
+
+fn hub_keys(hub: &HubConfig, repository: Option<String>) -> Keys {
+    let named = repository.as_deref().and_then(|name| name.split_once('/')).filter(|_| hub.repo.is_none());
+    let code = named.into_iter().flat_map(|(org, repo)| [("org", Some(org.into())), ("repo", Some(repo.into()))]);
+    code.chain([("queue_repo", repository.clone())]).collect()
+}
+
+/// Makes `vendor` the `port`, with those of its `keys` that have a value.
+fn layers(port: &str, vendor: &str, keys: Keys) -> Vec<Layer> {
+    let set = |key: &str, value: String| Layer::of("the queue argument", key, value);
+    let own = keys.into_iter().filter_map(|(key, value)| Some(set(&format!("{vendor}.{key}"), value?)));
+    own.chain([set(port, vendor.into())]).collect()
 }
 
 fn one_item(id: &str) -> Error {

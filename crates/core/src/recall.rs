@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use shiftwork_lease::ledger::{Block, Cause, Entry, Finished, Part, RunOutcome, Usage};
+use shiftwork_lease::ledger::{Block, Cause, Entry, Finished, Part, RunOutcome, Ticket, Usage};
 use shiftwork_lease::{CloneId, Event, Ledger, PrNumber};
 
 use crate::job::Job;
@@ -37,7 +37,16 @@ pub struct Answer {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Note {
     pub fingerprint: String,
+    pub text: String,
     pub at: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedPlan {
+    pub inputs: String,
+    pub plan: serde_json::Value,
+    /// No block has come of it yet.
+    pub current: bool,
 }
 
 /// What counts against the item's limits. It starts again when a person frees the item.
@@ -78,6 +87,10 @@ pub struct Recall {
     pub note: Option<Note>,
     /// The merged pull request that ended this life of the item.
     pub closed_by: Option<PrNumber>,
+    pub plan: Option<SavedPlan>,
+    /// What the audit of that plan found, once there was one.
+    pub gaps: Option<Vec<serde_json::Value>>,
+    pub tickets: Vec<Ticket>,
     pub done_early: Option<String>,
     pub placement: Option<Vec<Part>>,
     taken: Option<(u32, CloneId)>,
@@ -138,8 +151,17 @@ impl Recall {
             }
             Event::DoneEarly { role } => self.done_early = Some(role),
             Event::Placed { parts } => self.placement = Some(parts),
+            Event::Planned { inputs, plan } => {
+                (self.plan, self.gaps) = (Some(SavedPlan { inputs, plan, current: true }), None);
+                (self.last_failure, self.allowance.failures_in_a_row) = (None, 0);
+            }
+            Event::Ticket(ticket) => self.note_ticket(ticket),
+            Event::Audited { gaps } => {
+                (self.gaps, self.last_failure, self.allowance.failures_in_a_row) = (Some(gaps), None, 0)
+            }
             Event::SelfReviewed { findings } => self.findings = Some(findings),
             Event::Blocked(block) => {
+                self.plan.iter_mut().for_each(|saved| saved.current = false);
                 self.revision = block.revision.clone().or(self.revision.take());
                 (self.block, self.answered, self.retried) = (Some((at, block)), None, false);
             }
@@ -166,10 +188,17 @@ impl Recall {
                 }
             }
             Event::Taken { clone, .. } => self.taken = Some((self.next_run, clone)),
-            Event::Noted { fingerprint, .. } => self.note = Some(Note { fingerprint, at }),
+            Event::Noted { fingerprint, text } => self.note = Some(Note { fingerprint, text, at }),
             Event::Carried { usage } => self.carried.push((at, usage)),
             Event::Closed { pr, .. } => self.closed_by = pr,
             Event::Paused { .. } | Event::Unpaused { .. } | Event::Unknown => {}
+        }
+    }
+
+    pub fn note_ticket(&mut self, ticket: Ticket) {
+        match self.tickets.iter_mut().find(|known| known.key == ticket.key) {
+            Some(known) => *known = ticket,
+            None => self.tickets.push(ticket),
         }
     }
 

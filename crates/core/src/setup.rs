@@ -1,6 +1,7 @@
 //! What a tracker needs before Shiftwork can use it: labels to create, or states to map to roles.
 
 use crate::item::{Label, Stage, State};
+use crate::prd::PrdNames;
 use crate::role::{Done, PRODUCTION, RoleNames, same_name};
 
 /// The label that opts an item in, where people work in the same states.
@@ -28,15 +29,15 @@ pub fn build_labels(names: &RoleNames) -> Vec<Label> {
     labels
 }
 
-pub fn prd_labels() -> Vec<Label> {
+pub fn prd_labels(names: &PrdNames) -> Vec<Label> {
     vec![
-        label("prd-draft", "C5DEF5", "A PRD that is being written"),
-        label("prd-ready", "FBCA04", "A PRD that is ready to become tickets"),
-        label("prd-in-review", "5319E7", "A PRD that is being checked"),
-        label("prd-blocked", "D93F0B", "A PRD with open questions"),
-        label("prd-ticketed", "0E8A16", "A PRD whose tickets are written"),
-        label("prd-shipped", "1D76DB", "A PRD whose tickets are all done"),
-        label("prd-verified", "0E8A16", "A PRD that a person has checked in production"),
+        label(&names.draft, "C5DEF5", "A PRD that is being written"),
+        label(&names.ready, "FBCA04", "A PRD that is ready to become tickets"),
+        label(&names.in_review, "5319E7", "A PRD that is being checked"),
+        label(&names.blocked, "D93F0B", "A PRD with open questions"),
+        label(&names.ticketed, "0E8A16", "A PRD whose tickets are written"),
+        label(&names.shipped, "1D76DB", "A PRD whose tickets are all done"),
+        label(&names.verified, "0E8A16", "A PRD that a person has checked in production"),
     ]
 }
 

@@ -31,13 +31,16 @@ impl Engine {
             ..Fleet::default()
         };
         let mut busy = 0;
-        for record in self.readable(refs::TASKS, Timestamp::MIN)? {
+        for record in [self.readable(refs::TASKS, Timestamp::MIN)?, self.readable(refs::OPS, Timestamp::MIN)?].concat()
+        {
             let lease = &record.lease;
             let active = matches!(lease.phase, Phase::Working | Phase::Responding)
                 && lease.standing(&self.observe(&record, false)) == Standing::Live;
             let here = lease.current_holder().is_some_and(|holder| holder.clone.as_ref() == Some(&identity.clone));
             busy += u32::from(active && here);
-            fleet.open_prs += u32::from(active || matches!(lease.phase, Phase::AwaitingReview | Phase::Responding));
+            let is_item = matches!(record.subject, Subject::Item(_));
+            fleet.open_prs +=
+                u32::from(is_item && (active || matches!(lease.phase, Phase::AwaitingReview | Phase::Responding)));
         }
         Ok(Fleet { busy: Some(busy), ..fleet })
     }

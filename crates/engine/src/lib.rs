@@ -7,7 +7,9 @@ mod observation;
 mod operation;
 mod overview;
 mod people;
+mod product;
 mod progress;
+mod rehearsal;
 mod steps;
 mod survey;
 mod tenure;
@@ -16,15 +18,17 @@ mod workers;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
-use shiftwork_core::ports::{Agent, Forge, Tracker, Workspace};
+use shiftwork_core::ports::{Agent, Forge, PrdSource, Tracker, Workspace};
 use shiftwork_core::secrets::Secrets;
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_lease::{Clock, ItemId, Leases, Oid, RefStore, refs};
 
-pub use cycles::{Entry, IntakeReport, Mode, RepairReport, RunReport};
+pub use cycles::{Entry, IntakeReport, Mode, Queues, RepairReport, RunReport};
 pub use observation::observe;
 pub use overview::{Case, Overview};
+pub use product::{Discovery, Filed, Request};
 pub use progress::{Observer, Progress};
+pub use rehearsal::Rehearsal;
 pub use steps::Outcome;
 pub use survey::Judged;
 pub use workers::Worked;
@@ -34,6 +38,7 @@ pub struct Ports {
     pub clock: Arc<dyn Clock>,
     pub leases: Leases,
     pub tracker: Arc<dyn Tracker>,
+    pub source: Option<Arc<dyn PrdSource>>,
     pub forge: Arc<dyn Forge>,
     pub agent: Arc<dyn Agent>,
     pub workspace: Arc<dyn Workspace>,
@@ -47,6 +52,8 @@ pub struct Settings {
     pub secrets: Secrets,
     /// Decide everything and write nothing.
     pub dry_run: bool,
+    /// In a dry run, still have a PRD planned and checked. The leases must then be on a [`Rehearsal`].
+    pub rehearse_plans: bool,
     /// Once set, every job saves its work and hands its lease back.
     pub shutdown: Arc<AtomicBool>,
 }
@@ -55,13 +62,20 @@ pub struct Engine {
     ports: Ports,
     settings: Settings,
     preflighted: AtomicBool,
+    source_preflighted: AtomicBool,
     /// How many agents this process has started.
     launches: AtomicU32,
 }
 
 impl Engine {
     pub fn new(ports: Ports, settings: Settings) -> Self {
-        Self { ports, settings, preflighted: AtomicBool::new(false), launches: AtomicU32::new(0) }
+        Self {
+            ports,
+            settings,
+            preflighted: AtomicBool::new(false),
+            source_preflighted: AtomicBool::new(false),
+            launches: AtomicU32::new(0),
+        }
     }
 
     pub fn ports(&self) -> &Ports {

@@ -10,7 +10,7 @@ use crate::operation::subject;
 impl Engine {
     /// For something that only one machine can have caused.
     pub(crate) fn notify(&self, event: &str, id: Option<&ItemId>, reason: &str, next: Option<&str>) {
-        let Some(hook) = &self.config().hooks.notify else { return };
+        let Some(hook) = self.config().hooks.notify.as_ref().filter(|_| !self.settings.dry_run) else { return };
         let reason = self.settings.secrets.redact(&one_line(reason, 1000));
         let variables = [
             ("SHIFTWORK_EVENT", event.to_owned()),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use shiftwork_core::ports::Workspace;
-use shiftwork_lease::{Leases, Observation, Record, Subject};
+use shiftwork_lease::{Leases, Observation, Record};
 
 /// With `locked`, the caller holds the item's file lock.
 pub fn observe(
@@ -15,13 +15,12 @@ pub fn observe(
     now: Timestamp,
 ) -> Observation {
     let (identity, lease) = (leases.identity(), &record.lease);
-    let held_item = lease.phase.is_held() && matches!(record.subject, Subject::Item(_));
     Observation {
         now,
         clone: identity.clone.clone(),
         ttl: identity.ttl,
         unchanged_for: stood_still(record, lease.ttl_or(identity.ttl), workspace, now).unwrap_or_default(),
-        lock_is_free: held_item && (locked || workspace.lock_is_free(&lease.task_id)),
+        lock_is_free: lease.phase.is_held() && (locked || workspace.lock_is_free(&lease.task_id)),
     }
 }
 

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use shiftwork_core::Result;
 use shiftwork_core::item::Problem;
+use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Facts, Fleet, Hold, Verdict, Wait, select};
 use shiftwork_core::wording::{self, Explanation};
 use shiftwork_lease::ledger::Usage;
-use shiftwork_lease::{ItemId, Record};
+use shiftwork_lease::{Record, Subject};
 
 use crate::{Engine, Judged};
 
@@ -27,6 +28,11 @@ impl Case {
         wording::explain(&facts.id, verdict, self.hold.as_ref(), facts.now)
     }
 
+    /// Its role in a word, which for a PRD is one of a PRD's own.
+    pub fn role_name(&self) -> &'static str {
+        self.judged.facts.prd.as_ref().map_or(self.role.as_str(), |known| known.prd.role.as_str())
+    }
+
     /// Whether intake would take it, limits aside.
     pub fn is_ready(&self) -> bool {
         matches!(&self.judged.verdict, Verdict::Do(step) if step.start().is_some() && self.role == Role::Ready)
@@ -43,9 +49,10 @@ pub struct Overview {
 }
 
 impl Engine {
-    pub fn overview(&self, roles: &[Role]) -> Result<Overview> {
+    pub fn overview(&self, roles: &[Role], prd_roles: &[PrdRole]) -> Result<Overview> {
         let mut survey = self.look()?;
-        let (candidates, mut problems) = survey.candidates(roles)?;
+        let (mut candidates, mut problems) = survey.candidates(roles)?;
+        survey.add_prds(prd_roles, &mut candidates, &mut problems);
         let mut cases = vec![];
         for candidate in candidates {
             let name = candidate.facts.id.to_string();
@@ -66,22 +73,22 @@ impl Engine {
     }
 
     /// The case with all of its facts, and the archive of its last life.
-    pub fn why(&self, id: &ItemId) -> Result<(Case, Option<Arc<Record>>)> {
+    pub fn why(&self, subject: &Subject) -> Result<(Case, Option<Arc<Record>>)> {
         let survey = self.look()?;
-        let mut judged = survey.judge(survey.read(id, false)?)?;
+        let mut judged = survey.judge(survey.read_subject(subject, false)?)?;
         let everything = |facts: &Facts| {
             facts.blockers()?;
             facts.children()?;
             facts.lease.as_ref().map_or(Ok(None), |_| facts.pull()).map(drop)
         };
         if let Err(error) = survey.apply(&mut judged.facts, |facts, _| everything(facts)) {
-            self.warn(Some(id), &format!("some facts cannot be read: {error}"));
+            self.warn(Some(subject.id()), &format!("some facts cannot be read: {error}"));
         }
         let hold = match &judged.verdict {
             Verdict::Do(step) => self.fleet()?.holds(step, self.config()),
             _ => None,
         };
-        let archive = self.ports.leases.archived(&(&judged.facts.id).into()).ok().flatten();
+        let archive = self.ports.leases.archived(&judged.facts.subject).ok().flatten();
         Ok((self.case(judged, hold), archive))
     }
 

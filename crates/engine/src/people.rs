@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use shiftwork_core::ports::{Entrance, Unwatched};
+use shiftwork_core::prd::PrdRole;
 use shiftwork_core::recall::Recall;
 use shiftwork_core::role::Role;
-use shiftwork_core::rules::{Step, Verdict, Wait};
+use shiftwork_core::rules::{Facts, Step, Verdict, Wait};
 use shiftwork_core::text::shorten;
 use shiftwork_core::{Error, ErrorKind, Result, wording};
 use shiftwork_lease::ledger::{Block, Cause};
@@ -20,15 +21,35 @@ const MAX_ANSWER_BYTES: usize = 100_000;
 const TAKE_POLL: Duration = Duration::from_millis(500);
 
 impl Engine {
-    /// Runs `action` on an item that is in a working role and that nobody holds.
-    fn by_hand<T>(&self, id: &ItemId, action: impl FnOnce(&Seat<'_>) -> Result<T>) -> Result<T> {
+    /// The build item or the PRD that a person means by `text`. A build item with work to do comes first.
+    pub fn identify(&self, text: &str) -> Result<Subject> {
+        let item = self.ports.tracker.identify(text);
+        if self.ports.source.is_none() {
+            return item.map(Subject::Item);
+        }
         let survey = self.look()?;
-        let id = &survey.read(id, false)?.facts.id;
-        let tree = self.lock(id)?;
-        let judged = survey.judge(survey.read(id, true)?)?;
+        let build = item.as_ref().ok().and_then(|id| survey.read(id, false).ok());
+        let is_live =
+            |facts: &Facts| facts.lease.is_some() || facts.item.as_ref().is_some_and(|item| item.role != Role::Other);
+        if build.as_ref().is_none_or(|build| !is_live(&build.facts))
+            && let Some(prd) = survey.read_prd(text, false)?
+            && (build.is_none() || prd.facts.prd.as_ref().is_some_and(|known| known.prd.role != PrdRole::Other))
+        {
+            return Ok(prd.facts.subject);
+        }
+        item.map(Subject::Item)
+    }
+
+    /// Runs `action` on an item that is in a working role and that nobody holds.
+    fn by_hand<T>(&self, subject: &Subject, action: impl FnOnce(&Seat<'_>) -> Result<T>) -> Result<T> {
+        let survey = self.look()?;
+        let subject = &survey.read_subject(subject, false)?.facts.subject;
+        let tree = self.lock(subject)?;
+        let judged = survey.judge(survey.read_subject(subject, true)?)?;
+        let id = &judged.facts.id;
         let role = judged.facts.role(self.ports.tracker.traits());
         if let Verdict::Wait(Wait::Running { owner }) = &judged.verdict {
-            return Err(LeaseError::Conflict { subject: id.into(), owner: owner.clone() }.into());
+            return Err(LeaseError::Conflict { subject: subject.clone(), owner: owner.clone() }.into());
         } else if !role.is_working() {
             return Err(Error::failed(format!("{id} is {role}")).hint("Mark it ready first."));
         } else if let Verdict::Do(Step::CloseOut(pr)) = &judged.verdict {
@@ -38,12 +59,13 @@ impl Engine {
         action(&Seat { survey: &survey, judged: &judged, tree: &*tree })
     }
 
-    pub fn answer(&self, id: &ItemId, by: &str, text: &str) -> Result<()> {
+    pub fn answer(&self, subject: &Subject, by: &str, text: &str) -> Result<()> {
+        let id = subject.id();
         if text.trim().is_empty() {
             return Err(Error::misconfigured("the answer is empty")
                 .hint(format!("To go on without one, run `{}`.", wording::command("retry", id))));
         }
-        self.by_hand(id, |seat| {
+        self.by_hand(subject, |seat| {
             let facts = &seat.judged.facts;
             let block = facts.recall().and_then(|recall| recall.block.as_ref()).map(|(_, block)| block);
             if block.is_none() && facts.role(self.ports.tracker.traits()) != Role::Blocked {
@@ -51,7 +73,11 @@ impl Engine {
                     .hint(format!("`{}` says where it stands.", wording::command("why", id))));
             }
             // The answer is to the item as it reads now.
-            let revision = facts.item.as_ref().map(|item| item.revision.clone()).filter(|_| self.role_in_lease());
+            let revision = facts
+                .item
+                .as_ref()
+                .map(|item| item.revision.clone())
+                .filter(|_| self.role_in_lease() && facts.prd.is_none());
             let stale = block.is_none()
                 || (revision.is_some() && facts.recall().is_some_and(|recall| recall.revision != revision));
             let restated = block.cloned().unwrap_or(Block::new(Cause::Person, wording::BLOCKED_BY_PERSON));
@@ -63,8 +89,10 @@ impl Engine {
     }
 
     /// Frees the item with a fresh allowance. With `fresh`, returns the refs in which its work was set aside.
-    pub fn retry(&self, id: &ItemId, by: &str, fresh: bool) -> Result<Vec<String>> {
-        self.by_hand(id, |seat| {
+    pub fn retry(&self, subject: &Subject, by: &str, fresh: bool) -> Result<Vec<String>> {
+        // A PRD has no branch to set aside.
+        let (id, fresh) = (subject.id(), fresh && matches!(subject, Subject::Item(_)));
+        self.by_hand(subject, |seat| {
             let facts = &seat.judged.facts;
             let unblocked = facts.recall().is_none_or(|recall| recall.block.is_none());
             let parks = fresh || facts.phase() != Some(Phase::AwaitingReview);
@@ -76,7 +104,10 @@ impl Engine {
                 fresh,
                 revision: facts.item.as_ref().map(|item| item.revision.clone()),
             });
-            if facts.lease.is_none() && !fresh && matches!(seat.judged.verdict, Verdict::Do(Step::Work { .. })) {
+            if facts.lease.is_none()
+                && !fresh
+                && matches!(seat.judged.verdict, Verdict::Do(Step::Work { .. } | Step::Plan { .. }))
+            {
                 return Ok(vec![]);
             }
             if !fresh && facts.recall().is_some_and(Recall::is_taken) && self.is_workplace(facts.recall()) {
@@ -114,16 +145,19 @@ impl Engine {
     }
 
     /// The items that Shiftwork blocked and that nobody has freed.
-    pub fn blocked_items(&self) -> Result<Vec<ItemId>> {
+    pub fn blocked_items(&self) -> Result<Vec<Subject>> {
         self.ports.store.sync()?;
-        let records =
-            self.ports.leases.list(refs::TASKS, Timestamp::MIN)?.into_iter().filter_map(|(_, reading)| reading.ok());
+        let mut leases = self.ports.leases.list(refs::TASKS, Timestamp::MIN)?;
+        if self.ports.source.is_some() {
+            leases.extend(self.ports.leases.list(&format!("{}{}/", refs::OPS, crate::product::PRD), Timestamp::MIN)?);
+        }
+        let records = leases.into_iter().filter_map(|(_, reading)| reading.ok());
         let stopped = |recall: Recall| {
             !recall.retried && recall.cause().is_some_and(|cause| !matches!(cause, Cause::Person | Cause::Taken))
         };
         let blocked =
             records.filter(|record| record.lease.phase == Phase::Blocked && stopped(Recall::of(&record.ledger)));
-        Ok(blocked.map(|record| record.subject.id().clone()).collect())
+        Ok(blocked.map(|record| record.subject.clone()).collect())
     }
 
     /// Stops whoever works on the item, parks it for a person, and returns its worktree here.
@@ -133,7 +167,7 @@ impl Engine {
             return Ok(self.ports.workspace.worktree_path(id));
         }
         self.dislodge(id, by)?;
-        self.by_hand(id, |seat| {
+        self.by_hand(&id.into(), |seat| {
             let (facts, clone) = (&seat.judged.facts, self.ports.leases.identity().clone.clone());
             let ours = self.is_workplace(facts.recall());
             let events =

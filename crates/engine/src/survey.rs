@@ -8,6 +8,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use shiftwork_core::item::{Item, Problem, Relative};
+use shiftwork_core::ports::Traits;
+use shiftwork_core::prd::PrdRole;
 use shiftwork_core::pull::{PullRequest, PullState};
 use shiftwork_core::recall::Recall;
 use shiftwork_core::role::Role;
@@ -43,6 +45,8 @@ pub(crate) struct Survey<'e> {
     account: Option<String>,
     repos: Repos,
     default_branch: String,
+    /// A PRD keeps its role and its comments in its source, whatever the tracker does.
+    prd_traits: Traits,
     /// The queue, once it has been listed.
     listed: Option<HashMap<ItemId, Item>>,
     cycles: Mutex<Cycles>,
@@ -69,6 +73,7 @@ impl Engine {
             account: tracker.account()?,
             repos: Repos::new(&self.settings.repo, &config.repos, &tracker.labels()?),
             default_branch,
+            prd_traits: Traits { role_in_lease: false, ..tracker.traits().clone() },
             listed: None,
             cycles: Mutex::default(),
         })
@@ -105,6 +110,27 @@ impl Survey<'_> {
             engine.preflighted.store(true, Ordering::Relaxed);
         }
         Ok(())
+    }
+
+    pub fn preflight_source(&self) -> Result<()> {
+        if !self.engine.source_preflighted.load(Ordering::Relaxed) {
+            self.engine.source()?.preflight(&[&PrdRole::WORKING[..], &[PrdRole::Shipped]].concat())?;
+            self.engine.source_preflighted.store(true, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    pub fn listed(&self, id: &ItemId) -> Option<&Item> {
+        self.listed.as_ref()?.get(id)
+    }
+
+    pub fn read_subject(&self, subject: &Subject, locked: bool) -> Result<Candidate> {
+        match subject {
+            Subject::Item(id) => self.read(id, locked),
+            Subject::Operation { key, .. } => {
+                self.read_prd(key.as_str(), locked)?.ok_or_else(|| Error::not_found(format!("there is no PRD {key}")))
+            }
+        }
     }
 
     /// Every item in one of `roles` and every item with a lease, in intake's order.
@@ -168,7 +194,7 @@ impl Survey<'_> {
         Ok(None)
     }
 
-    fn candidate(&self, id: &ItemId, item: Option<Item>, record: Option<Arc<Record>>, locked: bool) -> Candidate {
+    pub fn candidate(&self, id: &ItemId, item: Option<Item>, record: Option<Arc<Record>>, locked: bool) -> Candidate {
         let lease = record.as_ref().map(|record| LeaseFacts {
             standing: record.lease.standing(&self.engine.observe(record, locked)),
             lease: record.lease.clone(),
@@ -194,8 +220,13 @@ impl Survey<'_> {
 
     /// Applies a rule, reading whatever it asks for.
     pub fn apply<T>(&self, facts: &mut Facts, rule: impl Fn(&Facts, &Policy<'_>) -> Result<T, Fact>) -> Result<T> {
+        let account = facts.prd.as_ref().map(|_| self.engine.source()?.account()).transpose()?;
+        let policy = match &account {
+            Some(account) => Policy { traits: &self.prd_traits, account: account.as_deref(), ..self.policy() },
+            None => self.policy(),
+        };
         loop {
-            match rule(facts, &self.policy()) {
+            match rule(facts, &policy) {
                 Ok(conclusion) => return Ok(conclusion),
                 Err(fact) => self.fetch(facts, fact)?,
             }
@@ -203,11 +234,15 @@ impl Survey<'_> {
     }
 
     fn fetch(&self, facts: &mut Facts, fact: Fact) -> Result<()> {
+        if let Some(known) = facts.prd.clone() {
+            return self.fetch_for_prd(facts, &known.prd, fact);
+        }
         let (tracker, item) = (&self.engine.ports.tracker, facts.item.as_ref());
         match fact {
             Fact::History => facts.history = Some(item.map_or(Ok(Default::default()), |item| tracker.history(item))?),
             Fact::Children => facts.children = Some(item.map_or(Ok(vec![]), |item| self.children(item))?),
             Fact::Blockers => facts.blockers = Some(item.map_or(Ok(Default::default()), |item| self.blockers(item))?),
+            Fact::Document => return Err(Error::failed(format!("{} is not a PRD", facts.id))),
             Fact::Pull => match &facts.lease {
                 Some(leased) => facts.pull = Some(self.bound_pull(&leased.lease)?),
                 None if facts.history.is_none() => self.fetch(facts, Fact::History)?,
@@ -254,6 +289,10 @@ impl Survey<'_> {
         }
         let is_open = |link: &Relative| link.role.as_ref().is_ok_and(|role| role.is_working() || *role == Role::Other);
         links.into_iter().filter(is_open).map(|link| link.id).collect()
+    }
+
+    pub fn counted_role(&self, id: &ItemId, role: Role) -> Role {
+        self.in_flight(Relative { id: id.clone(), role: Ok(role.clone()), closed_at: None }).role.unwrap_or(role)
     }
 
     /// Gives a relative the role that its lease adds up to.

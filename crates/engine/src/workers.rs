@@ -143,7 +143,7 @@ impl Engine {
 
     fn worker(&self, id: &ItemId, choose: impl Fn(&Seat<'_>, &Judged) -> Result<Choice>) -> Result<Worked> {
         let id = &self.look()?.read(id, false)?.facts.id;
-        let tree = self.lock(id)?;
+        let tree = self.lock(&id.into())?;
         for attempt in 0..TRIES {
             let survey = if attempt == 0 { self.survey()? } else { self.look()? };
             let judged = survey.judge(survey.read(id, true)?)?;

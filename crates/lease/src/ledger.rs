@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{CloneId, Oid, PrNumber};
+use crate::{CloneId, ItemId, Oid, PrNumber};
 
 /// Entries are written back as they were read, so kinds and fields from a newer version survive.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -99,6 +99,17 @@ pub enum Event {
     /// The repositories that the item belongs to. It keeps the last part, and the others become its siblings.
     Placed {
         parts: Vec<Part>,
+    },
+    /// A PRD's plan has passed the gates. `inputs` names the text and the answers that it was made from.
+    Planned {
+        inputs: String,
+        plan: Value,
+    },
+    /// It replaces any earlier entry with the same key.
+    Ticket(Ticket),
+    /// The plan's tickets were compared with the PRD.
+    Audited {
+        gaps: Vec<Value>,
     },
     SelfReviewed {
         findings: Vec<String>,
@@ -220,6 +231,21 @@ pub struct Part {
     pub scope: String,
     /// The repositories whose parts block this one.
     pub after: Vec<String>,
+}
+
+/// An item that was filed under this lease.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Ticket {
+    pub key: String,
+    pub id: ItemId,
+    pub title: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub location: String,
+    /// The key of its parent.
+    pub parent: Option<String>,
+    /// It has been made ready, or is not to be.
+    pub released: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -28,6 +28,9 @@ pub struct Demo {
     /// Use a real agent, with your own login and at your own cost
     #[arg(long, value_parser = ["claude", "codex"])]
     agent: Option<String>,
+    /// Show a PRD being questioned, answered, ticketed and built
+    #[arg(long)]
+    prd: bool,
     /// A new or empty folder to work in. By default a temporary one
     #[arg(long = "dir", value_name = "DIR")]
     folder: Option<PathBuf>,
@@ -50,20 +53,26 @@ impl Demo {
             })?;
         }
         let root = scratch_folder(self.folder.map(|folder| context.dir.join(folder)))?;
-        sample::create(&root, self.agent.as_deref().unwrap_or("command"), &[YOU, WORKERS[0], WORKERS[1]])?;
+        sample::create(&root, self.prd, self.agent.as_deref().unwrap_or("command"), &[YOU, WORKERS[0], WORKERS[1]])?;
         context.ui.say(&format!("A sample project, its remote and three clones are in {}", root.display()));
         context.ui.say(&match &self.agent {
             Some(agent) => format!("The agent is {agent}."),
             None => {
-                "The agent is a stand-in: a small script that makes the edits that each task lists. No model is called."
+                "The agent is a stand-in: a small script that carries out sentences of one fixed form. No model is called."
                     .into()
             }
         });
         let stage = Stage { context, root, real_agent: self.agent.is_some() };
-        stage.play()?;
+        let (outcome, commands) = if self.prd {
+            stage.play_prd().map(|()| ("The PRD is shipped", "cat prds/french.md\n  shiftwork log french"))?
+        } else {
+            stage.play().map(|()| {
+                ("T-1 is merged and closed, and T-2 awaits your review", "shiftwork review show 2\n  shiftwork why T-1")
+            })?
+        };
         let yours = stage.root.join(YOU);
         let text = format!(
-            "\nT-1 is merged and closed, and T-2 awaits your review. To go on:\n  cd {}\n  shiftwork review show 2\n  shiftwork why T-1\n\
+            "\n{outcome}. To go on:\n  cd {}\n  {commands}\n\
              In your own project, start with `shiftwork init`.",
             shell_word(&yours.to_string_lossy())
         );
@@ -115,7 +124,61 @@ impl Stage<'_> {
         self.heading("Every change of T-1's lease is a commit");
         self.show(YOU, &["lease", "log", "T-1"])?;
         self.show(YOU, &["status"])?;
-        Git::new(&self.root.join(YOU), ["pull", "--quiet", "--ff-only"]).run()
+        self.git(&["pull", "--quiet", "--ff-only"])
+    }
+
+    fn play_prd(&self) -> Result<()> {
+        let [first, second] = WORKERS;
+        self.heading("A PRD is marked ready, with one thing left open");
+        self.show_prd()?;
+        self.heading("Worker A checks it, and asks");
+        self.show(first, &["run", "--until-idle"])?;
+        self.show_prd()?;
+        if self.query(YOU, &["why", "french"])?["verdict"] == "blocked" {
+            self.heading(
+                "You answer in the file. Worker B plans again, writes the tickets, audits them and builds them",
+            );
+            let path = self.root.join(YOU).join(sample::PRD_PATH);
+            std::fs::read_to_string(&path)
+                .and_then(|text| std::fs::write(&path, format!("{text}\n{}\n", sample::ANSWER)))
+                .map_err(Error::io(&path))?;
+            self.context.ui.say(&format!(
+                "{YOU}$ echo {} >>{} && git commit -a && git push",
+                shell_word(sample::ANSWER),
+                sample::PRD_PATH
+            ));
+            self.git(&["commit", "--quiet", "--all", "-m", "Answer the question"])?;
+            self.git(&["push", "--quiet"])?;
+            self.show(second, &["run", "--until-idle"])?;
+        }
+        self.expect("french", "ticketed")?;
+        self.heading("You merge each pull request, and the PRD is shipped");
+        while let Some(open) = self.query(YOU, &["review", "list"])?["reviews"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find(|review| review["state"] == "open")
+        {
+            self.show(YOU, &["review", "merge", &open["number"].to_string()])?;
+            self.show(second, &["run", "--until-idle"])?;
+        }
+        self.expect("french", "done")?;
+        self.show_prd()
+    }
+
+    fn show_prd(&self) -> Result<()> {
+        self.git(&["pull", "--quiet", "--ff-only"])?;
+        let path = self.root.join(YOU).join(sample::PRD_PATH);
+        self.context.ui.say(&format!("{YOU}$ git pull && cat {}", sample::PRD_PATH));
+        std::fs::read_to_string(&path)
+            .map_err(Error::io(&path))?
+            .lines()
+            .for_each(|line| self.context.ui.say(format!("    {line}").trim_end()));
+        Ok(())
+    }
+
+    fn git(&self, args: &[&str]) -> Result<()> {
+        Git::new(&self.root.join(YOU), args).run()
     }
 
     /// Says whether it came to that. A real agent may finish before its first checkpoint.

@@ -1,4 +1,4 @@
-//! The demo's project: a greeter, its test, and two tasks.
+//! The demo's project: a greeter, its test, and either two tasks or a PRD.
 
 use std::fs;
 use std::path::Path;
@@ -8,6 +8,9 @@ use shiftwork_git::Git;
 
 pub const FEEDBACK: &str =
     "Please say so in the README too. Append `It speaks English, French and German.` to `README.md`.";
+
+pub const PRD_PATH: &str = "prds/french.md";
+pub const ANSWER: &str = "Use the formal one. Append `fr Bonjour` to `greetings.txt`.";
 
 const FILES: &[(&str, &str)] = &[
     ("README.md", "# Greeter\n\n`sh greet.sh en` says hello.\n"),
@@ -19,6 +22,16 @@ const FILES: &[(&str, &str)] = &[
         "#!/bin/sh\nwhile read -r language; do\n    [ -n \"$(sh greet.sh \"$language\")\" ] || { echo \"no greeting for $language\"; exit 1; }\ndone <languages.txt\n",
     ),
     ("stand-in.sh", include_str!("stand-in.sh")),
+];
+
+const PRDS: &[(&str, &str)] = &[(
+    PRD_PATH,
+    "---\nstatus: ready\n---\n# Greet French speakers\n\nFrench speakers are greeted in English today.\n\n\
+     - The README says that we have it: Append `It also speaks French.` to `README.md`.\n\
+     - The French greeting itself is TBD.\n",
+)];
+
+const TASKS: &[(&str, &str)] = &[
     (
         "tasks/T-1.md",
         "---\nid: T-1\nstatus: ready\npriority: high\n---\n# Greet in French and German\n\n\
@@ -33,7 +46,7 @@ const FILES: &[(&str, &str)] = &[
 ];
 
 /// Makes `remote.git` and a clone of it for each of `clones`.
-pub fn create(root: &Path, agent: &str, clones: &[&str]) -> Result<()> {
+pub fn create(root: &Path, prd: bool, agent: &str, clones: &[&str]) -> Result<()> {
     Git::new(root, ["init", "--quiet", "--bare", "--initial-branch=main", "remote.git"]).run()?;
     for (at, name) in clones.iter().enumerate() {
         let settings = [
@@ -47,14 +60,17 @@ pub fn create(root: &Path, agent: &str, clones: &[&str]) -> Result<()> {
         let dir = root.join(name);
         if at == 0 {
             let command = if agent == "command" { "command = [\"sh\", \"stand-in.sh\"]\n" } else { "" };
-            let config = format!("checks = [\"sh test.sh\"]\n\n[agent]\nkind = \"{agent}\"\n{command}");
-            fs::create_dir(dir.join("tasks")).map_err(Error::io(&dir))?;
-            for (path, text) in FILES.iter().chain(&[("shiftwork.toml", &*config)]) {
+            let config =
+                format!("source = \"files\"\nchecks = [\"sh test.sh\"]\n\n[agent]\nkind = \"{agent}\"\n{command}");
+            fs::create_dir(dir.join(if prd { "prds" } else { "tasks" })).map_err(Error::io(&dir))?;
+            for (path, text) in
+                FILES.iter().chain(if prd { PRDS } else { TASKS }).chain(&[("shiftwork.toml", &*config)])
+            {
                 fs::write(dir.join(path), text).map_err(Error::io(&dir))?;
             }
             Git::new(&dir, ["symbolic-ref", "HEAD", "refs/heads/main"]).run()?;
             Git::new(&dir, ["add", "--force", "."]).run()?;
-            Git::new(&dir, ["commit", "--quiet", "-m", "Add a greeter and two tasks"]).run()?;
+            Git::new(&dir, ["commit", "--quiet", "-m", "Add a greeter, and work to do on it"]).run()?;
             Git::new(&dir, ["push", "--quiet", "--set-upstream", "origin", "main"]).run()?;
         }
     }

@@ -57,6 +57,18 @@ impl Init {
                 }
             }
         }
+        if config.source.is_some() {
+            match Project::open(context, layers.clone()).and_then(|project| labels::define_for_prds(context, &project))
+            {
+                Ok(created) => lines.extend(labels_line(context, &created)),
+                Err(error) => {
+                    context
+                        .ui
+                        .warn(&format!("the source of PRDs is not set up: {error} Then run `shiftwork init` again."));
+                    failed = true;
+                }
+            }
+        }
         if is_new {
             let text = format!("{HEADER}{}", Layer::to_toml(&[layers, context.assignments()?].concat())?);
             if !context.dry_run {
@@ -98,13 +110,14 @@ fn prepare_tracker(
     let tracker = project.tracker()?;
     let created = labels::define_missing(context, &*tracker, &labels::needed(&project, &*tracker))?;
     if tracker.traits().roles_are_labels {
-        lines.extend(
-            (!created.is_empty())
-                .then(|| format!("{} the labels {}.", context.did("Created", "create"), created.join(", "))),
-        );
+        lines.extend(labels_line(context, &created));
         return Ok(());
     }
     tracker.preflight(&workflow::roles(&project, &*tracker))
+}
+
+fn labels_line(context: &Context, created: &[String]) -> Option<String> {
+    (!created.is_empty()).then(|| format!("{} the labels {}.", context.did("Created", "create"), created.join(", ")))
 }
 
 fn make_remote(context: &Context, repo: &Repo, name: &str) -> Result<String> {

@@ -12,6 +12,7 @@ pub const FILES: [&str; 2] = [".lisa.config.json", ".lisa.config.local.json"];
 /// Taken over in snake case, along with anything under them.
 const PATHS: &[&str] = &[
     "tracker",
+    "source",
     "repo",
     "github.org",
     "github.repo",
@@ -26,6 +27,14 @@ const PATHS: &[&str] = &[
     "linear.teamKey",
     "linear.labels.build",
     "linear.workflow",
+    "github.labels.prd",
+    "linear.labels.prd",
+    "confluence.spaceKey",
+    "confluence.parentPageId",
+    "confluence.parents",
+    "notion.prdDatabaseId",
+    "notion.statusProperty",
+    "notion.values",
     "deploy.branches",
     "intake.assignee",
     "intake.repair.maxCandidates",
@@ -92,10 +101,14 @@ fn setting(source: &str, key: &str, value: Value) -> Option<Layer> {
     let layer = match value {
         // `false` takes back what the shared file says.
         Value::Bool(false) => Layer::of(source, &ours, json!(null)),
-        _ => Layer::from_assignment(source, &ours, &if key == "tracker" { text.to_lowercase() } else { text }),
+        _ => Layer::from_assignment(
+            source,
+            &ours,
+            &if ["tracker", "source"].contains(&key) { text.to_lowercase() } else { text },
+        ),
     };
     // Under a path that we know, Lisa may have more roles than we do.
-    let optional = !rest.is_empty() || value == Value::Bool(false);
+    let optional = !rest.is_empty() || key == "source" || value == Value::Bool(false);
     (!optional || layer.check().is_ok()).then_some(layer)
 }
 

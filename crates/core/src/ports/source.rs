@@ -23,6 +23,11 @@ pub trait PrdSource: Send + Sync {
     /// The id of the PRD that a person means by `text`, such as its address. `None` if it cannot be one of this source's.
     fn identify(&self, text: &str) -> Option<ItemId>;
 
+    /// What its lease is named: the same in every repository that shares the queue, and known to `identify`.
+    fn lease_key(&self, id: &ItemId) -> ItemId {
+        id.clone()
+    }
+
     /// The PRDs in any of `roles`, and those that cannot be read. A read that stopped short is an error.
     fn list(&self, roles: &[PrdRole]) -> Result<(Vec<Prd>, Vec<Problem>)>;
 

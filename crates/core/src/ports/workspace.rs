@@ -101,6 +101,12 @@ pub trait Worktree: Send + Sync {
 }
 
 /// Removed when dropped.
-pub trait Scratch {
+pub trait Scratch: Sync {
     fn place(&self) -> Launch;
+
+    /// Copies files in and runs the `setup` hook.
+    fn set_up(&self, watch: &dyn Watch) -> Result<Ran>;
+
+    /// Runs `command`, and keeps whatever it started alive until `watch` says stop. It returns sooner only if that fails.
+    fn serve(&self, command: &str, watch: &dyn Watch) -> Result<Ran>;
 }

@@ -4,13 +4,15 @@ use shiftwork_lease::ledger::{Block, Cause};
 use shiftwork_lease::{Phase, Standing};
 
 use super::review::{self, PrVerdict};
-use super::{Fact, Facts, LeaseFacts, Policy, Respond, Start, Step, Verdict, Wait, gates, limits, repair};
+use super::{Fact, Facts, LeaseFacts, Policy, Respond, Start, Step, Verdict, Wait, gates, limits, prd, repair};
 use crate::pull::{PullRequest, PullState};
 use crate::role::Role;
 use crate::wording;
 
 pub fn decide(facts: &Facts, policy: &Policy<'_>) -> Verdict {
-    rows(facts, policy).unwrap_or_else(Verdict::Need)
+    let verdict =
+        facts.prd.as_ref().map_or_else(|| rows(facts, policy), |known| prd::rows(facts, policy, known.prd.role));
+    verdict.unwrap_or_else(Verdict::Need)
 }
 
 fn rows(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
@@ -70,6 +72,9 @@ pub(super) fn merged(facts: &Facts) -> Result<Option<&PullRequest>, Fact> {
 
 /// The gates that every start passes, whatever called for it.
 pub(super) fn begin(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<Verdict, Fact> {
+    if facts.prd.is_some() {
+        return prd::begin(facts, policy, start);
+    }
     if let Some(wait) = gates::untrusted(facts, policy, start)? {
         return Ok(Verdict::Wait(wait));
     }

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use shiftwork_lease::{ItemId, Lease, Phase, Standing, Tip};
+use shiftwork_lease::{ItemId, Lease, Phase, Standing, Subject, Tip};
 
 use super::Targets;
+use super::prd::PrdFacts;
 use super::scope::Repos;
 use crate::Config;
 use crate::item::{History, Item, Person, Relative};
@@ -45,6 +46,8 @@ pub enum Fact {
     Children,
     Blockers,
     History,
+    /// The text of a PRD.
+    Document,
 }
 
 #[derive(Debug, Clone)]
@@ -73,6 +76,10 @@ pub struct Child {
 #[derive(Debug, Clone)]
 pub struct Facts {
     pub id: ItemId,
+    /// What its lease is on.
+    pub subject: Subject,
+    /// Set for a PRD, which `item` then mirrors.
+    pub prd: Option<PrdFacts>,
     pub now: Timestamp,
     /// `None` if it was deleted.
     pub item: Option<Item>,
@@ -87,7 +94,19 @@ pub struct Facts {
 
 impl Facts {
     pub fn new(id: ItemId, now: Timestamp, item: Option<Item>, lease: Option<LeaseFacts>) -> Self {
-        Self { id, now, item, lease, branch: None, pull: None, children: None, blockers: None, history: None }
+        Self {
+            subject: Subject::from(&id),
+            prd: None,
+            id,
+            now,
+            item,
+            lease,
+            branch: None,
+            pull: None,
+            children: None,
+            blockers: None,
+            history: None,
+        }
     }
 
     /// The role that counts. Where the tracker's word does not change while an item is in flight, the lease says
@@ -104,7 +123,7 @@ impl Facts {
         if recall.is_taken() {
             return Role::Claimed;
         }
-        if !traits.role_in_lease {
+        if !traits.role_in_lease || self.prd.is_some() {
             return if recall.retried && item.role == Role::Blocked { Role::Ready } else { item.role.clone() };
         }
         let edited = recall.revision.as_ref() != Some(&item.revision);

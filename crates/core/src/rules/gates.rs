@@ -3,7 +3,7 @@
 use super::scope::Placement;
 use super::{Child, Fact, Facts, Policy, Start, Step, Verdict, Wait, notes};
 use crate::config::DoneWhen;
-use crate::item::Relative;
+use crate::item::{Item, Relative};
 use crate::role::{Done, Role, same_login, same_name};
 use crate::wording;
 
@@ -108,12 +108,17 @@ pub fn roll_up(children: &[Child], done: &Done) -> Option<Role> {
     )
 }
 
+fn container_type<'a>(item: &'a Item, policy: &Policy<'_>) -> Option<&'a String> {
+    item.kind
+        .as_ref()
+        .filter(|kind| policy.config.intake.container_types.iter().any(|container| same_name(container, kind)))
+}
+
 /// The verdict on an item that no agent may get, or `None` for a leaf.
 pub(super) fn container(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Verdict>, Fact> {
     let Some(item) = &facts.item else { return Ok(None) };
     let children = facts.children()?;
-    let types = &policy.config.intake.container_types;
-    let by_type = item.kind.as_ref().filter(|kind| types.iter().any(|container| same_name(container, kind)));
+    let by_type = container_type(item, policy);
     let Some(target) = roll_up(children, &policy.traits.names.done).or(by_type.map(|_| Role::Blocked)) else {
         return Ok(None);
     };
@@ -162,7 +167,11 @@ pub(super) fn container(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Ver
 pub fn after_child(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Step>, Fact> {
     let movable = match facts.role(policy.traits) {
         Role::Closed | Role::Dropped => false,
-        Role::Other => !policy.traits.role_in_lease,
+        // A draft task file is a person's, unless its type says that it only holds others.
+        Role::Other => {
+            !policy.traits.role_in_lease
+                || facts.item.as_ref().is_some_and(|item| container_type(item, policy).is_some())
+        }
         _ => true,
     };
     if !movable || facts.lease.is_some() || not_ours(facts, policy).is_some() {

@@ -6,6 +6,7 @@ mod gates;
 mod graph;
 pub mod limits;
 pub mod notes;
+pub mod prd;
 pub mod repair;
 pub mod review;
 pub mod scope;

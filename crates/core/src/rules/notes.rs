@@ -40,6 +40,10 @@ impl NoteDraft {
     }
 }
 
+pub fn was_ever_posted(draft: &NoteDraft, history: &History) -> bool {
+    history.comments.iter().any(|note| is_ours(note) && fingerprint_of(note) == Some(&draft.fingerprint))
+}
+
 /// By marker and author together: a person may share the account, and anyone can type the marker.
 pub fn is_ours(comment: &Comment) -> bool {
     // Some trackers escape the brackets when they give Markdown back.
@@ -126,14 +130,27 @@ fn due(facts: &Facts, policy: &Policy<'_>, draft: NoteDraft, wait: &Wait) -> Res
         let note = last_note(facts.history()?).filter(|note| fingerprint_of(note) == Some(&draft.fingerprint));
         note.map(|note| (note.last_written(), Some(note.id.clone())))
     };
-    let stale_after = policy.config.intake.repair.stale_after.0;
-    let backoff = if stale_after.is_zero() { DEFAULT_BACKOFF } else { stale_after };
     let wait = Some(Box::new(wait.clone()));
     Ok(match same {
         None => Some(NoteDraft { wait, ..draft }),
         Some((written, replace)) => {
-            let expired = written.checked_add(backoff).is_ok_and(|end| end <= facts.now);
-            (expired || policy.force).then_some(NoteDraft { replace, wait, ..draft })
+            is_out_of_date(written, facts, policy).then_some(NoteDraft { replace, wait, ..draft })
         }
     })
+}
+
+fn is_out_of_date(written: Timestamp, facts: &Facts, policy: &Policy<'_>) -> bool {
+    let stale_after = policy.config.intake.repair.stale_after.0;
+    let backoff = if stale_after.is_zero() { DEFAULT_BACKOFF } else { stale_after };
+    policy.force || written.checked_add(backoff).is_ok_and(|end| end <= facts.now)
+}
+
+/// The ledger's last note again, as an edit of its comment, once the backoff has passed.
+pub(super) fn refreshed(facts: &Facts, policy: &Policy<'_>, wait: &Wait) -> Result<Option<NoteDraft>, Fact> {
+    let note = facts.recall().and_then(|recall| recall.note.as_ref());
+    let Some(note) = note.filter(|note| is_out_of_date(note.at, facts, policy)) else { return Ok(None) };
+    let comment = last_note(facts.history()?).filter(|comment| fingerprint_of(comment) == Some(&note.fingerprint));
+    let draft =
+        NoteDraft { wait: Some(Box::new(wait.clone())), ..NoteDraft::new(note.text.clone(), note.fingerprint.clone()) };
+    Ok(comment.map(|comment| NoteDraft { replace: Some(comment.id.clone()), ..draft }))
 }

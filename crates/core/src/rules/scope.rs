@@ -64,7 +64,7 @@ impl Repos {
         }
     }
 
-    fn find(&self, name: &str) -> Option<&str> {
+    pub fn find(&self, name: &str) -> Option<&str> {
         self.known.iter().map(String::as_str).find(|known| same_name(known, name))
     }
 

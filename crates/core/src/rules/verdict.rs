@@ -30,6 +30,13 @@ pub enum Step {
         start: Start,
         agent: bool,
     },
+    /// Validate a PRD and route it. `job` is the first run that this needs.
+    Plan {
+        start: Start,
+        job: Option<Job>,
+    },
+    /// Mark a PRD whose tickets are all done.
+    Ship,
     Respond(Respond),
     CloseOut(PrNumber),
     /// Save the work and archive.
@@ -68,6 +75,8 @@ pub enum Start {
     Unblocked,
     /// An ordinary round of review.
     Feedback,
+    /// A blocked PRD has a new comment or edit. Shiftwork could mistake its own write for one, so this renews no allowance.
+    Revised,
     Answered {
         researched: bool,
     },
@@ -108,12 +117,16 @@ pub enum Wait {
     Theirs(String),
     Untrusted(String),
     NotReady(Role),
+    /// A PRD with these tickets open, and perhaps more.
+    Ticketed(Vec<ItemId>),
+    /// A PRD that cannot be judged, for this reason.
+    Unreadable(String),
 }
 
 impl Step {
     pub fn start(&self) -> Option<Start> {
         match self {
-            Self::Work { start, .. } | Self::Scope { start, .. } => Some(*start),
+            Self::Work { start, .. } | Self::Scope { start, .. } | Self::Plan { start, .. } => Some(*start),
             Self::Respond(respond) => respond.start,
             _ => None,
         }
@@ -125,6 +138,7 @@ impl Step {
             Self::Work { agent: true, .. } => Some(Job::Implement),
             Self::Respond(Respond { agent: true, .. }) => Some(Job::Respond),
             Self::Scope { agent: true, .. } => Some(Job::Scope),
+            Self::Plan { job, .. } => *job,
             Self::Clarify => Some(Job::Clarify),
             _ => None,
         }
@@ -140,7 +154,7 @@ impl Step {
     pub fn repair_order(&self) -> Option<(u8, Timestamp)> {
         Some(match (self, self.start()) {
             (_, Some(Start::Unblocked)) => (1, Timestamp::MIN),
-            (_, Some(Start::Answered { .. })) => (2, Timestamp::MIN),
+            (_, Some(Start::Answered { .. } | Start::Revised)) => (2, Timestamp::MIN),
             (_, Some(Start::TakeOver { idle_since })) => (3, idle_since),
             (_, Some(Start::Stalled { idle_since })) => (3, idle_since.unwrap_or(Timestamp::MIN)),
             (Self::CloseOut(_) | Self::Block(_) | Self::Park | Self::Withdraw, _) => (3, Timestamp::MIN),

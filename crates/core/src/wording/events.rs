@@ -46,6 +46,18 @@ pub fn event(event: &Event) -> Option<String> {
         Event::Placed { parts } => {
             format!("placed in {}", parts.iter().map(|part| &*part.repo).collect::<Vec<_>>().join(" and "))
         }
+        Event::Planned { plan, .. } => {
+            let count = |key: &str| plan[key].as_array().map_or(0, Vec::len);
+            format!(
+                "planned, with {} and {}",
+                plural(count("tickets"), "ticket"),
+                plural(count("questions"), "question")
+            )
+        }
+        Event::Ticket(ticket) => {
+            format!("{} is {}: {}", ticket.id, if ticket.released { "released" } else { "written" }, ticket.title)
+        }
+        Event::Audited { gaps } => format!("the audit found {}", plural(gaps.len(), "gap")),
         Event::SelfReviewed { findings } => format!("self-review had {}", plural(findings.len(), "finding")),
         Event::Blocked(block) => format!("blocked: {}", block.reason),
         Event::Answered { by, text, .. } => format!("{by} answered: {text}"),

@@ -2,6 +2,7 @@
 
 mod events;
 mod notes;
+mod product;
 mod verdicts;
 
 use jiff::Timestamp;
@@ -9,6 +10,7 @@ use shiftwork_lease::ItemId;
 
 pub use events::*;
 pub use notes::*;
+pub use product::*;
 pub use verdicts::*;
 
 use crate::text::{roughly, shell_word};

@@ -51,6 +51,7 @@ pub fn start_reason(start: Start, now: Timestamp) -> String {
         Start::TakeOver { .. } => "its lease has expired or was handed back".into(),
         Start::Freed => "a person freed it".into(),
         Start::Feedback => "its pull request needs an answer".into(),
+        Start::Revised => "it has a new comment or edit".into(),
         Start::Unblocked => "all of its blockers are cleared".into(),
         Start::Answered { researched: false } => "it has an answer".into(),
         Start::Answered { researched: true } => "research settled its question".into(),
@@ -87,6 +88,8 @@ pub fn explain_step(id: &ItemId, step: &Step, now: Timestamp) -> Explanation {
                 format!("shiftwork pr-respond {}", respond.pr),
             )
         }
+        Step::Plan { start, .. } => ("plan", start_reason(*start, now), run()),
+        Step::Ship => ("ship", "all of its tickets are done".into(), run()),
         Step::CloseOut(pr) => ("close-out", format!("pull request #{pr} is merged"), command("task-close-out", id)),
         Step::Withdraw => {
             ("archive", "a person withdrew it, so its work is saved and its lease archived".into(), run())
@@ -113,6 +116,8 @@ fn explain_wait(id: &ItemId, wait: &Wait, now: Timestamp) -> Explanation {
         Wait::Cycle(_) => ("cycle", true, None),
         Wait::Container { open, .. } => ("container", open.is_empty(), open.first().map(|child| command("why", child))),
         Wait::Blocked(block) => ("blocked", true, Some(way_out(id, block.cause))),
+        Wait::Ticketed(open) => ("ticketed", false, open.first().map(|ticket| command("why", ticket))),
+        Wait::Unreadable(_) => ("unreadable", true, None),
         Wait::Taken => ("taken", false, Some(command("retry", id))),
         Wait::Active { .. } => ("active", false, Some(command("retry", id))),
         Wait::Theirs(_) => ("not-ours", false, None),
@@ -142,6 +147,9 @@ pub(super) fn wait_reason(wait: &Wait, now: Timestamp) -> String {
             format!("the agent asks: {reason}")
         }
         Wait::Blocked(block) => block.reason.clone(),
+        Wait::Ticketed(open) if open.is_empty() => "none of its tickets is open, and none was finished".into(),
+        Wait::Ticketed(open) => format!("it waits for its tickets, such as {}", list(open, ", ")),
+        Wait::Unreadable(cause) => format!("it cannot be read whole, so it is not judged: {cause}"),
         Wait::Taken => TAKEN.into(),
         Wait::Active { since: Some(since) } => format!("someone else has it, and was active {} ago", ago(*since, now)),
         Wait::Active { since: None } => "someone else has it, and there is no time to judge it by".into(),

@@ -1,12 +1,15 @@
 //! Intake: start the first ready item that passes the gates.
 
 use serde::Serialize;
+use shiftwork_core::plan::Plan;
+use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Step, Verdict};
 use shiftwork_core::{Marker, Result, wording};
 
-use super::{Entry, Tried};
-use crate::Engine;
+use super::{Entry, Queues, Tried};
+use crate::survey::Candidate;
+use crate::{Engine, Judged, Outcome};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct IntakeReport {
@@ -16,6 +19,11 @@ pub struct IntakeReport {
     pub started: Option<Entry>,
     /// Ready items that were held back.
     pub skipped: Vec<Entry>,
+    /// PRDs whose tickets are all done.
+    pub shipped: Vec<Entry>,
+    /// In a dry run, the plan that a PRD got.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plan: Option<Plan>,
     pub errors: Vec<Entry>,
     /// A step was tried and failed, as opposed to an item that could not be read.
     pub failed: bool,
@@ -24,18 +32,36 @@ pub struct IntakeReport {
 }
 
 impl Engine {
-    pub fn intake(&self) -> Result<IntakeReport> {
+    fn ship_if_due(&self, judged: &Judged) -> Result<Option<Outcome>> {
+        let Verdict::Do(step @ Step::Ship) = &judged.verdict else { return Ok(None) };
+        match self.try_step(&judged.facts, step, false)? {
+            Tried::Done(outcome) => Ok(Some(outcome)),
+            Tried::Lost(_) => Ok(None),
+            Tried::Failed { error, .. } => Err(error),
+        }
+    }
+
+    pub fn intake(&self, queues: Queues) -> Result<IntakeReport> {
         let mut survey = self.look()?;
-        survey.preflight()?;
-        let (mut candidates, problems) = survey.candidates(&Role::WORKING)?;
+        let (candidates, problems) = survey.open(queues)?;
+        let is_ticketed = |candidate: &Candidate| {
+            candidate.facts.prd.as_ref().is_some_and(|known| known.prd.role == PrdRole::Ticketed)
+        };
+        let (ticketed, mut candidates): (Vec<_>, Vec<_>) = candidates.into_iter().partition(is_ticketed);
         candidates
             .retain(|candidate| matches!(candidate.facts.role(survey.policy().traits), Role::Ready | Role::Mixed));
-        self.flag_problems(&problems);
         let mut report = IntakeReport {
             ready: candidates.len(),
             errors: problems.iter().map(Entry::from).collect(),
             ..IntakeReport::default()
         };
+        for candidate in ticketed {
+            let id = candidate.facts.id.clone();
+            match survey.judge(candidate).and_then(|judged| self.ship_if_due(&judged)) {
+                Ok(outcome) => report.shipped.extend(outcome.map(|outcome| Entry::done(&id, &outcome))),
+                Err(error) => report.errors.push(Entry::new(&id, &error)),
+            }
+        }
         let fleet = self.fleet()?;
         for candidate in candidates.into_iter().take_while(|_| !self.is_shutting_down()) {
             report.examined += 1;
@@ -62,10 +88,13 @@ impl Engine {
                 report.skipped.push(explained(Some(&hold)));
                 break;
             }
-            match self.try_step(&id, step, false)? {
+            match self.try_step(&judged.facts, step, false)? {
                 Tried::Done(outcome) if step.start().is_none() => report.skipped.push(Entry::done(&id, &outcome)),
                 Tried::Done(outcome) => {
                     (report.started, report.marker) = (Some(Entry::done(&id, &outcome)), outcome.marker(&id));
+                    if let Outcome::Validated { plan, .. } = outcome {
+                        report.plan = Some(plan);
+                    }
                     break;
                 }
                 Tried::Lost(reason) => report.skipped.push(Entry::new(&id, &reason)),

@@ -8,7 +8,9 @@ use std::sync::atomic::Ordering;
 
 use serde::Serialize;
 use shiftwork_core::item::Problem;
-use shiftwork_core::rules::{Step, Verdict, Wait};
+use shiftwork_core::prd::PrdRole;
+use shiftwork_core::role::Role;
+use shiftwork_core::rules::{Facts, Step, Verdict, Wait};
 use shiftwork_core::{Error, ErrorKind, Result, wording};
 use shiftwork_lease::ItemId;
 use shiftwork_lease::ledger::Cause;
@@ -17,7 +19,32 @@ pub use intake::IntakeReport;
 pub use repair::RepairReport;
 pub use run::{Mode, RunReport};
 
+use crate::survey::{Candidate, Survey};
 use crate::{Engine, Judged, Outcome};
+
+/// Which items a one-shot cycle looks at.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Queues {
+    pub build: bool,
+    pub prds: bool,
+}
+
+impl Survey<'_> {
+    /// Pre-flights the queues, and lists them.
+    fn open(&mut self, queues: Queues) -> Result<(Vec<Candidate>, Vec<Problem>)> {
+        self.preflight()?;
+        let (mut candidates, mut problems) =
+            if queues.build { self.candidates(&Role::WORKING)? } else { Default::default() };
+        if queues.prds {
+            self.preflight_source()?;
+            let (prds, unreadable) = self.prd_candidates(&PrdRole::WORKING)?;
+            candidates.extend(prds);
+            problems.extend(unreadable);
+        }
+        self.engine.flag_problems(&problems);
+        Ok((candidates, problems))
+    }
+}
 
 /// One line of a report.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -59,12 +86,12 @@ enum Tried {
 
 impl Engine {
     /// An error that would recur on every item ends the cycle.
-    fn try_step(&self, id: &ItemId, step: &Step, force: bool) -> Result<Tried> {
+    fn try_step(&self, facts: &Facts, step: &Step, force: bool) -> Result<Tried> {
         if let Some(job) = step.job().filter(|_| !self.settings.dry_run) {
             self.ports.agent.preflight(job)?;
         }
         let launches = self.launches.load(Ordering::Relaxed);
-        let result = self.carry_out(id, step, force);
+        let result = self.carry_out((&facts.id, &facts.subject), step, force);
         let spent = self.launches.load(Ordering::Relaxed) > launches;
         Ok(match result {
             Ok(Outcome::Changed) => Tried::Lost(Outcome::Changed.to_string()),

@@ -6,7 +6,7 @@ use shiftwork_core::rules::{Hold, Step, Verdict, Wait, repair};
 use shiftwork_core::{Marker, Result, wording};
 use shiftwork_lease::{ItemId, Standing};
 
-use super::{Entry, Tried};
+use super::{Entry, Queues, Tried};
 use crate::survey::Candidate;
 use crate::{Engine, Judged, Outcome};
 
@@ -55,14 +55,12 @@ impl RepairReport {
 
 impl Engine {
     /// `queue` names the queue, so that each has its own place in the rotation.
-    pub fn repair(&self, queue: &str, force: bool) -> Result<RepairReport> {
+    pub fn repair(&self, queue: &str, queues: Queues, force: bool) -> Result<RepairReport> {
         let mut survey = self.look()?;
         survey.force = force;
-        survey.preflight()?;
-        let (mut candidates, problems) = survey.candidates(&Role::WORKING)?;
+        let (mut candidates, problems) = survey.open(queues)?;
         let traits = self.ports.tracker.traits();
         candidates.retain(|candidate| repair::is_candidate(&candidate.facts, traits));
-        self.flag_problems(&problems);
         let total = candidates.len();
         let candidates = self.window(queue, candidates);
         let mut report = RepairReport {
@@ -94,7 +92,7 @@ impl Engine {
             } else if let Some(hold) = fleet.holds(step, self.config()) {
                 report.leave(&judged, &role, reason(Some(&hold)));
             } else {
-                match self.try_step(id, step, force)? {
+                match self.try_step(&judged.facts, step, force)? {
                     Tried::Done(outcome) => report.file(id, step, &reason(None), &outcome),
                     Tried::Lost(reason) => report.active.push(Entry::new(id, &reason)),
                     Tried::Failed { error, spent } => {

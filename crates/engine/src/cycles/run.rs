@@ -9,10 +9,11 @@ use std::time::Duration;
 use serde::Serialize;
 use shiftwork_core::item::Problem;
 use shiftwork_core::job::Job;
+use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Fleet, Hold, Start, Step, Verdict, Wait, select};
 use shiftwork_core::{Error, ErrorKind, Result, wording};
-use shiftwork_lease::{ItemId, Standing};
+use shiftwork_lease::{ItemId, Standing, Subject};
 
 use super::Entry;
 use crate::{Engine, Outcome, Progress};
@@ -41,20 +42,24 @@ pub struct RunReport {
     pub errors: Vec<Entry>,
     /// Entries of the queue that cannot be used as they are.
     pub problems: Vec<Entry>,
+    /// The last tick could not list the PRDs.
+    pub source_failed: bool,
     /// What the last tick found due and could not start.
     pub held: Vec<Entry>,
 }
 
-type Ending = (ItemId, Result<Outcome>);
+/// An item, and what its lease is on. A task and a PRD may have the same id.
+type Key = (ItemId, Subject);
+type Ending = (Key, Result<Outcome>);
 
 struct Shift<'e> {
     engine: &'e Engine,
     mode: Mode,
     report: RunReport,
     /// With whether the step takes a job slot.
-    running: HashMap<ItemId, bool>,
+    running: HashMap<Key, bool>,
     /// How often an item's step has come to nothing in a row, and the uptime before which it is not tried again.
-    setbacks: HashMap<ItemId, (u32, Duration)>,
+    setbacks: HashMap<Key, (u32, Duration)>,
     /// What was said after the last tick, and is not repeated.
     said: HashSet<String>,
     settling: bool,
@@ -117,13 +122,14 @@ impl<'e> Shift<'e> {
         let (engine, config) = (self.engine, self.engine.config());
         let mut survey = engine.look()?;
         survey.preflight()?;
-        let (candidates, mut problems) = survey.candidates(&Role::WORKING)?;
+        let (mut candidates, mut problems) = survey.candidates(&Role::WORKING)?;
+        survey.add_prds(&PrdRole::WORKING, &mut candidates, &mut problems);
         let mut fleet = engine.fleet()?;
         // A job that has not claimed its item yet does not show in the leases.
-        let unclaimed = |id: &ItemId| {
+        let unclaimed = |(_, subject): &Key| {
             let lease = candidates
                 .iter()
-                .find(|candidate| candidate.facts.id == *id)
+                .find(|candidate| candidate.facts.subject == *subject)
                 .and_then(|found| found.facts.lease.as_ref());
             lease.is_none_or(|lease| lease.standing != Standing::Live)
         };
@@ -135,11 +141,14 @@ impl<'e> Shift<'e> {
         (self.report.examined, self.report.problems, self.settling) = (candidates.len(), vec![], false);
         for candidate in candidates {
             let id = candidate.facts.id.clone();
-            if self.running.contains_key(&id) || self.setbacks.get(&id).is_some_and(|(_, until)| *until > now) {
+            let key = (id.clone(), candidate.facts.subject.clone());
+            if self.running.contains_key(&key) || self.setbacks.get(&key).is_some_and(|(_, until)| *until > now) {
                 continue;
             }
             // A long queue is read only as far as there is room to start something.
-            let fresh = candidate.record.is_none() && candidate.facts.role(survey.policy().traits) == Role::Ready;
+            let fresh = candidate.record.is_none()
+                && candidate.facts.prd.is_none()
+                && candidate.facts.role(survey.policy().traits) == Role::Ready;
             if let Some(hold) = room(&forecast, engine).filter(|_| fresh) {
                 unread.get_or_insert((id, hold));
                 continue;
@@ -148,11 +157,13 @@ impl<'e> Shift<'e> {
                 Ok(judged) => match judged.verdict {
                     Verdict::Do(step) => {
                         forecast.admit(&step, config);
-                        due.push((id, step));
+                        due.push((key, step));
                     }
                     Verdict::Wait(Wait::Settling(_)) => self.settling = true,
                     _ => {
-                        if let Verdict::Wait(Wait::Cycle(_) | Wait::Blockers(_) | Wait::Untrusted(_)) = &judged.verdict
+                        if let Verdict::Wait(
+                            Wait::Cycle(_) | Wait::Blockers(_) | Wait::Untrusted(_) | Wait::Unreadable(_),
+                        ) = &judged.verdict
                         {
                             let why = wording::explain(&id, &judged.verdict, None, judged.facts.now);
                             let error = Error::failed(why.reason);
@@ -161,13 +172,20 @@ impl<'e> Shift<'e> {
                         engine.flag(&judged);
                     }
                 },
-                Err(error) if matches!(error.kind, ErrorKind::Auth | ErrorKind::RateLimited) => return Err(error),
+                Err(error)
+                    if matches!(
+                        (&error.kind, &key.1),
+                        (ErrorKind::Auth | ErrorKind::RateLimited, Subject::Item(_))
+                    ) =>
+                {
+                    return Err(error);
+                }
                 Err(error) => problems.push(Problem { name: id.to_string(), error }),
             }
         }
         engine.flag_problems(&problems);
         let chosen = select(due, &mut fleet, config);
-        let held = chosen.iter().filter_map(|(id, _, hold)| Some((id.clone(), hold.clone()?))).chain(unread);
+        let held = chosen.iter().filter_map(|((id, _), _, hold)| Some((id.clone(), hold.clone()?))).chain(unread);
         self.conclude(&problems, held.collect());
         self.start(
             scope,
@@ -179,6 +197,7 @@ impl<'e> Shift<'e> {
 
     fn conclude(&mut self, problems: &[Problem], held: Vec<(ItemId, Hold)>) {
         self.report.ticks += 1;
+        self.report.source_failed = problems.iter().any(|problem| problem.name == crate::product::SOURCE);
         self.report.problems.extend(problems.iter().map(Entry::from));
         self.report.held = held.iter().map(|(id, hold)| Entry::new(id, &wording::hold_reason(hold))).collect();
         let holds = held
@@ -201,7 +220,7 @@ impl<'e> Shift<'e> {
     }
 
     /// Each step with an agent gets a thread. The others share one, in order.
-    fn start<'s>(&mut self, scope: &'s Scope<'s, 'e>, steps: Vec<(ItemId, Step)>) -> Result<()> {
+    fn start<'s>(&mut self, scope: &'s Scope<'s, 'e>, steps: Vec<(Key, Step)>) -> Result<()> {
         let engine = self.engine;
         if steps.is_empty() && self.running.is_empty() && self.mode == Mode::Continuous {
             engine.report(Progress::Idle(&format!(
@@ -224,7 +243,7 @@ impl<'e> Shift<'e> {
                         if engine.is_shutting_down() {
                             Ok(Outcome::Changed)
                         } else {
-                            engine.carry_out(&id, &step, false)
+                            engine.carry_out((&id.0, &id.1), &step, false)
                         }
                     };
                     let result = catch_unwind(AssertUnwindSafe(carry_out))
@@ -251,20 +270,20 @@ impl<'e> Shift<'e> {
         }
     }
 
-    fn note_ending(&mut self, id: ItemId, result: Result<Outcome>) {
+    fn note_ending(&mut self, key: Key, result: Result<Outcome>) {
         let missed =
             matches!(&result, Ok(Outcome::Changed)) || result.as_ref().is_err_and(|error| error.marker().is_some());
         let keeps_record = self.mode != Mode::Continuous;
         match &result {
             _ if missed => {}
             Ok(outcome) => {
-                self.report.steps.extend(keeps_record.then(|| Entry::done(&id, outcome)));
-                self.setbacks.remove(&id);
+                self.report.steps.extend(keeps_record.then(|| Entry::done(&key.0, outcome)));
+                self.setbacks.remove(&key);
                 return;
             }
-            Err(error) => self.report.errors.extend(keeps_record.then(|| Entry::new(&id, error))),
+            Err(error) => self.report.errors.extend(keeps_record.then(|| Entry::new(&key.0, error))),
         }
-        let (count, until) = self.setbacks.entry(id).or_default();
+        let (count, until) = self.setbacks.entry(key).or_default();
         *count += 1;
         if !missed || *count >= MISSES {
             let again = self.engine.ports.clock.uptime() + backoff(self.engine.config().poll.0, *count - 1);

@@ -114,9 +114,7 @@ impl Tenure<'_> {
         }
         let diff = self.tree.diff(&self.base_tip()?)?;
         let brief = |context: &mut Context| context.diff = Some(prompt::verbatim("git diff", &diff));
-        let findings = match self
-            .in_scratch(Some(self.tree.head()?), |place| self.ask::<ReviewAnswer>(Job::SelfReview, place, brief))
-        {
+        let findings = match self.ask_in_scratch::<ReviewAnswer>(Job::SelfReview, Some(self.tree.head()?), brief) {
             Ok(Ok(answer)) => {
                 answer.findings.iter().map(|finding| self.tidy(finding)).filter(|text| !text.is_empty()).collect()
             }

@@ -42,9 +42,11 @@ impl Seat<'_> {
     /// The branch and the checkpoint stay, so the work goes on from there if the item comes back.
     pub(super) fn withdraw(&self) -> Result<Outcome> {
         self.hold(Opening::new(Claim::new(Phase::Closing)), |tenure| {
-            tenure.vouch_for_worktree();
-            tenure.save_if_changed()?;
-            tenure.engine.clear_worktree(tenure.tree, &tenure.held.lease(), None, tenure)?;
+            if tenure.facts.prd.is_none() {
+                tenure.vouch_for_worktree();
+                tenure.save_if_changed()?;
+                tenure.engine.clear_worktree(tenure.tree, &tenure.held.lease(), None, tenure)?;
+            }
             tenure.held.record(Event::Closed { pr: None, head: None, note: wording::WITHDRAWN.into() });
             tenure.archive(&[])?;
             Ok(Outcome::Archived)

@@ -10,14 +10,15 @@ mod work;
 use std::fmt;
 use std::mem::discriminant;
 
+use shiftwork_core::plan::Plan;
 use shiftwork_core::ports::Worktree;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Hold, Step, Verdict};
-use shiftwork_core::text::one_line;
+use shiftwork_core::text::{one_line, plural};
 use shiftwork_core::wording::{self, Explanation};
 use shiftwork_core::{Marker, Result};
-use shiftwork_lease::ledger::Block;
-use shiftwork_lease::{Claim, ItemId, LeaseError, Phase, PrNumber};
+use shiftwork_lease::ledger::{Block, Usage};
+use shiftwork_lease::{Claim, ItemId, LeaseError, Phase, PrNumber, Subject};
 
 use crate::tenure::{Opening, Seat, Stop};
 use crate::{Engine, Progress};
@@ -40,6 +41,20 @@ pub enum Outcome {
     },
     /// The repositories that it was placed in.
     Placed(Vec<String>),
+    /// All of the PRD's tickets, and how many of them are new.
+    Ticketed {
+        tickets: Vec<ItemId>,
+        new: usize,
+    },
+    /// The PRD is blocked, for this reason.
+    Questioned(String),
+    Shipped,
+    /// A dry run has made and checked a PRD's plan.
+    Validated {
+        report: String,
+        plan: Plan,
+        usage: Usage,
+    },
     /// A limit or a pause stopped the work, which is saved and handed back.
     Held(Hold),
     /// Shiftwork was told to stop. The work is saved and handed back.
@@ -65,6 +80,16 @@ impl Outcome {
             Self::RolledUp(_) => "rolled-up",
             Self::Clarified { .. } => "clarified",
             Self::Placed(_) => "placed",
+            Self::Ticketed { .. } => "ticketed",
+            Self::Questioned(_) => "blocked",
+            Self::Shipped => "shipped",
+            Self::Validated { plan, .. } => {
+                if plan.questions.is_empty() {
+                    "pass"
+                } else {
+                    "fail"
+                }
+            }
             Self::Held(_) => "held",
             Self::Interrupted => "interrupted",
             Self::Overtaken(_) => "stopped",
@@ -101,6 +126,14 @@ impl fmt::Display for Outcome {
             Self::Clarified { settled: true } => f.write_str("research settled its question"),
             Self::Clarified { settled: false } => f.write_str("research did not settle its question"),
             Self::Placed(repos) => write!(f, "placed in {}", repos.join(" and ")),
+            Self::Ticketed { tickets, new } => {
+                write!(f, "ticketed, with {} ({new} new)", plural(tickets.len(), "ticket"))
+            }
+            Self::Questioned(reason) => write!(f, "blocked: {}", one_line(reason, 300)),
+            Self::Shipped => f.write_str("shipped, since all of its tickets are done"),
+            Self::Validated { report, usage, .. } => {
+                write!(f, "{report}\n\nNothing was written. The plan cost {}.", wording::usage(*usage))
+            }
             Self::Held(hold) => f.write_str(&wording::hold_reason(hold)),
             Self::Interrupted => f.write_str("interrupted; its work is saved and its lease handed back"),
             Self::Overtaken(why) => write!(f, "stopped, because {why}; its work is saved"),
@@ -112,18 +145,18 @@ impl fmt::Display for Outcome {
 
 impl Engine {
     /// The item's file lock, or the conflict with the worker here that has it.
-    pub(crate) fn lock(&self, id: &ItemId) -> Result<Box<dyn Worktree>> {
-        self.ports.workspace.lock(id)?.ok_or_else(|| {
-            LeaseError::Conflict { subject: id.into(), owner: self.ports.leases.identity().owner.clone() }.into()
+    pub(crate) fn lock(&self, subject: &Subject) -> Result<Box<dyn Worktree>> {
+        self.ports.workspace.lock(subject.id())?.ok_or_else(|| {
+            LeaseError::Conflict { subject: subject.clone(), owner: self.ports.leases.identity().owner.clone() }.into()
         })
     }
 
     /// Performs a step that a listing called for, provided that a direct read calls for it too.
-    pub(crate) fn carry_out(&self, id: &ItemId, step: &Step, force: bool) -> Result<Outcome> {
-        let result = self.lock(id).and_then(|tree| {
+    pub(crate) fn carry_out(&self, (id, subject): (&ItemId, &Subject), step: &Step, force: bool) -> Result<Outcome> {
+        let result = self.lock(subject).and_then(|tree| {
             let mut survey = self.survey()?;
             survey.force = force;
-            let judged = survey.judge(survey.read(id, true)?)?;
+            let judged = survey.judge(survey.read_subject(subject, true)?)?;
             match &judged.verdict {
                 Verdict::Do(now) if discriminant(now) == discriminant(step) && now.job() == step.job() => {
                     Seat { survey: &survey, judged: &judged, tree: &*tree }.see_through(now)
@@ -145,7 +178,7 @@ impl Seat<'_> {
             return Ok(outcome);
         }
         let survey = engine.look()?;
-        let Ok(candidate) = survey.read(&self.judged.facts.id, true) else { return Ok(outcome) };
+        let Ok(candidate) = survey.read_subject(&self.judged.facts.subject, true) else { return Ok(outcome) };
         let judged = survey.judge(candidate)?;
         let seat = Seat { survey: &survey, judged: &judged, tree: self.tree };
         match &judged.verdict {
@@ -165,10 +198,11 @@ impl Seat<'_> {
     fn perform(&self, step: &Step) -> Result<Outcome> {
         let (engine, facts) = (self.engine(), &self.judged.facts);
         let why = wording::explain_step(&facts.id, step, facts.now);
-        if engine.settings.dry_run {
+        if engine.settings.dry_run && !(engine.settings.rehearse_plans && matches!(step, Step::Plan { .. })) {
             return Ok(Outcome::Foreseen(why));
         }
         self.survey.preflight()?;
+        facts.prd.as_ref().map_or(Ok(()), |_| self.survey.preflight_source())?;
         step.job().map_or(Ok(()), |job| engine.ports.agent.preflight(job))?;
         engine.report(Progress::Stage {
             id: &facts.id,
@@ -178,6 +212,8 @@ impl Seat<'_> {
             Step::Work { start, .. } => self.work(*start, step.job()),
             Step::Scope { start, .. } => self.scope(*start, step.job()),
             Step::Respond(respond) => self.respond(respond, step.job()),
+            Step::Plan { start, job } => self.plan(*start, *job),
+            Step::Ship => self.ship(),
             Step::CloseOut(_) => self.close_out(),
             Step::Withdraw => self.withdraw(),
             Step::Block(block) => {
@@ -189,6 +225,7 @@ impl Seat<'_> {
             }
             Step::Park => self.park(),
             Step::Clarify => self.clarify(),
+            Step::Note(draft) if facts.prd.is_some() => self.refresh_prd_note(draft),
             Step::Note(draft) => self.note(draft),
             Step::RollUp { role, note } => engine.roll_up(facts, role, note.as_deref()),
         }

@@ -67,9 +67,8 @@ impl Seat<'_> {
         let block = self.judged.facts.recall().and_then(|recall| recall.block.as_ref());
         let question = block.map(|(_, block)| prompt::data("the agent that stopped", &block.reason));
         self.hold(Opening { job: Some(Job::Clarify), ..Opening::new(Claim::new(Phase::Working)) }, |tenure| {
-            let asked = tenure.in_scratch(None, |place| {
-                tenure.ask::<ClarifyAnswer>(Job::Clarify, place, |context| context.question = question)
-            });
+            let asked =
+                tenure.ask_in_scratch::<ClarifyAnswer>(Job::Clarify, None, |context| context.question = question);
             let answer = match asked {
                 Ok(answer) => answer.ok().filter(|answer| answer.settled && !answer.answer.trim().is_empty()),
                 Err(Stop::Block(_)) => None,

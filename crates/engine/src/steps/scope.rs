@@ -47,8 +47,7 @@ impl Tenure<'_> {
         let brief =
             |context: &mut Context| (context.repos, context.labelled) = (repos.known.clone(), repos.named_on(item));
         loop {
-            let answer =
-                self.in_scratch(Some(self.base_tip()?), |place| self.ask::<ScopeAnswer>(Job::Scope, place, brief))?;
+            let answer = self.ask_in_scratch::<ScopeAnswer>(Job::Scope, Some(self.base_tip()?), brief)?;
             let checked =
                 answer.and_then(|answer| Ok((repos.accept(&answer.parts).map_err(Setback::new)?, answer.question)));
             match checked {

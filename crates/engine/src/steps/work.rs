@@ -20,6 +20,9 @@ impl Seat<'_> {
     pub(crate) fn placed_claim(&self, phase: Phase) -> Result<Claim> {
         let (engine, facts, policy) = (self.engine(), &self.judged.facts, self.survey.policy());
         let (targets, mut claim) = (policy.targets(), Claim::new(phase));
+        if facts.prd.is_some() {
+            return Ok(claim);
+        }
         let known_base = facts.lease.as_ref().and_then(|facts| facts.lease.base());
         match (&facts.lease, facts.pull.as_ref().and_then(Option::as_ref), &facts.item) {
             (None, Some(pull), _) => {

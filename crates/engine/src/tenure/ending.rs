@@ -7,7 +7,7 @@ use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Verdict, Wait, limits, notes};
 use shiftwork_core::{Error, ErrorKind, Result, wording};
 use shiftwork_lease::ledger::{Block, Cause, Usage};
-use shiftwork_lease::{Event, LeaseError, Phase, PrNumber, Update};
+use shiftwork_lease::{Event, LeaseError, Phase, PrNumber, Subject, Update};
 
 use super::{Flow, Halt, Setback, Stop, Tenure, take_request};
 use crate::Outcome;
@@ -57,11 +57,32 @@ impl Tenure<'_> {
         result
     }
 
-    /// The tracker is written first and the lease second, so that a crash in between still leaves the item blocked.
     fn block(&self, block: Block) -> Result<Outcome> {
+        let block = Block { reason: self.tidy(&block.reason), ..block };
+        match (&self.facts.subject, &self.facts.prd) {
+            (Subject::Item(_), _) => self.block_item(block),
+            (_, Some(_)) if !self.engine.settings.dry_run => match self.block_prd(block) {
+                Err(Stop::Error(error)) => Err(error),
+                flow => Ok(flow.unwrap_or(Outcome::Overtaken("a person withdrew it"))),
+            },
+            // Nothing is left for a person to free: the command has failed.
+            _ => {
+                self.archive(&[])?;
+                Err(Error::failed(block.reason).hint("The run logs in .git/shiftwork/items say more."))
+            }
+        }
+    }
+
+    pub fn tell_of(&self, block: &Block) {
+        let why = wording::explain(self.id(), &Verdict::Wait(Wait::Blocked(block.clone())), None, self.facts.now);
+        self.engine.notify("blocked", Some(self.id()), &why.reason, why.next.as_deref());
+    }
+
+    /// The tracker is written first and the lease second, so that a crash in between still leaves the item blocked.
+    fn block_item(&self, block: Block) -> Result<Outcome> {
         let (engine, tracker) = (self.engine, &self.engine.ports.tracker);
         let revision = self.facts.item.as_ref().map(|item| item.revision.clone()).filter(|_| engine.role_in_lease());
-        let block = Block { reason: self.tidy(&block.reason), revision, ..block };
+        let block = Block { revision, ..block };
         // Our own change of role must not be mistaken for a person's.
         self.claimed.store(false, Ordering::Relaxed);
         let mut facts = self.facts_now();
@@ -86,8 +107,7 @@ impl Tenure<'_> {
             self.held.record(Event::Noted { text: note.text(facts.now), fingerprint: note.fingerprint });
         }
         self.park(Phase::Blocked, None)?;
-        let why = wording::explain(self.id(), &Verdict::Wait(Wait::Blocked(block.clone())), None, facts.now);
-        engine.notify("blocked", Some(self.id()), &why.reason, why.next.as_deref());
+        self.tell_of(&block);
         Ok(Outcome::Blocked(block))
     }
 
@@ -111,10 +131,14 @@ impl Tenure<'_> {
         if self.held.lease().phase != Phase::Closing {
             self.held.transition(Phase::Closing, None, &[])?;
         }
-        // The new archive hides the last one, whose spend must go on counting for today.
+        // The new archive hides the last one, whose tickets must be remembered and whose spend must go on counting for today.
         let midnight = limits::start_of_day(self.engine.ports.clock.now());
         let hidden = self.engine.ports.leases.archived(self.held.subject()).ok().flatten();
-        let usage = hidden.map(|record| Recall::of(&record.ledger).spent_since(midnight)).unwrap_or_default();
+        let (hidden, own) =
+            (hidden.map(|record| Recall::of(&record.ledger)).unwrap_or_default(), self.recall().tickets);
+        let usage = hidden.spent_since(midnight);
+        let forgotten = hidden.tickets.into_iter().filter(|ticket| !own.iter().any(|known| known.key == ticket.key));
+        forgotten.for_each(|ticket| self.held.record(Event::Ticket(ticket)));
         if usage != Usage::default() {
             self.held.record(Event::Carried { usage });
         }

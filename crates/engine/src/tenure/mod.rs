@@ -3,6 +3,7 @@
 mod ending;
 mod keepers;
 mod runs;
+mod scratch;
 mod tree;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -139,7 +140,9 @@ impl<'s> Seat<'s> {
             revision: facts.item.as_ref().map(|item| item.revision.clone()),
         });
         // While a tracker still says blocked, the ledger must go on saying why.
-        if engine.role_in_lease() || facts.recall().is_none_or(|recall| recall.block.is_none() && !recall.retried) {
+        if (engine.role_in_lease() && facts.prd.is_none())
+            || facts.recall().is_none_or(|recall| recall.block.is_none() && !recall.retried)
+        {
             claim.events.extend(resumption.take());
         }
         let reserved =
@@ -166,7 +169,7 @@ impl<'s> Seat<'s> {
 
     pub fn claim(&self, claim: Claim) -> Result<Option<Held>> {
         let (engine, facts) = (self.engine(), &self.judged.facts);
-        let (ports, subject) = (&engine.ports, Subject::from(&facts.id));
+        let (ports, subject) = (&engine.ports, facts.subject.clone());
         if let Some(record) = &self.judged.record {
             let held = ports.leases.reacquire(record, &engine.observe(record, true), claim)?;
             if record.lease.phase.is_held() {
@@ -179,7 +182,13 @@ impl<'s> Seat<'s> {
         // Another machine may have done the whole job since the verdict.
         let unchanged = ports.store.sync().map_err(Error::from).and_then(|()| {
             let state = |item: &Item| (item.role.clone(), item.revision.clone());
-            let same_item = ports.tracker.get(&facts.id)?.as_ref().map(state) == facts.item.as_ref().map(state);
+            let same_item = match (&facts.prd, &subject) {
+                (Some(known), _) => engine.source()?.get(&facts.id)?.is_some_and(|prd| prd.role == known.prd.role),
+                (None, Subject::Item(id)) => {
+                    ports.tracker.get(id)?.as_ref().map(state) == facts.item.as_ref().map(state)
+                }
+                (None, Subject::Operation { .. }) => return Ok(true),
+            };
             Ok(same_item && engine.tip(&subject.archive_ref()) == archive)
         });
         if unchanged == Ok(true) {
@@ -208,6 +217,12 @@ impl Tenure<'_> {
     pub fn facts_now(&self) -> Facts {
         let lease = LeaseFacts { lease: self.held.lease(), standing: Standing::Live, recall: self.recall() };
         Facts::new(self.id().clone(), self.engine.ports.clock.now(), self.facts.item.clone(), Some(lease))
+    }
+
+    /// What the runs of this tenure have used.
+    pub fn spent_here(&self) -> Usage {
+        let first = self.facts.recall().map_or(1, |before| before.next_run);
+        self.recall().runs.iter().filter(|run| run.number >= first).map(|run| run.usage).sum()
     }
 
     pub fn stage(&self, text: &str) {

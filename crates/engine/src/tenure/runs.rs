@@ -12,8 +12,8 @@ use shiftwork_core::rules::limits::{self, Ceiling, PauseScope};
 use shiftwork_core::rules::{Fact, Facts, Hold, Policy, notes};
 use shiftwork_core::text::{one_line, tail};
 use shiftwork_core::{Result, wording};
-use shiftwork_lease::Event;
 use shiftwork_lease::ledger::{RunOutcome, Usage};
+use shiftwork_lease::{Event, Subject};
 
 use super::{Flow, Stop, Tenure};
 use crate::{Engine, Progress};
@@ -195,7 +195,9 @@ impl Tenure<'_> {
 
     fn context(&self, earlier: &Recall) -> Result<Context> {
         let (item, config) = (self.item()?, self.engine.config());
-        let mut facts = Facts { history: None, ..self.facts.clone() };
+        let mut facts = self.facts.clone();
+        // A PRD is planned from the very comments that its ledger will name. A build item gets the newest.
+        facts.history.take_if(|_| matches!(self.facts.subject, Subject::Item(_)));
         let background = |facts: &Facts, policy: &Policy<'_>| -> Result<_, Fact> {
             let mut discussion = vec![];
             if !policy.traits.role_in_lease {
@@ -218,8 +220,6 @@ impl Tenure<'_> {
             discussion,
             dropped_blockers,
             setback: earlier.last_failure.as_deref().map(|failure| prompt::verbatim("Shiftwork", failure)),
-            qa_start: config.qa.start.clone(),
-            qa_instructions: config.qa.instructions.clone(),
             ..Context::new(item, earlier)
         })
     }

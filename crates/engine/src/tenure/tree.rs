@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 
 use shiftwork_core::config::Checkpoints;
-use shiftwork_core::ports::{Entrance, Exit, Launch, Ran};
+use shiftwork_core::ports::{Entrance, Exit, Ran};
 use shiftwork_core::pull::PullState;
 use shiftwork_core::{Result, wording};
 use shiftwork_lease::ledger::{Block, Cause, Finished};
@@ -54,16 +54,6 @@ impl Tenure<'_> {
         }
         self.entered.store(true, Ordering::Relaxed);
         Ok(())
-    }
-
-    /// Runs `action` in a throwaway worktree at `at`, or else at the newest state on the remote.
-    pub fn in_scratch<T>(&self, at: Option<Oid>, action: impl FnOnce(Launch) -> Flow<T>) -> Flow<T> {
-        let at = at
-            .or_else(|| self.remote_checkpoint())
-            .or_else(|| self.branch_tip())
-            .map_or_else(|| self.base_tip(), Ok)?;
-        let scratch = self.tree.scratch(&at)?;
-        action(scratch.place())
     }
 
     /// Turns a hook, check or commit that did not pass into a setback.

@@ -2,10 +2,10 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use jiff::Timestamp;
-use shiftwork_core::ports::{Entrance, Launch, Scratch, Watch, Worktree};
+use shiftwork_core::ports::{Entrance, Watch, Worktree};
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::{Oid, refs};
 
@@ -118,19 +118,10 @@ impl GitWorktree {
             self.repo().exclusively(|| self.repo().git(["worktree", "list", "--porcelain", "-z"]).fields())?;
         Ok(listing.iter().any(|line| text(line) == format!("branch {}", refs::head(branch))))
     }
-
-    pub(super) fn make_scratch(&self, at: &Oid) -> Result<Box<dyn Scratch>> {
-        let dir = self.shared.worktree_dir().join(".scratch");
-        let path = dir.join(self.id.key());
-        Repo::write_file(&dir.join(".gitignore"), b"*\n")?;
-        remove(self.repo(), &path)?;
-        add(self.repo(), &path, at)?;
-        Ok(Box::new(ScratchTree { repo: self.repo().clone(), place: self.place_at(path.clone()), path }))
-    }
 }
 
 /// Forced twice, to replace what a killed `worktree add` left registered and locked.
-fn add(repo: &Repo, path: &Path, at: &Oid) -> Result<()> {
+pub(super) fn add(repo: &Repo, path: &Path, at: &Oid) -> Result<()> {
     let args = ["worktree", "add", "--quiet", "--force", "--force", "--detach", "--no-checkout", "--"];
     repo.exclusively(|| repo.git(args).args([path.as_os_str(), OsStr::new(at.as_str())]).run())?;
     // The slow part needs no lock.
@@ -139,28 +130,10 @@ fn add(repo: &Repo, path: &Path, at: &Oid) -> Result<()> {
         .run()
 }
 
-fn remove(repo: &Repo, path: &Path) -> Result<()> {
+pub(super) fn remove(repo: &Repo, path: &Path) -> Result<()> {
     if path.exists() {
         fs::remove_dir_all(path).map_err(Error::io(path))?;
     }
     // This fails if git never knew the path, which is as good.
     repo.exclusively(|| repo.git(["worktree", "remove", "--force", "--force", "--"]).args([path]).output().map(drop))
-}
-
-struct ScratchTree {
-    repo: Repo,
-    path: PathBuf,
-    place: Launch,
-}
-
-impl Scratch for ScratchTree {
-    fn place(&self) -> Launch {
-        self.place.clone()
-    }
-}
-
-impl Drop for ScratchTree {
-    fn drop(&mut self) {
-        let _ = remove(&self.repo, &self.path);
-    }
 }

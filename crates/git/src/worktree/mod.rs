@@ -2,6 +2,7 @@
 
 mod contents;
 mod lifetime;
+mod scratch;
 mod scrub;
 mod setup;
 

@@ -1,5 +1,6 @@
 //! Running the project's own commands in a worktree, and keeping what they leave out of the work.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -7,7 +8,8 @@ use std::path::{Path, PathBuf};
 use shiftwork_core::ports::{Ran, Watch, Worktree};
 use shiftwork_core::{Error, Result};
 
-use super::{GitWorktree, Notes};
+use super::GitWorktree;
+use crate::workspace::Shared;
 
 impl GitWorktree {
     pub(super) fn run_setup(&self, watch: &dyn Watch) -> Result<Ran> {
@@ -24,10 +26,7 @@ impl GitWorktree {
                 .map_or_else(|| Ok::<_, Error>(&self.untracked()? | &self.modified()?), Ok)?;
             notes.before_setup = Some(before.clone());
             self.save(&notes)?;
-            for path in &config.worktree.copy {
-                let relative: PathBuf = Path::new(path).components().filter(|part| part.as_os_str() != ".").collect();
-                self.copy_in(&relative, &mut notes).map_err(Error::io(&self.repo().root().join(path)))?;
-            }
+            self.shared.copy_into(&self.path, &mut notes.private)?;
             self.save(&notes)?;
             before
         };
@@ -43,21 +42,6 @@ impl GitWorktree {
         Ok(ran)
     }
 
-    /// A file that is missing here is skipped, since not every machine has it. So is one that the branch has.
-    fn copy_in(&self, relative: &Path, notes: &mut Notes) -> io::Result<()> {
-        let (from, to) = (self.repo().root().join(relative), self.path.join(relative));
-        if from.is_dir() && !from.is_symlink() && !self.path.starts_with(&from) {
-            return fs::read_dir(&from)?.try_for_each(|entry| self.copy_in(&relative.join(entry?.file_name()), notes));
-        }
-        let name = relative.to_string_lossy().into_owned();
-        if from.is_file() && (to.symlink_metadata().is_err() || notes.private.contains(&name)) {
-            to.parent().map_or(Ok(()), fs::create_dir_all)?;
-            notes.private.insert(name);
-            fs::copy(from, to)?;
-        }
-        Ok(())
-    }
-
     pub(super) fn run_check(&self, command: &str, watch: &dyn Watch) -> Result<Ran> {
         let mut work = self.untracked()?;
         {
@@ -69,5 +53,31 @@ impl GitWorktree {
         notes.incidental.extend((&self.untracked()? - &work).into_iter().map(|path| (path.clone(), self.stamp(&path))));
         self.save(&notes)?;
         Ok(ran)
+    }
+}
+
+impl Shared {
+    /// Copies `worktree.copy` into `worktree`, and adds each file to `copied`.
+    pub(super) fn copy_into(&self, worktree: &Path, copied: &mut BTreeSet<String>) -> Result<()> {
+        self.config.worktree.copy.iter().try_for_each(|path| {
+            let relative: PathBuf = Path::new(path).components().filter(|part| part.as_os_str() != ".").collect();
+            self.copy(&relative, worktree, copied).map_err(Error::io(&self.repo.root().join(path)))
+        })
+    }
+
+    /// A file that is missing here is skipped, since not every machine has it. So is one that the branch has.
+    fn copy(&self, relative: &Path, worktree: &Path, copied: &mut BTreeSet<String>) -> io::Result<()> {
+        let (from, to) = (self.repo.root().join(relative), worktree.join(relative));
+        if from.is_dir() && !from.is_symlink() && !worktree.starts_with(&from) {
+            return fs::read_dir(&from)?
+                .try_for_each(|entry| self.copy(&relative.join(entry?.file_name()), worktree, copied));
+        }
+        let name = relative.to_string_lossy().into_owned();
+        if from.is_file() && (to.symlink_metadata().is_err() || copied.contains(&name)) {
+            to.parent().map_or(Ok(()), fs::create_dir_all)?;
+            copied.insert(name);
+            fs::copy(from, to)?;
+        }
+        Ok(())
     }
 }

@@ -95,7 +95,7 @@ impl Site {
             return Ok(roles.iter().filter_map(|role| self.label(name(role))).collect());
         }
         Err(Error::misconfigured(format!("Linear has no project label {}", quoted(&missing)))
-            .hint("Add it in Linear's settings for projects, or name your own labels under `linear.labels.prd`."))
+            .hint("Run `shiftwork init`, which creates it, or name your own labels under `linear.labels.prd`."))
     }
 
     /// A filter for every project of the queue.

@@ -1,0 +1,126 @@
+//! The jobs that an agent can be given, and the answers that it may return.
+
+mod schema;
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use shiftwork_lease::ledger::Part;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Job {
+    Implement,
+    Respond,
+    #[serde(alias = "self_review")]
+    SelfReview,
+    Clarify,
+    Scope,
+    Plan,
+    Audit,
+    Research,
+    Ideate,
+    Explore,
+}
+
+impl Job {
+    pub const ALL: [Self; 10] = [
+        Self::Implement,
+        Self::Respond,
+        Self::SelfReview,
+        Self::Clarify,
+        Self::Scope,
+        Self::Plan,
+        Self::Audit,
+        Self::Research,
+        Self::Ideate,
+        Self::Explore,
+    ];
+
+    pub fn as_str(self) -> &'static str {
+        ["implement", "respond", "self-review", "clarify", "scope", "plan", "audit", "research", "ideate", "explore"]
+            [self as usize]
+    }
+
+    /// The others run in a throwaway worktree, and nothing they change is kept.
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Implement | Self::Respond)
+    }
+
+    pub fn uses_product(self) -> bool {
+        matches!(self, Self::Clarify | Self::Plan | Self::Research | Self::Explore)
+    }
+}
+
+impl fmt::Display for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+impl FromStr for Job {
+    type Err = ();
+    fn from_str(text: &str) -> Result<Self, ()> {
+        Self::ALL.into_iter().find(|job| job.as_str() == text).ok_or(())
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Done,
+    Blocked,
+}
+
+/// The answer to `implement` and `respond`.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+pub struct WorkAnswer {
+    pub status: Status,
+    pub summary: Option<String>,
+    pub question: Option<String>,
+    pub needs_person: Option<bool>,
+    pub title: Option<String>,
+    pub commit_message: Option<String>,
+    pub replies: Option<Vec<FeedbackReply>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct FeedbackReply {
+    pub id: String,
+    #[serde(alias = "body")]
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct ReviewAnswer {
+    pub findings: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct ClarifyAnswer {
+    pub settled: bool,
+    pub answer: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct ScopeAnswer {
+    pub parts: Vec<Part>,
+    pub question: Option<String>,
+}
+
+/// Reads an agent's answer. No answer at all is the type's default.
+pub fn read_answer<T: DeserializeOwned + Default>(answer: Option<&Value>) -> Result<T, String> {
+    answer.map_or_else(
+        || Ok(T::default()),
+        |value| {
+            serde_path_to_error::deserialize(value).map_err(|error| format!("its answer breaks the schema: {error}"))
+        },
+    )
+}

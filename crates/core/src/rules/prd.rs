@@ -1,0 +1,192 @@
+//! The next step for a PRD. The first row that matches wins.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use regex::Regex;
+use shiftwork_lease::ledger::{Block, Cause};
+use shiftwork_lease::{Phase, Standing};
+
+use super::{Fact, Facts, HUMAN_NEEDED, Policy, Start, Step, Verdict, Wait, gates, limits, notes, repair};
+use crate::item::Item;
+use crate::job::Job;
+use crate::plan::Plan;
+use crate::prd::{self, Document, Prd, PrdRole, TICKETS};
+use crate::role::Role;
+use crate::text::fingerprint;
+use crate::wording;
+
+/// Well within what a prompt takes whole.
+const MAX_PRD_BYTES: usize = 180_000;
+/// Changes this soon after a block, with no ledger to tell by, are taken for part of it.
+const SAME_STEP: Duration = Duration::from_secs(60);
+
+static NOT_CONTENT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?s)<!--.*?-->|<[^<>\s]+/>|(?m)^\s*#[^\n]*").unwrap());
+static LISA_TICKET: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"lisa:gw\s+ref="?([^\s">]+)"#).unwrap());
+
+#[derive(Debug, Clone)]
+pub struct PrdFacts {
+    pub prd: Prd,
+    pub document: Option<Document>,
+}
+
+/// The PRD in the terms that the rules share with build items. Its text comes with [`Facts::set_document`].
+pub fn as_item(prd: &Prd) -> Item {
+    let role = match prd.role {
+        PrdRole::Ready => Role::Ready,
+        PrdRole::InReview => Role::Claimed,
+        PrdRole::Blocked => Role::Blocked,
+        PrdRole::Ticketed | PrdRole::Shipped | PrdRole::Verified => Role::Done(prd.role.to_string()),
+        PrdRole::Draft | PrdRole::Other => Role::Other,
+    };
+    let Prd { id, title, location, created, updated, labels, assignees, .. } = prd.clone();
+    Item { reference: location.clone(), location, created, updated, labels, assignees, ..Item::new(id, title, role) }
+}
+
+/// The tickets that Lisa listed in a PRD.
+pub fn listed_by_lisa(markdown: &str) -> Vec<&str> {
+    LISA_TICKET
+        .captures_iter(markdown)
+        .filter_map(|found| Some(found.get(1)?.as_str().trim_end_matches("--")))
+        .collect()
+}
+
+pub fn is_empty(text: &str) -> bool {
+    !NOT_CONTENT.replace_all(text, "").chars().any(char::is_alphanumeric)
+}
+
+impl Facts {
+    /// The item's body becomes the PRD's text without the section that Shiftwork writes.
+    pub fn set_document(&mut self, document: Document) {
+        let (Some(facts), Some(item)) = (&mut self.prd, &mut self.item) else { return };
+        item.body = document.markdown.clone();
+        item.body.replace_range(prd::section(&item.body, TICKETS).unwrap_or_default(), "");
+        item.revision = fingerprint([item.title.as_str()].into_iter().chain(item.body.split_whitespace()));
+        facts.document = Some(document);
+    }
+
+    pub fn document(&self) -> Result<&Document, Fact> {
+        self.prd.as_ref().and_then(|facts| facts.document.as_ref()).ok_or(Fact::Document)
+    }
+}
+
+/// Names everything that a plan is made from: the text, the trusted comments and the answers.
+pub fn inputs(facts: &Facts, policy: &Policy<'_>) -> Result<String, Fact> {
+    facts.document()?;
+    let comments = notes::trusted_comments(facts.history()?, policy).map(|comment| comment.body.trim());
+    let answers = facts.recall().into_iter().flat_map(|recall| &recall.answers).map(|answer| answer.text.as_str());
+    Ok(fingerprint(facts.item.iter().map(|item| item.revision.as_str()).chain(comments).chain(answers)))
+}
+
+/// The plan in the ledger, if it is to be finished rather than made again.
+pub fn saved_plan(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<Option<Plan>, Fact> {
+    let Some((recall, saved)) = facts.recall().and_then(|recall| Some((recall, recall.plan.as_ref()?))) else {
+        return Ok(None);
+    };
+    let cut_short = matches!(start, Start::TakeOver { .. }) && saved.current;
+    let plan = serde_json::from_value::<Plan>(saved.plan.clone()).ok();
+    let sound = |plan: &Plan| plan.questions.is_empty() && recall.gaps.as_ref().is_none_or(Vec::is_empty);
+    let unchanged = saved.inputs == inputs(facts, policy)?;
+    Ok(plan.filter(|plan| cut_short || (unchanged && sound(plan))))
+}
+
+pub(super) fn rows(facts: &Facts, policy: &Policy<'_>, role: PrdRole) -> Result<Verdict, Fact> {
+    let leased = facts.lease.as_ref();
+    let expired = leased.is_some_and(|leased| matches!(leased.standing, Standing::Expired(_)));
+    let in_hand = matches!(role, PrdRole::Ready | PrdRole::InReview | PrdRole::Blocked);
+    match leased {
+        Some(leased) if leased.standing == Standing::Live => {
+            return Ok(Verdict::Wait(Wait::Running { owner: leased.lease.owner.clone() }));
+        }
+        Some(leased) if !in_hand || leased.lease.phase == Phase::Closing => return Ok(Verdict::Do(Step::Withdraw)),
+        _ => {}
+    }
+    if facts.item.as_ref().is_some_and(|item| item.has_label(HUMAN_NEEDED)) {
+        return Ok(Verdict::Wait(Wait::Theirs(format!("it is labelled {HUMAN_NEEDED}"))));
+    }
+    let freed =
+        facts.recall().is_some_and(|recall| recall.retried || (role == PrdRole::Ready && recall.block.is_some()));
+    match (role, leased) {
+        (PrdRole::Ticketed, _) => roll_up(facts, policy),
+        _ if !in_hand => Ok(Verdict::Wait(Wait::NotReady(facts.role(policy.traits)))),
+        _ if freed => begin(facts, policy, Start::Freed),
+        (PrdRole::Blocked, _) if expired => Ok(Verdict::Do(Step::Park)),
+        (PrdRole::Blocked, _) => blocked(facts, policy),
+        (_, Some(leased)) if expired => begin(
+            facts,
+            policy,
+            Start::TakeOver { idle_since: leased.lease.expires_at.unwrap_or(leased.lease.claimed_at) },
+        ),
+        (PrdRole::Ready, _) => begin(facts, policy, Start::Ready),
+        _ => repair::claimed(facts, policy),
+    }
+}
+
+pub(super) fn begin(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<Verdict, Fact> {
+    let document = facts.document()?;
+    let too_long =
+        (document.markdown.len() > MAX_PRD_BYTES).then(|| format!("it is longer than {MAX_PRD_BYTES} bytes; split it"));
+    if let Some(cause) = document.cut_short.clone().or(too_long) {
+        return Ok(Verdict::Wait(Wait::Unreadable(cause)));
+    } else if let Some(wait) = gates::untrusted(facts, policy, start)? {
+        return Ok(Verdict::Wait(wait));
+    }
+    let recall = facts.recall().cloned().unwrap_or_default();
+    let job = match saved_plan(facts, policy, start)? {
+        Some(plan) => (plan.questions.is_empty() && recall.gaps.is_none()).then_some(Job::Audit),
+        None => (!says_nothing(facts, policy)?).then_some(Job::Plan),
+    };
+    Ok(Verdict::Do(match limits::exhausted(&recall, &policy.config.limits, job.is_some()) {
+        Some(block) if facts.lease.is_some() && !start.renews_allowance() => Step::Block(block),
+        _ => Step::Plan { start, job },
+    }))
+}
+
+/// No text, and no comment or answer in its place.
+pub fn says_nothing(facts: &Facts, policy: &Policy<'_>) -> Result<bool, Fact> {
+    let answered = facts.recall().is_some_and(|recall| !recall.answers.is_empty())
+        || notes::trusted_comments(facts.history()?, policy).next().is_some();
+    Ok(!answered && facts.item.as_ref().is_none_or(|item| is_empty(&item.body)))
+}
+
+fn blocked(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
+    let recall = facts.recall().cloned().unwrap_or_default();
+    let block = recall
+        .block
+        .as_ref()
+        .map_or_else(|| Block::new(Cause::Person, wording::PRD_BLOCKED), |(_, block)| block.clone());
+    if recall.answered.is_some() {
+        return begin(facts, policy, Start::Answered { researched: false });
+    }
+    let revised = match (block.cause, &recall.plan) {
+        (Cause::Question | Cause::Person, Some(saved)) => saved.inputs != inputs(facts, policy)?,
+        (Cause::Person, None) => has_news(facts, policy)?,
+        _ => false,
+    };
+    if revised {
+        return begin(facts, policy, Start::Revised);
+    }
+    let wait = Wait::Blocked(block);
+    Ok(notes::refreshed(facts, policy, &wait)?.map_or(Verdict::Wait(wait), |draft| Verdict::Do(Step::Note(draft))))
+}
+
+/// For a PRD that another tool blocked: a trusted comment or edit after that, and after our last note.
+fn has_news(facts: &Facts, policy: &Policy<'_>) -> Result<bool, Fact> {
+    let history = facts.history()?;
+    let noted = history.comments.iter().filter(|comment| notes::is_ours(comment)).map(|note| note.created).max();
+    let Some(since) = noted.or(history.role_change.as_ref().map(|change| change.at)) else { return Ok(false) };
+    let settled = since.checked_add(SAME_STEP).unwrap_or(since);
+    Ok(notes::trusted_comments(history, policy).any(|comment| comment.last_written() > since)
+        || history.edits.iter().any(|edit| edit.at > settled && policy.trusts(&edit.by)))
+}
+
+/// Its children are its leaf tickets.
+fn roll_up(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
+    let (tickets, done) = (facts.children()?, &policy.traits.names.done);
+    if gates::roll_up(tickets, done) == Some(Role::Closed) {
+        return Ok(Verdict::Do(Step::Ship));
+    }
+    let open = tickets.iter().filter(|ticket| !matches!(ticket.role, Some(Role::Closed | Role::Dropped)));
+    Ok(Verdict::Wait(Wait::Ticketed(open.map(|ticket| ticket.id.clone()).collect())))
+}

@@ -1,0 +1,93 @@
+//! From idea to tickets: PRDs, and the jobs that only read.
+
+mod discovery;
+mod facts;
+mod questions;
+mod routing;
+mod tickets;
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use shiftwork_core::item::NewItem;
+use shiftwork_core::job::Job;
+use shiftwork_core::ports::PrdSource;
+use shiftwork_core::prompt::{self, Context};
+use shiftwork_core::{Error, Result};
+use shiftwork_lease::ledger::RunOutcome;
+
+pub use discovery::{Discovery, Filed, Request};
+pub(crate) use facts::{PRD, SOURCE};
+
+use crate::Engine;
+use crate::tenure::{Flow, Report, Setback, Tenure};
+
+impl Engine {
+    pub(crate) fn source(&self) -> Result<&Arc<dyn PrdSource>> {
+        self.ports.source.as_ref().ok_or_else(|| {
+            Error::misconfigured("no `source` of PRDs is set")
+                .hint("Set `source` in shiftwork.toml: files, github, linear, notion or confluence.")
+        })
+    }
+
+    /// An item with the label and the assignee without which intake would pass over it.
+    pub fn opted_in(&self) -> Result<NewItem> {
+        let intake = &self.config().intake;
+        let assignee = match intake.assignee.as_deref() {
+            Some("@me") => self.ports.tracker.account()?,
+            other => other.map(String::from),
+        };
+        Ok(NewItem {
+            labels: Vec::from_iter(intake.label.clone()),
+            assignees: Vec::from_iter(assignee),
+            ..NewItem::default()
+        })
+    }
+}
+
+/// An answer that is judged as a whole, and kept in the ledger by its own entry if at all.
+#[derive(Default, serde::Deserialize)]
+#[serde(transparent)]
+struct Whole<T>(T);
+
+impl<T: serde::de::DeserializeOwned + Default> Report for Whole<T> {
+    fn report(&mut self, _: &str) -> (RunOutcome, String) {
+        (RunOutcome::Done, String::new())
+    }
+}
+
+impl Tenure<'_> {
+    /// Runs a reading job on the base until `faults` finds none in its answer. Each answer that has some counts as a failed
+    /// attempt, and goes back to the model with them.
+    fn ask_until_sound<T: serde::de::DeserializeOwned + Default + Serialize>(
+        &self,
+        job: Job,
+        brief: impl Fn(&mut Context),
+        faults: impl Fn(&T) -> Result<Vec<String>>,
+    ) -> Flow<T> {
+        let mut rejected: Option<String> = None;
+        loop {
+            let brief = |context: &mut Context| {
+                brief(context);
+                context.setback =
+                    rejected.as_deref().map(|text| prompt::verbatim("Shiftwork", text)).or(context.setback.take());
+            };
+            let setback = match self.ask_in_scratch::<Whole<T>>(job, Some(self.base_tip()?), brief)? {
+                Ok(Whole(answer)) => {
+                    let faults = faults(&answer)?;
+                    if faults.is_empty() {
+                        return Ok(answer);
+                    }
+                    let setback = Setback {
+                        what: format!("the answer to {job} has faults"),
+                        output: format!("- {}", faults.join("\n- ")),
+                    };
+                    rejected = Some(format!("{}\n\nThe answer was:\n{}", setback.text(), serde_json::json!(answer)));
+                    setback
+                }
+                Err(setback) => setback,
+            };
+            self.fail(&setback)?;
+        }
+    }
+}

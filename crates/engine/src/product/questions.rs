@@ -1,0 +1,67 @@
+//! Blocking a PRD: its comments first, then its role, then its lease.
+
+use shiftwork_core::plan::{Question, by_anchor};
+use shiftwork_core::prd::PrdRole;
+use shiftwork_core::rules::notes::{self, NoteDraft};
+use shiftwork_core::text::fingerprint;
+use shiftwork_core::{Result, wording};
+use shiftwork_lease::ledger::{Block, Cause};
+use shiftwork_lease::{Event, Phase};
+
+use crate::Outcome;
+use crate::tenure::{Flow, Seat, Tenure};
+
+impl Tenure<'_> {
+    /// One comment for each passage.
+    pub(super) fn put_questions(&self, questions: &[Question]) -> Flow<Outcome> {
+        let inputs = self.recall().plan.map(|saved| saved.inputs).unwrap_or_default();
+        let mut comments: Vec<_> = (by_anchor(questions).into_iter())
+            .map(|(anchor, questions)| {
+                let text = self.tidy(&wording::questions_on(anchor, &questions));
+                (anchor, NoteDraft::new(text.clone(), fingerprint([&inputs, &text])))
+            })
+            .collect();
+        comments.sort_by_key(|(anchor, _)| anchor.is_none());
+        self.stop_prd(Block::new(Cause::Question, self.tidy(&wording::questions_in_brief(questions))), &comments)
+    }
+
+    /// For a block that is no fault of the PRD's.
+    pub(crate) fn block_prd(&self, block: Block) -> Flow<Outcome> {
+        let text = wording::prd_block_note(&block);
+        let note = NoteDraft::new(text.clone(), fingerprint([self.recall().runs.len().to_string(), text]));
+        self.stop_prd(block, &[(None, note)])
+    }
+
+    fn stop_prd(&self, block: Block, comments: &[(Option<&str>, NoteDraft)]) -> Flow<Outcome> {
+        let (source, now) = (self.engine.source()?, self.engine.ports.clock.now());
+        let prd = self.present_prd()?;
+        source.refresh()?;
+        let history = source.history(&prd)?;
+        for (anchor, draft) in comments.iter().filter(|(_, draft)| !notes::was_ever_posted(draft, &history)) {
+            source.ask(self.held.confirm()?, self.id(), *anchor, &draft.text(now))?;
+        }
+        self.set_prd_role(PrdRole::Blocked)?;
+        self.held.record(Event::Blocked(block.clone()));
+        // Only a comment on the page can be refreshed later.
+        if let Some((None, draft)) = comments.last() {
+            self.held.record(Event::Noted { fingerprint: draft.fingerprint.clone(), text: draft.body.clone() });
+        }
+        self.park(Phase::Blocked, None)?;
+        self.tell_of(&block);
+        Ok(Outcome::Questioned(block.reason))
+    }
+}
+
+impl Seat<'_> {
+    /// The ledger takes the time first, since some vendors cannot rewrite a comment. That also settles a race.
+    pub(crate) fn refresh_prd_note(&self, draft: &NoteDraft) -> Result<Outcome> {
+        let (engine, facts) = (self.engine(), &self.judged.facts);
+        self.annotate(vec![Event::Noted { fingerprint: draft.fingerprint.clone(), text: draft.body.clone() }])?;
+        engine.under_operation("note", facts.location(), |held| {
+            engine
+                .source()?
+                .put_note(held.confirm()?, &facts.id, &draft.text(facts.now), draft.replace.as_deref())
+                .map(|()| Outcome::Noted)
+        })
+    }
+}

@@ -1,0 +1,176 @@
+//! Validate and route: a PRD becomes either questions on its page or a checked tree of tickets.
+
+use shiftwork_core::job::Job;
+use shiftwork_core::plan::{Audit, MAX_TICKETS, Plan, Question, Setting};
+use shiftwork_core::prd::{PrdRole, TICKETS};
+use shiftwork_core::prompt::Context;
+use shiftwork_core::rules::{Start, notes, prd};
+use shiftwork_core::{Error, Result, wording};
+use shiftwork_lease::{Claim, Event, Phase};
+
+use crate::Outcome;
+use crate::tenure::{Flow, Halt, Opening, Seat, Stop, Tenure};
+
+impl Seat<'_> {
+    pub(crate) fn plan(&self, start: Start, job: Option<Job>) -> Result<Outcome> {
+        self.hold(Opening { start: Some(start), job, ..Opening::new(Claim::new(Phase::Working)) }, |tenure| {
+            tenure.route(start)
+        })
+    }
+
+    pub(crate) fn ship(&self) -> Result<Outcome> {
+        let (source, facts) = (self.engine().source()?, &self.judged.facts);
+        self.engine().under_operation("roll-up", facts.location(), |held| {
+            self.engine().ports.store.sync()?;
+            if source.get(&facts.id)?.is_none_or(|prd| prd.role != PrdRole::Ticketed) {
+                return Ok(Outcome::Changed);
+            }
+            source.set_role(held.confirm()?, &facts.id, PrdRole::Shipped).map(|()| Outcome::Shipped)
+        })
+    }
+}
+
+impl Tenure<'_> {
+    fn route(&self, start: Start) -> Flow<Outcome> {
+        let (engine, item, dry_run) = (self.engine, self.item()?, self.engine.settings.dry_run);
+        if !dry_run && self.present_prd()?.role != PrdRole::InReview {
+            self.set_prd_role(PrdRole::InReview)?;
+        }
+        self.accept_resumption();
+        let (inputs, saved, empty, markdown, discussion) =
+            self.survey.apply(&mut self.facts.clone(), |facts, policy| {
+                let comments = notes::trusted_comments(facts.history()?, policy).map(|comment| comment.body.clone());
+                let answers =
+                    facts.recall().into_iter().flat_map(|recall| &recall.answers).map(|answer| answer.text.clone());
+                let discussion = comments.chain(answers).collect::<Vec<_>>().join("\n");
+                let markdown = facts.document()?.markdown.clone();
+                Ok((
+                    prd::inputs(facts, policy)?,
+                    prd::saved_plan(facts, policy, start)?,
+                    prd::says_nothing(facts, policy)?,
+                    markdown,
+                    discussion,
+                ))
+            })?;
+        for ticket in self.survey.lisas_tickets(&markdown, &self.tickets()?)? {
+            self.held.record(Event::Ticket(ticket));
+        }
+        let (policy, kind) = (self.survey.policy(), engine.config().source.map_or("", |kind| kind.as_str()));
+        let setting = Setting {
+            identity: &format!("{kind} {}", self.facts.subject.id().as_str().to_lowercase()),
+            location: &item.location,
+            text: &format!("{}\n\n{}", item.title, item.body),
+            discussion: &discussion,
+            existing: &self.tickets()?,
+            repos: policy.repos,
+            names: &policy.traits.names,
+            opt_in: &engine.opted_in()?,
+        };
+        let plan = match saved {
+            Some(plan) => plan,
+            None => {
+                let plan = if empty {
+                    Plan { questions: vec![wording::empty_prd()], ..Plan::default() }
+                } else {
+                    self.make_plan(&setting)?
+                };
+                // The plan that passed is the one that is written, whoever gets to finish it.
+                self.held.push_with(Event::Planned { inputs, plan: serde_json::json!(plan) }, &[])?;
+                plan
+            }
+        };
+        if dry_run {
+            return Ok(Outcome::Validated {
+                report: wording::plan_report(&plan, |key| setting.is_written(key)),
+                plan,
+                usage: self.spent_here(),
+            });
+        } else if !plan.questions.is_empty() {
+            return self.put_questions(&plan.questions);
+        }
+        self.stay_in_review()?;
+        self.write_tickets(&plan, &setting)?;
+        let tickets = self.tickets()?;
+        engine.source()?.replace_section(self.held.confirm()?, self.id(), TICKETS, &wording::ticket_list(&tickets))?;
+        let gaps = self.audit(&setting)?;
+        if !gaps.is_empty() {
+            return self.put_questions(&gaps);
+        }
+        self.stay_in_review()?;
+        self.release_leaves()?;
+        self.set_prd_role(PrdRole::Ticketed)?;
+        let new = tickets.len() - setting.existing.len();
+        let outcome = Outcome::Ticketed { tickets: tickets.into_iter().map(|ticket| ticket.id).collect(), new };
+        self.held.record(Event::Closed { pr: None, head: None, note: outcome.to_string() });
+        self.archive(&[])?;
+        Ok(outcome)
+    }
+
+    fn make_plan(&self, setting: &Setting<'_>) -> Flow<Plan> {
+        let existing = self.show_tickets(setting.existing)?;
+        let brief = |context: &mut Context| {
+            (context.repos, context.existing, context.max_listed) =
+                (setting.repos.known.clone(), existing.clone(), MAX_TICKETS);
+        };
+        self.ask_until_sound(Job::Plan, brief, |plan: &Plan| {
+            let mut faults = setting.faults(plan);
+            let to_write = plan.tickets.iter().filter(|draft| !setting.is_written(&draft.key));
+            for draft in to_write.take(if faults.is_empty() && plan.questions.is_empty() { MAX_TICKETS } else { 0 }) {
+                let parent = draft.parent.as_ref().and_then(|key| setting.kind_of(key, plan));
+                let objections = self.engine.ports.tracker.objections(&setting.new_item(draft), parent)?;
+                faults.extend(
+                    objections
+                        .iter()
+                        .map(|objection| format!("the tracker would not take the ticket `{}`: {objection}", draft.key)),
+                );
+            }
+            Ok(faults)
+        })
+    }
+
+    fn audit(&self, setting: &Setting<'_>) -> Flow<Vec<Question>> {
+        let recorded = self.recall().gaps.and_then(|gaps| serde_json::from_value(gaps.into()).ok());
+        if let Some(gaps) = recorded {
+            return Ok(gaps);
+        }
+        let written = self.show_tickets(&self.tickets()?)?;
+        let faults = |audit: &Audit| {
+            Ok(audit.gaps.as_ref().map_or(vec!["the answer needs a list of gaps, which may be empty".into()], |gaps| {
+                setting.question_faults(gaps)
+            }))
+        };
+        let gaps = self
+            .ask_until_sound(Job::Audit, |context| context.existing = written.clone(), faults)?
+            .gaps
+            .unwrap_or_default();
+        self.held.push_with(Event::Audited { gaps: gaps.iter().map(|gap| serde_json::json!(gap)).collect() }, &[])?;
+        Ok(gaps)
+    }
+
+    /// The PRD as it is now, provided that it is still Shiftwork's to write to.
+    pub(super) fn present_prd(&self) -> Flow<shiftwork_core::prd::Prd> {
+        self.engine.ports.store.sync()?;
+        let prd = self
+            .engine
+            .source()?
+            .get(self.id())?
+            .ok_or_else(|| Error::not_found(format!("the PRD {} no longer exists", self.id())))?;
+        match prd.role {
+            PrdRole::Ready | PrdRole::InReview | PrdRole::Blocked => Ok(prd),
+            _ => Err(Stop::Halt(Halt::Overtaken("a person withdrew it"))),
+        }
+    }
+
+    fn stay_in_review(&self) -> Flow<()> {
+        self.go_on()?;
+        if self.present_prd()?.role == PrdRole::Blocked {
+            Err(Stop::Halt(Halt::Overtaken("a person blocked it")))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn set_prd_role(&self, role: PrdRole) -> Result<()> {
+        self.engine.source()?.set_role(self.held.confirm()?, self.id(), role)
+    }
+}

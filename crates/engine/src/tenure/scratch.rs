@@ -1,0 +1,77 @@
+//! Jobs that only read run in a throwaway worktree, beside the running product if the project says how to start it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::Duration;
+
+use shiftwork_core::job::Job;
+use shiftwork_core::ports::Watch;
+use shiftwork_core::prompt::Context;
+use shiftwork_lease::Oid;
+
+use super::{Flow, Report, Setback, Tenure};
+
+/// Long enough for a start command that is simply wrong to fail.
+const STARTING: Duration = Duration::from_secs(1);
+
+/// Lets the product run until the agent is done.
+struct Beside<'a> {
+    tenure: &'a Tenure<'a>,
+    done: AtomicBool,
+}
+
+impl Watch for Beside<'_> {
+    fn deadline(&self) -> Duration {
+        self.tenure.deadline()
+    }
+
+    fn should_stop(&self) -> bool {
+        self.done.load(Ordering::Relaxed) || self.tenure.should_stop()
+    }
+}
+
+impl Tenure<'_> {
+    /// One run of `job` at `at`, or else at the newest state of the work on the remote.
+    pub fn ask_in_scratch<T: Report>(
+        &self,
+        job: Job,
+        at: Option<Oid>,
+        brief: impl FnOnce(&mut Context),
+    ) -> Flow<Result<T, Setback>> {
+        let at = at.or_else(|| self.remote_checkpoint()).or_else(|| self.branch_tip());
+        let scratch = self.tree.scratch(&at.map_or_else(|| self.base_tip(), Ok)?)?;
+        let qa = &self.engine.config().qa;
+        let Some(start) = qa.start.as_ref().filter(|_| job.uses_product()) else {
+            return self.ask(job, scratch.place(), brief);
+        };
+        let beside = Beside { tenure: self, done: AtomicBool::new(false) };
+        let set_up = self.judge_run("the setup hook", scratch.set_up(self)?)?;
+        thread::scope(|scope| {
+            let product = set_up.map(|()| scope.spawn(|| scratch.serve(start, &beside)));
+            self.engine.ports.clock.sleep(STARTING);
+            let running = match product {
+                Ok(product) if product.is_finished() => match product.join() {
+                    Ok(ran) => self.judge_run("qa.start", ran?)?,
+                    Err(panic) => std::panic::resume_unwind(panic),
+                },
+                other => other.map(drop),
+            };
+            let answer = match running {
+                Err(setback) if job == Job::Explore => Ok(Err(setback)),
+                Err(setback) => {
+                    self.engine.warn(
+                        Some(self.id()),
+                        &format!("going on without the running product: {}", self.tidy(&setback.text())),
+                    );
+                    self.ask(job, scratch.place(), brief)
+                }
+                Ok(()) => self.ask(job, scratch.place(), |context| {
+                    (context.qa_start, context.qa_instructions) = (qa.start.clone(), qa.instructions.clone());
+                    brief(context);
+                }),
+            };
+            beside.done.store(true, Ordering::Relaxed);
+            answer
+        })
+    }
+}
