@@ -13,7 +13,7 @@ pub fn respell(mut root: Command, args: Vec<OsString>) -> Result<Vec<OsString>> 
     root.build();
     let (mut command, mut args) = (&root, args.into_iter());
     let mut respelled = Vec::from_iter(args.next());
-    let (mut unknown, mut positionals) = (vec![], 0);
+    let (mut unknown, mut dashed, mut positionals) = (vec![], vec![], 0);
     while let Some(arg) = args.next() {
         let text = arg.to_string_lossy().into_owned();
         let (name, value) = text.split_once('=').map_or((&*text, None), |(name, value)| (name, Some(value)));
@@ -24,7 +24,7 @@ pub fn respell(mut root: Command, args: Vec<OsString>) -> Result<Vec<OsString>> 
         });
         match (known, value, command.find_subcommand(&text)) {
             _ if text == "--" => {
-                respelled.extend([arg].into_iter().chain(args));
+                respelled.extend([arg].into_iter().chain(dashed).chain(args));
                 return Ok(respelled);
             }
             (Some(known), Some(value), _) if !takes_value(known) => respelled.extend(switch(name, &long, value)?),
@@ -39,9 +39,14 @@ pub fn respell(mut root: Command, args: Vec<OsString>) -> Result<Vec<OsString>> 
                 command = inner;
                 respelled.push(arg);
             }
+            // Such as a comment that starts with a bullet.
+            _ if name.starts_with('-') && name.contains(char::is_whitespace) => {
+                positionals += 1;
+                dashed.push(arg);
+            }
             _ => {
                 let option_like = value.is_some() && long.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
-                if name.starts_with("--") && command.get_subcommands().next().is_none() && !name.contains(' ') {
+                if name.starts_with("--") && command.get_subcommands().next().is_none() {
                     return Err(no_such_option(command, name));
                 }
                 unknown.extend(option_like.then(|| name.to_owned()));
@@ -59,7 +64,8 @@ pub fn respell(mut root: Command, args: Vec<OsString>) -> Result<Vec<OsString>> 
         Some(name) if !(slots.iter().any(is_text) && (endless || positionals <= slots.len()) && is_queue(name)) => {
             Err(no_such_option(command, name))
         }
-        _ => Ok(respelled),
+        _ if dashed.is_empty() => Ok(respelled),
+        _ => Ok([respelled, vec!["--".into()], dashed].concat()),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Joining the engine to the adapters that the config names.
 
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use shiftwork_adapters::agent::Agents;
@@ -16,13 +17,21 @@ use shiftwork_adapters::{Surroundings, SystemClock};
 use shiftwork_core::config::{ForgeKind, Layer, SourceKind, TrackerKind};
 use shiftwork_core::item::Problem;
 use shiftwork_core::ports::{Forge, PrdSource, Runner, Tracker, Workspace};
+use shiftwork_core::text::{plural, shell_word};
 use shiftwork_core::{Config, Error, Result, remote};
 use shiftwork_engine::{Engine, Ports, Rehearsal};
 use shiftwork_git::{GitStore, GitWorkspace, Remotes, Repo};
-use shiftwork_lease::{Identity, ItemId, Leases, RefStore, Subject};
+use shiftwork_lease::{Identity, ItemId, Leases, RefStore, Subject, refs};
 
 use crate::context::Context;
 use crate::settings::{self, Settings};
+
+/// The bare remote that `init` makes in Shiftwork's own folder, for a repository that has none.
+pub const OWN_REMOTE: &str = "remote.git";
+
+fn is_own_remote(url: &str) -> bool {
+    Path::new(url).ends_with(Path::new("shiftwork").join(OWN_REMOTE))
+}
 
 pub struct Project<'c> {
     context: &'c Context,
@@ -55,6 +64,13 @@ impl<'c> Project<'c> {
             return Err(Error::misconfigured(format!("this repository has no remote `{missing}`"))
                 .hint("Run `shiftwork init`, or name one that it has in lease.authority."));
         }
+        let own = repo.state_dir().join(OWN_REMOTE);
+        if settings.code_url.as_deref().is_some_and(|url| is_own_remote(url) && !Path::new(url).exists())
+            && own.exists()
+        {
+            return Err(Error::misconfigured(format!("the project has moved, and its remote `{code}` with it"))
+                .hint(format!("Run `git remote set-url {code} {}`.", shell_word(&own.to_string_lossy()))));
+        }
         // Files that are copied into worktrees are usually there for the secrets that they hold.
         for text in config.worktree.copy.iter().filter_map(|path| std::fs::read_to_string(repo.root().join(path)).ok())
         {
@@ -84,7 +100,12 @@ impl<'c> Project<'c> {
     pub fn name(&self) -> String {
         let config = self.config();
         let folder = || self.repo.root().file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let from_remote = self.settings.code_url.as_deref().map(|url| remote::base_name(url).to_owned());
+        let from_remote = self
+            .settings
+            .code_url
+            .as_deref()
+            .filter(|url| !is_own_remote(url))
+            .map(|url| remote::base_name(url).to_owned());
         config
             .repo
             .clone()
@@ -109,8 +130,12 @@ impl<'c> Project<'c> {
             if self.context.dry_run { Arc::new(Rehearsal(self.store.clone())) } else { self.store.clone() };
         let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let lease = &self.config().lease;
-        let identity =
-            Identity { clone: self.repo.clone_id(&host), owner: lease.owner.clone().unwrap_or(host), ttl: lease.ttl.0 };
+        let identity = Identity {
+            tracker: Some(self.config().tracker.as_str().into()),
+            clone: self.repo.clone_id(&host),
+            owner: lease.owner.clone().unwrap_or(host),
+            ttl: lease.ttl.0,
+        };
         Leases::new(store, Arc::new(SystemClock), identity)
     }
 
@@ -239,7 +264,27 @@ impl<'c> Project<'c> {
         tasks.into_iter().chain(prds).flat_map(problems).collect()
     }
 
+    /// Agents start from the remote's base, which is easy to forget when that remote is on this machine.
+    pub fn unpushed_commits(&self) -> Option<Problem> {
+        let base = self.base()().ok().filter(|_| self.config().forge == ForgeKind::Local)?;
+        let range = format!("{}..{}", self.store.branch(&base)?, refs::head(&base));
+        let count: usize = self
+            .repo
+            .git(["rev-list", "--count", &range, "--"])
+            .text()
+            .ok()?
+            .parse()
+            .ok()
+            .filter(|count| *count > 0)?;
+        let error = Error::failed(format!(
+            "{base} has {} that the remote lacks, and agents work without them",
+            plural(count, "commit")
+        ));
+        Some(Problem { name: base, error: error.hint("Run `git pull --rebase` and `git push`.") })
+    }
+
     pub fn warn_of_unpushed(&self) {
         self.unpushed().iter().for_each(|problem| self.context.ui.problem(problem));
+        self.unpushed_commits().iter().for_each(|problem| self.context.ui.problem(problem));
     }
 }

@@ -81,7 +81,7 @@ impl Add {
         }
         let item = tracker.create(&new)?;
         if config.tracker == TrackerKind::Files {
-            context.ui.remark("It is on the remote's base branch. `git pull` brings the file here.");
+            context.ui.remark("It is on the remote's base branch. `git pull --rebase` brings the file here.");
         }
         let json = json!({"id": item.id, "title": item.title, "role": item.role.as_str(), "location": item.location});
         Ok(Output::new(format!("Added {} ({}): {}", item.id, item.role, item.location), json))

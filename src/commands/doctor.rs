@@ -161,7 +161,12 @@ fn queue(project: &Project<'_>, tracker: &dyn Tracker, findings: &mut Findings) 
             "queue",
             listing.as_ref().map(|listing| plural(listing.items.len(), "open item")).map_err(Error::clone),
         );
-        for problem in listing.into_iter().flat_map(|listing| listing.problems).chain(project.unpushed()) {
+        for problem in listing
+            .into_iter()
+            .flat_map(|listing| listing.problems)
+            .chain(project.unpushed())
+            .chain(project.unpushed_commits())
+        {
             findings.warn(
                 "queue",
                 wording::about(&problem.name, &problem.error.message),

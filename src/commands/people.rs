@@ -4,6 +4,7 @@ use clap::Args;
 use serde_json::json;
 use shiftwork_core::{Result, wording};
 
+use super::why::outlook;
 use crate::context::Context;
 use crate::ui::Output;
 
@@ -22,7 +23,7 @@ impl Answer {
         let subject = engine.identify(&self.item)?;
         let id = subject.id();
         engine.answer(&subject, &project.person(), &self.text.join(" "))?;
-        let text = format!("{} {id}. The next tick of `shiftwork run` resumes it.", context.did("Answered", "answer"));
+        let text = format!("{} {id}.{}", context.did("Answered", "answer"), outlook(context, &engine, &subject));
         Ok(Output::new(text, json!({"id": id, "dry_run": context.dry_run})))
     }
 }
@@ -50,10 +51,7 @@ impl Retry {
             let id = subject.id();
             match engine.retry(subject, &by, self.fresh) {
                 Ok(saved) => {
-                    lines.push(format!(
-                        "{} {id}. The next tick of `shiftwork run` takes it.",
-                        context.did("Freed", "free")
-                    ));
+                    lines.push(format!("{} {id}.{}", context.did("Freed", "free"), outlook(context, &engine, subject)));
                     lines.extend(saved.iter().map(|name| format!("  Its work is kept in {name} on the remote.")));
                     freed.push(json!({"id": id, "saved": saved}));
                 }

@@ -6,8 +6,9 @@ use shiftwork_core::pull::{CheckState, FeedbackKind, PullRequest, PullState};
 use shiftwork_core::rules::review::reply_tag;
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::footer::Footer;
-use shiftwork_lease::{PrNumber, RefStore};
+use shiftwork_lease::{PrNumber, RefStore, Subject};
 
+use super::why::outlook;
 use crate::context::Context;
 use crate::ui::{Output, view};
 
@@ -86,19 +87,21 @@ impl Review {
                 Error::not_found(format!("there is no pull request {pr}")).hint("`shiftwork review list` shows them.")
             })
         };
-        let write = |pr, (done, verb): (&str, &str), then: &str, action: &dyn Fn() -> Result<()>| {
-            existing(pr)?;
+        // `then` follows the report. Without it, that is what comes next for the pull request's item.
+        let write = |pr, (done, verb): (&str, &str), then: Option<&str>, action: &dyn Fn() -> Result<()>| {
+            let item = Footer::find(&existing(pr)?.body).map(|footer| Subject::Item(footer.task));
+            let mut text = format!("{} pull request #{pr}.", context.did(done, verb));
             if !context.dry_run {
                 action()?;
+                let foreseen = || Some(outlook(context, &project.engine().ok()?, &item?));
+                text.extend(then.map(String::from).or_else(foreseen));
             }
-            let text =
-                format!("{} pull request #{pr}.{}", context.did(done, verb), if context.dry_run { "" } else { then });
             Ok(Output::new(text, summary(&existing(pr)?)))
         };
         let remark = |Remark { pr, file, line, text }, kind, verbs| {
             let comment =
                 || forge.comment(pr, &project.person(), kind, &text.join(" "), file.clone().map(|file| (file, line)));
-            write(pr, verbs, " The next tick of `shiftwork run` answers.", &comment)
+            write(pr, verbs, None, &comment)
         };
         match self.verb {
             Verb::List { all } => {
@@ -115,19 +118,15 @@ impl Review {
             }
             Verb::Check { pr, name, state, log } => {
                 let state = [CheckState::Pending, CheckState::Passed, CheckState::Failed][state as usize];
-                write(pr, ("Reported a check on", "report a check on"), "", &|| {
+                write(pr, ("Reported a check on", "report a check on"), Some(""), &|| {
                     forge.report_check(pr, &name, state, log.as_deref().unwrap_or_default())
                 })
             }
             Verb::Merge { pr, squash } => {
-                let then = " The next tick of `shiftwork run` closes its item, and `git pull` brings the change here.";
-                write(pr, ("Merged", "merge"), then, &|| forge.merge(pr, squash).map(drop))
+                let merged = write(pr, ("Merged", "merge"), None, &|| forge.merge(pr, squash).map(drop))?;
+                Ok(Output { text: format!("{} `git pull --rebase` brings the change here.", merged.text), ..merged })
             }
-            Verb::Close { pr } => {
-                write(pr, ("Closed", "close"), " Its item waits for a person, and its branch is kept.", &|| {
-                    forge.close(pr)
-                })
-            }
+            Verb::Close { pr } => write(pr, ("Closed", "close"), Some(" Its branch is kept."), &|| forge.close(pr)),
         }
     }
 }

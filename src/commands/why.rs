@@ -2,9 +2,12 @@ use clap::Args;
 use serde_json::json;
 use shiftwork_core::config::{ForgeKind, Limits};
 use shiftwork_core::recall::Recall;
-use shiftwork_core::rules::{Facts, Verdict, Wait};
+use shiftwork_core::rules::{Facts, Step, Verdict, Wait};
 use shiftwork_core::text::{one_line, plural};
 use shiftwork_core::{ErrorKind, Result, wording};
+
+use shiftwork_engine::Engine;
+use shiftwork_lease::Subject;
 
 use crate::context::Context;
 use crate::ui::{Output, view};
@@ -37,10 +40,15 @@ impl Why {
         let mut known = vec![format!("role: {}", view::role(&case))];
         known.extend(known_facts(facts, &recall));
         if let Some(at) = archive.as_ref().and_then(|record| record.lease.archived_at) {
+            let left = archive
+                .as_ref()
+                .and_then(|record| record.lease.pr_number)
+                .map(|pr| format!(", with pull request #{pr} left as it was"));
             let merged = last_life
                 .as_ref()
                 .and_then(|recall| recall.closed_by)
-                .map(|pr| format!(", with pull request #{pr} merged"));
+                .map(|pr| format!(", with pull request #{pr} merged"))
+                .or(left);
             known.push(format!("archived: {}{}", view::local_time(at), merged.unwrap_or_default()));
         }
         let mut lines = vec![
@@ -56,6 +64,22 @@ impl Why {
         json["spend"] = json!({"runs": recall.runs.len(), "tokens": spent.tokens, "usd": spent.usd});
         json["runs"] = json!(recall.runs);
         Ok(Output::lines(lines, json))
+    }
+}
+
+/// What comes next for an item that a person has just acted on, as a sentence that follows another.
+pub fn outlook(context: &Context, engine: &Engine, subject: &Subject) -> String {
+    let Some((case, _)) = (!context.dry_run).then(|| engine.why(subject).ok()).flatten() else { return String::new() };
+    let why = case.explain();
+    match (&case.judged.verdict, &case.hold) {
+        (Verdict::Do(step), None) if step.start().is_some() || matches!(step, Step::Respond(_) | Step::CloseOut(_)) => {
+            " The next tick of `shiftwork run` takes it up.".into()
+        }
+        _ => format!(
+            " For now nothing starts: {}.{}",
+            one_line(&why.reason, 200),
+            why.next.map(|next| format!(" See `{next}`.")).unwrap_or_default()
+        ),
     }
 }
 
@@ -90,6 +114,17 @@ fn known_facts(facts: &Facts, recall: &Recall) -> Vec<String> {
             child.role.as_ref().map_or("cannot be read".into(), |role| format!("is {role}"))
         ));
     }
+    let begun = facts.lease.as_ref().is_some_and(|leased| leased.recall.block.is_none() && facts.prd.is_none());
+    if begun
+        && recall.revision.is_some()
+        && facts.item.as_ref().is_some_and(|item| recall.revision.as_ref() != Some(&item.revision))
+    {
+        known.push(
+            "text: it has changed since the last run began. Ask for the change in review, or use `retry --fresh`"
+                .into(),
+        );
+    }
+    known.extend(recall.tickets.iter().map(|ticket| format!("ticket: {} {}", ticket.id, one_line(&ticket.title, 100))));
     known.extend(
         recall.answered.as_ref().map(|answer| format!("answer: {} said: {}", answer.by, one_line(&answer.text, 200))),
     );

@@ -383,3 +383,81 @@ fn with_1000_ready_issues_and_20_pull_requests_an_unchanged_tick_counts_at_most_
     let (start, end) = (await_ticks(3), await_ticks(8));
     assert!(end.1 - start.1 <= 3 * (end.0 - start.0), "{start:?} {end:?}");
 }
+
+#[test]
+fn machines_with_accounts_of_their_own_do_not_take_each_others_notes_for_answers() {
+    let world = world();
+    let github = on_github(&world);
+    github.member().file("Paint it", "", READY);
+    let a = world.agent(ASKS).machine("a");
+    let b = world.machine("b").env("GH_TOKEN", &github.app_token()).with("trust.users", r#"["worker"]"#);
+    for machine in [&a.with("trust.users", r#"["github-actions"]"#), &b].iter().cycle().take(6) {
+        machine.settle();
+    }
+    assert_eq!((world.runs().len(), github.issue(1).comments.len()), (2, 1));
+}
+
+#[test]
+fn a_block_that_the_tracker_failed_to_take_is_finished_with_no_new_run() {
+    let world = world();
+    let github = on_github(&world);
+    github.member().file("Paint it", "", READY);
+    let a = world.agent(&ASKS.replace("\"question\"", "\"needs_person\":true,\"question\"")).machine("a");
+    github.server().inject_when(
+        |request| request.method == "POST" && request.body.to_string().contains("status:blocked"),
+        usize::MAX,
+        Fault::status(502),
+    );
+    a.sw(&["run", "--once"]).exits(1);
+    github.server().heal();
+    a.settle();
+    let issue = github.issue(1);
+    assert_eq!((world.runs().len(), issue.comments.len(), issue.labels), (1, 1, vec!["status:blocked".into()]));
+}
+
+#[test]
+fn a_colleague_who_takes_over_blocks_or_opts_out_has_the_last_word() {
+    let world = world();
+    let github = on_github(&world);
+    let (person, a) = (github.member(), world.set("intake.label", "agent").set("limits.jobs", "1").machine("a"));
+    let [asked, blocked, unlabelled] = [(); 3].map(|()| person.file("One", "", &["status:ready", "agent"]));
+    world.agent(&format!(r#"if [ "$SHIFTWORK_ITEM" = gh-1 ]; then {ASKS}; else {DILIGENT}; fi"#));
+    a.settle();
+    let runs = world.runs().len();
+    person.assign(asked, MEMBER);
+    person.comment(asked, "I will do this myself.");
+    a.ok(&["retry", &blocked.to_string()]);
+    person.label(blocked, "status:blocked");
+    person.unlabel(unlabelled, "agent");
+    [4, 5].into_iter().for_each(|pull| _ = person.comment(pull, "More."));
+    a.settle();
+    assert_eq!(world.runs().len(), runs);
+}
+
+#[test]
+fn a_scope_question_is_asked_once_for_each_edit_and_an_answer_starts_the_work() {
+    let world = world();
+    let github = on_github(&world);
+    github.member().file("Vague", "", READY);
+    let a = world.set("repos", r#"["api"]"#).agent(r#"result '{"parts":[]}'"#).machine("a");
+    a.settle();
+    github.age(Duration::from_secs(5));
+    github.member().edit(1, "Still vague.");
+    a.settle();
+    assert_eq!(world.runs().len(), 2);
+    world.agent(&format!(
+        r#"if [ "$SHIFTWORK_JOB" = scope ]; then result '{{"parts":[{{"repo":"web"}}]}}'; else {DILIGENT}; fi"#
+    ));
+    a.ok(&["answer", "1", "The web one."]);
+    a.settle().says("TASK-WORK-COMPLETE");
+    assert!(world.last_prompt().contains("The web one."));
+}
+
+#[test]
+fn a_cycle_on_one_tracker_leaves_the_leases_of_another_alone() {
+    let world = world();
+    let github = on_github(&world);
+    let a = in_review(&world, &github);
+    a.ok(&["repair-intake", "files"]).says("examined 0");
+    assert_eq!(world.phase("gh-1"), "awaiting-review");
+}

@@ -269,3 +269,78 @@ fn p5_close_out_cut_short_before_the_archive_closes_the_task_once() {
     world.machine("b").settle().says("TASK-CLOSE-OUT-DONE task=T-1 pr=1");
     assert_eq!((world.tip("refs/heads/main"), world.phase("T-1")), (main, "archived".into()));
 }
+
+#[test]
+fn p3_a_commit_that_a_reviewer_dropped_is_not_pushed_back() {
+    let world = world();
+    let a = in_review(world.agent("echo x >good; git add good; git commit -qm Good; echo x >secret"));
+    world.git(&["branch", "--force", "task/T-1", "task/T-1~"]);
+    a.ok(&["review", "comment", "1", "- I took the last commit out."]);
+    world.agent(DILIGENT);
+    a.settle().says("refs/shiftwork/saved/T-1/");
+    assert_eq!(world.git(&["diff", "--name-only", "main", "task/T-1"]), "T-1.txt\ngood");
+}
+
+#[test]
+fn p3_nor_if_they_drop_it_in_the_middle_of_a_round() {
+    let world = world();
+    let a = in_review(world.agent("echo x >good; git add good; git commit -qm Good; echo x >secret"));
+    a.ok(&["review", "comment", "1", "More."]);
+    world.agent(&format!("{DILIGENT}; signal started; await go"));
+    let running = a.spawn(&["run", "--until-idle"]);
+    world.await_signal("started");
+    world.git(&["branch", "--force", "task/T-1", "task/T-1~"]);
+    world.signal("go");
+    running.wait().exits(0).says("refs/sdlc/saved/T-1/");
+    assert_eq!(world.git(&["diff", "--name-only", "main", "task/T-1"]), "T-1.txt\ngood");
+}
+
+#[test]
+fn p3_a_repository_inside_the_worktree_goes_back_to_the_agent_and_is_never_deleted() {
+    let world = world();
+    let a = in_review(world.agent(
+        r#"if grep -q 'of their own' "$prompt"; then rm -rf app/.git; else git init -q app; echo x >app/main; fi"#,
+    ));
+    assert!(world.file("task/T-1", "app/main").is_some());
+    a.inside(a.worktree("T-1")).git(&["init", "--quiet", "mine"]);
+    fs::write(a.worktree("T-1").join("mine/notes"), "x").unwrap();
+    a.ok(&["review", "merge", "1"]);
+    a.settle().says("/mine/");
+    assert!(fs::read_dir(a.worktree("")).unwrap().any(|entry| entry.unwrap().path().join("mine/notes").exists()));
+}
+
+#[test]
+fn p3_commits_survive_an_agent_that_deletes_its_worktree() {
+    let world = world();
+    in_review(world.agent(r#"test -f work || { echo x >work; git add work; git commit -qm Work; rm -rf "$PWD"; }"#));
+    assert!(world.file("task/T-1", "work").is_some());
+}
+
+#[test]
+fn p5_a_run_that_finished_is_not_paid_for_again_when_its_checks_are_cut_short() {
+    let world = world();
+    let a = world
+        .ready("T-1")
+        .set("checks", r#"["touch $WORLD/signals/checking; test -f $WORLD/signals/go || sleep 600"]"#)
+        .machine("a");
+    let running = a.spawn(&["run"]);
+    world.await_signal("checking");
+    running.stop(Signal::KILL);
+    world.signal("go");
+    a.ok(&["task-work", "T-1"]).marks("TASK-WORK-COMPLETE");
+    assert_eq!(world.jobs(), ["implement T-1"]);
+}
+
+#[test]
+fn p5_an_item_that_is_withdrawn_and_comes_back_keeps_its_pull_request_and_its_answers() {
+    let world = world();
+    let a = in_review(&world);
+    a.ok(&["review", "comment", "1", "More."]);
+    a.settle();
+    world.task("T-1", "status: draft");
+    a.settle().says("pull request #1 stays open");
+    a.ok(&["review", "comment", "1", "Anyone?"]).says("nothing starts: it is not marked ready");
+    world.ready("T-1");
+    a.settle().says("TASK-WORK-COMPLETE: T-1 PR=1");
+    assert!(world.last_prompt().contains("Anyone?") && !world.last_prompt().contains("More."));
+}

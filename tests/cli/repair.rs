@@ -235,3 +235,42 @@ fn whatever_is_stuck_one_cycle_repairs_at_most_one_item() {
         }
     }
 }
+
+#[test]
+fn a_close_out_that_keeps_failing_reaches_a_person_and_stops_pushing() {
+    let world = world();
+    let a = in_review(&world);
+    a.ok(&["review", "merge", "1"]);
+    let hook = world.set("hooks.notify", "echo >>$WORLD/told").remote().join("hooks/pre-receive");
+    shiftwork_testkit::world::write_script(&hook, "! grep -q refs/heads/main");
+    (0..2).for_each(|_| drop(a.sw(&["run", "--once"]).exits(1)));
+    let refs = world.refs();
+    a.tick();
+    a.ok(&["status"]).says("it cannot be closed out").says("shiftwork task-close-out T-1");
+    assert_eq!((world.refs(), world.read("told")), (refs, "\n".into()));
+    fs::remove_file(hook).unwrap();
+    a.ok(&["task-close-out", "T-1"]).marks("TASK-CLOSE-OUT-DONE");
+}
+
+#[test]
+fn a_blocked_task_that_a_person_marks_in_progress_is_theirs() {
+    let world = world();
+    let a = world.ready("T-1").agent("exit 1").machine("a");
+    a.settle();
+    world.task("T-1", "status: in-progress");
+    a.settle();
+    assert_eq!((world.runs().len(), a.verdict("T-1")), (2, "active".into()));
+}
+
+#[test]
+fn work_that_needs_an_agent_waits_out_a_pause_without_pushing() {
+    let world = world();
+    let a = in_review(&world);
+    a.ok(&["pause"]);
+    a.ok(&["take", "T-1"]);
+    fs::write(a.worktree("T-1").join("by-hand.txt"), "x").unwrap();
+    a.ok(&["retry", "T-1"]).says("the fleet is paused");
+    let refs = world.refs();
+    a.settle();
+    assert_eq!(world.refs(), refs);
+}

@@ -206,3 +206,12 @@ fn a_running_daemon_picks_up_new_work_and_its_log_can_be_followed() {
     follower.wait().exits(0).says("second").says("awaits review");
     daemon.stop(rustix::process::Signal::TERM).exits(0);
 }
+
+#[test]
+fn an_agent_that_gives_its_result_and_never_exits_has_not_failed() {
+    let world = world();
+    in_review(
+        world.set("agent.stall", "2s").agent(&format!(r#"{DILIGENT}; result '{{"status":"done"}}'; await never"#)),
+    );
+    assert_eq!(world.runs().len(), 1);
+}

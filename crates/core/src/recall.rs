@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 use shiftwork_lease::ledger::{Block, Cause, Entry, Finished, Part, RunOutcome, Ticket, Usage};
-use shiftwork_lease::{CloneId, Event, Ledger, PrNumber};
+use shiftwork_lease::{CloneId, Event, Ledger, Oid, PrNumber};
 
 use crate::job::Job;
 
@@ -91,6 +91,12 @@ pub struct Recall {
     /// What the audit of that plan found, once there was one.
     pub gaps: Option<Vec<serde_json::Value>>,
     pub tickets: Vec<Ticket>,
+    /// A block that the tracker may not show yet.
+    pub blocking: Option<Block>,
+    /// Who was assigned when work last began.
+    pub assignees: Vec<String>,
+    /// The last commit that Shiftwork pushed.
+    pub pushed: Option<Oid>,
     pub done_early: Option<String>,
     pub placement: Option<Vec<Part>>,
     taken: Option<(u32, CloneId)>,
@@ -106,7 +112,11 @@ impl Recall {
     }
 
     pub fn apply(&mut self, Entry { at, event }: Entry) {
+        if matches!(event, Event::Blocked(_) | Event::Resumed { .. } | Event::Retried { .. } | Event::Answered { .. }) {
+            self.blocking = None;
+        }
         match event {
+            Event::Blocking(block) => self.blocking = Some(block),
             Event::RunStarted { run, job, agent, owner, clone } => {
                 self.next_run = self.next_run.max(run.saturating_add(1));
                 let (usage, summary) = Default::default();
@@ -142,6 +152,7 @@ impl Recall {
                     self.allowance.rounds += 1;
                     self.allowance.bot_rounds += u32::from(round.bots_only);
                 }
+                self.pushed = Some(finished.head.clone());
                 self.finished = Some(finished);
                 self.start_afresh = false;
             }
@@ -174,10 +185,11 @@ impl Recall {
                 (self.retried, self.revision) = (true, revision);
                 if fresh {
                     (self.start_afresh, self.first_relevant_run) = (true, self.next_run);
-                    (self.finished, self.findings, self.last_failure) = (None, None, None);
+                    (self.finished, self.findings, self.last_failure, self.pushed) = (None, None, None, None);
                 }
             }
-            Event::Resumed { allowance, revision, .. } => {
+            Event::Resumed { allowance, revision, assignees, .. } => {
+                self.assignees = assignees;
                 if self.revision != revision {
                     self.finished = self.finished.take().filter(|finished| finished.round.is_some());
                 }

@@ -8,7 +8,7 @@ use shiftwork_core::ports::{Entrance, Unwatched};
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::recall::Recall;
 use shiftwork_core::role::Role;
-use shiftwork_core::rules::{Facts, Step, Verdict, Wait};
+use shiftwork_core::rules::{Facts, Start, Step, Verdict, Wait};
 use shiftwork_core::text::shorten;
 use shiftwork_core::{Error, ErrorKind, Result, wording};
 use shiftwork_lease::ledger::{Block, Cause};
@@ -94,6 +94,15 @@ impl Engine {
         let (id, fresh) = (subject.id(), fresh && matches!(subject, Subject::Item(_)));
         self.by_hand(subject, |seat| {
             let facts = &seat.judged.facts;
+            // Nothing holds such an item back but its limits, and a lingering `retry` would override a later block.
+            if facts.phase() == Some(Phase::AwaitingReview)
+                && !fresh
+                && facts.role(self.ports.tracker.traits()) != Role::Blocked
+            {
+                return seat.write_by_hand(vec![facts.resumed(Start::Freed)]).map(|()| vec![]);
+            } else if facts.recall().is_some_and(Recall::is_taken) && !fresh && !self.is_workplace(facts.recall()) {
+                self.warn(Some(id), "it was taken in another clone, and edits that are only there are left out");
+            }
             let unblocked = facts.recall().is_none_or(|recall| recall.block.is_none());
             let parks = fresh || facts.phase() != Some(Phase::AwaitingReview);
             let mut events = Vec::from_iter(

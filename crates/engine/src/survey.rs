@@ -142,6 +142,9 @@ impl Survey<'_> {
         self.listed = Some(unleased.clone());
         let mut candidates = vec![];
         for (subject, reading) in ports.leases.list(refs::TASKS, Timestamp::MIN)? {
+            if reading.as_ref().is_ok_and(|record| self.other_tracker(record).is_some()) {
+                continue;
+            }
             let id = subject.id();
             let item = unleased.remove(id).map_or_else(|| ports.tracker.get(id), |item| Ok(Some(item)));
             if let Ok(Some(moved)) = &item {
@@ -164,18 +167,27 @@ impl Survey<'_> {
     pub fn read(&self, id: &ItemId, locked: bool) -> Result<Candidate> {
         let ports = &self.engine.ports;
         let record = ports.leases.get(&id.into())?;
+        if let Some(other) = record.as_ref().and_then(|record| self.other_tracker(record)) {
+            return Err(Error::misconfigured(format!("{id} is in flight as an item of the tracker `{other}`"))
+                .hint(format!("Pass --set tracker={other}.")));
+        }
         let item = ports.tracker.get(id)?;
         let id = match (&record, &item) {
             (Some(record), _) => record.subject.id().clone(),
             (None, Some(item)) if item.id != *id => return self.read(&item.id, false),
             (None, Some(item)) if !locked && let Some(old) = self.leased_as(item)? => return self.read(&old, false),
             (None, Some(item)) => item.id.clone(),
+            (None, None) if self.engine.tip(&Subject::from(id).archive_ref()).is_some() => id.clone(),
             (None, None) => {
                 return Err(Error::not_found(format!("there is no item {id}"))
                     .hint("`shiftwork list` shows the queue. A task file counts once it is pushed."));
             }
         };
         Ok(self.candidate(&id, item, record, locked))
+    }
+
+    fn other_tracker<'r>(&self, record: &'r Record) -> Option<&'r str> {
+        record.lease.tracker.as_deref().filter(|kind| *kind != self.engine.config().tracker.as_str())
     }
 
     /// The id that the item had when its lease was taken, if that has changed since.
@@ -205,7 +217,11 @@ impl Survey<'_> {
         let branch = lease.as_ref().map_or_else(|| refs::task_branch(id), |facts| facts.lease.branch());
         let branch = self.engine.ports.store.tip(&refs::head(&branch));
         Candidate {
-            facts: Facts { branch, ..Facts::new(id.clone(), self.engine.ports.clock.now(), item, lease) },
+            facts: Facts {
+                branch,
+                checkpointed: self.engine.tip(&refs::work(id)).is_some(),
+                ..Facts::new(id.clone(), self.engine.ports.clock.now(), item, lease)
+            },
             record,
         }
     }

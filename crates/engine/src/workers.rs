@@ -8,6 +8,7 @@ use shiftwork_core::rules::review::{self, Assessment};
 use shiftwork_core::rules::{Fleet, Hold, Policy, Step, Verdict, Wait, decide};
 use shiftwork_core::{Error, Marker, Result, wording};
 use shiftwork_lease::footer::Footer;
+use shiftwork_lease::ledger::{Block, Cause};
 use shiftwork_lease::{ItemId, Lease, LeaseError, Phase, PrNumber, Subject};
 
 use crate::survey::Judged;
@@ -109,7 +110,13 @@ impl Engine {
                     Ok(seat.without_waiting()?.map_or_else(|| declined(judged), Choice::Perform))
                 }
                 _ if lease.phase == Phase::AwaitingReview => Ok(declined(judged)),
-                _ => Err(wrong_phase(lease, Phase::Responding)),
+                verdict => {
+                    let why = wording::explain(&task, verdict, None, judged.facts.now);
+                    Err(Error {
+                        message: format!("{task} is {}: {}", lease.phase, why.reason),
+                        ..wrong_phase(lease, Phase::Responding)
+                    })
+                }
             }
         })
     }
@@ -121,6 +128,11 @@ impl Engine {
             let finished = archived.and_then(|record| Recall::of(&record.ledger).closed_by);
             match (&judged.verdict, lease, finished) {
                 (Verdict::Do(step @ Step::CloseOut(_)), ..) => Ok(Choice::Perform(step.clone())),
+                (Verdict::Wait(Wait::Blocked(Block { cause: Cause::CloseOut, .. })), ..)
+                    if let Some(Some(pull)) = &judged.facts.pull =>
+                {
+                    Ok(Choice::Perform(Step::CloseOut(pull.number)))
+                }
                 (Verdict::Wait(Wait::Running { .. }), Some(lease), _) if seat.is_merged()? => Err(conflict(lease)),
                 (_, _, Some(pr)) if !judged.facts.role(self.ports.tracker.traits()).is_working() => {
                     Ok(Choice::Answer(Marker::TaskCloseOutDone { task, pr }))

@@ -23,6 +23,8 @@ pub struct Identity {
     pub owner: String,
     pub clone: CloneId,
     pub ttl: Duration,
+    /// The kind of tracker whose items it takes.
+    pub tracker: Option<String>,
 }
 
 /// How to enter a lease. Fields left empty keep their value.
@@ -187,6 +189,7 @@ impl Leases {
             base_ref: None,
             work_ref,
             pr_number: None,
+            tracker: self.identity.tracker.clone().filter(|_| matches!(subject, Subject::Item(_))),
             holder: None,
             archived_at: None,
             unknown: Map::new(),
@@ -201,7 +204,7 @@ impl Leases {
         (mut lease, mut ledger): (Lease, Ledger),
         claim: Claim,
     ) -> Result<Held, LeaseError> {
-        let Identity { owner, clone, ttl } = self.identity.clone();
+        let Identity { owner, clone, ttl, .. } = self.identity.clone();
         let token = LeaseToken::new(self.clock.unique());
         let clone = (!claim.by_hand).then_some(clone);
         lease.holder = Some(Holder { token: token.clone(), clone, ttl_seconds: ttl.as_secs(), released: false });

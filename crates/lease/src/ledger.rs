@@ -114,6 +114,8 @@ pub enum Event {
     SelfReviewed {
         findings: Vec<String>,
     },
+    /// The tracker is about to be told of this block. Whoever holds the lease next finishes that, with no new run.
+    Blocking(Block),
     Blocked(Block),
     /// A person's answer, or with `researched` that of the `clarify` job.
     Answered {
@@ -132,6 +134,9 @@ pub enum Event {
         why: String,
         allowance: bool,
         revision: Option<String>,
+        /// Whoever is assigned later has taken the item over.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        assignees: Vec<String>,
     },
     Taken {
         by: String,
@@ -276,6 +281,8 @@ pub enum Cause {
     NoProgress,
     PullClosed,
     Taken,
+    /// It is merged, and closing it out keeps failing.
+    CloseOut,
     /// Someone else put the item in the blocked role.
     Person,
     #[serde(other)]

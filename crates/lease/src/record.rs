@@ -27,6 +27,9 @@ pub struct Lease {
     /// The branch that carries the work.
     pub work_ref: Option<String>,
     pub pr_number: Option<PrNumber>,
+    /// The kind of tracker that has the item. To any other, the item would look deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tracker: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub holder: Option<Holder>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

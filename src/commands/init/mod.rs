@@ -12,7 +12,7 @@ use shiftwork_git::Repo;
 
 use super::{argument, labels};
 use crate::context::Context;
-use crate::project::Project;
+use crate::project::{OWN_REMOTE, Project};
 use crate::settings::{self, FILE, LOCAL_FILE};
 use crate::ui::Output;
 
@@ -129,7 +129,7 @@ fn make_remote(context: &Context, repo: &Repo, name: &str) -> Result<String> {
         Error::misconfigured("there is no branch with a commit to build on")
             .hint("Make a first commit on your main branch, then run this again.")
     })?;
-    let path = repo.state_dir().join("remote.git");
+    let path = repo.state_dir().join(OWN_REMOTE);
     if !context.dry_run {
         repo.git(["init", "--quiet", "--bare", "--initial-branch", &branch]).args([&path]).run()?;
         repo.git(["remote", "add", "--", name]).args([&path]).run()?;

@@ -73,6 +73,10 @@ impl Dialect for Command {
     fn end(&mut self, exit: Exit, output: &str) -> AgentEnd {
         match (exit, self.answer()) {
             (Exit::Code(0), Ok(answer)) => AgentEnd::Finished { answer, text: output.into() },
+            // It said that it was done, and then never exited.
+            (Exit::Stalled(_) | Exit::TimedOut(_), Ok(answer @ Some(_))) => {
+                AgentEnd::Finished { answer, text: output.into() }
+            }
             (Exit::Code(0), Err(fault)) => AgentEnd::Failed(format!("the agent's result (SHIFTWORK_RESULT) {fault}")),
             _ => without_result(exit, output, None),
         }

@@ -92,9 +92,18 @@ impl Address {
     }
 
     pub fn id(&self, code: &Repo) -> ItemId {
+        if self.repo == *code {
+            ItemId::new(&format!("gh-{}", self.number)).expect("a number is plain")
+        } else {
+            self.full_id()
+        }
+    }
+
+    /// Its id as every other repository spells it.
+    pub fn full_id(&self) -> ItemId {
         let (owner, name) = self.repo.parts();
-        let repo = if self.repo == *code { String::new() } else { format!("{}.{name}-", owner.replace('.', DOT)) };
-        ItemId::new(&format!("gh-{repo}{}", self.number)).expect("a repository's name is short and plain")
+        ItemId::new(&format!("gh-{}.{name}-{}", owner.replace('.', DOT), self.number))
+            .expect("a repository's name is short and plain")
     }
 
     /// As it is written in the repository `from`.

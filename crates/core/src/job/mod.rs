@@ -68,7 +68,7 @@ impl FromStr for Job {
     }
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     #[default]
@@ -77,7 +77,7 @@ pub enum Status {
 }
 
 /// The answer to `implement` and `respond`.
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct WorkAnswer {
     pub status: Status,
     pub summary: Option<String>,
@@ -88,7 +88,7 @@ pub struct WorkAnswer {
     pub replies: Option<Vec<FeedbackReply>>,
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct FeedbackReply {
     pub id: String,
     #[serde(alias = "body")]

@@ -36,7 +36,9 @@ pub trait Tracker: Send + Sync {
 
     /// The id of the item that a person means by `text`, such as `12`, `#12`, `eng-4` or its address.
     fn identify(&self, text: &str) -> Result<ItemId> {
-        ItemId::new(text).map_err(|error| Error::misconfigured(error.to_string()))
+        // Markers and branches spell an id as its key.
+        let from_key = ItemId::from_key(text).ok().filter(|id| id.key() == text);
+        from_key.map_or_else(|| ItemId::new(text), Ok).map_err(|error| Error::misconfigured(error.to_string()))
     }
 
     /// The items in any of `roles`. [`Role::Mixed`] items are listed with either of their roles.

@@ -86,6 +86,9 @@ pub trait Worktree: Send + Sync {
     /// The files that still have conflict markers.
     fn conflicts(&self) -> Result<Vec<String>>;
 
+    /// The folders of the work that are git repositories of their own, whose files no commit can hold.
+    fn nested_repositories(&self) -> Result<Vec<String>>;
+
     /// Replaces a tracked file.
     fn put_file(&self, path: &str, bytes: &[u8]) -> Result<()>;
 

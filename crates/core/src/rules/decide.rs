@@ -1,5 +1,8 @@
 //! The next step for a build item. The first row that matches wins.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use shiftwork_lease::ledger::{Block, Cause};
 use shiftwork_lease::{Phase, Standing};
 
@@ -8,6 +11,9 @@ use super::{Fact, Facts, LeaseFacts, Policy, Respond, Start, Step, Verdict, Wait
 use crate::pull::{PullRequest, PullState};
 use crate::role::Role;
 use crate::wording;
+
+/// How long a close-out that keeps failing is left alone. It costs no run, so it is then tried again.
+const CLOSE_OUT_PAUSE: Duration = Duration::from_secs(3600);
 
 pub fn decide(facts: &Facts, policy: &Policy<'_>) -> Verdict {
     let verdict =
@@ -24,7 +30,11 @@ fn rows(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
         Standing::Parked => false,
     };
     if let Some(pull) = merged(facts)? {
-        return Ok(Verdict::Do(Step::CloseOut(pull.number)));
+        let is_recent = |at: &Timestamp| at.checked_add(CLOSE_OUT_PAUSE).is_ok_and(|again| again > facts.now);
+        let stuck = recall.block.as_ref().filter(|(at, block)| block.cause == Cause::CloseOut && is_recent(at));
+        return Ok(stuck.map_or(Verdict::Do(Step::CloseOut(pull.number)), |(_, block)| {
+            Verdict::Wait(Wait::Blocked(block.clone()))
+        }));
     }
     if gates::is_withdrawn(facts, policy) || lease.phase == Phase::Closing {
         return Ok(Verdict::Do(Step::Withdraw));
@@ -34,6 +44,9 @@ fn rows(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
     }
     if let Some(wait) = gates::not_ours(facts, policy) {
         return Ok(Verdict::Wait(wait));
+    }
+    if let Some(block) = recall.blocking.clone().filter(|_| expired) {
+        return Ok(Verdict::Do(Step::Block(block)));
     }
     match role {
         Role::Blocked if expired => Ok(Verdict::Do(Step::Park)),
@@ -102,7 +115,8 @@ pub(super) fn begin(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<
     }
     let recall = facts.recall().cloned().unwrap_or_default();
     let same_text = recall.revision.as_ref() == facts.item.as_ref().map(|item| &item.revision);
-    let unfinished = recall.finished.is_none() || !same_text || matches!(start, Start::Answered { .. });
+    let unfinished =
+        recall.finished.is_none() || facts.branch.is_none() || !same_text || matches!(start, Start::Answered { .. });
     let agent = if unplaced { recall.placement.is_none() } else { unfinished };
     Ok(Verdict::Do(match limits::exhausted(&recall, &policy.config.limits, agent) {
         Some(block) if facts.lease.is_some() && !start.renews_allowance() => Step::Block(block),
@@ -122,7 +136,7 @@ fn in_review(facts: &Facts, policy: &Policy<'_>, start: Option<Start>) -> Result
     if state.verdict == PrVerdict::Closed {
         return block(Cause::PullClosed, wording::pull_closed(pull));
     }
-    let agent = recall.finished.is_none() && state.needs_agent();
+    let agent = recall.finished.is_none() && (state.needs_agent() || (facts.checkpointed && start.is_some()));
     if start.is_none() {
         if state.verdict == PrVerdict::Clean {
             return Ok(Verdict::Wait(Wait::InReview(pull.number)));
@@ -132,7 +146,8 @@ fn in_review(facts: &Facts, policy: &Policy<'_>, start: Option<Start>) -> Result
             return Ok(Verdict::Wait(Wait::Settling(pull.number)));
         }
     }
-    if agent
+    // Even a plain merge of the base may turn out to need the agent.
+    if recall.finished.is_none()
         && start.is_none()
         && let Some(wait) = gates::untrusted(facts, policy, Start::Feedback)?
     {

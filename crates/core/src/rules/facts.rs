@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use shiftwork_lease::{ItemId, Lease, Phase, Standing, Subject, Tip};
+use shiftwork_lease::{Event, ItemId, Lease, Phase, Standing, Subject, Tip};
 
-use super::Targets;
 use super::prd::PrdFacts;
 use super::scope::Repos;
+use super::{Start, Targets};
 use crate::Config;
 use crate::item::{History, Item, Person, Relative};
 use crate::ports::Traits;
@@ -85,6 +85,8 @@ pub struct Facts {
     pub item: Option<Item>,
     pub lease: Option<LeaseFacts>,
     pub branch: Option<Tip>,
+    /// The remote has work on it that is not on its branch.
+    pub checkpointed: bool,
     /// The pull request of this life of the item.
     pub pull: Option<Option<PullRequest>>,
     pub children: Option<Vec<Child>>,
@@ -102,6 +104,7 @@ impl Facts {
             item,
             lease,
             branch: None,
+            checkpointed: false,
             pull: None,
             children: None,
             blockers: None,
@@ -129,12 +132,23 @@ impl Facts {
         let edited = recall.revision.as_ref() != Some(&item.revision);
         match (&recall.block, &item.role) {
             (_, Role::Blocked) if edited => Role::Blocked,
+            (Some(_), Role::Claimed) if edited && !recall.retried => Role::Claimed,
             (Some(_), _) if edited || recall.retried => Role::Ready,
             (Some(_), _) => Role::Blocked,
             // Parked by hand, or by another client.
             (None, _) if lease.phase == Phase::Blocked && recall.retried => Role::Ready,
             (None, _) if lease.phase == Phase::Blocked => Role::Blocked,
             (None, _) => Role::Claimed,
+        }
+    }
+
+    /// The ledger entry for work that begins on the item as it is now.
+    pub fn resumed(&self, start: Start) -> Event {
+        Event::Resumed {
+            why: crate::wording::start_reason(start, self.now),
+            allowance: start.renews_allowance(),
+            revision: self.item.as_ref().map(|item| item.revision.clone()),
+            assignees: self.item.iter().flat_map(|item| item.assignees.clone()).collect(),
         }
     }
 

@@ -24,34 +24,41 @@ pub(super) fn is_unplaced(facts: &Facts, policy: &Policy<'_>) -> bool {
 /// What the item itself shows, at no further cost.
 pub(super) fn not_ours(facts: &Facts, policy: &Policy<'_>) -> Option<Wait> {
     let item = facts.item.as_ref()?;
-    let intake = &policy.config.intake;
-    let reason = if item.has_label(HUMAN_NEEDED) {
-        format!("it is labelled {HUMAN_NEEDED}")
-    } else if facts.lease.is_some() {
-        return None;
-    } else if let Placement::Elsewhere(repos) = policy.repos.place(item) {
-        format!("it is for {}, and this is {}", repos.join(" and "), policy.repos.ours)
-    } else if item.role == Role::Mixed {
-        "it is marked both ready and claimed".into()
-    } else if let Some(label) = intake.label.as_ref().filter(|label| !item.has_label(label)) {
-        format!("it lacks the label {label} (intake.label)")
-    } else {
-        let wanted = intake.assignee.as_ref()?;
-        let wanted = if wanted == "@me" { policy.account.unwrap_or(wanted) } else { wanted };
-        if item.assignees.iter().any(|assignee| same_login(assignee, wanted)) {
-            return None;
+    let unclaimed = || match policy.repos.place(item) {
+        _ if facts.lease.is_some() => None,
+        Placement::Elsewhere(repos) => {
+            Some(format!("it is for {}, and this is {}", repos.join(" and "), policy.repos.ours))
         }
-        format!("it is not assigned to {wanted} (intake.assignee)")
+        _ => (item.role == Role::Mixed).then(|| "it is marked both ready and claimed".into()),
     };
-    Some(Wait::Theirs(reason))
+    opted_out(item, policy).or_else(unclaimed).map(Wait::Theirs)
+}
+
+/// Why Shiftwork may not write to the item at all, also if it has begun on it.
+pub fn opted_out(item: &Item, policy: &Policy<'_>) -> Option<String> {
+    let intake = &policy.config.intake;
+    if item.has_label(HUMAN_NEEDED) {
+        return Some(format!("it is labelled {HUMAN_NEEDED}"));
+    } else if let Some(label) = intake.label.as_ref().filter(|label| !item.has_label(label)) {
+        return Some(format!("it lacks the label {label} (intake.label)"));
+    }
+    let wanted = intake.assignee.as_ref()?;
+    let wanted = if wanted == "@me" { policy.account.unwrap_or(wanted) } else { wanted };
+    (!item.assignees.iter().any(|assignee| same_login(assignee, wanted)))
+        .then(|| format!("it is not assigned to {wanted} (intake.assignee)"))
 }
 
 /// The ownership guard of repair.
 pub(super) fn assigned_elsewhere(facts: &Facts, policy: &Policy<'_>) -> Option<Wait> {
+    assigned_beyond(facts, policy, &[])
+}
+
+/// The same for an item that Shiftwork has begun, where those in `known` handed it over.
+pub(super) fn assigned_beyond(facts: &Facts, policy: &Policy<'_>, known: &[String]) -> Option<Wait> {
     let intake = &policy.config.intake;
     let ours =
         |name: &str| [policy.account, intake.assignee.as_deref()].into_iter().flatten().any(|us| same_login(us, name));
-    let other = facts.item.as_ref()?.assignees.iter().find(|assignee| !ours(assignee))?;
+    let other = facts.item.as_ref()?.assignees.iter().find(|assignee| !ours(assignee) && !known.contains(assignee))?;
     (!intake.repair.adopt_assigned).then(|| Wait::Theirs(format!("it is assigned to {other}")))
 }
 

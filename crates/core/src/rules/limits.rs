@@ -60,7 +60,7 @@ pub(super) fn rounds_exhausted(
         };
         Some(Block::new(
             Cause::NoProgress,
-            format!("no progress: pull request {name} still {what} after an attempt on this commit"),
+            format!("no progress: pull request {name} {what}, as it did before the last attempt on this commit"),
         ))
     } else if allowance.rounds >= limits.review_rounds {
         limit(format!(

@@ -6,12 +6,14 @@ use jiff::Timestamp;
 use shiftwork_lease::ledger::Block;
 
 use super::{Fact, Facts, Policy, Wait};
-use crate::item::{Comment, History};
+use crate::item::{Change, Comment, History};
+use crate::job::Job;
 use crate::text::fingerprint;
 use crate::wording;
 
 pub const MARKER: &str = "[lisa-repair-intake]";
 const FINGERPRINT: &str = "fingerprint=";
+const FINGERPRINT_CHARS: usize = 16;
 const DEFAULT_BACKOFF: Duration = Duration::from_secs(86_400);
 /// Two writes this close together are taken for parts of one step.
 const SAME_STEP: Duration = Duration::from_secs(60);
@@ -44,11 +46,25 @@ pub fn was_ever_posted(draft: &NoteDraft, history: &History) -> bool {
     history.comments.iter().any(|note| is_ours(note) && fingerprint_of(note) == Some(&draft.fingerprint))
 }
 
-/// By marker and author together: a person may share the account, and anyone can type the marker.
-pub fn is_ours(comment: &Comment) -> bool {
+fn has_marker(comment: &Comment) -> bool {
     // Some trackers escape the brackets when they give Markdown back.
-    let start: String = comment.body.trim_start().chars().filter(|c| *c != '\\').take(MARKER.len()).collect();
-    comment.author.is_us && start == MARKER
+    comment.body.trim_start().chars().filter(|c| *c != '\\').take(MARKER.len()).eq(MARKER.chars())
+}
+
+/// Marker and fingerprint, whoever wrote it. Such a comment is never an answer.
+fn looks_like_a_note(comment: &Comment) -> bool {
+    has_marker(comment) && fingerprint_of(comment).is_some_and(|found| found.len() == FINGERPRINT_CHARS)
+}
+
+/// By marker and author together: a person may share the account, and anyone can type the marker. Another machine of
+/// the fleet may write with an account of its own, and is known by the whole form of its note.
+pub fn is_ours(comment: &Comment) -> bool {
+    let author = &comment.author;
+    (author.is_us && has_marker(comment)) || ((author.member || author.bot) && looks_like_a_note(comment))
+}
+
+fn is_trusted_word(comment: &Comment, policy: &Policy<'_>) -> bool {
+    !is_ours(comment) && !looks_like_a_note(comment) && policy.trusts(&comment.author)
 }
 
 fn last_note(history: &History) -> Option<&Comment> {
@@ -65,8 +81,12 @@ pub(super) fn coincide(a: Timestamp, b: Timestamp) -> bool {
 
 /// Whether a note of ours came with the last change of role, which makes that change ours.
 pub(super) fn explains_role(history: &History) -> bool {
-    let change = history.role_change.as_ref().filter(|change| change.by.is_us);
-    change.is_some_and(|change| history.comments.iter().any(|note| is_ours(note) && coincide(note.created, change.at)))
+    let came_with = |change: &Change, note: &Comment| {
+        is_ours(note)
+            && (note.author.name == change.by.name || (note.author.is_us && change.by.is_us))
+            && coincide(note.created, change.at)
+    };
+    history.role_change.as_ref().is_some_and(|change| history.comments.iter().any(|note| came_with(change, note)))
 }
 
 /// The comments that may reach a prompt.
@@ -74,7 +94,7 @@ pub fn trusted_comments<'a>(
     history: &'a History,
     policy: &'a Policy<'_>,
 ) -> impl DoubleEndedIterator<Item = &'a Comment> {
-    history.comments.iter().filter(|comment| !is_ours(comment) && policy.trusts(&comment.author))
+    history.comments.iter().filter(|comment| is_trusted_word(comment, policy))
 }
 
 /// Whether someone trusted commented or edited after our last note.
@@ -88,15 +108,19 @@ pub(super) fn has_answer(facts: &Facts, policy: &Policy<'_>, blocked_at: Option<
     let Some(asked) = note.map(|at| history.comments[at].created).or(blocked_at) else { return Ok(false) };
     let answers = |(at, comment): (usize, &Comment)| {
         let later = note.is_some_and(|note| at > note) || comment.last_written() > asked;
-        later && !is_ours(comment) && policy.trusts(&comment.author)
+        later && is_trusted_word(comment, policy)
     };
+    // An edit that the last run already had is no answer to what that run asked.
+    let seen =
+        facts.recall().is_some_and(|recall| recall.revision.as_ref() == facts.item.as_ref().map(|item| &item.revision));
     Ok(history.comments.iter().enumerate().any(answers)
-        || history.edits.iter().any(|edit| edit.at > asked && policy.trusts(&edit.by)))
+        || (!seen && history.edits.iter().any(|edit| edit.at > asked && policy.trusts(&edit.by))))
 }
 
 /// The note that goes with one of our blocks.
 pub fn for_block(facts: &Facts, policy: &Policy<'_>, block: &Block) -> Result<NoteDraft, Fact> {
-    let runs = facts.recall().map_or(0, |recall| recall.writing_runs().count());
+    let runs =
+        facts.recall().map_or(0, |recall| recall.runs.iter().filter(|run| run.job != Job::Clarify.as_str()).count());
     let body = wording::block_note(&facts.id, block, policy.traits);
     draft(facts, policy, body, vec![format!("{:?} {runs} {}", block.cause, block.reason)])
 }
@@ -128,6 +152,10 @@ fn due(facts: &Facts, policy: &Policy<'_>, draft: NoteDraft, wait: &Wait) -> Res
         note.filter(|note| note.fingerprint == draft.fingerprint).map(|note| (note.at, None))
     } else {
         let note = last_note(facts.history()?).filter(|note| fingerprint_of(note) == Some(&draft.fingerprint));
+        // Another account's comment is for its own machine to refresh.
+        if note.is_some_and(|note| !note.author.is_us) {
+            return Ok(None);
+        }
         note.map(|note| (note.last_written(), Some(note.id.clone())))
     };
     let wait = Some(Box::new(wait.clone()));
@@ -149,7 +177,8 @@ fn is_out_of_date(written: Timestamp, facts: &Facts, policy: &Policy<'_>) -> boo
 pub(super) fn refreshed(facts: &Facts, policy: &Policy<'_>, wait: &Wait) -> Result<Option<NoteDraft>, Fact> {
     let note = facts.recall().and_then(|recall| recall.note.as_ref());
     let Some(note) = note.filter(|note| is_out_of_date(note.at, facts, policy)) else { return Ok(None) };
-    let comment = last_note(facts.history()?).filter(|comment| fingerprint_of(comment) == Some(&note.fingerprint));
+    let comment = last_note(facts.history()?)
+        .filter(|comment| comment.author.is_us && fingerprint_of(comment) == Some(&note.fingerprint));
     let draft =
         NoteDraft { wait: Some(Box::new(wait.clone())), ..NoteDraft::new(note.text.clone(), note.fingerprint.clone()) };
     Ok(comment.map(|comment| NoteDraft { replace: Some(comment.id.clone()), ..draft }))

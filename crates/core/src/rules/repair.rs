@@ -70,7 +70,6 @@ fn last_activity(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Timestamp>
 /// Blocked items are judged by state, not age.
 pub(super) fn blocked(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
     let recall = facts.recall().cloned().unwrap_or_default();
-    // An item that we blocked is ours to free, whoever is assigned to it.
     let own_block = recall.block.as_ref().map(|(_, block)| block).filter(|block| block.cause != Cause::Person);
     let file_says_blocked = policy.traits.role_in_lease
         && facts
@@ -81,6 +80,11 @@ pub(super) fn blocked(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fac
         return begin(facts, policy, Start::Answered { researched: answer.researched });
     }
     let Some(block) = own_block.filter(|_| !file_says_blocked) else { return blocked_by_another(facts, policy) };
+    if let Some(wait) =
+        gates::assigned_beyond(facts, policy, &recall.assignees).filter(|_| !policy.traits.role_in_lease)
+    {
+        return Ok(Verdict::Wait(wait));
+    }
     let asks = matches!(block.cause, Cause::Ambiguity | Cause::Question | Cause::NoChange);
     let blocked_at = recall.block.as_ref().map(|(at, _)| *at);
     if asks && notes::has_answer(facts, policy, blocked_at)? {

@@ -70,6 +70,10 @@ pub fn event(event: &Event) -> Option<String> {
         Event::Closed { note, .. } => format!("closed: {note}"),
         Event::Paused { by, reason, .. } => format!("{by} paused: {reason}"),
         Event::Unpaused { by } => format!("{by} lifted the pause"),
-        Event::RunSpent { .. } | Event::DoneEarly { .. } | Event::Carried { .. } | Event::Unknown => return None,
+        Event::RunSpent { .. }
+        | Event::Blocking(_)
+        | Event::DoneEarly { .. }
+        | Event::Carried { .. }
+        | Event::Unknown => return None,
     })
 }

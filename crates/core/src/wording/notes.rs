@@ -9,7 +9,7 @@ use super::{about, command, list};
 use crate::item::Item;
 use crate::ports::Traits;
 use crate::pull::PullRequest;
-use crate::recall::Recall;
+use crate::recall::{Answer, Recall};
 use crate::role::Role;
 use crate::rules::review::PrVerdict;
 use crate::rules::{Child, Wait};
@@ -18,6 +18,8 @@ use crate::text::without_closing_keywords;
 pub const BLOCKED_BY_PERSON: &str = "a person blocked it, and no open blocker or question is stated";
 pub const PULL_GONE: &str = "its pull request no longer exists";
 pub const TAKEN: &str = "a person took it over by hand";
+pub const CLOSE_OUT_FAILS: &str = "closing it out keeps failing";
+pub const NESTED_REPOSITORIES: &str = "these folders are git repositories of their own, so their files cannot be committed; remove the .git of each (and `git rm --cached` it), or delete it";
 pub const RETRIED: &str = "a person asked for another go";
 pub const WITHDRAWN: &str = "Withdrawn by a person before any merge.";
 pub const NO_QUESTION: &str = "It could not go on, and did not say why.";
@@ -87,7 +89,14 @@ pub fn notification(id: Option<&ItemId>, reason: &str) -> String {
     id.map_or_else(|| reason.to_owned(), |id| about(id.as_str(), reason))
 }
 
-pub const UNPLACED: &str = "Which repository is this for? Answer with its name, or add its `repo:<name>` label.";
+pub const UNPLACED: &str = "Which repository is this for? Answer with its name.";
+
+/// It answers the question that blocked the item, for the workers of whichever repository it went to.
+pub fn placed(repo: &str, answers: &[Answer]) -> String {
+    answers.iter().fold(format!("This item is for `{repo}`."), |text, answer| {
+        format!("{text}\n\n{} said: {}", answer.by, answer.text)
+    })
+}
 
 pub fn sibling_body(original: &Item, part: &Part) -> String {
     let quoted: Vec<_> = original.body.trim().lines().map(|line| format!("> {line}")).collect();

@@ -193,6 +193,7 @@ pub fn pause_reason(pause: &Pause) -> String {
 pub(super) fn way_out(id: &ItemId, cause: Cause) -> String {
     match cause {
         Cause::Ambiguity | Cause::Question | Cause::NoChange => format!("{} \"<your answer>\"", command("answer", id)),
+        Cause::CloseOut => command("task-close-out", id),
         _ => command("retry", id),
     }
 }

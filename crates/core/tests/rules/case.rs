@@ -13,7 +13,7 @@ use shiftwork_core::rules::scope::Repos;
 use shiftwork_core::rules::{Blockers, Child, Facts, LeaseFacts, Policy, Step, Verdict, decide};
 use shiftwork_core::{Config, wording};
 use shiftwork_lease::ledger::{Block, Cause, Entry};
-use shiftwork_lease::{CloneId, Event, Expiry, Oid, Phase, PrNumber, Standing};
+use shiftwork_lease::{CloneId, Event, Expiry, Oid, Phase, PrNumber, Standing, Tip};
 
 pub const EXPIRED: Standing = Standing::Expired(Expiry::TimedOut);
 
@@ -89,8 +89,14 @@ impl Case {
             standing,
             recall: Recall::of(&Default::default()),
         });
-        self.event(Event::Resumed { why: String::new(), allowance: false, revision: Some("first".into()) })
-            .ran("implement")
+        self.facts.branch = Some(Tip { name: "task/T-1".into(), oid: Oid::new("head"), at: hours_ago(100) });
+        self.event(Event::Resumed {
+            why: String::new(),
+            allowance: false,
+            revision: Some("first".into()),
+            assignees: vec![],
+        })
+        .ran("implement")
     }
 
     pub fn parked(self, phase: Phase) -> Self {

@@ -82,7 +82,9 @@ fn a_blocked_item_is_judged_by_its_state() {
         ("a stranger's answer", asked().comment(stranger(), "Blue.", 1), "blocked"),
         (
             "a trusted edit",
-            asked().with(|case| case.history().edits = vec![Change { at: hours_ago(1), by: member() }]),
+            asked()
+                .with(|case| case.item().revision = "second".into())
+                .with(|case| case.history().edits = vec![Change { at: hours_ago(1), by: member() }]),
             "work Answered",
         ),
         ("researched already", item(Blocked).stopped(Cause::Ambiguity).ran("clarify").noted(1), "blocked"),

@@ -23,7 +23,7 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(900);
 /// How much longer than `review.quiet` `--until-idle` waits for a pull request to settle.
 const SETTLING_SLACK: Duration = Duration::from_secs(30);
 const SETTLING_POLL: Duration = Duration::from_secs(2);
-/// An item that keeps slipping away between the verdict and the claim is then treated like one that failed.
+/// An item whose step keeps slipping away, or being held half-way, is then treated like one that failed.
 const MISSES: u32 = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -271,17 +271,17 @@ impl<'e> Shift<'e> {
     }
 
     fn note_ending(&mut self, key: Key, result: Result<Outcome>) {
-        let missed =
-            matches!(&result, Ok(Outcome::Changed)) || result.as_ref().is_err_and(|error| error.marker().is_some());
+        let missed = matches!(&result, Ok(Outcome::Changed | Outcome::Held(_) | Outcome::Overtaken(_)))
+            || result.as_ref().is_err_and(|error| error.marker().is_some());
         let keeps_record = self.mode != Mode::Continuous;
         match &result {
-            _ if missed => {}
-            Ok(outcome) => {
-                self.report.steps.extend(keeps_record.then(|| Entry::done(&key.0, outcome)));
-                self.setbacks.remove(&key);
-                return;
-            }
-            Err(error) => self.report.errors.extend(keeps_record.then(|| Entry::new(&key.0, error))),
+            Ok(Outcome::Changed) => {}
+            Ok(outcome) => self.report.steps.extend(keeps_record.then(|| Entry::done(&key.0, outcome))),
+            Err(error) => self.report.errors.extend((keeps_record && !missed).then(|| Entry::new(&key.0, error))),
+        }
+        if result.is_ok() && !missed {
+            self.setbacks.remove(&key);
+            return;
         }
         let (count, until) = self.setbacks.entry(key).or_default();
         *count += 1;

@@ -3,8 +3,8 @@
 use shiftwork_core::job::{Job, ReviewAnswer, Status, WorkAnswer};
 use shiftwork_core::prompt::{self, Context};
 use shiftwork_core::rules::limits;
-use shiftwork_core::text::one_line;
-use shiftwork_core::wording;
+use shiftwork_core::text::{fingerprint, one_line};
+use shiftwork_core::{Result, wording};
 use shiftwork_lease::Event;
 use shiftwork_lease::ledger::{Block, Cause, Finished, RunOutcome};
 
@@ -15,6 +15,11 @@ pub(super) trait Task {
     const JOB: Job;
 
     fn brief(&self, context: &mut Context);
+
+    /// Differs for tasks that ask for different things of one item.
+    fn key(&self) -> String {
+        String::new()
+    }
 
     /// Looks at the agent's work before the checks do, and says what would be recorded of it.
     fn accept(&self, tenure: &Tenure<'_>, answer: &WorkAnswer) -> Flow<Result<Finished, Setback>>;
@@ -46,17 +51,54 @@ impl Tenure<'_> {
     /// Ends with the work on the remote's branch and [`Finished`] in the ledger.
     pub(super) fn produce(&self, task: &impl Task, mut conflicts: Vec<String>) -> Flow<()> {
         let mut setback = None;
-        while let Some(again) = self.attempt(task, std::mem::take(&mut conflicts), setback.take())? {
-            match again {
-                Again::Failed(failure) => {
+        loop {
+            let again = self.attempt(task, std::mem::take(&mut conflicts), setback.take());
+            if !matches!(again, Err(Stop::Halt(_) | Stop::Error(_))) {
+                self.engine.ports.workspace.cache(&self.memo_key(), "");
+            }
+            match again? {
+                None => return Ok(()),
+                Some(Again::Failed(failure)) => {
                     self.fail(&failure)?;
                     setback = Some(failure.text());
                 }
-                Again::Findings(findings) => setback = Some(wording::findings(&findings)),
-                Again::Conflicts(files) => conflicts = files,
+                Some(Again::Findings(findings)) => setback = Some(wording::findings(&findings)),
+                Some(Again::Conflicts(files)) => conflicts = files,
             }
         }
-        Ok(())
+    }
+
+    fn memo_key(&self) -> String {
+        format!("answer {}", self.held.subject())
+    }
+
+    /// Names the work in the worktree together with all that it was asked to do.
+    fn state_of_work(&self, task: &impl Task) -> Result<String> {
+        let (life, answers) = (self.held.lease().lease_id.to_string(), self.recall().answers.len().to_string());
+        Ok(fingerprint([life, answers, self.item()?.revision.clone(), task.key(), self.tree.diff(&self.base_tip()?)?]))
+    }
+
+    /// Runs the agent, unless this clone's last run finished this very work and only what follows it was cut short.
+    fn work_on<T: Task>(&self, task: &T, brief: impl FnOnce(&mut Context)) -> Flow<Result<WorkAnswer, Setback>> {
+        let workspace = &self.engine.ports.workspace;
+        let memo = workspace
+            .cached(&self.memo_key())
+            .and_then(|memo| serde_json::from_str::<(String, WorkAnswer)>(&memo).ok());
+        if let Some((state, answer)) = memo
+            && state == self.state_of_work(task)?
+        {
+            return Ok(Ok(answer));
+        }
+        let answer = self.ask::<WorkAnswer>(T::JOB, self.tree.place(), brief)?;
+        if !self.tree.exists() {
+            self.enter()?;
+            self.set_up()?;
+            return Ok(Err(Setback::new("the worktree was deleted, and has been rebuilt from what was saved")));
+        }
+        if let Ok(answer) = &answer {
+            workspace.cache(&self.memo_key(), &serde_json::json!([self.state_of_work(task)?, answer]).to_string());
+        }
+        Ok(answer)
     }
 
     pub(super) fn set_up(&self) -> Flow<()> {
@@ -70,7 +112,7 @@ impl Tenure<'_> {
         if conflicts.is_empty() {
             conflicts = self.tree.conflicts()?;
         }
-        let answer: WorkAnswer = or_again!(self.ask(T::JOB, self.tree.place(), |context| {
+        let answer = or_again!(self.work_on(task, |context| {
             task.brief(context);
             context.conflicts = (!conflicts.is_empty()).then(|| prompt::verbatim("git", &conflicts.join("\n")));
             context.setback = setback.map(|setback| prompt::verbatim("Shiftwork", &setback)).or(context.setback.take());
@@ -80,11 +122,17 @@ impl Tenure<'_> {
             let said = [&answer.question, &answer.summary].into_iter().flatten().find(|text| !text.trim().is_empty());
             return Err(Stop::Block(Block::new(cause, said.map_or(wording::NO_QUESTION, String::as_str))));
         }
-        let unsettled = self.tree.conflicts()?;
-        if !unsettled.is_empty() {
+        let strays = [
+            ("conflict markers are left", self.tree.conflicts()?),
+            (wording::NESTED_REPOSITORIES, self.tree.nested_repositories()?),
+        ];
+        if let Some((what, paths)) = strays.into_iter().find(|(_, paths)| !paths.is_empty()) {
             return Ok(Some(Again::Failed(Setback {
-                what: "conflict markers are left".into(),
-                output: unsettled.join("\n"),
+                what: what.into(),
+                output: paths.join(
+                    "
+",
+                ),
             })));
         }
         let finished = or_again!(task.accept(self, &answer)?);

@@ -2,7 +2,7 @@
 
 use shiftwork_core::item::Item;
 use shiftwork_core::ports::{Unwatched, Watch, Worktree};
-use shiftwork_core::pull::PullRequest;
+use shiftwork_core::pull::{PullRequest, PullState};
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::notes::NoteDraft;
 use shiftwork_core::rules::{Step, after_child};
@@ -46,6 +46,12 @@ impl Seat<'_> {
                 tenure.vouch_for_worktree();
                 tenure.save_if_changed()?;
                 tenure.engine.clear_worktree(tenure.tree, &tenure.held.lease(), None, tenure)?;
+            }
+            if let Some(pull) = tenure.facts.pull.iter().flatten().find(|pull| pull.state == PullState::Open) {
+                tenure.engine.warn(
+                    Some(tenure.id()),
+                    &format!("pull request {} stays open, and is no longer answered", pull.name()),
+                );
             }
             tenure.held.record(Event::Closed { pr: None, head: None, note: wording::WITHDRAWN.into() });
             tenure.archive(&[])?;
@@ -97,11 +103,7 @@ impl Tenure<'_> {
             }
             _ => {}
         }
-        if let Some(checkpoint) = self.remote_checkpoint() {
-            let saved = refs::saved(id, checkpoint.short());
-            engine.warn(Some(id), &format!("work that was not merged is saved in {saved} on the remote"));
-            updates.extend([Update::advance(saved, checkpoint.clone()), Update::delete(refs::work(id), checkpoint)]);
-        }
+        updates.extend(self.remote_checkpoint().into_iter().flat_map(|checkpoint| self.set_aside(checkpoint)));
         updates
     }
 }

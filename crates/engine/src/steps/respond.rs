@@ -61,6 +61,10 @@ impl Task for Answer<'_> {
         (context.feedback, context.failures) = (self.feedback.clone(), self.failures.clone());
     }
 
+    fn key(&self) -> String {
+        self.state.key.clone()
+    }
+
     fn accept(&self, tenure: &Tenure<'_>, answer: &WorkAnswer) -> Flow<Result<Finished, Setback>> {
         let head = tenure.tree.head()?;
         let changed = !tenure.tree.is_clean()? || tenure.branch_tip().as_ref() != Some(&head);

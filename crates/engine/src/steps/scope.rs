@@ -3,6 +3,7 @@
 use shiftwork_core::item::Item;
 use shiftwork_core::job::{Job, ScopeAnswer};
 use shiftwork_core::prompt::Context;
+use shiftwork_core::role::Role;
 use shiftwork_core::rules::Start;
 use shiftwork_core::rules::scope::{self, Placement};
 use shiftwork_core::{Error, Result, wording};
@@ -93,10 +94,16 @@ impl Tenure<'_> {
         }
         // Not a note: it narrows the task, so it must reach the agent as a comment does.
         let said = |history: shiftwork_core::item::History| {
-            history.comments.iter().any(|said| said.author.is_us && said.body.contains(wording::NARROWED))
+            history
+                .comments
+                .iter()
+                .any(|said| (said.author.is_us || said.author.member) && said.body.contains(wording::NARROWED))
         };
         if !siblings.is_empty() && !said(tracker.history(item)?) {
             tracker.put_note(operation.confirm()?, id, &wording::narrowed(own, &siblings), None)?;
+        }
+        if item.role == Role::Blocked && !self.engine.role_in_lease() {
+            tracker.put_note(operation.confirm()?, id, &wording::placed(&own.repo, &self.recall().answers), None)?;
         }
         tracker.relabel(operation.confirm()?, id, &[scope::label(&own.repo)], &scope::other_labels(item, &own.repo))?;
         match tracker.get(id)?.map(|item| self.survey.policy().repos.named_on(&item)) {

@@ -4,6 +4,7 @@ use shiftwork_core::config::DoneWhen;
 use shiftwork_core::job::{Job, WorkAnswer};
 use shiftwork_core::prompt::{self, Context};
 use shiftwork_core::pull::{NewPull, PullRequest, PullState};
+use shiftwork_core::recall::Recall;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Start, title};
 use shiftwork_core::{Result, wording};
@@ -87,7 +88,7 @@ impl Task for Implement {
     fn polish(&self, tenure: &Tenure<'_>, finished: &Finished) -> Flow<Vec<String>> {
         let findings = tenure.self_review()?;
         if findings.is_empty() && tenure.engine.ports.forge.is_hosted() {
-            tenure.close_in_branch(&finished.title)?;
+            return tenure.close_in_branch(&finished.title);
         }
         Ok(findings)
     }
@@ -110,21 +111,32 @@ impl Tenure<'_> {
     }
 
     /// A hosted base is usually protected, so a task file is closed by its own pull request.
-    fn close_in_branch(&self, title: &str) -> Flow<()> {
-        let Some((path, bytes)) = self.engine.ports.tracker.closed_file(self.id(), title)? else { return Ok(()) };
+    /// Returns what the agent must deal with first.
+    fn close_in_branch(&self, title: &str) -> Flow<Vec<String>> {
+        let Some((path, bytes)) = self.engine.ports.tracker.closed_file(self.id(), title)? else { return Ok(vec![]) };
         // The file may have changed on the base since the branch left it.
-        if self.engine.role_in_lease() && !self.catch_up(&self.base_tip()?, &self.base())?.is_empty() {
-            return Ok(());
+        let conflicts = self.catch_up(&self.base_tip()?, &self.base())?;
+        if !conflicts.is_empty() {
+            return Ok(vec![format!("The base has moved on, and its merge conflicts in: {}", conflicts.join(", "))]);
         }
         self.tree.put_file(&path, &bytes)?;
-        let committed = self.commit(&format!("Mark {} as done\n", self.id()))?;
-        committed.map_err(|setback| shiftwork_core::Error::failed(setback.text()).into())
+        let committed = self.commit(&format!(
+            "Mark {} as done
+",
+            self.id()
+        ))?;
+        committed.map(|()| vec![]).map_err(|setback| shiftwork_core::Error::failed(setback.text()).into())
     }
 
     fn deliver(&self) -> Flow<Outcome> {
         let pull = self.find_or_open()?;
         self.engine.ports.tracker.link_pull(self.held.confirm()?, self.id(), &pull)?;
-        self.hand_to_reviewers(&pull, vec![])?;
+        // An item that was withdrawn and has come back may still have its pull request, with feedback that is answered.
+        let last_life = self.engine.ports.leases.archived(self.held.subject()).ok().flatten();
+        let answered = last_life
+            .filter(|record| record.lease.pr_number == Some(pull.number))
+            .map(|record| Recall::of(&record.ledger).handled);
+        self.hand_to_reviewers(&pull, answered.into_iter().flatten().collect())?;
         self.engine.notify("review", Some(self.id()), &wording::awaits_review(&pull), None);
         Ok(Outcome::Delivered { pr: pull.number, url: pull.url })
     }

@@ -33,10 +33,7 @@ impl Tenure<'_> {
                     .hint("Nothing is lost. It goes on once the remote answers."))
             }
             // An error that will not pass by itself must not send the item round for ever.
-            Stop::Error(error)
-                if matches!(error.kind, ErrorKind::Failed | ErrorKind::NotFound)
-                    && self.held.lease().phase != Phase::Closing =>
-            {
+            Stop::Error(error) if matches!(error.kind, ErrorKind::Failed | ErrorKind::NotFound) => {
                 if let Err(Stop::Block(block)) = self.fail(&Setback::new(error.to_string())) {
                     self.block(block).unwrap_or_else(|second| {
                         self.engine.warn(Some(self.id()), &second.to_string());
@@ -60,6 +57,7 @@ impl Tenure<'_> {
     fn block(&self, block: Block) -> Result<Outcome> {
         let block = Block { reason: self.tidy(&block.reason), ..block };
         match (&self.facts.subject, &self.facts.prd) {
+            _ if self.held.lease().phase == Phase::Closing => self.block_close_out(block),
             (Subject::Item(_), _) => self.block_item(block),
             (_, Some(_)) if !self.engine.settings.dry_run => match self.block_prd(block) {
                 Err(Stop::Error(error)) => Err(error),
@@ -71,6 +69,17 @@ impl Tenure<'_> {
                 Err(Error::failed(block.reason).hint("The run logs in .git/shiftwork/items say more."))
             }
         }
+    }
+
+    /// The tracker is left as it is: it may be the very thing that fails, and the work is merged.
+    fn block_close_out(&self, block: Block) -> Result<Outcome> {
+        let cause = self.recall().last_failure.unwrap_or(block.reason);
+        let block = Block::new(Cause::CloseOut, format!("it cannot be closed out: {cause}"));
+        self.held.record(Event::Blocked(block.clone()));
+        self.park(Phase::Blocked, None)?;
+        let next = wording::command("task-close-out", self.id());
+        self.engine.notify_once("blocked", self.id().as_str(), wording::CLOSE_OUT_FAILS, Some(&next))?;
+        Ok(Outcome::Blocked(block))
     }
 
     pub fn tell_of(&self, block: &Block) {
@@ -87,6 +96,7 @@ impl Tenure<'_> {
         self.claimed.store(false, Ordering::Relaxed);
         let mut facts = self.facts_now();
         if !engine.role_in_lease() {
+            self.held.record(Event::Blocking(block.clone()));
             tracker.refresh()?;
         }
         let note = self.survey.apply(&mut facts, |facts, policy| notes::for_block(facts, policy, &block))?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use shiftwork_core::Result;
 use shiftwork_core::role::Role;
-use shiftwork_core::rules::HUMAN_NEEDED;
+use shiftwork_core::rules::opted_out;
 use shiftwork_lease::{Event, Held, Lease, LeaseError, Subject, Update};
 
 use super::{Halt, Tenure};
@@ -114,7 +114,7 @@ impl Tenure<'_> {
         match facts.role(tracker.traits()) {
             Role::Blocked => Some("a person blocked it"),
             role if !role.is_working() => Some("a person withdrew it"),
-            _ => facts.item?.has_label(HUMAN_NEEDED).then_some("a person labelled it human-needed"),
+            _ => opted_out(&facts.item?, &self.survey.policy()).map(|_| "a person opted it out"),
         }
     }
 }

@@ -18,7 +18,7 @@ use shiftwork_core::recall::Recall;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Facts, Hold, LeaseFacts, Start};
 use shiftwork_core::text::shorten;
-use shiftwork_core::{Error, Marker, Result, wording};
+use shiftwork_core::{Error, Marker, Result};
 use shiftwork_lease::ledger::{Block, Usage};
 use shiftwork_lease::{Claim, Event, Held, ItemId, LeaseError, Standing, StoreError, Subject};
 
@@ -134,11 +134,7 @@ impl<'s> Seat<'s> {
     /// `None` if the item changed between the verdict and the claim.
     fn open(&self, Opening { mut claim, start, job, companion }: Opening<'s>) -> Result<Option<Tenure<'s>>> {
         let (engine, facts) = (self.engine(), &self.judged.facts);
-        let mut resumption = start.map(|start| Event::Resumed {
-            why: wording::start_reason(start, facts.now),
-            allowance: start.renews_allowance(),
-            revision: facts.item.as_ref().map(|item| item.revision.clone()),
-        });
+        let mut resumption = start.map(|start| facts.resumed(start));
         // While a tracker still says blocked, the ledger must go on saying why.
         if (engine.role_in_lease() && facts.prd.is_none())
             || facts.recall().is_none_or(|recall| recall.block.is_none() && !recall.retried)

@@ -35,19 +35,29 @@ impl Tenure<'_> {
         self.engine.ports.workspace.is_ancestor(ancestor, of)
     }
 
+    /// What Shiftwork pushed last, if someone has since rewritten the branch without it. Building on it would bring it back.
+    fn dropped_commit(&self) -> Option<Oid> {
+        self.recall().pushed.filter(|pushed| self.branch_tip().is_some_and(|tip| !self.is_ancestor(pushed, &tip)))
+    }
+
+    /// The updates that move the remote's checkpoint out of the way.
+    pub fn set_aside(&self, checkpoint: Oid) -> [Update; 2] {
+        let saved = refs::saved(self.id(), checkpoint.short());
+        self.engine.warn(Some(self.id()), &format!("work that is not on its branch is saved in {saved} on the remote"));
+        [Update::advance(saved, checkpoint.clone()), Update::delete(refs::work(self.id()), checkpoint)]
+    }
+
     /// Brings the worktree to the newest state of the work, wherever that was done.
     pub fn enter(&self) -> Result<()> {
         let base = self.base_tip()?;
         self.engine.ports.workspace.preflight(&base)?;
-        let (branch_tip, checkpoint) = (self.branch_tip(), self.remote_checkpoint());
-        // Someone rewrote the branch while it was in review. Merging the old commits would bring them back.
-        let rewritten = self.facts.phase().is_some_and(|phase| !phase.is_held())
-            && checkpoint.is_none()
-            && branch_tip
-                .as_ref()
-                .zip(self.tree.head().ok())
-                .is_some_and(|(tip, head)| !self.is_ancestor(&head, tip) && !self.is_ancestor(tip, &head));
-        let ours = self.engine.is_workplace(self.facts.recall()) && !rewritten;
+        let (branch_tip, mut checkpoint) = (self.branch_tip(), self.remote_checkpoint());
+        let outdated = |work: &Oid| self.dropped_commit().is_some_and(|dropped| self.is_ancestor(&dropped, work));
+        if let Some(old) = checkpoint.take_if(|old| outdated(old)) {
+            self.held.push(&self.set_aside(old))?;
+        }
+        let here = self.entered.load(Ordering::Relaxed) || self.engine.is_workplace(self.facts.recall());
+        let ours = here && self.tree.head().map_or(self.dropped_commit().is_none(), |head| !outdated(&head));
         let entrance = Entrance { branch: self.held.lease().branch(), base, branch_tip, checkpoint, ours };
         if let Some(saved) = self.tree.enter(&entrance, self)? {
             self.engine.warn(Some(self.id()), &format!("what the old worktree here held is saved in {saved}"));
@@ -129,7 +139,10 @@ impl Tenure<'_> {
             self.look_around();
             self.go_on()?;
             self.check_pull_is_open(finished.round.is_some())?;
-            let tip = self.branch_tip();
+            let (tip, head) = (self.branch_tip(), self.tree.head()?);
+            if self.dropped_commit().is_some_and(|dropped| self.is_ancestor(&dropped, &head)) {
+                return Err(Stop::Halt(Halt::Overtaken("a person rewrote its branch")));
+            }
             if let Some(tip) = &tip {
                 let conflicts = self.catch_up(tip, &format!("the remote's {branch}"))?;
                 if !conflicts.is_empty() {

@@ -41,6 +41,15 @@ impl GitWorktree {
             .collect())
     }
 
+    /// Those that `setup` or a check made are not work.
+    pub(super) fn nested(&self, notes: &Notes) -> Result<Vec<String>> {
+        let staged =
+            self.git(["ls-files", "-z", "--stage"]).fields()?.into_iter().filter(|entry| entry.starts_with(b"160000"));
+        let staged = staged.filter_map(|entry| Some(format!("{}/", text(&entry).split_once('\t')?.1)));
+        let all = self.untracked()?.into_iter().filter(|path| path.ends_with('/')).chain(staged);
+        Ok(all.filter(|path| !notes.private.contains(path) && !notes.incidental.contains_key(path)).collect())
+    }
+
     pub(super) fn modified(&self) -> Result<BTreeSet<String>> {
         Ok(self.git(["ls-files", "-z", "--modified"]).fields()?.iter().map(|path| text(path)).collect())
     }

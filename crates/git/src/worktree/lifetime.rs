@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use shiftwork_core::ports::{Entrance, Watch, Worktree};
@@ -23,7 +23,10 @@ impl GitWorktree {
             notes.kept = false;
             return self.save(notes).map(|()| None);
         }
-        let checkpoint = local.filter(|_| ours).or(entrance.checkpoint.clone());
+        let mut checkpoint = local.filter(|_| ours).or(entrance.checkpoint.clone());
+        if ours && !self.exists() {
+            checkpoint = self.salvage(entrance, checkpoint)?;
+        }
         let safe: Vec<_> = [Some(entrance.base.clone()), entrance.branch_tip.clone(), checkpoint.clone()]
             .into_iter()
             .flatten()
@@ -89,12 +92,33 @@ impl GitWorktree {
             at_risk.extend(self.last_checkpoint().filter(|checkpoint| !covered(checkpoint)));
         }
         at_risk.extend(branch_tip.filter(|tip| !covered(tip)));
-        let names: Vec<_> =
-            at_risk.iter().map(|commit| format!("refs/shiftwork/saved/{}/{}", self.id.key(), commit.short())).collect();
-        for (name, commit) in names.iter().zip(&at_risk) {
-            repo.git(["update-ref", name, commit.as_str()]).run()?;
+        let mut names = at_risk.iter().map(|commit| self.save_locally(commit)).collect::<Result<Vec<_>>>()?;
+        // No ref can hold a repository, so its folder is moved.
+        for nested in if self.exists() { self.nested(notes)? } else { vec![] } {
+            let (from, aside) = (self.path.join(&nested), self.aside().join(&nested));
+            fs::create_dir_all(&aside).and_then(|()| fs::rename(from, &aside)).map_err(Error::io(&aside))?;
+            names.push(aside.display().to_string());
         }
         Ok((!names.is_empty()).then(|| names.join(" and ")))
+    }
+
+    pub(super) fn save_locally(&self, commit: &Oid) -> Result<String> {
+        let name = format!("refs/shiftwork/saved/{}/{}", self.id.key(), commit.short());
+        self.repo().git(["update-ref", &name, commit.as_str()]).run().map(|()| name)
+    }
+
+    fn aside(&self) -> PathBuf {
+        self.path.with_file_name(format!(".{}-{}", self.id.key(), Timestamp::now().as_millisecond()))
+    }
+
+    /// The worktree is gone. Its branch may have commits that came after `checkpoint`.
+    fn salvage(&self, entrance: &Entrance, checkpoint: Option<Oid>) -> Result<Option<Oid>> {
+        let Some(head) = self.repo().resolve(&refs::head(&entrance.branch)) else { return Ok(checkpoint) };
+        let known = checkpoint.iter().chain(&entrance.branch_tip).chain([&entrance.base]);
+        if known.into_iter().any(|known| self.repo().is_ancestor(&head, known)) {
+            return Ok(checkpoint);
+        }
+        self.write_checkpoint(&State { tree: self.repo().tree_of(&head)?, head, merging: None }, checkpoint).map(Some)
     }
 
     fn tear_down(&self, notes: &mut Notes, watch: &dyn Watch) -> Result<()> {
@@ -107,8 +131,7 @@ impl GitWorktree {
         self.save(notes)?;
         if !exists && self.path.exists() && fs::remove_dir(&self.path).is_err() {
             // Git cannot say what is in there, so it is moved and not deleted.
-            let aside = self.path.with_file_name(format!(".{}-{}", self.id.key(), Timestamp::now().as_millisecond()));
-            fs::rename(&self.path, aside).map_err(Error::io(&self.path))?;
+            fs::rename(&self.path, self.aside()).map_err(Error::io(&self.path))?;
         }
         remove(self.repo(), &self.path)
     }

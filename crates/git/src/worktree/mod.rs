@@ -179,6 +179,10 @@ impl Worktree for GitWorktree {
         self.unsettled(&self.notes.lock())
     }
 
+    fn nested_repositories(&self) -> Result<Vec<String>> {
+        self.nested(&self.notes.lock())
+    }
+
     fn put_file(&self, path: &str, bytes: &[u8]) -> Result<()> {
         Repo::write_file(&self.path.join(path), bytes)
     }
@@ -189,7 +193,10 @@ impl Worktree for GitWorktree {
             self.clear_stale_locks()?;
             // If the agent has switched to a branch of the user's, the work goes on detached from it.
             let strayed = Repo::branch_of(&self.path) != notes.branch;
-            let head = self.scrubbed_head(&notes)?;
+            let (original, head) = (self.head()?, self.scrubbed_head(&notes)?);
+            if self.repo().tree_of(&original)? != self.repo().tree_of(&head)? {
+                self.save_locally(&original)?;
+            }
             self.git(["update-ref"]).args(strayed.then_some("--no-deref")).args(["HEAD", head.as_str()]).run()?;
             let tree = self.stage(&notes, None)?;
             if self.merge_head().is_none() && tree == self.repo().tree_of(&self.head()?)? {

@@ -15,7 +15,7 @@ pub const TTL: Duration = Duration::from_secs(600);
 
 /// The leases of one clone, named `owner`.
 pub fn leases(store: &Arc<MemoryStore>, clock: &Arc<ManualClock>, owner: &str) -> Leases {
-    let identity = Identity { owner: owner.into(), clone: CloneId::new(owner), ttl: TTL };
+    let identity = Identity { tracker: None, owner: owner.into(), clone: CloneId::new(owner), ttl: TTL };
     Leases::new(store.clone(), clock.clone(), identity)
 }
 

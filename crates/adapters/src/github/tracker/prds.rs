@@ -108,6 +108,10 @@ impl PrdSource for Prds {
         self.issues.identify(text).ok().filter(|id| self.address(id).is_some())
     }
 
+    fn lease_key(&self, id: &ItemId) -> ItemId {
+        self.address(id).map_or_else(|| id.clone(), |address| address.full_id())
+    }
+
     fn list(&self, roles: &[PrdRole]) -> Result<(Vec<Prd>, Vec<Problem>)> {
         let lists = self.issues.lists_of(self.labels(roles).into_iter().map(Some), false);
         let (issues, problems) = self.issues.listed(lists, |issue| roles.contains(&self.role(issue)))?;
