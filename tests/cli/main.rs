@@ -1,6 +1,7 @@
 //! Shiftwork through its binary.
 
 mod bad_input;
+mod discovery;
 mod gitea;
 mod github;
 mod guard;
@@ -9,6 +10,7 @@ mod leases;
 mod life_cycle;
 mod limits;
 mod linear;
+mod prds;
 mod promises;
 mod queue_scenarios;
 mod real_agents;

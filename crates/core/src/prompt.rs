@@ -166,7 +166,8 @@ mod tests {
     fn every_job_renders_and_a_project_can_extend_it() {
         let context = Context { task: data("T-1", "Use {{ braces }}"), ..Context::default() };
         for job in Job::ALL {
-            assert!(render(job, None, &context).unwrap().contains("Use {{ braces }}"));
+            let has_task = !matches!(job, Job::Ideate | Job::Explore);
+            assert_eq!(render(job, None, &context).unwrap().contains("Use {{ braces }}"), has_task, "{job}");
         }
         let own = render(Job::Implement, Some("{% include 'shiftwork/implement.md' %}Be brief."), &context).unwrap();
         assert!(own.contains("Use {{ braces }}") && own.ends_with("Be brief."));

@@ -4,17 +4,34 @@ use serde_json::json;
 use shiftwork_core::config::AgentKind;
 use shiftwork_testkit::model::{Model, Step, TOKENS_PER_REPLY};
 
+use shiftwork_testkit::world::{Machine, World};
+
 use super::bench::answer;
 use super::for_both;
 
-for_both!(takes_a_task_through_review);
+for_both!(takes_a_task_through_review, accepts_and_returns_the_plan_schema);
 
-fn takes_a_task_through_review(kind: AgentKind) {
-    let (world, model) = (crate::world(), Model::start());
+fn machine_with<'w>(world: &'w World, model: &Model, kind: AgentKind) -> Machine<'w> {
     for (name, value) in model.connect(&world.path("home")) {
         world.env(&name, &value);
     }
-    let a = world.ready("T-1").unset("agent.command").set("agent.kind", kind.as_str()).machine("a");
+    world.unset("agent.command").set("agent.kind", kind.as_str()).machine("a")
+}
+
+fn accepts_and_returns_the_plan_schema(kind: AgentKind) {
+    let (world, model) = (crate::world(), Model::start());
+    world.push_files([("prds/export.md", format!("---\nstatus: ready\n---\n# Export\n\n{}\n", crate::prds::TEXT))]);
+    model.will([Step::Answer(crate::prds::plan()), Step::Answer(json!({"gaps": []}))]);
+    machine_with(&world, &model, kind).ok(&["intake", "files", "intake_mode=prd"]).says("ticketed, with 3 tickets");
+    assert!(
+        model.server.log().iter().any(|exchange| exchange.request.body.to_string().contains("out_of_scope")),
+        "the model was given the schema"
+    );
+}
+
+fn takes_a_task_through_review(kind: AgentKind) {
+    let (world, model) = (crate::world(), Model::start());
+    let a = machine_with(world.ready("T-1"), &model, kind);
     model.will([Step::run("echo one >work.txt"), Step::Answer(answer())]);
     a.ok(&["task-work", "T-1"]).marks("TASK-WORK-COMPLETE: T-1 PR=1");
     assert!(model.last_request().contains("What T-1 asks for."));

@@ -2,6 +2,7 @@
 
 mod case;
 mod decide;
+mod plans;
 mod properties;
 mod repair;
 mod targets;
