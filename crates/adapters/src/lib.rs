@@ -19,6 +19,7 @@ pub mod notion;
 mod pages;
 mod prd_text;
 pub mod process;
+pub mod scheduler;
 mod surroundings;
 
 pub use clock::SystemClock;

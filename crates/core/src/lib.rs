@@ -1,5 +1,6 @@
 //! Shiftwork's vocabulary and policy: items, roles, config, the ports, and the pure rules.
 
+pub mod automation;
 pub mod config;
 mod error;
 pub mod item;

@@ -3,6 +3,7 @@
 mod agent;
 mod forge;
 mod process;
+mod scheduler;
 mod source;
 mod tracker;
 mod workspace;
@@ -10,6 +11,7 @@ mod workspace;
 pub use agent::{Agent, AgentEnd, AgentEvent, AgentOutcome, AgentRequest};
 pub use forge::Forge;
 pub use process::{Exit, Flow, Launch, Ran, Runner, Stream, Unwatched, Watch};
+pub use scheduler::{Entry, Installed, Scheduler};
 pub use source::PrdSource;
 pub use tracker::{Tracker, Traits};
 pub use workspace::{Entrance, Scratch, Workspace, Worktree};

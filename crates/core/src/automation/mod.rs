@@ -1,0 +1,161 @@
+//! The jobs that a scheduler runs: what they are, which entries are ours, and how each is doing.
+
+mod credentials;
+mod health;
+mod names;
+mod plan;
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub use credentials::{Credential, credentials};
+pub use health::{Ending, Health, LastRun, health};
+pub use names::Names;
+pub use plan::{Automation, Options, Plan, Site, Skipped, THEN};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SchedulerKind {
+    Systemd,
+    Launchd,
+    Cron,
+    GithubActions,
+    Kubernetes,
+    Codex,
+    Claude,
+}
+
+impl SchedulerKind {
+    pub const ALL: [Self; 7] =
+        [Self::Systemd, Self::Launchd, Self::Cron, Self::GithubActions, Self::Kubernetes, Self::Codex, Self::Claude];
+
+    pub fn as_str(self) -> &'static str {
+        ["systemd", "launchd", "cron", "github-actions", "kubernetes", "codex", "claude"][self as usize]
+    }
+
+    /// Its jobs run on other machines, so their outcomes are kept on the remote.
+    pub fn runs_elsewhere(self) -> bool {
+        matches!(self, Self::GithubActions | Self::Kubernetes | Self::Claude)
+    }
+
+    /// An agent's own scheduler, which Shiftwork can neither read nor write.
+    pub fn is_runtime(self) -> bool {
+        matches!(self, Self::Codex | Self::Claude)
+    }
+}
+
+impl FromStr for SchedulerKind {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        named(&Self::ALL, Self::as_str, text)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Routine {
+    IntakeRepair,
+    IntakePrd,
+    IntakeTickets,
+    ExploratoryBugs,
+    ExploratoryPrds,
+    /// One supervised `run`, in place of the five jobs.
+    Service,
+}
+
+impl Routine {
+    pub const JOBS: [Self; 5] =
+        [Self::IntakeRepair, Self::IntakePrd, Self::IntakeTickets, Self::ExploratoryBugs, Self::ExploratoryPrds];
+    pub const ALL: [Self; 6] = [
+        Self::IntakeRepair,
+        Self::IntakePrd,
+        Self::IntakeTickets,
+        Self::ExploratoryBugs,
+        Self::ExploratoryPrds,
+        Self::Service,
+    ];
+
+    pub fn as_str(self) -> &'static str {
+        ["intake-repair", "intake-prd", "intake-tickets", "exploratory-bugs", "exploratory-prds", "service"]
+            [self as usize]
+    }
+
+    /// The minutes differ, so that no two jobs start together.
+    pub fn cadence(self) -> Cadence {
+        match self {
+            Self::IntakeRepair => Cadence::Hourly { minute: 35 },
+            Self::IntakePrd => Cadence::Hourly { minute: 5 },
+            Self::IntakeTickets => Cadence::TenMinutes,
+            Self::ExploratoryBugs => Cadence::Daily { hour: 10, minute: 15 },
+            Self::ExploratoryPrds => Cadence::Daily { hour: 11, minute: 45 },
+            Self::Service => Cadence::Always,
+        }
+    }
+}
+
+impl FromStr for Routine {
+    type Err = String;
+    fn from_str(text: &str) -> Result<Self, String> {
+        named(&Self::ALL, Self::as_str, text)
+    }
+}
+
+fn named<T: Copy>(all: &[T], name: fn(T) -> &'static str, text: &str) -> Result<T, String> {
+    let expected = || format!("expected {}", all.iter().copied().map(name).collect::<Vec<_>>().join(", "));
+    all.iter().copied().find(|one| name(*one).eq_ignore_ascii_case(text)).ok_or_else(expected)
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cadence {
+    TenMinutes,
+    Hourly {
+        minute: u8,
+    },
+    Daily {
+        hour: u8,
+        minute: u8,
+    },
+    /// Started again whenever it ends.
+    Always,
+}
+
+impl Cadence {
+    pub fn period(self) -> Option<Duration> {
+        match self {
+            Self::TenMinutes => Some(Duration::from_mins(10)),
+            Self::Hourly { .. } => Some(Duration::from_hours(1)),
+            Self::Daily { .. } => Some(Duration::from_hours(24)),
+            Self::Always => None,
+        }
+    }
+
+    /// The five time fields of a crontab line.
+    pub fn cron(self) -> Option<String> {
+        match self {
+            Self::TenMinutes => Some("*/10 * * * *".into()),
+            Self::Hourly { minute } => Some(format!("{minute} * * * *")),
+            Self::Daily { hour, minute } => Some(format!("{minute} {hour} * * *")),
+            Self::Always => None,
+        }
+    }
+
+    pub fn rrule(self) -> Option<&'static str> {
+        match self {
+            Self::TenMinutes => Some("FREQ=MINUTELY;INTERVAL=10"),
+            Self::Hourly { .. } => Some("FREQ=HOURLY;INTERVAL=1"),
+            Self::Daily { .. } => Some("FREQ=DAILY;INTERVAL=1"),
+            Self::Always => None,
+        }
+    }
+
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::TenMinutes => "every 10 minutes",
+            Self::Hourly { .. } => "every 60 minutes",
+            Self::Daily { .. } => "once a day",
+            Self::Always => "always",
+        }
+    }
+}
