@@ -85,6 +85,8 @@ commands! {
     Why(why::Why),
     /// Show an item's history, and what its agent did on this machine
     Log(log::Log),
+    /// Serve a read-only web page of the whole fleet
+    Board(board::Board),
     /// Work the queue: intake, review, close-out and repair
     #[command(visible_alias = "orchestrate")]
     Run(run::Run),

@@ -1,8 +1,10 @@
 //! The `shiftwork` binary: commands, output, and the wiring of the engine to its adapters.
 
+mod board;
 mod cli;
 mod commands;
 mod context;
+mod daemon;
 mod options;
 mod project;
 mod settings;

@@ -23,6 +23,7 @@ use shiftwork_engine::{Engine, Ports, Rehearsal};
 use shiftwork_git::{GitStore, GitWorkspace, Remotes, Repo};
 use shiftwork_lease::{Identity, ItemId, Leases, RefStore, Subject, refs};
 
+use crate::board::Board;
 use crate::context::Context;
 use crate::settings::{self, Settings};
 
@@ -216,6 +217,10 @@ impl<'c> Project<'c> {
     /// In a dry run, this one still has a PRD planned and checked.
     pub fn engine_for_prd_intake(&self) -> Result<Engine> {
         self.assemble(self.source()?, true)
+    }
+
+    pub fn board(&self) -> Result<Board> {
+        Ok(Board::new(self.name(), self.repo.clone(), self.around.secrets.clone(), Arc::new(self.engine_with_prds()?)))
     }
 
     fn assemble(&self, source: Option<Arc<dyn PrdSource>>, rehearse_plans: bool) -> Result<Engine> {

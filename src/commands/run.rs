@@ -1,15 +1,20 @@
-use clap::Args;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use clap::{Args, ValueEnum};
 use serde_json::json;
 use shiftwork_core::Result;
 use shiftwork_core::text::plural;
-use shiftwork_engine::Mode;
+use shiftwork_engine::{Mode, RunReport};
 use shiftwork_lease::RefStore;
 
 use super::intake::Staleness;
 use super::{Target, argument};
+use crate::board::{self, Hosts};
 use crate::context::Context;
+use crate::daemon::{self, Daemon, Journal, Pulse};
 use crate::project::Project;
-use crate::ui::Output;
+use crate::ui::{Output, Shift};
 
 #[derive(Args)]
 pub struct Run {
@@ -22,41 +27,62 @@ pub struct Run {
     /// How many agents may work at once
     #[arg(long, value_name = "N")]
     jobs: Option<u32>,
+    /// Serve the board, /metrics and /healthz on this address and port
+    #[arg(long, value_name = "ADDRESS")]
+    listen: Option<SocketAddr>,
+    #[command(flatten)]
+    hosts: Hosts,
+    /// How progress is written to stderr: text, or one JSON object to a line
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
     #[command(flatten)]
     staleness: Staleness,
     #[command(flatten)]
     target: Target,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
 impl Run {
     pub fn run(self, context: &Context) -> Result<Output> {
         context.stop_gently()?;
-        context.ui.stream_endings();
-        let project = Project::open(
-            context,
-            [self.target.layers(), self.staleness.layers(), argument("limits.jobs", self.jobs)].concat(),
-        )?;
-        let mode = match (self.once, self.until_idle) {
-            (true, _) => Mode::Once,
-            (_, true) => Mode::UntilIdle,
-            _ => Mode::Continuous,
-        };
-        if mode == Mode::Continuous && project.store.sync().is_ok() {
+        let arguments = [self.target.layers(), self.staleness.layers(), argument("limits.jobs", self.jobs)].concat();
+        let files = daemon::config_files(&context.repo()?);
+        let project = Project::open(context, arguments.clone())?;
+        let (board, pulse) = (Arc::new(project.board()?), Arc::new(Pulse::new(project.config().daemon.keep_awake)));
+        let journal = (!context.dry_run).then(|| Journal::new(&project.repo));
+        context.ui.begin_shift(Shift { pulse: pulse.clone(), journal, json_lines: self.log_format == LogFormat::Json });
+        if let Some(address) = self.listen {
+            super::board::announce(context, address, &board::serve(address, self.hosts, board.clone(), Some(pulse))?);
+        }
+        if self.once || self.until_idle || context.dry_run {
+            let report = board.engine().run(if self.until_idle { Mode::UntilIdle } else { Mode::Once })?;
+            project.warn_of_unpushed();
+            if !context.dry_run {
+                daemon::prune(&project.repo, &board.engine());
+            }
+            return Ok(summary(context, &report));
+        }
+        if project.store.sync().is_ok() {
             project.warn_of_unpushed();
         }
-        let report = project.engine_with_prds()?.run(mode)?;
-        if mode == Mode::Continuous && !context.dry_run {
-            return Ok(Output::new("Stopped. Work in hand is saved, and its leases are handed back.", json!(report)));
-        }
-        project.warn_of_unpushed();
-        let examined = plural(report.examined, "item");
-        let summary = match (report.steps.len(), report.errors.len()) {
-            (0, 0) if report.held.is_empty() => format!("Nothing to do (examined {examined})."),
-            (0, 0) => format!("Nothing can start (examined {examined})."),
-            (steps, 0) => format!("{} {}.", context.did("Took", "take"), plural(steps, "step")),
-            (steps, errors) => format!("Took {}, and {errors} failed.", plural(steps, "step")),
-        };
-        Ok(Output::new(format!("{summary} `shiftwork status` shows what is left."), json!(report))
-            .failing_if(!report.errors.is_empty() || report.source_failed))
+        let report = Daemon { context, arguments, board }.run(files)?;
+        Ok(Output::new("Stopped. Work in hand is saved, and its leases are handed back.", json!(report)))
     }
+}
+
+fn summary(context: &Context, report: &RunReport) -> Output {
+    let examined = plural(report.examined, "item");
+    let summary = match (report.steps.len(), report.errors.len()) {
+        (0, 0) if report.held.is_empty() => format!("Nothing to do (examined {examined})."),
+        (0, 0) => format!("Nothing can start (examined {examined})."),
+        (steps, 0) => format!("{} {}.", context.did("Took", "take"), plural(steps, "step")),
+        (steps, errors) => format!("Took {}, and {errors} failed.", plural(steps, "step")),
+    };
+    let failed = !report.errors.is_empty() || report.source_failed;
+    Output::new(format!("{summary} `shiftwork status` shows what is left."), json!(report)).failing_if(failed)
 }

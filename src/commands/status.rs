@@ -2,12 +2,11 @@ use std::collections::BTreeMap;
 
 use clap::Args;
 use serde_json::json;
-use shiftwork_core::config::ForgeKind;
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Hold, Step, Verdict, Wait};
 use shiftwork_core::text::one_line;
-use shiftwork_core::{Result, wording};
+use shiftwork_core::{Config, Result, wording};
 use shiftwork_engine::Case;
 
 use crate::context::Context;
@@ -35,7 +34,6 @@ impl Status {
             }
         }
 
-        let local = project.config().forge == ForgeKind::Local;
         let pauses = overview
             .fleet
             .pauses
@@ -43,7 +41,7 @@ impl Status {
             .map(|pause| format!("  {}\n    -> shiftwork resume", wording::pause_reason(pause)));
         let unreadable =
             problems.iter().map(|problem| format!("  {}", wording::about(&problem.name, &problem.error.to_string())));
-        let people = pauses.chain(needy.iter().map(|case| needy_lines(case, local))).chain(unreadable);
+        let people = pauses.chain(needy.iter().map(|case| needy_lines(case, project.config()))).chain(unreadable);
         let ids = |cases: &[&Case]| cases.iter().map(|case| case.judged.facts.id.to_string()).collect::<Vec<_>>();
         let forecast = [format!("  {} can start now{}", due.len(), some_of(&ids(&due)))];
         let forecast = forecast
@@ -92,14 +90,9 @@ fn waits_on(case: &Case) -> Option<String> {
     })
 }
 
-fn needy_lines(case: &Case, local_forge: bool) -> String {
+fn needy_lines(case: &Case, config: &Config) -> String {
     let (facts, why) = (&case.judged.facts, case.explain());
-    let next = match (&case.judged.verdict, facts.pull.as_ref().and_then(Option::as_ref)) {
-        (Verdict::Wait(Wait::InReview(pr)), _) if local_forge => Some(format!("shiftwork review show {pr}")),
-        (Verdict::Wait(Wait::InReview(_)), Some(pull)) => pull.url.clone(),
-        _ => why.next,
-    };
-    let next = next.map(|next| format!("\n    -> {next}")).unwrap_or_default();
+    let next = super::why::next(case, config).map(|next| format!("\n    -> {next}")).unwrap_or_default();
     format!("  {} {}\n    {}{next}", facts.id, one_line(view::title(case), 80), one_line(&why.reason, 300))
 }
 

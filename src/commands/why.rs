@@ -4,9 +4,9 @@ use shiftwork_core::config::{ForgeKind, Limits};
 use shiftwork_core::recall::Recall;
 use shiftwork_core::rules::{Facts, Step, Verdict, Wait};
 use shiftwork_core::text::{one_line, plural};
-use shiftwork_core::{ErrorKind, Result, wording};
+use shiftwork_core::{Config, ErrorKind, Result, wording};
 
-use shiftwork_engine::Engine;
+use shiftwork_engine::{Case, Engine};
 use shiftwork_lease::Subject;
 
 use crate::context::Context;
@@ -29,12 +29,7 @@ impl Why {
             }
         })?;
         let (facts, mut why) = (&case.judged.facts, case.explain());
-        if let Verdict::Wait(Wait::InReview(pr)) = case.judged.verdict {
-            let url =
-                facts.pull.clone().flatten().and_then(|pull| pull.url).map(|url| format!("review and merge {url}"));
-            why.next =
-                (project.config().forge == ForgeKind::Local).then(|| format!("shiftwork review merge {pr}")).or(url);
-        }
+        why.next = next(&case, project.config());
         let last_life = archive.as_ref().map(|record| Recall::of(&record.ledger));
         let recall = facts.recall().or(last_life.as_ref()).cloned().unwrap_or_default();
         let mut known = vec![format!("role: {}", view::role(&case))];
@@ -83,7 +78,18 @@ pub fn outlook(context: &Context, engine: &Engine, subject: &Subject) -> String 
     }
 }
 
-fn known_facts(facts: &Facts, recall: &Recall) -> Vec<String> {
+/// The command that would move the item, or the page on which to review it.
+pub fn next(case: &Case, config: &Config) -> Option<String> {
+    match &case.judged.verdict {
+        Verdict::Wait(Wait::InReview(pr)) if config.forge == ForgeKind::Local => {
+            Some(format!("shiftwork review show {pr}"))
+        }
+        Verdict::Wait(Wait::InReview(_)) => case.judged.facts.pull.iter().flatten().find_map(|pull| pull.url.clone()),
+        _ => case.explain().next,
+    }
+}
+
+pub fn known_facts(facts: &Facts, recall: &Recall) -> Vec<String> {
     let mut known = vec![];
     known.extend(
         facts.item.as_ref().map(|item| format!("item: {}, priority {}", item.location, item.priority.as_str())),
@@ -141,7 +147,7 @@ fn known_facts(facts: &Facts, recall: &Recall) -> Vec<String> {
     known
 }
 
-fn spend(recall: &Recall, limits: &Limits) -> String {
+pub fn spend(recall: &Recall, limits: &Limits) -> String {
     let (counted, allowance) = (recall.counted(), &recall.allowance);
     format!(
         "{}, {}\n         allowance used: {}/{} runs, {}/{} review rounds, {}/{} failed attempts, ${:.2}/${:.2}",

@@ -1,19 +1,21 @@
 //! The terminal. Everything that is printed passes through here, so none of it holds a secret or an escape.
 
+mod events;
 mod live;
 pub mod view;
 
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
+use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use shiftwork_core::item::Problem;
 use shiftwork_core::secrets::Secrets;
-use shiftwork_core::text::{one_line, printable};
+use shiftwork_core::text::printable;
 use shiftwork_core::{Marker, Result, wording};
-use shiftwork_engine::{Observer, Outcome, Progress};
 
+pub use self::events::Shift;
 use self::live::Live;
 
 /// What a command has to say, in both forms.
@@ -51,8 +53,7 @@ pub struct Ui {
     verbose: bool,
     /// Present on a terminal.
     live: Option<Live>,
-    /// `run` reports each job as it ends. Other commands have one result, and report it themselves.
-    streams_endings: Mutex<bool>,
+    shift: OnceLock<Shift>,
     last_idle: Mutex<String>,
 }
 
@@ -64,7 +65,7 @@ impl Ui {
             json,
             verbose: false,
             live,
-            streams_endings: Mutex::default(),
+            shift: OnceLock::new(),
             last_idle: Mutex::default(),
         }
     }
@@ -73,8 +74,8 @@ impl Ui {
         Self { verbose, ..self }
     }
 
-    pub fn stream_endings(&self) {
-        *self.streams_endings.lock() = true;
+    pub fn begin_shift(&self, shift: Shift) {
+        self.shift.get_or_init(|| shift);
     }
 
     fn write(&self, mut to: impl Write, text: &str) {
@@ -97,7 +98,7 @@ impl Ui {
     }
 
     pub fn warn(&self, text: &str) {
-        self.remark(&format!("warning: {text}"));
+        self.event("warning", None, text, || self.remark(&format!("warning: {text}")));
     }
 
     pub fn problem(&self, problem: &Problem) {
@@ -106,7 +107,7 @@ impl Ui {
 
     pub fn trace(&self, text: &str) {
         if self.verbose {
-            self.log(text);
+            self.event("trace", None, text, || self.log(text));
         }
     }
 
@@ -129,41 +130,5 @@ impl Ui {
             self.say(&output.text);
         }
         output.exit.into()
-    }
-}
-
-impl Observer for Ui {
-    fn report(&self, progress: Progress<'_>) {
-        if let Some(live) = &self.live {
-            live.show(&progress, &self.secrets);
-        }
-        match progress {
-            Progress::Stage { id, text } => {
-                self.last_idle.lock().clear();
-                self.log(&format!("{id}: {text}"));
-            }
-            Progress::Activity { id, text } => self.trace(&format!("{id}:   {}", one_line(text, 200))),
-            Progress::Spent { .. } => {}
-            Progress::Marker(marker) => self.say(&marker.to_string()),
-            Progress::Warning { id, text } => self.warn(&wording::notification(id, text)),
-            Progress::Idle(text) => {
-                if std::mem::replace(&mut *self.last_idle.lock(), text.into()) != text {
-                    self.log(text);
-                }
-            }
-            Progress::Ended { .. } if !*self.streams_endings.lock() => {}
-            Progress::Ended { id, result } => match result {
-                Ok(Outcome::Changed) => self.trace(&format!("{id}: {}", Outcome::Changed)),
-                Ok(outcome @ Outcome::Foreseen(_)) => self.say(&format!("{id}: {outcome}")),
-                Ok(outcome) => {
-                    self.log(&format!("{id}: {outcome}"));
-                    outcome.marker(id).iter().for_each(|marker| self.say(&marker.to_string()));
-                }
-                Err(error) if error.marker().is_some() => {
-                    self.log(&format!("{id}: left to another worker: {}", error.message))
-                }
-                Err(error) => self.log(&format!("{id}: error: {error}")),
-            },
-        }
     }
 }

@@ -234,9 +234,12 @@ impl Recall {
     }
 
     /// A run belongs to the day on which it last reported.
+    pub fn spending(&self) -> impl Iterator<Item = (Timestamp, Usage)> {
+        self.runs.iter().map(|run| (run.reported, run.usage)).chain(self.carried.iter().copied())
+    }
+
     pub fn spent_since(&self, since: Timestamp) -> Usage {
-        let runs = self.runs.iter().map(|run| (run.reported, run.usage));
-        runs.chain(self.carried.iter().copied()).filter(|(at, _)| *at >= since).map(|(_, usage)| usage).sum()
+        self.spending().filter(|(at, _)| *at >= since).map(|(_, usage)| usage).sum()
     }
 
     pub fn has_run(&self, job: Job) -> bool {

@@ -18,7 +18,7 @@ const PAUSE: &str = "pause";
 const RACES: u32 = 4;
 
 impl Engine {
-    fn readable(&self, prefix: &str, since: Timestamp) -> Result<Vec<Arc<Record>>> {
+    pub(crate) fn readable(&self, prefix: &str, since: Timestamp) -> Result<Vec<Arc<Record>>> {
         Ok(self.ports.leases.list(prefix, since)?.into_iter().filter_map(|(_, reading)| reading.ok()).collect())
     }
 

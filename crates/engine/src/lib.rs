@@ -25,7 +25,7 @@ use shiftwork_lease::{Clock, ItemId, Leases, Oid, RefStore, refs};
 
 pub use cycles::{Entry, IntakeReport, Mode, Queues, RepairReport, RunReport};
 pub use observation::observe;
-pub use overview::{Case, Overview};
+pub use overview::{Case, Finished, Overview, Past};
 pub use product::{Discovery, Filed, Request};
 pub use progress::{Observer, Progress};
 pub use rehearsal::Rehearsal;
@@ -61,6 +61,8 @@ pub struct Settings {
 pub struct Engine {
     ports: Ports,
     settings: Settings,
+    /// `run` starts nothing more.
+    retired: AtomicBool,
     preflighted: AtomicBool,
     source_preflighted: AtomicBool,
     /// How many agents this process has started.
@@ -72,6 +74,7 @@ impl Engine {
         Self {
             ports,
             settings,
+            retired: AtomicBool::new(false),
             preflighted: AtomicBool::new(false),
             source_preflighted: AtomicBool::new(false),
             launches: AtomicU32::new(0),

@@ -1,17 +1,22 @@
 //! The verdicts as people read them. They come from the same rules as the behaviour.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use jiff::Timestamp;
 use shiftwork_core::Result;
 use shiftwork_core::item::Problem;
 use shiftwork_core::prd::PrdRole;
+use shiftwork_core::recall::Recall;
 use shiftwork_core::role::Role;
-use shiftwork_core::rules::{Facts, Fleet, Hold, Verdict, Wait, select};
+use shiftwork_core::rules::{Facts, Fleet, Hold, Verdict, Wait, limits, select};
 use shiftwork_core::wording::{self, Explanation};
 use shiftwork_lease::ledger::Usage;
-use shiftwork_lease::{Record, Subject};
+use shiftwork_lease::{Event, ItemId, PrNumber, Record, Subject, refs};
 
 use crate::{Engine, Judged};
+
+const DAY: Duration = Duration::from_secs(86_400);
 
 /// One item, and what would happen to it now.
 #[derive(Debug, Clone)]
@@ -48,7 +53,59 @@ pub struct Overview {
     pub spent_today: Usage,
 }
 
+/// An item that was merged and closed out.
+#[derive(Debug, Clone)]
+pub struct Finished {
+    pub id: ItemId,
+    pub title: String,
+    pub pr: PrNumber,
+    pub at: Timestamp,
+    pub spent: Usage,
+}
+
+#[derive(Debug, Clone)]
+pub struct Past {
+    /// Each UTC day's start and spend, today last.
+    pub days: Vec<(Timestamp, Usage)>,
+    /// Since the start of yesterday, newest first.
+    pub finished: Vec<Finished>,
+}
+
 impl Engine {
+    /// The last `days` days, from the ledgers as the last look saw them.
+    pub fn past(&self, days: u32) -> Result<Past> {
+        let today = limits::start_of_day(self.ports.clock.now());
+        let days_ago = |days: u32| today.checked_sub(DAY * days).unwrap_or(Timestamp::MIN);
+        let mut past =
+            Past { days: (0..days).rev().map(|back| (days_ago(back), Usage::default())).collect(), finished: vec![] };
+        for prefix in [refs::TASKS, refs::OPS, refs::ARCHIVE] {
+            for record in self.readable(prefix, days_ago(days))? {
+                let recall = Recall::of(&record.ledger);
+                for (at, usage) in recall.spending() {
+                    let day = past.days.iter_mut().rfind(|(start, _)| *start <= at);
+                    day.into_iter().for_each(|(_, spent)| *spent = *spent + usage);
+                }
+                let title = record.ledger.entries().iter().find_map(|entry| match &entry.event {
+                    Event::Finished(finished) => Some(finished.title.clone()),
+                    _ => None,
+                });
+                if let (Some(pr), Some(at)) =
+                    (recall.closed_by, record.lease.archived_at.filter(|at| *at >= days_ago(1)))
+                {
+                    past.finished.push(Finished {
+                        id: record.subject.id().clone(),
+                        title: title.unwrap_or_default(),
+                        pr,
+                        at,
+                        spent: recall.spent(),
+                    });
+                }
+            }
+        }
+        past.finished.sort_by_key(|finished| std::cmp::Reverse(finished.at));
+        Ok(past)
+    }
+
     pub fn overview(&self, roles: &[Role], prd_roles: &[PrdRole]) -> Result<Overview> {
         let mut survey = self.look()?;
         let (mut candidates, mut problems) = survey.candidates(roles)?;

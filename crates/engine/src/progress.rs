@@ -1,5 +1,7 @@
 //! What the engine tells whoever is watching.
 
+use std::time::Duration;
+
 use shiftwork_core::{Marker, Result};
 use shiftwork_lease::ItemId;
 use shiftwork_lease::ledger::Usage;
@@ -31,6 +33,11 @@ pub enum Progress<'a> {
     Warning {
         id: Option<&'a ItemId>,
         text: &'a str,
+    },
+    /// A tick of `run` is over.
+    Ticked {
+        failed: bool,
+        next_in: Duration,
     },
     /// Nothing is running, for this reason.
     Idle(&'a str),

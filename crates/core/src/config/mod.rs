@@ -42,6 +42,7 @@ pub struct Config {
     pub hooks: Hooks,
     pub lease: LeaseConfig,
     pub limits: Limits,
+    pub daemon: DaemonConfig,
     pub pr: PrConfig,
     pub review: ReviewConfig,
     pub intake: IntakeConfig,
@@ -79,6 +80,7 @@ impl Default for Config {
             hooks: Hooks::default(),
             lease: LeaseConfig::default(),
             limits: Limits::default(),
+            daemon: DaemonConfig::default(),
             pr: PrConfig::default(),
             review: ReviewConfig::default(),
             intake: IntakeConfig::default(),
@@ -312,6 +314,20 @@ impl Default for Limits {
             usd_per_item: 25.0,
             usd_per_day: 100.0,
         }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DaemonConfig {
+    pub keep_awake: bool,
+    /// Zero keeps them for ever.
+    pub keep_logs: Span,
+}
+
+impl Default for DaemonConfig {
+    fn default() -> Self {
+        Self { keep_awake: true, keep_logs: Span::seconds(30 * 86_400) }
     }
 }
 

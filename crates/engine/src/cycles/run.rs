@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
 use std::time::Duration;
@@ -67,6 +68,21 @@ struct Shift<'e> {
 }
 
 impl Engine {
+    /// Tries what the first tick of `run` would stop at.
+    pub fn check(&self) -> Result<()> {
+        self.ports.agent.preflight(Job::Implement)?;
+        self.look()?.preflight()
+    }
+
+    /// Makes [`Engine::run`] return once its jobs have ended by themselves.
+    pub fn retire(&self) {
+        self.retired.store(true, Ordering::Relaxed);
+    }
+
+    fn is_winding_down(&self) -> bool {
+        self.is_shutting_down() || self.retired.load(Ordering::Relaxed)
+    }
+
     pub fn run(&self, mode: Mode) -> Result<RunReport> {
         if mode == Mode::Continuous && !self.settings.dry_run {
             self.ports.agent.preflight(Job::Implement)?;
@@ -90,17 +106,21 @@ impl<'e> Shift<'e> {
     fn work<'s>(&mut self, scope: &'s Scope<'s, 'e>) -> Result<()> {
         let (engine, config) = (self.engine, self.engine.config());
         let (mut outages, mut busy_at) = (0, engine.ports.clock.uptime());
-        while !engine.is_shutting_down() {
+        while !engine.is_winding_down() {
             let mut pause = config.poll.0;
             match self.tick(scope) {
                 Ok(()) => outages = 0,
-                Err(error) if self.mode == Mode::Continuous && (self.report.ticks > 0 || error.is_passing()) => {
+                Err(error)
+                    if self.mode == Mode::Continuous
+                        && (engine.preflighted.load(Ordering::Relaxed) || error.is_passing()) =>
+                {
                     self.say([format!("{error} Trying again.")]);
                     outages += 1;
                     pause = backoff(pause, outages);
                 }
                 Err(error) => return Err(error),
             }
+            engine.report(Progress::Ticked { failed: outages > 0, next_in: pause });
             let now = engine.ports.clock.uptime();
             if !self.running.is_empty() {
                 busy_at = now;
@@ -259,7 +279,7 @@ impl<'e> Shift<'e> {
     fn wait(&mut self, limit: Duration, interruptible: bool) {
         let clock = &self.engine.ports.clock;
         let end = clock.uptime().saturating_add(limit);
-        while clock.uptime() < end && !(interruptible && self.engine.is_shutting_down()) {
+        while clock.uptime() < end && !(interruptible && self.engine.is_winding_down()) {
             if let Ok((id, result)) = self.endings.1.recv_timeout(GLANCE) {
                 let took_slot = self.running.remove(&id) == Some(true);
                 self.note_ending(id, result);

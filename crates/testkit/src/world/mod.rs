@@ -65,6 +65,7 @@ impl World {
         ["home", "prompts", "signals", "bin", "tmp"].iter().for_each(|dir| fs::create_dir(world.path(dir)).unwrap());
         fs::write(world.path("agent.sh"), AGENT).unwrap();
         world.agent(DILIGENT).set("agent.command", &format!("[\"sh\", {:?}]", world.path("agent.sh")));
+        world.set("daemon.keep_awake", "false");
         let outside = Machine::at(&world, "nobody", world.path(""));
         outside.git(&["init", "--quiet", "--bare", "--initial-branch=main", "remote.git"]);
         outside.git(&["init", "--quiet", "--initial-branch=main", "person"]);

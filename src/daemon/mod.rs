@@ -1,0 +1,91 @@
+//! `run` as a daemon: it follows its config, keeps a journal, holds off sleep and tidies up.
+
+mod awake;
+mod journal;
+mod pulse;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use shiftwork_core::Result;
+use shiftwork_core::config::{Layer, lisa};
+use shiftwork_engine::{Engine, Mode, RunReport};
+use shiftwork_git::Repo;
+
+pub use journal::{Journal, prune};
+pub use pulse::Pulse;
+
+use crate::board::Board;
+use crate::context::Context;
+use crate::project::Project;
+use crate::settings::{FILE, LOCAL_FILE};
+
+const GLANCE: Duration = Duration::from_millis(200);
+const PRUNE_EVERY: Duration = Duration::from_secs(3600);
+/// Between tries of a config that could not be checked for now.
+const RETRY: Duration = Duration::from_secs(30);
+
+pub struct Daemon<'a> {
+    pub context: &'a Context,
+    /// The command's own settings, which outlast any change of the files.
+    pub arguments: Vec<Layer>,
+    /// It holds the engine of the config that is in force.
+    pub board: Arc<Board>,
+}
+
+/// The bytes of each config file.
+pub fn config_files(repo: &Repo) -> Vec<Option<Vec<u8>>> {
+    lisa::FILES.iter().chain(&[FILE, LOCAL_FILE]).map(|name| std::fs::read(repo.root().join(name)).ok()).collect()
+}
+
+impl Daemon<'_> {
+    /// A new config gets an engine of its own. The old one starts nothing more, and finishes what it has begun.
+    /// `loaded` are the files that the present engine was made from.
+    pub fn run(&self, mut loaded: Vec<Option<Vec<u8>>>) -> Result<RunReport> {
+        let (ui, repo) = (&self.context.ui, &self.board.repo);
+        thread::scope(|scope| {
+            let start = |engine: Arc<Engine>| scope.spawn(move || engine.run(Mode::Continuous));
+            let mut shift = start(self.board.engine());
+            let (mut seen, mut next_try, mut next_pruning) = (loaded.clone(), Instant::now(), Instant::now());
+            while !shift.is_finished() {
+                if Instant::now() >= next_pruning {
+                    prune(repo, &self.board.engine());
+                    next_pruning = Instant::now() + PRUNE_EVERY;
+                }
+                thread::sleep(GLANCE);
+                // An editor may be half-way through a save, so a change counts once it has stood for a glance.
+                let settled = std::mem::replace(&mut seen, config_files(repo)) == seen;
+                if !settled
+                    || seen == loaded
+                    || Instant::now() < next_try
+                    || self.context.shutdown.load(Ordering::Relaxed)
+                {
+                    continue;
+                }
+                match self.reload() {
+                    Ok(engine) => {
+                        self.board.engine().retire();
+                        self.board.replace_engine(engine.clone());
+                        (shift, loaded) = (start(engine), seen.clone());
+                        ui.note("config", "the config has changed, and new work follows it");
+                    }
+                    Err(error) => {
+                        ui.note(
+                            "config-rejected",
+                            &format!("the changed config is not used, and the last good one stays: {error}"),
+                        );
+                        if error.is_passing() { next_try = Instant::now() + RETRY } else { loaded = seen.clone() }
+                    }
+                }
+            }
+            shift.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    fn reload(&self) -> Result<Arc<Engine>> {
+        let engine = Project::open(self.context, self.arguments.clone())?.engine_with_prds()?;
+        engine.check().map(|()| Arc::new(engine))
+    }
+}
