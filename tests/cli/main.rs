@@ -1,6 +1,8 @@
 //! Shiftwork through its binary.
 
 mod bad_input;
+mod board;
+mod daemon;
 mod discovery;
 mod gitea;
 mod github;

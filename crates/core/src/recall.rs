@@ -45,7 +45,7 @@ pub struct Note {
 pub struct SavedPlan {
     pub inputs: String,
     pub plan: serde_json::Value,
-    /// No block has come of it yet.
+    /// Nothing has come of it yet, and it is not outdated.
     pub current: bool,
 }
 
@@ -166,6 +166,7 @@ impl Recall {
                 (self.plan, self.gaps) = (Some(SavedPlan { inputs, plan, current: true }), None);
                 (self.last_failure, self.allowance.failures_in_a_row) = (None, 0);
             }
+            Event::Outdated => self.plan.iter_mut().for_each(|saved| saved.current = false),
             Event::Ticket(ticket) => self.note_ticket(ticket),
             Event::Audited { gaps } => {
                 (self.gaps, self.last_failure, self.allowance.failures_in_a_row) = (Some(gaps), None, 0)

@@ -105,6 +105,8 @@ pub enum Event {
         inputs: String,
         plan: Value,
     },
+    /// The PRD changed before its tickets were released, so the plan must be made again.
+    Outdated,
     /// It replaces any earlier entry with the same key.
     Ticket(Ticket),
     /// The plan's tickets were compared with the PRD.
@@ -251,6 +253,9 @@ pub struct Ticket {
     pub parent: Option<String>,
     /// It has been made ready, or is not to be.
     pub released: bool,
+    /// A later plan left it out while it was still a draft.
+    #[serde(default)]
+    pub shelved: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

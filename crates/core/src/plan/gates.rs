@@ -11,7 +11,7 @@ use crate::item::NewItem;
 use crate::role::{RoleNames, same_name};
 use crate::rules::HUMAN_NEEDED;
 use crate::rules::scope::{self, Repos};
-use crate::text::{fingerprint, one_line};
+use crate::text::one_line;
 use crate::wording;
 
 pub const MAX_TICKETS: usize = 60;
@@ -213,7 +213,7 @@ impl Setting<'_> {
     pub fn new_item(&self, draft: &Draft) -> NewItem {
         let repo = self.repo_of(draft).filter(|_| draft.kind.is_leaf() && self.repos.known.len() > 1);
         NewItem {
-            key: Some(fingerprint(["prd", self.identity, &draft.key])),
+            key: Some(draft.tracker_key(self.identity)),
             title: draft.summary.trim().into(),
             body: wording::ticket_body(draft, self.location),
             kind: Some(draft.kind.as_str().into()),

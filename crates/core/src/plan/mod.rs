@@ -79,6 +79,13 @@ pub struct Audit {
     pub gaps: Option<Vec<Question>>,
 }
 
+impl Draft {
+    /// What the tracker finds it by. `prd` is its PRD's [identity](Setting::identity).
+    pub fn tracker_key(&self, prd: &str) -> String {
+        crate::text::fingerprint(["prd", prd, &self.key])
+    }
+}
+
 impl Plan {
     /// Parents and blockers first, and otherwise as the model listed them. What is on a cycle is left out.
     pub fn in_writing_order(&self) -> Vec<&Draft> {

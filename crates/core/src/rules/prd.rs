@@ -8,7 +8,7 @@ use shiftwork_lease::ledger::{Block, Cause};
 use shiftwork_lease::{Phase, Standing};
 
 use super::{Fact, Facts, HUMAN_NEEDED, Policy, Start, Step, Verdict, Wait, gates, limits, notes, repair};
-use crate::item::Item;
+use crate::item::{Comment, History, Item};
 use crate::job::Job;
 use crate::plan::Plan;
 use crate::prd::{self, Document, Prd, PrdRole, TICKETS};
@@ -23,6 +23,9 @@ const SAME_STEP: Duration = Duration::from_secs(60);
 
 static NOT_CONTENT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?s)<!--.*?-->|<[^<>\s]+/>|(?m)^\s*#[^\n]*").unwrap());
+static OWN_TICKET: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^\s*[-*+]\s+\[?([^\s\]]*\d)[\s\]].*\\?\((?:Epic|Story|Task|Bug|Spike)\\?\)\s*$").unwrap()
+});
 static LISA_TICKET: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"lisa:gw\s+ref="?([^\s">]+)"#).unwrap());
 
 #[derive(Debug, Clone)]
@@ -44,12 +47,20 @@ pub fn as_item(prd: &Prd) -> Item {
     Item { reference: location.clone(), location, created, updated, labels, assignees, ..Item::new(id, title, role) }
 }
 
-/// The tickets that Lisa listed in a PRD.
-pub fn listed_by_lisa(markdown: &str) -> Vec<&str> {
-    LISA_TICKET
-        .captures_iter(markdown)
-        .filter_map(|found| Some(found.get(1)?.as_str().trim_end_matches("--")))
-        .collect()
+/// The tickets that a PRD lists, whether Lisa or Shiftwork wrote the line.
+pub fn listed_tickets(markdown: &str) -> Vec<String> {
+    let by_lisa = LISA_TICKET.captures_iter(markdown).map(|found| found[1].trim_end_matches("--").to_owned());
+    let lines = markdown[prd::section(markdown, TICKETS).unwrap_or_default()]
+        .lines()
+        .filter(|line| !LISA_TICKET.is_match(line));
+    by_lisa.chain(lines.filter_map(|line| Some(OWN_TICKET.captures(line)?[1].replace('\\', "")))).collect()
+}
+
+/// What people wrote in the `Tickets` section. It is part of the PRD, and is kept when the list is written again.
+pub fn text_among_tickets(markdown: &str) -> String {
+    let lines = markdown[prd::section(markdown, TICKETS).unwrap_or_default()].lines().skip(1);
+    let theirs: Vec<_> = lines.filter(|line| !LISA_TICKET.is_match(line) && !OWN_TICKET.is_match(line)).collect();
+    theirs.join("\n").trim().to_owned()
 }
 
 pub fn is_empty(text: &str) -> bool {
@@ -57,11 +68,14 @@ pub fn is_empty(text: &str) -> bool {
 }
 
 impl Facts {
-    /// The item's body becomes the PRD's text without the section that Shiftwork writes.
+    /// The item's body becomes the PRD's text without the list of its tickets.
     pub fn set_document(&mut self, document: Document) {
         let (Some(facts), Some(item)) = (&mut self.prd, &mut self.item) else { return };
         item.body = document.markdown.clone();
-        item.body.replace_range(prd::section(&item.body, TICKETS).unwrap_or_default(), "");
+        item.body.replace_range(
+            prd::section(&item.body, TICKETS).unwrap_or_default(),
+            &format!("{}\n\n", text_among_tickets(&document.markdown)),
+        );
         item.revision = fingerprint([item.title.as_str()].into_iter().chain(item.body.split_whitespace()));
         facts.document = Some(document);
     }
@@ -76,7 +90,16 @@ pub fn inputs(facts: &Facts, policy: &Policy<'_>) -> Result<String, Fact> {
     facts.document()?;
     let comments = notes::trusted_comments(facts.history()?, policy).map(|comment| comment.body.trim());
     let answers = facts.recall().into_iter().flat_map(|recall| &recall.answers).map(|answer| answer.text.as_str());
-    Ok(fingerprint(facts.item.iter().map(|item| item.revision.as_str()).chain(comments).chain(answers)))
+    let whole = fingerprint(facts.item.iter().map(|item| item.revision.as_str()).chain(comments).chain(answers));
+    Ok(format!(
+        "{whole}+{}",
+        notes::trusted_comments(facts.history()?, policy).filter(|comment| !comment.author.is_us).count()
+    ))
+}
+
+/// How many comments by other accounts [`inputs`] had.
+fn comments_in(inputs: &str) -> Option<usize> {
+    inputs.rsplit_once('+')?.1.parse().ok()
 }
 
 /// The plan in the ledger, if it is to be finished rather than made again.
@@ -159,16 +182,40 @@ fn blocked(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
     if recall.answered.is_some() {
         return begin(facts, policy, Start::Answered { researched: false });
     }
-    let revised = match (block.cause, &recall.plan) {
-        (Cause::Question | Cause::Person, Some(saved)) => saved.inputs != inputs(facts, policy)?,
-        (Cause::Person, None) => has_news(facts, policy)?,
-        _ => false,
-    };
-    if revised {
-        return begin(facts, policy, Start::Revised);
+    // A person who blocks a PRD and says why has answered nothing.
+    let asked = block.cause == Cause::Question || (block.cause == Cause::Person && was_asked(facts)?);
+    match &recall.plan {
+        Some(saved) if asked && saved.inputs != inputs(facts, policy)? => {
+            let commented = comments_in(&inputs(facts, policy)?) > comments_in(&saved.inputs);
+            return begin(
+                facts,
+                policy,
+                if commented { Start::Answered { researched: false } } else { Start::Revised },
+            );
+        }
+        None if asked && has_news(facts, policy)? => return begin(facts, policy, Start::Revised),
+        _ => {}
     }
     let wait = Wait::Blocked(block);
     Ok(notes::refreshed(facts, policy, &wait)?.map_or(Verdict::Wait(wait), |draft| Verdict::Do(Step::Note(draft))))
+}
+
+/// Whether a block that no ledger explains came with a question: ours just before a crash, or Lisa's.
+fn was_asked(facts: &Facts) -> Result<bool, Fact> {
+    let history = facts.history()?;
+    let blocked = history.role_change.as_ref().filter(|change| change.by.is_us);
+    let by_lisa = |comment: &Comment| {
+        notes::is_ours(comment) || (comment.author.is_us && blocked.is_some_and(|change| comment.created <= change.at))
+    };
+    Ok(notes::explains_role(history) || (facts.lease.is_none() && history.comments.iter().any(by_lisa)))
+}
+
+/// Whether an item that a PRD merely names may be shown to a model.
+pub fn is_vouched_for(history: &History, policy: &Policy<'_>) -> bool {
+    let approval = history.role_change.as_ref().filter(|change| policy.trusts(&change.by));
+    policy.traits.role_in_lease
+        || approval
+            .is_some_and(|approval| history.edits.iter().all(|edit| policy.trusts(&edit.by) || edit.at < approval.at))
 }
 
 /// For a PRD that another tool blocked: a trusted comment or edit after that, and after our last note.

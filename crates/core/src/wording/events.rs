@@ -55,8 +55,20 @@ pub fn event(event: &Event) -> Option<String> {
             )
         }
         Event::Ticket(ticket) => {
-            format!("{} is {}: {}", ticket.id, if ticket.released { "released" } else { "written" }, ticket.title)
+            format!(
+                "{} is {}: {}",
+                ticket.id,
+                if ticket.shelved {
+                    "left as a draft"
+                } else if ticket.released {
+                    "released"
+                } else {
+                    "written"
+                },
+                ticket.title
+            )
         }
+        Event::Outdated => "the PRD changed, so its plan is made again".into(),
         Event::Audited { gaps } => format!("the audit found {}", plural(gaps.len(), "gap")),
         Event::SelfReviewed { findings } => format!("self-review had {}", plural(findings.len(), "finding")),
         Event::Blocked(block) => format!("blocked: {}", block.reason),

@@ -6,7 +6,7 @@ use crate::plan::discovery::{FINDING_MARKER, Finding, Idea, Research};
 use crate::plan::{Draft, Plan, Question, by_anchor};
 use crate::text::{one_line, plural};
 
-pub const PRD_BLOCKED: &str = "it waits for a comment or an edit that answers its questions";
+pub const PRD_BLOCKED: &str = "it is blocked; answer its questions if it has any, or else mark it ready again";
 
 pub fn empty_prd() -> Question {
     Question {

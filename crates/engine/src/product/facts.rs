@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use shiftwork_core::Result;
 use shiftwork_core::item::Problem;
 use shiftwork_core::prd::{Prd, PrdRole};
 use shiftwork_core::recall::Recall;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::prd::{self, PrdFacts};
 use shiftwork_core::rules::{Blockers, Child, Fact, Facts};
-use shiftwork_core::{Error, Result};
 use shiftwork_lease::ledger::Ticket;
 use shiftwork_lease::{ItemId, Record, Subject, refs};
 
@@ -18,6 +18,8 @@ use crate::survey::{Candidate, Survey};
 
 /// The operation whose leases are on PRDs.
 pub(crate) const PRD: &str = "prd";
+/// Starts the key of a ticket that is known only because the PRD lists it.
+pub(super) const LISTED: &str = "listed-";
 /// The name of a problem that concerns every PRD.
 pub(crate) const SOURCE: &str = "the source of PRDs";
 
@@ -95,18 +97,16 @@ impl Survey<'_> {
         Ok(recall.tickets)
     }
 
-    /// Those that Lisa listed in the PRD and that `known` lacks. One that cannot be read is an error: it would be made again.
-    pub fn lisas_tickets(&self, markdown: &str, known: &[Ticket]) -> Result<Vec<Ticket>> {
+    /// Those that the PRD lists and that `known` lacks: Lisa's, or ours from before it was renamed. One that cannot be
+    /// read is an error, since it would be made again.
+    pub fn listed_tickets(&self, markdown: &str, known: &[Ticket]) -> Result<Vec<Ticket>> {
         let (tracker, mut items) = (&self.engine.ports.tracker, vec![]);
-        for reference in prd::listed_by_lisa(markdown) {
-            let id = tracker
-                .identify(reference)
-                .map_err(|error| Error { message: format!("the PRD lists {reference}: {}", error.message), ..error })?;
+        for id in prd::listed_tickets(markdown).iter().filter_map(|reference| tracker.identify(reference).ok()) {
             if !known.iter().any(|ticket| ticket.id == id) {
                 items.extend(tracker.get(&id)?);
             }
         }
-        let key = |id: &ItemId| format!("lisa-{}", id.key().replace('%', "-").to_lowercase());
+        let key = |id: &ItemId| format!("{LISTED}{}", id.key().replace('%', "-").to_lowercase());
         let ticket = |item: &shiftwork_core::item::Item| {
             let is_parent = items.iter().any(|other| other.parent.as_ref() == Some(&item.id));
             let kind = item.kind.as_deref().and_then(|kind| {
@@ -120,6 +120,7 @@ impl Survey<'_> {
                 location: item.location.clone(),
                 parent: item.parent.as_ref().map(key),
                 released: true,
+                shelved: false,
             }
         };
         Ok(items.iter().map(ticket).collect())
@@ -130,9 +131,9 @@ impl Survey<'_> {
         let mut tickets = self.recorded_tickets(&facts.subject, facts.recall())?;
         if tickets.is_empty() {
             let markdown = self.apply(facts, |facts, _| Ok(facts.document()?.markdown.clone()))?;
-            tickets = self.lisas_tickets(&markdown, &[])?;
+            tickets = self.listed_tickets(&markdown, &[])?;
         }
-        tickets.retain(|ticket| !matches!(&*ticket.kind, "Epic" | "Story"));
+        tickets.retain(|ticket| !ticket.shelved && !matches!(&*ticket.kind, "Epic" | "Story"));
         let child = |id: &ItemId, role| Child { id: id.clone(), role: Some(role), ours: true };
         let listed = tickets.iter().filter_map(|ticket| self.listed(&ticket.id)).filter(|item| item.role.is_working());
         let mut leaves: Vec<_> = listed.map(|item| child(&item.id, item.role.clone())).collect();

@@ -14,11 +14,10 @@ use crate::tenure::{Flow, Seat, Tenure};
 impl Tenure<'_> {
     /// One comment for each passage.
     pub(super) fn put_questions(&self, questions: &[Question]) -> Flow<Outcome> {
-        let inputs = self.recall().plan.map(|saved| saved.inputs).unwrap_or_default();
         let mut comments: Vec<_> = (by_anchor(questions).into_iter())
             .map(|(anchor, questions)| {
                 let text = self.tidy(&wording::questions_on(anchor, &questions));
-                (anchor, NoteDraft::new(text.clone(), fingerprint([&inputs, &text])))
+                (anchor, NoteDraft::new(text.clone(), fingerprint([&text])))
             })
             .collect();
         comments.sort_by_key(|(anchor, _)| anchor.is_none());

@@ -4,8 +4,11 @@ use shiftwork_core::job::Job;
 use shiftwork_core::plan::{Audit, MAX_TICKETS, Plan, Question, Setting};
 use shiftwork_core::prd::{PrdRole, TICKETS};
 use shiftwork_core::prompt::Context;
-use shiftwork_core::rules::{Start, notes, prd};
+use shiftwork_core::recall::Recall;
+use shiftwork_core::rules::prd::PrdFacts;
+use shiftwork_core::rules::{Facts, Start, notes, prd};
 use shiftwork_core::{Error, Result, wording};
+use shiftwork_lease::ledger::Ticket;
 use shiftwork_lease::{Claim, Event, Phase};
 
 use crate::Outcome;
@@ -13,9 +16,17 @@ use crate::tenure::{Flow, Halt, Opening, Seat, Stop, Tenure};
 
 impl Seat<'_> {
     pub(crate) fn plan(&self, start: Start, job: Option<Job>) -> Result<Outcome> {
-        self.hold(Opening { start: Some(start), job, ..Opening::new(Claim::new(Phase::Working)) }, |tenure| {
-            tenure.route(start)
-        })
+        let facts = &self.judged.facts;
+        // What was settled for an earlier version of the PRD stays settled.
+        let archive = self.engine().ports.leases.archived(&facts.subject)?.filter(|_| facts.lease.is_none());
+        let events =
+            archive.iter().flat_map(|record| Recall::of(&record.ledger).answers).map(|answer| Event::Answered {
+                text: answer.question.map_or(answer.text.clone(), |question| format!("{question}\n\n{}", answer.text)),
+                by: answer.by,
+                researched: answer.researched,
+            });
+        let claim = Claim { events: events.collect(), ..Claim::new(Phase::Working) };
+        self.hold(Opening { start: Some(start), job, ..Opening::new(claim) }, |tenure| tenure.route(start))
     }
 
     pub(crate) fn ship(&self) -> Result<Outcome> {
@@ -37,8 +48,9 @@ impl Tenure<'_> {
             self.set_prd_role(PrdRole::InReview)?;
         }
         self.accept_resumption();
-        let (inputs, saved, empty, markdown, discussion) =
-            self.survey.apply(&mut self.facts.clone(), |facts, policy| {
+        let (inputs, saved, empty, markdown, discussion) = self.survey.apply(
+            &mut Facts { lease: self.facts_now().lease, ..self.facts.clone() },
+            |facts, policy| {
                 let comments = notes::trusted_comments(facts.history()?, policy).map(|comment| comment.body.clone());
                 let answers =
                     facts.recall().into_iter().flat_map(|recall| &recall.answers).map(|answer| answer.text.clone());
@@ -51,13 +63,18 @@ impl Tenure<'_> {
                     markdown,
                     discussion,
                 ))
-            })?;
-        for ticket in self.survey.lisas_tickets(&markdown, &self.tickets()?)? {
+            },
+        )?;
+        let is_new = saved.is_none();
+        if is_new {
+            self.recover_tickets()?;
+        }
+        for ticket in self.survey.listed_tickets(&markdown, &self.tickets()?)? {
             self.held.record(Event::Ticket(ticket));
         }
-        let (policy, kind) = (self.survey.policy(), engine.config().source.map_or("", |kind| kind.as_str()));
+        let policy = self.survey.policy();
         let setting = Setting {
-            identity: &format!("{kind} {}", self.facts.subject.id().as_str().to_lowercase()),
+            identity: &self.prd_identity(),
             location: &item.location,
             text: &format!("{}\n\n{}", item.title, item.body),
             discussion: &discussion,
@@ -88,18 +105,25 @@ impl Tenure<'_> {
         } else if !plan.questions.is_empty() {
             return self.put_questions(&plan.questions);
         }
-        self.stay_in_review()?;
+        // A plan that was cut short is finished first, so that the next one knows of every ticket.
+        self.stay_in_review(is_new)?;
         self.write_tickets(&plan, &setting)?;
-        let tickets = self.tickets()?;
-        engine.source()?.replace_section(self.held.confirm()?, self.id(), TICKETS, &wording::ticket_list(&tickets))?;
-        let gaps = self.audit(&setting)?;
+        let (tickets, source) = (self.tickets_of(&plan)?, engine.source()?);
+        let theirs = prd::text_among_tickets(&source.document(&self.present_prd()?)?.markdown);
+        source.replace_section(
+            self.held.confirm()?,
+            self.id(),
+            TICKETS,
+            format!("{}\n\n{theirs}", wording::ticket_list(&tickets)).trim_end(),
+        )?;
+        let gaps = self.audit(&tickets, &setting)?;
         if !gaps.is_empty() {
             return self.put_questions(&gaps);
         }
-        self.stay_in_review()?;
+        self.stay_in_review(true)?;
         self.release_leaves()?;
         self.set_prd_role(PrdRole::Ticketed)?;
-        let new = tickets.len() - setting.existing.len();
+        let new = tickets.iter().filter(|ticket| !setting.is_written(&ticket.key)).count();
         let outcome = Outcome::Ticketed { tickets: tickets.into_iter().map(|ticket| ticket.id).collect(), new };
         self.held.record(Event::Closed { pr: None, head: None, note: outcome.to_string() });
         self.archive(&[])?;
@@ -128,12 +152,12 @@ impl Tenure<'_> {
         })
     }
 
-    fn audit(&self, setting: &Setting<'_>) -> Flow<Vec<Question>> {
+    fn audit(&self, tickets: &[Ticket], setting: &Setting<'_>) -> Flow<Vec<Question>> {
         let recorded = self.recall().gaps.and_then(|gaps| serde_json::from_value(gaps.into()).ok());
         if let Some(gaps) = recorded {
             return Ok(gaps);
         }
-        let written = self.show_tickets(&self.tickets()?)?;
+        let written = self.show_tickets(tickets)?;
         let faults = |audit: &Audit| {
             Ok(audit.gaps.as_ref().map_or(vec!["the answer needs a list of gaps, which may be empty".into()], |gaps| {
                 setting.question_faults(gaps)
@@ -161,13 +185,26 @@ impl Tenure<'_> {
         }
     }
 
-    fn stay_in_review(&self) -> Flow<()> {
+    /// Stops if a person has blocked the PRD or, with `unchanged`, changed what the plan was made from.
+    fn stay_in_review(&self, unchanged: bool) -> Flow<()> {
         self.go_on()?;
-        if self.present_prd()?.role == PrdRole::Blocked {
-            Err(Stop::Halt(Halt::Overtaken("a person blocked it")))
-        } else {
-            Ok(())
+        self.engine.source()?.refresh()?;
+        let present = self.present_prd()?;
+        if present.role == PrdRole::Blocked {
+            return Err(Stop::Halt(Halt::Overtaken("a person blocked it")));
         }
+        let mut facts = Facts {
+            item: Some(prd::as_item(&present)),
+            prd: Some(PrdFacts { prd: present, document: None }),
+            ..self.facts_now()
+        };
+        if unchanged
+            && Some(self.survey.apply(&mut facts, prd::inputs)?) != self.recall().plan.map(|saved| saved.inputs)
+        {
+            self.held.record(Event::Outdated);
+            return Err(Stop::Halt(Halt::Overtaken("it changed while it was being planned")));
+        }
+        Ok(())
     }
 
     pub(super) fn set_prd_role(&self, role: PrdRole) -> Result<()> {

@@ -5,9 +5,11 @@ use shiftwork_core::item::{Item, NewItem};
 use shiftwork_core::plan::{Plan, Setting};
 use shiftwork_core::prompt::{self, Data};
 use shiftwork_core::role::{Role, same_name};
+use shiftwork_core::rules::prd;
 use shiftwork_lease::ledger::Ticket;
 use shiftwork_lease::{Event, ItemId};
 
+use super::facts::LISTED;
 use crate::tenure::{Flow, Tenure};
 
 impl Tenure<'_> {
@@ -21,17 +23,61 @@ impl Tenure<'_> {
         let new = NewItem { title: self.tidy(&new.title), body: self.tidy(&new.body), ..new.clone() };
         let item = self.engine.ports.tracker.create(&new)?;
         self.stage(&format!("wrote {}: {}", item.id, item.title));
-        let (id, location, kind) = (item.id.clone(), item.location.clone(), new.kind.unwrap_or_default());
+        self.bind(key, parent, &item, new.kind.unwrap_or_default(), new.ready);
+        Ok(item)
+    }
+
+    fn bind(&self, key: &str, parent: Option<String>, item: &Item, kind: String, released: bool) {
+        let Item { id, title, location, .. } = item.clone();
         self.held.record(Event::Ticket(Ticket {
             key: key.into(),
             id,
-            title: new.title,
+            title,
             kind,
             location,
             parent,
-            released: new.ready,
+            released,
+            shelved: false,
         }));
-        Ok(item)
+    }
+
+    /// The same on every machine, and for no other PRD.
+    pub(super) fn prd_identity(&self) -> String {
+        format!(
+            "{} {}",
+            self.engine.config().source.map_or("", |kind| kind.as_str()),
+            self.facts.subject.id().as_str().to_lowercase()
+        )
+    }
+
+    /// Before a plan is given up: binds the tickets that a holder created for it and did not live to record.
+    pub(crate) fn recover_tickets(&self) -> Result<()> {
+        let Some(plan) = self.recall().plan.and_then(|saved| serde_json::from_value::<Plan>(saved.plan).ok()) else {
+            return Ok(());
+        };
+        let known = self.tickets()?;
+        for draft in
+            plan.in_writing_order().into_iter().filter(|draft| !known.iter().any(|ticket| ticket.key == draft.key))
+        {
+            // They are written in this order, so none comes after one that is missing.
+            let Some(item) = self.engine.ports.tracker.find(&draft.tracker_key(&self.prd_identity()))? else { break };
+            self.bind(&draft.key, draft.parent.clone(), &item, draft.kind.as_str().into(), false);
+        }
+        Ok(())
+    }
+
+    /// The tickets that count under `plan`. A draft that it leaves out is shelved, and one that it takes up again is not.
+    pub(super) fn tickets_of(&self, plan: &Plan) -> Result<Vec<Ticket>> {
+        let mut wanted = vec![];
+        for ticket in self.tickets()? {
+            let is_leaf = !matches!(&*ticket.kind, "Epic" | "Story");
+            let shelved = is_leaf && !ticket.released && !plan.tickets.iter().any(|draft| draft.key == ticket.key);
+            if shelved != ticket.shelved {
+                self.held.record(Event::Ticket(Ticket { shelved, ..ticket.clone() }));
+            }
+            wanted.extend((!shelved).then_some(Ticket { shelved, ..ticket }));
+        }
+        Ok(wanted)
     }
 
     pub(super) fn write_tickets(&self, plan: &Plan, setting: &Setting<'_>) -> Flow<()> {
@@ -64,7 +110,9 @@ impl Tenure<'_> {
         let is_leaf = |ticket: &Ticket| {
             !matches!(&*ticket.kind, "Epic" | "Story") && !containers.iter().any(|kind| same_name(kind, &ticket.kind))
         };
-        for ticket in self.tickets()?.into_iter().filter(|ticket| is_leaf(ticket) && !ticket.released) {
+        for ticket in
+            self.tickets()?.into_iter().filter(|ticket| is_leaf(ticket) && !ticket.released && !ticket.shelved)
+        {
             if tracker.get(&ticket.id)?.is_some_and(|item| item.role == Role::Other) {
                 tracker.release(self.held.confirm()?, &ticket.id)?;
             }
@@ -81,8 +129,15 @@ impl Tenure<'_> {
                 .as_ref()
                 .map_or("deleted".into(), |item| self.survey.counted_role(&item.id, item.role.clone()).to_string());
             let parent = ticket.parent.as_ref().map(|key| format!(", parent {key}")).unwrap_or_default();
-            let text =
-                item.map_or_else(|| format!("# {}", ticket.title), |item| format!("# {}\n\n{}", item.title, item.body));
+            let vouched = |item: &Item| -> Result<bool> {
+                Ok(!ticket.key.starts_with(LISTED)
+                    || prd::is_vouched_for(&self.engine.ports.tracker.history(item)?, &self.survey.policy()))
+            };
+            let text = match item {
+                Some(item) if vouched(&item)? => format!("# {}\n\n{}", item.title, item.body),
+                Some(_) => "Its text is left out, since nobody trusted has vouched for it.".into(),
+                None => format!("# {}", ticket.title),
+            };
             Ok(prompt::data(
                 &format!("key {}, type {}{parent}, {} is {state}", ticket.key, ticket.kind, ticket.id),
                 &text,

@@ -46,6 +46,8 @@ impl Seat<'_> {
                 tenure.vouch_for_worktree();
                 tenure.save_if_changed()?;
                 tenure.engine.clear_worktree(tenure.tree, &tenure.held.lease(), None, tenure)?;
+            } else {
+                tenure.recover_tickets()?;
             }
             if let Some(pull) = tenure.facts.pull.iter().flatten().find(|pull| pull.state == PullState::Open) {
                 tenure.engine.warn(
