@@ -130,7 +130,7 @@ pub fn render(job: Job, own: Option<&str>, context: &Context) -> Result<String> 
         let mut env = Environment::new();
         env.set_undefined_behavior(UndefinedBehavior::Strict);
         env.set_syntax(SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build()?);
-        SHIPPED.iter().try_for_each(|(name, source)| env.add_template(*name, *source))?;
+        SHIPPED.iter().try_for_each(|(name, source)| env.add_template(name, source))?;
         let context = minijinja::value::Serde(context);
         match own {
             Some(source) => env.render_named_str(&name, source, context),
