@@ -227,6 +227,7 @@ impl<'c> Project<'c> {
         let ports = Ports {
             store: self.store.clone(),
             clock: self.around.clock.clone(),
+            threads: Arc::new(shiftwork_adapters::SystemThreads),
             leases: self.leases(),
             tracker: self.tracker()?,
             source,

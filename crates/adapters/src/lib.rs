@@ -21,6 +21,8 @@ mod prd_text;
 pub mod process;
 pub mod scheduler;
 mod surroundings;
+mod threads;
 
 pub use clock::SystemClock;
 pub use surroundings::Surroundings;
+pub use threads::SystemThreads;

@@ -13,12 +13,13 @@ mod rehearsal;
 mod steps;
 mod survey;
 mod tenure;
+mod threads;
 mod workers;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
-use shiftwork_core::ports::{Agent, Forge, PrdSource, Tracker, Workspace};
+use shiftwork_core::ports::{Agent, Forge, PrdSource, Threads, Tracker, Workspace};
 use shiftwork_core::secrets::Secrets;
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_lease::{Clock, ItemId, Leases, Oid, RefStore, refs};
@@ -36,6 +37,7 @@ pub use workers::Worked;
 pub struct Ports {
     pub store: Arc<dyn RefStore>,
     pub clock: Arc<dyn Clock>,
+    pub threads: Arc<dyn Threads>,
     pub leases: Leases,
     pub tracker: Arc<dyn Tracker>,
     pub source: Option<Arc<dyn PrdSource>>,

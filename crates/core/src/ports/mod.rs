@@ -5,6 +5,7 @@ mod forge;
 mod process;
 mod scheduler;
 mod source;
+mod threads;
 mod tracker;
 mod workspace;
 
@@ -13,5 +14,6 @@ pub use forge::Forge;
 pub use process::{Exit, Flow, Launch, Ran, Runner, Stream, Unwatched, Watch};
 pub use scheduler::{Entry, Installed, Scheduler};
 pub use source::PrdSource;
+pub use threads::{Bell, Spawn, Threads, Work};
 pub use tracker::{Tracker, Traits};
 pub use workspace::{Entrance, Scratch, Workspace, Worktree};

@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread::{self, Scope};
 use std::time::Duration;
 
 use serde::Serialize;
 use shiftwork_core::item::Problem;
 use shiftwork_core::job::Job;
+use shiftwork_core::ports::{Bell, Spawn};
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Fleet, Hold, Start, Step, Verdict, Wait, select};
@@ -19,7 +19,6 @@ use shiftwork_lease::{ItemId, Standing, Subject};
 use super::Entry;
 use crate::{Engine, Outcome, Progress};
 
-const GLANCE: Duration = Duration::from_millis(50);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(900);
 /// How much longer than `review.quiet` `--until-idle` waits for a pull request to settle.
 const SETTLING_SLACK: Duration = Duration::from_secs(30);
@@ -65,6 +64,8 @@ struct Shift<'e> {
     said: HashSet<String>,
     settling: bool,
     endings: (Sender<Ending>, Receiver<Ending>),
+    /// Rung after each ending.
+    bell: Bell,
 }
 
 impl Engine {
@@ -88,11 +89,20 @@ impl Engine {
             self.ports.agent.preflight(Job::Implement)?;
         }
         let mode = if self.settings.dry_run { Mode::Once } else { mode };
-        let (running, setbacks, said, report) = Default::default();
-        let mut shift =
-            Shift { engine: self, mode, report, running, setbacks, said, settling: false, endings: mpsc::channel() };
-        thread::scope(|scope| {
-            let result = shift.work(scope);
+        let (running, setbacks, said, report, bell) = Default::default();
+        let mut shift = Shift {
+            engine: self,
+            mode,
+            report,
+            running,
+            setbacks,
+            said,
+            settling: false,
+            endings: mpsc::channel(),
+            bell,
+        };
+        self.scope(|spawn| {
+            let result = shift.work(spawn);
             while !shift.running.is_empty() {
                 shift.wait(Duration::MAX, false);
             }
@@ -103,12 +113,12 @@ impl Engine {
 }
 
 impl<'e> Shift<'e> {
-    fn work<'s>(&mut self, scope: &'s Scope<'s, 'e>) -> Result<()> {
+    fn work(&mut self, spawn: Spawn<'_, 'e>) -> Result<()> {
         let (engine, config) = (self.engine, self.engine.config());
         let (mut outages, mut busy_at) = (0, engine.ports.clock.uptime());
         while !engine.is_winding_down() {
             let mut pause = config.poll.0;
-            match self.tick(scope) {
+            match self.tick(spawn) {
                 Ok(()) => outages = 0,
                 Err(error)
                     if self.mode == Mode::Continuous
@@ -138,7 +148,7 @@ impl<'e> Shift<'e> {
         Ok(())
     }
 
-    fn tick<'s>(&mut self, scope: &'s Scope<'s, 'e>) -> Result<()> {
+    fn tick(&mut self, spawn: Spawn<'_, 'e>) -> Result<()> {
         let (engine, config) = (self.engine, self.engine.config());
         let mut survey = engine.look()?;
         survey.preflight()?;
@@ -208,7 +218,7 @@ impl<'e> Shift<'e> {
         let held = chosen.iter().filter_map(|((id, _), _, hold)| Some((id.clone(), hold.clone()?))).chain(unread);
         self.conclude(&problems, held.collect());
         self.start(
-            scope,
+            spawn,
             chosen.into_iter().filter_map(|(id, step, hold)| hold.is_none().then_some((id, step))).collect(),
         )?;
         engine.sweep();
@@ -240,7 +250,7 @@ impl<'e> Shift<'e> {
     }
 
     /// Each step with an agent gets a thread. The others share one, in order.
-    fn start<'s>(&mut self, scope: &'s Scope<'s, 'e>, steps: Vec<(Key, Step)>) -> Result<()> {
+    fn start(&mut self, spawn: Spawn<'_, 'e>, steps: Vec<(Key, Step)>) -> Result<()> {
         let engine = self.engine;
         if steps.is_empty() && self.running.is_empty() && self.mode == Mode::Continuous {
             engine.report(Progress::Idle(&format!(
@@ -256,8 +266,8 @@ impl<'e> Shift<'e> {
                 engine.ports.agent.preflight(job)?;
             }
             self.running.extend(batch.iter().map(|(id, step)| (id.clone(), step.job().is_some())));
-            let endings = self.endings.0.clone();
-            scope.spawn(move || {
+            let (endings, bell) = (self.endings.0.clone(), self.bell.clone());
+            spawn(Box::new(move || {
                 for (id, step) in batch {
                     let carry_out = || {
                         if engine.is_shutting_down() {
@@ -269,23 +279,27 @@ impl<'e> Shift<'e> {
                     let result = catch_unwind(AssertUnwindSafe(carry_out))
                         .unwrap_or_else(|_| Err(Error::failed("its job crashed")));
                     let _ = endings.send((id, result));
+                    bell.ring();
                 }
-            });
+            }));
         }
         Ok(())
     }
 
     /// Waits for `limit`, or until a job ends that may have made something due.
     fn wait(&mut self, limit: Duration, interruptible: bool) {
-        let clock = &self.engine.ports.clock;
-        let end = clock.uptime().saturating_add(limit);
-        while clock.uptime() < end && !(interruptible && self.engine.is_winding_down()) {
-            if let Ok((id, result)) = self.endings.1.recv_timeout(GLANCE) {
-                let took_slot = self.running.remove(&id) == Some(true);
-                self.note_ending(id, result);
-                if took_slot || !self.running.values().any(|takes_slot| !takes_slot) {
-                    return;
-                }
+        let (engine, clock) = (self.engine, &self.engine.ports.clock);
+        let (end, interrupted) = (clock.uptime().saturating_add(limit), || interruptible && engine.is_winding_down());
+        while clock.uptime() < end && !interrupted() {
+            self.bell.reset();
+            let Ok((id, result)) = self.endings.1.try_recv() else {
+                engine.wait(&self.bell, end, interrupted);
+                continue;
+            };
+            let took_slot = self.running.remove(&id) == Some(true);
+            self.note_ending(id, result);
+            if took_slot || !self.running.values().any(|takes_slot| !takes_slot) {
+                return;
             }
         }
     }

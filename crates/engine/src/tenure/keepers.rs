@@ -12,7 +12,7 @@ use shiftwork_lease::{Event, Held, Lease, LeaseError, Subject, Update};
 use super::{Halt, Tenure};
 use crate::operation::subject;
 
-/// Short, because this timer stands still while the machine is suspended and the lease's clock does not.
+/// Between two looks at what is due, and two tries of a renewal that fails.
 const GLANCE: Duration = Duration::from_millis(500);
 
 /// The mark that asks the present holder to give way to a person.
@@ -25,19 +25,15 @@ pub(super) struct Dismissal<'a>(pub &'a Tenure<'a>);
 
 impl Drop for Dismissal<'_> {
     fn drop(&mut self) {
-        *self.0.over.0.lock() = true;
-        self.0.over.1.notify_all();
+        self.0.over.ring();
     }
 }
 
 impl Tenure<'_> {
     /// Waits a moment, and says whether there is still a lease to keep.
     fn rest(&self) -> bool {
-        let mut over = self.over.0.lock();
-        if !*over {
-            self.over.1.wait_for(&mut over, GLANCE.min(self.held.ttl() / 20));
-        }
-        !*over && self.held.ended().is_none()
+        self.engine.wait(&self.over, self.engine.ports.clock.uptime() + GLANCE.min(self.held.ttl() / 20), || false);
+        !self.over.has_rung() && self.held.ended().is_none()
     }
 
     pub(super) fn renew(&self) {

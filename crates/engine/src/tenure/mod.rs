@@ -7,13 +7,12 @@ mod scratch;
 mod tree;
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
 use std::time::Duration;
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 use shiftwork_core::item::Item;
 use shiftwork_core::job::Job;
-use shiftwork_core::ports::{Watch, Worktree};
+use shiftwork_core::ports::{Bell, Watch, Worktree};
 use shiftwork_core::recall::Recall;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Facts, Hold, LeaseFacts, Start};
@@ -112,7 +111,7 @@ pub(crate) struct Tenure<'s> {
     claimed: AtomicBool,
     /// Keeps a checkpoint from landing after the push that supersedes it.
     saving: Mutex<()>,
-    over: (Mutex<bool>, Condvar),
+    over: Bell,
 }
 
 impl<'s> Seat<'s> {
@@ -123,9 +122,9 @@ impl<'s> Seat<'s> {
     /// Takes the lease, runs `procedure` while it is kept alive, and leaves the lease parked, archived or handed back.
     pub fn hold(&self, opening: Opening<'s>, procedure: impl FnOnce(&Tenure<'s>) -> Flow<Outcome>) -> Result<Outcome> {
         let Some(tenure) = self.open(opening)? else { return Ok(Outcome::Changed) };
-        thread::scope(|scope| {
-            scope.spawn(|| tenure.renew());
-            scope.spawn(|| tenure.mind());
+        self.engine().scope(|spawn| {
+            spawn(Box::new(|| tenure.renew()));
+            spawn(Box::new(|| tenure.mind()));
             let _over = keepers::Dismissal(&tenure);
             tenure.end(procedure(&tenure))
         })

@@ -1,9 +1,9 @@
 //! Jobs that only read run in a throwaway worktree, beside the running product if the project says how to start it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::thread;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use shiftwork_core::job::Job;
 use shiftwork_core::ports::Watch;
 use shiftwork_core::prompt::Context;
@@ -46,15 +46,19 @@ impl Tenure<'_> {
         };
         let beside = Beside { tenure: self, done: AtomicBool::new(false) };
         let set_up = self.judge_run("the setup hook", scratch.set_up(self)?)?;
-        thread::scope(|scope| {
-            let product = set_up.map(|()| scope.spawn(|| scratch.serve(start, &beside)));
+        let ended = Mutex::new(None);
+        self.engine.scope(|spawn| {
+            if set_up.is_ok() {
+                spawn(Box::new(|| {
+                    let ran = scratch.serve(start, &beside);
+                    *ended.lock() = Some(ran);
+                }));
+            }
             self.engine.ports.clock.sleep(STARTING);
-            let running = match product {
-                Ok(product) if product.is_finished() => match product.join() {
-                    Ok(ran) => self.judge_run("qa.start", ran?)?,
-                    Err(panic) => std::panic::resume_unwind(panic),
-                },
-                other => other.map(drop),
+            let ran = ended.lock().take();
+            let running = match ran {
+                Some(ran) => self.judge_run("qa.start", ran?)?,
+                None => set_up,
             };
             let answer = match running {
                 Err(setback) if job == Job::Explore => Ok(Err(setback)),

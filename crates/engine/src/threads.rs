@@ -1,0 +1,27 @@
+//! Threads and waits, through their port.
+
+use std::time::Duration;
+
+use shiftwork_core::ports::{Bell, Spawn};
+
+use crate::Engine;
+
+impl Engine {
+    /// Returns what `main` does, once all that it spawned has ended.
+    pub(crate) fn scope<'a, T>(&self, main: impl FnOnce(Spawn<'_, 'a>) -> T) -> T {
+        let (mut main, mut result) = (Some(main), None);
+        self.ports.threads.scope(&mut |spawn| result = main.take().map(|main| main(spawn)));
+        result.expect("a scope calls its main once")
+    }
+
+    /// Waits until `bell` has rung, the uptime is `end`, or `enough` says so.
+    pub(crate) fn wait(&self, bell: &Bell, end: Duration, enough: impl Fn() -> bool) {
+        loop {
+            let left = end.saturating_sub(self.ports.clock.uptime());
+            if left.is_zero() || bell.has_rung() || enough() {
+                return;
+            }
+            self.ports.threads.wait(bell, left);
+        }
+    }
+}
