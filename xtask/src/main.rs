@@ -1,4 +1,5 @@
 //! `cargo xtask check` lints and tests. `cargo xtask interop` tests against real agents and servers.
+//! `cargo xtask bench` measures speed.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -23,7 +24,8 @@ fn main() -> ExitCode {
         Some((task, [])) if task == "check" => lint().and_then(|()| run(cargo().args(["test", "--workspace"]))),
         Some((task, [])) if task == "lint" => lint(),
         Some((task, filters)) if task == "interop" => interop(filters),
-        _ => Err("usage: cargo xtask check | lint | interop [test name]...".into()),
+        Some((task, rows)) if task == "bench" => bench(rows),
+        _ => Err("usage: cargo xtask check | lint | interop [test name]... | bench [row]...".into()),
     };
     result.map_or_else(
         |error| {
@@ -61,6 +63,16 @@ fn lint() -> Result {
     run(cargo().args(["fmt", "--all", "--check"]))?;
     run(cargo().args(["clippy", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"]))?;
     run(Command::new("shellcheck").args([".ci/run", "src/commands/demo/stand-in.sh"]))
+}
+
+/// The rows are in `crates/bench`.
+fn bench(rows: &[String]) -> Result {
+    run(cargo().args(["build", "--release", "--locked", "--package", "shiftwork", "--package", "shiftwork-bench"]))?;
+    let target = root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
+    let mut bench = Command::new(target.join("release/shiftwork-bench"));
+    // Some rows run git from the bench's own process, and the user's settings must not slow one side only.
+    bench.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+    run(bench.args(rows))
 }
 
 /// Installs into a folder of `tools` that is named after `packages`, unless that has been done.
