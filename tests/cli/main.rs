@@ -1,5 +1,6 @@
 //! Shiftwork through its binary.
 
+mod backlog;
 mod bad_input;
 mod board;
 mod daemon;

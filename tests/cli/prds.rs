@@ -69,7 +69,7 @@ fn prd_file(status: &str, text: &str) -> String {
     format!("---\nstatus: {status}\n---\n# Invoice export\n\n{text}\n")
 }
 
-fn with_prd<'w>(world: &'w World, text: &str) -> Machine<'w> {
+pub fn with_prd<'w>(world: &'w World, text: &str) -> Machine<'w> {
     passes(world);
     world.set("source", "files").push_files([("prds/export.md", prd_file("ready", text))]).machine("a")
 }

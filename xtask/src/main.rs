@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
+const BACKLOG: &str = "backlog.md@1.52.0";
 const CLAUDE: &str = "@anthropic-ai/claude-code@2.1.358";
 const CODEX: &str = "@openai/codex@0.177.3";
 /// Later versions of this name are an unrelated package.
@@ -107,6 +108,7 @@ fn interop(filters: &[String]) -> Result {
     tests.args(["test", "--workspace", "--tests", "--", "--ignored"]).args(filters);
     tests.env("SHIFTWORK_AGENT_BIN", npm(&[CLAUDE, CODEX], &[])?.join("node_modules/.bin"));
     tests.env("SHIFTWORK_EMULATE", npm(&[EMULATE], &["--ignore-scripts"])?.join("node_modules/emulate/dist/index.js"));
+    tests.env("SHIFTWORK_BACKLOG", npm(&[BACKLOG], &[])?.join("node_modules/.bin/backlog"));
     tests.env("SHIFTWORK_GITEA", conda.join("bin/gitea")).env("SHIFTWORK_NODE", conda.join("bin/node"));
     for (variable, needing) in DATA.into_iter().filter(|(variable, _)| env::var_os(variable).is_none()) {
         eprintln!("SKIPPED: the tests named {needing}, because {variable} is not set");

@@ -1,8 +1,9 @@
 //! What the repository and the machine suggest for a first config.
 
 use serde_json::{Value, json};
+use shiftwork_adapters::files::BACKLOG_CONFIG_FILES;
 use shiftwork_core::Config;
-use shiftwork_core::config::{AgentKind, ForgeKind, Layer, TrackerKind};
+use shiftwork_core::config::{AgentKind, FilesFormat, ForgeKind, Layer, TrackerKind};
 use shiftwork_core::job::Job;
 use shiftwork_core::remote::Hosted;
 use shiftwork_git::Repo;
@@ -18,8 +19,15 @@ pub fn all(context: &Context, repo: &Repo, before: &Settings) -> Vec<Layer> {
     guesses
         .extend(installed.filter(|_| config.agent.command.is_empty()).map(|kind| ("agent.kind".into(), json!(kind))));
     guesses.extend(project_commands(repo).into_iter().map(|(key, value)| (key.into(), value)));
+    if config.files.roles.ready.is_some() && has_backlog(repo) {
+        guesses.extend([("tracker".into(), json!("files")), ("files.format".into(), json!(FilesFormat::Backlog))]);
+    }
     let open = guesses.into_iter().filter(|(key, _)| before.loaded.source(key) == "default");
     open.map(|(key, value)| Layer::of("init", &key, value)).collect()
+}
+
+fn has_backlog(repo: &Repo) -> bool {
+    BACKLOG_CONFIG_FILES.iter().any(|file| repo.root().join(file).is_file())
 }
 
 fn is_installed(context: &Context, program: &str) -> bool {
@@ -81,12 +89,18 @@ fn project_commands(repo: &Repo) -> Vec<(&'static str, Value)> {
     }
 }
 
-pub fn next_steps(context: &Context, config: &Config, is_new: bool) -> String {
+pub fn next_steps(context: &Context, repo: &Repo, config: &Config, is_new: bool) -> String {
     let agent = config.agent.for_job(Job::Implement);
     let mut steps = vec![];
     if agent.command.first().is_none_or(|program| agent.kind != AgentKind::Command && !is_installed(context, program)) {
         steps.push(format!(
             "Install Claude Code or Codex, or name your own agent in {FILE}: agent.command = [\"my-agent\"]"
+        ));
+    }
+    if config.files.format != FilesFormat::Backlog && has_backlog(repo) {
+        steps.push(format!(
+            "To work on this project's Backlog.md tasks, set tracker = \"files\" and files.format = \"backlog.md\" in \
+             {FILE}, and name the status that hands a task to an agent in files.roles.ready."
         ));
     }
     steps.extend(is_new.then(|| format!("Commit and push {FILE}, so that other machines share it.")));

@@ -83,7 +83,7 @@ impl Init {
                 if unused { " Edit it to keep these choices." } else { "" }
             ));
         }
-        lines.push(guesses::next_steps(context, &config, is_new));
+        lines.push(guesses::next_steps(context, &repo, &config, is_new));
         let json = json!({"config": FILE, "written": is_new && !context.dry_run, "tracker": config.tracker, "forge": config.forge, "made_remote": needs_remote, "steps": lines});
         Ok(Output::lines(lines, json).failing_if(failed))
     }

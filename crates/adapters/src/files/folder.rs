@@ -9,13 +9,13 @@ use shiftwork_core::{Error, Result};
 use shiftwork_git::Author;
 use shiftwork_lease::{Held, ItemId, Oid, Update, refs};
 
+use super::backlog;
 use super::edit;
 use super::layout::Field;
 use super::past::OUR_TRAILER;
 use super::publish::Remote;
 use super::queue::{File, Queue, Sound};
 use super::shelf::{Shelf, Snapshot};
-use super::status::Statuses;
 use super::task::Reading;
 
 type Base = Arc<dyn Fn() -> Result<String> + Send + Sync>;
@@ -34,31 +34,11 @@ pub struct View {
 }
 
 impl Folder {
-    pub fn new(remote: Remote, config: &FilesConfig, statuses: Statuses, base: Base) -> Self {
-        let pathspec = |dir: &String| match dir.trim_start_matches("./").trim_end_matches('/') {
-            "" => ".".to_owned(),
-            dir => dir.to_owned(),
-        };
-        let (tasks, prds) = (pathspec(&config.dir), pathspec(&config.prd_dir));
-        let (dir, other) = if statuses.of_prds { (prds, tasks) } else { (tasks, prds) };
-        Self { shelf: Shelf::new(remote.repo.clone(), dir, other, statuses), remote, base }
+    pub fn new(remote: Remote, config: &FilesConfig, of_prds: bool, base: Base) -> Self {
+        Self { shelf: Shelf::new(remote.repo.clone(), config.clone(), of_prds), remote, base }
     }
 
     pub fn view(&self) -> Result<View> {
-        let Shelf { dir, other_dir, statuses, .. } = &self.shelf;
-        let (key, usual) = if statuses.of_prds { ("files.prd_dir", "prds") } else { ("files.dir", "tasks") };
-        if dir != "." && dir.split('/').any(|part| matches!(part, "" | "." | ".." | ".git")) {
-            return Err(Error::misconfigured(format!("{key} is `{dir}`, which is not a folder of the repository"))
-                .hint(format!("Give a path from the repository's top, such as `{usual}` or `docs/{usual}`.")));
-        }
-        if statuses.of_prds && dir == other_dir {
-            return Err(Error::misconfigured(format!("files.prd_dir and files.dir are both `{dir}`"))
-                .hint("Give PRDs a folder of their own, or a ready one would be built as a task."));
-        }
-        if let Some(word) = &statuses.clash {
-            return Err(Error::misconfigured(format!("the status `{word}` would not stand for just one role"))
-                .hint("Give each of files.roles a word of its own."));
-        }
         let base = (self.base)()?;
         let tip = self.remote.base_tip(&base)?;
         Ok(View { snapshot: self.shelf.at(&tip)?, base, tip })
@@ -70,17 +50,18 @@ impl Folder {
     }
 
     pub fn with_status(&self, sound: Sound<'_>, text: &str, role: &Role) -> Result<String> {
-        edit::set(text, Field::Status, "status", self.shelf.statuses.written(role))
+        edit::set(text, Field::Status, "status", sound.scheme.statuses.written(role))
             .map_err(|flaw| sound.file.error(&flaw))
     }
 
     /// `id` is one that no file has, as its id or as its name.
     pub fn add(&self, view: &View, id: &ItemId, title: &str, text: &str) -> Result<Vec<Update>> {
         let queue = &view.snapshot.queue;
-        if let Some(link) = queue.files.iter().position(|file| file.path() == self.shelf.dir) {
+        if let Some(link) = queue.files.iter().position(|file| file.path() == queue.scheme.dir) {
             queue.at(link)?;
         }
-        let path = format!("{}/{id}.md", self.shelf.dir);
+        let name = if queue.scheme.backlog.is_some() { backlog::write::file_name(id, title) } else { id.to_string() };
+        let path = format!("{}/{name}.md", queue.scheme.dir);
         self.commit(view, (path.trim_start_matches("./"), "100644"), text, &format!("Add {id}: {title}"))
     }
 
@@ -104,23 +85,32 @@ impl Folder {
         verb: &str,
         edit: impl Fn(&Queue, Sound<'_>, String) -> Result<String>,
     ) -> Result<Vec<Update>> {
-        let before = self.text(sound.file)?;
-        let after = edit(&view.snapshot.queue, sound, before.clone())?;
-        if after == before {
+        let Some(after) = self.edited(sound, |text| edit(&view.snapshot.queue, sound, text))? else {
             return Ok(vec![]);
-        }
+        };
         let title = sound.task.title.as_ref().map(|title| format!(": {title}")).unwrap_or_default();
         self.commit(view, (sound.file.path(), &sound.file.entry.mode), &after, &format!("{verb} {}{title}", sound.id))
     }
 
+    /// `None` if `edit` changes nothing.
+    pub fn edited(&self, sound: Sound<'_>, edit: impl Fn(String) -> Result<String>) -> Result<Option<String>> {
+        let before = self.text(sound.file)?;
+        match edit(before.clone())? {
+            after if after == before => Ok(None),
+            after if sound.scheme.backlog.is_none() => Ok(Some(after)),
+            after => backlog::write::touched(&after).map(Some).map_err(|flaw| sound.file.error(&flaw)),
+        }
+    }
+
     fn commit(&self, view: &View, (path, mode): (&str, &str), text: &str, subject: &str) -> Result<Vec<Update>> {
-        if let Reading::Broken { flaw, .. } = Reading::of(text.as_bytes(), &self.shelf.statuses) {
+        let scheme = &view.snapshot.queue.scheme;
+        if let Reading::Broken { flaw, .. } = Reading::of(text.as_bytes(), scheme) {
             return Err(Error::failed(format!("{path} was not written, because {}", flaw.cause)).hint(flaw.hint));
         }
         let (repo, parents) = (&self.remote.repo, std::slice::from_ref(&view.tip));
         let staged = repo.commit_files(&[(path, mode, text.as_bytes())], (parents, true), &Author::shiftwork(), "")?;
         let mut message = without_closing_keywords(&one_line(subject, 100)) + "\n";
-        if self.shelf.statuses.of_prds {
+        if scheme.statuses.of_prds {
             message += &format!("\n{OUR_TRAILER}: Shiftwork\n");
         }
         let commit = self.remote.commit_as_user(&repo.tree_of(&staged)?, parents, &message)?;

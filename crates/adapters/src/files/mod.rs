@@ -2,6 +2,7 @@
 //!
 //! They read the store's view, which the caller syncs, and never touch the user's checkout.
 
+mod backlog;
 mod comments;
 mod date;
 mod edit;
@@ -10,6 +11,7 @@ mod layout;
 mod past;
 pub(crate) mod publish;
 mod queue;
+mod scheme;
 mod shelf;
 mod source;
 mod status;
@@ -27,8 +29,9 @@ use shiftwork_core::role::Role;
 use shiftwork_core::text::{one_line, printable};
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_git::{GitStore, Repo};
-use shiftwork_lease::{Held, ItemId};
+use shiftwork_lease::{Held, ItemId, RefStore, Subject, refs};
 
+pub use backlog::PLACES as BACKLOG_CONFIG_FILES;
 use folder::Folder;
 use publish::Remote;
 use queue::{Sound, link_target};
@@ -49,9 +52,9 @@ impl FilesTracker {
         config: &Config,
         base: Arc<dyn Fn() -> Result<String> + Send + Sync>,
     ) -> Self {
-        let statuses = Statuses::new(&config.files.roles);
-        let traits = Traits { names: statuses.names(), role_in_lease: true, roles_are_labels: false };
-        Self { folder: Folder::new(Remote { repo, store }, &config.files, statuses, base), traits }
+        let traits =
+            Traits { names: Statuses::new(&config.files.roles).names(), role_in_lease: true, roles_are_labels: false };
+        Self { folder: Folder::new(Remote { repo, store }, &config.files, false, base), traits }
     }
 
     /// Task files in the user's working tree that are new or changed, and not on the remote's base branch. One that
@@ -60,12 +63,12 @@ impl FilesTracker {
         self.folder.unpushed()
     }
 
-    fn item(&self, snapshot: &Snapshot, Sound { id, file, task }: Sound<'_>) -> Result<Item> {
+    fn item(&self, snapshot: &Snapshot, Sound { id, file, task, .. }: Sound<'_>) -> Result<Item> {
         // History is costly in a large repository, and only the queue's order and the staleness rule need these dates.
         let dated = task.created.is_some() && !task.role.is_claimed();
         let versions = if dated { &[] } else { self.folder.shelf.versions(snapshot, file.path())? };
         let parent = task.parent.as_deref().and_then(|parent| match snapshot.queue.resolve(parent) {
-            Ok(at) => snapshot.queue.files[at].ids().pop(),
+            Ok(at) => snapshot.queue.files[at].id().cloned(),
             Err(_) => ItemId::new(link_target(parent)).ok(),
         });
         Ok(Item {
@@ -83,9 +86,24 @@ impl FilesTracker {
         })
     }
 
+    /// Backlog.md gives the id of an archived task to the next new one, which must not get the old one's work with it.
+    fn inherits(&self, snapshot: &Snapshot, Sound { id, file, task, scheme }: Sound<'_>) -> Result<Option<Error>> {
+        let Some(created) = task.created.filter(|_| scheme.backlog.is_some()) else { return Ok(None) };
+        let (store, subject) = (&self.folder.remote.store, Subject::from(id));
+        let has_work = || store.tip(&refs::work(id)).is_some() || store.branch(&refs::task_branch(id)).is_some();
+        let lease = store.tip(&subject.live_ref()).or_else(|| store.tip(&subject.archive_ref()).filter(|_| has_work()));
+        let Some(lease) = lease.filter(|lease| lease.at < created) else { return Ok(None) };
+        // A date that was typed in local time can lie ahead, so git has to agree.
+        let added = self.folder.shelf.versions(snapshot, file.path())?.last().map(|version| version.authored);
+        Ok((added > Some(lease.at)).then(|| {
+            Error::failed(format!("{}: {id} was the id of an earlier task, whose work is kept", printable(file.path())))
+                .hint("Give this one an unused number, in its `id:` and in its file's name.")
+        }))
+    }
+
     /// `name` stands in where the file has no usable id.
     fn relative(&self, snapshot: &Snapshot, found: Result<usize>, name: &str) -> Result<Relative> {
-        let known = found.as_ref().ok().and_then(|at| snapshot.queue.files[*at].ids().pop());
+        let known = found.as_ref().ok().and_then(|at| snapshot.queue.files[*at].id().cloned());
         let id = known.or_else(|| ItemId::new(name).or_else(|_| ItemId::new(&one_line(name, 15))).ok());
         let id = id.map_or_else(|| ItemId::new("unnamed").map_err(|error| Error::failed(error.to_string())), Ok)?;
         Ok(match found.and_then(|at| snapshot.queue.at(at)) {
@@ -122,7 +140,7 @@ impl Tracker for FilesTracker {
         let leased = typed.as_ref().is_ok_and(|id| self.is_leased(id));
         let known = queue.ok().filter(|_| !leased).and_then(|snapshot| {
             let at = snapshot.queue.resolve(text).ok()?;
-            snapshot.queue.files[at].ids().pop()
+            snapshot.queue.files[at].id().cloned()
         });
         known
             .map_or(typed, Ok)
@@ -133,6 +151,10 @@ impl Tracker for FilesTracker {
         let snapshot = self.folder.view()?.snapshot;
         let (queue, mut items, mut problems) = (&snapshot.queue, vec![], snapshot.queue.problems());
         for sound in queue.sound().filter(|sound| roles.contains(&sound.task.role)) {
+            if let Some(error) = self.inherits(&snapshot, sound)? {
+                problems.push(Problem { name: sound.id.to_string(), error });
+                continue;
+            }
             items.push(self.item(&snapshot, sound)?);
             // A parent orders nothing, so the task itself goes on.
             if let Some(Err(error)) = sound.task.parent.as_deref().map(|parent| queue.resolve(parent)) {
@@ -146,7 +168,8 @@ impl Tracker for FilesTracker {
 
     fn get(&self, id: &ItemId) -> Result<Option<Item>> {
         let snapshot = self.folder.view()?.snapshot;
-        snapshot.queue.get(id)?.map(|sound| self.item(&snapshot, sound)).transpose()
+        let Some(sound) = snapshot.queue.get(id)? else { return Ok(None) };
+        self.inherits(&snapshot, sound)?.map_or_else(|| self.item(&snapshot, sound).map(Some), Err)
     }
 
     fn blockers(&self, item: &Item) -> Result<Vec<Relative>> {
@@ -209,7 +232,8 @@ impl Tracker for FilesTracker {
     fn closed_file(&self, id: &ItemId, note: &str) -> Result<Option<(String, Vec<u8>)>> {
         let snapshot = self.folder.view()?.snapshot;
         let Some(sound) = snapshot.queue.get(id)? else { return Ok(None) };
-        Ok(Some((sound.file.path().into(), self.closed(sound, self.folder.text(sound.file)?, note)?.into_bytes())))
+        let closed = self.folder.edited(sound, |text| self.closed(sound, text, note))?;
+        Ok(Some((sound.file.path().into(), closed.map_or_else(|| self.folder.text(sound.file), Ok)?.into_bytes())))
     }
 
     fn find(&self, key: &str) -> Result<Option<Item>> {

@@ -30,10 +30,10 @@ pub struct Version {
 pub type Versions = HashMap<String, Vec<Version>>;
 
 /// One `git log` for all files. A file that was moved unchanged keeps its past.
-pub fn versions(repo: &Repo, range: &str, dir: &str) -> Result<Versions> {
+pub fn versions(repo: &Repo, range: &str, dirs: &[&str]) -> Result<Versions> {
     let log = repo.git(["log", "--first-parent", "--diff-merges=first-parent", "--root", "--no-follow", "-z"]);
     let format = format!("--format=%at %ct %an%n%(trailers:key={OUR_TRAILER},valueonly,separator=%x2C)");
-    let log = log.args(["--raw", "--no-abbrev", "-M100%", &format, range, "--", dir]).fields()?;
+    let log = log.args(["--raw", "--no-abbrev", "-M100%", &format, range, "--"]).args(dirs).fields()?;
     let mut fields = log.iter().map(|field| String::from_utf8_lossy(field).trim_start_matches('\n').to_owned());
     let mut versions = Versions::new();
     // What an older path has become: another path, or nothing that still exists.

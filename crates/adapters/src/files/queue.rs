@@ -1,7 +1,7 @@
 //! All the task files of one commit, and the indexes over them.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, OnceLock};
 
 use shiftwork_core::item::Problem;
 use shiftwork_core::text::{one_line, printable};
@@ -10,14 +10,28 @@ use shiftwork_git::TreeEntry;
 use shiftwork_lease::ItemId;
 
 use super::layout::Flaw;
+use super::scheme::Scheme;
 use super::task::{Reading, Task};
 
 pub struct File {
     pub entry: TreeEntry,
     pub reading: Arc<Reading>,
+    /// A sound task has exactly one.
+    ids: Vec<ItemId>,
 }
 
 impl File {
+    pub fn new(entry: TreeEntry, reading: Arc<Reading>, scheme: &Scheme) -> Self {
+        let by_name = || scheme.id_by_name(&entry.path).into_iter().collect();
+        let ids = match &*reading {
+            Reading::Task(task) => task.id.clone().map_or_else(by_name, |id| vec![id]),
+            Reading::Broken { ids: Some(ids), .. } if !ids.is_empty() => ids.clone(),
+            Reading::Broken { .. } => by_name(),
+            Reading::Prose => vec![],
+        };
+        Self { entry, reading, ids }
+    }
+
     pub fn path(&self) -> &str {
         &self.entry.path
     }
@@ -26,23 +40,33 @@ impl File {
         stem(self.path())
     }
 
-    /// A sound task has exactly one.
-    pub fn ids(&self) -> Vec<ItemId> {
-        let by_name = || ItemId::new(self.stem()).ok().into_iter().collect();
-        match &*self.reading {
-            Reading::Task(task) => task.id.clone().map_or_else(by_name, |id| vec![id]),
-            Reading::Broken { ids: Some(ids), .. } if !ids.is_empty() => ids.clone(),
-            Reading::Broken { .. } => by_name(),
-            Reading::Prose => vec![],
-        }
+    pub fn id(&self) -> Option<&ItemId> {
+        self.ids.last()
     }
 
     pub fn name(&self) -> String {
-        self.ids().first().map_or_else(|| printable(self.path()).into(), ItemId::to_string)
+        self.ids.first().map_or_else(|| printable(self.path()).into(), ItemId::to_string)
     }
 
     pub fn error(&self, flaw: &Flaw) -> Error {
         Error::failed(format!("{}:{}: {}", printable(self.path()), flaw.line, flaw.cause)).hint(&flaw.hint)
+    }
+
+    /// `twin` is another file with its id.
+    fn fault(&self, twin: Option<&Self>) -> Option<Error> {
+        let failure =
+            |cause: &str, hint: &str| Error::failed(format!("{}: {cause}", printable(self.path()))).hint(hint);
+        match (&*self.reading, self.id()) {
+            (Reading::Prose, _) => None,
+            (Reading::Broken { flaw, .. }, _) => Some(self.error(flaw)),
+            // Closing it would write a second file, under the name as it was decoded.
+            _ if self.path().contains('\u{fffd}') => Some(failure("the file's name is not UTF-8", "Rename it.")),
+            (_, None) => Some(failure("the file's name cannot serve as an id", "Add a line such as `id: T-12`.")),
+            (_, Some(id)) => twin.map(|twin| {
+                let cause = format!("duplicate id {id}: {} has it too", printable(twin.path()));
+                failure(&cause, "Give one of them another `id:`.")
+            }),
+        }
     }
 }
 
@@ -52,36 +76,39 @@ pub struct Sound<'a> {
     pub id: &'a ItemId,
     pub file: &'a File,
     pub task: &'a Task,
+    pub scheme: &'a Scheme,
 }
 
 pub struct Queue {
     pub files: Vec<File>,
-    /// What a file holds: a task or a PRD.
-    noun: &'static str,
-    /// For each file, its id or why it cannot be used. `None` for one that is not a task.
-    verdicts: Vec<Option<Result<ItemId>>>,
-    by_id: HashMap<ItemId, Vec<usize>>,
+    pub scheme: Arc<Scheme>,
+    /// Why each file that is meant for a task cannot be used.
+    faults: BTreeMap<usize, Error>,
+    /// The first file that has each [canonical](Scheme::canonical) id.
+    by_id: HashMap<ItemId, usize>,
     /// By stem, in lower case.
-    by_stem: HashMap<String, Vec<usize>>,
+    by_stem: OnceLock<HashMap<String, Vec<usize>>>,
     children: HashMap<usize, Vec<usize>>,
     /// Files whose text gives no sure id, so that they may hide a task.
     doubtful: Vec<usize>,
 }
 
 impl Queue {
-    pub fn new(files: Vec<File>, noun: &'static str) -> Self {
-        let (mut by_id, mut by_stem) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
-        for (at, file) in files.iter().enumerate() {
-            for id in file.ids() {
-                let holders = by_id.entry(id).or_default();
-                holders.extend((holders.last() != Some(&at)).then_some(at));
+    pub fn new(files: Vec<File>, scheme: Arc<Scheme>) -> Self {
+        let (mut by_id, mut twins) = (HashMap::with_capacity(files.len()), HashMap::new());
+        for (at, id) in files.iter().enumerate().flat_map(|(at, file)| file.ids.iter().map(move |id| (at, id))) {
+            let first = *by_id.entry(scheme.canonical(id).into_owned()).or_insert(at);
+            if first != at {
+                twins.insert(at, first);
+                twins.entry(first).or_insert(at);
             }
-            by_stem.entry(file.stem().to_lowercase()).or_default().push(at);
         }
+        let fault = |(at, file): (usize, &File)| Some((at, file.fault(twins.get(&at).map(|twin| &files[*twin]))?));
+        let faults = files.iter().enumerate().filter_map(fault).collect();
         let doubtful = |at: &usize| matches!(*files[*at].reading, Reading::Prose | Reading::Broken { ids: None, .. });
         let doubtful = (0..files.len()).filter(doubtful).collect();
-        let mut queue = Self { files, noun, verdicts: vec![], by_id, by_stem, children: HashMap::new(), doubtful };
-        queue.verdicts = (0..queue.files.len()).map(|at| queue.judge(at)).collect();
+        let mut queue =
+            Self { files, scheme, faults, by_id, by_stem: OnceLock::new(), children: HashMap::new(), doubtful };
         for at in 0..queue.files.len() {
             let parent = match &*queue.files[at].reading {
                 Reading::Task(task) => task.parent.as_deref(),
@@ -95,63 +122,43 @@ impl Queue {
         queue
     }
 
-    fn judge(&self, at: usize) -> Option<Result<ItemId>> {
-        let file = &self.files[at];
-        let failure = |cause: String, hint: &str| {
-            Some(Err(Error::failed(format!("{}: {cause}", printable(file.path()))).hint(hint)))
-        };
-        match (&*file.reading, file.ids().pop()) {
-            (Reading::Prose, _) => None,
-            (Reading::Broken { flaw, .. }, _) => Some(Err(file.error(flaw))),
-            // Closing it would write a second file, under the name as it was decoded.
-            _ if file.path().contains('\u{fffd}') => failure("the file's name is not UTF-8".into(), "Rename it."),
-            (_, None) => failure("the file's name cannot serve as an id".into(), "Add a line such as `id: T-12`."),
-            (_, Some(id)) => match self.by_id[&id].iter().find(|other| **other != at) {
-                Some(other) => failure(
-                    format!("duplicate id {id}: {} has it too", printable(self.files[*other].path())),
-                    "Give one of them another `id:`.",
-                ),
-                None => Some(Ok(id)),
-            },
-        }
+    fn holder(&self, id: &ItemId) -> Option<usize> {
+        self.by_id.get(&self.scheme.canonical(id)).copied()
+    }
+
+    fn usable(&self, at: usize) -> Option<Sound<'_>> {
+        let file = Some(&self.files[at]).filter(|_| !self.faults.contains_key(&at))?;
+        Some(Sound { id: file.id()?, file, task: file.reading.task()?, scheme: &self.scheme })
     }
 
     pub fn at(&self, at: usize) -> Result<Sound<'_>> {
-        let file = &self.files[at];
-        match (&self.verdicts[at], file.reading.task()) {
-            (Some(Ok(id)), Some(task)) => Ok(Sound { id, file, task }),
-            (Some(Err(error)), _) => Err(error.clone()),
-            _ => Err(Error::failed(format!(
-                "{} has no frontmatter, so it is not a {}",
-                printable(file.path()),
-                self.noun
-            ))
-            .hint("Start it with `---`, a `status:` line and `---`, or delete it.")),
-        }
+        let prose = || {
+            let (path, noun) = (printable(self.files[at].path()), self.scheme.statuses.noun());
+            Error::failed(format!("{path} has no frontmatter, so it is not a {noun}"))
+                .hint("Start it with `---`, a `status:` line and `---`, or delete it.")
+        };
+        self.usable(at).ok_or_else(|| self.faults.get(&at).cloned().unwrap_or_else(prose))
     }
 
     pub fn sound(&self) -> impl Iterator<Item = Sound<'_>> {
-        (0..self.files.len()).filter(|at| matches!(self.verdicts[*at], Some(Ok(_)))).filter_map(|at| self.at(at).ok())
+        (0..self.files.len()).filter_map(|at| self.usable(at))
     }
 
     pub fn problems(&self) -> Vec<Problem> {
-        let problem = |(file, verdict): (&File, &Option<Result<ItemId>>)| {
-            Some(Problem { error: verdict.as_ref()?.as_ref().err()?.clone(), name: file.name() })
-        };
-        self.files.iter().zip(&self.verdicts).filter_map(problem).collect()
+        self.faults.iter().map(|(at, error)| Problem { name: self.files[*at].name(), error: error.clone() }).collect()
     }
 
     /// `None` only if no file could be this task: the engine takes that for a withdrawal.
     pub fn get(&self, id: &ItemId) -> Result<Option<Sound<'_>>> {
-        if let Some(holders) = self.by_id.get(id) {
-            return self.at(holders[0]).map(Some);
+        if let Some(at) = self.holder(id) {
+            return self.at(at).map(Some);
         }
         let name = id.as_str().to_lowercase();
         let named = |at: &&usize| {
             let stem = self.files[**at].stem().to_lowercase();
             stem.strip_prefix(&name).is_some_and(|rest| !rest.starts_with(char::is_alphanumeric))
         };
-        let unreadable = |at: &&usize| self.verdicts[**at].is_some();
+        let unreadable = |at: &&usize| self.faults.contains_key(at);
         let suspect = self.doubtful.iter().find(named).or_else(|| self.doubtful.iter().find(unreadable));
         match suspect.map(|at| self.at(*at)) {
             Some(Err(error)) => {
@@ -162,19 +169,26 @@ impl Queue {
     }
 
     pub fn require(&self, id: &ItemId) -> Result<Sound<'_>> {
-        self.get(id)?.ok_or_else(|| unknown(self.noun, id.as_str()))
+        self.get(id)?.ok_or_else(|| unknown(self.scheme.statuses.noun(), id.as_str()))
     }
 
     /// The file that an id, a file stem, a path or a wikilink stands for. An id wins over a stem.
     pub fn resolve(&self, reference: &str) -> Result<usize> {
         let name = link_target(reference);
         let ids = [name, name.trim_start_matches('#')].into_iter().filter_map(|name| ItemId::new(name).ok());
-        if let Some(holders) = ids.filter_map(|id| self.by_id.get(&id)).next() {
-            return Ok(holders[0]);
+        if let Some(at) = ids.filter_map(|id| self.holder(&id)).next() {
+            return Ok(at);
         }
         let name = without_extension(name).unwrap_or(name).to_lowercase();
         let tail = format!("/{}", name.trim_start_matches(['.', '/']));
-        let same_stem = self.by_stem.get(name.rsplit('/').next().unwrap_or(&name)).into_iter().flatten();
+        let by_stem = self.by_stem.get_or_init(|| {
+            let mut by_stem = HashMap::<_, Vec<_>>::new();
+            for (at, file) in self.files.iter().enumerate() {
+                by_stem.entry(file.stem().to_lowercase()).or_default().push(at);
+            }
+            by_stem
+        });
+        let same_stem = by_stem.get(name.rsplit('/').next().unwrap_or(&name)).into_iter().flatten();
         let mut found = same_stem.filter(|at| {
             let path = self.files[**at].path();
             !name.contains('/')
@@ -186,7 +200,7 @@ impl Queue {
                 let [one, other] = [one, other].map(|at| printable(self.files[*at].path()));
                 Err(Error::failed(format!("`{name}` could be {one} or {other}")).hint("Name the task by its id."))
             }
-            _ => Err(unknown(self.noun, link_target(reference))),
+            _ => Err(unknown(self.scheme.statuses.noun(), link_target(reference))),
         }
     }
 
@@ -200,7 +214,7 @@ impl Queue {
     }
 
     pub fn children(&self, id: &ItemId) -> &[usize] {
-        self.by_id.get(id).and_then(|holders| self.children.get(&holders[0])).map_or(&[], Vec::as_slice)
+        self.holder(id).and_then(|at| self.children.get(&at)).map_or(&[], Vec::as_slice)
     }
 }
 

@@ -4,15 +4,18 @@ use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use shiftwork_core::Result;
+use shiftwork_core::config::{FilesConfig, FilesFormat};
 use shiftwork_core::item::History;
+use shiftwork_core::role::Role;
+use shiftwork_core::{Error, Result};
 use shiftwork_git::{Repo, TreeEntry};
 use shiftwork_lease::Oid;
 
+use super::backlog::Backlog;
 use super::past::{self, MAX_VERSIONS, Version, Versions};
-use super::queue::{File, Queue, stem, without_extension};
-use super::status::Statuses;
-use super::task::{MAX_FILE_BYTES, Reading};
+use super::queue::{File, Queue, stem};
+use super::scheme::Scheme;
+use super::task::{MAX_FILE_BYTES, Reading, Task};
 
 /// Past this many parsed files the cache starts again.
 const CACHE_LIMIT: usize = 200_000;
@@ -24,31 +27,31 @@ type Readings = HashMap<Oid, Arc<Reading>>;
 pub struct Snapshot {
     pub queue: Queue,
     commit: Oid,
-    entries: Vec<TreeEntry>,
     versions: OnceLock<Versions>,
     histories: OnceLock<HashMap<String, History>>,
 }
 
 pub struct Shelf {
     repo: Repo,
-    /// As a pathspec: `.` for the whole repository.
-    pub dir: String,
-    /// The folder of PRDs if this is that of tasks, and the other way round. One may lie inside the other.
-    pub other_dir: String,
-    pub statuses: Statuses,
+    config: FilesConfig,
+    of_prds: bool,
     current: Mutex<Option<(Oid, Arc<Snapshot>)>>,
     readings: Mutex<Readings>,
 }
 
 impl Shelf {
-    pub fn new(repo: Repo, dir: String, other_dir: String, statuses: Statuses) -> Self {
-        Self { repo, dir, other_dir, statuses, current: Mutex::default(), readings: Mutex::default() }
+    pub fn new(repo: Repo, config: FilesConfig, of_prds: bool) -> Self {
+        Self { repo, config, of_prds, current: Mutex::default(), readings: Mutex::default() }
     }
 
-    /// `path` is under `dir`. The nearer of the two folders has it.
-    pub fn holds(&self, path: &str) -> bool {
-        let nearer = self.dir == "." || self.other_dir.len() > self.dir.len();
-        !(nearer && path.strip_prefix(&self.other_dir).is_some_and(|rest| rest.starts_with('/')))
+    fn scheme_at(&self, tip: &Oid) -> Result<Scheme> {
+        match (self.of_prds, self.config.format) {
+            (true, _) => Scheme::of_prds(&self.config),
+            (_, FilesFormat::Shiftwork) => Scheme::of_tasks(&self.config, None),
+            (_, FilesFormat::Backlog) => {
+                Scheme::of_tasks(&self.config, Some(Backlog::at(&self.repo, tip, &self.config)?))
+            }
+        }
     }
 
     pub fn at(&self, tip: &Oid) -> Result<Arc<Snapshot>> {
@@ -56,18 +59,31 @@ impl Shelf {
         if let Some((_, snapshot)) = current.as_ref().filter(|(known, _)| known == tip) {
             return Ok(snapshot.clone());
         }
-        let mut entries = self.repo.list_files(tip, &[&self.dir])?;
-        entries.retain(|entry| without_extension(&entry.path).is_some() || entry.path == self.dir);
-        entries.retain(|entry| self.holds(&entry.path));
-        let snapshot = match current.as_ref().filter(|(_, last)| last.entries == entries) {
-            Some((_, unchanged)) => unchanged.clone(),
-            None => Arc::new(self.load(tip, entries)?),
+        let scheme = self.scheme_at(tip)?;
+        let mut entries = self.repo.list_files(tip, &scheme.dirs())?;
+        entries.retain(|entry| scheme.holds(&entry.path) || entry.path == scheme.dir);
+        if entries.is_empty() && scheme.backlog.as_ref().is_some_and(|backlog| backlog.file.is_none()) {
+            return Err(Error::misconfigured(format!(
+                "the base branch has no Backlog.md project with `{}`",
+                scheme.dir
+            ))
+            .hint("Run `backlog init`, commit and push, or name the project's folder in files.dir."));
+        }
+        let last = current.as_ref().map(|(_, last)| last).filter(|last| *last.queue.scheme == scheme);
+        let snapshot = match last {
+            Some(last) if last.queue.files.iter().map(|file| &file.entry).eq(&entries) => last.clone(),
+            Some(last) => Arc::new(self.load(tip, entries, last.queue.scheme.clone())?),
+            None => {
+                // The same bytes may now mean something else.
+                self.readings.lock().clear();
+                Arc::new(self.load(tip, entries, Arc::new(scheme))?)
+            }
         };
         *current = Some((tip.clone(), snapshot.clone()));
         Ok(snapshot)
     }
 
-    fn load(&self, tip: &Oid, entries: Vec<TreeEntry>) -> Result<Snapshot> {
+    fn load(&self, tip: &Oid, entries: Vec<TreeEntry>, scheme: Arc<Scheme>) -> Result<Snapshot> {
         let unread = |entry: &TreeEntry| match entry {
             _ if LINK_MODES.contains(&&*entry.mode) => {
                 let hint =
@@ -76,36 +92,43 @@ impl Shelf {
             }
             _ => (entry.size > MAX_FILE_BYTES as u64).then(Reading::too_large),
         };
-        let readings = self.read(entries.iter().filter(|entry| unread(entry).is_none()).map(|entry| &entry.oid))?;
-        let file = |entry: &TreeEntry| {
-            let mut reading = unread(entry).map_or_else(|| readings[&entry.oid].clone(), Arc::new);
+        let readings =
+            self.read(entries.iter().filter(|entry| unread(entry).is_none()).map(|entry| &entry.oid), &scheme)?;
+        let file = |entry: TreeEntry| {
+            let mut reading = unread(&entry).map_or_else(|| readings[&entry.oid].clone(), Arc::new);
             // A README may have frontmatter for a site generator, or be a link.
             let nameless = matches!(&*reading, Reading::Broken { ids: Some(ids), .. } if ids.is_empty());
             if stem(&entry.path).eq_ignore_ascii_case("readme") && (nameless || LINK_MODES.contains(&&*entry.mode)) {
                 reading = Arc::new(Reading::Prose);
             }
-            File { entry: entry.clone(), reading }
+            let completed = scheme.backlog.as_ref().is_some_and(|backlog| backlog.is_completed(&entry.path));
+            if let Some(task) =
+                reading.task().filter(|task| completed && !matches!(task.role, Role::Closed | Role::Dropped))
+            {
+                reading = Arc::new(Reading::Task(Box::new(Task { role: Role::Closed, ..task.clone() })));
+            }
+            File::new(entry, reading, &scheme)
         };
-        let queue = Queue::new(entries.iter().map(file).collect(), self.statuses.noun());
-        Ok(Snapshot { queue, commit: tip.clone(), entries, versions: OnceLock::new(), histories: OnceLock::new() })
+        let queue = Queue::new(entries.into_iter().map(file).collect(), scheme);
+        Ok(Snapshot { queue, commit: tip.clone(), versions: OnceLock::new(), histories: OnceLock::new() })
     }
 
     /// One process for all the blobs that are new.
-    fn read<'a>(&self, blobs: impl Iterator<Item = &'a Oid>) -> Result<Readings> {
+    fn read<'a>(&self, blobs: impl Iterator<Item = &'a Oid>, scheme: &Scheme) -> Result<Readings> {
         let (blobs, mut known) = (blobs.collect::<HashSet<_>>(), self.readings.lock());
         if known.len() > CACHE_LIMIT {
             known.clear();
         }
         let new: Vec<_> = blobs.iter().copied().filter(|blob| !known.contains_key(blob)).collect();
         for (blob, bytes) in new.iter().zip(self.repo.read_blobs(new.iter().map(ToString::to_string))?) {
-            known.extend(bytes.map(|bytes| ((*blob).clone(), Arc::new(Reading::of(&bytes, &self.statuses)))));
+            known.extend(bytes.map(|bytes| ((*blob).clone(), Arc::new(Reading::of(&bytes, scheme)))));
         }
         let missing = || Arc::new(Reading::opaque("git cannot read the file", "Check this clone with `git fsck`."));
         Ok(blobs.into_iter().map(|blob| (blob.clone(), known.get(blob).cloned().unwrap_or_else(missing))).collect())
     }
 
     fn all_versions<'a>(&self, snapshot: &'a Snapshot) -> Result<&'a Versions> {
-        once(&snapshot.versions, || past::versions(&self.repo, snapshot.commit.as_str(), &self.dir))
+        once(&snapshot.versions, || past::versions(&self.repo, snapshot.commit.as_str(), &snapshot.queue.scheme.dirs()))
     }
 
     /// Newest first.
@@ -119,7 +142,10 @@ impl Shelf {
             let all = self.all_versions(snapshot)?;
             let recent = |path: &str| all.get(path).map_or(&[][..], |list| &list[..list.len().min(MAX_VERSIONS)]);
             let paths: Vec<_> = snapshot.queue.sound().map(|sound| sound.file.path()).collect();
-            let readings = self.read(paths.iter().flat_map(|path| recent(path)).map(|version| &version.blob))?;
+            let readings = self.read(
+                paths.iter().flat_map(|path| recent(path)).map(|version| &version.blob),
+                &snapshot.queue.scheme,
+            )?;
             Ok(paths.into_iter().map(|path| (path.to_owned(), past::history(recent(path), &readings))).collect())
         })?;
         Ok(histories.get(path).cloned().unwrap_or_default())

@@ -16,7 +16,7 @@ use super::layout::Layout;
 use super::publish::Remote;
 use super::queue::{Queue, Sound};
 use super::shelf::Snapshot;
-use super::status::{Statuses, stand_in};
+use super::status::stand_in;
 use super::task::MAX_FILE_BYTES;
 use super::write::{checked_title, file_text, title_field};
 use crate::prd_text::{holds, with_sound_section};
@@ -35,7 +35,7 @@ impl FilesSource {
         config: &Config,
         base: Arc<dyn Fn() -> Result<String> + Send + Sync>,
     ) -> Self {
-        Self { folder: Folder::new(Remote { repo, store }, &config.files, Statuses::of_prds(), base) }
+        Self { folder: Folder::new(Remote { repo, store }, &config.files, true, base) }
     }
 
     /// As [`FilesTracker::unpushed`](super::FilesTracker::unpushed), for PRDs.
@@ -48,7 +48,7 @@ impl FilesSource {
     }
 
     fn prd(&self, snapshot: &Snapshot, sound: Sound<'_>) -> Result<Prd> {
-        let Sound { id, file, task } = sound;
+        let Sound { id, file, task, .. } = sound;
         let versions = self.folder.shelf.versions(snapshot, file.path())?;
         Ok(Prd {
             id: id.clone(),
@@ -96,7 +96,7 @@ impl PrdSource for FilesSource {
 
     fn identify(&self, text: &str) -> Option<ItemId> {
         let queue = &self.snapshot().ok()?.queue;
-        queue.files[queue.resolve(text).ok()?].ids().pop()
+        queue.files[queue.resolve(text).ok()?].id().cloned()
     }
 
     fn list(&self, roles: &[PrdRole]) -> Result<(Vec<Prd>, Vec<Problem>)> {
@@ -153,7 +153,7 @@ impl PrdSource for FilesSource {
 
     fn find(&self, marker: &str) -> Result<Vec<Prd>> {
         let (snapshot, mut found) = (self.snapshot()?, vec![]);
-        for (at, file) in snapshot.queue.files.iter().enumerate().filter(|(_, file)| !file.ids().is_empty()) {
+        for (at, file) in snapshot.queue.files.iter().enumerate().filter(|(_, file)| file.id().is_some()) {
             let has_it = match file.reading.task() {
                 Some(task) => holds(&task.body, marker),
                 // One that holds the marker and cannot be read fails the search, or it would be written again.

@@ -1,5 +1,7 @@
 //! The words that a file's `status` may hold.
 
+use std::borrow::Cow;
+
 use shiftwork_core::config::FileRoles;
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::{Done, Role, RoleNames};
@@ -18,6 +20,7 @@ const DROPPED: [&str; 10] = [
     "obsolete",
 ];
 
+#[derive(PartialEq)]
 pub struct Statuses {
     /// A role's first spelling is the one that Shiftwork writes.
     spellings: Vec<Spelling>,
@@ -26,6 +29,7 @@ pub struct Statuses {
     pub of_prds: bool,
 }
 
+#[derive(PartialEq)]
 struct Spelling {
     role: Role,
     /// `x/*` stands for anything under `x/`.
@@ -52,11 +56,26 @@ impl Statuses {
         statuses
             .spellings
             .sort_by_key(|spelling| table.iter().any(|(role, own, _)| *role == spelling.role && own.is_none()));
-        let clashes =
-            |(role, word): &(Role, &str)| plain(word).is_empty() || statuses.known(word).as_ref() != Some(role);
-        let written = table.map(|(role, ..)| (role.clone(), statuses.written(&role)));
-        let clash = written.into_iter().find(clashes).map(|(_, word)| word.into());
-        Self { clash, ..statuses }
+        statuses.with_clash(&table.map(|(role, ..)| role))
+    }
+
+    /// These words and no built-in ones, with or without their spaces. The first to name a word has it.
+    pub fn exactly(words: &[(Role, String)]) -> Self {
+        let spellings = |(role, word): &(Role, String)| {
+            [plain(word), plain(&word.replace(' ', ""))].map(|plain| Spelling {
+                role: role.clone(),
+                word: word.clone(),
+                plain,
+            })
+        };
+        let statuses = Self { spellings: words.iter().flat_map(spellings).collect(), clash: None, of_prds: false };
+        statuses.with_clash(&words.iter().map(|(role, _)| role.clone()).collect::<Vec<_>>())
+    }
+
+    fn with_clash(self, roles: &[Role]) -> Self {
+        let clashes = |(role, word): &(&Role, &str)| plain(word).is_empty() || self.known(word).as_ref() != Some(role);
+        let clash = roles.iter().map(|role| (role, self.written(role))).find(clashes).map(|(_, word)| word.into());
+        Self { clash, ..self }
     }
 
     pub fn of_prds() -> Self {
@@ -84,7 +103,10 @@ impl Statuses {
     }
 
     pub fn known(&self, status: &str) -> Option<Role> {
-        let status = plain(status);
+        let status = match self.spellings.iter().find(|spelling| spelling.word == status) {
+            Some(spelling) => Cow::Borrowed(&*spelling.plain),
+            None => plain(status).into(),
+        };
         let role = |fits: &dyn Fn(&str) -> bool| {
             self.spellings.iter().find(|spelling| fits(&spelling.plain)).map(|spelling| spelling.role.clone())
         };

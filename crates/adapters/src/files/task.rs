@@ -9,8 +9,9 @@ use shiftwork_core::text::one_line;
 use shiftwork_lease::ItemId;
 
 use super::layout::{self, Entry, Field, Flaw, Layout};
+use super::scheme::Scheme;
 use super::status::{Statuses, stand_in};
-use super::{comments, date, yaml};
+use super::{backlog, comments, date, yaml};
 
 pub const MAX_FILE_BYTES: usize = 1024 * 1024;
 pub const MAX_TITLE_CHARS: usize = 250;
@@ -53,7 +54,7 @@ pub enum Reading {
 }
 
 impl Reading {
-    pub fn of(bytes: &[u8], statuses: &Statuses) -> Self {
+    pub fn of(bytes: &[u8], scheme: &Scheme) -> Self {
         if bytes.len() > MAX_FILE_BYTES {
             return Self::too_large();
         } else if bytes.contains(&0) {
@@ -63,19 +64,19 @@ impl Reading {
         }
         let text = String::from_utf8_lossy(bytes);
         let read = match (Layout::of(&text), std::str::from_utf8(bytes)) {
-            (Ok(None), _) => stray_frontmatter(&text, statuses).map_or(Ok(Self::Prose), Err),
+            (Ok(None), _) => stray_frontmatter(&text, &scheme.statuses).map_or(Ok(Self::Prose), Err),
             (_, Err(error)) => {
                 let line = 1 + bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
                 Err(Flaw::new(line, "the file is not UTF-8 text", "Save it as UTF-8."))
             }
-            (Ok(Some(layout)), _) => Task::read(&layout, statuses).map(|task| Self::Task(Box::new(task))),
+            (Ok(Some(layout)), _) => Task::read(&layout, scheme).map(|task| Self::Task(Box::new(task))),
             (Err(flaw), _) => Err(flaw),
         };
         read.unwrap_or_else(|flaw| {
             let id = |text: &str| ItemId::new(text).ok().filter(|_| !text.contains(['[', '{', ':', '\u{fffd}']));
             let ids = salvage(&text, Field::Id).map(id).collect();
             let [parent, key] = [Field::Parent, Field::Key].map(|field| salvage(&text, field).next().map(String::from));
-            Self::Broken { flaw, ids, parent, key }
+            Self::Broken { flaw, ids, parent, key: key.or_else(|| backlog::body::key(&text)) }
         })
     }
 
@@ -127,11 +128,14 @@ impl Fields<'_> {
 }
 
 impl Task {
-    fn read(layout: &Layout<'_>, statuses: &Statuses) -> Result<Self, Flaw> {
+    fn read(layout: &Layout<'_>, scheme: &Scheme) -> Result<Self, Flaw> {
+        let (statuses, backlog) = (&scheme.statuses, scheme.backlog.as_ref());
         let fields = Fields(layout.entries.iter().zip(yaml::values(layout)?).collect());
         layout.entries.iter().filter(|_| !statuses.of_prds).try_for_each(misspelt_key)?;
         let slip = |meant| ("is not a known status".into(), format!("Did you mean `{meant}`?"));
-        let role = fields.one(Field::Status, |text| statuses.role(text).map_err(slip))?.ok_or_else(|| {
+        let role = fields.one(Field::Status, |text| statuses.role(text).map_err(slip))?;
+        // Backlog.md has a column for tasks with no status.
+        let role = role.or(backlog.map(|_| Role::Other)).ok_or_else(|| {
             let line = layout.all(Field::Status).next().map_or(layout.opening.number, |entry| entry.first.number);
             let draft = if statuses.of_prds { stand_in(PrdRole::Draft) } else { Role::Other };
             let [ready, draft] = [Role::Ready, draft].map(|role| statuses.written(&role));
@@ -142,18 +146,20 @@ impl Task {
             )
         })?;
         let rank = |text: &str| {
-            text.parse()
-                .map_err(|_| ("is not known".into(), "Use urgent, high, medium, low, lowest, or P0 to P4.".into()))
+            backlog
+                .map_or_else(|| text.parse().ok(), |backlog| backlog.priority(text))
+                .ok_or_else(|| ("is not known".into(), "Use urgent, high, medium, low, lowest, or P0 to P4.".into()))
         };
         let priority =
             fields.one(Field::Priority, rank).transpose().or_else(|| fields.one(Field::Impact, rank).transpose());
         let created = fields.one(Field::Created, |text| {
             date::parse(text).map_err(|cause| (cause.into(), "Write it year first, as in 2026-01-31.".into()))
         });
-        // These only order tasks. A flaw in them must not hold up the tasks that wait for a finished one.
-        let finished = statuses.of_prds || matches!(role, Role::Closed | Role::Dropped);
-        let priority = priority.transpose().or_else(|flaw| if finished { Ok(None) } else { Err(flaw) })?;
-        let created = created.or_else(|flaw| if finished { Ok(None) } else { Err(flaw) })?;
+        // These only order tasks. A flaw in them must not hold up the tasks that wait for a finished one, nor a task
+        // that Backlog.md accepts.
+        let forgiven = statuses.of_prds || backlog.is_some() || matches!(role, Role::Closed | Role::Dropped);
+        let priority = priority.transpose().or_else(|flaw| if forgiven { Ok(None) } else { Err(flaw) })?;
+        let created = created.or_else(|flaw| if forgiven { Ok(None) } else { Err(flaw) })?;
         let id = fields.one(Field::Id, |text| {
             ItemId::new(text).map_err(|error| (format!("cannot be used: {error}"), "Use one such as T-12.".into()))
         })?;
@@ -161,7 +167,14 @@ impl Task {
             true => (layout.body.split_at(comments::start(layout.body)), HeadingLevel::H1),
             false => ((layout.body, ""), HeadingLevel::H6),
         };
-        let (title, body) = title_and_body(fields.text(Field::Title)?, body, deepest);
+        let (title, key) = (fields.text(Field::Title)?, fields.text(Field::Key)?);
+        let ((title, body), key) = match backlog {
+            Some(_) => {
+                let title = title.map(|title| one_line(&title, MAX_TITLE_CHARS));
+                ((title, backlog::body::visible(body)), backlog::body::key(body))
+            }
+            None => (title_and_body(title, body, deepest), key),
+        };
         let labels = fields.list(Field::Labels);
         Ok(Self {
             id,
@@ -176,7 +189,7 @@ impl Task {
             depends_on: fields.list(Field::DependsOn),
             labels,
             assignees: fields.list(Field::Assignees).iter().map(|name| name.trim_start_matches('@').into()).collect(),
-            key: fields.text(Field::Key)?,
+            key,
         })
     }
 }

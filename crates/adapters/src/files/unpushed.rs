@@ -12,24 +12,20 @@ use shiftwork_lease::Oid;
 
 use super::folder::{Folder, View};
 use super::past;
-use super::queue::without_extension;
+use super::scheme::Scheme;
 use super::task::{MAX_FILE_BYTES, Reading};
 
 impl Folder {
     pub fn unpushed(&self) -> Result<Vec<Problem>> {
-        let (View { base, tip, snapshot }, repo, dir) = (self.view()?, &self.remote.repo, &*self.shelf.dir);
+        let (View { base, tip, snapshot }, repo) = (self.view()?, &self.remote.repo);
+        let (scheme, dirs) = (&snapshot.queue.scheme, &snapshot.queue.scheme.dirs());
         let fork = repo.git(["merge-base", "HEAD", tip.as_str()]).oid().ok();
-        let mut paths = names(repo.git(["ls-files", "-z", "--others", "--exclude-standard", "--", dir]))?;
+        let mut paths = names(repo.git(["ls-files", "-z", "--others", "--exclude-standard", "--"]).args(dirs))?;
         paths.extend(names(match &fork {
-            Some(fork) => repo.git(["diff-index", "-z", "--name-only", "--no-renames", fork.as_str(), "--", dir]),
-            None => repo.git(["ls-files", "-z", "--", dir]),
+            Some(fork) => repo.git(["diff-index", "-z", "--name-only", "--no-renames", fork.as_str(), "--"]).args(dirs),
+            None => repo.git(["ls-files", "-z", "--"]).args(dirs),
         })?);
-        paths.retain(|path| {
-            without_extension(path).is_some()
-                && self.shelf.holds(path)
-                && !path.contains(['\n', '\r'])
-                && self.is_queued(path)
-        });
+        paths.retain(|path| scheme.holds(path) && !path.contains(['\n', '\r']) && self.is_queued(path, scheme));
         if paths.is_empty() {
             return Ok(vec![]);
         }
@@ -37,11 +33,11 @@ impl Folder {
         let request: String = paths.iter().map(|path| format!("./{path}\n")).collect();
         let hashes = repo.git(["hash-object", "--stdin-paths"]).input(request).text()?;
         let blobs = |commit: Option<&Oid>| -> Result<HashMap<String, Oid>> {
-            let entries = commit.map(|commit| repo.list_files(commit, &[dir])).transpose()?;
+            let entries = commit.map(|commit| repo.list_files(commit, dirs)).transpose()?;
             Ok(entries.into_iter().flatten().map(|entry| (entry.path, entry.oid)).collect())
         };
         let (at_fork, committed) = (blobs(fork.as_ref())?, blobs(repo.resolve("HEAD").as_ref())?);
-        let since = past::versions(repo, &fork.map_or(tip.to_string(), |fork| format!("{fork}..{tip}")), dir)?;
+        let since = past::versions(repo, &fork.map_or(tip.to_string(), |fork| format!("{fork}..{tip}")), dirs)?;
         let on_base: HashSet<_> = snapshot.queue.files.iter().map(|file| file.path()).collect();
         let problem = |(path, hash): (&String, &str)| {
             let blob = Oid::new(hash);
@@ -55,20 +51,18 @@ impl Folder {
                 true => format!("It is committed: push it to `{base}`."),
                 false => format!("Run `git add {}`, commit, and push to `{base}`.", shell_word(&name)),
             };
-            let message = format!(
-                "{name} {what} not pushed, and Shiftwork reads {}s from the remote",
-                self.shelf.statuses.noun()
-            );
+            let message =
+                format!("{name} {what} not pushed, and Shiftwork reads {}s from the remote", scheme.statuses.noun());
             Some(Problem { name, error: Error::failed(message).hint(hint) })
         };
         Ok(paths.iter().zip(hashes.lines()).filter_map(problem).collect())
     }
 
-    fn is_queued(&self, path: &str) -> bool {
+    fn is_queued(&self, path: &str, scheme: &Scheme) -> bool {
         let (path, mut bytes) = (self.remote.repo.root().join(path), vec![]);
         path.symlink_metadata().is_ok_and(|meta| meta.is_file())
             && File::open(path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)).is_ok()
-            && Reading::of(&bytes, &self.shelf.statuses) != Reading::Prose
+            && Reading::of(&bytes, scheme) != Reading::Prose
     }
 }
 

@@ -14,10 +14,16 @@ use super::layout::Field;
 use super::queue::{Queue, Sound};
 use super::task::{MAX_TITLE_CHARS, title_and_body};
 use super::yaml::scalar;
-use super::{FilesTracker, edit};
+use super::{FilesTracker, backlog, edit};
 
 const ID_PREFIX: &str = "T-";
 const MAX_NOTE_CHARS: usize = 1000;
+
+/// The ids of a new task's parent and dependencies, as their own files spell them.
+pub struct Links {
+    pub parent: Option<String>,
+    pub blockers: Vec<String>,
+}
 
 impl FilesTracker {
     pub(super) fn is_leased(&self, id: &ItemId) -> bool {
@@ -28,9 +34,11 @@ impl FilesTracker {
         if matches!(sound.task.role, Role::Closed | Role::Dropped) {
             return Ok(text);
         }
-        let text = self.folder.with_status(sound, &text, &Role::Closed)?;
-        edit::set(&text, Field::CompletionNote, "completion_note", &one_line(note, MAX_NOTE_CHARS))
-            .map_err(|flaw| sound.file.error(&flaw))
+        let (text, note) = (self.folder.with_status(sound, &text, &Role::Closed)?, one_line(note, MAX_NOTE_CHARS));
+        if sound.scheme.backlog.is_some() {
+            return Ok(backlog::body::with_summary(text, &note));
+        }
+        edit::set(&text, Field::CompletionNote, "completion_note", &note).map_err(|flaw| sound.file.error(&flaw))
     }
 
     /// Two racing calls push onto the same tip, so one of them plans again and takes the next number.
@@ -40,17 +48,25 @@ impl FilesTracker {
             let view = self.folder.view()?;
             let queue = &view.snapshot.queue;
             if let Some(sound) = new.key.as_deref().map(|key| queue.with_key(key)).transpose()?.flatten() {
-                let complete = |queue: &Queue, sound: Sound<'_>, text| self.completed(queue, sound, text, new);
+                let complete = |queue: &Queue, sound: Sound<'_>, text| completed(queue, sound, text, new);
                 return Ok((self.folder.rewrite(&view, sound, "Complete", complete)?, sound.id.clone()));
             }
-            let id = self.next_id(queue)?;
-            let text = self.new_file(queue, &id, &title, new)?;
+            let links = Links {
+                parent: existing(queue, new.parent.as_slice())?.pop(),
+                blockers: existing(queue, &new.blockers)?,
+            };
+            let id = self.next_id(queue, links.parent.as_deref())?;
+            let status = queue.scheme.statuses.written(if new.ready { &Role::Ready } else { &Role::Other });
+            let text = match &queue.scheme.backlog {
+                Some(backlog) => backlog.new_file(&id, &title, status, &links, new),
+                None => new_file(&id, &title, status, &links, new),
+            };
             Ok((self.folder.add(&view, &id, &title, &text)?, id))
         })
     }
 
     /// Above every number that a file, a reference or a lease still uses, so a new task inherits nothing.
-    fn next_id(&self, queue: &Queue) -> Result<ItemId> {
+    fn next_id(&self, queue: &Queue, parent: Option<&str>) -> Result<ItemId> {
         let leases =
             [refs::TASKS, refs::ARCHIVED_TASKS].into_iter().flat_map(|prefix| self.folder.remote.store.list(prefix));
         let leased = leases.filter_map(|tip| Some(Subject::from_ref(&tip.name)?.id().to_string()));
@@ -61,47 +77,51 @@ impl FilesTracker {
             digits.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u64>().ok()
         };
         let names = leased.chain(filed).chain(awaited.map(|name| super::link_target(name).to_owned()));
-        let next = u128::from(names.filter_map(number).max().unwrap_or(0)) + 1;
-        let id = ItemId::new(&format!("{ID_PREFIX}{next}")).map_err(|error| Error::failed(error.to_string()))?;
+        let next = match &queue.scheme.backlog {
+            Some(backlog) => backlog.next_id(names, parent),
+            None => format!("{ID_PREFIX}{}", u128::from(names.filter_map(number).max().unwrap_or(0)) + 1),
+        };
+        let id = ItemId::new(&next).map_err(|error| Error::failed(error.to_string()))?;
         match queue.resolve(id.as_str()) {
             Ok(_) => Err(Error::failed(format!("no number is left above {id}")).hint("Give that task a smaller one.")),
             Err(_) => Ok(id),
         }
     }
+}
 
-    fn new_file(&self, queue: &Queue, id: &ItemId, title: &str, new: &NewItem) -> Result<String> {
-        let list = |items: Vec<String>| (!items.is_empty()).then(|| edit::flow_list(&items));
-        let status = self.folder.shelf.statuses.written(if new.ready { &Role::Ready } else { &Role::Other });
-        let fields = [
-            ("id", Some(id.to_string())),
-            ("title", title_field(title)),
-            ("status", Some(scalar(status))),
-            ("priority", new.priority.map(|priority| priority.as_str().into())),
-            ("type", new.kind.as_deref().map(scalar)),
-            ("parent", existing(queue, new.parent.as_slice())?.first().map(|parent| scalar(parent))),
-            ("depends_on", list(existing(queue, &new.blockers)?)),
-            ("labels", list(distinct(&new.labels))),
-            ("created", Some(format!("{:.0}", Timestamp::now()))),
-            ("shiftwork_key", new.key.as_deref().map(scalar)),
-        ];
-        Ok(file_text(&fields, title, &new.body))
-    }
+fn new_file(id: &ItemId, title: &str, status: &str, links: &Links, new: &NewItem) -> String {
+    let list = |items: &[String]| (!items.is_empty()).then(|| edit::flow_list(items));
+    let fields = [
+        ("id", Some(id.to_string())),
+        ("title", title_field(title)),
+        ("status", Some(scalar(status))),
+        ("priority", new.priority.map(|priority| priority.as_str().into())),
+        ("type", new.kind.as_deref().map(scalar)),
+        ("parent", links.parent.as_deref().map(scalar)),
+        ("depends_on", list(&links.blockers)),
+        ("labels", list(&distinct(&new.labels))),
+        ("assignees", list(&distinct(&new.assignees))),
+        ("created", Some(format!("{:.0}", Timestamp::now()))),
+        ("shiftwork_key", new.key.as_deref().map(scalar)),
+    ];
+    file_text(&fields, title, &new.body)
+}
 
-    /// Only a draft is completed: any other status shows that it was whole, and may have been changed on purpose.
-    fn completed(&self, queue: &Queue, sound: Sound<'_>, text: String, new: &NewItem) -> Result<String> {
-        if sound.task.role != Role::Other {
-            return Ok(text);
-        }
-        let mut text = linked(queue, sound, relabelled(sound, text, &new.labels, &[])?, &new.blockers)?;
-        let parent = existing(queue, new.parent.as_slice())?.pop().filter(|_| sound.task.parent.is_none());
-        let status = new.ready.then(|| self.folder.shelf.statuses.written(&Role::Ready).to_owned());
-        for (field, key, value) in [(Field::Parent, "parent", parent), (Field::Status, "status", status)] {
-            if let Some(value) = value {
-                text = edit::set(&text, field, key, &value).map_err(|flaw| sound.file.error(&flaw))?;
-            }
-        }
-        Ok(text)
+/// Only a draft is completed: any other status shows that it was whole, and may have been changed on purpose.
+fn completed(queue: &Queue, sound: Sound<'_>, text: String, new: &NewItem) -> Result<String> {
+    if sound.task.role != Role::Other {
+        return Ok(text);
     }
+    let mut text = linked(queue, sound, relabelled(sound, text, &new.labels, &[])?, &new.blockers)?;
+    let parent = existing(queue, new.parent.as_slice())?.pop().filter(|_| sound.task.parent.is_none());
+    let status = new.ready.then(|| sound.scheme.statuses.written(&Role::Ready).to_owned());
+    let [parent_key, _] = sound.scheme.link_keys();
+    for (field, key, value) in [(Field::Parent, parent_key, parent), (Field::Status, "status", status)] {
+        if let Some(value) = value {
+            text = edit::set(&text, field, key, &value).map_err(|flaw| sound.file.error(&flaw))?;
+        }
+    }
+    Ok(text)
 }
 
 pub fn checked_title(title: &str) -> Result<String> {
@@ -135,7 +155,8 @@ pub fn linked(queue: &Queue, sound: Sound<'_>, text: String, blockers: &[ItemId]
     let present: HashSet<_> = sound.task.depends_on.iter().filter_map(|name| queue.resolve(name).ok()).collect();
     let mut new = existing(queue, blockers)?;
     new.retain(|id| !queue.resolve(id).is_ok_and(|at| present.contains(&at)));
-    edit::amend(&text, Field::DependsOn, "depends_on", &new, |_| false).map_err(|flaw| sound.file.error(&flaw))
+    let [_, key] = sound.scheme.link_keys();
+    edit::amend(&text, Field::DependsOn, key, &new, |_| false).map_err(|flaw| sound.file.error(&flaw))
 }
 
 /// The ids of the tasks that `names` stand for, each of which must be sound.
@@ -144,7 +165,7 @@ fn existing(queue: &Queue, names: &[ItemId]) -> Result<Vec<String>> {
     Ok(distinct(&names.iter().map(id).collect::<Result<Vec<_>>>()?))
 }
 
-fn distinct(names: &[String]) -> Vec<String> {
+pub fn distinct(names: &[String]) -> Vec<String> {
     let mut seen = HashSet::new();
     let names = names.iter().map(|name| one_line(name, usize::MAX));
     names.filter(|name| !name.is_empty() && seen.insert(name.to_lowercase())).collect()

@@ -16,6 +16,7 @@ const MAX_NODES: usize = 20_000;
 
 static WIKILINK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[\[[^\[\]]+\]\]").unwrap());
 static QUOTED_OR_LINK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""[^"]*"|'[^']*'|\[\[[^\[\]]+\]\]"#).unwrap());
+static QUOTED_OR_HANDLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""[^"]*"|'[^']*'|\B@[^\s,\]]+"#).unwrap());
 
 /// For each entry, its value or the items of its list, as they were typed: `1.10` stays `1.10`. Keys that are not
 /// ours are checked, and give nothing.
@@ -30,7 +31,7 @@ pub fn values(layout: &Layout<'_>) -> Result<Vec<Vec<String>>, Flaw> {
         origins.push((entry.first.number, entry));
         for line in &entry.rest {
             let indent = " ".repeat(1 + line.indent().chars().map(|c| if c == '\t' { 4 } else { 1 }).sum::<usize>());
-            document.push_str(&format!("{indent}{}\n", with_quoted_links(entry, line.text.trim())));
+            document.push_str(&format!("{indent}{}\n", with_quoted_names(entry, line.text.trim())));
             origins.push((line.number, entry));
         }
     }
@@ -75,7 +76,7 @@ pub fn scalar(text: &str) -> String {
 
 fn first_line<'a>(entry: &Entry<'a>) -> Cow<'a, str> {
     let value = entry.value;
-    let prose = matches!(entry.field, None | Some(Field::Title | Field::CompletionNote));
+    let prose = matches!(entry.field, None | Some(Field::Title | Field::CompletionNote | Field::Updated));
     let is_text = match value.chars().next() {
         _ if !entry.rest.is_empty() => false,
         None | Some('|' | '>' | '&' | '!') => false,
@@ -89,20 +90,24 @@ fn first_line<'a>(entry: &Entry<'a>) -> Cow<'a, str> {
         Some('*') => prose && value[1..].contains('*'),
         Some(_) => prose && (value.contains([':', '#']) || value.starts_with(['-', '?', ','])),
     };
-    if is_text { quoted(value).into() } else { with_quoted_links(entry, value) }
+    if is_text { quoted(value).into() } else { with_quoted_names(entry, value) }
 }
 
 fn is_links(value: &str) -> bool {
     value.starts_with("[[") && !value.starts_with("[[[") && value.ends_with("]]")
 }
 
-fn with_quoted_links<'a>(entry: &Entry<'_>, text: &'a str) -> Cow<'a, str> {
-    if !matches!(entry.field, Some(Field::DependsOn | Field::Parent)) || !text.contains("[[") {
-        return text.into();
-    }
-    let quote =
-        |found: &regex::Captures<'_>| if found[0].starts_with('[') { quoted(&found[0]) } else { found[0].into() };
-    QUOTED_OR_LINK.replace_all(text, quote)
+/// YAML takes neither `[[T-9]]` nor `@kim` for text.
+fn with_quoted_names<'a>(entry: &Entry<'_>, text: &'a str) -> Cow<'a, str> {
+    let names = match entry.field {
+        Some(Field::DependsOn | Field::Parent) if text.contains("[[") => &QUOTED_OR_LINK,
+        Some(Field::Assignees) if text.starts_with(['[', '-']) && text.contains('@') => &QUOTED_OR_HANDLE,
+        _ => return text.into(),
+    };
+    let quote = |found: &regex::Captures<'_>| {
+        if found[0].starts_with(['[', '@']) { quoted(&found[0]) } else { found[0].into() }
+    };
+    names.replace_all(text, quote)
 }
 
 /// The items of a list that was typed with no brackets.
@@ -136,7 +141,9 @@ impl<'de> Visitor<'de> for Values<'_> {
             let below = || entry.rest.iter().find(|line| !line.is_blank_or_comment()).map_or("", |line| line.text);
             let start = if value.is_empty() { below().trim_start() } else { &value };
             let texts = match entry.field {
-                None | Some(Field::CompletionNote) => map.next_value::<IgnoredAny>().map(|_| vec![])?,
+                None | Some(Field::CompletionNote | Field::Updated) => {
+                    map.next_value::<IgnoredAny>().map(|_| vec![])?
+                }
                 Some(_) if entry.is_block_list() || start.starts_with('[') => {
                     map.next_value::<Vec<Option<String>>>()?.into_iter().flatten().collect()
                 }

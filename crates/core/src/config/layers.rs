@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{AgentOverride, Config};
+use super::{AgentOverride, Config, FilesFormat};
 use crate::job::Job;
 use crate::text::nearest;
 use crate::{Error, Result};
@@ -167,6 +167,11 @@ fn first_fault(config: &Config) -> Option<(&'static str, &'static str)> {
         ("worktree.copy", config.worktree.copy.iter().all(inside), INSIDE),
         ("files.dir", inside(&config.files.dir), INSIDE),
         ("files.prd_dir", inside(&config.files.prd_dir), INSIDE),
+        (
+            "files.format",
+            config.files.format != FilesFormat::Backlog || config.files.roles.ready.is_some(),
+            "is backlog.md, so files.roles.ready must name the status that hands a task to an agent, such as \"To Do\"",
+        ),
         (
             "pr.title_pattern",
             pattern.is_none_or(|pattern| regex::Regex::new(pattern).is_ok()),

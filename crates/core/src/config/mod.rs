@@ -421,6 +421,7 @@ pub struct QaConfig {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct FilesConfig {
+    pub format: FilesFormat,
     pub dir: String,
     pub prd_dir: String,
     pub roles: FileRoles,
@@ -428,8 +429,21 @@ pub struct FilesConfig {
 
 impl Default for FilesConfig {
     fn default() -> Self {
-        Self { dir: "tasks".into(), prd_dir: "prds".into(), roles: FileRoles::default() }
+        Self {
+            format: FilesFormat::Shiftwork,
+            dir: "tasks".into(),
+            prd_dir: "prds".into(),
+            roles: FileRoles::default(),
+        }
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum FilesFormat {
+    #[serde(rename = "shiftwork")]
+    Shiftwork,
+    #[serde(rename = "backlog.md", alias = "Backlog.md")]
+    Backlog,
 }
 
 /// Each replaces the built-in spellings of its role.

@@ -6,36 +6,48 @@ use shiftwork_core::role::Role;
 use shiftwork_lease::ItemId;
 use shiftwork_testkit::contract::TrackerFixture;
 
-use super::{Project, id, tracker};
+use super::{Project, backlog, id, tracker};
 
 struct Fixture {
     project: Project,
     tracker: FilesTracker,
     filed: Cell<usize>,
-}
-
-fn status(role: &Role) -> &'static str {
-    match role {
-        Role::Claimed => "in-progress",
-        Role::Closed => "done",
-        Role::Dropped => "closed/not-planned",
-        _ => role.as_str(),
-    }
+    is_backlog: bool,
 }
 
 impl Fixture {
     fn new() -> Self {
         let project = Project::new();
-        Self { tracker: tracker(&project), project, filed: Cell::new(0) }
+        Self { tracker: tracker(&project), project, filed: Cell::new(0), is_backlog: false }
+    }
+
+    fn of_backlog() -> Self {
+        let (project, tracker) = backlog::with_config("", &[]);
+        Self { project, tracker, filed: Cell::new(500), is_backlog: true }
+    }
+
+    fn status(&self, role: &Role) -> &'static str {
+        match role {
+            Role::Ready if self.is_backlog => "To Do",
+            Role::Claimed => "in-progress",
+            Role::Closed => "done",
+            Role::Dropped => "closed/not-planned",
+            _ => role.as_str(),
+        }
     }
 
     fn draft(&self, title: &str, body: &str, role: &Role) -> (ItemId, String, String) {
-        let id = id(&format!("F-{}", self.filed.replace(self.filed.get() + 1)));
-        (id.clone(), format!("tasks/{id}.md"), format!("---\nstatus: {}\n---\n# {title}\n\n{body}\n", status(role)))
+        let (number, status) = (self.filed.replace(self.filed.get() + 100), self.status(role));
+        if self.is_backlog {
+            let text = format!("---\nid: TASK-{number}\ntitle: {title:?}\nstatus: {status}\n---\n\n{body}\n");
+            return (id(&format!("TASK-{number}")), format!("backlog/tasks/task-{number} - Filed.md"), text);
+        }
+        let id = id(&format!("F-{number}"));
+        (id.clone(), format!("tasks/{id}.md"), format!("---\nstatus: {status}\n---\n# {title}\n\n{body}\n"))
     }
 
     fn change_line(&self, id: &ItemId, start: &str, to: &str) {
-        let path = format!("tasks/{id}.md");
+        let path = self.tracker.get(id).unwrap().unwrap().location;
         let text = self.project.on_base(&path);
         let lines: Vec<_> = text.lines().map(|line| if line.starts_with(start) { to } else { line }).collect();
         self.project.push("main", &[(&path, lines.join("\n"))]);
@@ -60,7 +72,7 @@ impl TrackerFixture for Fixture {
     }
 
     fn give_role(&self, id: &ItemId, role: &Role) {
-        self.change_line(id, "status:", &format!("status: {}", status(role)));
+        self.change_line(id, "status:", &format!("status: {}", self.status(role)));
     }
 
     fn edit(&self, id: &ItemId, body: &str) {
@@ -76,18 +88,28 @@ impl TrackerFixture for Fixture {
     }
 }
 
-shiftwork_testkit::tracker_contract! {
-    fixture: Fixture::new(),
-    without: {
-        an_item_both_ready_and_claimed_is_listed_with_either: "a file has one status",
-        comments_come_oldest_first_past_one_page: "a file takes no comments",
-        a_stranger_is_not_a_member: "a file takes no comments",
-        an_idle_tick_costs_at_most_three_requests: "it makes no requests",
-        a_role_replaces_the_last_and_spares_other_labels: "the role lives in the lease",
-        the_review_role_counts_as_claimed: "the role lives in the lease",
-        a_done_role_short_of_production_leaves_the_item_open: "the role lives in the lease",
-        a_note_is_posted_and_then_rewritten_in_place: "notes live in the lease",
-        a_note_keeps_awkward_text: "notes live in the lease",
-        a_long_note_keeps_its_first_and_last_lines: "notes live in the lease",
-    }
+macro_rules! contract {
+    ($fixture:expr) => {
+        shiftwork_testkit::tracker_contract! {
+            fixture: $fixture,
+            without: {
+                an_item_both_ready_and_claimed_is_listed_with_either: "a file has one status",
+                comments_come_oldest_first_past_one_page: "a file takes no comments",
+                a_stranger_is_not_a_member: "a file takes no comments",
+                an_idle_tick_costs_at_most_three_requests: "it makes no requests",
+                a_role_replaces_the_last_and_spares_other_labels: "the role lives in the lease",
+                the_review_role_counts_as_claimed: "the role lives in the lease",
+                a_done_role_short_of_production_leaves_the_item_open: "the role lives in the lease",
+                a_note_is_posted_and_then_rewritten_in_place: "notes live in the lease",
+                a_note_keeps_awkward_text: "notes live in the lease",
+                a_long_note_keeps_its_first_and_last_lines: "notes live in the lease",
+            }
+        }
+    };
+}
+
+contract!(Fixture::new());
+
+mod of_backlog {
+    contract!(super::Fixture::of_backlog());
 }

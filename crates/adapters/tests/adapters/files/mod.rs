@@ -1,3 +1,4 @@
+mod backlog;
 mod contract;
 mod history;
 mod prds;

@@ -1,0 +1,76 @@
+//! A Backlog.md project as the queue.
+
+mod interop;
+
+use shiftwork_testkit::world::{Machine, World};
+
+use crate::world;
+
+const CONFIG: (&str, &str) = ("backlog/config.yml", "statuses: [\"To Do\", \"In Progress\", \"Done\"]\n");
+const FIRST: &str = "backlog/tasks/task-1 - Retry-uploads.md";
+
+fn on_backlog(world: &World) -> &World {
+    world.set("files.format", "backlog.md").set("files.roles.ready", "To Do")
+}
+
+fn task(number: u32, more: &str) -> String {
+    format!("---\nid: TASK-{number}\ntitle: Retry uploads\nstatus: To Do\n{more}\n---\n\n## Description\n\nThrice.\n")
+}
+
+fn ready(machine: &Machine<'_>) -> Vec<String> {
+    let items = machine.json(&["list", "--ready"])["items"].as_array().unwrap().clone();
+    items.iter().map(|item| item["id"].as_str().unwrap().into()).collect()
+}
+
+#[test]
+fn a_task_goes_from_to_do_to_done_and_frees_the_one_that_waits() {
+    let world = world();
+    let a = on_backlog(&world).push_files([CONFIG, (FIRST, &task(1, "dependencies: []"))]).machine("a");
+    a.ok(&["add", "Log retries", "--depends-on", "1"])
+        .says("Added TASK-2 (ready): backlog/tasks/task-2 - Log-retries.md");
+    assert_eq!(ready(&a), ["TASK-1"]);
+    a.ok(&["task-work", "1"]).marks("TASK-WORK-COMPLETE: TASK-1 PR=1");
+    assert!(world.last_prompt().contains("# Retry uploads\n\nThrice."));
+    a.ok(&["review", "merge", "1"]);
+    a.ok(&["task-close-out", "task-001"]).marks("TASK-CLOSE-OUT-DONE task=TASK-1 pr=1");
+    let closed = world.file("main", FIRST).unwrap();
+    assert!(closed.contains("status: Done\n") && closed.contains("## Final Summary"), "{closed}");
+
+    a.git(&["pull", "--quiet"]);
+    a.write("backlog/completed/.gitkeep", "");
+    a.git(&["mv", FIRST, "backlog/completed"]);
+    a.git(&["commit", "--quiet", "-m", "Clean up"]);
+    a.git(&["push", "--quiet"]);
+    a.write("backlog/tasks/task-3 - Mine.md", &task(3, ""));
+    a.ok(&["list"]).says("backlog/tasks/task-3 - Mine.md is not pushed");
+    assert_eq!(ready(&a), ["TASK-2"]);
+}
+
+#[test]
+fn the_ready_status_has_no_default_and_init_does_not_guess_it() {
+    let world = world();
+    let a = world.push_files([CONFIG, (FIRST, &task(1, ""))]).machine("a");
+    a.with("files.format", "backlog.md").sw(&["list"]).exits(2).says("files.roles.ready must name the status");
+    a.ok(&["init", "--dry-run"]).says("To work on this project's Backlog.md tasks");
+    a.ok(&["init", "--set", "files.roles.ready=To Do"]).says("format = \"backlog.md\"");
+    assert_eq!(ready(&a), ["TASK-1"]);
+}
+
+#[test]
+fn a_new_task_with_an_archived_ones_id_does_not_get_its_work() {
+    let world = world();
+    // A date that lies ahead is no sign of that.
+    let dated = task(1, "created_date: '2099-01-01 09:00'");
+    let a = on_backlog(&world).push_files([CONFIG, (FIRST, &dated)]).machine("a");
+    a.ok(&["task-work", "1"]);
+    a.ok(&["pr-check", "1"]).marks("CLEAN");
+
+    let later = a.env("GIT_AUTHOR_DATE", "2099-01-01T09:00:00Z");
+    later.git(&["rm", "--quiet", FIRST]);
+    later.commit("backlog/tasks/task-1 - Other.md", &dated.replace("Retry uploads", "Other"));
+    later.git(&["push", "--quiet"]);
+    let before = world.refs();
+    a.sw(&["task-work", "1"]).exits(1).says("TASK-1 was the id of an earlier task");
+    a.sw(&["run", "--once"]).says("Give this one an unused number");
+    assert_eq!(world.refs(), before);
+}
