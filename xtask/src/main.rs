@@ -6,6 +6,7 @@ use std::process::{Command, ExitCode};
 use std::{env, fs};
 
 const BACKLOG: &str = "backlog.md@1.52.0";
+const BIOME: &str = "@biomejs/biome@2.6.11";
 const CLAUDE: &str = "@anthropic-ai/claude-code@2.1.358";
 const CODEX: &str = "@openai/codex@0.177.3";
 /// Later versions of this name are an unrelated package.
@@ -63,6 +64,7 @@ fn run(command: &mut Command) -> Result {
 fn lint() -> Result {
     run(cargo().args(["fmt", "--all", "--check"]))?;
     run(cargo().args(["clippy", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"]))?;
+    run(Command::new("npx").args(["--yes", BIOME, "lint", "--error-on-warnings", "src/board/board.css"]))?;
     run(Command::new("shellcheck").args([".ci/run", "src/commands/demo/stand-in.sh"]))
 }
 
@@ -105,7 +107,7 @@ fn interop(filters: &[String]) -> Result {
             .args([GITEA, NODE]))
     })?;
     let mut tests = cargo();
-    tests.args(["test", "--workspace", "--tests", "--", "--ignored"]).args(filters);
+    tests.args(["test", "--workspace", "--tests", "--no-fail-fast", "--", "--ignored"]).args(filters);
     tests.env("SHIFTWORK_AGENT_BIN", npm(&[CLAUDE, CODEX], &[])?.join("node_modules/.bin"));
     tests.env("SHIFTWORK_EMULATE", npm(&[EMULATE], &["--ignore-scripts"])?.join("node_modules/emulate/dist/index.js"));
     tests.env("SHIFTWORK_BACKLOG", npm(&[BACKLOG], &[])?.join("node_modules/.bin/backlog"));
