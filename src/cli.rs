@@ -118,6 +118,8 @@ commands! {
     SetupGithub(labels::SetupGithub),
     /// Read and move leases by hand
     Lease(lease::Lease),
+    /// Print a script that completes commands and options in a shell
+    Completions(completions::Completions),
     /// Print the reference of every command as Markdown
     #[command(hide = true)]
     Reference(reference::Reference),

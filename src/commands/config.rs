@@ -7,10 +7,18 @@ use crate::settings;
 use crate::ui::{Output, view};
 
 #[derive(Args)]
-pub struct Config {}
+pub struct Config {
+    /// Print the JSON Schema of shiftwork.toml instead
+    #[arg(long)]
+    schema: bool,
+}
 
 impl Config {
     pub fn run(self, context: &Context) -> Result<Output> {
+        if self.schema {
+            let schema = shiftwork_core::Config::schema();
+            return Ok(Output::new(format!("{schema:#}"), schema));
+        }
         let found = settings::load(context, &context.repo()?, vec![])?;
         let settings = found.loaded.settings();
         let lines = settings.iter().map(|setting| match setting.value.is_null() {

@@ -2,6 +2,7 @@
 
 pub mod add;
 pub mod board;
+pub mod completions;
 pub mod config;
 pub mod demo;
 pub mod discovery;

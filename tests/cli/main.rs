@@ -8,6 +8,7 @@ mod discovery;
 mod gitea;
 mod github;
 mod guard;
+mod install;
 mod jira;
 mod leases;
 mod life_cycle;

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use shiftwork_lease::ItemId;
 
@@ -43,7 +44,7 @@ impl fmt::Display for PrdRole {
 }
 
 /// What a source calls each role: a label, a status, or the id of a parent page. An empty name is unset.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct PrdNames {
     pub draft: String,

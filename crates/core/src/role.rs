@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -61,7 +62,7 @@ impl fmt::Display for Role {
 pub const PRODUCTION: &str = "production";
 
 /// The `done` role: one name, or one for each environment.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a name, or a table of names by environment")]
 pub enum Done {
     One(String),
@@ -120,7 +121,7 @@ pub fn same_login(a: &str, b: &str) -> bool {
     same_name(a.trim_end_matches("[bot]"), b.trim_end_matches("[bot]"))
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct RoleNames {
     pub ready: String,

@@ -1,10 +1,12 @@
 //! Durations as people write them.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
 
 use jiff::{SignedDuration, SpanRelativeTo};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -47,6 +49,19 @@ impl fmt::Display for Span {
 impl From<Span> for String {
     fn from(span: Span) -> Self {
         span.to_string()
+    }
+}
+
+impl JsonSchema for Span {
+    fn schema_name() -> Cow<'static, str> {
+        "Span".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "description": "A duration, such as 30s, 90m, 24h, 2d or 0.",
+            "anyOf": [{"type": "string", "pattern": "^ *0 *$|[0-9] *[A-Za-z:]"}, {"const": 0}],
+        })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -9,7 +10,7 @@ use crate::prd::PrdNames;
 use crate::role::{Done, RoleNames};
 
 /// GitHub or Gitea.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct HubConfig {
     pub api_url: Option<String>,
@@ -21,14 +22,14 @@ pub struct HubConfig {
     pub labels: Labels,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Labels {
     pub build: RoleNames,
     pub prd: PrdNames,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct AtlassianConfig {
     pub site: Option<String>,
@@ -38,7 +39,7 @@ pub struct AtlassianConfig {
     pub token_command: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct JiraConfig {
     pub api_url: Option<String>,
@@ -64,7 +65,7 @@ impl Default for JiraConfig {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct LinearConfig {
     pub api_url: Option<String>,
@@ -92,7 +93,7 @@ impl Default for LinearConfig {
 }
 
 /// Setting any of these makes Linear's own states the roles.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LinearWorkflow {
     pub ready: Option<String>,
     pub claimed: Option<String>,
@@ -121,7 +122,7 @@ impl LinearConfig {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct NotionConfig {
     pub api_url: Option<String>,
@@ -138,7 +139,7 @@ impl Default for NotionConfig {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ConfluenceConfig {
     pub api_url: Option<String>,
