@@ -116,6 +116,15 @@ commands! {
     ExploratoryQa(discovery::ExploratoryQa),
     /// Create the labels that GitHub or Gitea lacks
     SetupGithub(labels::SetupGithub),
+    /// Install the scheduled jobs that work the queues unattended, or update them
+    SetupAutomations(automations::Setup),
+    /// Remove this project's scheduled jobs
+    TearDownAutomations(automations::TearDown),
+    /// Show whether each scheduled job is missing, drifted, overdue, failing or well
+    AutomationStatus(automations::Status),
+    /// Run one scheduled job, and record how it went
+    #[command(hide = true)]
+    Scheduled(automations::Scheduled),
     /// Read and move leases by hand
     Lease(lease::Lease),
     /// Print a script that completes commands and options in a shell

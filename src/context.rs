@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 
 use shiftwork_core::config::Layer;
 use shiftwork_core::{Error, Result};
@@ -21,6 +21,7 @@ pub struct Context {
     pub variables: BTreeMap<String, String>,
     pub shutdown: Arc<AtomicBool>,
     assignments: Vec<String>,
+    signals: OnceLock<Result<()>>,
 }
 
 impl Context {
@@ -38,6 +39,7 @@ impl Context {
             variables,
             shutdown: Arc::default(),
             assignments: global.set,
+            signals: OnceLock::new(),
         }
     }
 
@@ -66,7 +68,9 @@ impl Context {
                 .into_iter()
                 .try_for_each(|signal| signal_hook::flag::register(signal, self.shutdown.clone()).map(drop))
         };
-        register().map_err(|error| Error::failed(format!("cannot handle signals: {error}")))
+        // Registered twice, the first Ctrl-C would count as the second.
+        let once = || register().map_err(|error| Error::failed(format!("cannot handle signals: {error}")));
+        self.signals.get_or_init(once).clone()
     }
 
     /// Leads a sentence that says what was done, or in a dry run what would be.

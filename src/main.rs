@@ -1,5 +1,6 @@
 //! The `shiftwork` binary: commands, output, and the wiring of the engine to its adapters.
 
+mod automation;
 mod board;
 mod cli;
 mod commands;

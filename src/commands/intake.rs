@@ -7,13 +7,13 @@ use shiftwork_core::prd::PrdRole;
 use shiftwork_core::queue::{self, IntakeMode, Queue};
 use shiftwork_core::text::{one_line, plural};
 use shiftwork_core::{Error, Result, wording};
-use shiftwork_engine::{Entry, Queues};
+use shiftwork_engine::{Entry, Mode, Queues, RunReport};
 
 use super::{Target, argument};
 use crate::context::Context;
 use crate::project::Project;
-use crate::settings;
 use crate::ui::Output;
+use crate::{daemon, settings};
 
 #[derive(Args)]
 struct Source {
@@ -61,6 +61,9 @@ fn has_prd_labels(project: &Project<'_>) -> Result<bool> {
 pub struct Intake {
     #[command(flatten)]
     source: Source,
+    /// First answer and close out open pull requests, and continue work whose holder is gone
+    #[arg(long)]
+    tend: bool,
 }
 
 impl Intake {
@@ -70,7 +73,16 @@ impl Intake {
                 .hint("Pass intake_mode=build or intake_mode=prd."));
         }
         let (project, queues) = self.source.open(context, vec![])?;
-        let report = if queues.prds { project.engine_for_prd_intake() } else { project.engine() }?.intake(queues)?;
+        if self.tend && queues.prds {
+            return Err(Error::misconfigured("PRDs have no pull requests to tend").hint("Pass intake_mode=build."));
+        }
+        let engine = if queues.prds { project.engine_for_prd_intake() } else { project.engine() }?;
+        let tended = if self.tend { engine.run(Mode::Tend)? } else { RunReport::default() };
+        let mut report = engine.intake(queues)?;
+        report.errors.extend(tended.errors.iter().cloned());
+        if self.tend && !context.dry_run {
+            daemon::prune(&project.repo, &engine);
+        }
         project.warn_of_unpushed();
         report.errors.iter().for_each(|entry| context.ui.warn(&wording::about(&entry.id, &entry.reason)));
         let summary = match &report.started {
@@ -82,13 +94,19 @@ impl Intake {
                 if queues.prds { " PRDs" } else { "" }
             ),
         };
-        let lines = [section("Shipped", &report.shipped), section("Passed over", &report.skipped)]
-            .into_iter()
-            .flatten()
-            .chain([summary]);
-        Ok(Output::lines(lines, json!(report))
+        let lines = [
+            section("Tended", &tended.steps),
+            section("Shipped", &report.shipped),
+            section("Passed over", &report.skipped),
+        ]
+        .into_iter()
+        .flatten()
+        .chain([summary]);
+        let mut json = json!(report);
+        json["tended"] = json!(tended.steps);
+        Ok(Output::lines(lines, json)
             .with_marker(report.marker.as_ref())
-            .failing_if(report.failed && report.started.is_none()))
+            .failing_if((report.failed && report.started.is_none()) || !tended.errors.is_empty()))
     }
 }
 

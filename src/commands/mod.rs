@@ -1,6 +1,7 @@
 //! One file for each command, or for a few that belong together.
 
 pub mod add;
+pub mod automations;
 pub mod board;
 pub mod completions;
 pub mod config;

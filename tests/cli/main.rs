@@ -1,10 +1,12 @@
 //! Shiftwork through its binary.
 
+mod automations;
 mod backlog;
 mod bad_input;
 mod board;
 mod daemon;
 mod discovery;
+mod fleet;
 mod gitea;
 mod github;
 mod guard;
@@ -14,6 +16,7 @@ mod leases;
 mod life_cycle;
 mod limits;
 mod linear;
+mod plugin;
 mod prds;
 mod promises;
 mod queue_scenarios;

@@ -2,6 +2,7 @@
 
 mod bench;
 mod interop_binary;
+mod interop_plugin;
 mod interop_port;
 mod interop_sandbox;
 

@@ -13,6 +13,7 @@ const CODEX: &str = "@openai/codex@0.177.3";
 const EMULATE: &str = "emulate@0.12.2";
 const GITEA: &str = "gitea=1.25.5";
 const NODE: &str = "nodejs=24";
+const FLEET: [&str; 4] = ["actionlint=1.7.12", "etcd=3.4.16", "kubernetes-client=1.34.3", "kubernetes-server=1.34.3"];
 
 /// Other people's data, which the repository does not hold. Each variable names a folder.
 const DATA: [(&str, &str); 2] =
@@ -100,18 +101,22 @@ fn interop(filters: &[String]) -> Result {
                 .args(packages))
         })
     };
-    let conda = install(&tools, &[GITEA, NODE], |dir| {
-        run(Command::new("micromamba")
-            .args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
-            .arg(dir)
-            .args([GITEA, NODE]))
-    })?;
+    let micromamba = |packages: &[&str]| {
+        install(&tools, packages, |dir| {
+            run(Command::new("micromamba")
+                .args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
+                .arg(dir)
+                .args(packages))
+        })
+    };
+    let conda = micromamba(&[GITEA, NODE])?;
     let mut tests = cargo();
     tests.args(["test", "--workspace", "--tests", "--no-fail-fast", "--", "--ignored"]).args(filters);
     tests.env("SHIFTWORK_AGENT_BIN", npm(&[CLAUDE, CODEX], &[])?.join("node_modules/.bin"));
     tests.env("SHIFTWORK_EMULATE", npm(&[EMULATE], &["--ignore-scripts"])?.join("node_modules/emulate/dist/index.js"));
     tests.env("SHIFTWORK_BACKLOG", npm(&[BACKLOG], &[])?.join("node_modules/.bin/backlog"));
     tests.env("SHIFTWORK_GITEA", conda.join("bin/gitea")).env("SHIFTWORK_NODE", conda.join("bin/node"));
+    tests.env("SHIFTWORK_FLEET_BIN", micromamba(&FLEET)?.join("bin"));
     for (variable, needing) in DATA.into_iter().filter(|(variable, _)| env::var_os(variable).is_none()) {
         eprintln!("SKIPPED: the tests named {needing}, because {variable} is not set");
         tests.args(["--skip", needing]);

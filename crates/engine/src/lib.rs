@@ -1,5 +1,6 @@
 //! The procedures: what Shiftwork does once the rules have said what is due. They reach the world through ports only.
 
+pub mod automation;
 mod cycles;
 mod fleet;
 mod notify;

@@ -10,6 +10,7 @@ mod workspace;
 mod worktree;
 
 pub use command::{AMBIENT_VARIABLES, Git};
+pub use lock::FileLock;
 pub use objects::{Author, TreeEntry};
 pub use probe::Signing;
 pub use repo::Repo;

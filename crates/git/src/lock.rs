@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use shiftwork_core::{Error, Result};
 
-pub(crate) struct FileLock(File);
+pub struct FileLock(File);
 
 impl FileLock {
     /// `None` if it is still taken after `patience`.

@@ -11,6 +11,10 @@ use crate::text::roughly;
 
 /// How late a scheduler may be, on top of one missed turn.
 const SLACK: Duration = Duration::from_mins(10);
+/// How often a job that runs elsewhere says that nothing has changed.
+const SIGN_OF_LIFE: Duration = Duration::from_hours(24);
+/// A run that takes longer keeps too many of its later turns from starting.
+const LONGEST_RUN: Duration = Duration::from_hours(12);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -30,6 +34,17 @@ pub struct LastRun {
     pub ended_at: Option<Timestamp>,
     pub outcome: Ending,
     pub summary: String,
+}
+
+impl LastRun {
+    fn at(&self) -> Timestamp {
+        self.ended_at.unwrap_or(self.started_at)
+    }
+
+    /// Whether it is worth a push, when `earlier` is on the remote.
+    pub fn is_news_after(&self, earlier: &Self) -> bool {
+        self.outcome != earlier.outcome || age(earlier.at(), self.at()) >= SIGN_OF_LIFE
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -56,35 +71,93 @@ impl Health {
     }
 }
 
-/// With the reason. `wanted` is the text that setup would write today.
-pub fn health(
-    cadence: Cadence,
-    wanted: &str,
-    installed: Option<&Installed>,
-    last: Option<&LastRun>,
-    now: Timestamp,
-) -> (Health, String) {
-    let Some(installed) = installed else { return (Health::Missing, "it is not installed".into()) };
-    if installed.text != wanted {
-        return (Health::Drifted, format!("{} is not what setup would write today", installed.place));
-    } else if !installed.enabled {
-        return (Health::Drifted, "it is installed, but switched off".into());
+/// What can be seen of one job.
+pub struct Sighting<'a> {
+    pub cadence: Cadence,
+    /// The text that setup would write today.
+    pub wanted: &'a str,
+    pub installed: Option<&'a Installed>,
+    pub last: Option<&'a LastRun>,
+    /// `last` is from the remote, and later runs that ended alike are not told.
+    pub published: bool,
+}
+
+impl Sighting<'_> {
+    /// With the reason.
+    pub fn health(&self, now: Timestamp) -> (Health, String) {
+        let Some(installed) = self.installed else { return (Health::Missing, "it is not installed".into()) };
+        if installed.text != self.wanted {
+            return (Health::Drifted, "it is not what setup would write today".into());
+        } else if !installed.enabled {
+            return (Health::Drifted, "it is installed, but switched off".into());
+        }
+        let (ran, period) = (self.last.map(LastRun::at), self.cadence.period());
+        let untold = if self.published && ran.is_some() { SIGN_OF_LIFE } else { Duration::ZERO };
+        let quiet = ran.max(installed.since).map(|at| age(at, now));
+        let late = quiet.filter(|quiet| *quiet > untold + period.unwrap_or_default() * 2 + SLACK);
+        let since_run = ran.map(|at| age(at, now)).unwrap_or_default();
+        let ago = roughly(since_run);
+        let told = format!("{ago} ago: {}", self.last.map_or("", |last| &last.summary));
+        match (self.last.map(|last| last.outcome), late) {
+            (Some(Ending::Failed), _) => (Health::Failing, told),
+            (Some(Ending::Running), _) if period.is_some() && since_run > LONGEST_RUN => {
+                (Health::Overdue, format!("a run began {ago} ago, and has not ended"))
+            }
+            (Some(Ending::Running), _) if !self.published => (Health::Running, format!("started {ago} ago")),
+            (_, Some(quiet)) => {
+                let cadence = self.cadence.in_words();
+                (Health::Overdue, format!("it should run {cadence}, and has not for {}", roughly(quiet)))
+            }
+            (None, None) => (Health::Waiting, "it has not run yet".into()),
+            (Some(Ending::Running), None) => (Health::Running, format!("last seen {ago} ago")),
+            (Some(_), None) if period.is_none() => (Health::Waiting, format!("it stopped {ago} ago")),
+            (Some(Ending::Worked), None) => (Health::Working, told),
+            (Some(_), None) => (Health::Idle, told),
+        }
     }
-    let age = |at: Timestamp| Duration::try_from(now.duration_since(at)).unwrap_or_default();
-    let ran = last.map(|last| last.ended_at.unwrap_or(last.started_at));
-    let quiet = ran.max(installed.since).map(age);
-    let late = quiet.filter(|quiet| *quiet > cadence.period().unwrap_or_default() * 2 + SLACK);
-    let told = |last: &LastRun| format!("{} ago: {}", roughly(ran.map(age).unwrap_or_default()), last.summary);
-    match (last, late) {
-        (Some(last), _) if last.outcome == Ending::Running => {
-            (Health::Running, format!("started {} ago", roughly(age(last.started_at))))
+}
+
+fn age(at: Timestamp, now: Timestamp) -> Duration {
+    now.duration_since(at).try_into().unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const NOW: Timestamp = Timestamp::constant(1_000_000_000, 0);
+
+    fn run(outcome: Ending, minutes_ago: u64) -> LastRun {
+        let started_at = NOW - Duration::from_mins(minutes_ago);
+        LastRun { started_at, ended_at: None, outcome, summary: String::new() }
+    }
+
+    #[test]
+    fn silence_is_overdue_only_past_what_the_cadence_and_the_publishing_explain() {
+        let (ticks, always, day) = (Cadence::TenMinutes, Cadence::Always, 24 * 60);
+        let installed = Installed { text: String::new(), place: String::new(), enabled: true, since: None };
+        for (cadence, published, outcome, minutes_ago, expected) in [
+            (ticks, false, Ending::Idle, 30, Health::Idle),
+            (ticks, false, Ending::Idle, 31, Health::Overdue),
+            (ticks, false, Ending::Running, 90, Health::Running),
+            (ticks, false, Ending::Running, day, Health::Overdue),
+            (ticks, true, Ending::Idle, day + 30, Health::Idle),
+            (ticks, true, Ending::Idle, day + 31, Health::Overdue),
+            (always, false, Ending::Running, 9 * day, Health::Running),
+            (always, false, Ending::Idle, 1, Health::Waiting),
+            (always, true, Ending::Running, day, Health::Running),
+            (always, true, Ending::Running, 2 * day, Health::Overdue),
+        ] {
+            let last = run(outcome, minutes_ago);
+            let sighting = Sighting { cadence, wanted: "", installed: Some(&installed), last: Some(&last), published };
+            assert_eq!(sighting.health(NOW).0, expected, "{cadence:?} {published} {outcome:?} {minutes_ago}");
         }
-        (Some(last), _) if last.outcome == Ending::Failed => (Health::Failing, told(last)),
-        (_, Some(quiet)) => {
-            (Health::Overdue, format!("it should run {}, and has not for {}", cadence.in_words(), roughly(quiet)))
-        }
-        (None, None) => (Health::Waiting, "it has not run yet".into()),
-        (Some(last), None) if last.outcome == Ending::Worked => (Health::Working, told(last)),
-        (Some(last), None) => (Health::Idle, told(last)),
+    }
+
+    #[test]
+    fn a_run_that_ends_like_the_last_is_news_once_a_day() {
+        assert!(!run(Ending::Idle, 0).is_news_after(&run(Ending::Idle, 24 * 60 - 1)));
+        assert!(run(Ending::Idle, 0).is_news_after(&run(Ending::Idle, 24 * 60)));
+        assert!(run(Ending::Failed, 0).is_news_after(&run(Ending::Idle, 1)));
     }
 }

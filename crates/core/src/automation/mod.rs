@@ -1,6 +1,8 @@
 //! The jobs that a scheduler runs: what they are, which entries are ours, and how each is doing.
 
+mod change;
 mod credentials;
+mod environment;
 mod health;
 mod names;
 mod plan;
@@ -8,10 +10,12 @@ mod plan;
 use std::str::FromStr;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+pub use change::Change;
 pub use credentials::{Credential, credentials};
-pub use health::{Ending, Health, LastRun, health};
+pub use environment::{SSH_AGENT, Variables, variables_to_save};
+pub use health::{Ending, Health, LastRun, Sighting};
 pub use names::Names;
 pub use plan::{Automation, Options, Plan, Site, Skipped, THEN};
 
@@ -38,6 +42,11 @@ impl SchedulerKind {
     /// Its jobs run on other machines, so their outcomes are kept on the remote.
     pub fn runs_elsewhere(self) -> bool {
         matches!(self, Self::GithubActions | Self::Kubernetes | Self::Claude)
+    }
+
+    /// A scheduler of the operating system.
+    pub fn is_native(self) -> bool {
+        matches!(self, Self::Systemd | Self::Launchd | Self::Cron)
     }
 
     /// An agent's own scheduler, which Shiftwork can neither read nor write.
@@ -107,7 +116,7 @@ fn named<T: Copy>(all: &[T], name: fn(T) -> &'static str, text: &str) -> Result<
     all.iter().copied().find(|one| name(*one).eq_ignore_ascii_case(text)).ok_or_else(expected)
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cadence {
     TenMinutes,
     Hourly {

@@ -1,6 +1,7 @@
 //! What a project's entries are called, and how to know that one is ours.
 
 use super::{Options, Routine};
+use crate::Config;
 use crate::remote::Hosted;
 use crate::text::fingerprint;
 
@@ -17,10 +18,12 @@ pub struct Names {
 }
 
 impl Names {
-    /// `address` is the remote's. One that is a path has no owner, so a digest of the path stands in.
-    pub fn new(address: &str, repository: &str) -> Self {
-        match Hosted::parse(address) {
-            Some(Hosted { owner, name, .. }) => {
+    /// `address` is the remote's. If it is a path and the config names no owner, a digest of the path stands in.
+    pub fn new(address: &str, repository: &str, config: &Config) -> Self {
+        let configured =
+            || [&config.github, &config.gitea].into_iter().find_map(|hub| hub.org.clone().zip(hub.repo.clone()));
+        match Hosted::parse(address).map(|hosted| (hosted.owner, hosted.name)).or_else(configured) {
+            Some((owner, name)) => {
                 let id = fingerprint([owner.to_lowercase(), name.to_lowercase()]);
                 Self { project: slug(&format!("{owner}-{name}")).unwrap_or_else(|| id.clone()), id }
             }
@@ -38,6 +41,11 @@ impl Names {
     /// For what a scheduler's entries have in common, such as the image that they run in.
     pub fn shared(&self) -> String {
         format!("{PREFIX}-{}-shared", self.project)
+    }
+
+    /// For the folder of the jobs' variables, outcomes and logs.
+    pub fn folder(&self) -> String {
+        format!("{}-{}", self.project, &self.id[..6])
     }
 
     /// Every name that setup may have used.
@@ -77,18 +85,22 @@ fn slug(text: &str) -> Option<String> {
 mod tests {
     use super::*;
 
+    fn named(address: &str) -> Names {
+        Names::new(address, "web", &Config::default())
+    }
+
     #[test]
     fn a_name_includes_the_owner_however_the_remote_is_spelled() {
-        let names = Names::new("git@github.com:Acme/web.git", "web");
-        assert_eq!(names, Names::new("https://github.com/acme/web", "other"));
+        let names = named("git@github.com:Acme/web.git");
+        assert_eq!(names, named("https://github.com/acme/web"));
         assert_eq!(names.of(Routine::IntakePrd), "lisa-auto-acme-web-intake-prd");
-        assert_ne!(Names::new("/srv/a/web.git", "web").project, Names::new("/srv/b/web.git", "web").project);
+        assert_ne!(named("/srv/a/web.git").project, named("/srv/b/web.git").project);
     }
 
     #[test]
     fn a_project_whose_names_are_the_same_is_told_apart_by_its_stamp() {
         let [ours, theirs] =
-            ["acme/web-admin", "acme-web/admin"].map(|path| Names::new(&format!("https://github.com/{path}"), ""));
+            ["acme/web-admin", "acme-web/admin"].map(|path| named(&format!("https://github.com/{path}")));
         let options = Options { auto_start_prds: true, workers: 3, ..Options::default() };
         let text = format!("<!-- {} -->\nrest", ours.stamp(options));
         assert_eq!(ours.all(), theirs.all());

@@ -1,14 +1,19 @@
 use jiff::Timestamp;
 
 use crate::Result;
-use crate::automation::Plan;
+use crate::automation::{Names, Plan};
 
 /// Keeps named entries that start jobs. Which of them are ours, and what is to change, is decided in
 /// [`crate::automation`].
 pub trait Scheduler {
+    /// Fails if this machine does not have it.
+    fn preflight(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// One entry for each automation of the plan, under its name, and perhaps one under
-    /// [`Names::shared`](crate::automation::Names::shared) for what they have in common. Each holds
-    /// [`Plan::stamp`] on a line of its own, inside a comment. The same plan gives the same text.
+    /// [`Names::shared`] for what they have in common. Each holds
+    /// [`Plan::stamp`] at the end of a line. The same plan gives the same text.
     fn render(&self, plan: &Plan) -> Result<Vec<Entry>>;
 
     /// What is there under exactly this name, whoever wrote it.
@@ -23,6 +28,11 @@ pub trait Scheduler {
     /// What the user must still do or know, a sentence each.
     fn advice(&self, _plan: &Plan) -> Vec<String> {
         vec![]
+    }
+
+    /// The same, after a tear-down that removed something.
+    fn parting_advice(&self, _names: &Names) -> Option<String> {
+        None
     }
 }
 

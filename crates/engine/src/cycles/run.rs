@@ -14,7 +14,7 @@ use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Fleet, Hold, Start, Step, Verdict, Wait, select};
 use shiftwork_core::{Error, ErrorKind, Result, wording};
-use shiftwork_lease::{ItemId, Standing, Subject};
+use shiftwork_lease::{ItemId, Phase, Standing, Subject};
 
 use super::Entry;
 use crate::{Engine, Outcome, Progress};
@@ -28,6 +28,8 @@ const MISSES: u32 = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
+    /// One tick over the items that are in flight: those with a lease that is not blocked.
+    Tend,
     Once,
     UntilIdle,
     Continuous,
@@ -88,7 +90,7 @@ impl Engine {
         if mode == Mode::Continuous && !self.settings.dry_run {
             self.ports.agent.preflight(Job::Implement)?;
         }
-        let mode = if self.settings.dry_run { Mode::Once } else { mode };
+        let mode = if self.settings.dry_run && mode != Mode::Tend { Mode::Once } else { mode };
         let (running, setbacks, said, report, bell) = Default::default();
         let mut shift = Shift {
             engine: self,
@@ -137,7 +139,7 @@ impl<'e> Shift<'e> {
             }
             let worth_waiting = self.settling && now < busy_at + config.review.quiet.0 + SETTLING_SLACK;
             match self.mode {
-                Mode::Once => break,
+                Mode::Tend | Mode::Once => break,
                 Mode::UntilIdle if self.running.is_empty() && !worth_waiting => break,
                 _ => self.wait(
                     if worth_waiting { pause.min(SETTLING_POLL.max(config.review.quiet.0 / 8)) } else { pause },
@@ -153,7 +155,12 @@ impl<'e> Shift<'e> {
         let mut survey = engine.look()?;
         survey.preflight()?;
         let (mut candidates, mut problems) = survey.candidates(&Role::WORKING)?;
-        survey.add_prds(&PrdRole::WORKING, &mut candidates, &mut problems);
+        if self.mode == Mode::Tend {
+            candidates.retain(|candidate| candidate.facts.phase().is_some_and(|phase| phase != Phase::Blocked));
+            problems.clear();
+        } else {
+            survey.add_prds(&PrdRole::WORKING, &mut candidates, &mut problems);
+        }
         let mut fleet = engine.fleet()?;
         // A job that has not claimed its item yet does not show in the leases.
         let unclaimed = |(_, subject): &Key| {

@@ -1,0 +1,184 @@
+//! What a scheduler starts. It gives a job its variables and its log, runs its commands, and records how they went.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering;
+use std::thread;
+use std::time::Duration;
+
+use clap::{Args, CommandFactory, Parser};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use shiftwork_core::automation::{Cadence, Ending, LastRun, Routine, SSH_AGENT, THEN};
+use shiftwork_core::text::one_line;
+use shiftwork_core::{Error, Result};
+
+use crate::automation::{State, program};
+use crate::cli::Cli;
+use crate::context::Context;
+use crate::options;
+use crate::ui::{Output, view};
+
+const MAX_SUMMARY_CHARS: usize = 500;
+/// A service that has lasted this long counts as up, and is asked this often whether that is news.
+const SERVICE_GLANCE: Duration = Duration::from_mins(5);
+
+#[derive(Args)]
+pub struct Scheduled {
+    job: Routine,
+    /// The folder of the job's variables, outcome and log
+    #[arg(long, value_name = "DIR", required_unless_present = "publish")]
+    state: Option<PathBuf>,
+    /// Keep the outcome on the remote instead
+    #[arg(long, conflicts_with = "state")]
+    publish: bool,
+    /// The variables and the log are in place
+    #[arg(long)]
+    prepared: bool,
+    /// Commands, with `then` between them
+    #[arg(last = true, required = true)]
+    words: Vec<String>,
+}
+
+/// What a command came to.
+struct Turn {
+    ending: Ending,
+    summary: String,
+    text: String,
+}
+
+impl Scheduled {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        if context.dry_run {
+            return Err(Error::misconfigured("a scheduled job has no dry run").hint("Give --dry-run to its command."));
+        }
+        match &self.state {
+            Some(dir) => self.run_here(context, &State::new(dir.clone())),
+            None => self.run_elsewhere(context),
+        }
+    }
+
+    fn run_here(&self, context: &Context, state: &State) -> Result<Output> {
+        let unprepared = (!self.prepared).then(|| self.start_again(context, state));
+        let Some(_lock) = state.lock(self.job)? else {
+            return Ok(Output::new("Its last run has not ended, so this turn is left out.", json!({})));
+        };
+        let begun = begun();
+        state.record(self.job, &begun)?;
+        context.ui.remark(&format!("== {}", view::local_time(begun.started_at)));
+        let turns = unprepared.map_or_else(|| self.turns(context), |error| vec![Turn::from(Err(error))]);
+        let (run, output) = conclude(context, begun, &turns);
+        context.ui.remark(&output.text);
+        state.record(self.job, &run)?;
+        Ok(output)
+    }
+
+    /// Becomes the same command with the saved variables, and with stderr in the log. It returns only if that fails.
+    fn start_again(&self, context: &Context, state: &State) -> Error {
+        let command = || {
+            let gone =
+                || Error::misconfigured("the job's variables are gone").hint("Run `shiftwork setup-automations`.");
+            let mut variables = state.variables()?.ok_or_else(gone)?;
+            variables.retain(|name, _| name != SSH_AGENT || !context.variables.contains_key(name));
+            let mut command = std::process::Command::new(program()?);
+            command.args(["scheduled", self.job.as_str(), "--prepared", "--state"]).arg(state.dir()).arg("--");
+            command.args(&self.words).current_dir(&context.dir).envs(variables).stderr(state.open_log(self.job)?);
+            Ok(command)
+        };
+        command().map_or_else(
+            |error| error,
+            |mut command| {
+                Error::failed(format!("cannot start in {}: {}", context.dir.display(), command.exec()))
+                    .hint("If the project has moved, run `shiftwork setup-automations` in its new place.")
+            },
+        )
+    }
+
+    fn run_elsewhere(&self, context: &Context) -> Result<Output> {
+        let (job, engine) = (self.job, context.project()?.engine()?);
+        if job == Routine::Service {
+            let engine = context.project()?.engine()?;
+            thread::spawn(move || {
+                loop {
+                    thread::sleep(SERVICE_GLANCE);
+                    // The service itself reports an outage.
+                    let _ = engine.publish(job, &begun());
+                }
+            });
+        }
+        let (run, output) = conclude(context, begun(), &self.turns(context));
+        // One worker that stops says nothing of the others.
+        if (job != Routine::Service || run.outcome == Ending::Failed)
+            && let Err(error) = engine.publish(job, &run)
+        {
+            context.ui.warn(&format!("automation-status will not know of this run: {error}"));
+        }
+        Ok(output)
+    }
+
+    /// A command that fails does not keep the next from running.
+    fn turns(&self, context: &Context) -> Vec<Turn> {
+        if matches!(self.job.cadence(), Cadence::Daily { .. }) {
+            match context.project().and_then(|project| project.engine()?.claim_today(self.job)) {
+                Ok(true) => {}
+                Ok(false) => return vec![Turn::plain(Ending::Skipped, "It has run today already.".into())],
+                Err(error) => return vec![Turn::from(Err(error))],
+            }
+        }
+        let run = |words: &[String]| {
+            let args = ["shiftwork".into()].into_iter().chain(words.iter().map(OsString::from)).collect();
+            let cli = Cli::try_parse_from(options::respell(Cli::command(), args)?).map_err(|error| {
+                Error::misconfigured(one_line(&error.to_string(), 200)).hint("Run `shiftwork setup-automations`.")
+            })?;
+            cli.command.run(context)
+        };
+        let commands = self.words.split(|word| word == THEN).take_while(|_| !context.shutdown.load(Ordering::Relaxed));
+        commands.map(|words| Turn::from(run(words))).collect()
+    }
+}
+
+fn begun() -> LastRun {
+    LastRun { started_at: Timestamp::now(), ended_at: None, outcome: Ending::Running, summary: String::new() }
+}
+
+/// The turn that says most stands for the run.
+fn conclude(context: &Context, begun: LastRun, turns: &[Turn]) -> (LastRun, Output) {
+    let first = |ending| turns.iter().find(|turn| turn.ending == ending);
+    let telling = first(Ending::Failed).or(first(Ending::Worked)).or(turns.first());
+    let (outcome, summary) = telling.map_or((Ending::Skipped, ""), |turn| (turn.ending, &turn.summary));
+    let summary = one_line(&context.ui.secrets.redact(summary), MAX_SUMMARY_CHARS);
+    let run = LastRun { ended_at: Some(Timestamp::now()), outcome, summary, ..begun };
+    let output = Output::lines(turns.iter().map(|turn| turn.text.clone()), json!(run));
+    (run, output.failing_if(outcome == Ending::Failed))
+}
+
+impl Turn {
+    fn plain(ending: Ending, text: String) -> Self {
+        Self { ending, summary: text.clone(), text }
+    }
+}
+
+impl From<Result<Output>> for Turn {
+    fn from(result: Result<Output>) -> Self {
+        let Output { text, json, exit } = match result {
+            Ok(output) => output,
+            Err(error) if error.marker().is_some() => return Self::plain(Ending::Skipped, error.message),
+            Err(error) => return Self::plain(Ending::Failed, format!("error: {error}")),
+        };
+        // A report's field holds one entry, or a list of them.
+        let first = |field: &&str| Some(json[field].get(0).unwrap_or(&json[field])).filter(|entry| entry.is_object());
+        let said = |entry: &Value| {
+            let text = |field: &str| entry[field].as_str();
+            format!("{}: {}", text("id").unwrap_or_default(), text("reason").or(text("title")).unwrap_or_default())
+        };
+        let last_line = text.lines().next_back().unwrap_or_default();
+        let done = ["started", "tended", "shipped", "repair", "filed"].iter().find_map(first);
+        let (ending, summary) = match (done, ["errors", "skipped"].iter().find_map(first).map(said)) {
+            (_, trouble) if exit != 0 => (Ending::Failed, trouble.unwrap_or_else(|| last_line.into())),
+            (Some(done), _) => (Ending::Worked, said(done)),
+            (None, trouble) => (Ending::Idle, format!("{last_line} {}", trouble.unwrap_or_default())),
+        };
+        Self { ending, summary, text }
+    }
+}

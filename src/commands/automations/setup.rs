@@ -1,0 +1,192 @@
+use clap::Args;
+use serde_json::{Value, json};
+use shiftwork_core::automation::{Automation, Change, Options, Plan, Variables, variables_to_save};
+use shiftwork_core::config::TrackerKind;
+use shiftwork_core::job::Job;
+use shiftwork_core::ports::Agent;
+use shiftwork_core::{Error, Result};
+use shiftwork_engine::automation::reconcile;
+
+use super::{Changes, Choice, hand_over, host, noted};
+use crate::automation::Host;
+use crate::context::Context;
+use crate::daemon::config_files;
+use crate::project::Project;
+use crate::ui::Output;
+
+#[derive(Args)]
+pub struct Setup {
+    /// Mark the PRDs of the daily ideation ready, and not drafts
+    #[arg(long)]
+    auto_start_prds: bool,
+    /// Mark the findings of the daily exploration ready, and not drafts
+    #[arg(long)]
+    auto_start_tickets: bool,
+    #[command(flatten)]
+    choice: Choice,
+    /// Install one supervised `run` in place of the five jobs
+    #[arg(long)]
+    service: bool,
+    /// How many machines take tickets at once, on github-actions and kubernetes
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=100))]
+    workers: u32,
+}
+
+impl Setup {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let Self { auto_start_prds, auto_start_tickets, choice, service, workers } = self;
+        let project = context.project()?;
+        check_queues(context, &project)?;
+        let host = host(context, &project)?;
+        let kind = choice.scheduler.map_or_else(|| host.native(), Ok)?;
+        let plan = host.plan(kind, Options { auto_start_prds, auto_start_tickets, service, workers })?;
+        let scheduler = host.scheduler(kind);
+        let entries = scheduler.render(&plan)?;
+        let mut notes = Vec::from_iter(hand_over(kind, "setup-automations"));
+        match scheduler.preflight() {
+            Err(error) if context.dry_run => notes.push(format!("Setup would stop: {error}")),
+            checked => checked?,
+        }
+
+        let _lock = (!context.dry_run).then(|| host.state.lock_setup()).transpose()?;
+        let (mut variables, mut are_new) = (None, false);
+        if !kind.runs_elsewhere() {
+            let before = host.state.variables()?.unwrap_or_default();
+            let after = variables.insert(variables_to_save(project.config(), &context.variables, before.clone()));
+            are_new = *after != before;
+            notes.extend(gaps(&project, &plan, after));
+            if !context.dry_run {
+                host.state.save_variables(after)?;
+            }
+        }
+        let mut changes = Changes(reconcile(&*scheduler, &host.names, &entries, context.dry_run));
+        // A service reads its variables when it starts.
+        for (name, change) in
+            changes.0.iter_mut().filter(|(_, change)| service && are_new && *change == Ok(Change::Unchanged))
+        {
+            let mut restarted = entries.iter().filter(|entry| entry.name == *name && !context.dry_run);
+            *change = restarted.try_for_each(|entry| scheduler.put(entry)).map(|()| Change::Updated);
+        }
+        notes.extend([scheduler.advice(&plan), host.others(kind)].concat());
+
+        let report = Report { context, host: &host, plan: &plan, changes, variables, notes };
+        let incomplete = entries.iter().any(|entry| report.changes.of(&entry.name) == Some(Change::Left));
+        let failed = incomplete || report.changes.errors().next().is_some();
+        let mut json = report.json();
+        json["entries"] = entries.iter().map(|entry| json!({"name": entry.name, "text": entry.text})).collect();
+        Ok(Output::lines(report.lines(), json).failing_if(failed))
+    }
+}
+
+/// Only what needs no network: jobs are often set up for a machine other than this one.
+fn check_queues(context: &Context, project: &Project<'_>) -> Result<()> {
+    let (config, root) = (project.config(), project.repo.root());
+    let is_configured = config_files(&project.repo).iter().any(Option::is_some) || config.source.is_some();
+    if !context.assignments()?.is_empty() {
+        Err(Error::misconfigured("the jobs would not get what --set gives").hint("Put it in shiftwork.toml."))
+    } else if config.tracker == TrackerKind::Files && !is_configured && !root.join(&config.files.dir).is_dir() {
+        Err(Error::misconfigured(format!(
+            "there is no queue: no tracker is configured, and there is no {}/",
+            config.files.dir
+        ))
+        .hint("Run `shiftwork init`."))
+    } else {
+        project.engine_with_prds().map(drop)
+    }
+}
+
+/// What a job on this machine would lack.
+fn gaps(project: &Project<'_>, plan: &Plan, saved: &Variables) -> Vec<String> {
+    let lacking = plan.credentials.iter().filter(|credential| {
+        !(credential.for_agent
+            || credential.has_command
+            || credential.variables.iter().any(|name| saved.contains_key(*name)))
+    });
+    let tokens = lacking.map(|credential| {
+        format!(
+            "The jobs have no token for {}. Set {}, and run this again.",
+            credential.vendor, credential.variables[0]
+        )
+    });
+    let agent = project.agents().preflight(Job::Implement).err().map(|error| format!("No agent can start: {error}"));
+    tokens.chain(agent).collect()
+}
+
+struct Report<'a> {
+    context: &'a Context,
+    host: &'a Host,
+    plan: &'a Plan,
+    changes: Changes,
+    /// Those of the jobs, if they run on this machine.
+    variables: Option<Variables>,
+    notes: Vec<String>,
+}
+
+impl Report<'_> {
+    fn change(&self, job: &Automation) -> &'static str {
+        match self.changes.of(&job.name) {
+            Some(_) if self.plan.scheduler.is_runtime() => "listed",
+            change => change.map_or("failed", Change::as_str),
+        }
+    }
+
+    fn lines(&self) -> Vec<String> {
+        let (context, plan, options) = (self.context, self.plan, self.plan.options);
+        let mut lines = vec![format!(
+            "Jobs of {} in {}, with auto-start-prds={} and auto-start-tickets={}{}:",
+            self.host.names.project,
+            plan.scheduler.as_str(),
+            options.auto_start_prds,
+            options.auto_start_tickets,
+            if context.dry_run { " (a dry run: nothing is written)" } else { "" }
+        )];
+        for job in &plan.automations {
+            lines.push(format!("  {:<9}  {}", self.change(job), job.name));
+            lines.push(format!("{:13}{}: shiftwork {}", "", job.cadence.in_words(), job.command.join(" ")));
+        }
+        lines.extend(plan.skipped.iter().map(|job| format!("  skipped    {}\n{:13}{}", job.name, "", job.reason)));
+        lines.extend(self.changes.lines(context));
+        lines.extend(self.variables.iter().map(|variables| {
+            let names = variables.keys().cloned().collect::<Vec<_>>().join(", ");
+            let file = self.host.state.variables_file();
+            format!("{} these in {}, which only you can read: {names}.", context.did("Saved", "save"), file.display())
+        }));
+        lines.extend(noted(&self.notes));
+        lines
+    }
+
+    fn json(&self) -> Value {
+        let plan = self.plan;
+        let job = |job: &Automation| {
+            json!({
+                "name": job.name,
+                "job": job.routine,
+                "change": self.change(job),
+                "runs": job.command.join(" "),
+                "command": plan.shell_line(job),
+                "cadence": job.cadence.in_words(),
+                "cron": job.cadence.cron(),
+                "rrule": job.cadence.rrule(),
+            })
+        };
+        let mut json = self.changes.json(self.context, self.host, plan.scheduler, &self.notes);
+        json["options"] = json!(plan.options);
+        json["jobs"] = plan.automations.iter().map(job).collect();
+        json["skipped"] = json!(plan.skipped);
+        json["environment"] = json!(self.variables.as_ref().map(|variables| {
+            json!({"file": self.host.state.variables_file(), "variables": variables.keys().collect::<Vec<_>>()})
+        }));
+        if plan.scheduler.is_runtime() {
+            let to_create = |automation: &Automation| {
+                let mut entry = job(automation);
+                entry["prompt"] = json!(plan.prompt(automation));
+                entry["cwd"] = json!(plan.site.dir);
+                entry["repository"] = json!(plan.site.remote);
+                entry
+            };
+            json["create"] = plan.automations.iter().map(to_create).collect();
+            json["remove"] = plan.skipped.iter().map(|job| json!({"name": job.name})).collect();
+        }
+        json
+    }
+}

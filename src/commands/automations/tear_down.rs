@@ -1,0 +1,64 @@
+use clap::Args;
+use serde_json::json;
+use shiftwork_core::automation::{Change, Routine};
+use shiftwork_core::{Config, Result};
+use shiftwork_engine::automation::reconcile;
+
+use super::{Changes, Choice, hand_over, noted};
+use crate::automation::Host;
+use crate::context::Context;
+use crate::settings;
+use crate::ui::Output;
+
+#[derive(Args)]
+pub struct TearDown {
+    #[command(flatten)]
+    choice: Choice,
+}
+
+impl TearDown {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let repo = context.repo()?;
+        // A broken config is a reason to stop the jobs, and must not prevent it.
+        let (config, address) = match settings::load(context, &repo, vec![]) {
+            Ok(settings) => (settings.loaded.config, settings.code_url),
+            Err(error) => {
+                context
+                    .ui
+                    .warn(&format!("the project is named after `origin`, since the config cannot be read: {error}"));
+                (Config::default(), repo.remote_url("origin"))
+            }
+        };
+        let host = Host::new(context, &repo, &config, address.as_deref())?;
+        let kind = self.choice.scheduler.map_or_else(|| host.native(), Ok)?;
+        let scheduler = host.scheduler(kind);
+        let _lock = (!context.dry_run).then(|| host.state.lock_setup()).transpose()?;
+        let changes = Changes(reconcile(&*scheduler, &host.names, &[], context.dry_run));
+        let failed = changes.errors().next().is_some();
+        if !(context.dry_run || failed) && host.in_use().all(|kind| kind.runs_elsewhere()) {
+            host.state.forget()?;
+        }
+
+        let five = Routine::JOBS.map(|job| host.names.of(job));
+        let mut notes = Vec::from_iter(hand_over(kind, "tear-down-automations"));
+        notes.extend(scheduler.parting_advice(&host.names).filter(|_| !changes.named(Change::Removed).is_empty()));
+        notes.extend(host.others(kind));
+        let mut json = changes.json(context, &host, kind, &notes);
+        let lines: Vec<_> = if kind.is_runtime() {
+            (json["create"], json["removed"]) = (json!([]), json!([]));
+            json["remove"] = five.iter().map(|name| json!({"name": name})).collect();
+            five.iter().map(|name| format!("To remove: {name}")).collect()
+        } else {
+            let absent: Vec<_> = five.iter().filter(|name| changes.of(name) == Some(Change::Absent)).collect();
+            json["absent"] = json!(absent);
+            changes
+                .lines(context)
+                .into_iter()
+                .chain(absent.iter().map(|name| format!("Already absent: {name}")))
+                .collect()
+        };
+        let heading = format!("Jobs of {} in {}:", host.names.project, kind.as_str());
+        let lines = [heading].into_iter().chain(lines.iter().map(|line| format!("  {line}"))).chain(noted(&notes));
+        Ok(Output::lines(lines, json).failing_if(failed))
+    }
+}
