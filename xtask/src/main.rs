@@ -1,5 +1,7 @@
 //! `cargo xtask check` lints and tests. `cargo xtask interop` tests against real agents and servers.
-//! `cargo xtask bench` measures speed.
+//! `cargo xtask bench` measures speed. `cargo xtask ship` checks what a user installs.
+
+mod ship;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -26,9 +28,10 @@ fn main() -> ExitCode {
     let result = match args.split_first() {
         Some((task, [])) if task == "check" => lint().and_then(|()| run(cargo().args(["test", "--workspace"]))),
         Some((task, [])) if task == "lint" => lint(),
+        Some((task, [])) if task == "ship" => ship::check(),
         Some((task, filters)) if task == "interop" => interop(filters),
         Some((task, rows)) if task == "bench" => bench(rows),
-        _ => Err("usage: cargo xtask check | lint | interop [test name]... | bench [row]...".into()),
+        _ => Err("usage: cargo xtask check | lint | ship | interop [test name]... | bench [row]...".into()),
     };
     result.map_or_else(
         |error| {
@@ -41,6 +44,10 @@ fn main() -> ExitCode {
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the workspace")
+}
+
+fn target() -> PathBuf {
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
 }
 
 fn cargo() -> Command {
@@ -72,15 +79,16 @@ fn lint() -> Result {
 /// The rows are in `crates/bench`.
 fn bench(rows: &[String]) -> Result {
     run(cargo().args(["build", "--release", "--locked", "--package", "shiftwork", "--package", "shiftwork-bench"]))?;
-    let target = root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
-    let mut bench = Command::new(target.join("release/shiftwork-bench"));
+    let mut bench = Command::new(target().join("release/shiftwork-bench"));
     // Some rows run git from the bench's own process, and the user's settings must not slow one side only.
     bench.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
-    run(bench.args(rows))
+    run(bench.env("SHIFTWORK_BACKLOG", backlog()?).args(rows))
 }
 
-/// Installs into a folder of `tools` that is named after `packages`, unless that has been done.
-fn install(tools: &Path, packages: &[&str], installer: impl FnOnce(&Path) -> Result) -> Result<PathBuf> {
+/// Installs into a folder that is named after `packages`, unless that has been done.
+fn install(packages: &[&str], installer: impl FnOnce(&Path) -> Result) -> Result<PathBuf> {
+    // Not under `target`: when the tests run as root, Gitea runs as `nobody`, who must be able to reach it.
+    let tools = env::var_os("SHIFTWORK_TOOLS").map_or_else(|| env::temp_dir().join("shiftwork-tools"), PathBuf::from);
     let dir = tools.join(packages.concat().replace(['/', '@', '='], "-").trim_start_matches('-'));
     if !dir.join("installed").exists() {
         installer(&dir)?;
@@ -89,32 +97,36 @@ fn install(tools: &Path, packages: &[&str], installer: impl FnOnce(&Path) -> Res
     Ok(dir)
 }
 
+fn npm(packages: &[&str], flags: &[&str]) -> Result<PathBuf> {
+    install(packages, |dir| {
+        run(Command::new("npm")
+            .args(["install", "--no-audit", "--no-fund", "--prefix"])
+            .arg(dir)
+            .args(flags)
+            .args(packages))
+    })
+}
+
+fn micromamba(packages: &[&str]) -> Result<PathBuf> {
+    install(packages, |dir| {
+        run(Command::new("micromamba")
+            .args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
+            .arg(dir)
+            .args(packages))
+    })
+}
+
+fn backlog() -> Result<PathBuf> {
+    Ok(npm(&[BACKLOG], &[])?.join("node_modules/.bin/backlog"))
+}
+
 fn interop(filters: &[String]) -> Result {
-    // Not under `target`: when the tests run as root, Gitea runs as `nobody`, who must be able to reach it.
-    let tools = env::var_os("SHIFTWORK_TOOLS").map_or_else(|| env::temp_dir().join("shiftwork-tools"), PathBuf::from);
-    let npm = |packages: &[&str], flags: &[&str]| {
-        install(&tools, packages, |dir| {
-            run(Command::new("npm")
-                .args(["install", "--no-audit", "--no-fund", "--prefix"])
-                .arg(dir)
-                .args(flags)
-                .args(packages))
-        })
-    };
-    let micromamba = |packages: &[&str]| {
-        install(&tools, packages, |dir| {
-            run(Command::new("micromamba")
-                .args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
-                .arg(dir)
-                .args(packages))
-        })
-    };
     let conda = micromamba(&[GITEA, NODE])?;
     let mut tests = cargo();
     tests.args(["test", "--workspace", "--tests", "--no-fail-fast", "--", "--ignored"]).args(filters);
     tests.env("SHIFTWORK_AGENT_BIN", npm(&[CLAUDE, CODEX], &[])?.join("node_modules/.bin"));
     tests.env("SHIFTWORK_EMULATE", npm(&[EMULATE], &["--ignore-scripts"])?.join("node_modules/emulate/dist/index.js"));
-    tests.env("SHIFTWORK_BACKLOG", npm(&[BACKLOG], &[])?.join("node_modules/.bin/backlog"));
+    tests.env("SHIFTWORK_BACKLOG", backlog()?);
     tests.env("SHIFTWORK_GITEA", conda.join("bin/gitea")).env("SHIFTWORK_NODE", conda.join("bin/node"));
     tests.env("SHIFTWORK_FLEET_BIN", micromamba(&FLEET)?.join("bin"));
     for (variable, needing) in DATA.into_iter().filter(|(variable, _)| env::var_os(variable).is_none()) {
