@@ -80,6 +80,7 @@ impl Intake {
         let tended = if self.tend { engine.run(Mode::Tend)? } else { RunReport::default() };
         let mut report = engine.intake(queues)?;
         report.errors.extend(tended.errors.iter().cloned());
+        report.skipped.extend(tended.held);
         if self.tend && !context.dry_run {
             daemon::prune(&project.repo, &engine);
         }

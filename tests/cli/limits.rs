@@ -163,7 +163,7 @@ fn three_items_that_fail_alike_pause_the_fleet() {
 }
 
 /// Stands in for Claude Code, and ends every run with this result.
-fn claude_that_fails(world: &World, before: &str, fields: &str) {
+pub fn claude_that_fails(world: &World, before: &str, fields: &str) {
     let result = format!(
         r#"{{"type":"result","subtype":"success","is_error":true,"terminal_reason":"api_error","result":"No.",{fields}}}"#
     );

@@ -1,8 +1,11 @@
 //! Bringing a scheduler's entries in line with a plan, and what scheduled jobs keep on the remote.
 
-use shiftwork_core::Result;
 use shiftwork_core::automation::{Change, LastRun, Names, Routine};
+use shiftwork_core::config::AgentKind;
 use shiftwork_core::ports::{Entry, Scheduler};
+use shiftwork_core::role::same_name;
+use shiftwork_core::rules::limits::PauseScope;
+use shiftwork_core::{Error, Result, wording};
 use shiftwork_lease::{Event, Subject};
 
 use crate::Engine;
@@ -40,6 +43,20 @@ impl Engine {
         let today = self.ports.clock.now().strftime("%F").to_string();
         let event = Event::Noted { fingerprint: today.clone(), text: self.ports.leases.identity().owner.clone() };
         self.note_if(&self.job_subject(DAILY, routine)?, event, |day, _| day != today)
+    }
+
+    /// Fails while a failed login keeps an agent from starting here. A cycle would only report that it started nothing.
+    pub fn check_logins(&self) -> Result<()> {
+        self.ports.store.sync()?;
+        let here =
+            AgentKind::ALL.map(|kind| PauseScope::AgentOn(kind, self.ports.leases.identity().owner.clone()).key());
+        match self.pauses()?.iter().find(|pause| here.iter().any(|scope| same_name(scope, &pause.scope))) {
+            Some(pause) => {
+                Err(Error::failed(wording::pause_reason(pause))
+                    .hint("Give the jobs a login, and run `shiftwork resume`."))
+            }
+            None => Ok(()),
+        }
     }
 
     /// Tells every clone how a job that runs elsewhere went, if that is news.

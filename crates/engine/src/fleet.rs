@@ -55,7 +55,7 @@ impl Engine {
         Ok(spent)
     }
 
-    fn pauses(&self) -> Result<Vec<Pause>> {
+    pub(crate) fn pauses(&self) -> Result<Vec<Pause>> {
         let records = self.readable(&format!("{}{PAUSE}/", refs::OPS), Timestamp::MIN)?;
         let in_force =
             |record: &Arc<Record>| Pause::in_force(record.subject.id(), &record.ledger, self.ports.clock.now());

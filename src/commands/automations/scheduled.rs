@@ -134,7 +134,12 @@ impl Scheduled {
             cli.command.run(context)
         };
         let commands = self.words.split(|word| word == THEN).take_while(|_| !context.shutdown.load(Ordering::Relaxed));
-        commands.map(|words| Turn::from(run(words))).collect()
+        let mut turns: Vec<_> = commands.map(|words| Turn::from(run(words))).collect();
+        if !context.shutdown.load(Ordering::Relaxed) && turns.iter().all(|turn| turn.ending != Ending::Failed) {
+            let checked = context.project().and_then(|project| project.engine()?.check_logins());
+            turns.extend(checked.err().map(|error| Turn::from(Err(error))));
+        }
+        turns
     }
 }
 
@@ -175,7 +180,9 @@ impl From<Result<Output>> for Turn {
         let last_line = text.lines().next_back().unwrap_or_default();
         let done = ["started", "tended", "shipped", "repair", "filed"].iter().find_map(first);
         let (ending, summary) = match (done, ["errors", "skipped"].iter().find_map(first).map(said)) {
-            (_, trouble) if exit != 0 => (Ending::Failed, trouble.unwrap_or_else(|| last_line.into())),
+            (_, trouble) if exit != 0 => {
+                (Ending::Failed, trouble.unwrap_or_else(|| json["errors"][0].as_str().unwrap_or(last_line).into()))
+            }
             (Some(done), _) => (Ending::Worked, said(done)),
             (None, trouble) => (Ending::Idle, format!("{last_line} {}", trouble.unwrap_or_default())),
         };

@@ -50,7 +50,9 @@ impl Setup {
 
         let _lock = (!context.dry_run).then(|| host.state.lock_setup()).transpose()?;
         let (mut variables, mut are_new) = (None, false);
-        if !kind.runs_elsewhere() {
+        if kind.runs_elsewhere() {
+            notes.extend(uncommitted_settings(&project));
+        } else {
             let before = host.state.variables()?.unwrap_or_default();
             let after = variables.insert(variables_to_save(project.config(), &context.variables, before.clone()));
             are_new = *after != before;
@@ -110,6 +112,15 @@ fn gaps(project: &Project<'_>, plan: &Plan, saved: &Variables) -> Vec<String> {
     });
     let agent = project.agents().preflight(Job::Implement).err().map(|error| format!("No agent can start: {error}"));
     tokens.chain(agent).collect()
+}
+
+/// What is set in places that a fresh clone lacks.
+fn uncommitted_settings(project: &Project<'_>) -> Option<String> {
+    let is_local = |source: &str| source.starts_with("SHIFTWORK__") || source.contains(".local.");
+    let settings = project.settings.loaded.settings().into_iter();
+    let keys: Vec<_> = settings.filter(|setting| is_local(&setting.source)).map(|setting| setting.key).collect();
+    (!keys.is_empty())
+        .then(|| format!("The jobs read only committed config, and will not get these: {}.", keys.join(", ")))
 }
 
 struct Report<'a> {

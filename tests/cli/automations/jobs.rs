@@ -92,6 +92,33 @@ fn a_daily_job_runs_once_a_day_however_many_machines_schedule_it() {
     assert!(jobs[0].status().unwrap().success());
     assert!(world.runs().len() == 1 || today() != began, "{:?}", world.jobs());
     assert_eq!(finding(&machines[0], "exploratory-prds")["last_run"]["outcome"], "skipped");
+
+    // A year on, the mark is long and its last day is not today.
+    let (person, mark) = (world.person(), "refs/sdlc/ops/daily/exploratory-prds-web");
+    let entry = json!({"at": "2001-01-01T00:00:00Z", "kind": "noted", "fingerprint": "2001-01-01", "text": "a"});
+    person.git(&["fetch", "--quiet", "origin", mark]);
+    person.git(&["checkout", "--quiet", "FETCH_HEAD"]);
+    person.commit("ledger.json", &json!({"entries": vec![entry; 365]}).to_string());
+    person.git(&["push", "--quiet", "origin", &format!("HEAD:{mark}")]);
+    let runs = world.runs().len();
+    assert!(jobs[1].status().unwrap().success());
+    assert_eq!((world.runs().len(), world.file(mark, "ledger.json").unwrap().matches("noted").count()), (runs + 1, 1));
+    assert!(!machines[0].ok(&["status"]).stdout.contains("exploratory"), "a mark is no item");
+}
+
+#[test]
+fn with_auto_start_a_finding_of_the_daily_job_is_worked_next() {
+    let world = world();
+    let finding = json!({
+        "key": "lost-row", "title": "Export loses a row", "type": "Bug", "priority": "high",
+        "steps": ["Export."], "expected": "Every row.", "actual": "One is missing.",
+    });
+    answers(every_job(&world), "explore", json!({"findings": [finding]}));
+    let a = world.machine("a");
+    set_up(&a, "cron", &["auto-start-tickets=true"]);
+    assert!(["exploratory-bugs", "intake-prd", "intake-tickets"].iter().all(|name| turn(&world, name)));
+    assert_eq!(world.runs().iter().map(|run| &*run.job).collect::<Vec<_>>(), ["explore", "implement"]);
+    a.ok(&["automation-status"]).says("Export loses a row");
 }
 
 #[test]

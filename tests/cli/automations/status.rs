@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use super::{NATIVE, TICKETS, finding, folder, set_up, turn, world};
+use crate::limits::claude_that_fails;
 
 #[test]
 fn an_entry_that_is_gone_edited_or_switched_off_shows_and_the_printed_command_mends_it() {
@@ -27,7 +28,7 @@ fn an_entry_that_is_gone_edited_or_switched_off_shows_and_the_printed_command_me
         } else {
             edit("/10", "/20")
         }
-        mend("not what setup would write");
+        mend("not what setup would write today: it lacks `");
         match scheduler {
             "cron" => edit("*/10", "# */10"),
             _ => fs::remove_file(
@@ -63,4 +64,17 @@ fn overdue_and_failing_are_told_from_idle() {
     assert_eq!(statuses(), ["waiting", "idle"]);
     fs::remove_file(variables).unwrap();
     assert_eq!(statuses(), ["drifted"; 2]);
+}
+
+#[test]
+fn a_failed_login_is_failing_and_stops_a_whole_pool_of_runners_once() {
+    let world = world();
+    claude_that_fails(&world, "{}", r#""api_error_status":401"#);
+    let a = world.machine("a");
+    for owner in ["pool/one", "pool/two"] {
+        set_up(&a.with("lease.owner", owner), "cron", &[]);
+        assert!(!turn(&world, "intake-tickets"));
+        a.sw(&["automation-status"]).exits(1).says("failing").says("claude on pool is paused").says("shiftwork resume");
+    }
+    assert_eq!(world.read("launches").lines().count(), 1);
 }

@@ -4,10 +4,12 @@ use std::fs;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
+use regex::Regex;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use shiftwork_testkit::world::{Machine, World, wait_until, write_script};
 
 use super::{ACTIONS, ADDRESS, KUBERNETES, ODD_ADDRESS, document, files, hosted, set_up, world};
+use crate::board::get;
 use crate::plugin::binary_folder;
 
 const TOKEN: &str = "the-forge-token";
@@ -154,4 +156,20 @@ fn any_clone_sees_how_a_runner_fared_and_an_idle_one_pushes_only_news() {
     world.push_files([("shiftwork.toml", "base = 'gone'")]);
     assert!(!Runner::start(&world, "third", &script).wait().success());
     a.sw(&["automation-status", "--scheduler", KUBERNETES]).exits(1).says("failing").says("no branch `gone`");
+}
+
+#[test]
+fn a_worker_of_the_deployment_answers_its_probe_and_works_the_queue() {
+    let world = world();
+    let a = project(&world, "1h");
+    set_up(&a, KUBERNETES, &["--service"]).exits(0).says("will not get these: agent.command");
+    let script = script(&a, KUBERNETES, "service").replace("0.0.0.0:8080", "127.0.0.1:0");
+    assert!(script.contains("--listen 127.0.0.1:0"), "{script}");
+    let mut worker = Runner::start(&world, "pod", &script);
+    wait_until("the item is in review", || world.phase("T-1") == "awaiting-review");
+    let url =
+        Regex::new(r"http://127\.0\.0\.1:\d+/").unwrap().find(&world.read("pod.log")).unwrap().as_str().to_owned();
+    assert_eq!(get(&url, "healthz", Some("pod.internal")).0, 200);
+    kill_process(Pid::from_child(&worker.0), Signal::TERM).unwrap();
+    assert!(worker.wait().success());
 }

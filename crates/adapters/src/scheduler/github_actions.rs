@@ -123,7 +123,7 @@ jobs:
           key: ${{{{ steps.built.outputs.cache-primary-key }}}}
 {agents}      - name: Work
         env:
-          SHIFTWORK__LEASE__OWNER: actions-${{{{ github.run_id }}}}-${{{{ github.run_attempt }}}}-${{{{ matrix.worker }}}}
+          SHIFTWORK__LEASE__OWNER: actions/${{{{ github.run_id }}}}-${{{{ github.run_attempt }}}}-${{{{ matrix.worker }}}}
 {secrets}
         run: |
 {script}

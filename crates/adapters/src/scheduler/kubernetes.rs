@@ -174,9 +174,11 @@ spec:
       envFrom:
         - secretRef: {{name: {secret}}}
       env:
-        - name: SHIFTWORK__LEASE__OWNER
+        - name: POD_NAME
           valueFrom:
             fieldRef: {{fieldPath: metadata.name}}
+        - name: SHIFTWORK__LEASE__OWNER
+          value: kubernetes/$(POD_NAME)
       args:
         - sh
         - -c

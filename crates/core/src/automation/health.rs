@@ -87,7 +87,10 @@ impl Sighting<'_> {
     pub fn health(&self, now: Timestamp) -> (Health, String) {
         let Some(installed) = self.installed else { return (Health::Missing, "it is not installed".into()) };
         if installed.text != self.wanted {
-            return (Health::Drifted, "it is not what setup would write today".into());
+            let has = |word: &&str| installed.text.split_whitespace().any(|own| own == *word);
+            let lacks =
+                self.wanted.split_whitespace().find(|word| !has(word)).map(|word| format!(": it lacks `{word}`"));
+            return (Health::Drifted, format!("it is not what setup would write today{}", lacks.unwrap_or_default()));
         } else if !installed.enabled {
             return (Health::Drifted, "it is installed, but switched off".into());
         }

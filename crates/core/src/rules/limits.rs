@@ -160,7 +160,10 @@ impl PauseScope {
         match self {
             Self::Fleet => "fleet".into(),
             Self::Agent(kind) => kind.as_str().into(),
-            Self::AgentOn(kind, owner) => format!("{}-on-{}", kind.as_str(), one_line(owner, 40)),
+            // Runners named `pool/one` come and go, and all have the pool's login.
+            Self::AgentOn(kind, owner) => {
+                format!("{}-on-{}", kind.as_str(), one_line(owner.split_once('/').map_or(owner, |(pool, _)| pool), 40))
+            }
         }
     }
 }
