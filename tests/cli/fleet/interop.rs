@@ -43,11 +43,11 @@ struct Cluster {
 
 impl Cluster {
     fn start(world: &World) -> Self {
-        let outside = world.person();
+        let outside = Machine::at(world, "cluster", world.path("cluster"));
         let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
         let [store, peer, api] = listeners.map(|listener| listener.local_addr().unwrap().port());
-        passes(outside.program("openssl").args(["genrsa", "-out", "accounts.key", "2048"]));
         outside.write("tokens", "dummy,admin,1,system:masters\n");
+        passes(outside.program("openssl").args(["genrsa", "-out", "accounts.key", "2048"]));
         let start = |name: &str, flags: String| {
             let log = File::create(world.path(&format!("{name}.log"))).unwrap();
             tool(&outside, name).args(flags.split(' ')).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap()
@@ -99,12 +99,12 @@ fn a_real_api_server_takes_the_manifests_and_prunes_only_ours() {
     let kubectl = |line: &str| passes(&mut cluster.kubectl(&a, line));
     kubectl("label namespace default pod-security.kubernetes.io/warn=restricted");
     kubectl("create cronjob stranger --image=none --schedule=@daily --warnings-as-errors=false");
-    let apply = |more: &[&str]| {
-        let said = set_up(&a, KUBERNETES, more).exits(0).stdout;
+    let follow = |said: String| {
         kubectl(said.split_once("`kubectl ").unwrap().1.split_once('`').unwrap().0);
         let all: Value = serde_json::from_str(&kubectl("get cronjobs,deployments --output json")).unwrap();
         all["items"].as_array().unwrap().clone()
     };
+    let apply = |more: &[&str]| follow(set_up(&a, KUBERNETES, more).exits(0).stdout);
     assert_eq!(apply(&["--workers", "2"]).len(), 6);
     let left = apply(&["--service", "--workers", "3"]);
     assert_eq!((left.len(), &left[0]["metadata"]["name"]), (2, &"stranger".into()));
@@ -113,4 +113,5 @@ fn a_real_api_server_takes_the_manifests_and_prunes_only_ours() {
         left[1]["spec"]["template"]["spec"]["containers"][0]["image"],
         "name-your-image.invalid/shiftwork:latest"
     );
+    assert_eq!(follow(a.ok(&["tear-down-automations", "--scheduler", KUBERNETES]).stdout), left[..1]);
 }
