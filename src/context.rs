@@ -22,6 +22,7 @@ pub struct Context {
     pub shutdown: Arc<AtomicBool>,
     assignments: Vec<String>,
     signals: OnceLock<Result<()>>,
+    repo: OnceLock<Repo>,
 }
 
 impl Context {
@@ -40,11 +41,13 @@ impl Context {
             shutdown: Arc::default(),
             assignments: global.set,
             signals: OnceLock::new(),
+            repo: OnceLock::new(),
         }
     }
 
     pub fn repo(&self) -> Result<Repo> {
-        Repo::discover(&self.dir)
+        let repo = self.repo.get().cloned().map_or_else(|| Repo::discover(&self.dir), Ok)?;
+        Ok(self.repo.get_or_init(|| repo).clone())
     }
 
     pub fn project(&self) -> Result<Project<'_>> {

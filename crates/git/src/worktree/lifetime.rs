@@ -23,7 +23,7 @@ impl GitWorktree {
             notes.kept = false;
             return self.save(notes).map(|()| None);
         }
-        let mut checkpoint = local.filter(|_| ours).or(entrance.checkpoint.clone());
+        let mut checkpoint = local.clone().filter(|_| ours).or(entrance.checkpoint.clone());
         if ours && !self.exists() {
             checkpoint = self.salvage(entrance, checkpoint)?;
         }
@@ -47,8 +47,13 @@ impl GitWorktree {
             self.git(["update-ref", &name, head.as_str()]).run()?;
             self.git(["symbolic-ref", "HEAD", &name]).run()?;
         }
-        state.map_or(Ok(()), |state| self.restore(&state))?;
-        self.set_last_checkpoint(checkpoint.as_ref())?;
+        match &state {
+            Some(state) => self.restore(state)?,
+            None => *self.untouched.lock() = Some(head.clone()),
+        }
+        if checkpoint != local {
+            self.set_last_checkpoint(checkpoint.as_ref())?;
+        }
         *notes =
             Notes { branch: Some(entrance.branch.clone()), published: entrance.branch_tip.clone(), ..Notes::default() };
         self.save(notes).map(|()| saved)

@@ -57,13 +57,16 @@ pub(crate) struct GitWorktree {
     tree_lock: PathBuf,
     /// Also keeps a checkpoint from reading the worktree in the middle of one of our own changes.
     notes: Mutex<Notes>,
+    /// The commit that it was just checked out at, until anything is run in it or written to it.
+    untouched: Mutex<Option<Oid>>,
     _lock: FileLock,
 }
 
 impl GitWorktree {
     pub fn new(shared: Arc<Shared>, id: ItemId, lock: FileLock, tree_lock: PathBuf) -> Self {
         let notes = Mutex::new(Notes::load(&shared.repo, &id));
-        Self { path: shared.worktree_dir().join(id.key()), shared, id, tree_lock, notes, _lock: lock }
+        let path = shared.worktree_dir().join(id.key());
+        Self { path, shared, id, tree_lock, notes, untouched: Mutex::default(), _lock: lock }
     }
 
     pub fn is_in_use(repo: &Repo, id: &ItemId) -> bool {
@@ -77,6 +80,7 @@ impl GitWorktree {
 
     /// If the worktree is damaged, git must fail rather than find the user's checkout above it.
     fn git<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Git {
+        self.untouched.lock().take();
         Git::new(&self.path, args).env("GIT_CEILING_DIRECTORIES", self.shared.worktree_dir())
     }
 
@@ -123,6 +127,7 @@ impl Worktree for GitWorktree {
     }
 
     fn place(&self) -> Launch {
+        self.untouched.lock().take();
         self.place_at(self.path.clone())
     }
 
@@ -150,7 +155,8 @@ impl Worktree for GitWorktree {
     }
 
     fn head(&self) -> Result<Oid> {
-        self.git(["rev-parse", "--verify", "HEAD"]).oid()
+        let known = self.untouched.lock().clone();
+        known.map_or_else(|| self.git(["rev-parse", "--verify", "HEAD"]).oid(), Ok)
     }
 
     fn is_clean(&self) -> Result<bool> {
@@ -176,6 +182,10 @@ impl Worktree for GitWorktree {
     }
 
     fn conflicts(&self) -> Result<Vec<String>> {
+        // The search reads every file of the project.
+        if self.untouched.lock().is_some() {
+            return Ok(vec![]);
+        }
         self.unsettled(&self.notes.lock())
     }
 
@@ -184,6 +194,7 @@ impl Worktree for GitWorktree {
     }
 
     fn put_file(&self, path: &str, bytes: &[u8]) -> Result<()> {
+        self.untouched.lock().take();
         Repo::write_file(&self.path.join(path), bytes)
     }
 
