@@ -4,7 +4,7 @@ use shiftwork_testkit::world::{DILIGENT, World, task_file, write_script};
 
 use crate::{ASKS, in_review, world};
 
-fn costing(usd: f64, then: &str) -> String {
+pub fn costing(usd: f64, then: &str) -> String {
     format!(r#"echo '{{"usage":{{"tokens":1000,"usd":{usd}}}}}'; {then}"#)
 }
 

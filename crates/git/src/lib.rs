@@ -1,7 +1,9 @@
 //! The one way Shiftwork runs git, with the ref store and the worktrees on top of it.
 
 mod command;
+mod convoy;
 mod lock;
+mod mirror;
 mod objects;
 mod probe;
 mod repo;
@@ -11,8 +13,9 @@ mod worktree;
 
 pub use command::{AMBIENT_VARIABLES, Git};
 pub use lock::FileLock;
+pub use mirror::Remotes;
 pub use objects::{Author, TreeEntry};
 pub use probe::Signing;
 pub use repo::Repo;
-pub use store::{GitStore, Remotes};
+pub use store::GitStore;
 pub use workspace::GitWorkspace;

@@ -1,280 +1,80 @@
-//! [`RefStore`] on git remotes.
+//! [`RefStore`] on git remotes: the mirror, seen through the folds, with heartbeats sent together.
 
-use std::collections::BTreeMap;
-use std::thread;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use parking_lot::Mutex;
-use shiftwork_core::{Error, Result};
-use shiftwork_lease::{CommitInfo, Expect, Oid, Pushed, RefStore, StoreError, Tip, Update, refs};
+use shiftwork_lease::fold::Folded;
+use shiftwork_lease::{CommitInfo, Oid, Pushed, RefStore, StoreError, Tip, Update, refs};
 
-use crate::command::complaint;
-use crate::{Author, Repo};
-
-/// Fetched refs go here, so the user's own remote-tracking refs stay as they are.
-const MIRROR: &str = "refs/shiftwork/mirror";
-/// Where the code remote's branches are mirrored.
-pub(crate) const MIRRORED_HEADS: &str = "refs/shiftwork/mirror/0/heads";
-const FETCH_PATIENCE: Duration = Duration::from_secs(900);
-/// A ref that a racing push has locked is free again, or has moved, within moments.
-const LOCKED_RETRIES: u64 = 3;
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Remotes {
-    /// Branches, and the built-in forge's pull requests.
-    pub code: String,
-    pub authority: String,
-    /// Operation leases.
-    pub home: String,
-}
-
-impl Remotes {
-    pub(crate) fn of(&self, name: &str) -> &str {
-        if name.starts_with(refs::HEADS) || name.starts_with(refs::REVIEWS) {
-            &self.code
-        } else if name.starts_with(refs::OPS) || name.starts_with("refs/sdlc/archive/ops/") {
-            &self.home
-        } else {
-            &self.authority
-        }
-    }
-
-    fn distinct(&self) -> Vec<&str> {
-        let mut all = vec![self.code.as_str()];
-        for remote in [&self.authority, &self.home] {
-            if !all.contains(&remote.as_str()) {
-                all.push(remote);
-            }
-        }
-        all
-    }
-}
-
-#[derive(Default)]
-struct View {
-    tips: BTreeMap<String, Tip>,
-    /// Our pushes since the running fetch began, which it may not have seen.
-    pushed: Vec<Update>,
-}
-
-impl View {
-    fn apply(&mut self, update: &Update) {
-        let name = update.name.clone();
-        match update.to.clone() {
-            Some(oid) => self.tips.insert(name.clone(), Tip { name, oid, at: Timestamp::now() }),
-            None => self.tips.remove(&name),
-        };
-    }
-}
+use crate::convoy::Convoy;
+use crate::mirror::Mirror;
+use crate::{Remotes, Repo};
 
 pub struct GitStore {
-    repo: Repo,
-    remotes: Remotes,
-    view: Mutex<View>,
+    mirror: Arc<Mirror>,
+    refs: Folded<Mirror>,
+    convoy: Convoy,
 }
 
 impl GitStore {
     /// Its view is empty until the first [`RefStore::sync`].
     pub fn new(repo: Repo, remotes: Remotes) -> Self {
-        Self { repo, remotes, view: Mutex::default() }
+        let mirror = Arc::new(Mirror::new(repo, remotes));
+        Self { refs: Folded::new(mirror.clone()), mirror, convoy: Convoy::default() }
     }
 
     pub(crate) fn repo(&self) -> &Repo {
-        &self.repo
+        &self.mirror.repo
     }
 
     pub fn remotes(&self) -> &Remotes {
-        &self.remotes
+        &self.mirror.remotes
+    }
+
+    pub fn folds(&self) -> &Folded<impl RefStore> {
+        &self.refs
     }
 
     pub fn branch(&self, name: &str) -> Option<Oid> {
         self.tip(&refs::head(name)).map(|tip| tip.oid)
     }
-
-    fn fetch(&self, patience: Duration) -> Result<(), StoreError> {
-        let fetched = self.repo.exclusively(|| {
-            self.view.lock().pushed.clear();
-            let remotes = self.remotes.distinct();
-            for (slot, remote) in remotes.iter().enumerate() {
-                let kinds: &[&str] = if slot == 0 { &["heads", "sdlc"] } else { &["sdlc"] };
-                // Merging the base and dating a task file both need the whole history.
-                let shallow = slot == 0 && self.repo.state_dir().with_file_name("shallow").exists();
-                let output =
-                    (self.repo.git(["fetch", "--quiet", "--prune", "--no-prune-tags", "--no-tags", "--refmap="]))
-                        .args(["--no-write-fetch-head", "--no-recurse-submodules"])
-                        .args(shallow.then_some("--unshallow"))
-                        .args(["--", remote])
-                        .args(kinds.iter().map(|kind| format!("+refs/{kind}/*:{MIRROR}/{slot}/{kind}/*")))
-                        .timeout(patience)
-                        .output()?;
-                if !output.status.success() {
-                    let remote = shiftwork_core::secrets::Secrets::default().redact(remote);
-                    return Ok(Err(StoreError::Unreachable { remote, cause: complaint(&output) }));
-                }
-            }
-            let listing = self
-                .repo
-                .git(["for-each-ref", "--format=%(objectname) %(refname) %(committerdate:unix)", MIRROR])
-                .text()?;
-            let tip = |line: &str| {
-                let [oid, name, at] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { return None };
-                let (slot, rest) = name.strip_prefix(MIRROR)?.strip_prefix('/')?.split_once('/')?;
-                let name = format!("refs/{rest}");
-                let belongs = remotes.get(slot.parse::<usize>().ok()?) == Some(&self.remotes.of(&name));
-                belongs.then(|| (name.clone(), Tip { name, oid: Oid::new(oid), at: seconds(at) }))
-            };
-            let mut view = self.view.lock();
-            view.tips = listing.lines().filter_map(tip).collect();
-            std::mem::take(&mut view.pushed).iter().for_each(|update| view.apply(update));
-            Ok(Ok(()))
-        });
-        fetched.map_err(local)?
-    }
-
-    fn push(&self, remote: &str, updates: &[&Update], patience: Duration) -> Pushed {
-        let mut retries = 0;
-        loop {
-            let output = match self.send(remote, updates, patience) {
-                Ok(output) => output,
-                Err(error) => return Pushed::Refused(error.to_string()),
-            };
-            if output.status.success() {
-                let mut view = self.view.lock();
-                for update in updates {
-                    view.apply(update);
-                    view.pushed.push(Update::clone(update));
-                }
-                return Pushed::Applied;
-            }
-            let report = String::from_utf8_lossy(&output.stdout);
-            let rejections: Vec<_> = report
-                .lines()
-                .filter_map(|line| line.strip_prefix("!\t")?.split_once(':'))
-                .map(|(_, rest)| rest.replace('\t', " "))
-                .collect();
-            let said = format!("{} {}", complaint(&output), rejections.join("; ")).trim_end().to_owned();
-            if said.contains("does not support --atomic") {
-                return self.one_by_one(updates.iter().map(|update| vec![*update]), patience);
-            }
-            // What git says does not tell a lost race from a leftover lock or a lost reply. The tips do.
-            if self.fetch(patience).is_err() {
-                return Pushed::Unknown(said);
-            }
-            let at = |update: &Update| self.tip(&update.name).map(|tip| tip.oid);
-            if updates.iter().all(|update| at(update) == update.to) {
-                return Pushed::Applied;
-            }
-            let moved = |update: &&Update| match (&update.expect, at(update), &update.to) {
-                (Expect::Exactly(expected), actual, _) => *expected != actual,
-                (Expect::FastForward, Some(actual), Some(to)) => !self.repo.is_ancestor(&actual, to),
-                (Expect::FastForward, ..) => false,
-            };
-            let mentions = |words: &[&str]| words.iter().any(|word| said.contains(word));
-            if updates.iter().any(moved) {
-                return Pushed::Lost;
-            } else if mentions(&["cannot lock ref", "stale info", "failed to update ref"]) && retries < LOCKED_RETRIES {
-                retries += 1;
-                thread::sleep(Duration::from_millis(50 * retries));
-            } else if mentions(&[
-                "rejected]",
-                "denied",
-                "Authentication failed",
-                "could not read Username",
-                "error: 403",
-            ]) {
-                return Pushed::Refused(said);
-            } else {
-                return Pushed::Unknown(said);
-            }
-        }
-    }
-
-    /// No refspec starts with `+`: that would switch `--force-with-lease` off without a word.
-    fn send(&self, remote: &str, updates: &[&Update], patience: Duration) -> Result<std::process::Output> {
-        let name = |oid: &Option<Oid>| oid.as_ref().map(Oid::to_string).unwrap_or_default();
-        let leases = updates.iter().filter_map(|update| match &update.expect {
-            Expect::Exactly(expected) => Some(format!("--force-with-lease={}:{}", update.name, name(expected))),
-            Expect::FastForward => None,
-        });
-        (self.repo.git([
-            "push",
-            "--porcelain",
-            "--no-verify",
-            "--no-follow-tags",
-            "--no-signed",
-            "--recurse-submodules=no",
-        ]))
-        .args((updates.len() > 1).then_some("--atomic"))
-        .args(leases)
-        .args(["--", remote])
-        .args(updates.iter().map(|update| format!("{}:{}", name(&update.to), update.name)))
-        .timeout(patience)
-        .output()
-    }
-
-    /// Renew, then push: the lease comes first in every list of updates, so nothing follows a lost one. A lease
-    /// is deleted last, so that its archive exists by then.
-    fn one_by_one<'a>(&self, groups: impl Iterator<Item = Vec<&'a Update>>, patience: Duration) -> Pushed {
-        let mut groups: Vec<_> = groups.collect();
-        groups.sort_by_key(|group| {
-            group.iter().any(|update| update.to.is_none() && update.name.starts_with(refs::TASKS))
-        });
-        let mut outcomes = groups.iter().map(|group| self.push(self.remotes.of(&group[0].name), group, patience));
-        outcomes.find(|outcome| *outcome != Pushed::Applied).unwrap_or(Pushed::Applied)
-    }
 }
 
 impl RefStore for GitStore {
     fn sync(&self) -> Result<(), StoreError> {
-        self.fetch(FETCH_PATIENCE)
+        self.refs.sync()
     }
 
     fn tip(&self, name: &str) -> Option<Tip> {
-        self.view.lock().tips.get(name).cloned()
+        self.refs.tip(name)
     }
 
     fn list(&self, prefix: &str) -> Vec<Tip> {
-        let view = self.view.lock();
-        let from = view.tips.range(prefix.to_owned()..);
-        from.take_while(|(name, _)| name.starts_with(prefix)).map(|(_, tip)| tip.clone()).collect()
+        self.refs.list(prefix)
+    }
+
+    fn list_since(&self, prefix: &str, since: Timestamp) -> Vec<Tip> {
+        self.refs.list_since(prefix, since)
     }
 
     fn read(&self, files: &[(&Oid, &str)]) -> Result<Vec<Option<Vec<u8>>>, StoreError> {
-        self.repo.read_files(files).map_err(local)
+        self.refs.read(files)
     }
 
     fn history(&self, tip: &Oid) -> Result<Vec<CommitInfo>, StoreError> {
-        let log =
-            self.repo.git(["log", "--first-parent", "--reverse", "--format=%H %ct %s", tip.as_str(), "--"]).text();
-        let commit = |line: &str| {
-            let [oid, at, subject] = line.splitn(3, ' ').collect::<Vec<_>>()[..] else { return None };
-            Some(CommitInfo { oid: Oid::new(oid), at: seconds(at), subject: subject.into() })
-        };
-        Ok(log.map_err(local)?.lines().filter_map(commit).collect())
+        self.refs.history(tip)
     }
 
     fn commit(&self, files: &[(&str, &[u8])], parents: &[Oid], message: &str) -> Result<Oid, StoreError> {
-        let files: Vec<_> = files.iter().map(|(path, bytes)| (*path, "100644", *bytes)).collect();
-        self.repo.commit_files(&files, (parents, false), &Author::shiftwork(), message).map_err(local)
+        self.refs.commit(files, parents, message)
     }
 
     fn push_atomic(&self, updates: &[Update], patience: Duration) -> Pushed {
-        let mut groups: Vec<Vec<&Update>> = vec![];
-        for update in updates {
-            match groups.iter_mut().find(|group| self.remotes.of(&group[0].name) == self.remotes.of(&update.name)) {
-                Some(group) => group.push(update),
-                None => groups.push(vec![update]),
-            }
-        }
-        self.one_by_one(groups.into_iter(), patience)
+        self.refs.push_atomic(updates, patience)
     }
-}
 
-fn seconds(text: &str) -> Timestamp {
-    text.parse().ok().and_then(|seconds| Timestamp::from_second(seconds).ok()).unwrap_or_default()
-}
-
-fn local(error: Error) -> StoreError {
-    StoreError::Local(error.to_string())
+    fn push_in_company(&self, updates: &[Update], leeway: Duration, patience: Duration) -> Pushed {
+        self.convoy.push(&self.refs, updates, leeway, patience)
+    }
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use crate::{
-    Clock, Event, ItemId, Lease, LeaseError, Ledger, Oid, Phase, PrNumber, Pushed, RefStore, Subject, Update, record,
+    Clock, Event, ItemId, Lease, LeaseError, Ledger, Oid, Phase, PrNumber, Pushed, RefStore, Subject, Update, beat,
+    record,
 };
 
 /// How often a push with no answer is sent before the caller is told.
@@ -50,8 +51,12 @@ struct State {
 
 enum Target {
     Live,
+    /// Live, in a push that other holders may share.
+    Beat,
     LiveWith(Event),
-    Archive { previous: Option<Oid> },
+    Archive {
+        previous: Option<Oid>,
+    },
     Nowhere,
 }
 
@@ -118,7 +123,7 @@ impl Held {
     }
 
     pub fn heartbeat(&self, with: &[Update]) -> Result<(), LeaseError> {
-        self.write("heartbeat", &Target::Live, with, self.ttl / 8, |_| {})
+        self.write("heartbeat", &Target::Beat, with, self.ttl / 8, |_| {})
     }
 
     /// The fence: `updates` apply only if the lease advances in the same atomic push.
@@ -192,9 +197,13 @@ impl Held {
             }
             let (attempt, mut updates) = self.prepare(action, target, wire.tip.clone(), &change)?;
             updates.extend_from_slice(with);
-            match self.send(&updates, patience.max(MIN_PATIENCE)) {
+            let leeway = match target {
+                Target::Beat => beat::leeway(self.clock.uptime(), self.deadline(), self.ttl, with.is_empty()),
+                _ => Duration::ZERO,
+            };
+            match self.send(&updates, leeway, patience.max(MIN_PATIENCE)) {
                 (Pushed::Applied, _) => {
-                    self.accept(&mut wire, attempt, matches!(target, Target::Live | Target::LiveWith(_)));
+                    self.accept(&mut wire, attempt, !matches!(target, Target::Archive { .. } | Target::Nowhere));
                     return Ok(());
                 }
                 (Pushed::Unknown(cause), _) => {
@@ -235,7 +244,10 @@ impl Held {
         // The deadline counts from before the push, so it ends before anyone else's view of it.
         let sent = self.clock.uptime();
         let (mut lease, mut ledger) = (self.lease(), self.ledger());
+        let from = lease.phase;
         change(&mut lease);
+        // A late write of ours may have moved the phase since the caller looked.
+        self.require(lease.phase == from || from.next().contains(&lease.phase), lease.phase.as_str())?;
         let now = self.clock.now();
         let event = if let Target::LiveWith(event) = target { Some(event.clone()) } else { None };
         event.iter().for_each(|event| ledger.append(now, event.clone()));
@@ -251,7 +263,7 @@ impl Held {
         let commit = record::commit(&*self.store, (&lease, &ledger), &parents, action, &self.clock.unique())?;
         let live = self.subject.live_ref();
         let mut updates = vec![match (target, tip) {
-            (Target::Live | Target::LiveWith(_), tip) => Update::swap(live, tip, commit.clone()),
+            (Target::Live | Target::Beat | Target::LiveWith(_), tip) => Update::swap(live, tip, commit.clone()),
             (_, Some(tip)) => Update::delete(live, tip),
             (_, None) => return Err(LeaseError::Missing { subject: self.subject.clone() }),
         }];
@@ -262,11 +274,16 @@ impl Held {
     }
 
     /// Also says whether any send went unanswered.
-    fn send(&self, updates: &[Update], patience: Duration) -> (Pushed, bool) {
+    fn send(&self, updates: &[Update], leeway: Duration, patience: Duration) -> (Pushed, bool) {
         let give_up = self.clock.uptime() + patience;
         let mut sends = 1;
         loop {
-            match self.store.push_atomic(updates, patience) {
+            let outcome = if sends == 1 && !leeway.is_zero() {
+                self.store.push_in_company(updates, leeway, patience)
+            } else {
+                self.store.push_atomic(updates, patience)
+            };
+            match outcome {
                 Pushed::Unknown(_) if sends < SENDS && self.clock.uptime() < give_up => self.clock.sleep(RESEND_PAUSE),
                 outcome => return (outcome, sends > 1),
             }

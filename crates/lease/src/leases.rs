@@ -80,7 +80,7 @@ impl Leases {
 
     /// Every lease under `prefix` that was written at or after `since`.
     pub fn list(&self, prefix: &str, since: Timestamp) -> Result<Vec<(Subject, Reading)>, LeaseError> {
-        let tips = self.store.list(prefix).into_iter().filter(|tip| tip.at >= since);
+        let tips = self.store.list_since(prefix, since).into_iter();
         let keys: Vec<_> = tips.filter_map(|tip| Some((Subject::from_ref(&tip.name)?, tip.oid))).collect();
         let readings = self.read(&keys)?;
         Ok(keys.into_iter().map(|(subject, _)| subject).zip(readings).collect())

@@ -2,8 +2,10 @@
 //!
 //! The crate does no I/O. It reaches the authority through [`RefStore`] and time through [`Clock`].
 
+pub mod beat;
 mod error;
 mod expiry;
+pub mod fold;
 pub mod footer;
 mod held;
 mod ids;

@@ -8,7 +8,11 @@ pub const TASKS: &str = "refs/sdlc/tasks/";
 pub const OPS: &str = "refs/sdlc/ops/";
 pub const ARCHIVE: &str = "refs/sdlc/archive/";
 pub const ARCHIVED_TASKS: &str = "refs/sdlc/archive/tasks/";
+pub const ARCHIVED_OPS: &str = "refs/sdlc/archive/ops/";
 pub const REVIEWS: &str = "refs/sdlc/reviews/";
+pub const FOLDED_TASKS: &str = "refs/sdlc/folded/tasks";
+pub const FOLDED_OPS: &str = "refs/sdlc/folded/ops";
+pub const FOLDED_REVIEWS: &str = "refs/sdlc/folded/reviews";
 pub const HEADS: &str = "refs/heads/";
 pub const TASK_BRANCHES: &str = "task/";
 

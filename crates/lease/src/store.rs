@@ -75,6 +75,10 @@ pub trait RefStore: Send + Sync {
     fn sync(&self) -> Result<(), StoreError>;
     fn tip(&self, name: &str) -> Option<Tip>;
     fn list(&self, prefix: &str) -> Vec<Tip>;
+    /// Those that were written at or after `since`.
+    fn list_since(&self, prefix: &str, since: Timestamp) -> Vec<Tip> {
+        self.list(prefix).into_iter().filter(|tip| tip.at >= since).collect()
+    }
     /// The bytes of each file in its commit, or `None` where there is no such file.
     fn read(&self, files: &[(&Oid, &str)]) -> Result<Vec<Option<Vec<u8>>>, StoreError>;
     /// The first-parent chain from `tip`, oldest first.
@@ -83,6 +87,10 @@ pub trait RefStore: Send + Sync {
     fn commit(&self, files: &[(&str, &[u8])], parents: &[Oid], message: &str) -> Result<Oid, StoreError>;
     /// Applies all of `updates` or none, giving up after `patience`.
     fn push_atomic(&self, updates: &[Update], patience: Duration) -> Pushed;
+    /// The same, but it may wait for `leeway` to share a push with other writers. Their fate is not its own.
+    fn push_in_company(&self, updates: &[Update], _leeway: Duration, patience: Duration) -> Pushed {
+        self.push_atomic(updates, patience)
+    }
 }
 
 /// Time and chance, so that a simulation can supply both.

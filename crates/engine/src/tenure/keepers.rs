@@ -7,7 +7,7 @@ use std::time::Duration;
 use shiftwork_core::Result;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::opted_out;
-use shiftwork_lease::{Event, Held, Lease, LeaseError, Subject, Update};
+use shiftwork_lease::{Event, Held, Lease, LeaseError, Subject, Update, beat};
 
 use super::{Halt, Tenure};
 use crate::operation::subject;
@@ -37,7 +37,7 @@ impl Tenure<'_> {
     }
 
     pub(super) fn renew(&self) {
-        let is_due = |held: &Held| self.engine.ports.clock.uptime() + held.ttl() / 2 >= held.deadline();
+        let is_due = |held: &Held| self.engine.ports.clock.uptime() >= beat::renewal(held.deadline(), held.ttl());
         let mut failing = false;
         while self.rest() {
             if let Some(companion) = self.companion.filter(|companion| is_due(companion)) {
@@ -65,11 +65,10 @@ impl Tenure<'_> {
 
     pub(super) fn mind(&self) {
         let (clock, ttl) = (&self.engine.ports.clock, self.held.ttl());
-        // Just before the renewal is due, so that one push does for both.
-        let (save_every, look_every) = (ttl * 2 / 5, self.engine.config().poll.0.min(ttl / 2));
+        let look_every = self.engine.config().poll.0.min(ttl / 2);
         let (mut saved, mut looked) = (clock.uptime(), clock.uptime());
         while self.rest() {
-            if clock.uptime() >= saved + save_every {
+            if clock.uptime() >= beat::next_round(saved, ttl) {
                 saved = clock.uptime();
                 if let Err(error) = self.save_if_changed()
                     && self.held.ended().is_none()

@@ -9,7 +9,7 @@ use shiftwork_lease::Oid;
 
 use super::contents::{nul_separated, text};
 use super::{GitWorktree, Notes};
-use crate::store::MIRRORED_HEADS;
+use crate::mirror::MIRRORED_HEADS;
 
 impl GitWorktree {
     /// The commits of `HEAD` that no branch of the remote has, parents first.

@@ -88,3 +88,12 @@ fn an_entry_that_rides_on_a_refused_push_is_not_recorded() {
     bench.held.hand_back(&[]).unwrap();
     assert_eq!(bench.rival.get(bench.held.subject()).unwrap().unwrap().ledger.entries(), []);
 }
+
+#[test]
+fn a_transition_is_judged_from_the_phase_that_an_unanswered_write_left() {
+    let bench = bench();
+    bench.store.inject([Fault::UnknownButLanded; 3]);
+    assert!(bench.held.transition(Phase::Closing, None, &[]).is_err());
+    let moved = bench.held.transition(Phase::AwaitingReview, None, &[]);
+    assert!(matches!(moved, Err(LeaseError::PhaseMismatch { phase: Phase::Closing, .. })), "{moved:?}");
+}

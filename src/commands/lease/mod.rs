@@ -1,3 +1,5 @@
+pub mod gc;
+
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -52,6 +54,8 @@ enum Verb {
         #[arg(long)]
         restore: bool,
     },
+    /// Fold old archives and reviews into one ref of each kind, so that pushes stay fast
+    Gc(gc::Gc),
 }
 
 #[derive(Args)]
@@ -91,6 +95,7 @@ impl Lease {
         let hand = Hand { context, leases: project.leases(), project };
         match self.verb {
             Verb::List => hand.list(),
+            Verb::Gc(gc) => gc.run(context, &hand.project.store),
             Verb::Show(which) => hand.show(&hand.subject(&which)?),
             Verb::Log(which) => hand.log(&hand.subject(&which)?),
             Verb::Acquire(args) => {
@@ -252,16 +257,16 @@ impl Hand<'_> {
     }
 
     fn latest(&self, subject: &Subject) -> Result<(Arc<Record>, String)> {
-        match self
-            .leases
-            .archived(subject)
-            .ok()
-            .flatten()
-            .filter(|_| self.leases.get(subject).is_ok_and(|live| live.is_none()))
-        {
-            Some(record) => Ok((record, format!("archived in {}", subject.archive_ref()))),
+        let archive = if self.leases.get(subject)?.is_none() { self.leases.archived(subject)? } else { None };
+        match archive {
+            Some(record) => Ok((record, format!("archived in {}", self.archive_place(subject)))),
             None => self.live(subject).map(|record| (record.clone(), self.standing(&record))),
         }
+    }
+
+    fn archive_place(&self, subject: &Subject) -> String {
+        let name = subject.archive_ref();
+        self.project.store.folds().fold_of(&name).map_or(name, String::from)
     }
 
     fn standing(&self, record: &Record) -> String {
@@ -271,7 +276,7 @@ impl Hand<'_> {
     fn describe(&self, record: &Record) -> Value {
         let archived = record.lease.archived_at.is_some();
         let mut json = json!(record.lease);
-        json["ref"] = json!(if archived { record.subject.archive_ref() } else { record.subject.live_ref() });
+        json["ref"] = json!(if archived { self.archive_place(&record.subject) } else { record.subject.live_ref() });
         json["commit"] = json!(record.tip);
         json["standing"] =
             if archived { json!("archived") } else { json!(record.lease.standing(&self.observe(record)).word()) };

@@ -1,0 +1,7 @@
+//! The lease protocol over a remote in memory.
+
+mod beats;
+mod folds;
+mod holder;
+mod link;
+mod model;
