@@ -1,5 +1,9 @@
+use std::mem::{self, ManuallyDrop};
+use std::{panic, thread};
+
 use clap::Args;
-use serde_json::json;
+use serde::Serialize;
+use serde_json::Value;
 use shiftwork_core::Result;
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::Role;
@@ -19,34 +23,47 @@ pub struct List {
     all: bool,
 }
 
+#[derive(Serialize)]
+struct Listed<'a> {
+    items: Vec<view::Entry<'a>>,
+    errors: Vec<Value>,
+}
+
 impl List {
     pub fn run(self, context: &Context) -> Result<Output> {
         let project = context.project()?;
         let engine = project.engine_with_prds()?;
-        let mut roles = Vec::from(Role::WORKING);
+        let tracker = &engine.ports().tracker;
         // Where the whole queue is files in this repository, its drafts and its past are cheap to show.
-        if engine.ports().tracker.traits().role_in_lease && !self.ready {
-            roles.extend([Role::Other, Role::Closed, Role::Dropped]);
-        }
-        let overview = engine.overview(&roles, &PrdRole::WORKING)?;
-        let problems = [overview.problems, project.unpushed()].concat();
+        let roles = match (tracker.traits().role_in_lease, self.ready) {
+            (true, true) => vec![Role::Ready],
+            (true, false) => [&Role::WORKING[..], &[Role::Other, Role::Closed, Role::Dropped]].concat(),
+            (false, _) => Role::WORKING.into(),
+        };
+        engine.catch_up()?;
+        let (overview, unpushed) = thread::scope(|scope| {
+            let unpushed = scope.spawn(|| project.unpushed());
+            let overview = engine.overview_as_seen(&roles, &PrdRole::WORKING);
+            (overview, unpushed.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
+        });
+        // Freeing a long queue piece by piece would only delay the exit. A hosted tracker saves its cache when dropped.
+        let overview = ManuallyDrop::new(overview?);
+        mem::forget(tracker.traits().role_in_lease.then(|| tracker.clone()));
+        let problems: Vec<_> = overview.problems.iter().chain(&unpushed).collect();
         problems.iter().for_each(|problem| context.ui.problem(problem));
         let (mut cases, stuck): (Vec<_>, Vec<_>) =
-            overview.cases.into_iter().partition(|case| !self.ready || case.is_ready());
+            overview.cases.iter().partition(|case| !self.ready || case.is_ready());
         for case in stuck.iter().filter(|case| case.role == Role::Ready && case.explain().needs_person) {
             context.ui.warn(&format!("{}: {}", case.judged.facts.id, case.explain().reason));
         }
         let is_over =
             |case: &Case| matches!(case.role, Role::Closed | Role::Dropped) && case.judged.facts.lease.is_none();
         cases.sort_by_key(|case| (is_over(case), case.role == Role::Other));
-        let json = json!({
-            "items": cases.iter().map(view::case).collect::<Vec<_>>(),
-            "errors": problems.iter().map(view::problem).collect::<Vec<_>>(),
-        });
         if context.ui.json {
-            return Ok(Output::new("", json));
+            let errors = problems.into_iter().map(view::problem).collect();
+            return Output::document(&Listed { items: cases.into_iter().map(view::entry).collect(), errors });
         }
-        let (shown, folded): (Vec<_>, Vec<_>) = cases.iter().partition(|case| self.all || !is_over(case));
+        let (shown, folded): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| self.all || !is_over(case));
         let row = |case: &&Case| {
             let why = case.explain();
             [
@@ -62,6 +79,6 @@ impl List {
             false => view::table(["ID", "ROLE", "TITLE", "VERDICT"], shown.iter().map(row)),
         };
         let rest = (!folded.is_empty()).then(|| format!("--all also shows {}.", plural(folded.len(), "closed item")));
-        Ok(Output::lines([table].into_iter().chain(rest), json))
+        Ok(Output::lines([table].into_iter().chain(rest), Value::Null))
     }
 }

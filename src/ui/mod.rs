@@ -9,11 +9,12 @@ use std::process::ExitCode;
 use std::sync::OnceLock;
 
 use parking_lot::Mutex;
+use serde::Serialize;
 use serde_json::{Value, json};
 use shiftwork_core::item::Problem;
 use shiftwork_core::secrets::Secrets;
 use shiftwork_core::text::printable;
-use shiftwork_core::{Marker, Result, wording};
+use shiftwork_core::{Error, Marker, Result, wording};
 
 pub use self::events::Shift;
 use self::live::Live;
@@ -32,6 +33,12 @@ impl Output {
 
     pub fn lines(lines: impl IntoIterator<Item = String>, json: Value) -> Self {
         Self::new(lines.into_iter().collect::<Vec<_>>().join("\n"), json)
+    }
+
+    /// For `--json` alone, and a document so long that building it as a [`Value`] would take most of the time.
+    pub fn document(document: &impl Serialize) -> Result<Self> {
+        let text = serde_json::to_string_pretty(document).map_err(|error| Error::failed(error.to_string()))?;
+        Ok(Self::new(text, Value::Null))
     }
 
     pub fn failing_if(self, failed: bool) -> Self {
@@ -125,7 +132,8 @@ impl Ui {
         });
         if self.json {
             // Escaped, a control character is harmless, and the text stays whole.
-            let _ = writeln!(std::io::stdout(), "{}", self.secrets.redact(&format!("{:#}", output.json)));
+            let document = if output.json.is_null() { output.text } else { format!("{:#}", output.json) };
+            let _ = writeln!(std::io::stdout(), "{}", self.secrets.redact(&document));
         } else if !output.text.is_empty() {
             self.say(&output.text);
         }

@@ -2,12 +2,14 @@
 
 use comfy_table::{Table, presets};
 use jiff::Timestamp;
+use serde::Serialize;
 use serde_json::{Value, json};
-use shiftwork_core::item::Problem;
+use shiftwork_core::item::{Priority, Problem};
 use shiftwork_core::text::{one_line, roughly};
+use shiftwork_core::wording::Explanation;
 use shiftwork_core::{Error, ErrorKind};
 use shiftwork_engine::Case;
-use shiftwork_lease::{Expiry, Lease, Standing};
+use shiftwork_lease::{Expiry, ItemId, Lease, Phase, PrNumber, Standing};
 
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let mut table = Table::new();
@@ -49,26 +51,45 @@ pub fn standing(lease: &Lease, standing: Standing, now: Timestamp) -> String {
     }
 }
 
-pub fn case(case: &Case) -> Value {
-    let (facts, why) = (&case.judged.facts, case.explain());
+/// A case in JSON.
+#[derive(Serialize)]
+pub struct Entry<'a> {
+    id: &'a ItemId,
+    title: &'a str,
+    kind: &'static str,
+    role: &'static str,
+    #[serde(flatten)]
+    why: Explanation,
+    held: bool,
+    priority: Option<Priority>,
+    location: Option<&'a str>,
+    parent: Option<&'a ItemId>,
+    phase: Option<Phase>,
+    owner: Option<&'a str>,
+    pr: Option<PrNumber>,
+}
+
+pub fn entry(case: &Case) -> Entry<'_> {
+    let facts = &case.judged.facts;
     let (item, lease) = (facts.item.as_ref(), facts.lease.as_ref().map(|facts| &facts.lease));
-    json!({
-        "id": facts.id,
-        "title": title(case),
-        "kind": if facts.prd.is_some() { "prd" } else { "build" },
-        "role": case.role_name(),
-        "verdict": why.verdict,
-        "reason": why.reason,
-        "needs_person": why.needs_person,
-        "next": why.next,
-        "held": case.hold.is_some(),
-        "priority": item.map(|item| item.priority),
-        "location": item.map(|item| &item.location),
-        "parent": item.and_then(|item| item.parent.as_ref()),
-        "phase": lease.map(|lease| lease.phase),
-        "owner": lease.map(|lease| &lease.owner),
-        "pr": lease.and_then(|lease| lease.pr_number),
-    })
+    Entry {
+        id: &facts.id,
+        title: title(case),
+        kind: if facts.prd.is_some() { "prd" } else { "build" },
+        role: case.role_name(),
+        why: case.explain(),
+        held: case.hold.is_some(),
+        priority: item.map(|item| item.priority),
+        location: item.map(|item| &*item.location),
+        parent: item.and_then(|item| item.parent.as_ref()),
+        phase: lease.map(|lease| lease.phase),
+        owner: lease.map(|lease| &*lease.owner),
+        pr: lease.and_then(|lease| lease.pr_number),
+    }
+}
+
+pub fn case(case: &Case) -> Value {
+    json!(entry(case))
 }
 
 pub fn problem(problem: &Problem) -> Value {

@@ -171,7 +171,7 @@ pub struct Relative {
     pub id: ItemId,
     /// Its role, or why it cannot be read.
     pub role: Result<Role, String>,
-    /// When it was closed, if that is known.
+    /// When it was closed, if that is known. Only a blocked item needs this of its blockers.
     pub closed_at: Option<Timestamp>,
 }
 

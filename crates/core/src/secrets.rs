@@ -54,8 +54,11 @@ impl Secrets {
     }
 
     pub fn redact(&self, text: &str) -> String {
-        let text = URL_LOGIN.replace_all(text, "$1$2[redacted]@").into_owned();
-        self.0.read().iter().fold(text, |text, secret| text.replace(secret, "[redacted]"))
+        let text = if text.contains("://") { URL_LOGIN.replace_all(text, "$1$2[redacted]@") } else { text.into() };
+        let blank = |text: String, secret: &String| {
+            if text.contains(secret) { text.replace(secret, "[redacted]") } else { text }
+        };
+        self.0.read().iter().fold(text.into_owned(), blank)
     }
 }
 

@@ -21,10 +21,17 @@ static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Drops terminal escapes and control characters, bar newline and tab.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    ESCAPES.replace_all(text, "")
+    if is_plain(text) { text.into() } else { ESCAPES.replace_all(text, "") }
+}
+
+fn is_plain(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
 }
 
 pub fn one_line(text: &str, max_chars: usize) -> String {
+    if text.len() <= max_chars && is_plain(text) && !text.contains("  ") {
+        return text.trim().to_owned();
+    }
     let line = printable(text).split_whitespace().collect::<Vec<_>>().join(" ");
     match line.char_indices().nth(max_chars) {
         Some(_) => line.chars().take(max_chars.saturating_sub(1)).chain(['…']).collect(),

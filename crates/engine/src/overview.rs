@@ -107,10 +107,16 @@ impl Engine {
     }
 
     pub fn overview(&self, roles: &[Role], prd_roles: &[PrdRole]) -> Result<Overview> {
-        let mut survey = self.look()?;
+        self.catch_up()?;
+        self.overview_as_seen(roles, prd_roles)
+    }
+
+    /// The same, as of the last [`Engine::catch_up`].
+    pub fn overview_as_seen(&self, roles: &[Role], prd_roles: &[PrdRole]) -> Result<Overview> {
+        let mut survey = self.survey()?;
         let (mut candidates, mut problems) = survey.candidates(roles)?;
         survey.add_prds(prd_roles, &mut candidates, &mut problems);
-        let mut cases = vec![];
+        let mut cases = Vec::with_capacity(candidates.len());
         for candidate in candidates {
             let name = candidate.facts.id.to_string();
             match survey.judge(candidate) {

@@ -47,17 +47,21 @@ pub(crate) struct Survey<'e> {
     default_branch: String,
     /// A PRD keeps its role and its comments in its source, whatever the tracker does.
     prd_traits: Traits,
-    /// The queue, once it has been listed.
+    /// A hosted queue, once it has been listed.
     listed: Option<HashMap<ItemId, Item>>,
     cycles: Mutex<Cycles>,
 }
 
 impl Engine {
     /// Catches up with the remote and the tracker.
-    pub(crate) fn look(&self) -> Result<Survey<'_>> {
+    pub fn catch_up(&self) -> Result<()> {
         self.ports.store.sync()?;
         self.ports.tracker.refresh()?;
-        self.ports.forge.refresh(&[])?;
+        self.ports.forge.refresh(&[])
+    }
+
+    pub(crate) fn look(&self) -> Result<Survey<'_>> {
+        self.catch_up()?;
         self.survey()
     }
 
@@ -120,8 +124,12 @@ impl Survey<'_> {
         Ok(())
     }
 
-    pub fn listed(&self, id: &ItemId) -> Option<&Item> {
-        self.listed.as_ref()?.get(id)
+    /// The item, if that costs no request.
+    pub fn listed(&self, id: &ItemId) -> Option<Item> {
+        match &self.listed {
+            Some(listed) => listed.get(id).cloned(),
+            None => self.engine.role_in_lease().then(|| self.engine.ports.tracker.get(id).ok()?)?,
+        }
     }
 
     pub fn read_subject(&self, subject: &Subject, locked: bool) -> Result<Candidate> {
@@ -139,7 +147,8 @@ impl Survey<'_> {
         let listing = ports.tracker.list(roles)?;
         let mut problems = listing.problems;
         let mut unleased: HashMap<_, _> = listing.items.into_iter().map(|item| (item.id.clone(), item)).collect();
-        self.listed = Some(unleased.clone());
+        // Where roles live in leases the items are at hand anyway, and a copy would only take memory.
+        self.listed = (!self.engine.role_in_lease()).then(|| unleased.clone());
         let mut candidates = vec![];
         for (subject, reading) in ports.leases.list(refs::TASKS, Timestamp::MIN)? {
             if reading.as_ref().is_ok_and(|record| self.other_tracker(record).is_some()) {
@@ -257,7 +266,10 @@ impl Survey<'_> {
         match fact {
             Fact::History => facts.history = Some(item.map_or(Ok(Default::default()), |item| tracker.history(item))?),
             Fact::Children => facts.children = Some(item.map_or(Ok(vec![]), |item| self.children(item))?),
-            Fact::Blockers => facts.blockers = Some(item.map_or(Ok(Default::default()), |item| self.blockers(item))?),
+            Fact::Blockers => {
+                let is_leaf = facts.children.as_ref().is_some_and(Vec::is_empty);
+                facts.blockers = Some(item.map_or(Ok(Default::default()), |item| self.blockers(item, is_leaf))?);
+            }
             Fact::Document => return Err(Error::failed(format!("{} is not a PRD", facts.id))),
             Fact::Pull => match &facts.lease {
                 Some(leased) => facts.pull = Some(self.bound_pull(&leased.lease)?),
@@ -279,19 +291,22 @@ impl Survey<'_> {
         Ok(ports.tracker.children(item)?.into_iter().map(child).collect())
     }
 
-    fn blockers(&self, item: &Item) -> Result<Blockers> {
-        let all =
+    fn blockers(&self, item: &Item, is_leaf: bool) -> Result<Blockers> {
+        let all: Vec<_> =
             self.engine.ports.tracker.blockers(item)?.into_iter().map(|blocker| self.in_flight(blocker)).collect();
+        if is_leaf && all.is_empty() {
+            return Ok(Blockers::default());
+        }
         let waits_for = |id: &ItemId| if *id == item.id { self.open_links(item) } else { self.open_links_of(id) };
         Ok(Blockers { all, cycle: self.cycles.lock().find(&item.id, waits_for) })
     }
 
     fn open_links_of(&self, id: &ItemId) -> Vec<ItemId> {
         match &self.listed {
-            Some(listed) if listed.contains_key(id) || !self.engine.role_in_lease() => {
-                listed.get(id).map(|item| self.open_links(item))
-            }
-            _ => self.engine.ports.tracker.get(id).ok().flatten().map(|item| self.open_links(&item)),
+            Some(listed) => listed.get(id).map(|item| self.open_links(item)),
+            // A file's links are found by its id, and reading the whole item may cost a walk of its history.
+            None if self.engine.role_in_lease() => Some(self.open_links(&Item::new(id.clone(), "", Role::Other))),
+            None => self.engine.ports.tracker.get(id).ok().flatten().map(|item| self.open_links(&item)),
         }
         .unwrap_or_default()
     }

@@ -89,10 +89,10 @@ impl Repo {
 
     /// The files of `commit` at or under `paths`.
     pub fn list_files(&self, commit: &Oid, paths: &[&str]) -> Result<Vec<TreeEntry>> {
-        let entry = |line: Vec<u8>| {
-            let line = String::from_utf8_lossy(&line);
+        let entry = |line: &str| {
             let (about, path) = line.split_once('\t')?;
-            let [mode, _, oid, size] = about.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+            let mut about = about.split_ascii_whitespace();
+            let (mode, oid, size) = (about.next()?, about.nth(1)?, about.next()?);
             Some(TreeEntry {
                 path: path.into(),
                 mode: mode.into(),
@@ -100,8 +100,9 @@ impl Repo {
                 size: size.parse().unwrap_or(0),
             })
         };
-        let lines = self.git(["ls-tree", "-r", "-l", "-z", commit.as_str(), "--"]).args(paths).fields()?;
-        Ok(lines.into_iter().filter_map(entry).collect())
+        let lines = self.git(["ls-tree", "-r", "-l", "-z", commit.as_str(), "--"]).args(paths).bytes()?;
+        let lines = String::from_utf8(lines).unwrap_or_else(|odd| String::from_utf8_lossy(odd.as_bytes()).into_owned());
+        Ok(lines.split('\0').filter_map(entry).collect())
     }
 
     /// A commit of `files`, each a path, a mode and its bytes. With `inherit` it keeps the first parent's other files.

@@ -34,7 +34,7 @@ impl ItemId {
             Err(InvalidId::Empty)
         } else if text.chars().any(char::is_control) {
             Err(InvalidId::Control)
-        } else if encode(text).len() > MAX_KEY_BYTES {
+        } else if 3 * text.len() > MAX_KEY_BYTES && encode(text).len() > MAX_KEY_BYTES {
             Err(InvalidId::TooLong)
         } else {
             Ok(Self(text.to_owned()))
@@ -53,10 +53,6 @@ impl ItemId {
 
     pub fn as_str(&self) -> &str {
         &self.0
-    }
-
-    fn folded(&self) -> impl Iterator<Item = u8> {
-        self.0.bytes().map(|byte| byte.to_ascii_lowercase())
     }
 }
 
@@ -89,18 +85,23 @@ impl Eq for ItemId {}
 
 impl Hash for ItemId {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.folded().for_each(|byte| state.write_u8(byte));
+        // Setting this bit folds the case of letters. That it folds other bytes too costs only a rare collision.
+        for word in self.0.as_bytes().chunks(8) {
+            state.write_u64(word.iter().fold(0, |word, byte| word << 8 | u64::from(byte | 0x20)));
+        }
     }
 }
 
 /// Numbers sort by value, so `T-9` comes before `T-10`.
 impl Ord for ItemId {
     fn cmp(&self, other: &Self) -> Ordering {
-        fn runs(id: &ItemId) -> impl Iterator<Item = (usize, Vec<u8>)> {
-            let runs = id.0.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-            runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run.to_ascii_lowercase()))
+        fn symbols(id: &ItemId) -> impl Iterator<Item = usize> {
+            id.0.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).flat_map(|run| {
+                let rank = if run[0].is_ascii_digit() { run.len() } else { usize::MAX };
+                [rank].into_iter().chain(run.iter().map(|byte| byte.to_ascii_lowercase().into())).chain([0])
+            })
         }
-        runs(self).cmp(runs(other))
+        symbols(self).cmp(symbols(other))
     }
 }
 

@@ -74,3 +74,12 @@ fn a_new_task_with_an_archived_ones_id_does_not_get_its_work() {
     a.sw(&["run", "--once"]).says("Give this one an unused number");
     assert_eq!(world.refs(), before);
 }
+
+#[test]
+fn a_subtask_that_depends_on_its_parent_is_reported_as_a_cycle() {
+    let world = world();
+    let parent = task(1, "").replace("To Do", "In Progress");
+    let part = task(2, "parent_task_id: TASK-1\ndependencies: [TASK-1]");
+    let a = on_backlog(&world).push_files([CONFIG, (FIRST, &parent), ("backlog/tasks/task-2.md", &part)]).machine("a");
+    a.ok(&["list", "--ready"]).says("dependency cycle TASK-2 -> TASK-1 -> TASK-2").says("Nothing is ready");
+}

@@ -11,7 +11,11 @@ const TIMES: [&str; 4] = ["%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
 pub fn parse(text: &str) -> Result<Timestamp, &'static str> {
     const UNKNOWN: &str = "is not a date";
     let text = text.trim_matches(['[', ']']).trim_end_matches("UTC").trim();
-    if let Ok(instant) = text.parse().or_else(|_| Timestamp::strptime("%Y-%m-%d %H:%M:%S%.f %z", text)) {
+    // A failed parse is slow, and `2026-01-31` and `2026-01-31 09:00` have no room for an offset.
+    let is_civil = matches!(text.len(), 10 | 16)
+        && text.as_bytes()[4] == b'-'
+        && text.as_bytes().get(13).is_none_or(|byte| *byte == b':');
+    if !is_civil && let Ok(instant) = text.parse().or_else(|_| Timestamp::strptime("%Y-%m-%d %H:%M:%S%.f %z", text)) {
         return Ok(instant);
     }
     let civil = text.parse::<DateTime>().or_else(|_| {

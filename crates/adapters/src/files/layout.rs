@@ -1,5 +1,6 @@
 //! Where a file's frontmatter and each of its keys lie, byte for byte. Reading and editing both start here.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use shiftwork_core::text::one_line;
@@ -67,8 +68,13 @@ impl Field {
 }
 
 /// `Depends-On`, `dependsOn` and `depends_on` are one key.
-pub fn fold(key: &str) -> String {
-    key.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+pub fn fold(key: &str) -> Cow<'_, str> {
+    if key.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        return key.into();
+    }
+    let mut folded = String::with_capacity(key.len());
+    folded.extend(key.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase));
+    folded.into()
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -150,6 +156,9 @@ impl<'a> Entry<'a> {
 
 /// As in YAML, except that `#12` in a title, or at the start of a value that we read, is text.
 fn without_comment(value: &str, field: Option<Field>) -> &str {
+    if !value.contains('#') {
+        return value;
+    }
     let (mut quote, mut previous) = (None, ' ');
     for (at, c) in value.char_indices() {
         let begins_item = || at == 0 || (value.starts_with(['[', '{']) && matches!(previous, ' ' | '[' | '{' | ','));
@@ -183,7 +192,7 @@ impl<'a> Layout<'a> {
     pub fn of(text: &'a str) -> Result<Option<Self>, Flaw> {
         let mut lines = lines(text).skip_while(|line| line.text.trim().is_empty());
         let Some(opening) = lines.next().filter(Line::is_fence) else { return Ok(None) };
-        let (mut entries, mut gap, mut stray) = (Vec::<Entry<'a>>::new(), vec![], None);
+        let (mut entries, mut gap, mut stray) = (Vec::<Entry<'a>>::with_capacity(16), vec![], None);
         for line in lines {
             if line.start - opening.start > MAX_FRONTMATTER_BYTES {
                 let cause = format!("the frontmatter is longer than {} KiB", MAX_FRONTMATTER_BYTES / 1024);

@@ -13,6 +13,7 @@ pub(crate) mod publish;
 mod queue;
 mod scheme;
 mod shelf;
+mod simple;
 mod source;
 mod status;
 mod task;
@@ -101,14 +102,14 @@ impl FilesTracker {
         }))
     }
 
-    /// `name` stands in where the file has no usable id.
-    fn relative(&self, snapshot: &Snapshot, found: Result<usize>, name: &str) -> Result<Relative> {
+    /// `name` stands in where the file has no usable id. With `dated`, one that is closed says since when.
+    fn relative(&self, snapshot: &Snapshot, found: Result<usize>, name: &str, dated: bool) -> Result<Relative> {
         let known = found.as_ref().ok().and_then(|at| snapshot.queue.files[*at].id().cloned());
         let id = known.or_else(|| ItemId::new(name).or_else(|_| ItemId::new(&one_line(name, 15))).ok());
         let id = id.map_or_else(|| ItemId::new("unnamed").map_err(|error| Error::failed(error.to_string())), Ok)?;
         Ok(match found.and_then(|at| snapshot.queue.at(at)) {
             Ok(Sound { file, task, .. }) => {
-                let closed = matches!(task.role, Role::Closed | Role::Dropped);
+                let closed = dated && matches!(task.role, Role::Closed | Role::Dropped);
                 let history = closed.then(|| self.folder.shelf.history(snapshot, file.path())).transpose()?;
                 Relative {
                     id,
@@ -175,8 +176,10 @@ impl Tracker for FilesTracker {
     fn blockers(&self, item: &Item) -> Result<Vec<Relative>> {
         let snapshot = self.folder.view()?.snapshot;
         let (mut seen, mut blockers) = (HashSet::new(), vec![]);
+        // The dates cost a walk of the history, and say only why an item is blocked.
+        let dated = || item.role == Role::Blocked || self.is_leased(&item.id);
         for name in snapshot.queue.get(&item.id)?.map_or(&[][..], |sound| &sound.task.depends_on) {
-            let blocker = self.relative(&snapshot, snapshot.queue.resolve(name), link_target(name))?;
+            let blocker = self.relative(&snapshot, snapshot.queue.resolve(name), link_target(name), dated())?;
             if seen.insert(blocker.id.clone()) {
                 blockers.push(blocker);
             }
@@ -186,7 +189,7 @@ impl Tracker for FilesTracker {
 
     fn children(&self, item: &Item) -> Result<Vec<Relative>> {
         let snapshot = self.folder.view()?.snapshot;
-        let child = |at: &usize| self.relative(&snapshot, Ok(*at), snapshot.queue.files[*at].stem());
+        let child = |at: &usize| self.relative(&snapshot, Ok(*at), snapshot.queue.files[*at].stem(), false);
         snapshot.queue.children(&item.id).iter().map(child).collect()
     }
 

@@ -1,7 +1,8 @@
 //! Reading the queue out of git, and not reading anything twice.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
+use std::{panic, thread};
 
 use parking_lot::Mutex;
 use shiftwork_core::config::{FilesConfig, FilesFormat};
@@ -19,6 +20,9 @@ use super::task::{MAX_FILE_BYTES, Reading, Task};
 
 /// Past this many parsed files the cache starts again.
 const CACHE_LIMIT: usize = 200_000;
+/// How many files one git process is asked for. Fewer are not worth a second thread.
+const BATCH: usize = 2500;
+const MAX_THREADS: usize = 4;
 const LINK_MODES: [&str; 2] = ["120000", "160000"];
 
 type Readings = HashMap<Oid, Arc<Reading>>;
@@ -92,10 +96,10 @@ impl Shelf {
             }
             _ => (entry.size > MAX_FILE_BYTES as u64).then(Reading::too_large),
         };
-        let readings =
-            self.read(entries.iter().filter(|entry| unread(entry).is_none()).map(|entry| &entry.oid), &scheme)?;
+        let blobs: Vec<_> = entries.iter().filter(|entry| unread(entry).is_none()).map(|entry| &entry.oid).collect();
+        let mut readings = self.read(&blobs, &scheme)?.into_iter();
         let file = |entry: TreeEntry| {
-            let mut reading = unread(&entry).map_or_else(|| readings[&entry.oid].clone(), Arc::new);
+            let mut reading = unread(&entry).map(Arc::new).or_else(|| readings.next()).unwrap_or_else(missing);
             // A README may have frontmatter for a site generator, or be a link.
             let nameless = matches!(&*reading, Reading::Broken { ids: Some(ids), .. } if ids.is_empty());
             if stem(&entry.path).eq_ignore_ascii_case("readme") && (nameless || LINK_MODES.contains(&&*entry.mode)) {
@@ -113,18 +117,36 @@ impl Shelf {
         Ok(Snapshot { queue, commit: tip.clone(), versions: OnceLock::new(), histories: OnceLock::new() })
     }
 
-    /// One process for all the blobs that are new.
-    fn read<'a>(&self, blobs: impl Iterator<Item = &'a Oid>, scheme: &Scheme) -> Result<Readings> {
-        let (blobs, mut known) = (blobs.collect::<HashSet<_>>(), self.readings.lock());
-        if known.len() > CACHE_LIMIT {
+    /// A reading for each of `blobs`.
+    fn read(&self, blobs: &[&Oid], scheme: &Scheme) -> Result<Vec<Arc<Reading>>> {
+        let mut known = self.readings.lock();
+        if known.len() > CACHE_LIMIT.max(2 * blobs.len()) {
             known.clear();
         }
         let new: Vec<_> = blobs.iter().copied().filter(|blob| !known.contains_key(blob)).collect();
-        for (blob, bytes) in new.iter().zip(self.repo.read_blobs(new.iter().map(ToString::to_string))?) {
-            known.extend(bytes.map(|bytes| ((*blob).clone(), Arc::new(Reading::of(&bytes, scheme)))));
-        }
-        let missing = || Arc::new(Reading::opaque("git cannot read the file", "Check this clone with `git fsck`."));
-        Ok(blobs.into_iter().map(|blob| (blob.clone(), known.get(blob).cloned().unwrap_or_else(missing))).collect())
+        let parse = |share: &[&Oid]| -> Result<Vec<_>> {
+            let mut parsed = Vec::with_capacity(share.len());
+            for batch in share.chunks(BATCH) {
+                let texts = self.repo.read_blobs(batch.iter().map(|blob| blob.as_str().into()))?;
+                let reading = |(blob, bytes): (&&Oid, Option<Vec<u8>>)| {
+                    Some(((*blob).clone(), Arc::new(Reading::of(&bytes?, scheme))))
+                };
+                parsed.extend(batch.iter().zip(texts).filter_map(reading));
+            }
+            Ok(parsed)
+        };
+        let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+        let mut shares = new.chunks(new.len().div_ceil(threads).max(BATCH));
+        known.reserve(new.len());
+        thread::scope(|scope| {
+            let own = shares.next().unwrap_or_default();
+            let others: Vec<_> = shares.map(|share| scope.spawn(|| parse(share))).collect();
+            known.extend(parse(own)?);
+            let mut others =
+                others.into_iter().map(|other| other.join().unwrap_or_else(|panic| panic::resume_unwind(panic)));
+            others.try_for_each(|parsed| parsed.map(|parsed| known.extend(parsed)))
+        })?;
+        Ok(blobs.iter().map(|blob| known.get(blob).cloned().unwrap_or_else(missing)).collect())
     }
 
     fn all_versions<'a>(&self, snapshot: &'a Snapshot) -> Result<&'a Versions> {
@@ -142,14 +164,16 @@ impl Shelf {
             let all = self.all_versions(snapshot)?;
             let recent = |path: &str| all.get(path).map_or(&[][..], |list| &list[..list.len().min(MAX_VERSIONS)]);
             let paths: Vec<_> = snapshot.queue.sound().map(|sound| sound.file.path()).collect();
-            let readings = self.read(
-                paths.iter().flat_map(|path| recent(path)).map(|version| &version.blob),
-                &snapshot.queue.scheme,
-            )?;
+            let blobs: Vec<_> = paths.iter().flat_map(|path| recent(path)).map(|version| &version.blob).collect();
+            let readings = blobs.iter().copied().cloned().zip(self.read(&blobs, &snapshot.queue.scheme)?).collect();
             Ok(paths.into_iter().map(|path| (path.to_owned(), past::history(recent(path), &readings))).collect())
         })?;
         Ok(histories.get(path).cloned().unwrap_or_default())
     }
+}
+
+fn missing() -> Arc<Reading> {
+    Arc::new(Reading::opaque("git cannot read the file", "Check this clone with `git fsck`."))
 }
 
 /// A failure is not remembered.

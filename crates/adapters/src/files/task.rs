@@ -62,8 +62,9 @@ impl Reading {
         } else if bytes.starts_with(b"version https://git-lfs") {
             return Self::opaque("the file is kept in Git LFS", "Take task files out of LFS in .gitattributes.");
         }
-        let text = String::from_utf8_lossy(bytes);
-        let read = match (Layout::of(&text), std::str::from_utf8(bytes)) {
+        let utf8 = std::str::from_utf8(bytes);
+        let text = utf8.map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
+        let read = match (Layout::of(&text), utf8) {
             (Ok(None), _) => stray_frontmatter(&text, &scheme.statuses).map_or(Ok(Self::Prose), Err),
             (_, Err(error)) => {
                 let line = 1 + bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
@@ -221,8 +222,9 @@ fn misspelt_key(entry: &Entry<'_>) -> Result<(), Flaw> {
         return Ok(());
     }
     let typed = layout::fold(entry.key);
-    match ["depends_on", "priority", "parent"].into_iter().find(|key| one_slip_apart(&typed, &layout::fold(key))) {
-        Some(key) => Err(Flaw::new(
+    let keys = [("dependson", "depends_on"), ("priority", "priority"), ("parent", "parent")];
+    match keys.into_iter().find(|(folded, _)| one_slip_apart(&typed, folded)) {
+        Some((_, key)) => Err(Flaw::new(
             entry.first.number,
             format!("`{}` is not a known key", entry.key),
             format!("Did you mean `{key}`?"),

@@ -9,6 +9,7 @@ use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, Visitor};
 use shiftwork_core::text::one_line;
 
 use super::layout::{Entry, Field, Flaw, Layout};
+use super::simple;
 
 const MAX_DEPTH: usize = 32;
 /// Counts what aliases expand to.
@@ -21,9 +22,11 @@ static QUOTED_OR_HANDLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""[^"]*
 /// For each entry, its value or the items of its list, as they were typed: `1.10` stays `1.10`. Keys that are not
 /// ours are checked, and give nothing.
 pub fn values(layout: &Layout<'_>) -> Result<Vec<Vec<String>>, Flaw> {
-    if layout.entries.is_empty() {
-        return Ok(vec![]);
-    }
+    simple::values(layout).map_or_else(|| parsed(layout), Ok)
+}
+
+/// The same for any YAML. `layout` has at least one entry.
+pub fn parsed(layout: &Layout<'_>) -> Result<Vec<Vec<String>>, Flaw> {
     // The line of the file that each line of the document came from, and its entry.
     let (mut document, mut origins) = (String::new(), vec![]);
     for (at, entry) in layout.entries.iter().enumerate() {

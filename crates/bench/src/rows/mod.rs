@@ -1,6 +1,7 @@
 //! One file to a row. A row measures its work and its baseline in the same run, and checks that the work was done.
 
 mod idle;
+mod listing;
 mod transition;
 
 use crate::Result;
@@ -9,6 +10,8 @@ use crate::figure::Figure;
 type Row = fn() -> Result<Vec<Figure>>;
 
 pub const ROWS: &[(&str, Row)] = &[
-    ("transition", transition::run), // a holder's write beside a bare push
-    ("idle", idle::run),             // the memory of `run`
+    ("list", listing::beside_backlog), // `list --ready` beside Backlog.md's
+    ("list-growth", listing::growth),  // and over ten times the tasks
+    ("transition", transition::run),   // a holder's write beside a bare push
+    ("idle", idle::run),               // the memory of `run`
 ];

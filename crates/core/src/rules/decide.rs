@@ -23,7 +23,9 @@ pub fn decide(facts: &Facts, policy: &Policy<'_>) -> Verdict {
 
 fn rows(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
     let role = facts.role(policy.traits);
-    let Some(LeaseFacts { lease, standing, recall }) = &facts.lease else { return without_lease(facts, policy, role) };
+    let Some(LeaseFacts { lease, standing, recall }) = facts.lease.as_deref() else {
+        return without_lease(facts, policy, role);
+    };
     let expired = match standing {
         Standing::Live => return Ok(Verdict::Wait(Wait::Running { owner: lease.owner.clone() })),
         Standing::Expired(_) => true,

@@ -79,11 +79,12 @@ pub struct Facts {
     /// What its lease is on.
     pub subject: Subject,
     /// Set for a PRD, which `item` then mirrors.
-    pub prd: Option<PrdFacts>,
+    pub prd: Option<Box<PrdFacts>>,
     pub now: Timestamp,
     /// `None` if it was deleted.
     pub item: Option<Item>,
-    pub lease: Option<LeaseFacts>,
+    /// Boxed, like `prd`, because it is large and most of a long queue has none.
+    pub lease: Option<Box<LeaseFacts>>,
     pub branch: Option<Tip>,
     /// The remote has work on it that is not on its branch.
     pub checkpointed: bool,
@@ -102,7 +103,7 @@ impl Facts {
             id,
             now,
             item,
-            lease,
+            lease: lease.map(Box::new),
             branch: None,
             checkpointed: false,
             pull: None,
@@ -116,7 +117,7 @@ impl Facts {
     /// the rest.
     pub fn role(&self, traits: &Traits) -> Role {
         let Some(item) = &self.item else { return Role::Dropped };
-        let Some(LeaseFacts { lease, recall, .. }) = &self.lease else { return item.role.clone() };
+        let Some(LeaseFacts { lease, recall, .. }) = self.lease.as_deref() else { return item.role.clone() };
         if matches!((&item.role, &recall.done_early), (Role::Done(name), Some(ours)) if same_name(name, ours)) {
             return Role::Review;
         }

@@ -84,11 +84,11 @@ impl Case {
             "owner": "a", "phase": phase, "claimed_at": hours_ago(50), "expires_at": phase.is_held().then(|| hours_ago(49)),
             "pr_number": matches!(phase, Phase::AwaitingReview | Phase::Responding).then_some(7),
         });
-        self.facts.lease = Some(LeaseFacts {
+        self.facts.lease = Some(Box::new(LeaseFacts {
             lease: serde_json::from_value(lease).unwrap(),
             standing,
             recall: Recall::of(&Default::default()),
-        });
+        }));
         self.facts.branch = Some(Tip { name: "task/T-1".into(), oid: Oid::new("head"), at: hours_ago(100) });
         self.event(Event::Resumed {
             why: String::new(),

@@ -73,7 +73,7 @@ impl Survey<'_> {
     fn prd_candidate(&self, prd: Prd, record: Option<Arc<Record>>, locked: bool) -> Result<Candidate> {
         let Candidate { facts, record } = self.candidate(&prd.id, Some(prd::as_item(&prd)), record, locked);
         let subject = Subject::operation(PRD, &self.engine.source()?.lease_key(&prd.id));
-        let (prd, blockers) = (Some(PrdFacts { prd, document: None }), Some(Blockers::default()));
+        let (prd, blockers) = (Some(Box::new(PrdFacts { prd, document: None })), Some(Blockers::default()));
         Ok(Candidate { facts: Facts { subject, prd, blockers, branch: None, pull: Some(None), ..facts }, record })
     }
 

@@ -195,7 +195,7 @@ impl Tenure<'_> {
         }
         let mut facts = Facts {
             item: Some(prd::as_item(&present)),
-            prd: Some(PrdFacts { prd: present, document: None }),
+            prd: Some(Box::new(PrdFacts { prd: present, document: None })),
             ..self.facts_now()
         };
         if unchanged

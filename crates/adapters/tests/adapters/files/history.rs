@@ -1,7 +1,9 @@
 //! Dates and changes, from the file's commits.
 
 use jiff::Timestamp;
+use shiftwork_core::item::Item;
 use shiftwork_core::ports::Tracker;
+use shiftwork_core::role::Role;
 use shiftwork_git::Git;
 
 use super::{Project, front, get, tracker};
@@ -42,7 +44,8 @@ fn dates_and_changes_come_from_commits_and_survive_a_move() {
     let change = history.role_change.unwrap();
     assert_eq!((change.at, &*change.by.name, history.filed_in_role), (day(2), "colleague", false));
     assert_eq!(history.edits.iter().map(|edit| edit.at).collect::<Vec<_>>(), [day(4)]);
-    assert_eq!(tracker.blockers(&get(&tracker, "b")).unwrap()[0].closed_at, Some(day(2)));
+    let blocked = Item { role: Role::Blocked, ..get(&tracker, "b") };
+    assert_eq!(tracker.blockers(&blocked).unwrap()[0].closed_at, Some(day(2)));
 }
 
 #[test]

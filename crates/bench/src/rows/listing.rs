@@ -1,0 +1,145 @@
+//! `list --ready` over a large Backlog.md project, beside Backlog.md's own.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::process::Command;
+use std::thread;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::Result;
+use crate::figure::{Figure, megabytes, span};
+use crate::measure::{medians, output, timed};
+use crate::site::Site;
+
+const TASKS: usize = 10_000;
+const ROUNDS: usize = 5;
+const SPEED_UP: f64 = 30.0;
+const MEMORY: u64 = 80_000_000;
+const GROWTH: f64 = 12.0;
+
+const OURS: &str = "[files]\nformat = \"backlog.md\"\nroles.ready = \"To Do\"\n";
+/// Backlog.md at its quickest: it neither fetches nor looks at other branches.
+const THEIRS: &str = "project_name: \"Bench\"\nstatuses: [\"To Do\", \"In Progress\", \"Done\"]\n\
+    remote_operations: false\ncheck_active_branches: false\n";
+
+pub fn beside_backlog() -> Result<Vec<Figure>> {
+    let program = std::env::var_os("SHIFTWORK_BACKLOG").ok_or("`cargo xtask bench` sets SHIFTWORK_BACKLOG")?;
+    let site = project(TASKS)?;
+    let mut backlog = site.program(program);
+    backlog.args(["task", "list", "--ready", "--json"]);
+    let (mut ours, mut theirs) = (Lister::shiftwork(&site)?, Lister::new(&site, &backlog));
+    let [time, baseline] = medians(ROUNDS, [&mut || ours.run(), &mut || theirs.run()])?;
+    // Backlog.md also lists what is in progress.
+    if ours.listed != theirs.listed || ours.listed.len() != ready(TASKS) {
+        return Err(
+            format!("Shiftwork listed {} tasks and Backlog.md {}", ours.listed.len(), theirs.listed.len()).into()
+        );
+    }
+    let speed_up = baseline.div_duration_f64(time);
+    Ok(vec![Figure {
+        work: format!("`list --ready` over {TASKS} Backlog.md tasks"),
+        measured: format!("{} ({speed_up:.0}× faster), {}", span(time), megabytes(ours.peak)),
+        baseline: format!("`backlog task list --ready`: {}, {}", span(baseline), megabytes(theirs.peak)),
+        target: Some((
+            format!("{SPEED_UP}× faster, under {} MB", MEMORY / 1_000_000),
+            speed_up >= SPEED_UP && ours.peak < MEMORY,
+        )),
+    }])
+}
+
+pub fn growth() -> Result<Vec<Figure>> {
+    let sites = [project(TASKS)?, project(10 * TASKS)?];
+    let (mut small, mut large) = (Lister::shiftwork(&sites[0])?, Lister::shiftwork(&sites[1])?);
+    let [baseline, time] = medians(ROUNDS, [&mut || small.run(), &mut || large.run()])?;
+    if large.listed.len() != ready(10 * TASKS) {
+        return Err(format!("Shiftwork listed {} tasks, not {}", large.listed.len(), ready(10 * TASKS)).into());
+    }
+    let work = format!("`list --ready` over {} Backlog.md tasks", 10 * TASKS);
+    let figure = Figure::ratio(&work, time, (&format!("over {TASKS}"), baseline), Some(GROWTH));
+    Ok(vec![Figure { measured: format!("{}, {}", figure.measured, megabytes(large.peak)), ..figure }])
+}
+
+/// A command that lists tasks, and what its runs have shown.
+struct Lister<'a> {
+    site: &'a Site,
+    command: Command,
+    /// The most memory that any one of its processes had resident, in bytes.
+    peak: u64,
+    listed: BTreeSet<String>,
+}
+
+impl<'a> Lister<'a> {
+    fn shiftwork(site: &'a Site) -> Result<Self> {
+        Ok(Self::new(site, &site.shiftwork(&["list", "--ready", "--json"])?))
+    }
+
+    fn new(site: &'a Site, listing: &Command) -> Self {
+        let mut command = site.program("time");
+        command.args(["--format=%M", "--output"]).arg(site.path("peak"));
+        command.arg(listing.get_program()).args(listing.get_args());
+        Self { site, command, peak: 0, listed: BTreeSet::new() }
+    }
+
+    fn run(&mut self) -> Result<Duration> {
+        // Nothing that Shiftwork kept from an earlier run may help it.
+        let _ = fs::remove_dir_all(self.site.path("clone/.git/shiftwork"));
+        self.command.stdout(File::create(self.site.path("listed"))?);
+        let time = timed(|| output(&mut self.command))?;
+        self.peak = self.peak.max(fs::read_to_string(self.site.path("peak"))?.trim().parse::<u64>()? * 1024);
+        let listed: Value = serde_json::from_slice(&fs::read(self.site.path("listed"))?)?;
+        let tasks = listed["items"].as_array().or(listed["tasks"].as_array()).ok_or("nothing was listed")?;
+        let to_do = tasks.iter().filter(|task| task["status"] != "In Progress");
+        self.listed = to_do.map(|task| task["id"].to_string()).collect();
+        Ok(time)
+    }
+}
+
+fn project(tasks: usize) -> Result<Site> {
+    let configs = [("shiftwork.toml", OURS), ("backlog/config.yml", THEIRS)];
+    let site = Site::new((1..=tasks).map(task).chain(configs.map(|(path, text)| (path.into(), text.into()))))?;
+    // Git distrusts its index for files of the same second, until a later command has looked at them.
+    thread::sleep(Duration::from_secs(1));
+    site.git(&["status", "--short"])?;
+    Ok(site)
+}
+
+fn status(number: usize) -> &'static str {
+    match number % 10 {
+        1 => "In Progress",
+        4 | 8 => "Done",
+        _ => "To Do",
+    }
+}
+
+fn dependency(number: usize) -> Option<usize> {
+    number.is_multiple_of(3).then(|| number - 2)
+}
+
+fn ready(tasks: usize) -> usize {
+    let is_free = |number: &usize| dependency(*number).is_none_or(|other| status(other) == "Done");
+    (1..=tasks).filter(|number| status(*number) == "To Do").filter(is_free).count()
+}
+
+/// In the form that `backlog task create` writes.
+fn task(number: usize) -> (String, String) {
+    let folder = if number % 10 == 8 { "completed" } else { "tasks" };
+    let (status, priority) = (status(number), ["high", "medium", "low"][number % 7 % 3]);
+    let dependencies = dependency(number).map_or(" []".into(), |other| format!("\n  - TASK-{other}"));
+    let parent = if number % 10 == 2 { format!("parent_task_id: TASK-{}\n", number - 1) } else { String::new() };
+    let text = format!(
+        "---\nid: TASK-{number}\ntitle: 'Uploads: retry those of kind {number}'\nstatus: {status}\nassignee: []\n\
+         created_date: '2026-{:02}-{:02} 09:{:02}'\nlabels:\n  - backend\ndependencies:{dependencies}\n{parent}\
+         priority: {priority}\nordinal: {number}000\n---\n\n\
+         ## Description\n\n<!-- SECTION:DESCRIPTION:BEGIN -->\n\
+         An upload of kind {number} fails for good when the network drops for a moment. Retry it three times, with a \
+         growing pause, and give up at once when the server refuses it.\n<!-- SECTION:DESCRIPTION:END -->\n\n\
+         ## Acceptance Criteria\n<!-- AC:BEGIN -->\n- [ ] #1 A dropped upload is retried\n\
+         - [ ] #2 A refused upload is not\n<!-- AC:END -->\n",
+        1 + number % 12,
+        1 + number % 28,
+        number % 60,
+    );
+    (format!("backlog/{folder}/task-{number} - Uploads-retry-those-of-kind-{number}.md"), text)
+}
