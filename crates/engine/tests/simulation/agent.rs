@@ -1,0 +1,125 @@
+//! An agent under its guard: it edits and spends step by step, and never acts past its deadline.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use shiftwork_core::Result;
+use shiftwork_core::job::Job;
+use shiftwork_core::ports::{Agent, AgentEnd, AgentEvent, AgentOutcome, AgentRequest, Watch};
+use shiftwork_lease::ledger::Usage;
+
+use crate::world::{Process, World};
+
+const STEP: Duration = Duration::from_secs(3);
+pub const USD_PER_STEP: f64 = 0.25;
+
+/// How agents fare with an item.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Temper {
+    Easy,
+    /// Some runs fail, and some ask.
+    Awkward,
+    Hopeless,
+    /// The agent never stops by itself.
+    Endless,
+    /// Its pull request never turns green.
+    Red,
+}
+
+impl Temper {
+    pub fn pick(world: &mut World) -> Self {
+        match world.rng.u8(..20) {
+            0 => Self::Hopeless,
+            1 => Self::Endless,
+            2 => Self::Red,
+            3..9 => Self::Awkward,
+            _ => Self::Easy,
+        }
+    }
+}
+
+/// Like a model, it invents new keys unless it is shown the tickets that exist.
+fn plan(request: &AgentRequest) -> Value {
+    let key = |name: &str| {
+        let shown =
+            request.prompt.split("key ").find_map(|rest| rest.split_once(',').filter(|(key, _)| key.starts_with(name)));
+        shown.map_or_else(|| format!("{name}{}-{}", request.life, request.run), |(key, _)| key.into())
+    };
+    let ticket = |name, kind, parent: Option<String>, blocked_by: &[String]| {
+        json!({
+            "key": key(name), "type": kind, "parent": parent, "summary": name, "blocked_by": blocked_by,
+            "context": "Why.", "approach": "How.", "out_of_scope": "The rest.", "requirements": ["R1"],
+            "acceptance_criteria": ["Given invoices, when they are exported, then there is a file"],
+        })
+    };
+    json!({
+        "requirements": [{"id": "R1", "text": "Export invoices", "prd_anchor": null}],
+        "tickets": [
+            ticket("whole-", "Epic", None, &[]),
+            ticket("first-", "Task", Some(key("whole-")), &[]),
+            ticket("second-", "Task", Some(key("whole-")), &[key("first-")]),
+        ],
+    })
+}
+
+fn ending(world: &mut World, request: &AgentRequest, temper: Temper) -> AgentEnd {
+    let (awkward, questions) =
+        (temper == Temper::Awkward && world.rng.bool(), json!([{"unclear": "Which format?", "options": ["CSV"]}]));
+    if temper == Temper::Hopeless || (awkward && world.rng.bool()) {
+        return AgentEnd::Failed(format!("it gave up on {}", request.item));
+    }
+    let answer = match request.job {
+        Job::Plan if awkward => json!({"questions": questions}),
+        Job::Plan => plan(request),
+        Job::Audit => json!({"gaps": if awkward { questions } else { json!([]) }}),
+        Job::Clarify => json!({"settled": world.rng.bool(), "answer": "CSV"}),
+        Job::SelfReview => json!({"findings": Vec::from_iter(awkward.then_some("A test is missing."))}),
+        _ if awkward => json!({"status": "blocked", "question": "Which format?", "needs_person": world.rng.bool()}),
+        _ => json!({"status": "done", "summary": "Done."}),
+    };
+    AgentEnd::Finished { answer: Some(answer), text: String::new() }
+}
+
+impl Agent for Process {
+    fn preflight(&self, _: Job) -> Result<()> {
+        Ok(())
+    }
+
+    fn run(
+        &self,
+        request: &AgentRequest,
+        watch: &dyn Watch,
+        on_event: &mut dyn FnMut(AgentEvent) -> bool,
+    ) -> Result<AgentOutcome> {
+        let (run, temper, steps, mut end) = {
+            let mut world = self.world();
+            let (run, temper) = (world.check_start(self, request), world.items[&request.item].temper);
+            let outage =
+                world.strikes(self.machine, "model outages").then(|| AgentEnd::Unavailable("overloaded".into()));
+            (run, temper, if temper == Temper::Endless { u32::MAX } else { world.rng.u32(1..=4) }, outage)
+        };
+        let mut usage = Usage::default();
+        for _ in 0..if end.is_none() { steps } else { 0 } {
+            let step = self.world().up_to(STEP);
+            self.simulation.turns.pause(step);
+            let stopped = watch.should_stop() || self.simulation.turns.now() >= watch.deadline();
+            if !stopped {
+                usage = usage + Usage { tokens: 1000, usd: USD_PER_STEP };
+                let mut world = self.world();
+                world.check_step(self, run, usage.usd);
+                let (edit, trees) = (world.next(), &mut world.machines[self.machine].disk.trees);
+                if let Some(tree) = trees.get_mut(&request.item).filter(|_| request.job.writes()) {
+                    tree.files.insert(edit);
+                    tree.conflicted = false;
+                }
+            }
+            if stopped || !on_event(AgentEvent::Spent(usage)) {
+                end = Some(AgentEnd::Stopped);
+                break;
+            }
+        }
+        let mut world = self.world();
+        world.record.runs[run].ended = Some(world.now);
+        Ok(AgentOutcome { end: end.unwrap_or_else(|| ending(&mut world, request, temper)), usage })
+    }
+}

@@ -1,0 +1,121 @@
+//! The forge, whose pull requests follow their branches.
+
+use shiftwork_core::Result;
+use shiftwork_core::item::Person;
+use shiftwork_core::ports::Forge;
+use shiftwork_core::pull::{Check, CheckState, Feedback, FeedbackKind, NewPull, PullRequest, PullState};
+use shiftwork_lease::{Held, ItemId, PrNumber, refs};
+
+use crate::agent::Temper;
+use crate::git::MAIN;
+use crate::vendor::us;
+use crate::world::{Process, World};
+
+pub struct Pull {
+    pub item: ItemId,
+    pub stored: PullRequest,
+    /// Edits on the base that conflict with it.
+    pub clashes: Vec<u32>,
+}
+
+impl World {
+    pub fn pull(&self, at: usize) -> PullRequest {
+        let Pull { item, stored, clashes } = &self.pulls[at];
+        let head = self.remote.refs.get(&refs::head(&stored.branch)).filter(|_| stored.state == PullState::Open);
+        let head = head.unwrap_or(&stored.head).clone();
+        let (tree, base) = (&self.remote.commit(&head).tree, &self.remote.at(MAIN).unwrap().tree);
+        let red = self.items[item].temper == Temper::Red && !tree.is_subset(base);
+        let state = if red { CheckState::Failed } else { CheckState::Passed };
+        PullRequest {
+            conflicts: stored.state == PullState::Open && clashes.iter().any(|edit| !tree.contains(edit)),
+            checks: vec![Check { id: "1".into(), name: "ci".into(), state, url: None }],
+            head,
+            ..stored.clone()
+        }
+    }
+
+    pub fn pulls_of<'w>(&'w self, id: &'w ItemId) -> impl Iterator<Item = &'w PullRequest> {
+        self.pulls.iter().filter(move |pull| pull.item == *id).map(|pull| &pull.stored)
+    }
+
+    pub fn add_feedback(&mut self, at: usize, author: Person, body: &str) {
+        let (id, now) = (self.next().to_string(), self.time());
+        let (kind, (path, line, thread)) = (FeedbackKind::Comment, Default::default());
+        let feedback = Feedback { id, kind, author, body: body.into(), path, line, thread, resolved: false, at: now };
+        self.pulls[at].stored.feedback.push(feedback);
+        self.pulls[at].stored.updated = now;
+    }
+
+    /// Merging and closing are for people: the port has neither.
+    pub fn end_pull(&mut self, at: usize, state: PullState) {
+        self.pulls[at].stored = PullRequest { state, updated: self.time(), ..self.pull(at) };
+    }
+
+    fn newest_from(&self, branch: &str) -> Option<PullRequest> {
+        self.pulls.iter().rposition(|pull| pull.stored.branch == branch).map(|at| self.pull(at))
+    }
+}
+
+fn index(number: PrNumber) -> usize {
+    number.0 as usize - 1
+}
+
+impl Forge for Process {
+    fn is_hosted(&self) -> bool {
+        !self.traits.role_in_lease
+    }
+
+    fn find(&self, branch: &str) -> Result<Option<PullRequest>> {
+        self.request(|world| world.newest_from(branch))
+    }
+
+    fn snapshot(&self, number: PrNumber) -> Result<Option<PullRequest>> {
+        self.recall(|world| Some(world.pull(index(number))))
+    }
+
+    fn open(&self, held: &Held, new: &NewPull) -> Result<PullRequest> {
+        let opened = self.write(Some(held), held.id(), "open a pull request", |world| {
+            if let Some(open) = world.newest_from(&new.branch).filter(|pull| pull.state == PullState::Open) {
+                return Some(open);
+            }
+            let head = world.remote.refs.get(&refs::head(&new.branch))?.clone();
+            world.check_pull(held.id());
+            let NewPull { title, body, branch, base } = new.clone();
+            let stored = PullRequest {
+                number: PrNumber(world.pulls.len() as u64 + 1),
+                url: None,
+                title,
+                body,
+                state: PullState::Open,
+                author: us(),
+                branch,
+                base,
+                head,
+                conflicts: false,
+                behind: false,
+                checks: vec![],
+                feedback: vec![],
+                created: world.time(),
+                updated: world.time(),
+            };
+            world.pulls.push(Pull { item: held.id().clone(), stored, clashes: vec![] });
+            world.newest_from(&new.branch)
+        })?;
+        opened.ok_or_else(|| shiftwork_core::Error::failed("there is no such branch"))
+    }
+
+    fn set_body(&self, held: &Held, number: PrNumber, body: &str) -> Result<()> {
+        self.write(Some(held), held.id(), "the body", |world| world.pulls[index(number)].stored.body = body.into())
+    }
+
+    fn check_log(&self, _: &PullRequest, _: &Check) -> Result<String> {
+        self.request(|_| "a test failed".into())
+    }
+
+    fn reply(&self, held: &Held, number: PrNumber, to: Option<&Feedback>, text: &str) -> Result<()> {
+        self.write(Some(held), held.id(), "reply", |world| {
+            world.check_reply(held.id(), &world.pull(index(number)), to, text);
+            world.add_feedback(index(number), us(), text);
+        })
+    }
+}

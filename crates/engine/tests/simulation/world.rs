@@ -1,0 +1,211 @@
+//! Everything outside Shiftwork, and one process's way of reaching it.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
+
+use fastrand::Rng;
+use jiff::{SignedDuration, Timestamp};
+use parking_lot::{Mutex, MutexGuard};
+use shiftwork_core::Config;
+use shiftwork_core::ports::Traits;
+use shiftwork_engine::{Engine, Observer, Ports, Progress, Settings};
+use shiftwork_lease::{Clock, CloneId, Identity, ItemId, Leases};
+
+use crate::disk::Disk;
+use crate::forge::Pull;
+use crate::git::{Refs, Remote};
+use crate::promises::Record;
+use crate::tracker::Entry;
+use crate::turns::{Life, Turns};
+
+/// Short, so that a story has many of them and few ticks.
+pub const TTL: Duration = Duration::from_secs(10);
+pub const POLL: Duration = Duration::from_secs(5);
+pub const DAY: Duration = Duration::from_secs(86_400);
+/// Far from midnight, when the day's spend starts again.
+const DAWN: Timestamp = Timestamp::constant(1_767_247_200, 0);
+
+#[derive(Default)]
+pub struct Machine {
+    pub disk: Disk,
+    /// How far its clock is ahead.
+    pub skew: SignedDuration,
+    pub git_down_until: Duration,
+    pub vendor_down_until: Duration,
+    /// The end of its last fault. Until then it could not know what people did.
+    pub troubled_until: Duration,
+    pub process: Option<Arc<Process>>,
+    /// When it is started again, if it has no process.
+    pub boots_at: Duration,
+}
+
+pub struct World {
+    pub rng: Rng,
+    pub now: Duration,
+    pub config: Config,
+    pub traits: Traits,
+    /// The share of calls that fail.
+    pub flakiness: f64,
+    pub remote: Remote,
+    pub items: BTreeMap<ItemId, Entry>,
+    pub pulls: Vec<Pull>,
+    pub machines: Vec<Machine>,
+    pub record: Record,
+    pub trace: Vec<String>,
+    pub serial: u32,
+}
+
+impl World {
+    /// The true time.
+    pub fn time(&self) -> Timestamp {
+        DAWN + self.now
+    }
+
+    pub fn next(&mut self) -> u32 {
+        self.serial += 1;
+        self.serial
+    }
+
+    pub fn chance(&mut self, share: f64) -> bool {
+        self.rng.f64() < share
+    }
+
+    pub fn up_to(&mut self, most: Duration) -> Duration {
+        most.mul_f64(self.rng.f64())
+    }
+
+    pub fn log(&mut self, line: impl Display) {
+        self.trace.push(format!("{:9.3} {line}", self.now.as_secs_f64()));
+    }
+
+    pub fn count(&mut self, what: &'static str) {
+        *self.record.counts.entry(what).or_default() += 1;
+    }
+
+    /// Whether a fault strikes this call of `machine`.
+    pub fn strikes(&mut self, machine: usize, fault: &'static str) -> bool {
+        // The last machine is the auditor's.
+        let struck = machine + 1 < self.machines.len() && self.chance(self.flakiness);
+        if struck {
+            self.trouble(machine, fault, POLL);
+        }
+        struck
+    }
+
+    pub fn trouble(&mut self, machine: usize, fault: &'static str, lasting: Duration) {
+        self.count(fault);
+        self.log(format_args!("m{machine} FAULT {fault}, {lasting:.1?}"));
+        let until = &mut self.machines[machine].troubled_until;
+        *until = (self.now + lasting).max(*until);
+    }
+}
+
+pub struct Simulation {
+    pub turns: Arc<Turns>,
+    pub world: Mutex<World>,
+}
+
+impl Simulation {
+    /// Never kept across a pause.
+    pub fn world(&self) -> MutexGuard<'_, World> {
+        let mut world = self.world.lock();
+        world.now = self.turns.now();
+        world.land_late_pushes();
+        world
+    }
+
+    pub fn latency(&self) -> Duration {
+        self.world().up_to(Duration::from_millis(80))
+    }
+}
+
+/// One run of Shiftwork on one machine. It implements every port.
+pub struct Process {
+    pub simulation: Arc<Simulation>,
+    pub id: u32,
+    pub machine: usize,
+    pub life: Arc<Life>,
+    pub shutdown: Arc<AtomicBool>,
+    pub traits: Traits,
+    /// The remote's refs as it last saw them.
+    pub view: Mutex<Refs>,
+}
+
+impl Process {
+    pub fn new(simulation: &Arc<Simulation>, machine: usize) -> Arc<Self> {
+        let (mut world, (life, shutdown, view)) = (simulation.world(), Default::default());
+        let (id, traits) = (world.next(), world.traits.clone());
+        Arc::new(Self { simulation: simulation.clone(), id, machine, life, shutdown, traits, view })
+    }
+
+    pub fn engine(self: &Arc<Self>) -> Engine {
+        let (config, disk) = {
+            let world = self.world();
+            (world.config.clone(), world.machines[self.machine].disk.serial)
+        };
+        let owner = format!("m{}", self.machine);
+        let identity = Identity { clone: CloneId::new(format!("{owner}-{disk}")), owner, ttl: TTL, tracker: None };
+        let ports = Ports {
+            store: self.clone(),
+            clock: self.clone(),
+            threads: self.simulation.turns.clone(),
+            leases: Leases::new(self.clone(), self.clone(), identity),
+            tracker: self.clone(),
+            source: config.source.map(|_| self.clone() as _),
+            forge: self.clone(),
+            agent: self.clone(),
+            workspace: Arc::new(crate::disk::Checkout(self.clone())),
+            observer: self.clone(),
+        };
+        let (repo, secrets, shutdown) = ("shop".into(), Default::default(), self.shutdown.clone());
+        Engine::new(ports, Settings { config, repo, secrets, dry_run: false, rehearse_plans: false, shutdown })
+    }
+
+    pub fn world(&self) -> MutexGuard<'_, World> {
+        self.simulation.world()
+    }
+
+    pub fn is_dead(&self) -> bool {
+        self.life.dead.load(SeqCst)
+    }
+
+    /// Lets others run for as long as a call takes.
+    pub fn delay(&self) {
+        self.simulation.turns.pause(self.simulation.latency());
+    }
+}
+
+impl Clock for Process {
+    fn now(&self) -> Timestamp {
+        let world = self.world();
+        world.time() + world.machines[self.machine].skew
+    }
+
+    fn uptime(&self) -> Duration {
+        self.simulation.turns.now()
+    }
+
+    fn sleep(&self, duration: Duration) {
+        self.simulation.turns.pause_alone(duration);
+    }
+
+    fn unique(&self) -> String {
+        format!("{:08}", self.world().next())
+    }
+}
+
+impl Observer for Process {
+    fn report(&self, progress: Progress<'_>) {
+        let line = match progress {
+            Progress::Stage { id, text } => format!("{id}: {text}"),
+            Progress::Ended { id, result: Ok(outcome) } => format!("{id}: {outcome}"),
+            Progress::Ended { id, result: Err(error) } => format!("{id}: error: {}", error.message),
+            Progress::Warning { text, .. } => format!("warning: {text}"),
+            _ => return,
+        };
+        self.world().log(format_args!("m{} {line}", self.machine));
+    }
+}
