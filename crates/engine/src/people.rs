@@ -247,7 +247,7 @@ impl Seat<'_> {
         let parked = self.hold(Opening::new(Claim::new(Phase::Working)), |tenure| {
             tenure.vouch_for_worktree();
             events.into_iter().for_each(|event| tenure.held.record(event));
-            Ok(tenure.park(Phase::Blocked, None).map(|()| Outcome::Parked)?)
+            Ok(tenure.park().map(|()| Outcome::Parked)?)
         });
         parked.map(drop)
     }

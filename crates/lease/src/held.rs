@@ -137,8 +137,19 @@ impl Held {
     }
 
     pub fn transition(&self, to: Phase, pr: Option<PrNumber>, with: &[Update]) -> Result<(), LeaseError> {
+        self.transition_with(None, to, pr, with)
+    }
+
+    /// The ledger gets `event` only if the transition lands.
+    pub fn transition_with(
+        &self,
+        event: Option<Event>,
+        to: Phase,
+        pr: Option<PrNumber>,
+        with: &[Update],
+    ) -> Result<(), LeaseError> {
         self.require(self.lease().phase.next().contains(&to), to.as_str())?;
-        self.write("transition", &Target::Live, with, self.ttl / 2, |lease| {
+        self.write("transition", &event.map_or(Target::Live, Target::LiveWith), with, self.ttl / 2, |lease| {
             lease.phase = to;
             lease.pr_number = pr.or(lease.pr_number);
         })

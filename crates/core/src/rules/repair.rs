@@ -6,6 +6,7 @@ use shiftwork_lease::ledger::{Block, Cause};
 use super::decide::{begin, merged};
 use super::notes::{self, NoteDraft};
 use super::{Fact, Facts, Policy, Start, Step, Verdict, Wait, gates};
+use crate::item::Change;
 use crate::job::Job;
 use crate::ports::Traits;
 use crate::role::Role;
@@ -76,6 +77,12 @@ pub(super) fn blocked(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fac
             .item
             .as_ref()
             .is_some_and(|item| item.role == Role::Blocked && recall.revision.as_ref() != Some(&item.revision));
+    let blocked_at = recall.block.as_ref().map(|(at, _)| *at);
+    let answered_by_hand = recall.answered.as_ref().is_some_and(|answer| !answer.researched);
+    if own_block.is_some() && !answered_by_hand && !policy.traits.role_in_lease && was_blocked_again(facts, blocked_at)?
+    {
+        return blocked_by_another(facts, policy);
+    }
     if let Some(answer) = recall.answered.as_ref().filter(|_| !file_says_blocked) {
         return begin(facts, policy, Start::Answered { researched: answer.researched });
     }
@@ -86,7 +93,6 @@ pub(super) fn blocked(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fac
         return Ok(Verdict::Wait(wait));
     }
     let asks = matches!(block.cause, Cause::Ambiguity | Cause::Question | Cause::NoChange);
-    let blocked_at = recall.block.as_ref().map(|(at, _)| *at);
     if asks && notes::has_answer(facts, policy, blocked_at)? {
         return begin(facts, policy, Start::Answered { researched: false });
     }
@@ -96,6 +102,14 @@ pub(super) fn blocked(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fac
         return Ok(untrusted.map_or(Verdict::Do(Step::Clarify), Verdict::Wait));
     }
     Ok(note_or(notes::on_block(facts, policy, block)?, Wait::Blocked(block.clone())))
+}
+
+/// Whether a person moved the item out of our block, and blocked it again before any machine had looked.
+fn was_blocked_again(facts: &Facts, ours: Option<Timestamp>) -> Result<bool, Fact> {
+    let history = facts.history()?;
+    let is_later =
+        |(change, ours): (&Change, _)| change.at > ours && !(change.by.is_us && notes::coincide(change.at, ours));
+    Ok(history.role_change.as_ref().zip(ours).is_some_and(is_later) && !notes::explains_role(history))
 }
 
 fn blocked_by_another(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {

@@ -81,6 +81,13 @@ fn a_blocked_item_is_judged_by_its_state() {
         ),
         ("a stranger's answer", asked().comment(stranger(), "Blue.", 1), "blocked"),
         (
+            "an answer, and then a person's own block",
+            asked()
+                .comment(member(), "Blue.", 2)
+                .with(|case| case.history().role_change = Some(Change { at: hours_ago(1), by: member() })),
+            "blocked",
+        ),
+        (
             "a trusted edit",
             asked()
                 .with(|case| case.item().revision = "second".into())

@@ -6,7 +6,7 @@ use shiftwork_core::rules::notes::{self, NoteDraft};
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Result, wording};
 use shiftwork_lease::ledger::{Block, Cause};
-use shiftwork_lease::{Event, Phase};
+use shiftwork_lease::Event;
 
 use crate::Outcome;
 use crate::tenure::{Flow, Seat, Tenure};
@@ -45,7 +45,7 @@ impl Tenure<'_> {
         if let Some((None, draft)) = comments.last() {
             self.held.record(Event::Noted { fingerprint: draft.fingerprint.clone(), text: draft.body.clone() });
         }
-        self.park(Phase::Blocked, None)?;
+        self.park()?;
         self.tell_of(&block);
         Ok(Outcome::Questioned(block.reason))
     }

@@ -20,6 +20,8 @@ use shiftwork_core::{Marker, Result};
 use shiftwork_lease::ledger::{Block, Usage};
 use shiftwork_lease::{Claim, ItemId, LeaseError, Phase, PrNumber, Subject};
 
+pub(crate) use repairs::blocked_by_person;
+
 use crate::tenure::{Opening, Seat, Stop};
 use crate::{Engine, Progress};
 

@@ -81,7 +81,7 @@ impl Seat<'_> {
                     researched: true,
                 });
             }
-            tenure.park(Phase::Blocked, None)?;
+            tenure.park()?;
             Ok(Outcome::Clarified { settled: answer.is_some() })
         })
     }

@@ -188,7 +188,11 @@ impl Tenure<'_> {
                 self.set_role(&early.map_or(Role::Review, Role::Done))?;
             }
         }
-        self.held.record(Event::Delivered { pr: pull.number, handled });
-        Ok(self.park(Phase::AwaitingReview, Some(pull.number))?)
+        // In a lease that is still held, this entry would tell the next holder that there is no finished work.
+        let delivered = Some(Event::Delivered { pr: pull.number, handled });
+        self.release_reservation();
+        Ok(self.with_checkpoint(|with| {
+            self.held.transition_with(delivered.clone(), Phase::AwaitingReview, Some(pull.number), with)
+        })?)
     }
 }

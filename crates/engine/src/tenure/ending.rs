@@ -4,13 +4,14 @@ use std::sync::atomic::Ordering;
 
 use shiftwork_core::recall::Recall;
 use shiftwork_core::role::Role;
-use shiftwork_core::rules::{Verdict, Wait, limits, notes};
+use shiftwork_core::rules::{Facts, Verdict, Wait, limits, notes};
 use shiftwork_core::{Error, ErrorKind, Result, wording};
 use shiftwork_lease::ledger::{Block, Cause, Usage};
-use shiftwork_lease::{Event, LeaseError, Phase, PrNumber, Subject, Update};
+use shiftwork_lease::{Event, LeaseError, Phase, Subject, Update};
 
 use super::{Flow, Halt, Setback, Stop, Tenure, take_request};
 use crate::Outcome;
+use crate::steps::blocked_by_person;
 
 impl Tenure<'_> {
     pub(super) fn end(&self, flow: Flow<Outcome>) -> Result<Outcome> {
@@ -76,7 +77,7 @@ impl Tenure<'_> {
         let cause = self.recall().last_failure.unwrap_or(block.reason);
         let block = Block::new(Cause::CloseOut, format!("it cannot be closed out: {cause}"));
         self.held.record(Event::Blocked(block.clone()));
-        self.park(Phase::Blocked, None)?;
+        self.park()?;
         let next = wording::command("task-close-out", self.id());
         self.engine.notify_once("blocked", self.id().as_str(), wording::CLOSE_OUT_FAILS, Some(&next))?;
         Ok(Outcome::Blocked(block))
@@ -93,7 +94,7 @@ impl Tenure<'_> {
         let revision = self.facts.item.as_ref().map(|item| item.revision.clone()).filter(|_| engine.role_in_lease());
         let block = Block { revision, ..block };
         // Our own change of role must not be mistaken for a person's.
-        self.claimed.store(false, Ordering::Relaxed);
+        let was_claimed = self.claimed.swap(false, Ordering::Relaxed) || self.recall().blocking.is_some();
         let mut facts = self.facts_now();
         if !engine.role_in_lease() {
             self.held.record(Event::Blocking(block.clone()));
@@ -102,10 +103,14 @@ impl Tenure<'_> {
         let note = self.survey.apply(&mut facts, |facts, policy| notes::for_block(facts, policy, &block))?;
         if let Some(history) = &facts.history {
             // A person may have closed the item a moment ago, and a change of role would open it again.
-            if !tracker.get(self.id())?.is_some_and(|item| {
-                shiftwork_core::rules::Facts { item: Some(item), ..facts.clone() }.role(tracker.traits()).is_working()
-            }) {
+            let role = Facts { item: tracker.get(self.id())?, ..facts.clone() }.role(tracker.traits());
+            if !role.is_working() {
                 return Ok(Outcome::Overtaken("a person withdrew it"));
+            }
+            // Our note comes before our change of role. Research or an answer must not lift a block that is not ours.
+            if role == Role::Blocked && was_claimed && self.recall().block.is_none() && !note.is_posted(history) {
+                self.held.record(blocked_by_person());
+                return Ok(Outcome::Overtaken("a person blocked it"));
             }
             if !note.is_posted(history) {
                 tracker.put_note(self.held.confirm()?, self.id(), &note.text(facts.now), None)?;
@@ -116,7 +121,7 @@ impl Tenure<'_> {
         if engine.role_in_lease() {
             self.held.record(Event::Noted { text: note.text(facts.now), fingerprint: note.fingerprint });
         }
-        self.park(Phase::Blocked, None)?;
+        self.park()?;
         self.tell_of(&block);
         Ok(Outcome::Blocked(block))
     }
@@ -124,15 +129,15 @@ impl Tenure<'_> {
     fn give_way(&self) -> Result<Outcome> {
         let block = Block::new(Cause::Taken, wording::TAKEN);
         self.held.record(Event::Blocked(block.clone()));
-        self.park(Phase::Blocked, None)?;
+        self.park()?;
         // A request that stays behind names a token that is never used again.
         let _ = self.engine.ports.leases.unmark(&take_request(&self.held.lease())?);
         Ok(Outcome::Blocked(block))
     }
 
-    pub fn park(&self, phase: Phase, pr: Option<PrNumber>) -> Result<()> {
+    pub fn park(&self) -> Result<()> {
         self.release_reservation();
-        self.with_checkpoint(|with| self.held.transition(phase, pr, with))
+        self.with_checkpoint(|with| self.held.transition(Phase::Blocked, None, with))
     }
 
     /// The last write. `tidying` is left out if the remote will not have it.

@@ -87,6 +87,10 @@ impl World {
         let entry = &self.items[id];
         let stops =
             role != Role::Ready && (role != Role::Blocked || (entry.blockers.is_empty() && entry.item.role != role));
+        // Nor does a block that comes between our note and our own block, or that only a wrong clock could date.
+        let noted = entry.history.comments.iter().rfind(|comment| comment.author.is_us).map(|note| note.created);
+        let unclear = self.record.skewed || noted > entry.history.role_change.as_ref().map(|change| change.at);
+        let stops = stops && !(role == Role::Blocked && unclear);
         if *id == prd_id() {
             self.give_prd_role(if role == Role::Ready { PrdRole::Ready } else { PrdRole::Draft }, member());
         } else if self.items[id].item.role != role {

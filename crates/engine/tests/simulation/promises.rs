@@ -84,11 +84,15 @@ impl World {
                 let fault = self.fault_in(process, old, new);
                 let (stolen, made) = (what.contains("steal"), new.map_or(self.now, |new| new.made));
                 self.require(fault.is_none(), format_args!("P1: {name} {}", fault.unwrap_or_default()));
-                advanced.extend(self.holds(process, &subject).then(|| subject.id().clone()));
+                let held = self.holds(process, &subject);
+                advanced.extend(held.then(|| subject.id().clone()));
                 self.record.last_writes.extend(to.clone().map(|to| ((name.clone(), process), to)));
                 for run in self.record.runs.iter_mut().filter(|run| (run.process, &run.item) == (process, subject.id()))
                 {
-                    run.reported = run.reported.or(run.ended.filter(|ended| *ended <= made).map(|_| self.now));
+                    // What a run cost after its holder's last write is never known.
+                    run.reported = run
+                        .reported
+                        .or(run.ended.filter(|ended| *ended <= made).map(|_| if held { self.now } else { DAY * 1000 }));
                 }
                 if stolen {
                     self.count("takeovers");
@@ -232,6 +236,12 @@ impl World {
     pub fn check_ticket(&mut self, title: &str) {
         self.count("tickets");
         self.require_once(&prd_id(), self.items.values().any(|entry| entry.item.title == title), "a ticket");
+    }
+
+    /// A block of ours that crosses with a person's cannot be told from it.
+    pub fn note_own_block(&mut self, process: &Process, id: &ItemId) {
+        let crossed = self.items[id].stopped_at.is_some_and(|at| !self.could_know(process, at, MOMENT / 2));
+        self.entry(id).stopped_at.take_if(|_| crossed);
     }
 
     pub fn check_role(&mut self, process: &Process, id: &ItemId, role: &Role) {

@@ -168,6 +168,8 @@ impl Tracker for Process {
             if *present != role && !(matches!(role, Role::Done(_)) && matches!(present, Role::Closed | Role::Dropped)) {
                 world.check_role(self, id, &role);
                 world.give_role(id, role, us());
+            } else if role == Role::Blocked {
+                world.note_own_block(self, id);
             }
         })
     }
