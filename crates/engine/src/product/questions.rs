@@ -5,8 +5,8 @@ use shiftwork_core::prd::PrdRole;
 use shiftwork_core::rules::notes::{self, NoteDraft};
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Result, wording};
-use shiftwork_lease::ledger::{Block, Cause};
 use shiftwork_lease::Event;
+use shiftwork_lease::ledger::{Block, Cause};
 
 use crate::Outcome;
 use crate::tenure::{Flow, Seat, Tenure};

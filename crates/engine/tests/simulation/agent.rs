@@ -10,7 +10,7 @@ use shiftwork_lease::ledger::Usage;
 
 use crate::world::{Process, World};
 
-const STEP: Duration = Duration::from_secs(3);
+const STEP: Duration = Duration::from_secs(4);
 pub const USD_PER_STEP: f64 = 0.25;
 
 /// How agents fare with an item.
@@ -96,7 +96,12 @@ impl Agent for Process {
             let (run, temper) = (world.check_start(self, request), world.items[&request.item].temper);
             let outage =
                 world.strikes(self.machine, "model outages").then(|| AgentEnd::Unavailable("overloaded".into()));
-            (run, temper, if temper == Temper::Endless { u32::MAX } else { world.rng.u32(1..=4) }, outage)
+            (
+                run,
+                temper,
+                if temper == Temper::Endless { u32::MAX } else { world.rng.choice([1, 1, 2, 2, 3, 4, 6]).unwrap() },
+                outage,
+            )
         };
         let mut usage = Usage::default();
         for _ in 0..if end.is_none() { steps } else { 0 } {

@@ -20,6 +20,8 @@ use std::ops::Range;
 use parking_lot::Mutex;
 
 const USUAL: Range<u64> = 0..1000;
+/// After this many broken seeds the rest are left out.
+const ENOUGH: usize = 20;
 
 fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("SEEDS") else { return USUAL };
@@ -32,7 +34,7 @@ fn every_promise_holds_through_a_storm_and_everything_comes_to_rest() {
     let (seeds, alone) = (Mutex::new(seeds()), seeds().count() == 1);
     let (counts, broken) = (Mutex::new(BTreeMap::<_, u64>::new()), Mutex::new(BTreeMap::new()));
     let tell_the_rest = || {
-        for seed in std::iter::from_fn(|| seeds.lock().next()) {
+        for seed in std::iter::from_fn(|| seeds.lock().next()).take_while(|_| broken.lock().len() < ENOUGH) {
             let (record, trace) = story::tell(seed);
             trace.iter().filter(|_| alone).for_each(|line| println!("{line}"));
             record.counts.into_iter().for_each(|(what, count)| *counts.lock().entry(what).or_default() += count);

@@ -137,6 +137,10 @@ impl World {
             self.end_pull(at, PullState::Merged);
             let squashed = self.rng.bool();
             self.commit_by_hand(MAIN, Some(&pull.head), squashed);
+            let branch = refs::head(&pull.branch);
+            if self.chance(0.1) && self.remote.refs.contains_key(&branch) {
+                self.commit_by_hand(&branch, None, false);
+            }
             self.count("merges");
             self.log(format_args!("PERSON merges #{}", pull.number));
         }

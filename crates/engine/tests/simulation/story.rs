@@ -23,6 +23,8 @@ use crate::world::{DAY, Machine, POLL, Process, Simulation, TTL, World};
 
 /// How many looks the fleet gets in which to come to rest.
 const PATIENCE: u32 = 200;
+/// Several times what any story needs.
+const MOST_ACTS: u64 = 3000;
 
 pub fn tell(seed: u64) -> (Record, Vec<String>) {
     let simulation = Arc::new(Simulation { turns: Arc::default(), world: Mutex::new(setting(seed)) });
@@ -204,6 +206,8 @@ impl Story<'_> {
             let quiet = world.record.acts == acts;
             // What was under way when everything looked at rest has had two looks to end in.
             world.require(quiet || calm < 2, "P8: an idle fleet writes, or starts an agent");
+            let looping = world.record.acts > MOST_ACTS;
+            world.require(!looping, "P8: the fleet never stops writing");
             calm = if was_at_rest && restless.is_empty() && (quiet || calm == 0) { calm + 1 } else { 0 };
             if calm == 3 || !world.record.broken.is_empty() {
                 return world.count_endings();
