@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use shiftwork_lease::{Claim, Clock, Phase, RefStore, Subject, Update, beat};
+use shiftwork_lease::{Claim, Clock, Event, Phase, RefStore, Subject, Update, beat};
 use shiftwork_testkit::memory::{Fault, TTL};
 
 use crate::link::{Link, leases, remote};
@@ -38,7 +38,8 @@ fn only_a_heartbeat_that_is_on_the_beat_waits_for_others() {
         let held = leases(link.clone(), &clock, "a").acquire(&subject, Claim::new(Phase::Working)).unwrap();
         clock.advance(SECOND * at);
         let work = checkpoint.then(|| Update::advance("refs/sdlc/work/T-1", link.commit(&[], &[], "Work").unwrap()));
-        remote.inject([Fault::UnknownAndLost]);
+        // Only the first send waits.
+        remote.inject([Fault::UnknownAndLost; 2]);
         held.heartbeat(work.as_slice()).unwrap();
         assert_eq!(held.deadline(), SECOND * at + TTL);
         held.heartbeat(&[]).unwrap();
@@ -47,4 +48,24 @@ fn only_a_heartbeat_that_is_on_the_beat_waits_for_others() {
         held.push(&[]).unwrap();
         assert_eq!(link.leeways.lock().len(), usize::from(waits.is_some()), "a fenced push never waits");
     }
+}
+
+#[test]
+fn a_push_that_hangs_is_given_up_while_there_is_time_to_renew() {
+    let (remote, clock) = remote();
+    let link = Link::to(&remote);
+    let leases = leases(link.clone(), &clock, "a");
+    let take = |id: &str| leases.acquire(&Subject::Item(id.parse().unwrap()), Claim::new(Phase::Working)).unwrap();
+    let patience = |written: Result<(), _>| written.map(|()| *link.patience.lock()).unwrap();
+    let held = take("T-1");
+    assert_eq!([patience(Ok(())), patience(held.heartbeat(&[]))], [TTL / 2, TTL / 8]);
+    let others = [
+        patience(held.push(&[])),
+        patience(held.push_with(Event::Outdated, &[])),
+        patience(held.transition(Phase::Closing, None, &[])),
+        patience(held.archive(&[])),
+        patience(take("T-2").hand_back(&[])),
+        patience(take("T-3").discard()),
+    ];
+    assert_eq!(others, [TTL / 2; 6]);
 }

@@ -119,6 +119,8 @@ fn every_folded_commit_is_an_ancestor_of_the_fold() {
         (vec![refs::FOLDED_OPS.into(), refs::FOLDED_TASKS.into()], before.clone())
     );
     let store = site.machine().store;
+    let keeper = store.history(&store.tip(refs::FOLDED_OPS).unwrap().oid).unwrap().remove(1);
+    assert_eq!(keeper.subject, "Keep folded refs", "no commit has hundreds of parents");
     for Tip { name, oid, .. } in before {
         let fold = site.remote.tip(store.fold_of(&name).unwrap()).unwrap().oid;
         site.remote.push_atomic(&[Update::swap(&name, None, oid)], TTL);

@@ -3,8 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use shiftwork_lease::{Claim, Clock, Event, Held, LeaseError, Leases, Observation, Phase, RefStore, Subject, Update};
-use shiftwork_testkit::memory::{Fault, ManualClock, MemoryStore, leases};
+use shiftwork_lease::{
+    Claim, Clock, Event, Held, LeaseError, Leases, Observation, Phase, Pushed, RefStore, Subject, Update,
+};
+use shiftwork_testkit::memory::{Fault, ManualClock, MemoryStore, TTL, leases};
+
+use crate::link::{self, Link};
 
 struct Bench {
     clock: Arc<ManualClock>,
@@ -96,4 +100,28 @@ fn a_transition_is_judged_from_the_phase_that_an_unanswered_write_left() {
     assert!(bench.held.transition(Phase::Closing, None, &[]).is_err());
     let moved = bench.held.transition(Phase::AwaitingReview, None, &[]);
     assert!(matches!(moved, Err(LeaseError::PhaseMismatch { phase: Phase::Closing, .. })), "{moved:?}");
+}
+
+#[test]
+fn a_write_that_landed_before_its_resend_was_refused_is_still_the_holders_own() {
+    let bench = bench();
+    bench.store.inject([Fault::UnknownButLanded, Fault::Refused]);
+    assert!(matches!(bench.held.heartbeat(&[]), Err(LeaseError::Refused { .. })));
+    assert_eq!(bench.held.heartbeat(&[]), Ok(()));
+}
+
+#[test]
+fn without_atomic_push_a_lease_that_advanced_alone_is_kept_and_its_entry_is_not() {
+    let (remote, clock) = link::remote();
+    let link = Link::to(&remote);
+    let (leases, subject) = (link::leases(link.clone(), &clock, "a"), Subject::Item("T-1".parse().unwrap()));
+    let held = leases.acquire(&subject, Claim::new(Phase::Working)).unwrap();
+    let mut partly = Some(remote);
+    link.intercept(move |updates| {
+        partly.take()?.push_atomic(&updates[..1], TTL);
+        Some(Pushed::Lost)
+    });
+    assert!(matches!(held.push_with(Event::Outdated, &[]), Err(LeaseError::Moved { .. })));
+    held.heartbeat(&[]).unwrap();
+    assert_eq!(leases.get(&subject).unwrap().unwrap().ledger.entries(), []);
 }

@@ -19,6 +19,8 @@ pub struct Link {
     pub unreadable: AtomicBool,
     /// Of each push that was willing to wait for others.
     pub leeways: Mutex<Vec<Duration>>,
+    /// Of the last push.
+    pub patience: Mutex<Duration>,
 }
 
 pub fn remote() -> (Arc<MemoryStore>, Arc<ManualClock>) {
@@ -36,9 +38,15 @@ pub fn leases(store: Arc<dyn RefStore>, clock: &Arc<ManualClock>, owner: &str) -
 
 impl Link {
     pub fn to(remote: &Arc<MemoryStore>) -> Arc<Self> {
-        let (view, unreadable, leeways) = Default::default();
-        let link =
-            Self { remote: remote.clone(), view, interception: Mutex::new(Box::new(|_| None)), unreadable, leeways };
+        let (view, unreadable, leeways, patience) = Default::default();
+        let link = Self {
+            remote: remote.clone(),
+            view,
+            interception: Mutex::new(Box::new(|_| None)),
+            unreadable,
+            leeways,
+            patience,
+        };
         link.sync().unwrap();
         Arc::new(link)
     }
@@ -78,6 +86,7 @@ impl RefStore for Link {
     }
 
     fn push_atomic(&self, updates: &[Update], patience: Duration) -> Pushed {
+        *self.patience.lock() = patience;
         let outcome = self.interception.lock()(updates).unwrap_or_else(|| self.remote.push_atomic(updates, patience));
         match outcome {
             Pushed::Lost => self.sync().unwrap(),

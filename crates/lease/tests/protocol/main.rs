@@ -5,3 +5,4 @@ mod folds;
 mod holder;
 mod link;
 mod model;
+mod records;
