@@ -1,7 +1,10 @@
 //! One file to a row. A row measures its work and its baseline in the same run, and checks that the work was done.
 
+mod finished;
+mod heartbeats;
 mod idle;
 mod listing;
+mod start;
 mod transition;
 
 use crate::Result;
@@ -13,5 +16,8 @@ pub const ROWS: &[(&str, Row)] = &[
     ("list", listing::beside_backlog), // `list --ready` beside Backlog.md's
     ("list-growth", listing::growth),  // and over ten times the tasks
     ("transition", transition::run),   // a holder's write beside a bare push
+    ("finished", finished::run),       // the same after many items
+    ("start", start::run),             // from ready to a running agent
+    ("heartbeats", heartbeats::run),   // pushes of many jobs
     ("idle", idle::run),               // the memory of `run`
 ];
