@@ -5,6 +5,7 @@ mod backlog;
 mod bad_input;
 mod board;
 mod convoy;
+mod crashes;
 mod daemon;
 mod discovery;
 mod fleet;

@@ -53,14 +53,14 @@ fn question(anchor: Option<&str>, unclear: &str) -> Value {
     json!({"prd_anchor": anchor, "unclear": unclear, "options": ["This.", "That."]})
 }
 
-fn asks(world: &World) {
+pub fn asks(world: &World) {
     let anchor = Some("a month of invoices");
     let questions =
         [question(anchor, "Which month?"), question(None, "Who may export?"), question(anchor, "Paid ones too?")];
     answers(world, "plan", json!({"questions": questions}));
 }
 
-fn passes(world: &World) {
+pub fn passes(world: &World) {
     answers(world, "plan", plan());
     answers(world, "audit", json!({"gaps": []}));
 }

@@ -1,5 +1,6 @@
 //! `cargo xtask check` lints and tests. `cargo xtask interop` tests against real agents and servers.
 //! `cargo xtask bench` measures speed. `cargo xtask ship` checks what a user installs.
+//! `cargo xtask soak` kills and freezes workers on a real Gitea.
 
 mod ship;
 
@@ -31,7 +32,11 @@ fn main() -> ExitCode {
         Some((task, [])) if task == "ship" => ship::check(),
         Some((task, filters)) if task == "interop" => interop(filters),
         Some((task, rows)) if task == "bench" => bench(rows),
-        _ => Err("usage: cargo xtask check | lint | ship | interop [test name]... | bench [row]...".into()),
+        Some((task, sizes)) if task == "soak" => soak(sizes),
+        _ => {
+            Err("usage: cargo xtask check | lint | ship | interop [test name]... | bench [row]... | soak [size]..."
+                .into())
+        }
     };
     result.map_or_else(
         |error| {
@@ -83,6 +88,15 @@ fn bench(rows: &[String]) -> Result {
     // Some rows run git from the bench's own process, and the user's settings must not slow one side only.
     bench.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
     run(bench.env("SHIFTWORK_BACKLOG", backlog()?).args(rows))
+}
+
+/// It is in `crates/testkit/examples/soak`.
+fn soak(sizes: &[String]) -> Result {
+    let (gitea, path) = (micromamba(&[GITEA, NODE])?.join("bin/gitea"), target().join("soak.log"));
+    run(cargo().args(["build", "--workspace", "--bin", "shiftwork", "--example", "soak"]))?;
+    let log = fs::File::create(&path).map_err(|error| format!("{}: {error}", path.display()))?;
+    eprintln!("What a worker printed goes to {} when it ends.", path.display());
+    run(Command::new(target().join("debug/examples/soak")).args(sizes).env("SHIFTWORK_GITEA", gitea).stdout(log))
 }
 
 /// Installs into a folder that is named after `packages`, unless that has been done.

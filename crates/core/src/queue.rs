@@ -32,6 +32,7 @@ pattern!(
 );
 pattern!(JIRA_KEY, r"^[A-Z][A-Z0-9_]{1,9}$");
 pattern!(REPOSITORY, r"^[\w.-]+/[\w.-]+$");
+pattern!(SEGMENT, r"^[^/?#\s\p{Cc}]+$");
 pattern!(WORD, r"^~?[\w-]+$");
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -79,10 +80,26 @@ pub enum Queue {
 impl Queue {
     pub fn parse(text: &str, config: &Config) -> Result<Self> {
         let text = text.trim();
-        let unknown = || Error::misconfigured(format!("`{}` is not a queue", one_line(text, 100))).hint(FORMS);
+        Some(Self::read(text, config)?).filter(Self::has_sound_names).ok_or_else(|| unknown(text))
+    }
+
+    /// Its names go into the addresses of requests, where each must stay one segment.
+    fn has_sound_names(&self) -> bool {
+        let names = match self {
+            Self::Files => vec![],
+            Self::Hub(_, repository) => repository.iter().flat_map(|name| name.splitn(2, '/')).collect(),
+            Self::Jira { project: name, .. } | Self::Notion { database: name } => Vec::from_iter(name.as_deref()),
+            Self::Linear { workspace: a, team: b } | Self::Confluence { space: a, page: b } => {
+                a.iter().chain(b).map(String::as_str).collect()
+            }
+        };
+        names.iter().all(|name| SEGMENT.is_match(name) && !matches!(*name, "." | ".."))
+    }
+
+    fn read(text: &str, config: &Config) -> Result<Self> {
         let is_url = text.starts_with("http://") || text.starts_with("https://");
         if text.len() > MAX_BYTES {
-            return Err(unknown());
+            return Err(unknown(text));
         } else if !is_url && JQL.is_match(text.trim_start_matches('~')) {
             return Ok(Self::Jira { project: None, jql: Some(text.into()) });
         }
@@ -103,7 +120,8 @@ impl Queue {
         } else if let Some(found) = ONE_ITEM.captures(path) {
             return Err(one_item(found.iter().skip(1).flatten().next().map_or(path, |id| id.as_str())));
         }
-        if is_url { Self::from_address(path, config) } else { Self::from_word(text, config) }.ok_or_else(unknown)
+        if is_url { Self::from_address(path, config) } else { Self::from_word(text, config) }
+            .ok_or_else(|| unknown(text))
     }
 
     fn from_address(url: &str, config: &Config) -> Option<Self> {
@@ -213,7 +231,12 @@ fn layers(port: &str, vendor: &str, keys: Keys) -> Vec<Layer> {
     own.chain([set(port, vendor.into())]).collect()
 }
 
+fn unknown(text: &str) -> Error {
+    Error::misconfigured(format!("`{}` is not a queue", one_line(text, 100))).hint(FORMS)
+}
+
 fn one_item(id: &str) -> Error {
+    let id = &one_line(id, 100);
     Error::misconfigured(format!("{id} is one item, and not a queue"))
         .hint(format!("Run `shiftwork task-work {}`.", shell_word(id)))
 }
@@ -271,6 +294,13 @@ mod tests {
         ] {
             let hint = Queue::parse(text, &config()).unwrap_err().hint.unwrap();
             assert!(hint.contains("task-work") && hint.contains("12"), "{text}: {hint}");
+        }
+    }
+
+    #[test]
+    fn a_name_that_would_change_the_address_of_a_request_is_refused() {
+        for text in ["acme/..", "https://acme.atlassian.net/wiki/spaces/../pages/1", "x/wiki/spaces/PM?a"] {
+            assert_eq!(Queue::parse(text, &config()).unwrap_err().hint.as_deref(), Some(FORMS), "{text}");
         }
     }
 

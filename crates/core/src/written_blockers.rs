@@ -266,11 +266,4 @@ mod tests {
         let written = Written::gather(&Statements::read("Blocked by #1"), &comments, |mention| mention.number);
         assert_eq!((written.blockers, written.resolved), (vec![1, 2], vec![1]));
     }
-
-    proptest::proptest! {
-        #[test]
-        fn no_text_is_a_panic(text in r"(Blocked by|blocks|not |#1|resolved|[-*>`~\[\]()é.: \n]){0,40}") {
-            Statements::read(&text);
-        }
-    }
 }

@@ -2,6 +2,7 @@
 
 pub mod confluence;
 pub mod contract;
+pub mod fuzz;
 pub mod gitea;
 pub mod github;
 pub mod jira;

@@ -16,6 +16,8 @@ use super::session::{Session, SessionFile};
 
 const OUTPUT_KEPT: usize = 2 << 10;
 const ACTIVITY_CHARS: usize = 160;
+/// Past any limit, and yet no sum of runs is infinite, which a ledger could not store.
+const MAX_USD: f64 = 1e12;
 const POLL_EVERY: Duration = Duration::from_millis(500);
 
 /// The caller's watch, which can also be tripped between lines.
@@ -124,7 +126,8 @@ impl<'a> Conversation<'a> {
         if let Some(session) = self.dialect.session().filter(|session| Some(session) != self.saved.as_ref()) {
             self.sessions.save(self.saved.insert(session));
         }
-        let usage = self.dialect.usage();
+        let said = self.dialect.usage();
+        let usage = Usage { usd: said.usd.min(MAX_USD), ..said };
         std::mem::replace(&mut self.reported, usage) == usage || (self.on_event)(AgentEvent::Spent(usage))
     }
 }

@@ -7,6 +7,8 @@ mod comments;
 mod date;
 mod edit;
 mod folder;
+#[cfg(test)]
+mod fuzz;
 mod layout;
 mod past;
 pub(crate) mod publish;

@@ -2,6 +2,7 @@
 
 mod confluence;
 mod files;
+mod fuzz;
 mod gitea;
 mod github;
 mod http;

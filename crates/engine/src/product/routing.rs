@@ -108,6 +108,8 @@ impl Tenure<'_> {
         // A plan that was cut short is finished first, so that the next one knows of every ticket.
         self.stay_in_review(is_new)?;
         self.write_tickets(&plan, &setting)?;
+        // Before the PRD lists them, or after a crash they would pass for other tickets and be listed twice.
+        self.held.heartbeat(&[])?;
         let (tickets, source) = (self.tickets_of(&plan)?, engine.source()?);
         let theirs = prd::text_among_tickets(&source.document(&self.present_prd()?)?.markdown);
         source.replace_section(
@@ -207,7 +209,7 @@ impl Tenure<'_> {
         Ok(())
     }
 
-    pub(super) fn set_prd_role(&self, role: PrdRole) -> Result<()> {
+    pub(crate) fn set_prd_role(&self, role: PrdRole) -> Result<()> {
         self.engine.source()?.set_role(self.held.confirm()?, self.id(), role)
     }
 }

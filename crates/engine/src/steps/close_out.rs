@@ -2,6 +2,7 @@
 
 use shiftwork_core::item::Item;
 use shiftwork_core::ports::{Unwatched, Watch, Worktree};
+use shiftwork_core::prd::PrdRole;
 use shiftwork_core::pull::{PullRequest, PullState};
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::notes::NoteDraft;
@@ -48,6 +49,10 @@ impl Seat<'_> {
                 tenure.engine.clear_worktree(tenure.tree, &tenure.held.lease(), None, tenure)?;
             } else {
                 tenure.recover_tickets()?;
+                // A change of labels that was cut short has left the old one beside the new.
+                if tenure.facts.prd.as_ref().is_some_and(|known| known.prd.role == PrdRole::Ticketed) {
+                    tenure.set_prd_role(PrdRole::Ticketed)?;
+                }
             }
             if let Some(pull) = tenure.facts.pull.iter().flatten().find(|pull| pull.state == PullState::Open) {
                 tenure.engine.warn(

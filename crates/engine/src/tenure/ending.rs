@@ -88,7 +88,7 @@ impl Tenure<'_> {
         self.engine.notify("blocked", Some(self.id()), &why.reason, why.next.as_deref());
     }
 
-    /// The tracker is written first and the lease second, so that a crash in between still leaves the item blocked.
+    /// The tracker is written before the lease is parked, so that a crash in between still leaves the item blocked.
     fn block_item(&self, block: Block) -> Result<Outcome> {
         let (engine, tracker) = (self.engine, &self.engine.ports.tracker);
         let revision = self.facts.item.as_ref().map(|item| item.revision.clone()).filter(|_| engine.role_in_lease());
@@ -96,8 +96,13 @@ impl Tenure<'_> {
         // Our own change of role must not be mistaken for a person's.
         let was_claimed = self.claimed.swap(false, Ordering::Relaxed) || self.recall().blocking.is_some();
         let mut facts = self.facts_now();
+        let begun = self.recall().blocking.as_ref() == Some(&block);
         if !engine.role_in_lease() {
-            self.held.record(Event::Blocking(block.clone()));
+            if !begun {
+                // Out before the tracker hears of it, or a crash would lose the reason, the work and its cost.
+                self.held.record(Event::Blocking(block.clone()));
+                self.with_checkpoint(|with| self.heartbeat(with))?;
+            }
             tracker.refresh()?;
         }
         let note = self.survey.apply(&mut facts, |facts, policy| notes::for_block(facts, policy, &block))?;
@@ -107,12 +112,18 @@ impl Tenure<'_> {
             if !role.is_working() {
                 return Ok(Outcome::Overtaken("a person withdrew it"));
             }
+            // After a crash, a second note would come after an answer to the first, and hide it.
+            let mut earlier = history.clone();
+            earlier.comments.truncate(history.comments.iter().rposition(notes::is_ours).map_or(0, |at| at + 1));
+            let mut then = Facts { history: Some(earlier), ..facts.clone() };
+            let first = self.survey.apply(&mut then, |facts, policy| notes::for_block(facts, policy, &block))?;
+            let posted = note.is_posted(history) || (begun && first.is_posted(history));
             // Our note comes before our change of role. Research or an answer must not lift a block that is not ours.
-            if role == Role::Blocked && was_claimed && self.recall().block.is_none() && !note.is_posted(history) {
+            if role == Role::Blocked && was_claimed && self.recall().block.is_none() && !posted {
                 self.held.record(blocked_by_person());
                 return Ok(Outcome::Overtaken("a person blocked it"));
             }
-            if !note.is_posted(history) {
+            if !posted {
                 tracker.put_note(self.held.confirm()?, self.id(), &note.text(facts.now), None)?;
             }
             self.set_role(&Role::Blocked)?;

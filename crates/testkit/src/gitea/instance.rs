@@ -125,6 +125,8 @@ impl Home {
         command.current_dir(&self.folder).env_clear().env("PATH", path);
         command.env("HOME", &self.folder).env("GITEA_WORK_DIR", &self.folder);
         command.env("GITEA_CUSTOM", self.folder.join("custom"));
+        // Each push starts the binary again for every hook, and collecting garbage is much of its start.
+        command.env("GOGC", "400");
         if is_root() {
             command.uid(NOBODY).gid(NOBODY);
         }

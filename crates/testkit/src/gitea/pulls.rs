@@ -71,13 +71,15 @@ impl Project {
 
     /// `style` is `merge`, `squash` or `rebase`. Like a person, it waits until Gitea has taken the last push in.
     pub fn merge(&self, pull: u64, style: &str) {
+        eventually("the pull request can be merged", || self.try_merge(pull, style).then_some(()));
+    }
+
+    /// Says whether it is merged.
+    pub fn try_merge(&self, pull: u64, style: &str) -> bool {
         let path = self.path(&format!("/pulls/{pull}/merge"));
-        eventually("the pull request can be merged", || {
-            let (seen, taken_in) = (self.pull(pull), self.get(&format!("/git/refs/pull/{pull}/head")));
-            let settled = seen["mergeable"] == true && seen["head"]["sha"] == taken_in[0]["object"]["sha"];
-            (settled && self.instance.attempt(Who::Colleague, "POST", &path, &json!({"Do": style})).0 == 200)
-                .then_some(())
-        });
+        let (seen, taken_in) = (self.pull(pull), self.find(&format!("/git/refs/pull/{pull}/head")).unwrap_or_default());
+        let settled = seen["mergeable"] == true && seen["head"]["sha"] == taken_in[0]["object"]["sha"];
+        settled && self.instance.attempt(Who::Colleague, "POST", &path, &json!({"Do": style})).0 == 200
     }
 
     /// The stranger forks the repository, and opens a pull request from `branch` of the fork.

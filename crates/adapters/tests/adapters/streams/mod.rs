@@ -3,6 +3,7 @@
 mod claude;
 mod codex;
 mod command;
+mod fuzz;
 mod interop;
 mod record;
 
