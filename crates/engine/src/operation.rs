@@ -1,10 +1,14 @@
 //! Short leases for writes that no item lease covers.
 
+use jiff::Timestamp;
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Error, Result};
-use shiftwork_lease::{Claim, Held, ItemId, Phase, Subject};
+use shiftwork_lease::{Claim, Held, ItemId, Phase, Standing, Subject, refs};
 
 use crate::Engine;
+
+/// Every name that [`Engine::under_operation`] is given.
+const SHORT: [&str; 3] = ["note", "roll-up", "scope"];
 
 pub(crate) fn subject(operation: &str, key: &str) -> Result<Subject> {
     Ok(Subject::operation(operation, &ItemId::new(key).map_err(|error| Error::failed(format!("{key}: {error}")))?))
@@ -30,5 +34,19 @@ impl Engine {
         // If this fails the lease runs out by itself.
         let _ = held.discard();
         result
+    }
+
+    /// Deletes those whose holder died. If its write had landed, nobody else would ever come for them.
+    pub(crate) fn sweep_operations(&self) {
+        for name in SHORT.iter().filter(|_| !self.settings.dry_run) {
+            for record in self.readable(&format!("{}{name}/", refs::OPS), Timestamp::MIN).unwrap_or_default() {
+                let (seen, claim) =
+                    (self.observe(&record, false), Claim { by_hand: true, ..Claim::new(Phase::Working) });
+                if matches!(record.lease.standing(&seen), Standing::Expired(_)) {
+                    // Whoever wins the race does the same.
+                    let _ = self.ports.leases.reacquire(&record, &seen, claim).and_then(|held| held.discard());
+                }
+            }
+        }
     }
 }

@@ -210,6 +210,14 @@ fn p5_a_prd_lists_its_tickets_once_and_keeps_one_label() {
     }
 }
 
+#[test]
+fn p5_a_roll_up_leaves_no_lease_behind() {
+    let on_files = |case| play(|world| Site::files(world), Step::CloseOut, case);
+    let clean = on_files((0, Moment::Before, Successor::Same));
+    let nth = 1 + clean.writes.iter().rposition(|write| write.contains("ops/roll-up")).unwrap();
+    assert_eq!(on_files((nth, Moment::Before, Successor::Another)).outcome, clean.outcome);
+}
+
 macro_rules! matrix {
     ($($site:ident { $($test:ident: $step:ident leaves $proof:literal,)* })*) => {
         $(mod $site {

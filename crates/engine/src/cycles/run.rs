@@ -229,6 +229,9 @@ impl<'e> Shift<'e> {
             chosen.into_iter().filter_map(|(id, step, hold)| hold.is_none().then_some((id, step))).collect(),
         )?;
         engine.sweep();
+        if self.running.is_empty() {
+            engine.sweep_operations();
+        }
         Ok(())
     }
 
