@@ -28,6 +28,14 @@ const SHIPPED: &[(&str, &str)] = shipped!(
 const MAX_DATA_BYTES: usize = 200_000;
 const HAND_OFF_RUNS: usize = 4;
 
+static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
+    let (mut env, syntax) =
+        (Environment::new(), SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build());
+    env.set_undefined_behavior(UndefinedBehavior::Strict);
+    env.set_syntax(syntax.expect("the delimiters are the default ones"));
+    SHIPPED.iter().try_for_each(|(name, source)| env.add_template(name, source)).expect("the shipped templates parse");
+    env
+});
 static INVISIBLE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"[\u{200B}\u{200E}\u{200F}\u{2060}-\u{2064}\u{FEFF}\u{E0000}-\u{E007F}]").unwrap());
 static COMMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)<!--.*?(?:-->|\z)").unwrap());
@@ -126,17 +134,11 @@ impl Context {
 /// `own` is the project's template, which may include the shipped one as `shiftwork/<job>.md`.
 pub fn render(job: Job, own: Option<&str>, context: &Context) -> Result<String> {
     let name = format!(".sdlc/prompts/{job}.md");
-    let rendered = (|| {
-        let mut env = Environment::new();
-        env.set_undefined_behavior(UndefinedBehavior::Strict);
-        env.set_syntax(SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build()?);
-        SHIPPED.iter().try_for_each(|(name, source)| env.add_template(name, source))?;
-        let context = minijinja::value::Serde(context);
-        match own {
-            Some(source) => env.render_named_str(&name, source, context),
-            None => env.get_template(&format!("shiftwork/{job}.md"))?.render(context),
-        }
-    })();
+    let context = minijinja::value::Serde(context);
+    let rendered = match own {
+        Some(source) => TEMPLATES.render_named_str(&name, source, context),
+        None => TEMPLATES.get_template(&format!("shiftwork/{job}.md")).and_then(|shipped| shipped.render(context)),
+    };
     rendered.map_err(|error| {
         Error::misconfigured(format!("the {job} prompt does not render: {error}"))
             .hint(format!("Correct or delete {name}."))

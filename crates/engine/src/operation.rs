@@ -7,8 +7,29 @@ use shiftwork_lease::{Claim, Held, ItemId, Phase, Standing, Subject, refs};
 
 use crate::Engine;
 
-/// Every name that [`Engine::under_operation`] is given.
-const SHORT: [&str; 3] = ["note", "roll-up", "scope"];
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Operation {
+    Note,
+    RollUp,
+    Scope,
+}
+
+impl Operation {
+    const ALL: [Self; 3] = [Self::Note, Self::RollUp, Self::Scope];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Note => "note",
+            Self::RollUp => "roll-up",
+            Self::Scope => "scope",
+        }
+    }
+}
+
+/// No file lock stands behind an operation lease, so it expires by time alone.
+fn claim() -> Claim {
+    Claim { by_hand: true, ..Claim::new(Phase::Working) }
+}
 
 pub(crate) fn subject(operation: &str, key: &str) -> Result<Subject> {
     Ok(Subject::operation(operation, &ItemId::new(key).map_err(|error| Error::failed(format!("{key}: {error}")))?))
@@ -16,19 +37,16 @@ pub(crate) fn subject(operation: &str, key: &str) -> Result<Subject> {
 
 impl Engine {
     /// `place` is the address of what is written to, which unlike its id is the same in every repository.
-    ///
-    /// No file lock stands behind an operation lease, so it expires by time alone.
     pub(crate) fn under_operation<T>(
         &self,
-        name: &str,
+        operation: Operation,
         place: &str,
         action: impl FnOnce(&Held) -> Result<T>,
     ) -> Result<T> {
-        let (leases, subject) = (&self.ports.leases, subject(name, &fingerprint([place.to_lowercase()]))?);
-        let claim = Claim { by_hand: true, ..Claim::new(Phase::Working) };
+        let (leases, subject) = (&self.ports.leases, subject(operation.name(), &fingerprint([place.to_lowercase()]))?);
         let held = match leases.get(&subject)? {
-            Some(record) => leases.reacquire(&record, &self.observe(&record, false), claim)?,
-            None => leases.acquire(&subject, claim)?,
+            Some(record) => leases.reacquire(&record, &self.observe(&record, false), claim())?,
+            None => leases.acquire(&subject, claim())?,
         };
         let result = action(&held);
         // If this fails the lease runs out by itself.
@@ -38,13 +56,12 @@ impl Engine {
 
     /// Deletes those whose holder died. If its write had landed, nobody else would ever come for them.
     pub(crate) fn sweep_operations(&self) {
-        for name in SHORT.iter().filter(|_| !self.settings.dry_run) {
+        for name in Operation::ALL.map(Operation::name).iter().filter(|_| !self.settings.dry_run) {
             for record in self.readable(&format!("{}{name}/", refs::OPS), Timestamp::MIN).unwrap_or_default() {
-                let (seen, claim) =
-                    (self.observe(&record, false), Claim { by_hand: true, ..Claim::new(Phase::Working) });
+                let seen = self.observe(&record, false);
                 if matches!(record.lease.standing(&seen), Standing::Expired(_)) {
                     // Whoever wins the race does the same.
-                    let _ = self.ports.leases.reacquire(&record, &seen, claim).and_then(|held| held.discard());
+                    let _ = self.ports.leases.reacquire(&record, &seen, claim()).and_then(|held| held.discard());
                 }
             }
         }

@@ -1,5 +1,6 @@
 //! The pure rules. Every command and every explanation goes through [`decide`] and [`select`].
 
+pub mod blocking;
 mod decide;
 mod facts;
 mod gates;

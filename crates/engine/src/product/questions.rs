@@ -9,6 +9,7 @@ use shiftwork_lease::Event;
 use shiftwork_lease::ledger::{Block, Cause};
 
 use crate::Outcome;
+use crate::operation::Operation;
 use crate::tenure::{Flow, Seat, Tenure};
 
 impl Tenure<'_> {
@@ -56,7 +57,7 @@ impl Seat<'_> {
     pub(crate) fn refresh_prd_note(&self, draft: &NoteDraft) -> Result<Outcome> {
         let (engine, facts) = (self.engine(), &self.judged.facts);
         self.annotate(vec![Event::Noted { fingerprint: draft.fingerprint.clone(), text: draft.body.clone() }])?;
-        engine.under_operation("note", facts.location(), |held| {
+        engine.under_operation(Operation::Note, facts.location(), |held| {
             engine
                 .source()?
                 .put_note(held.confirm()?, &facts.id, &draft.text(facts.now), draft.replace.as_deref())

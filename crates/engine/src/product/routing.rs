@@ -12,6 +12,7 @@ use shiftwork_lease::ledger::Ticket;
 use shiftwork_lease::{Claim, Event, Phase};
 
 use crate::Outcome;
+use crate::operation::Operation;
 use crate::tenure::{Flow, Halt, Opening, Seat, Stop, Tenure};
 
 impl Seat<'_> {
@@ -31,7 +32,7 @@ impl Seat<'_> {
 
     pub(crate) fn ship(&self) -> Result<Outcome> {
         let (source, facts) = (self.engine().source()?, &self.judged.facts);
-        self.engine().under_operation("roll-up", facts.location(), |held| {
+        self.engine().under_operation(Operation::RollUp, facts.location(), |held| {
             self.engine().ports.store.sync()?;
             if source.get(&facts.id)?.is_none_or(|prd| prd.role != PrdRole::Ticketed) {
                 return Ok(Outcome::Changed);

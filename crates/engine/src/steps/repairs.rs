@@ -11,6 +11,7 @@ use shiftwork_lease::{Claim, Event, Phase};
 
 use super::Outcome;
 use crate::Engine;
+use crate::operation::Operation;
 use crate::tenure::{Opening, Report, Seat, Stop};
 
 /// Records a block that a person made. Its revision matches none, so a task file's own status keeps the say.
@@ -52,7 +53,7 @@ impl Seat<'_> {
             return Ok(if self.annotate(events.collect())? { Outcome::Noted } else { Outcome::Changed });
         }
         let (tracker, Some(item)) = (&engine.ports.tracker, &facts.item) else { return Ok(Outcome::Changed) };
-        engine.under_operation("note", facts.location(), |held| {
+        engine.under_operation(Operation::Note, facts.location(), |held| {
             // Another machine may have written it since the verdict.
             tracker.refresh()?;
             if Some(tracker.history(item)?.comments) != facts.history.clone().map(|history| history.comments) {
@@ -96,7 +97,7 @@ impl Report for ClarifyAnswer {
 impl Engine {
     pub(super) fn roll_up(&self, facts: &Facts, role: &Role, note: Option<&str>) -> Result<Outcome> {
         let (tracker, id) = (&self.ports.tracker, &facts.id);
-        self.under_operation("roll-up", facts.location(), |held| {
+        self.under_operation(Operation::RollUp, facts.location(), |held| {
             self.ports.store.sync()?;
             tracker.refresh()?;
             let same_role = |item: &_| facts.item.as_ref().is_some_and(|judged| judged.role == *item);

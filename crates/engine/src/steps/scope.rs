@@ -11,13 +11,14 @@ use shiftwork_lease::ledger::{Block, Cause, Part, RunOutcome};
 use shiftwork_lease::{Claim, Event, Held, Phase};
 
 use super::Outcome;
+use crate::operation::Operation;
 use crate::tenure::{Flow, Opening, Report, Seat, Setback, Stop, Tenure};
 
 impl Seat<'_> {
     /// The item's lease keeps the count of runs. The operation lease keeps the other repositories' workers out.
     pub(super) fn scope(&self, start: Start, job: Option<Job>) -> Result<Outcome> {
         let (engine, id) = (self.engine(), &self.judged.facts.id);
-        engine.under_operation("scope", self.judged.facts.location(), |operation| {
+        engine.under_operation(Operation::Scope, self.judged.facts.location(), |operation| {
             let placement = engine.ports.tracker.get(id)?.map(|item| self.survey.policy().repos.place(&item));
             if placement != Some(Placement::Open) {
                 return Ok(Outcome::Changed);

@@ -120,11 +120,7 @@ impl Tenure<'_> {
             return Ok(vec![format!("The base has moved on, and its merge conflicts in: {}", conflicts.join(", "))]);
         }
         self.tree.put_file(&path, &bytes)?;
-        let committed = self.commit(&format!(
-            "Mark {} as done
-",
-            self.id()
-        ))?;
+        let committed = self.commit(&format!("Mark {} as done\n", self.id()))?;
         committed.map(|()| vec![]).map_err(|setback| shiftwork_core::Error::failed(setback.text()).into())
     }
 
@@ -189,10 +185,7 @@ impl Tenure<'_> {
             }
         }
         // In a lease that is still held, this entry would tell the next holder that there is no finished work.
-        let delivered = Some(Event::Delivered { pr: pull.number, handled });
-        self.release_reservation();
-        Ok(self.with_checkpoint(|with| {
-            self.held.transition_with(delivered.clone(), Phase::AwaitingReview, Some(pull.number), with)
-        })?)
+        let delivered = Event::Delivered { pr: pull.number, handled };
+        Ok(self.park_in(Phase::AwaitingReview, Some(pull.number), Some(delivered))?)
     }
 }

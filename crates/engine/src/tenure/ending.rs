@@ -4,10 +4,11 @@ use std::sync::atomic::Ordering;
 
 use shiftwork_core::recall::Recall;
 use shiftwork_core::role::Role;
-use shiftwork_core::rules::{Facts, Verdict, Wait, limits, notes};
+use shiftwork_core::rules::blocking::{self, Blocking};
+use shiftwork_core::rules::{Facts, Policy, Verdict, Wait, limits, notes};
 use shiftwork_core::{Error, ErrorKind, Result, wording};
 use shiftwork_lease::ledger::{Block, Cause, Usage};
-use shiftwork_lease::{Event, LeaseError, Phase, Subject, Update};
+use shiftwork_lease::{Event, LeaseError, Phase, PrNumber, Subject, Update};
 
 use super::{Flow, Halt, Setback, Stop, Tenure, take_request};
 use crate::Outcome;
@@ -94,11 +95,10 @@ impl Tenure<'_> {
         let revision = self.facts.item.as_ref().map(|item| item.revision.clone()).filter(|_| engine.role_in_lease());
         let block = Block { revision, ..block };
         // Our own change of role must not be mistaken for a person's.
-        let was_claimed = self.claimed.swap(false, Ordering::Relaxed) || self.recall().blocking.is_some();
+        let announced = self.claimed.swap(false, Ordering::Relaxed);
         let mut facts = self.facts_now();
-        let begun = self.recall().blocking.as_ref() == Some(&block);
         if !engine.role_in_lease() {
-            if !begun {
+            if self.recall().blocking.as_ref() != Some(&block) {
                 // Out before the tracker hears of it, or a crash would lose the reason, the work and its cost.
                 self.held.record(Event::Blocking(block.clone()));
                 self.with_checkpoint(|with| self.heartbeat(with))?;
@@ -106,25 +106,18 @@ impl Tenure<'_> {
             tracker.refresh()?;
         }
         let note = self.survey.apply(&mut facts, |facts, policy| notes::for_block(facts, policy, &block))?;
-        if let Some(history) = &facts.history {
+        if !engine.role_in_lease() {
             // A person may have closed the item a moment ago, and a change of role would open it again.
             let role = Facts { item: tracker.get(self.id())?, ..facts.clone() }.role(tracker.traits());
-            if !role.is_working() {
-                return Ok(Outcome::Overtaken("a person withdrew it"));
-            }
-            // After a crash, a second note would come after an answer to the first, and hide it.
-            let mut earlier = history.clone();
-            earlier.comments.truncate(history.comments.iter().rposition(notes::is_ours).map_or(0, |at| at + 1));
-            let mut then = Facts { history: Some(earlier), ..facts.clone() };
-            let first = self.survey.apply(&mut then, |facts, policy| notes::for_block(facts, policy, &block))?;
-            let posted = note.is_posted(history) || (begun && first.is_posted(history));
-            // Our note comes before our change of role. Research or an answer must not lift a block that is not ours.
-            if role == Role::Blocked && was_claimed && self.recall().block.is_none() && !posted {
-                self.held.record(blocked_by_person());
-                return Ok(Outcome::Overtaken("a person blocked it"));
-            }
-            if !posted {
-                tracker.put_note(self.held.confirm()?, self.id(), &note.text(facts.now), None)?;
+            let rule = |facts: &Facts, policy: &Policy<'_>| blocking::next(facts, policy, &block, &role, announced);
+            match self.survey.apply(&mut facts, rule)? {
+                Blocking::Withdrawn => return Ok(Outcome::Overtaken("a person withdrew it")),
+                Blocking::ByPerson => {
+                    self.held.record(blocked_by_person());
+                    return Ok(Outcome::Overtaken("a person blocked it"));
+                }
+                Blocking::Untold => tracker.put_note(self.held.confirm()?, self.id(), &note.text(facts.now), None)?,
+                Blocking::Told => {}
             }
             self.set_role(&Role::Blocked)?;
         }
@@ -147,8 +140,13 @@ impl Tenure<'_> {
     }
 
     pub fn park(&self) -> Result<()> {
+        self.park_in(Phase::Blocked, None, None)
+    }
+
+    /// The ledger gets `event` only if the lease is parked.
+    pub fn park_in(&self, phase: Phase, pr: Option<PrNumber>, event: Option<Event>) -> Result<()> {
         self.release_reservation();
-        self.with_checkpoint(|with| self.held.transition(Phase::Blocked, None, with))
+        self.with_checkpoint(|with| self.held.transition_with(event.clone(), phase, pr, with))
     }
 
     /// The last write. `tidying` is left out if the remote will not have it.
