@@ -1,10 +1,11 @@
 //! Running git: no prompts, no hooks, and no repository but the one named.
 
 use std::ffi::OsStr;
-use std::io::Write;
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
+use std::panic::resume_unwind;
 use std::path::Path;
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
@@ -50,6 +51,7 @@ const ENVIRONMENT: &[(&str, &str)] = &[
     ("GIT_LITERAL_PATHSPECS", "1"),
 ];
 
+const PIPE_BYTES: usize = 64 * 1024;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(5);
 
@@ -98,10 +100,31 @@ impl Git {
     }
 
     /// Fails only if git cannot be started.
-    pub fn output(mut self) -> Result<Output> {
-        let cannot = |error: std::io::Error| {
-            Error::failed(format!("cannot run git: {error}")).hint("Install git 2.38 or newer.")
-        };
+    pub fn output(self) -> Result<Output> {
+        self.watch(|child| child.wait_with_output())
+    }
+
+    /// Hands what git prints to `read` as it comes.
+    pub fn stream<T>(self, read: impl FnOnce(&mut dyn BufRead) -> io::Result<T>) -> Result<T> {
+        let (verb, mut result) = (self.verb.clone(), Err(io::ErrorKind::BrokenPipe.into()));
+        let output = self.watch(|mut child| {
+            let stdout = child.stdout.take();
+            thread::scope(|scope| {
+                let ended = scope.spawn(|| child.wait_with_output());
+                if let Some(stdout) = stdout {
+                    result = read(&mut BufReader::with_capacity(PIPE_BYTES, stdout));
+                }
+                ended.join().unwrap_or_else(|panic| resume_unwind(panic))
+            })
+        })?;
+        checked(&verb, output)?;
+        result.map_err(|error| Error::failed(format!("git {verb} stopped short: {error}")))
+    }
+
+    /// Feeds git and times it, while `wait` sees it to its end.
+    fn watch(mut self, wait: impl FnOnce(Child) -> io::Result<Output>) -> Result<Output> {
+        let cannot =
+            |error: io::Error| Error::failed(format!("cannot run git: {error}")).hint("Install git 2.38 or newer.");
         let mut child =
             self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(cannot)?;
         let (group, stdin) = (Pid::from_child(&child), child.stdin.take());
@@ -124,7 +147,7 @@ impl Git {
                     true
                 })
             });
-            let mut output = child.wait_with_output().map_err(cannot)?;
+            let mut output = wait(child).map_err(cannot)?;
             drop(done);
             if timer.join().unwrap_or_default() {
                 output.stderr.extend(format!("\nno answer within {}s", timeout.as_secs()).bytes());
@@ -135,11 +158,7 @@ impl Git {
 
     pub fn bytes(self) -> Result<Vec<u8>> {
         let verb = self.verb.clone();
-        let output = self.output()?;
-        if output.status.success() {
-            return Ok(output.stdout);
-        }
-        Err(Error::failed(format!("git {verb} failed: {}", complaint(&output))))
+        checked(&verb, self.output()?)
     }
 
     pub fn run(self) -> Result<()> {
@@ -163,6 +182,13 @@ impl Git {
     pub fn succeeds(self) -> bool {
         self.run().is_ok()
     }
+}
+
+fn checked(verb: &str, output: Output) -> Result<Vec<u8>> {
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    Err(Error::failed(format!("git {verb} failed: {}", complaint(&output))))
 }
 
 /// What git said was wrong, on one line and without any login that a URL held.

@@ -14,7 +14,7 @@ mod worktree;
 pub use command::{AMBIENT_VARIABLES, Git};
 pub use lock::FileLock;
 pub use mirror::Remotes;
-pub use objects::{Author, TreeEntry};
+pub use objects::{Author, Blob, TreeEntry};
 pub use probe::Signing;
 pub use repo::Repo;
 pub use store::GitStore;

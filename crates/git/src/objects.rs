@@ -1,7 +1,9 @@
 //! Reading and making objects without touching an index or a checkout.
 
+use std::io::{self, Read};
+
 use jiff::Timestamp;
-use shiftwork_core::{Error, Result};
+use shiftwork_core::Result;
 use shiftwork_lease::Oid;
 
 use crate::{Git, Repo};
@@ -14,7 +16,19 @@ pub struct TreeEntry {
     pub path: String,
     pub mode: String,
     pub oid: Oid,
-    pub size: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Blob<'a> {
+    Whole(&'a [u8]),
+    TooLarge,
+    Missing,
+}
+
+impl<'a> Blob<'a> {
+    pub fn bytes(self) -> Option<&'a [u8]> {
+        if let Self::Whole(bytes) = self { Some(bytes) } else { None }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -62,47 +76,52 @@ impl Repo {
         self.read_blobs(files.iter().map(|(commit, path)| format!("{commit}:{path}")))
     }
 
-    /// One process for any number of objects.
     pub fn read_blobs(&self, names: impl Iterator<Item = String>) -> Result<Vec<Option<Vec<u8>>>> {
+        self.map_blobs(names, u64::MAX, |blob| blob.bytes().map(Vec::from))
+    }
+
+    /// One process for any number of objects, of which one is in memory at a time, and none above `limit` bytes.
+    pub fn map_blobs<T>(
+        &self,
+        names: impl Iterator<Item = String>,
+        limit: u64,
+        mut map: impl FnMut(Blob<'_>) -> T,
+    ) -> Result<Vec<T>> {
         let request: String = names.map(|name| name + "\n").collect();
         if request.is_empty() {
             return Ok(vec![]);
         }
-        let output =
-            self.git(["cat-file", "--batch=%(objecttype) %(objectsize)", "--buffer"]).input(request).bytes()?;
-        let (mut rest, mut blobs) = (&output[..], vec![]);
-        while let Some(end) = rest.iter().position(|byte| *byte == b'\n') {
-            let header = String::from_utf8_lossy(&rest[..end]);
-            rest = &rest[end + 1..];
-            let Some((kind, size)) = header.split_once(' ').and_then(|(kind, size)| Some((kind, size.parse().ok()?)))
-            else {
-                blobs.push(None);
-                continue;
-            };
-            let (content, after) =
-                rest.split_at_checked(size).ok_or_else(|| Error::failed("git cat-file stopped short"))?;
-            blobs.push((kind == "blob").then(|| content.to_vec()));
-            rest = after.get(1..).unwrap_or_default();
-        }
-        Ok(blobs)
+        self.git(["cat-file", "--batch=%(objecttype) %(objectsize)", "--buffer"]).input(request).stream(|output| {
+            let (mut header, mut content, mut mapped) = (String::new(), vec![], vec![]);
+            while output.read_line(&mut header)? > 0 {
+                let found = header.trim_end().split_once(' ');
+                mapped.push(map(match found.and_then(|(kind, size)| Some((kind, size.parse::<u64>().ok()?))) {
+                    None => Blob::Missing,
+                    Some(("blob", size)) if size <= limit => {
+                        content.resize(size as usize + 1, 0);
+                        output.read_exact(&mut content)?;
+                        Blob::Whole(&content[..size as usize])
+                    }
+                    Some((kind, size)) => {
+                        io::copy(&mut output.take(size + 1), &mut io::sink())?;
+                        if kind == "blob" { Blob::TooLarge } else { Blob::Missing }
+                    }
+                }));
+                header.clear();
+            }
+            Ok(mapped)
+        })
     }
 
     /// The files of `commit` at or under `paths`.
     pub fn list_files(&self, commit: &Oid, paths: &[&str]) -> Result<Vec<TreeEntry>> {
         let entry = |line: &str| {
             let (about, path) = line.split_once('\t')?;
-            let mut about = about.split_ascii_whitespace();
-            let (mode, oid, size) = (about.next()?, about.nth(1)?, about.next()?);
-            Some(TreeEntry {
-                path: path.into(),
-                mode: mode.into(),
-                oid: Oid::new(oid),
-                size: size.parse().unwrap_or(0),
-            })
+            let (mode, oid) = (about.split_once(' ')?.0, about.rsplit_once(' ')?.1);
+            Some(TreeEntry { path: path.into(), mode: mode.into(), oid: Oid::new(oid) })
         };
-        let lines = self.git(["ls-tree", "-r", "-l", "-z", commit.as_str(), "--"]).args(paths).bytes()?;
-        let lines = String::from_utf8(lines).unwrap_or_else(|odd| String::from_utf8_lossy(odd.as_bytes()).into_owned());
-        Ok(lines.split('\0').filter_map(entry).collect())
+        let lines = self.git(["ls-tree", "-r", "-z", commit.as_str(), "--"]).args(paths).bytes()?;
+        Ok(String::from_utf8_lossy(&lines).split('\0').filter_map(entry).collect())
     }
 
     /// A commit of `files`, each a path, a mode and its bytes. With `inherit` it keeps the first parent's other files.

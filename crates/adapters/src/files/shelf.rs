@@ -9,7 +9,7 @@ use shiftwork_core::config::{FilesConfig, FilesFormat};
 use shiftwork_core::item::History;
 use shiftwork_core::role::Role;
 use shiftwork_core::{Error, Result};
-use shiftwork_git::{Repo, TreeEntry};
+use shiftwork_git::{Blob, Repo, TreeEntry};
 use shiftwork_lease::Oid;
 
 use super::backlog::Backlog;
@@ -20,8 +20,8 @@ use super::task::{MAX_FILE_BYTES, Reading, Task};
 
 /// Past this many parsed files the cache starts again.
 const CACHE_LIMIT: usize = 200_000;
-/// How many files one git process is asked for. Fewer are not worth a second thread.
-const BATCH: usize = 2500;
+/// Fewer files are not worth a thread and a git process.
+const MIN_SHARE: usize = 1000;
 const MAX_THREADS: usize = 4;
 const LINK_MODES: [&str; 2] = ["120000", "160000"];
 
@@ -88,21 +88,14 @@ impl Shelf {
     }
 
     fn load(&self, tip: &Oid, entries: Vec<TreeEntry>, scheme: Arc<Scheme>) -> Result<Snapshot> {
-        let unread = |entry: &TreeEntry| match entry {
-            _ if LINK_MODES.contains(&&*entry.mode) => {
-                let hint =
-                    "Keep the files in the repository itself, and point files.dir or files.prd_dir at their folder.";
-                Some(Reading::opaque("links and submodules are not followed", hint))
-            }
-            _ => (entry.size > MAX_FILE_BYTES as u64).then(Reading::too_large),
-        };
-        let blobs: Vec<_> = entries.iter().filter(|entry| unread(entry).is_none()).map(|entry| &entry.oid).collect();
+        let is_link = |entry: &TreeEntry| LINK_MODES.contains(&&*entry.mode);
+        let blobs: Vec<_> = entries.iter().filter(|entry| !is_link(entry)).map(|entry| &entry.oid).collect();
         let mut readings = self.read(&blobs, &scheme)?.into_iter();
         let file = |entry: TreeEntry| {
-            let mut reading = unread(&entry).map(Arc::new).or_else(|| readings.next()).unwrap_or_else(missing);
+            let mut reading = if is_link(&entry) { link() } else { readings.next().unwrap_or_else(missing) };
             // A README may have frontmatter for a site generator, or be a link.
             let nameless = matches!(&*reading, Reading::Broken { ids: Some(ids), .. } if ids.is_empty());
-            if stem(&entry.path).eq_ignore_ascii_case("readme") && (nameless || LINK_MODES.contains(&&*entry.mode)) {
+            if stem(&entry.path).eq_ignore_ascii_case("readme") && (nameless || is_link(&entry)) {
                 reading = Arc::new(Reading::Prose);
             }
             let completed = scheme.backlog.as_ref().is_some_and(|backlog| backlog.is_completed(&entry.path));
@@ -125,18 +118,16 @@ impl Shelf {
         }
         let new: Vec<_> = blobs.iter().copied().filter(|blob| !known.contains_key(blob)).collect();
         let parse = |share: &[&Oid]| -> Result<Vec<_>> {
-            let mut parsed = Vec::with_capacity(share.len());
-            for batch in share.chunks(BATCH) {
-                let texts = self.repo.read_blobs(batch.iter().map(|blob| blob.as_str().into()))?;
-                let reading = |(blob, bytes): (&&Oid, Option<Vec<u8>>)| {
-                    Some(((*blob).clone(), Arc::new(Reading::of(&bytes?, scheme))))
-                };
-                parsed.extend(batch.iter().zip(texts).filter_map(reading));
-            }
-            Ok(parsed)
+            let names = share.iter().map(|blob| blob.as_str().into());
+            let readings = self.repo.map_blobs(names, MAX_FILE_BYTES as u64, |blob| match blob {
+                Blob::Whole(bytes) => Some(Arc::new(Reading::of(bytes, scheme))),
+                Blob::TooLarge => Some(Arc::new(Reading::too_large())),
+                Blob::Missing => None,
+            })?;
+            Ok(share.iter().zip(readings).filter_map(|(blob, reading)| Some(((*blob).clone(), reading?))).collect())
         };
         let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-        let mut shares = new.chunks(new.len().div_ceil(threads).max(BATCH));
+        let mut shares = new.chunks(new.len().div_ceil(threads).max(MIN_SHARE));
         known.reserve(new.len());
         thread::scope(|scope| {
             let own = shares.next().unwrap_or_default();
@@ -170,6 +161,11 @@ impl Shelf {
         })?;
         Ok(histories.get(path).cloned().unwrap_or_default())
     }
+}
+
+fn link() -> Arc<Reading> {
+    let hint = "Keep the files in the repository itself, and point files.dir or files.prd_dir at their folder.";
+    Arc::new(Reading::opaque("links and submodules are not followed", hint))
 }
 
 fn missing() -> Arc<Reading> {

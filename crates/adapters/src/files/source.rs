@@ -7,7 +7,7 @@ use shiftwork_core::ports::PrdSource;
 use shiftwork_core::prd::{Document, NewPrd, Prd, PrdRole};
 use shiftwork_core::text::{one_line, printable};
 use shiftwork_core::{Config, Error, Result};
-use shiftwork_git::{GitStore, Repo};
+use shiftwork_git::{Blob, GitStore, Repo};
 use shiftwork_lease::{Held, ItemId};
 
 use super::comments;
@@ -157,8 +157,11 @@ impl PrdSource for FilesSource {
             let has_it = match file.reading.task() {
                 Some(task) => holds(&task.body, marker),
                 // One that holds the marker and cannot be read fails the search, or it would be written again.
-                None if file.entry.mode.starts_with("100") && file.entry.size <= 16 * MAX_FILE_BYTES as u64 => {
-                    holds(&self.folder.text(file)?, marker)
+                None if file.entry.mode.starts_with("100") => {
+                    let (name, limit) = ([file.entry.oid.to_string()].into_iter(), 16 * MAX_FILE_BYTES as u64);
+                    let search =
+                        |blob: Blob<'_>| holds(&String::from_utf8_lossy(blob.bytes().unwrap_or_default()), marker);
+                    self.folder.remote.repo.map_blobs(name, limit, search)? == [true]
                 }
                 None => false,
             };
