@@ -20,6 +20,10 @@ use crate::cli::Cli;
 use crate::context::Context;
 use crate::ui::Ui;
 
+/// A long queue is many small strings, on which the system's allocator spends a fifth of `list`'s time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let args: Vec<_> = std::env::args_os().collect();
     if args.get(1).is_some_and(|first| first == process::GUARD_ARG) {
