@@ -8,6 +8,7 @@ use shiftwork_adapters::scheduler::{Cron, GithubActions, Kubernetes, Launchd, Ru
 use shiftwork_core::automation::{Names, Options, Plan, SchedulerKind, Site};
 use shiftwork_core::ports::Scheduler;
 use shiftwork_core::remote::{self, Hosted};
+use shiftwork_core::secrets::Secrets;
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_git::Repo;
 
@@ -34,7 +35,8 @@ impl Host {
             Error::misconfigured("HOME does not name a folder").hint("Set it to your home folder's whole path.")
         })?;
         let address = match address.unwrap_or_default() {
-            url if Hosted::parse(url).is_some() => context.ui.secrets.redact(url).replace("[redacted]@", ""),
+            // Only its login goes. The value of a secret may happen to be the repository's name.
+            url if Hosted::parse(url).is_some() => Secrets::default().redact(url).replace("[redacted]@", ""),
             // `../remote.git` alone would be the same for many projects.
             path => {
                 let path = repo.root().join(path.trim_start_matches("file://"));

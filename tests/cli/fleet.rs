@@ -70,6 +70,16 @@ fn setup_updates_one_set_of_files_and_tear_down_removes_only_those() {
 }
 
 #[test]
+fn the_address_loses_its_login_and_keeps_a_name_that_a_secret_happens_to_have() {
+    let world = world();
+    let a = hosted(&world, "https://me:open-sesame@github.invalid/acme/storefront.git", "");
+    set_up(&a.env("SONAR_PROJECT_KEY", "storefront"), ACTIONS, &[]).exits(0);
+    let workflow = &files(&a, ACTIONS)["lisa-auto-acme-storefront-intake-tickets.yml"];
+    assert!(workflow.contains("'https://github.invalid/acme/storefront.git'"), "{workflow}");
+    assert!(!workflow.contains("open-sesame"), "{workflow}");
+}
+
+#[test]
 fn the_service_replaces_the_cron_jobs_and_the_users_image_stays() {
     let world = world();
     let a = hosted(&world, ADDRESS, EVERY_JOB);
