@@ -95,8 +95,12 @@ impl Sighting<'_> {
             return (Health::Drifted, "it is installed, but switched off".into());
         }
         let (ran, period) = (self.last.map(LastRun::at), self.cadence.period());
-        let untold = if self.published && ran.is_some() { SIGN_OF_LIFE } else { Duration::ZERO };
-        let quiet = ran.max(installed.since).map(|at| age(at, now));
+        let (counts_from, untold) = match ran {
+            // A runner's entry is a file in the checkout, whose time is only that of the clone or the last pull.
+            Some(_) if self.published => (ran, SIGN_OF_LIFE),
+            _ => (ran.max(installed.since), Duration::ZERO),
+        };
+        let quiet = counts_from.map(|at| age(at, now));
         let late = quiet.filter(|quiet| *quiet > untold + period.unwrap_or_default() * 2 + SLACK);
         let since_run = ran.map(|at| age(at, now)).unwrap_or_default();
         let ago = roughly(since_run);
@@ -155,6 +159,16 @@ mod tests {
             let sighting = Sighting { cadence, wanted: "", installed: Some(&installed), last: Some(&last), published };
             assert_eq!(sighting.health(NOW).0, expected, "{cadence:?} {published} {outcome:?} {minutes_ago}");
         }
+    }
+
+    #[test]
+    fn a_runner_that_has_stopped_is_overdue_in_a_fresh_clone_too() {
+        let installed = Installed { text: String::new(), place: String::new(), enabled: true, since: Some(NOW) };
+        let (cadence, last) = (Cadence::TenMinutes, run(Ending::Idle, 7 * 24 * 60));
+        let health = |published| {
+            Sighting { cadence, wanted: "", installed: Some(&installed), last: Some(&last), published }.health(NOW).0
+        };
+        assert_eq!([health(true), health(false)], [Health::Overdue, Health::Idle]);
     }
 
     #[test]
