@@ -4,7 +4,8 @@ use shiftwork_core::automation::{Change, Routine};
 use shiftwork_core::{Config, Result};
 use shiftwork_engine::automation::reconcile;
 
-use super::{Changes, Choice, hand_over, noted};
+use super::changes::Changes;
+use super::{Choice, hand_over, noted};
 use crate::automation::Host;
 use crate::context::Context;
 use crate::settings;

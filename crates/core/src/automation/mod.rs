@@ -1,5 +1,6 @@
 //! The jobs that a scheduler runs: what they are, which entries are ours, and how each is doing.
 
+mod cadence;
 mod change;
 mod credentials;
 mod environment;
@@ -8,10 +9,10 @@ mod names;
 mod plan;
 
 use std::str::FromStr;
-use std::time::Duration;
 
 use serde::Serialize;
 
+pub use cadence::Cadence;
 pub use change::Change;
 pub use credentials::{Credential, credentials};
 pub use environment::{SSH_AGENT, Variables, variables_to_save};
@@ -114,57 +115,4 @@ impl FromStr for Routine {
 fn named<T: Copy>(all: &[T], name: fn(T) -> &'static str, text: &str) -> Result<T, String> {
     let expected = || format!("expected {}", all.iter().copied().map(name).collect::<Vec<_>>().join(", "));
     all.iter().copied().find(|one| name(*one).eq_ignore_ascii_case(text)).ok_or_else(expected)
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Cadence {
-    TenMinutes,
-    Hourly {
-        minute: u8,
-    },
-    Daily {
-        hour: u8,
-        minute: u8,
-    },
-    /// Started again whenever it ends.
-    Always,
-}
-
-impl Cadence {
-    pub fn period(self) -> Option<Duration> {
-        match self {
-            Self::TenMinutes => Some(Duration::from_mins(10)),
-            Self::Hourly { .. } => Some(Duration::from_hours(1)),
-            Self::Daily { .. } => Some(Duration::from_hours(24)),
-            Self::Always => None,
-        }
-    }
-
-    /// The five time fields of a crontab line.
-    pub fn cron(self) -> Option<String> {
-        match self {
-            Self::TenMinutes => Some("*/10 * * * *".into()),
-            Self::Hourly { minute } => Some(format!("{minute} * * * *")),
-            Self::Daily { hour, minute } => Some(format!("{minute} {hour} * * *")),
-            Self::Always => None,
-        }
-    }
-
-    pub fn rrule(self) -> Option<&'static str> {
-        match self {
-            Self::TenMinutes => Some("FREQ=MINUTELY;INTERVAL=10"),
-            Self::Hourly { .. } => Some("FREQ=HOURLY;INTERVAL=1"),
-            Self::Daily { .. } => Some("FREQ=DAILY;INTERVAL=1"),
-            Self::Always => None,
-        }
-    }
-
-    pub fn in_words(self) -> &'static str {
-        match self {
-            Self::TenMinutes => "every 10 minutes",
-            Self::Hourly { .. } => "every 60 minutes",
-            Self::Daily { .. } => "once a day",
-            Self::Always => "always",
-        }
-    }
 }

@@ -34,7 +34,7 @@ pub struct Site {
     /// The `shiftwork` binary.
     pub program: String,
     pub dir: String,
-    /// Holds the jobs' `PATH`, outcomes and logs. It is outside the project, so that it outlives it.
+    /// Holds the jobs' variables, outcomes and logs. It is outside the project, so that it outlives it.
     pub state_dir: String,
 }
 
