@@ -81,3 +81,7 @@ impl Context {
         if self.dry_run { format!("Would {verb}") } else { done.into() }
     }
 }
+
+pub fn own_binary() -> Result<PathBuf> {
+    std::env::current_exe().map_err(|error| Error::failed(format!("cannot find the shiftwork binary: {error}")))
+}

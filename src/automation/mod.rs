@@ -14,7 +14,7 @@ use shiftwork_git::Repo;
 
 pub use state::State;
 
-use crate::context::Context;
+use crate::context::{Context, own_binary};
 
 /// One project on this machine.
 pub struct Host {
@@ -112,8 +112,8 @@ impl Host {
 
 /// This binary, by its link on `PATH` if it has one: that outlasts an upgrade.
 pub fn program() -> Result<PathBuf> {
-    let own = std::env::current_exe().and_then(|path| path.canonicalize());
-    let own = own.map_err(|error| Error::failed(format!("cannot find the shiftwork binary: {error}")))?;
+    let own = own_binary()?;
+    let own = own.canonicalize().map_err(Error::io(&own))?;
     let is_link = |link: &PathBuf| link.is_absolute() && link.canonicalize().is_ok_and(|target| target == own);
     Ok(which::which("shiftwork").ok().filter(is_link).unwrap_or(own))
 }

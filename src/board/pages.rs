@@ -15,8 +15,7 @@ use shiftwork_lease::ledger::Usage;
 use shiftwork_lease::{ItemId, Phase, Standing};
 
 use super::snapshot::{Board, Detail, REFRESH, Snapshot};
-use crate::commands::why;
-use crate::ui::view;
+use crate::ui::{explain, view};
 
 const COLUMNS: [&str; 6] = ["Queued", "Working", "In review", "Responding", "Blocked", "Done"];
 const CARDS_SHOWN: usize = 20;
@@ -80,7 +79,7 @@ fn card(board: &Board, case: &Case) -> Value {
     card["link"] = json!(link(&facts.id));
     card["tone"] = json!(column(case));
     card["lease"] = json!(held);
-    card["next"] = json!(why::next(case, engine.config()));
+    card["next"] = json!(explain::next(case, engine.config()));
     card["spend"] =
         json!(facts.recall().map(Recall::spent).filter(|spent| *spent != Usage::default()).map(wording::usage));
     card["pull_url"] = json!(web(facts.pull.iter().flatten().find_map(|pull| pull.url.as_ref())));
@@ -150,8 +149,8 @@ pub fn item(board: &Board, Detail { case, archive }: &Detail, still: bool) -> Re
         .filter_map(|entry| Some(json!({"text": wording::event(&entry.event)?, "at": view::local_time(entry.at)})));
     let page = json!({
         "item": card(board, case),
-        "facts": why::known_facts(facts, &recall),
-        "spend": why::spend(&recall, &board.engine().config().limits),
+        "facts": explain::known_facts(facts, &recall),
+        "spend": explain::spend(&recall, &board.engine().config().limits),
         "timeline": timeline.collect::<Vec<_>>(),
         "picture": picture(board, case),
         "log": newest_log(board, &facts.id),

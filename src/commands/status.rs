@@ -10,7 +10,7 @@ use shiftwork_core::{Config, Result, wording};
 use shiftwork_engine::Case;
 
 use crate::context::Context;
-use crate::ui::{Output, view};
+use crate::ui::{Output, explain, view};
 
 const IDS_SHOWN: usize = 8;
 
@@ -92,7 +92,7 @@ fn waits_on(case: &Case) -> Option<String> {
 
 fn needy_lines(case: &Case, config: &Config) -> String {
     let (facts, why) = (&case.judged.facts, case.explain());
-    let next = super::why::next(case, config).map(|next| format!("\n    -> {next}")).unwrap_or_default();
+    let next = explain::next(case, config).map(|next| format!("\n    -> {next}")).unwrap_or_default();
     format!("  {} {}\n    {}{next}", facts.id, one_line(view::title(case), 80), one_line(&why.reason, 300))
 }
 

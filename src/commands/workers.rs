@@ -2,7 +2,7 @@
 
 use clap::Args;
 use serde_json::json;
-use shiftwork_core::{ErrorKind, Result};
+use shiftwork_core::Result;
 use shiftwork_engine::{Engine, Outcome, Worked};
 use shiftwork_lease::PrNumber;
 
@@ -22,11 +22,7 @@ pub struct TaskWork {
 impl TaskWork {
     pub fn run(self, context: &Context) -> Result<Output> {
         work(context, &self.target, |project, engine| {
-            engine.task_work(&project.item(self.item.as_deref())?).inspect_err(|error| {
-                if error.kind == ErrorKind::NotFound {
-                    project.warn_of_unpushed();
-                }
-            })
+            engine.task_work(&project.item(self.item.as_deref())?).inspect_err(|error| project.warn_if_not_found(error))
         })
     }
 }

@@ -1,6 +1,7 @@
-//! The terminal. Everything that is printed passes through here, so none of it holds a secret or an escape.
+//! The terminal. What a command prints passes through here, so none of it holds a secret or an escape.
 
 mod events;
+pub mod explain;
 mod live;
 pub mod view;
 

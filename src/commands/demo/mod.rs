@@ -1,19 +1,19 @@
 //! The demo drives this same binary, as a user would.
 
 mod sample;
+mod stage;
 
-use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::thread::{self, JoinHandle};
+use std::path::PathBuf;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use clap::Args;
-use serde_json::{Value, json};
+use serde_json::json;
 use shiftwork_core::text::shell_word;
 use shiftwork_core::{Error, Result};
 use shiftwork_git::Git;
 
+use self::stage::Stage;
 use crate::context::Context;
 use crate::ui::Output;
 
@@ -34,12 +34,6 @@ pub struct Demo {
     /// A new or empty folder to work in. By default a temporary one
     #[arg(long = "dir", value_name = "DIR")]
     folder: Option<PathBuf>,
-}
-
-struct Stage<'a> {
-    context: &'a Context,
-    root: PathBuf,
-    real_agent: bool,
 }
 
 impl Demo {
@@ -177,10 +171,6 @@ impl Stage<'_> {
         Ok(())
     }
 
-    fn git(&self, args: &[&str]) -> Result<()> {
-        Git::new(&self.root.join(YOU), args).run()
-    }
-
     /// Says whether it came to that. A real agent may finish before its first checkpoint.
     fn kill_mid_task(&self, worker: &str) -> Result<bool> {
         let ttl = if self.real_agent { "lease.ttl=15s" } else { "lease.ttl=4s" };
@@ -204,71 +194,5 @@ impl Stage<'_> {
             stat.lines().for_each(|line| self.context.ui.say(&format!("    {line}")));
         }
         Ok(checkpoint.is_some())
-    }
-
-    fn heading(&self, text: &str) {
-        self.context.ui.say(&format!("\n== {text}"));
-    }
-
-    /// The user's own settings must not point the demo at anything real.
-    fn command(&self, clone: &str, args: &[&str]) -> Result<Command> {
-        let mut command = Command::new(std::env::current_exe().map_err(Error::io(Path::new("shiftwork")))?);
-        command.current_dir(self.root.join(clone)).args(args).stdin(Stdio::null());
-        for name in self.context.variables.keys().filter(|name| name.starts_with("SHIFTWORK_")) {
-            command.env_remove(name);
-        }
-        command.env("SHIFTWORK__LEASE__OWNER", clone);
-        Ok(command)
-    }
-
-    fn start(&self, clone: &str, args: &[&str], variables: &[(&str, &str)]) -> Result<(Child, JoinHandle<()>)> {
-        let words: Vec<_> =
-            args.iter().map(|arg| if arg.contains(' ') { shell_word(arg) } else { (*arg).to_owned() }).collect();
-        self.context.ui.say(&format!("{clone}$ shiftwork {}", words.join(" ")));
-        let mut command = self.command(clone, args)?;
-        let mut spawn = || {
-            let (reader, writer) = std::io::pipe()?;
-            Ok((command.envs(variables.iter().copied()).stdout(writer.try_clone()?).stderr(writer).spawn()?, reader))
-        };
-        let (child, reader) = spawn().map_err(Error::io(&self.root))?;
-        let ui = self.context.ui.clone();
-        let relay = move || {
-            BufReader::new(reader)
-                .lines()
-                .map_while(Result::ok)
-                .for_each(|line| ui.say(format!("    {line}").trim_end()))
-        };
-        Ok((child, thread::spawn(relay)))
-    }
-
-    fn show(&self, clone: &str, args: &[&str]) -> Result<()> {
-        let (mut child, relay) = self.start(clone, args, &[])?;
-        let status = child.wait().map_err(Error::io(&self.root))?;
-        let _ = relay.join();
-        if status.success() {
-            Ok(())
-        } else {
-            Err(self.derailed(format!("`shiftwork {}` ended with {status}", args[0])))
-        }
-    }
-
-    fn query(&self, clone: &str, args: &[&str]) -> Result<Value> {
-        let output = self.command(clone, args)?.arg("--json").output().map_err(Error::io(&self.root))?;
-        serde_json::from_slice(&output.stdout)
-            .map_err(|_| self.derailed(String::from_utf8_lossy(&output.stderr).into()))
-    }
-
-    fn expect(&self, item: &str, verdict: &str) -> Result<()> {
-        let why = self.query(YOU, &["why", item])?;
-        if why["verdict"] == verdict {
-            Ok(())
-        } else {
-            Err(self.derailed(format!("{item} did not get as far as {verdict}: {}", why["reason"])))
-        }
-    }
-
-    fn derailed(&self, cause: String) -> Error {
-        Error::failed(format!("the demo cannot go on: {cause}"))
-            .hint(format!("`shiftwork -C {} status` shows where it stands.", self.root.join(YOU).display()))
     }
 }

@@ -1,0 +1,131 @@
+//! One repository with its config: what nearly every command opens first.
+
+mod unpushed;
+mod wiring;
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use shiftwork_adapters::Surroundings;
+use shiftwork_adapters::files::FilesTracker;
+use shiftwork_adapters::gitea::Gitea;
+use shiftwork_adapters::github::GitHub;
+use shiftwork_adapters::process::GuardedRunner;
+use shiftwork_core::config::Layer;
+use shiftwork_core::ports::Runner;
+use shiftwork_core::text::shell_word;
+use shiftwork_core::{Config, Error, Result, remote};
+use shiftwork_engine::Engine;
+use shiftwork_git::{GitStore, GitWorkspace, Remotes, Repo};
+use shiftwork_lease::{ItemId, Subject};
+
+use crate::context::{Context, own_binary};
+use crate::settings::{self, Settings};
+
+/// The bare remote that `init` makes in Shiftwork's own folder, for a repository that has none.
+pub const OWN_REMOTE: &str = "remote.git";
+
+fn is_own_remote(url: &str) -> bool {
+    Path::new(url).ends_with(Path::new("shiftwork").join(OWN_REMOTE))
+}
+
+pub struct Project<'c> {
+    context: &'c Context,
+    pub repo: Repo,
+    pub settings: Settings,
+    pub store: Arc<GitStore>,
+    pub workspace: Arc<GitWorkspace>,
+    around: Surroundings,
+    runner: Arc<dyn Runner>,
+    /// Each is shared by the tracker and the forge, so that they share a client.
+    github: OnceLock<Result<GitHub>>,
+    gitea: OnceLock<Result<Gitea>>,
+    files: OnceLock<Arc<FilesTracker>>,
+}
+
+impl<'c> Project<'c> {
+    pub fn open(context: &'c Context, arguments: Vec<Layer>) -> Result<Self> {
+        let repo = context.repo()?;
+        let settings = settings::load(context, &repo, arguments)?;
+        let config = settings.loaded.config.clone();
+        let authority = config.lease.authority.clone();
+        let home = config.lease.home.clone().unwrap_or_else(|| authority.clone());
+        let code = settings.code_remote.clone();
+        let exists = |remote: &&String| {
+            settings::is_address(remote)
+                || (**remote == code && settings.code_url.is_some())
+                || repo.remote_url(remote).is_some()
+        };
+        if let Some(missing) = [&code, &authority, &home].into_iter().find(|remote| !exists(remote)) {
+            return Err(Error::misconfigured(format!("this repository has no remote `{missing}`"))
+                .hint("Run `shiftwork init`, or name one that it has in lease.authority."));
+        }
+        let own = repo.state_dir().join(OWN_REMOTE);
+        if settings.code_url.as_deref().is_some_and(|url| is_own_remote(url) && !Path::new(url).exists())
+            && own.exists()
+        {
+            return Err(Error::misconfigured(format!("the project has moved, and its remote `{code}` with it"))
+                .hint(format!("Run `git remote set-url {code} {}`.", shell_word(&own.to_string_lossy()))));
+        }
+        // Files that are copied into worktrees are usually there for the secrets that they hold.
+        for text in config.worktree.copy.iter().filter_map(|path| std::fs::read_to_string(repo.root().join(path)).ok())
+        {
+            context.ui.secrets.learn(text.lines().filter_map(|line| line.split_once('=')));
+        }
+        let ui = context.ui.clone();
+        let around = Surroundings {
+            variables: context.variables.clone(),
+            secrets: ui.secrets.clone(),
+            trace: Arc::new(move |line| ui.trace(line)),
+            ..Surroundings::new(config.clone(), repo.state_dir())
+        };
+        let runner = Arc::new(GuardedRunner::new(own_binary()?, &around));
+        let store = Arc::new(GitStore::new(repo.clone(), Remotes { code, authority, home }));
+        let workspace = Arc::new(GitWorkspace::new(repo.clone(), store.clone(), runner.clone(), config));
+        let (github, gitea, files) = Default::default();
+        Ok(Self { context, repo, settings, store, workspace, around, runner, github, gitea, files })
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.settings.loaded.config
+    }
+
+    /// The repository's name, as in a `repo:` label.
+    pub fn name(&self) -> String {
+        let config = self.config();
+        let folder = || self.repo.root().file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let from_remote = self
+            .settings
+            .code_url
+            .as_deref()
+            .filter(|url| !is_own_remote(url))
+            .map(|url| remote::base_name(url).to_owned());
+        config
+            .repo
+            .clone()
+            .or_else(|| config.github.repo.clone())
+            .or_else(|| config.gitea.repo.clone())
+            .or(from_remote)
+            .unwrap_or_else(folder)
+    }
+
+    /// Who is giving the command.
+    pub fn person(&self) -> String {
+        self.repo
+            .user()
+            .map(|user| user.name)
+            .or_else(|| self.context.variables.get("USER").cloned())
+            .unwrap_or_else(|| "someone".into())
+    }
+
+    /// The item that `text` names, or else the one whose worktree the command was started in.
+    pub fn item(&self, text: Option<&str>) -> Result<ItemId> {
+        let unnamed = || Error::misconfigured("no item is named").hint("Name one, or run this inside its worktree.");
+        text.map_or_else(|| self.repo.current_item().ok_or_else(unnamed), |text| self.tracker()?.identify(text))
+    }
+
+    /// The same, where it may be a PRD.
+    pub fn subject(&self, engine: &Engine, text: Option<&str>) -> Result<Subject> {
+        text.map_or_else(|| self.item(None).map(Subject::Item), |text| engine.identify(text))
+    }
+}

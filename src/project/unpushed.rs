@@ -1,0 +1,54 @@
+//! What the user's checkout has and the remote lacks, so that no agent sees it.
+
+use shiftwork_core::config::{ForgeKind, SourceKind, TrackerKind};
+use shiftwork_core::item::Problem;
+use shiftwork_core::text::plural;
+use shiftwork_core::{Error, ErrorKind, Result};
+use shiftwork_lease::refs;
+
+use super::Project;
+
+impl Project<'_> {
+    /// Task and PRD files in the user's checkout that the queue does not have yet. The store must be synced.
+    pub fn unpushed(&self) -> Vec<Problem> {
+        let config = self.config();
+        let tasks = (config.tracker == TrackerKind::Files).then(|| (&config.files.dir, self.files().unpushed()));
+        let prds =
+            (config.source == Some(SourceKind::Files)).then(|| (&config.files.prd_dir, self.prd_files().unpushed()));
+        let problems = |(dir, found): (&String, Result<_>)| {
+            found.unwrap_or_else(|error| vec![Problem { name: dir.clone(), error }])
+        };
+        tasks.into_iter().chain(prds).flat_map(problems).collect()
+    }
+
+    /// Agents start from the remote's base, which is easy to forget when that remote is on this machine.
+    pub fn unpushed_commits(&self) -> Option<Problem> {
+        let base = self.base()().ok().filter(|_| self.config().forge == ForgeKind::Local)?;
+        let range = format!("{}..{}", self.store.branch(&base)?, refs::head(&base));
+        let count: usize = self
+            .repo
+            .git(["rev-list", "--count", &range, "--"])
+            .text()
+            .ok()?
+            .parse()
+            .ok()
+            .filter(|count| *count > 0)?;
+        let error = Error::failed(format!(
+            "{base} has {} that the remote lacks, and agents work without them",
+            plural(count, "commit")
+        ));
+        Some(Problem { name: base, error: error.hint("Run `git pull --rebase` and `git push`.") })
+    }
+
+    pub fn warn_of_unpushed(&self) {
+        self.unpushed().iter().for_each(|problem| self.context.ui.problem(problem));
+        self.unpushed_commits().iter().for_each(|problem| self.context.ui.problem(problem));
+    }
+
+    /// An item that is not found may be a file that is not pushed.
+    pub fn warn_if_not_found(&self, error: &Error) {
+        if error.kind == ErrorKind::NotFound {
+            self.warn_of_unpushed();
+        }
+    }
+}

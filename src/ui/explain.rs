@@ -1,0 +1,96 @@
+//! Where an item stands, in the words that `why`, `status` and the board share.
+
+use shiftwork_core::config::{ForgeKind, Limits};
+use shiftwork_core::recall::Recall;
+use shiftwork_core::rules::{Facts, Verdict, Wait};
+use shiftwork_core::text::{one_line, plural};
+use shiftwork_core::{Config, wording};
+use shiftwork_engine::Case;
+
+use super::view;
+
+/// The command that would move the item, or the page on which to review it.
+pub fn next(case: &Case, config: &Config) -> Option<String> {
+    match &case.judged.verdict {
+        Verdict::Wait(Wait::InReview(pr)) if config.forge == ForgeKind::Local => {
+            Some(format!("shiftwork review show {pr}"))
+        }
+        Verdict::Wait(Wait::InReview(_)) => case.judged.facts.pull.iter().flatten().find_map(|pull| pull.url.clone()),
+        _ => case.explain().next,
+    }
+}
+
+pub fn known_facts(facts: &Facts, recall: &Recall) -> Vec<String> {
+    let mut known = vec![];
+    known.extend(
+        facts.item.as_ref().map(|item| format!("item: {}, priority {}", item.location, item.priority.as_str())),
+    );
+    known.push(facts.lease.as_ref().map_or("lease: none".into(), |leased| {
+        format!("lease: {}, {}", leased.lease.phase, view::standing(&leased.lease, leased.standing, facts.now))
+    }));
+    if let Some(Some(pull)) = &facts.pull {
+        let failed: Vec<_> = pull.failed_checks().map(|check| &*check.name).collect();
+        let failed = if failed.is_empty() { String::new() } else { format!(", fails {}", failed.join(", ")) };
+        let conflicts = if pull.conflicts { ", conflicts" } else { "" };
+        known.push(format!(
+            "pull request: {}, {}, into {}{conflicts}{failed}",
+            pull.name(),
+            pull.state.as_str(),
+            pull.base
+        ));
+    }
+    for blocker in facts.blockers.iter().flat_map(|blockers| &blockers.all) {
+        let state =
+            blocker.role.as_ref().map_or_else(|cause| format!("cannot be read ({cause})"), |role| format!("is {role}"));
+        known.push(format!("blocker: {} {state}", blocker.id));
+    }
+    for child in facts.children.iter().flatten() {
+        known.push(format!(
+            "child: {} {}",
+            child.id,
+            child.role.as_ref().map_or("cannot be read".into(), |role| format!("is {role}"))
+        ));
+    }
+    let begun = facts.lease.as_ref().is_some_and(|leased| leased.recall.block.is_none() && facts.prd.is_none());
+    if begun
+        && recall.revision.is_some()
+        && facts.item.as_ref().is_some_and(|item| recall.revision.as_ref() != Some(&item.revision))
+    {
+        known.push(
+            "text: it has changed since the last run began. Ask for the change in review, or use `retry --fresh`"
+                .into(),
+        );
+    }
+    known.extend(recall.tickets.iter().map(|ticket| format!("ticket: {} {}", ticket.id, one_line(&ticket.title, 100))));
+    known.extend(
+        recall.answered.as_ref().map(|answer| format!("answer: {} said: {}", answer.by, one_line(&answer.text, 200))),
+    );
+    known.extend(recall.runs.last().map(|run| {
+        let end = run.outcome.map_or("has not reported an end", wording::run_outcome);
+        format!(
+            "last run: {} ({}) on {}, started {} ago, {end}",
+            run.number,
+            run.job,
+            run.owner,
+            wording::ago(run.started, facts.now)
+        )
+    }));
+    known
+}
+
+pub fn spend(recall: &Recall, limits: &Limits) -> String {
+    let (counted, allowance) = (recall.counted(), &recall.allowance);
+    format!(
+        "{}, {}\n         allowance used: {}/{} runs, {}/{} review rounds, {}/{} failed attempts, ${:.2}/${:.2}",
+        plural(recall.runs.len(), "run"),
+        wording::usage(recall.spent()),
+        recall.counted_runs().count(),
+        limits.runs_per_item,
+        allowance.rounds,
+        limits.review_rounds,
+        allowance.failures_in_a_row,
+        limits.failed_attempts,
+        counted.usd,
+        limits.usd_per_item,
+    )
+}
