@@ -48,6 +48,11 @@ pub fn load(context: &Context, repo: &Repo, arguments: Vec<Layer>) -> Result<Set
     Ok(Settings { loaded, ignored, code_remote, code_url })
 }
 
+/// The bytes of each config file.
+pub fn config_files(repo: &Repo) -> Vec<Option<Vec<u8>>> {
+    lisa::FILES.iter().chain(&[FILE, LOCAL_FILE]).map(|name| std::fs::read(repo.root().join(name)).ok()).collect()
+}
+
 pub fn is_address(remote: &str) -> bool {
     remote.contains(['/', ':'])
 }

@@ -7,6 +7,7 @@ use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::RefStore;
 
+use super::no_such_item;
 use crate::context::Context;
 use crate::ui::Output;
 
@@ -53,9 +54,7 @@ impl Add {
         let (tracker, config) = (project.tracker()?, project.config());
         project.store.sync()?;
         let existing = |text: &String| {
-            let missing =
-                || Error::not_found(format!("there is no item {text}")).hint("`shiftwork list` shows the queue.");
-            tracker.get(&tracker.identify(text)?)?.map(|item| item.id).ok_or_else(missing)
+            tracker.get(&tracker.identify(text)?)?.map(|item| item.id).ok_or_else(|| no_such_item(text))
         };
         let opted_in = project.engine()?.opted_in()?;
         let mut labels = self.label;

@@ -2,14 +2,14 @@
 
 use clap::Args;
 use serde_json::json;
-use shiftwork_core::config::{Layer, Span};
+use shiftwork_core::config::Layer;
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::queue::{self, IntakeMode, Queue};
 use shiftwork_core::text::{one_line, plural};
 use shiftwork_core::{Error, Result, wording};
 use shiftwork_engine::{Entry, Mode, Queues, RunReport};
 
-use super::{Target, argument};
+use super::{Staleness, Target, argument};
 use crate::context::Context;
 use crate::project::Project;
 use crate::ui::Output;
@@ -108,19 +108,6 @@ impl Intake {
         Ok(Output::lines(lines, json)
             .with_marker(report.marker.as_ref())
             .failing_if((report.failed && report.started.is_none()) || !tended.errors.is_empty()))
-    }
-}
-
-#[derive(Args)]
-pub struct Staleness {
-    /// How long an in-progress item with no lease may be quiet: 90m, 24h, 2d or 0
-    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
-    stale_after: Option<Span>,
-}
-
-impl Staleness {
-    pub fn layers(&self) -> Vec<Layer> {
-        argument("intake.repair.stale_after", self.stale_after)
     }
 }
 

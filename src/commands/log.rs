@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use clap::Args;
 use serde_json::json;
 use shiftwork_adapters::agent::run_logs;
-use shiftwork_core::{Error, Result, wording};
+use shiftwork_core::{Result, wording};
 use shiftwork_engine::Engine;
 use shiftwork_lease::{ItemId, Record, Standing, Subject};
 
+use super::no_such_item;
 use crate::context::Context;
 use crate::project::Project;
 use crate::ui::{Output, view};
@@ -44,7 +45,7 @@ impl Log {
             source.and_then(|source| source.identify(subject.id().as_str())).unwrap_or_else(|| subject.id().clone());
         let (mut record, mut reader) = (latest(&engine, &subject)?, Reader::default());
         if record.is_none() && source.is_none() && engine.ports().tracker.get(&id)?.is_none() {
-            return Err(Error::not_found(format!("there is no item {id}")).hint("`shiftwork list` shows the queue."));
+            return Err(no_such_item(&id));
         }
         let mut synced = Instant::now();
         loop {

@@ -23,8 +23,11 @@ pub mod status;
 pub mod why;
 pub mod workers;
 
+use std::fmt::Display;
+
 use clap::Args;
-use shiftwork_core::config::Layer;
+use shiftwork_core::Error;
+use shiftwork_core::config::{Layer, Span};
 
 /// The option of every command that may start work.
 #[derive(Args)]
@@ -38,6 +41,24 @@ impl Target {
     fn layers(&self) -> Vec<Layer> {
         argument("target_env", self.target_env.as_ref())
     }
+}
+
+/// The option of every command that repairs.
+#[derive(Args)]
+pub struct Staleness {
+    /// How long an in-progress item with no lease may be quiet: 90m, 24h, 2d or 0
+    #[arg(long, value_name = "DURATION", allow_hyphen_values = true)]
+    stale_after: Option<Span>,
+}
+
+impl Staleness {
+    fn layers(&self) -> Vec<Layer> {
+        argument("intake.repair.stale_after", self.stale_after)
+    }
+}
+
+fn no_such_item(name: impl Display) -> Error {
+    Error::not_found(format!("there is no item {name}")).hint("`shiftwork list` shows the queue.")
 }
 
 fn argument(key: &str, value: Option<impl ToString>) -> Vec<Layer> {

@@ -8,12 +8,12 @@ use shiftwork_core::text::plural;
 use shiftwork_engine::{Mode, RunReport};
 use shiftwork_lease::RefStore;
 
-use super::intake::Staleness;
-use super::{Target, argument};
+use super::{Staleness, Target, argument};
 use crate::board::{self, Hosts};
 use crate::context::Context;
 use crate::daemon::{self, Daemon, Journal, Pulse};
 use crate::project::Project;
+use crate::settings::config_files;
 use crate::ui::{Output, Shift};
 
 #[derive(Args)]
@@ -51,7 +51,7 @@ impl Run {
     pub fn run(self, context: &Context) -> Result<Output> {
         context.stop_gently()?;
         let arguments = [self.target.layers(), self.staleness.layers(), argument("limits.jobs", self.jobs)].concat();
-        let files = daemon::config_files(&context.repo()?);
+        let files = config_files(&context.repo()?);
         let project = Project::open(context, arguments.clone())?;
         let (board, pulse) = (Arc::new(project.board()?), Arc::new(Pulse::new(project.config().daemon.keep_awake)));
         let journal = (!context.dry_run).then(|| Journal::new(&project.repo));

@@ -1,16 +1,14 @@
-//! The structured log of `run`, and the pruning of old logs.
+//! The structured log of `run`.
 
 use std::fs;
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde_json::Value;
-use shiftwork_engine::Engine;
 use shiftwork_git::Repo;
-use shiftwork_lease::ItemId;
 
-const FOLDER: &str = "logs";
+pub const FOLDER: &str = "logs";
 
 /// One JSON object to a line, and one file to a UTC day.
 pub struct Journal(PathBuf);
@@ -25,26 +23,5 @@ impl Journal {
         let path = self.0.join(format!("{}.jsonl", Timestamp::now().strftime("%F")));
         let file = fs::create_dir_all(&self.0).and_then(|()| fs::File::options().create(true).append(true).open(path));
         let _ = file.and_then(|mut file| file.write_all(format!("{entry}\n").as_bytes()));
-    }
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-/// Removes the journals and the agents' logs that are older than `daemon.keep_logs`.
-pub fn prune(repo: &Repo, engine: &Engine) {
-    let keep = engine.config().daemon.keep_logs.0;
-    let is_old = |path: &PathBuf| {
-        !keep.is_zero()
-            && path.metadata().and_then(|meta| meta.modified()).is_ok_and(|at| at.elapsed().is_ok_and(|age| age > keep))
-    };
-    let is_idle = |item: &PathBuf| {
-        let id = item.file_name().and_then(|key| ItemId::from_key(key.to_str()?).ok());
-        id.is_some_and(|id| engine.ports().workspace.lock_is_free(&id))
-    };
-    let runs = entries(&repo.state_dir().join("items")).filter(is_idle).flat_map(|item| entries(&item.join("runs")));
-    for old in runs.chain(entries(&repo.state_dir().join(FOLDER))).filter(is_old) {
-        let _ = if old.is_dir() { fs::remove_dir_all(old) } else { fs::remove_file(old) };
     }
 }

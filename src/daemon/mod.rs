@@ -2,6 +2,7 @@
 
 mod awake;
 mod journal;
+mod pruning;
 mod pulse;
 
 use std::sync::Arc;
@@ -10,17 +11,17 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use shiftwork_core::Result;
-use shiftwork_core::config::{Layer, lisa};
+use shiftwork_core::config::Layer;
 use shiftwork_engine::{Engine, Mode, RunReport};
-use shiftwork_git::Repo;
 
-pub use journal::{Journal, prune};
+pub use journal::Journal;
+pub use pruning::prune;
 pub use pulse::Pulse;
 
 use crate::board::Board;
 use crate::context::Context;
 use crate::project::Project;
-use crate::settings::{FILE, LOCAL_FILE};
+use crate::settings::config_files;
 
 const GLANCE: Duration = Duration::from_millis(200);
 const PRUNE_EVERY: Duration = Duration::from_secs(3600);
@@ -33,11 +34,6 @@ pub struct Daemon<'a> {
     pub arguments: Vec<Layer>,
     /// It holds the engine of the config that is in force.
     pub board: Arc<Board>,
-}
-
-/// The bytes of each config file.
-pub fn config_files(repo: &Repo) -> Vec<Option<Vec<u8>>> {
-    lisa::FILES.iter().chain(&[FILE, LOCAL_FILE]).map(|name| std::fs::read(repo.root().join(name)).ok()).collect()
 }
 
 impl Daemon<'_> {

@@ -2,14 +2,12 @@
 
 use serde_json::{Value, json};
 use shiftwork_adapters::files::BACKLOG_CONFIG_FILES;
-use shiftwork_core::Config;
-use shiftwork_core::config::{AgentKind, FilesFormat, ForgeKind, Layer, TrackerKind};
-use shiftwork_core::job::Job;
+use shiftwork_core::config::{FilesFormat, ForgeKind, Layer, TrackerKind};
 use shiftwork_core::remote::Hosted;
 use shiftwork_git::Repo;
 
 use crate::context::Context;
-use crate::settings::{FILE, Settings};
+use crate::settings::Settings;
 
 /// Only for keys that no source has set.
 pub fn all(context: &Context, repo: &Repo, before: &Settings) -> Vec<Layer> {
@@ -26,11 +24,11 @@ pub fn all(context: &Context, repo: &Repo, before: &Settings) -> Vec<Layer> {
     open.map(|(key, value)| Layer::of("init", &key, value)).collect()
 }
 
-fn has_backlog(repo: &Repo) -> bool {
+pub fn has_backlog(repo: &Repo) -> bool {
     BACKLOG_CONFIG_FILES.iter().any(|file| repo.root().join(file).is_file())
 }
 
-fn is_installed(context: &Context, program: &str) -> bool {
+pub fn is_installed(context: &Context, program: &str) -> bool {
     which::which_in(program, context.variables.get("PATH"), &context.dir).is_ok()
 }
 
@@ -87,32 +85,4 @@ fn project_commands(repo: &Repo) -> Vec<(&'static str, Value)> {
     } else {
         vec![("checks", json!([]))]
     }
-}
-
-pub fn next_steps(context: &Context, repo: &Repo, config: &Config, is_new: bool) -> String {
-    let agent = config.agent.for_job(Job::Implement);
-    let mut steps = vec![];
-    if agent.command.first().is_none_or(|program| agent.kind != AgentKind::Command && !is_installed(context, program)) {
-        steps.push(format!(
-            "Install Claude Code or Codex, or name your own agent in {FILE}: agent.command = [\"my-agent\"]"
-        ));
-    }
-    if config.files.format != FilesFormat::Backlog && has_backlog(repo) {
-        steps.push(format!(
-            "To work on this project's Backlog.md tasks, set tracker = \"files\" and files.format = \"backlog.md\" in \
-             {FILE}, and name the status that hands a task to an agent in files.roles.ready."
-        ));
-    }
-    steps.extend(is_new.then(|| format!("Commit and push {FILE}, so that other machines share it.")));
-    let opt_in =
-        config.intake.label.as_ref().map(|label| format!(" and give it the label `{label}`")).unwrap_or_default();
-    steps.push(match config.tracker {
-        TrackerKind::Files => "File a task: shiftwork add \"<what to do>\"".into(),
-        TrackerKind::GitHub => format!("Label an issue `{}`{opt_in}.", config.github.labels.build.ready),
-        TrackerKind::Gitea => format!("Label an issue `{}`{opt_in}.", config.gitea.labels.build.ready),
-        TrackerKind::Jira => format!("Move an issue to `{}`{opt_in}.", config.jira.workflow.ready),
-        TrackerKind::Linear => format!("Mark an issue `{}`{opt_in}.", config.linear.names().ready),
-    });
-    steps.push("Start working: shiftwork run".into());
-    steps.iter().enumerate().fold("Next:".into(), |text, (at, step)| format!("{text}\n  {}. {step}", at + 1))
 }

@@ -1,4 +1,5 @@
 mod guesses;
+mod next_steps;
 pub mod workflow;
 
 use std::fs;
@@ -83,7 +84,7 @@ impl Init {
                 if unused { " Edit it to keep these choices." } else { "" }
             ));
         }
-        lines.push(guesses::next_steps(context, &repo, &config, is_new));
+        lines.push(next_steps::list(context, &repo, &config, is_new));
         let json = json!({"config": FILE, "written": is_new && !context.dry_run, "tracker": config.tracker, "forge": config.forge, "made_remote": needs_remote, "steps": lines});
         Ok(Output::lines(lines, json).failing_if(failed))
     }

@@ -13,8 +13,8 @@ use self::report::Report;
 use super::changes::Changes;
 use super::{Choice, hand_over, host};
 use crate::context::Context;
-use crate::daemon::config_files;
 use crate::project::Project;
+use crate::settings::config_files;
 use crate::ui::Output;
 
 #[derive(Args)]
