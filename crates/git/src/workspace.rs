@@ -22,7 +22,7 @@ const LOCK_PATIENCE: Duration = Duration::from_millis(100);
 /// Long enough for a guard to end the tree of a worker that has just died.
 const TREE_PATIENCE: Duration = Duration::from_secs(10);
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(60);
-const TEMPLATES: [&str; 3] = [".github", ".gitea", "docs"];
+const TEMPLATE_FOLDERS: [&str; 3] = [".github", ".gitea", "docs"];
 
 /// What a clone's worktrees share.
 pub(crate) struct Shared {
@@ -193,7 +193,7 @@ impl Workspace for GitWorkspace {
     }
 
     fn pull_template(&self, base: &Oid) -> Result<Option<String>> {
-        let folders = TEMPLATES.iter().map(|dir| format!("{dir}/")).chain([String::new()]);
+        let folders = TEMPLATE_FOLDERS.iter().map(|dir| format!("{dir}/")).chain([String::new()]);
         let paths: Vec<_> = folders
             .flat_map(|dir| ["pull_request_template", "PULL_REQUEST_TEMPLATE"].map(|name| format!("{dir}{name}.md")))
             .collect();

@@ -1,27 +1,15 @@
-//! What in a worktree is work, and capturing it as a tree or a checkpoint.
+//! What in a worktree is work, and capturing it as a tree.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use shiftwork_core::ports::Worktree;
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::Oid;
 
 use super::{GitWorktree, Notes};
-use crate::{Author, Git};
-
-const HEAD_TRAILER: &str = "Head: ";
-const MERGING_TRAILER: &str = "Merging: ";
-
-/// A worktree at one moment.
-#[derive(Debug, Clone, PartialEq)]
-pub(super) struct State {
-    pub tree: Oid,
-    pub head: Oid,
-    pub merging: Option<Oid>,
-}
+use crate::Git;
 
 pub(super) fn text(path: &[u8]) -> String {
     String::from_utf8_lossy(path).into_owned()
@@ -32,16 +20,16 @@ pub(super) fn nul_separated<P: AsRef<[u8]>>(paths: impl IntoIterator<Item = P>) 
 }
 
 impl GitWorktree {
-    pub(super) fn untracked(&self) -> Result<BTreeSet<String>> {
-        Ok(self
-            .git(["ls-files", "-z", "--others", "--exclude-standard"])
-            .fields()?
-            .iter()
-            .map(|path| text(path))
-            .collect())
+    /// What a command prints, where it ends each path with a NUL.
+    fn paths<C: FromIterator<String>>(&self, args: &[&str]) -> Result<C> {
+        Ok(self.git(args).fields()?.iter().map(|path| text(path)).collect())
     }
 
-    /// Those that `setup` or a check made are not work.
+    pub(super) fn untracked(&self) -> Result<BTreeSet<String>> {
+        self.paths(&["ls-files", "-z", "--others", "--exclude-standard"])
+    }
+
+    /// The repositories inside the worktree. Those that `setup` or a check made are not work.
     pub(super) fn nested(&self, notes: &Notes) -> Result<Vec<String>> {
         let staged =
             self.git(["ls-files", "-z", "--stage"]).fields()?.into_iter().filter(|entry| entry.starts_with(b"160000"));
@@ -51,7 +39,7 @@ impl GitWorktree {
     }
 
     pub(super) fn modified(&self) -> Result<BTreeSet<String>> {
-        Ok(self.git(["ls-files", "-z", "--modified"]).fields()?.iter().map(|path| text(path)).collect())
+        self.paths(&["ls-files", "-z", "--modified"])
     }
 
     pub(super) fn stamp(&self, path: &str) -> String {
@@ -101,68 +89,6 @@ impl GitWorktree {
         self.stage(notes, Some(&copy))
     }
 
-    pub(super) fn state(&self, notes: &Notes) -> Result<State> {
-        Ok(State { head: self.scrubbed_head(notes)?, tree: self.snapshot(notes)?, merging: self.merge_head() })
-    }
-
-    pub(super) fn is_committed(&self, state: &State) -> Result<bool> {
-        Ok(state.merging.is_none() && state.tree == self.repo().tree_of(&state.head)?)
-    }
-
-    pub(super) fn take_checkpoint(&self, notes: &Notes) -> Result<Option<Oid>> {
-        let last = self.last_checkpoint();
-        // While `setup` runs, nobody can tell its files from the work.
-        if notes.branch.is_none() || notes.before_setup.is_some() || !self.exists() {
-            return Ok(last);
-        }
-        let state = self.state(notes)?;
-        let unchanged = match &last {
-            Some(last) => self.read_checkpoint(last)? == state,
-            None => self.is_committed(&state)? && self.unpublished(notes)?.is_empty(),
-        };
-        if unchanged {
-            return Ok(last);
-        }
-        let checkpoint = self.write_checkpoint(&state, last)?;
-        self.set_last_checkpoint(Some(&checkpoint))?;
-        Ok(Some(checkpoint))
-    }
-
-    pub(super) fn write_checkpoint(&self, state: &State, previous: Option<Oid>) -> Result<Oid> {
-        let mut message = format!("Checkpoint of {}\n\n{HEAD_TRAILER}{}\n", self.id, state.head);
-        message.extend(state.merging.iter().map(|other| format!("{MERGING_TRAILER}{other}\n")));
-        let parents: Vec<_> =
-            [Some(state.head.clone()), state.merging.clone(), previous].into_iter().flatten().collect();
-        self.repo().commit_tree(&state.tree, &parents, &Author::shiftwork(), &message).oid()
-    }
-
-    /// A commit without trailers stands for itself.
-    pub(super) fn read_checkpoint(&self, checkpoint: &Oid) -> Result<State> {
-        let message = self.repo().git(["log", "-1", "--format=%T%n%B", checkpoint.as_str(), "--"]).text()?;
-        let is_oid = |value: &&str| value.len() >= 40 && value.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let trailer = |name| message.lines().find_map(|line| line.strip_prefix(name)).filter(is_oid).map(Oid::new);
-        Ok(State {
-            tree: Oid::new(message.lines().next().unwrap_or_default()),
-            head: trailer(HEAD_TRAILER).unwrap_or_else(|| checkpoint.clone()),
-            merging: trailer(MERGING_TRAILER),
-        })
-    }
-
-    fn checkpoint_ref(&self) -> String {
-        format!("refs/shiftwork/checkpoints/{}", self.id.key())
-    }
-
-    pub(super) fn last_checkpoint(&self) -> Option<Oid> {
-        self.repo().resolve(&self.checkpoint_ref())
-    }
-
-    pub(super) fn set_last_checkpoint(&self, to: Option<&Oid>) -> Result<()> {
-        match to {
-            Some(oid) => self.repo().git(["update-ref", &self.checkpoint_ref(), oid.as_str()]).run(),
-            None => self.repo().exclusively(|| self.repo().git(["update-ref", "-d", &self.checkpoint_ref()]).run()),
-        }
-    }
-
     /// `git add` accepts conflict markers, so the index alone does not show whether a merge is settled. Our merges
     /// name the other side by its hash, which no ordinary text does.
     pub(super) fn unsettled(&self, notes: &Notes) -> Result<Vec<String>> {
@@ -180,7 +106,7 @@ impl GitWorktree {
     }
 
     pub(super) fn unmerged(&self) -> Result<Vec<String>> {
-        Ok(self.git(["diff", "--name-only", "-z", "--diff-filter=U"]).fields()?.iter().map(|path| text(path)).collect())
+        self.paths(&["diff", "--name-only", "-z", "--diff-filter=U"])
     }
 
     /// Git refuses to merge over them.

@@ -9,7 +9,8 @@ use shiftwork_core::ports::{Entrance, Watch, Worktree};
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::{Oid, refs};
 
-use super::contents::{State, text};
+use super::checkpoint::State;
+use super::contents::text;
 use super::{GitWorktree, Notes};
 use crate::Repo;
 

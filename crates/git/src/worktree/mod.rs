@@ -1,5 +1,6 @@
 //! [`Worktree`] on a linked git worktree.
 
+mod checkpoint;
 mod contents;
 mod lifetime;
 mod scratch;

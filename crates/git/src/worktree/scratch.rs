@@ -36,12 +36,7 @@ impl Scratch for ScratchTree {
 
     fn set_up(&self, watch: &dyn Watch) -> Result<Ran> {
         self.shared.copy_into(&self.place.dir, &mut BTreeSet::new())?;
-        self.shared
-            .config
-            .hooks
-            .setup
-            .as_ref()
-            .map_or(Ok(Ran::FINE), |hook| self.shared.shell(hook, self.place(), watch))
+        self.shared.run_setup_hook(|| self.place(), watch)
     }
 
     fn serve(&self, command: &str, watch: &dyn Watch) -> Result<Ran> {

@@ -5,7 +5,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use shiftwork_core::ports::{Ran, Watch, Worktree};
+use shiftwork_core::ports::{Launch, Ran, Watch, Worktree};
 use shiftwork_core::{Error, Result};
 
 use super::GitWorktree;
@@ -30,8 +30,7 @@ impl GitWorktree {
             self.save(&notes)?;
             before
         };
-        let ran =
-            config.hooks.setup.as_ref().map_or(Ok(Ran::FINE), |hook| self.shared.shell(hook, self.place(), watch))?;
+        let ran = self.shared.run_setup_hook(|| self.place(), watch)?;
         let mut notes = self.notes.lock();
         notes.private.extend(&self.untracked()? - &before);
         notes
@@ -57,6 +56,10 @@ impl GitWorktree {
 }
 
 impl Shared {
+    pub(super) fn run_setup_hook(&self, place: impl FnOnce() -> Launch, watch: &dyn Watch) -> Result<Ran> {
+        self.config.hooks.setup.as_ref().map_or(Ok(Ran::FINE), |hook| self.shell(hook, place(), watch))
+    }
+
     /// Copies `worktree.copy` into `worktree`, and adds each file to `copied`.
     pub(super) fn copy_into(&self, worktree: &Path, copied: &mut BTreeSet<String>) -> Result<()> {
         self.config.worktree.copy.iter().try_for_each(|path| {
