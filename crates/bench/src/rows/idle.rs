@@ -26,6 +26,9 @@ pub fn run() -> Result<Vec<Figure>> {
     let peak =
         daemon.peak_memory().map_err(|error| format!("{error}: {}", fs::read_to_string(log).unwrap_or_default()))?;
     let fetches = fs::read_to_string(trace)?.matches("built-in: git fetch").count();
+    if fetches < 2 {
+        return Err("`run` did not go on ticking".into());
+    }
     Ok(vec![Figure {
         work: format!("idle `run` over {TASKS} task files, peak memory"),
         measured: format!("{} after {fetches} fetches", megabytes(peak)),

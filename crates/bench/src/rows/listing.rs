@@ -31,7 +31,6 @@ pub fn beside_backlog() -> Result<Vec<Figure>> {
     backlog.args(["task", "list", "--ready", "--json"]);
     let (mut ours, mut theirs) = (Lister::shiftwork(&site)?, Lister::new(&site, &backlog));
     let [time, baseline] = medians(ROUNDS, [&mut || ours.run(), &mut || theirs.run()])?;
-    // Backlog.md also lists what is in progress.
     if ours.listed != theirs.listed || ours.listed.len() != ready(TASKS) {
         return Err(
             format!("Shiftwork listed {} tasks and Backlog.md {}", ours.listed.len(), theirs.listed.len()).into()
@@ -53,8 +52,9 @@ pub fn growth() -> Result<Vec<Figure>> {
     let sites = [project(TASKS)?, project(10 * TASKS)?];
     let (mut small, mut large) = (Lister::shiftwork(&sites[0])?, Lister::shiftwork(&sites[1])?);
     let [baseline, time] = medians(ROUNDS, [&mut || small.run(), &mut || large.run()])?;
-    if large.listed.len() != ready(10 * TASKS) {
-        return Err(format!("Shiftwork listed {} tasks, not {}", large.listed.len(), ready(10 * TASKS)).into());
+    let (listed, expected) = ([small.listed.len(), large.listed.len()], [TASKS, 10 * TASKS].map(ready));
+    if listed != expected {
+        return Err(format!("Shiftwork listed {listed:?} tasks, not {expected:?}").into());
     }
     let work = format!("`list --ready` over {} Backlog.md tasks", 10 * TASKS);
     let figure = Figure::ratio(&work, time, (&format!("over {TASKS}"), baseline), Some(GROWTH));
@@ -83,13 +83,14 @@ impl<'a> Lister<'a> {
     }
 
     fn run(&mut self) -> Result<Duration> {
-        // Nothing that Shiftwork kept from an earlier run may help it.
+        // No cache of Shiftwork's may help it. The refs that it has fetched stay, as in any clone.
         let _ = fs::remove_dir_all(self.site.path("clone/.git/shiftwork"));
         self.command.stdout(File::create(self.site.path("listed"))?);
         let time = timed(|| output(&mut self.command))?;
         self.peak = self.peak.max(fs::read_to_string(self.site.path("peak"))?.trim().parse::<u64>()? * 1024);
         let listed: Value = serde_json::from_slice(&fs::read(self.site.path("listed"))?)?;
         let tasks = listed["items"].as_array().or(listed["tasks"].as_array()).ok_or("nothing was listed")?;
+        // Backlog.md also lists what is in progress.
         let to_do = tasks.iter().filter(|task| task["status"] != "In Progress");
         self.listed = to_do.map(|task| task["id"].to_string()).collect();
         Ok(time)

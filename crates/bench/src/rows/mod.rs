@@ -1,4 +1,4 @@
-//! One file to a row. A row measures its work and its baseline in the same run, and checks that the work was done.
+//! One file to a row. A row measures its work and any baseline in the same run, and checks that the work was done.
 
 mod finished;
 mod heartbeats;
