@@ -1,0 +1,126 @@
+//! Questions, blocks and stalled issues.
+
+use serde_json::json;
+use shiftwork_testkit::github::{MEMBER, Merge};
+use shiftwork_testkit::server::Fault;
+use shiftwork_testkit::world::DILIGENT;
+
+use super::{READY, TWO_DAYS, on_github};
+use crate::{ASKS, world};
+
+#[test]
+fn a_question_goes_on_the_issue_once_and_only_a_trusted_comment_answers_it() {
+    let world = world();
+    let github = on_github(&world);
+    github.member().file("Paint it", "", READY);
+    let (a, b) = (world.agent(ASKS).machine("a"), world.machine("b"));
+    a.settle();
+    github.stranger().comment(1, "[lisa-repair-intake] Black.");
+    b.settle();
+    let issue = github.issue(1);
+    assert_eq!((issue.labels, issue.comments.len(), world.runs().len()), (vec!["status:blocked".into()], 2, 2));
+    assert!(issue.comments[0].1.starts_with("[lisa-repair-intake] The agent asks: Which colour?"));
+
+    github.age(TWO_DAYS);
+    assert_eq!(b.json(&["repair-intake", "github"])["repair"]["outcome"], "noted");
+    assert_eq!(github.issue(1).comments.len(), 2, "an equal note is edited, not posted again");
+    world.agent(DILIGENT);
+    github.member().comment(1, "Blue.");
+    b.ok(&["repair-intake", "github"]).marks("TASK-WORK-COMPLETE");
+    assert!(world.last_prompt().contains("Blue.") && !world.last_prompt().contains("Black."));
+}
+
+#[test]
+fn machines_with_accounts_of_their_own_do_not_take_each_others_notes_for_answers() {
+    let world = world();
+    let github = on_github(&world);
+    github.member().file("Paint it", "", READY);
+    let a = world.agent(ASKS).machine("a");
+    let b = world.machine("b").env("GH_TOKEN", &github.app_token()).with("trust.users", r#"["worker"]"#);
+    for machine in [&a.with("trust.users", r#"["github-actions"]"#), &b].iter().cycle().take(6) {
+        machine.settle();
+    }
+    assert_eq!((world.runs().len(), github.issue(1).comments.len()), (2, 1));
+}
+
+#[test]
+fn a_person_who_blocks_a_running_item_stops_it_and_ready_again_frees_it() {
+    let world = world();
+    let github = on_github(&world);
+    github.member().file("Paint it", "", READY);
+    let a = world.set("poll", "200ms").agent("echo x >half.txt; signal started; await never").machine("a");
+    let running = a.spawn(&["run", "--until-idle"]);
+    world.await_signal("started");
+    github.member().label(1, "status:blocked");
+    running.wait().exits(0).says("a person blocked it");
+    assert_eq!(world.phase("gh-1"), "blocked");
+    world.agent(DILIGENT);
+    ["status:blocked", "status:in-progress"].iter().for_each(|label| github.member().unlabel(1, label));
+    github.member().label(1, "status:ready");
+    world.machine("b").settle();
+    assert!(world.file("task/gh-1", "half.txt").is_some());
+}
+
+#[test]
+fn a_block_that_the_tracker_failed_to_take_is_finished_with_no_new_run() {
+    let world = world();
+    let github = on_github(&world);
+    github.member().file("Paint it", "", READY);
+    let a = world.agent(&ASKS.replace("\"question\"", "\"needs_person\":true,\"question\"")).machine("a");
+    github.server().inject_when(
+        |request| request.method == "POST" && request.body.to_string().contains("status:blocked"),
+        usize::MAX,
+        Fault::status(502),
+    );
+    a.sw(&["run", "--once"]).exits(1);
+    github.server().heal();
+    a.settle();
+    let issue = github.issue(1);
+    assert_eq!((world.runs().len(), issue.comments.len(), issue.labels), (1, 1, vec!["status:blocked".into()]));
+}
+
+#[test]
+fn a_stalled_issue_resumes_on_its_own_pull_request_and_a_colleagues_is_left_alone() {
+    let world = world();
+    let github = on_github(&world);
+    let person = github.member();
+    let (stalled, theirs) =
+        (person.file("Stalled", "", &["status:in-progress"]), person.file("Theirs", "", &["status:in-progress"]));
+    person.assign(theirs, MEMBER);
+    github.push("feature/retry", "begun.txt", "x");
+    person.link_branch(stalled, "feature/retry");
+    let pull = person.open_pull("Begun", "A start, by hand.", "feature/retry", "main");
+    let a = world.machine("a");
+    a.ok(&["repair-intake", "github"]).says("No stuck items actionable");
+    github.age(TWO_DAYS);
+    let report = a.json(&["repair-intake", "github"]);
+    assert_eq!((&report["resumed"][0]["id"], &report["active"][0]["id"]), (&json!("gh-1"), &json!("gh-2")));
+    assert!(
+        github.pulls().len() == 1
+            && github.pull(pull).body.starts_with("A start, by hand.\n\n<!-- sdlc-lease: task=gh-1")
+    );
+    assert!(world.file("feature/retry", "begun.txt").is_some() && world.file("feature/retry", "gh-1.txt").is_some());
+    a.ok(&["repair-intake", "github", "stale_after=0"]).says("assigned to colleague");
+    person.merge(pull, Merge::Commit);
+    a.settle();
+    assert!(github.issue(stalled).closed.is_some() && world.tip("refs/heads/feature/retry").is_some());
+}
+
+#[test]
+fn a_colleague_who_takes_over_blocks_or_opts_out_has_the_last_word() {
+    let world = world();
+    let github = on_github(&world);
+    let (person, a) = (github.member(), world.set("intake.label", "agent").set("limits.jobs", "1").machine("a"));
+    let [asked, blocked, unlabelled] = [(); 3].map(|()| person.file("One", "", &["status:ready", "agent"]));
+    world.agent(&format!(r#"if [ "$SHIFTWORK_ITEM" = gh-1 ]; then {ASKS}; else {DILIGENT}; fi"#));
+    a.settle();
+    let runs = world.runs().len();
+    person.assign(asked, MEMBER);
+    person.comment(asked, "I will do this myself.");
+    a.ok(&["retry", &blocked.to_string()]);
+    person.label(blocked, "status:blocked");
+    person.unlabel(unlabelled, "agent");
+    [4, 5].into_iter().for_each(|pull| _ = person.comment(pull, "More."));
+    a.settle();
+    assert_eq!(world.runs().len(), runs);
+}
