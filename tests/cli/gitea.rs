@@ -26,7 +26,7 @@ struct Fleet {
 
 impl Fleet {
     fn new() -> Self {
-        let (project, world) = (Project::create(), World::new(env!("CARGO_BIN_EXE_shiftwork")));
+        let (project, world) = (Project::create(), crate::world());
         world.set("tracker", "gitea").set("forge", "gitea").set("review.quiet", "0s").agent(AGENT);
         world
             .set("gitea.api_url", project.server_url())

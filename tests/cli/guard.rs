@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process, test_kill_process};
@@ -13,9 +13,11 @@ use shiftwork_adapters::{Surroundings, SystemClock};
 use shiftwork_core::ports::{Exit, Flow, Launch, Runner, Unwatched, Watch};
 use shiftwork_core::{Config, ErrorKind, Result};
 use shiftwork_lease::Clock;
+use shiftwork_testkit::world::wait_until;
 use tempfile::TempDir;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+/// Longer than any test waits, so that no limit passes for the guard's doing.
+const LONG: Duration = Duration::from_mins(10);
 const MOMENT: Duration = Duration::from_millis(500);
 const WORKER_DIR: &str = "SHIFTWORK_TEST_WORKER_DIR";
 const PROGRAMS: [&str; 3] = ["program", "child", "loner"];
@@ -50,7 +52,7 @@ impl Rig {
             argv: ["sh", "-c", script].map(String::from).into(),
             dir: dir.into(),
             lock: Some(dir.join("lock")),
-            timeout: 2 * PATIENCE,
+            timeout: LONG,
             ..Launch::default()
         };
         Self { dir: dir.into(), around, launch, _keep: None }
@@ -99,15 +101,6 @@ impl Rig {
     }
 }
 
-#[track_caller]
-fn eventually(holds: impl Fn() -> bool) {
-    let began = Instant::now();
-    while !holds() {
-        assert!(began.elapsed() < PATIENCE, "it never came true");
-        thread::sleep(Duration::from_millis(10));
-    }
-}
-
 struct Watching<D, S>(D, S);
 
 impl<D: Fn() -> Duration + Sync, S: Fn() -> bool + Sync> Watch for Watching<D, S> {
@@ -134,7 +127,7 @@ impl Worker {
         let mut command = Command::new(std::env::current_exe().unwrap());
         command.args(["--exact", thread::current().name().unwrap()]).env(WORKER_DIR, &rig.dir).stdout(Stdio::null());
         let worker = Self(command.spawn().unwrap());
-        eventually(|| rig.dir.join("ready").exists());
+        wait_until("the programs have started", || rig.dir.join("ready").exists());
         (worker, rig)
     }
 
@@ -180,9 +173,9 @@ fn the_tree_ends_when_the_watch_says_so() {
 
 #[test]
 fn the_tree_ends_when_shiftwork_is_killed() {
-    let (worker, rig) = Worker::start(10 * PATIENCE);
+    let (worker, rig) = Worker::start(LONG);
     worker.signal(Signal::KILL);
-    eventually(|| rig.lock_is_free());
+    wait_until("the lock is free", || rig.lock_is_free());
     rig.assert_all_dead();
 }
 
@@ -193,7 +186,7 @@ fn a_renewed_deadline_lets_the_tree_live_and_a_frozen_shiftwork_does_not() {
     thread::sleep(lease + MOMENT);
     assert!(rig.is_alive("program"));
     worker.signal(Signal::STOP);
-    eventually(|| rig.lock_is_free());
+    wait_until("the lock is free", || rig.lock_is_free());
     rig.assert_all_dead();
     worker.signal(Signal::CONT);
     assert!(worker.0.wait().unwrap().success(), "the run did not end as stopped");
@@ -201,7 +194,7 @@ fn a_renewed_deadline_lets_the_tree_live_and_a_frozen_shiftwork_does_not() {
 
 #[test]
 fn the_lock_outlives_a_killed_guard_until_shiftwork_has_ended_the_tree() {
-    let (mut worker, rig) = Worker::start(10 * PATIENCE);
+    let (mut worker, rig) = Worker::start(LONG);
     worker.signal(Signal::STOP);
     kill_process(rig.pid("guard"), Signal::KILL).unwrap();
     // Time for the kernel to close the guard's files.

@@ -1,7 +1,5 @@
 //! What comes with the binary: completions, and the config's schema. Neither needs a repository.
 
-use std::fs;
-
 use shiftwork_core::config::{Layer, Loaded};
 
 use crate::world;
@@ -20,16 +18,6 @@ fn bash_completes_commands_options_and_values() {
         assert_eq!(String::from_utf8_lossy(&output.stdout).trim(), expected, "{output:?}");
     }
     outside.sw(&["completions", "csh"]).exits(2).says("zsh");
-}
-
-#[test]
-fn the_reference_schema_is_what_the_binary_prints() {
-    let schema = world().person().inside("..").ok(&["config", "--schema"]).stdout;
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/shiftwork.schema.json");
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        fs::write(path, &schema).unwrap();
-    }
-    assert!(fs::read_to_string(path).unwrap() == schema, "run the tests with UPDATE_DOCS=1");
 }
 
 #[test]

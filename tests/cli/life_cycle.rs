@@ -201,25 +201,3 @@ fn the_demo_plays_to_its_end_and_says_that_its_agent_is_a_stand_in() {
     ran.says("stand-in").says("STOLEN ref=refs/sdlc/tasks/T-1 from=worker-a").says("Edits found in place: 1");
     assert_eq!(std::fs::read_to_string(folder.join("you/greetings.txt")).unwrap(), "en Hello\nfr Bonjour\nde Hallo\n");
 }
-
-#[test]
-fn the_command_reference_is_what_the_binary_prints() {
-    let (page, path) =
-        (world().person().ok(&["reference"]).stdout, concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md"));
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(path, &page).unwrap();
-    }
-    assert!(std::fs::read_to_string(path).unwrap() == page, "run the tests with UPDATE_DOCS=1");
-}
-
-#[test]
-fn the_config_page_names_every_key() {
-    let page = include_str!("../../docs/config.md");
-    let settings = world().person().json(&["config"]);
-    let keys = settings["settings"].as_array().unwrap().iter().map(|setting| setting["key"].as_str().unwrap());
-    let tables = |key: &str| key.match_indices('.').map(|(at, _)| format!("`{}.*`", &key[..at])).collect::<Vec<_>>();
-    let missing: Vec<_> = keys
-        .filter(|key| !page.contains(&format!("`{key}`")) && !tables(key).iter().any(|table| page.contains(table)))
-        .collect();
-    assert_eq!(missing, [""; 0]);
-}

@@ -24,7 +24,9 @@ mod prds;
 mod promises;
 mod queue_scenarios;
 mod real_agents;
+mod reference;
 mod repair;
+mod support;
 mod working;
 
 use shiftwork_testkit::world::{Machine, World};

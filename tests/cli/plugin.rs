@@ -1,12 +1,12 @@
 //! The plugin's skills say only what the binary does.
 
 use std::fs;
-use std::path::PathBuf;
 
 use regex::Regex;
 use serde_json::Value;
 use shiftwork_testkit::world::Machine;
 
+use crate::support::{binary_folder, found, source};
 use crate::world;
 
 pub const SKILLS: [&str; 10] = [
@@ -22,16 +22,8 @@ pub const SKILLS: [&str; 10] = [
     "why",
 ];
 
-pub fn source(path: &str) -> PathBuf {
-    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join(path)
-}
-
 fn read(skill: &str, file: &str) -> String {
     fs::read_to_string(source(&format!("plugins/shiftwork/skills/{skill}/{file}"))).unwrap()
-}
-
-fn found(pattern: &str, text: &str) -> Vec<String> {
-    Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
 }
 
 /// The first command line that the skill gives, with `text` filled in as it says to.
@@ -75,10 +67,6 @@ fn only_the_skill_that_reads_is_invoked_implicitly() {
 fn the_plugin_has_the_version_of_the_binary() {
     let manifest = fs::read_to_string(source("plugins/shiftwork/.claude-plugin/plugin.json")).unwrap();
     assert_eq!(serde_json::from_str::<Value>(&manifest).unwrap()["version"], env!("CARGO_PKG_VERSION"));
-}
-
-pub fn binary_folder() -> String {
-    PathBuf::from(env!("CARGO_BIN_EXE_shiftwork")).with_file_name("").display().to_string()
 }
 
 /// The machine, with the binary on its `PATH`.

@@ -5,6 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use super::{ODD, TICKETS, every_job, files, folder, in_odd_places, set_up, world};
+use crate::support::succeeds;
 
 #[test]
 #[ignore = "interop: needs systemd-analyze"]
@@ -17,12 +18,10 @@ fn systemd_analyze_verifies_the_units() {
         let units = files(&world, folder("systemd"));
         let mut verify = machine.program("systemd-analyze");
         verify.args(["--user", "--generators=no", "--man=no", "verify"]).args(units.keys());
-        let output =
-            verify.current_dir(world.path(folder("systemd"))).env("XDG_RUNTIME_DIR", world.path("tmp")).output();
-        let output = output.unwrap();
+        let said =
+            succeeds(verify.current_dir(world.path(folder("systemd"))).env("XDG_RUNTIME_DIR", world.path("tmp")));
         // It only warns of a setting that it cannot read.
-        let said = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.success() && !said.contains("lisa-auto") && units.len() == count, "{said}");
+        assert!(!said.contains("lisa-auto") && units.len() == count, "{said}");
     }
 }
 

@@ -14,6 +14,8 @@ use regex::Regex;
 use serde_json::Value;
 use shiftwork_testkit::world::{Machine, Ran, World, write_script};
 
+use crate::support::{files_in, found};
+
 const NATIVE: [&str; 3] = ["systemd", "launchd", "cron"];
 const TICKETS: &str = "lisa-auto-acme-web-intake-tickets";
 /// What a shell, cron, systemd or XML would make something of.
@@ -96,8 +98,7 @@ fn folder(scheduler: &str) -> &'static str {
 }
 
 fn files(world: &World, folder: &str) -> BTreeMap<String, String> {
-    let entries = fs::read_dir(world.path(folder)).into_iter().flatten().map(Result::unwrap);
-    entries.map(|file| (file.file_name().into_string().unwrap(), fs::read_to_string(file.path()).unwrap())).collect()
+    files_in(&world.path(folder))
 }
 
 /// All that the scheduler holds, and what it has switched on.
@@ -112,9 +113,6 @@ fn schedule(world: &World, scheduler: &str) -> String {
 fn job(world: &World, scheduler: &str, job: &str) -> Command {
     let name = format!("lisa-auto-acme-web-{job}");
     let file = |extension: &str| world.read(&format!("{}/{name}.{extension}", folder(scheduler)));
-    let found = |pattern: &str, text: &str| -> Vec<String> {
-        Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
-    };
     // An escape stands for its last character. Anything else that the pattern finds would have been expanded.
     let unescape = |pattern: &str, text: &str| {
         let last =

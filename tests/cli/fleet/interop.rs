@@ -9,18 +9,11 @@ use serde_json::Value;
 use shiftwork_testkit::world::{Machine, World, wait_until};
 
 use super::{ACTIONS, ADDRESS, EVERY_JOB, KUBERNETES, ODD_ADDRESS, files, hosted, set_up, world};
+use crate::support::succeeds;
 
 fn tool(machine: &Machine<'_>, name: &str) -> Command {
     let folder = PathBuf::from(std::env::var_os("SHIFTWORK_FLEET_BIN").expect("SHIFTWORK_FLEET_BIN is not set"));
     machine.program(folder.join(name))
-}
-
-#[track_caller]
-fn passes(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert!(output.status.success(), "{said}");
-    said
 }
 
 #[test]
@@ -31,7 +24,7 @@ fn actionlint_accepts_the_workflows() {
     set_up(&a, ACTIONS, &["--workers", "3"]).exits(0);
     set_up(&hosted(&world, ODD_ADDRESS, ""), ACTIONS, &[]).exits(0);
     assert_eq!(files(&a, ACTIONS).len(), 10);
-    passes(&mut tool(&a, "actionlint"));
+    succeeds(&mut tool(&a, "actionlint"));
 }
 
 /// An API server and its store, on loopback. Nothing runs pods.
@@ -47,7 +40,7 @@ impl Cluster {
         let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
         let [store, peer, api] = listeners.map(|listener| listener.local_addr().unwrap().port());
         outside.write("tokens", "dummy,admin,1,system:masters\n");
-        passes(outside.program("openssl").args(["genrsa", "-out", "accounts.key", "2048"]));
+        succeeds(outside.program("openssl").args(["genrsa", "-out", "accounts.key", "2048"]));
         let start = |name: &str, flags: String| {
             let log = File::create(world.path(&format!("{name}.log"))).unwrap();
             tool(&outside, name).args(flags.split(' ')).stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap()
@@ -96,7 +89,7 @@ fn a_real_api_server_takes_the_manifests_and_prunes_only_ours() {
     let world = world();
     let cluster = Cluster::start(&world);
     let a = hosted(&world, ODD_ADDRESS, EVERY_JOB);
-    let kubectl = |line: &str| passes(&mut cluster.kubectl(&a, line));
+    let kubectl = |line: &str| succeeds(&mut cluster.kubectl(&a, line));
     kubectl("label namespace default pod-security.kubernetes.io/warn=restricted");
     kubectl("create cronjob stranger --image=none --schedule=@daily --warnings-as-errors=false");
     let follow = |said: String| {

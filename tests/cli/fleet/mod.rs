@@ -4,12 +4,12 @@ mod interop;
 mod runners;
 
 use std::collections::BTreeMap;
-use std::fs;
 
 use serde_json::Value;
 use shiftwork_testkit::world::{Machine, Ran, World};
 
 use crate::automations::with_stand_ins as world;
+use crate::support::files_in;
 
 const ACTIONS: &str = "github-actions";
 const KUBERNETES: &str = "kubernetes";
@@ -36,8 +36,7 @@ fn set_up(machine: &Machine<'_>, scheduler: &str, more: &[&str]) -> Ran {
 }
 
 fn files(machine: &Machine<'_>, scheduler: &str) -> BTreeMap<String, String> {
-    let entries = fs::read_dir(machine.dir.join(folder(scheduler))).into_iter().flatten().map(Result::unwrap);
-    entries.map(|file| (file.file_name().into_string().unwrap(), fs::read_to_string(file.path()).unwrap())).collect()
+    files_in(&machine.dir.join(folder(scheduler)))
 }
 
 fn document(machine: &Machine<'_>, scheduler: &str, job: &str) -> Value {

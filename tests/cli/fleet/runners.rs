@@ -10,7 +10,7 @@ use shiftwork_testkit::world::{Machine, World, wait_until, write_script};
 
 use super::{ACTIONS, ADDRESS, KUBERNETES, ODD_ADDRESS, document, files, hosted, set_up, world};
 use crate::board::get;
-use crate::plugin::binary_folder;
+use crate::support::binary_folder;
 
 const TOKEN: &str = "the-forge-token";
 /// Does half of the work and waits. Whoever finds that half finishes it.

@@ -12,7 +12,7 @@ pub struct Repository {
 
 impl Repository {
     pub fn new(queue: &dyn Queue, name: &str) -> Self {
-        let world = World::new(env!("CARGO_BIN_EXE_shiftwork"));
+        let world = crate::world();
         let github = FakeGitHub::start("acme", name, &world.remote());
         let (variable, token) = queue.token();
         world.env(variable, token).env("GH_TOKEN", &github.token()).set("forge", "github");

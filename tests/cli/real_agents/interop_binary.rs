@@ -3,7 +3,6 @@
 use serde_json::json;
 use shiftwork_core::config::AgentKind;
 use shiftwork_testkit::model::{Model, Step, TOKENS_PER_REPLY};
-
 use shiftwork_testkit::world::{Machine, World};
 
 use super::bench::answer;

@@ -7,7 +7,8 @@ use shiftwork_testkit::model::{Model, Step};
 use shiftwork_testkit::world::{Machine, World};
 
 use super::{for_both, offline};
-use crate::plugin::{SKILLS, binary_folder, command_line, source, with_binary};
+use crate::plugin::{SKILLS, command_line, with_binary};
+use crate::support::{binary_folder, source, succeeds};
 
 for_both!(installs_the_plugin_and_runs_a_skill);
 
@@ -23,8 +24,7 @@ fn connected<'w>(world: &'w World, model: &Model) -> Machine<'w> {
 
 #[track_caller]
 fn cli(machine: &Machine<'_>, kind: AgentKind, args: &[&str]) {
-    let output = machine.program(kind.as_str()).args(args).output().unwrap();
-    assert!(output.status.success(), "{args:?}: {}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+    succeeds(machine.program(kind.as_str()).args(args));
 }
 
 #[test]

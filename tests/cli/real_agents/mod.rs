@@ -9,6 +9,8 @@ mod interop_sandbox;
 use std::path::PathBuf;
 use std::process::Command;
 
+use crate::support::succeeds;
+
 const OFFLINE: &str = "SHIFTWORK_TEST_OFFLINE";
 const AGENT_BIN: &str = "SHIFTWORK_AGENT_BIN";
 
@@ -22,19 +24,18 @@ fn offline(test: impl FnOnce()) {
         assert!(std::fs::read_to_string("/proc/net/route").unwrap().lines().count() <= 1, "there is a way out");
         return test();
     }
-    let output = Command::new("unshare")
-        .arg(if rustix::process::geteuid().is_root() { "-n" } else { "-rn" })
-        .args(["sh", "-c", r#"PATH="$PATH:/usr/sbin:/sbin" ip link set lo up && exec "$@""#, "sh"])
-        .arg(std::env::current_exe().unwrap())
-        .args(["--ignored", "--exact", std::thread::current().name().unwrap()])
-        .env_clear()
-        .env("PATH", format!("{}:{}", agent_bin().display(), std::env::var("PATH").unwrap()))
-        .env(AGENT_BIN, agent_bin())
-        .env(OFFLINE, "1")
-        .output()
-        .unwrap();
-    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert!(output.status.success() && said.contains(" 1 passed"), "{said}");
+    let said = succeeds(
+        Command::new("unshare")
+            .arg(if rustix::process::geteuid().is_root() { "-n" } else { "-rn" })
+            .args(["sh", "-c", r#"PATH="$PATH:/usr/sbin:/sbin" ip link set lo up && exec "$@""#, "sh"])
+            .arg(std::env::current_exe().unwrap())
+            .args(["--ignored", "--exact", std::thread::current().name().unwrap()])
+            .env_clear()
+            .env("PATH", format!("{}:{}", agent_bin().display(), std::env::var("PATH").unwrap()))
+            .env(AGENT_BIN, agent_bin())
+            .env(OFFLINE, "1"),
+    );
+    assert!(said.contains(" 1 passed"), "{said}");
 }
 
 /// Declares a test for each CLI from a function of its kind.
