@@ -32,3 +32,8 @@ impl Clock for SystemClock {
         uuid::Uuid::new_v4().to_string()
     }
 }
+
+/// Whether `limit` has passed between `since` and `now`. A clock that was set back makes everything old.
+pub(crate) fn is_older(now: Timestamp, since: Timestamp, limit: Duration) -> bool {
+    !Duration::try_from(now.duration_since(since)).is_ok_and(|age| age < limit)
+}

@@ -14,3 +14,8 @@ pub(crate) fn text(value: &Value) -> &str {
 pub(crate) fn time(value: &Value) -> Option<Timestamp> {
     text(value).parse().ok()
 }
+
+/// Moves a part out.
+pub(crate) fn take(value: &mut Value, pointer: &str) -> Value {
+    value.pointer_mut(pointer).map(Value::take).unwrap_or_default()
+}

@@ -1,4 +1,4 @@
-//! What the sources that keep a PRD as Markdown do alike.
+//! What the sources do alike with a PRD's Markdown.
 
 use shiftwork_core::prd::{section, with_section};
 use shiftwork_core::{Error, Result};

@@ -28,7 +28,12 @@ pub(super) fn is_inline(node: &Value) -> bool {
     node["text"].is_string() || kinds.contains(&text(&node["type"]))
 }
 
-pub(super) fn longest_backtick_run(text: &str) -> usize {
+/// For a block that holds `code`.
+pub(crate) fn fence(code: &str) -> String {
+    "`".repeat(longest_backtick_run(code).max(2) + 1)
+}
+
+fn longest_backtick_run(text: &str) -> usize {
     text.split(|c| c != '`').map(str::len).max().unwrap_or_default()
 }
 

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use shiftwork_core::rules::notes::MARKER;
 use shiftwork_core::text::shorten_middle;
 
+pub(crate) use inline::fence;
 pub use read::to_markdown;
 
 /// Jira allows 32,767 characters, and may count the document's JSON.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::inline::{self, longest_backtick_run};
+use super::inline;
 use crate::json::{list, text};
 
 /// No reply holds more levels than this, so the limit only guards the stack.
@@ -30,7 +30,7 @@ fn block(node: &Value, depth: usize) -> String {
         }
         "codeBlock" => {
             let code: String = content.iter().map(|part| inline::plain(part, depth)).collect();
-            let fence = "`".repeat(longest_backtick_run(&code).max(2) + 1);
+            let fence = inline::fence(&code);
             let language = text(&attrs["language"]).replace(|c: char| c == '`' || c.is_whitespace(), "");
             format!("{fence}{language}\n{code}{}{fence}", if code.is_empty() { "" } else { "\n" })
         }

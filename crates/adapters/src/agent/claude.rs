@@ -7,8 +7,9 @@ use serde_json::Value;
 use shiftwork_core::ports::{AgentEnd, Exit, Flow, Stream};
 use shiftwork_lease::ledger::Usage;
 
-use super::dialect::{Call, Dialect, Heard, event, refusal, text, tokens, without_result};
+use super::dialect::{Call, Dialect, Heard, event, refusal, tokens, without_result};
 use super::session::Session;
+use crate::json::{list, text};
 
 const FLAGS: &str = "-p --output-format stream-json --verbose --allowedTools Bash --permission-mode acceptEdits";
 const MESSAGE_TOKENS: &[&str] =
@@ -54,7 +55,7 @@ impl Claude {
             }
             _ => None,
         };
-        Heard::Event(Flow::Progress, list(&message["content"]).filter_map(show).collect())
+        Heard::Event(Flow::Progress, list(&message["content"]).iter().filter_map(show).collect())
     }
 
     fn retry(&mut self, event: &Value) -> Heard {
@@ -75,11 +76,11 @@ impl Claude {
 
     /// Neither `subtype` nor the exit code tells success from failure.
     fn judge(&self, result: &Value) -> AgentEnd {
-        let errors: Vec<_> = list(&result["errors"]).map(text).collect();
+        let errors: Vec<_> = list(&result["errors"]).iter().map(text).collect();
         let said = result["result"].as_str().map_or_else(|| errors.join("; "), String::from);
         if result["is_error"] == false {
             let denied: BTreeSet<_> =
-                list(&result["permission_denials"]).map(|call| text(&call["tool_name"])).collect();
+                list(&result["permission_denials"]).iter().map(|call| text(&call["tool_name"])).collect();
             if self.answer.is_some() || denied.is_empty() {
                 return AgentEnd::Finished { answer: self.answer.clone(), text: said };
             }
@@ -152,10 +153,6 @@ impl Dialect for Claude {
     fn session(&self) -> Option<Session> {
         self.session.clone().map(|id| Session { id, total: self.total })
     }
-}
-
-fn list(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }
 
 fn spent(models: &Value) -> Usage {

@@ -11,9 +11,10 @@ use shiftwork_core::ports::{AgentEnd, Exit, Flow, Stream};
 use shiftwork_lease::Clock;
 use shiftwork_lease::ledger::Usage;
 
-use super::dialect::{Call, Dialect, Heard, event, refusal, text, tokens, without_result};
+use super::dialect::{Call, Dialect, Heard, event, refusal, tokens, without_result};
 use super::rollout::{Rollout, TOKENS};
 use super::session::Session;
+use crate::json::{list, text};
 
 /// As settings and not as flags, so that a flag in `agent.args` overrides them.
 const FLAGS: &str = r#"exec --json -c approval_policy="never" -c sandbox_mode="workspace-write""#;
@@ -73,7 +74,7 @@ impl Codex {
             }
             ("command_execution", false) => format!("Run: {}", text(&item["command"])),
             ("file_change", true) => {
-                let changes = item["changes"].as_array().into_iter().flatten();
+                let changes = list(&item["changes"]).iter();
                 format!("Edit: {}", Vec::from_iter(changes.map(|change| text(&change["path"]))).join(", "))
             }
             ("mcp_tool_call", false) => format!("{}: {}", text(&item["server"]), text(&item["tool"])),

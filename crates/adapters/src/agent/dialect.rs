@@ -67,10 +67,6 @@ pub fn event(stream: Stream, line: &str) -> Option<Value> {
     serde_json::from_str(line).ok().filter(|event: &Value| stream == Stream::Out && event["type"].is_string())
 }
 
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
 pub fn tokens(usage: &Value, keys: &[&str]) -> u64 {
     keys.iter().filter_map(|key| usage[key].as_u64()).fold(0, u64::saturating_add)
 }

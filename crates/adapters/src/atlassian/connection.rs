@@ -41,7 +41,7 @@ pub(crate) struct Connection {
     /// The site itself, beside a gateway. Atlassian promises the gateway only to tokens with scopes.
     site: Option<Client>,
     at_site: AtomicBool,
-    email: String,
+    pub email: String,
 }
 
 impl Connection {

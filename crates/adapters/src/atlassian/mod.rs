@@ -5,5 +5,5 @@ mod site;
 mod user;
 
 pub(crate) use connection::Connection;
-pub(crate) use site::{Product, Site, given};
+pub(crate) use site::{Product, Site};
 pub(crate) use user::{User, person};

@@ -5,6 +5,7 @@ use shiftwork_core::{Error, Result};
 use url::Url;
 
 use crate::http::{api_url, encode};
+use crate::surroundings::given;
 
 const GATEWAY: &str = "https://api.atlassian.com/ex";
 
@@ -24,10 +25,6 @@ pub(crate) struct Site {
     pub api: Url,
     pub through_gateway: bool,
     pub email: String,
-}
-
-pub(crate) fn given(setting: &Option<String>) -> Option<&str> {
-    setting.as_deref().map(str::trim).filter(|text| !text.is_empty())
 }
 
 impl Site {

@@ -85,7 +85,6 @@ pub(super) fn partial(why: &str) -> Error {
 pub(super) struct Api {
     pub connection: Connection,
     around: Surroundings,
-    email: String,
     me: Mutex<Option<User>>,
     /// By account, with the uptime at which Confluence described it.
     people: Mutex<HashMap<String, (Person, Duration)>>,
@@ -96,7 +95,6 @@ impl Api {
         Self {
             connection: Connection::new(around, site),
             around: around.clone(),
-            email: site.email.clone(),
             me: Mutex::default(),
             people: Mutex::default(),
         }
@@ -115,7 +113,7 @@ impl Api {
             known.ok_or_else(|| Error::new(ErrorKind::Auth, "Confluence takes the token for an anonymous user"))
         });
         let mut me = me.map_err(|error| self.connection.explain(error, "read:content-details:confluence"))?;
-        me.email = Some(self.email.clone());
+        me.email = Some(self.connection.email.clone());
         Ok(self.me.lock().insert(me).clone())
     }
 

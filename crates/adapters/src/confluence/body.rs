@@ -12,7 +12,7 @@ use super::queue::{Page, request};
 use crate::adf::to_markdown;
 use crate::http::{Request, encode};
 use crate::json::text;
-use crate::pages::holds;
+use crate::prd_text::holds;
 
 /// Macros that show another page's text, which the API leaves out.
 const INCLUDES: [&str; 3] = ["include", "excerpt-include", "multiexcerpt-include"];

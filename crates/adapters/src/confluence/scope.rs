@@ -8,9 +8,9 @@ use shiftwork_core::{Error, Result};
 
 use super::ConfluenceSource;
 use super::api::{PAGE_SIZE, PageId, results, v2};
-use crate::atlassian::given;
 use crate::http::Request;
 use crate::json::text;
+use crate::surroundings::given;
 
 pub(super) struct Scope {
     space_key: Option<String>,

@@ -15,6 +15,7 @@ use shiftwork_core::{Error, Result};
 
 use crate::Surroundings;
 use crate::hub::names::Repo;
+use crate::surroundings::given;
 use api::Api;
 use forge::Pulls;
 use tracker::Issues;
@@ -60,7 +61,7 @@ fn repo(owner: &str, name: &str) -> Result<Repo> {
 }
 
 fn required<'a>(key: &str, value: &'a Option<String>, what: &str) -> Result<&'a str> {
-    value.as_deref().map(str::trim).filter(|value| !value.is_empty()).ok_or_else(|| {
+    given(value).ok_or_else(|| {
         Error::misconfigured(format!("`gitea.{key}` is not set")).hint(format!("Set it in shiftwork.toml to {what}."))
     })
 }

@@ -15,6 +15,7 @@ use super::dialect::{self, Dialect};
 use super::names::Repo;
 use super::people::People;
 use crate::Surroundings;
+use crate::clock::is_older;
 use crate::http::{self, Client, Request, TokenSource};
 
 /// GitHub counts characters, so this many bytes always fit.
@@ -112,9 +113,8 @@ impl Api {
         Ok(found)
     }
 
-    /// Whether `limit` has passed since `since`. A clock that was set back makes everything old.
     pub fn is_older(&self, since: Timestamp, limit: Duration) -> bool {
-        !Duration::try_from(self.clock.now().duration_since(since)).is_ok_and(|age| age < limit)
+        is_older(self.clock.now(), since, limit)
     }
 }
 

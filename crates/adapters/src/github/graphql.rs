@@ -8,6 +8,7 @@ use shiftwork_core::{Error, ErrorKind, Result};
 use super::api::Api;
 use super::dialect::graphql_url;
 use crate::http::Request;
+use crate::json::take;
 
 const MAX_PAGES: usize = 100;
 const MAX_IDS: usize = 100;
@@ -121,9 +122,4 @@ impl Api {
                 .hint("Check that it still exists, and that the token may read all of it.")
         })
     }
-}
-
-/// Moves a part out of an answer of any shape.
-pub(super) fn take(value: &mut Value, pointer: &str) -> Value {
-    value.pointer_mut(pointer).map(Value::take).unwrap_or_default()
 }

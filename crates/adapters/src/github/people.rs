@@ -12,8 +12,9 @@ use shiftwork_core::Result;
 use shiftwork_core::item::Person;
 
 use super::api::Api;
-use super::graphql::{ACTOR, take};
+use super::graphql::ACTOR;
 use crate::http::{Request, encode};
+use crate::json::take;
 
 const PERMISSION_LASTS: Duration = Duration::from_secs(300);
 const BOT: &str = "[bot]";

@@ -11,7 +11,7 @@ use super::site::Site;
 use crate::Surroundings;
 use crate::atlassian::{Connection, User};
 use crate::http::{Reply, Request};
-pub(super) use crate::json::{list, text};
+use crate::json::{list, text};
 
 /// The most issues that one direct read takes.
 pub(super) const BATCH: usize = 100;
@@ -25,7 +25,6 @@ const SIGN_IN_LASTS: Duration = Duration::from_secs(60);
 pub(super) struct Api {
     pub connection: Connection,
     around: Surroundings,
-    email: String,
     /// With the uptime at which Jira last confirmed it.
     me: Mutex<Option<(User, Duration)>>,
 }
@@ -36,12 +35,7 @@ pub(super) fn path(rest: &str) -> String {
 
 impl Api {
     pub fn new(around: &Surroundings, site: &Site) -> Self {
-        Self {
-            connection: Connection::new(around, &site.address),
-            around: around.clone(),
-            email: site.address.email.clone(),
-            me: Mutex::default(),
-        }
+        Self { connection: Connection::new(around, &site.address), around: around.clone(), me: Mutex::default() }
     }
 
     /// Our own account, as Jira confirmed it at any time in this process.
@@ -62,7 +56,7 @@ impl Api {
             User::parse(&me).ok_or_else(|| Error::misconfigured("Jira's reply to /myself names no account"))
         });
         let mut me = me.map_err(|error| self.explain(error))?;
-        me.email = Some(self.email.clone());
+        me.email = Some(self.connection.email.clone());
         *self.me.lock() = Some((me.clone(), self.around.clock.uptime()));
         Ok(me)
     }

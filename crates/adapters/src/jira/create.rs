@@ -8,12 +8,13 @@ use shiftwork_core::role::Role;
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, ErrorKind, Result};
 
-use super::api::{BATCH, list, path, text};
+use super::api::{BATCH, path};
 use super::issue::{DRAFT_LABEL, Issue, KEY_LABEL, Link, priority};
 use super::writes::{MAX_LINE_CHARS, check_labels};
 use super::{JiraTracker, jql};
 use crate::adf;
 use crate::http::Request;
+use crate::json::{list, text};
 
 /// How many batches of issues that the index lacks are looked through.
 const MAX_UNINDEXED_BATCHES: u64 = 20;

@@ -5,12 +5,13 @@ use shiftwork_core::role::same_name;
 use shiftwork_core::{Error, ErrorKind, Result};
 
 use super::JiraTracker;
-use super::api::{list, path, text};
+use super::api::path;
 use super::issue::Issue;
 use super::statuses::{Category, means_dropped};
 use super::workflow::Transition;
 use crate::adf;
 use crate::http::{Reply, Request};
+use crate::json::{list, text};
 
 /// Filled without any setting.
 const KNOWN: [&str; 5] = ["project", "issuetype", "summary", "resolution", "parent"];

@@ -11,11 +11,12 @@ use shiftwork_core::Result;
 use shiftwork_core::item::{Change, Comment, History};
 
 use super::JiraTracker;
-use super::api::{list, path, text};
+use super::api::path;
 use super::issue::{Issue, time};
 use crate::adf;
 use crate::atlassian::User;
 use crate::http::Request;
+use crate::json::{list, text};
 
 /// Who is a member changes without any issue being updated, so a record this old is not acted on.
 const TRUSTED_FOR: SignedDuration = SignedDuration::from_mins(10);

@@ -8,11 +8,11 @@ use shiftwork_core::role::{Role, same_name};
 use shiftwork_core::text::fingerprint;
 use shiftwork_lease::ItemId;
 
-use super::api::{list, text};
 use super::statuses::{Status, means_dropped};
 use super::{JiraTracker, site};
 use crate::adf;
 use crate::atlassian::User;
+use crate::json::{list, text};
 
 pub(super) const FIELDS: &[&str] = &[
     "summary",

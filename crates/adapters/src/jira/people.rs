@@ -8,9 +8,10 @@ use shiftwork_core::Result;
 use shiftwork_core::item::Person;
 
 use super::JiraTracker;
-use super::api::{list, path};
+use super::api::path;
 use crate::atlassian::{User, person};
 use crate::http::Request;
+use crate::json::list;
 
 const MEMBERSHIP_LASTS: Duration = Duration::from_secs(600);
 

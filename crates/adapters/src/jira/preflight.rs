@@ -5,9 +5,10 @@ use shiftwork_core::role::{Role, same_name};
 use shiftwork_core::{Error, ErrorKind, Result};
 
 use super::JiraTracker;
-use super::api::{path, text};
+use super::api::path;
 use super::statuses::{Category, Status, Statuses};
 use crate::http::{Request, encode};
+use crate::json::text;
 
 const PASS_LASTS: SignedDuration = SignedDuration::from_hours(24);
 const PERMISSIONS: [(&str, &str); 3] =

@@ -13,11 +13,12 @@ use shiftwork_core::role::Role;
 use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::ItemId;
 
-use super::api::{BATCH, list, path, text};
+use super::api::{BATCH, path};
 use super::issue::{FIELDS, Issue};
 use super::statuses::{Category, Status, Statuses};
 use super::{JiraTracker, jql, site};
 use crate::http::Request;
+use crate::json::{list, text};
 
 /// How many of the last updated issues are read on every tick.
 const FRONT: usize = 20;

@@ -8,7 +8,8 @@ use shiftwork_core::{Config, Error, Result};
 use shiftwork_lease::ItemId;
 use url::Url;
 
-use crate::atlassian::{self, Product, given};
+use crate::atlassian::{self, Product};
+use crate::surroundings::given;
 
 const JIRA: Product = Product { name: "Jira", serves_as: "tracker", api_paths: &["/rest/api/3"] };
 

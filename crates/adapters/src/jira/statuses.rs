@@ -10,8 +10,9 @@ use shiftwork_core::role::{Role, RoleNames, same_name};
 use shiftwork_core::{Error, ErrorKind, Result};
 
 use super::JiraTracker;
-use super::api::{list, path, text};
+use super::api::path;
 use crate::http::{Request, encode};
+use crate::json::{list, text};
 
 static DROPPED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(

@@ -6,11 +6,12 @@ use shiftwork_core::role::same_name;
 use shiftwork_core::{Error, Result};
 
 use super::JiraTracker;
-use super::api::{path, text};
+use super::api::path;
 use super::issue::KIND_LABEL;
 use super::writes::{MAX_LINE_CHARS, check_labels};
 use crate::adf;
 use crate::http::{Request, encode};
+use crate::json::text;
 use crate::lengths::objection;
 
 const EPIC: &str = "Epic";

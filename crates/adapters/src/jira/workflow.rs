@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 use shiftwork_core::Result;
 use shiftwork_core::role::{Role, RoleNames};
 
-use super::api::{list, path, text};
+use super::api::path;
 use super::statuses::{Category, Status};
 use super::{JiraTracker, jql};
 use crate::http::Request;
+use crate::json::{list, text};
 
 /// The most transitions that one change of role may take.
 pub(super) const MAX_HOPS: usize = 6;

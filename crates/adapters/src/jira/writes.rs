@@ -8,10 +8,11 @@ use shiftwork_core::{Error, Result};
 use shiftwork_lease::{Held, ItemId};
 
 use super::JiraTracker;
-use super::api::{list, path};
+use super::api::path;
 use super::issue::{Issue, blocker_end};
 use crate::adf;
 use crate::http::{Reply, Request, encode};
+use crate::json::list;
 
 /// Jira's limit on a label, a summary and a link's title.
 pub(super) const MAX_LINE_CHARS: usize = 255;

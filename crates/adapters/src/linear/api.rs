@@ -12,6 +12,7 @@ use shiftwork_lease::Held;
 use super::model::Page;
 use crate::Surroundings;
 use crate::http::{Client, Quota, Reply, Request, TokenSource, Vendor, api_url};
+use crate::json::take;
 
 const USUAL_URL: &str = "https://api.linear.app/graphql";
 const MAX_PAGES: usize = 500;
@@ -105,7 +106,7 @@ impl Api {
     }
 
     fn apply(&self, request: &Request) -> Result<Value> {
-        let payload = take(self.data(self.client.send(request)?)?, "/done");
+        let payload = take(&mut self.data(self.client.send(request)?)?, "/done");
         if payload["success"] != true {
             return Err(Error::failed("Linear did not apply a change, and gave no reason")
                 .hint("Check that the issue is not archived, and that the key may write to its team."));
@@ -126,9 +127,9 @@ impl Api {
     /// One page of a connection that is aliased `page`, at the root or under `owner`.
     pub fn page<T: DeserializeOwned>(&self, query: &str, mut variables: Value, after: Option<&str>) -> Result<Page<T>> {
         variables["after"] = json!(after);
-        let data: Value = self.query(query, variables)?;
+        let mut data: Value = self.query(query, variables)?;
         let at = if data["owner"].is_object() { "/owner/page" } else { "/page" };
-        parse(take(data, at))
+        parse(take(&mut data, at))
     }
 
     pub fn all<T: DeserializeOwned>(&self, query: &str, variables: Value) -> Result<Vec<T>> {
@@ -159,7 +160,7 @@ impl Api {
                 ErrorKind::NotFound => Error::misconfigured(error.message).hint("Check `linear.api_url`."),
                 _ => error,
             })?;
-            return Ok(take(reply.json()?, "/data"));
+            return Ok(take(&mut reply.json()?, "/data"));
         };
         let (kind, hint) = if complaint.message.starts_with("Entity not found") {
             (ErrorKind::NotFound, "Check that it exists, and that the key may see its team.")
@@ -176,10 +177,6 @@ impl Api {
         };
         Err(Error::new(kind, format!("Linear refused a request: {}", self.client.clean(&said))).hint(hint))
     }
-}
-
-fn take(mut value: Value, pointer: &str) -> Value {
-    value.pointer_mut(pointer).map(Value::take).unwrap_or_default()
 }
 
 pub(super) fn parse<T: DeserializeOwned>(data: Value) -> Result<T> {

@@ -31,6 +31,7 @@ use shiftwork_core::{Config, Error, Result};
 use shiftwork_lease::{Held, ItemId};
 
 use crate::Surroundings;
+use crate::surroundings::given;
 use api::Api;
 use audit::Audit;
 use mirror::Mirror;
@@ -72,7 +73,7 @@ impl LinearTracker {
     /// Sends nothing.
     pub fn new(around: &Surroundings) -> Result<Self> {
         let config = &around.config.linear;
-        let team_key = config.team_key.as_deref().map(str::trim).filter(|key| !key.is_empty()).ok_or_else(|| {
+        let team_key = given(&config.team_key).ok_or_else(|| {
             Error::misconfigured("`linear.team_key` is not set")
                 .hint("Set it to the start of the team's identifiers, such as ENG for ENG-4.")
         })?;

@@ -22,7 +22,8 @@ use shiftwork_lease::{Held, ItemId};
 
 use crate::Surroundings;
 use crate::http::Request;
-use crate::pages::{Watch, has_section, holds};
+use crate::pages::{Watch, has_section};
+use crate::prd_text::holds;
 use api::{Api, Id};
 
 pub struct NotionSource {

@@ -32,8 +32,3 @@ pub(crate) fn has_section(document: &str, heading: &str, body: &str) -> bool {
     let wanted = adf::from_markdown(&format!("## {heading}\n\n{body}"));
     section(document, heading).is_some_and(|span| adf::from_markdown(&document[span]) == wanted)
 }
-
-/// Whether the text holds `marker`, whichever of its characters are escaped.
-pub(crate) fn holds(markdown: &str, marker: &str) -> bool {
-    markdown.replace('\\', "").contains(&marker.replace('\\', ""))
-}

@@ -13,6 +13,7 @@ use shiftwork_core::text::{printable, tail};
 use crate::github::api::Api;
 use crate::github::graphql::Connection;
 use crate::http::{Request, encode};
+use crate::json;
 
 const DOWNLOAD_BYTES: usize = 1 << 20;
 const LOG_BYTES: usize = 16 << 10;
@@ -34,9 +35,9 @@ pub(super) fn connection() -> Connection {
 /// The latest of each name in each workflow, and when the last of them moved.
 pub(super) fn latest(rollup: &Value) -> (Vec<Check>, Option<Timestamp>) {
     let (mut checks, mut moved) = (BTreeMap::new(), None);
-    for node in rollup["contexts"]["nodes"].as_array().into_iter().flatten() {
+    for node in json::list(&rollup["contexts"]["nodes"]) {
         let text = |field: &str| node[field].as_str().map(String::from);
-        let time = |field: &str| node[field].as_str().and_then(|at| at.parse::<Timestamp>().ok());
+        let time = |field: &str| json::time(&node[field]);
         let state = match text("conclusion").or(text("state")).as_deref() {
             Some("SUCCESS" | "NEUTRAL" | "SKIPPED") => CheckState::Passed,
             Some("FAILURE" | "ERROR" | "TIMED_OUT" | "STARTUP_FAILURE" | "CANCELLED") => CheckState::Failed,

@@ -10,8 +10,9 @@ use shiftwork_lease::{Oid, PrNumber};
 use super::checks;
 use super::feedback::{self, Discussion, Threads};
 use crate::github::api::Api;
-use crate::github::graphql::{ACTOR, Connection, take};
+use crate::github::graphql::{ACTOR, Connection};
 use crate::github::people::Actor;
+use crate::json::{take, time};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -79,7 +80,7 @@ pub(super) fn read(api: &Api, numbers: &[PrNumber]) -> Result<Vec<Result<Option<
 impl Node {
     fn into_pull(mut self, api: &Api, threads: &Threads) -> Result<PullRequest> {
         let mut commit = take(&mut self.commits, "/nodes/0/commit");
-        let committed = commit["committedDate"].as_str().and_then(|at| at.parse().ok());
+        let committed = time(&commit["committedDate"]);
         // Just after a push the list of commits may still end at the head before.
         let at_head = commit["oid"] == self.head_ref_oid.as_str();
         let rollup = if at_head { take(&mut commit, "/statusCheckRollup") } else { Value::Null };

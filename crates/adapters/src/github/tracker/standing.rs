@@ -13,8 +13,9 @@ use super::issue::Named;
 use super::mirror::EXPIRES_AFTER;
 use super::queue::Found;
 use crate::github::api::Api;
-use crate::github::graphql::{nodes, take};
+use crate::github::graphql::nodes;
 use crate::github::names::Address;
+use crate::json::take;
 
 pub(super) const BATCH: usize = 200;
 const FIELDS: &str = "fragment Standing on IssueOrPullRequest { \

@@ -24,6 +24,7 @@ use super::api::Api;
 use super::queries::create;
 use super::write::{new_id, put_note};
 use crate::Surroundings;
+use crate::clock::is_older;
 use crate::prd_text::holds;
 use queries::Project;
 use site::Site;
@@ -59,11 +60,6 @@ struct Session<'a> {
     now: Timestamp,
     site: &'a mut Site,
     memory: &'a mut Memory,
-}
-
-/// A clock that was set back makes everything old.
-fn is_older(now: Timestamp, since: Timestamp, limit: Duration) -> bool {
-    !Duration::try_from(now.duration_since(since)).is_ok_and(|age| age < limit)
 }
 
 impl Session<'_> {

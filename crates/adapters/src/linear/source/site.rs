@@ -16,6 +16,7 @@ use crate::linear::history::People;
 use crate::linear::model::{Label, Member, Ref, Viewer, Workspace};
 use crate::linear::queries::members;
 use crate::linear::site::{no_such_team, quoted};
+use crate::surroundings::given;
 
 /// The types of status that close a project.
 pub(super) const CLOSED: [&str; 2] = ["completed", "canceled"];
@@ -41,7 +42,7 @@ impl Site {
             organization: Workspace,
             teams: Teams,
         }
-        let key = config.team_key.as_deref().map(str::trim).filter(|key| !key.is_empty());
+        let key = given(&config.team_key);
         let filter = key.map(|key| json!({"key": {"eqIgnoreCase": key}}));
         let Reply { viewer, organization, mut teams } = api.query(queries::SITE, json!({"teams": filter}))?;
         organization.check(config.workspace.as_deref())?;

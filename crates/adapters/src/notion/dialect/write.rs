@@ -1,5 +1,6 @@
 //! Blocks in Notion's dialect.
 
+use crate::adf;
 use crate::notion::compose::{Draft, Kind, Span};
 
 const SPECIAL: &str = r"\*~`$[]<>{}|^";
@@ -16,7 +17,7 @@ fn add(block: &Draft, indent: &str, lines: &mut Vec<String>) {
     match &block.kind {
         Kind::Code(language) => {
             let code: String = block.spans.iter().map(|span| span.text.as_str()).collect();
-            let fence = "`".repeat(code.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+            let fence = adf::fence(&code);
             line(&format!("{fence}{language}"));
             code.lines().for_each(&mut line);
             line(&fence);
