@@ -123,6 +123,11 @@ impl Api {
         self.connection.send(request)
     }
 
+    /// For a write whose reply says nothing more than its status.
+    pub fn applied(&self, reply: Reply) -> Result<()> {
+        self.connection.client.success(reply).map(drop)
+    }
+
     pub fn parse(&self, reply: Reply) -> Result<Value> {
         self.connection.client.success(reply)?.json()
     }

@@ -92,11 +92,11 @@ impl ConfluenceSource {
                 let reply = self.api.send(&Request::post(v2(INLINE), inline).under(held))?;
                 // Confluence counts the matches in its own way, and refuses a count that differs.
                 if reply.status != 400 {
-                    return self.api.connection.client.success(reply).map(drop);
+                    return self.api.applied(reply);
                 }
             }
         }
-        self.api.connection.client.success(self.api.send(&Request::post(v2(FOOTER), body).under(held))?).map(drop)
+        self.api.applied(self.api.send(&Request::post(v2(FOOTER), body).under(held))?)
     }
 
     /// False if the comment is gone.
@@ -108,11 +108,7 @@ impl ConfluenceSource {
             let body = json!({"version": {"number": next}, "body": adf_body(&adf::fitted(text))});
             let reply = self.api.send(&Request::put(path, body).under(held))?;
             // That version exists already: an earlier attempt of this request made it, or a person did.
-            return if reply.status == 409 {
-                Ok(true)
-            } else {
-                self.api.connection.client.success(reply).map(|_| true)
-            };
+            return if reply.status == 409 { Ok(true) } else { self.api.applied(reply).map(|()| true) };
         }
         Ok(false)
     }

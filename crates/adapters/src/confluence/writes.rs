@@ -38,7 +38,7 @@ impl ConfluenceSource {
             return Ok(());
         }
         let request = Request::bare_put(v1(&format!("content/{}/move/append/{parent}", page.id)));
-        self.api.connection.client.success(self.api.send(&request.under(held))?).map(drop)
+        self.api.applied(self.api.send(&request.under(held))?)
     }
 
     /// Splices the stored markup, so that every byte outside the section goes back as it came.
@@ -76,7 +76,7 @@ impl ConfluenceSource {
             });
             let reply = self.api.send(&Request::put(v2(&format!("pages/{}", page.id)), body).under(held))?;
             if reply.status != 409 {
-                return self.api.connection.client.success(reply).map(drop);
+                return self.api.applied(reply);
             }
         }
         Err(Error::new(

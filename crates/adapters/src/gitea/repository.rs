@@ -125,7 +125,7 @@ impl Repository {
             return Ok(known);
         }
         let body = json!({"name": label.name, "color": format!("#{}", label.colour), "description": label.description});
-        let made = self.api.client.json(&under(held, Request::post(self.path("/labels"), body)));
+        let made = self.api.client.json(&Request::post(self.path("/labels"), body).under(held));
         self.forget_own_labels();
         made
     }
@@ -134,13 +134,6 @@ impl Repository {
     pub fn comment(&self, held: &Held, number: u64, text: &str) -> Result<()> {
         let request = Request::post(self.path(&format!("/issues/{number}/comments")), json!({"body": fitted(text)}));
         self.api.client.ok(&request.under(held)).map(drop)
-    }
-}
-
-pub fn under<'a>(held: Option<&'a Held>, request: Request<'a>) -> Request<'a> {
-    match held {
-        Some(held) => request.under(held),
-        None => request,
     }
 }
 

@@ -8,10 +8,7 @@ use shiftwork_core::text::shell_word;
 use url::Url;
 
 use super::graphql::Fault;
-use crate::http::{Quota, Reply, Vendor, is_loopback};
-
-/// What GitHub asks for when it names no time.
-const USUAL_WAIT: Duration = Duration::from_secs(60);
+use crate::http::{Quota, Reply, USUAL_WAIT, Vendor, is_loopback};
 
 pub(super) struct Dialect {
     write_gap: Duration,

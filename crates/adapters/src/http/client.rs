@@ -191,7 +191,7 @@ impl Client {
     fn follow(&self, request: &Request, first: &Url, authorization: &str, about: &str) -> Result<Result<Reply, Fault>> {
         let kept: Option<Kept> = (request.cached && !request.afresh).then(|| self.recall(first.as_str())).flatten();
         let mut url = first.clone();
-        for hop in 0..=MAX_REDIRECTS {
+        for _ in 0..=MAX_REDIRECTS {
             let at_home = url.origin() == self.base.origin();
             let mut headers = vec![];
             if at_home {
@@ -205,7 +205,7 @@ impl Client {
             let status = outcome.as_ref().map_or_else(|_| "no answer".to_owned(), |reply| reply.status.to_string());
             (self.around.trace)(&self.around.secrets.redact(&format!("{} {shown}: {status}", request.method)));
             let reply = match outcome {
-                Ok(reply) => Reply { redirected: hop > 0, about: about.to_owned(), ..reply },
+                Ok(reply) => Reply { about: about.to_owned(), ..reply },
                 Err(fault) => return Ok(Err(fault)),
             };
             let moved =
@@ -225,7 +225,7 @@ impl Client {
         match (reply.status, kept, reply.header("etag")) {
             (304, Some(kept), _) => {
                 reply.headers.extend(kept.headers);
-                Reply { status: 200, body: kept.body, unchanged: true, ..reply }
+                Reply { status: 200, body: kept.body, ..reply }
             }
             (200, _, Some(etag)) if request.cached => {
                 let headers = reply.headers.iter().filter(|(name, _)| name == "link" || name == "etag").cloned();

@@ -18,4 +18,4 @@ pub use client::Client;
 pub use reply::Reply;
 pub use request::Request;
 pub use token::TokenSource;
-pub use vendor::{Quota, Vendor};
+pub use vendor::{Quota, USUAL_WAIT, Vendor};

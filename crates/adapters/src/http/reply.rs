@@ -17,9 +17,6 @@ pub struct Reply {
     pub body: String,
     /// Where it came from, after any redirect.
     pub url: Url,
-    pub redirected: bool,
-    /// The service said that the kept reply still holds, and this is that reply.
-    pub unchanged: bool,
     /// Such as `GET /user`, for messages.
     pub(super) about: String,
     pub(super) created: bool,

@@ -102,9 +102,10 @@ impl<'a> Request<'a> {
         Self { tail: Some(bytes), ..self }
     }
 
-    /// Checks the lease before each attempt, so that no wait carries a write past its deadline.
+    /// Checks the lease before each attempt, so that no wait carries a write past its deadline. Filing an item
+    /// and setting up have no lease.
     #[must_use]
-    pub fn under(self, held: &'a Held) -> Self {
-        Self { held: Some(held), ..self }
+    pub fn under(self, held: impl Into<Option<&'a Held>>) -> Self {
+        Self { held: held.into(), ..self }
     }
 }

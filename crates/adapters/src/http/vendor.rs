@@ -7,6 +7,9 @@ use url::Url;
 
 use super::Reply;
 
+/// After a refusal for a rate limit that names no time.
+pub const USUAL_WAIT: Duration = Duration::from_secs(60);
+
 /// What is left of an allowance that refills.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Quota {
@@ -35,7 +38,7 @@ pub trait Vendor: Send + Sync {
 
     /// How long to wait, if the reply is a refusal for a rate limit. Nothing was applied, so even a create is sent again.
     fn limited(&self, reply: &Reply, _now: Timestamp) -> Option<Duration> {
-        (reply.status == 429).then(|| reply.retry_after().unwrap_or(Duration::from_secs(60)))
+        (reply.status == 429).then(|| reply.retry_after().unwrap_or(USUAL_WAIT))
     }
 
     /// The allowances that the reply reports. A tenth of each is left for the user's own tools.

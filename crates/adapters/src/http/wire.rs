@@ -61,8 +61,6 @@ pub(super) fn exchange(
         headers: headers.collect(),
         body: String::from_utf8_lossy(&bytes).into_owned(),
         url: url.clone(),
-        redirected: false,
-        unchanged: false,
         about: String::new(),
         created: request.effect == Effect::Create,
     })

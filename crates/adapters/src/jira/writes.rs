@@ -29,7 +29,7 @@ impl JiraTracker {
     /// Only an issue that is being created is written to without a lease.
     pub(super) fn write<'a>(&self, held: Option<&'a Held>, issue: &Issue, request: Request<'a>) -> Result<Reply> {
         self.finish_preflight()?;
-        let reply = self.api.send(&held.into_iter().fold(request, Request::under));
+        let reply = self.api.send(&request.under(held));
         self.wrote(issue.id);
         reply
     }

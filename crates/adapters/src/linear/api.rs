@@ -11,7 +11,7 @@ use shiftwork_lease::Held;
 
 use super::model::Page;
 use crate::Surroundings;
-use crate::http::{Client, Quota, Reply, Request, TokenSource, Vendor, api_url};
+use crate::http::{Client, Quota, Reply, Request, TokenSource, USUAL_WAIT, Vendor, api_url};
 use crate::json::take;
 
 const USUAL_URL: &str = "https://api.linear.app/graphql";
@@ -35,7 +35,7 @@ impl Vendor for Linear {
     fn limited(&self, reply: &Reply, _now: Timestamp) -> Option<Duration> {
         // The allowance refills steadily, so there is no need to wait for its reset.
         let limited = reply.status == 429 || complaints(reply).iter().any(|it| it.is("ratelimited"));
-        limited.then(|| reply.retry_after().unwrap_or(Duration::from_secs(60)))
+        limited.then(|| reply.retry_after().unwrap_or(USUAL_WAIT))
     }
 
     fn quotas(&self, reply: &Reply) -> Vec<Quota> {
@@ -97,7 +97,7 @@ impl Api {
     /// an id of ours.
     pub fn mutate(&self, held: Option<&Held>, mutation: &str, variables: Value) -> Result<Value> {
         let request = Request::post("", json!({"query": mutation, "variables": variables})).repeatable();
-        self.apply(&held.into_iter().fold(request, Request::under))
+        self.apply(&request.under(held))
     }
 
     /// For a mutation that would undo what happened meanwhile if it were sent again.

@@ -15,7 +15,7 @@ use url::Url;
 use uuid::Uuid;
 
 use crate::Surroundings;
-use crate::http::{Client, Reply, Request, TokenSource, Vendor, api_url};
+use crate::http::{Client, Reply, Request, TokenSource, USUAL_WAIT, Vendor, api_url};
 use crate::json::{list, text};
 
 pub(super) const PAGE_SIZE: usize = 100;
@@ -77,7 +77,7 @@ impl Vendor for Notion {
     }
 
     fn limited(&self, reply: &Reply, _now: Timestamp) -> Option<Duration> {
-        matches!(reply.status, 429 | 529).then(|| reply.retry_after().unwrap_or(Duration::from_secs(60)))
+        matches!(reply.status, 429 | 529).then(|| reply.retry_after().unwrap_or(USUAL_WAIT))
     }
 }
 

@@ -11,7 +11,7 @@ use shiftwork_lease::Held;
 
 use super::{Issues, forms};
 use crate::gitea::api::MAX_TEXT_BYTES;
-use crate::gitea::repository::{Repository, fitted, under};
+use crate::gitea::repository::{Repository, fitted};
 use crate::gitea::wire::{Issue, Label};
 use crate::http::{Request, encode};
 use crate::hub::key::{has_key, with_key, without_key};
@@ -52,7 +52,7 @@ impl Issues {
         let missing: Vec<_> = add.iter().filter(|label| !among(&present, label)).map(|label| label.id).collect();
         if !missing.is_empty() {
             // The answer shows what an exclusive scoped label has already displaced.
-            present = home.api.whole(&under(held, Request::post(&path, json!({"labels": missing})).repeatable()))?;
+            present = home.api.whole(&Request::post(&path, json!({"labels": missing})).repeatable().under(held))?;
         }
         if let Some(ignored) = add.iter().find(|label| !among(&present, label)) {
             home.forget_own_labels();
@@ -61,7 +61,7 @@ impl Issues {
         }
         for label in present.iter().filter(|it| !among(add, it) && remove.iter().any(|name| same_name(name, &it.name)))
         {
-            home.api.client.ok(&under(held, Request::delete(format!("{path}/{}", label.id))))?;
+            home.api.client.ok(&Request::delete(format!("{path}/{}", label.id)).under(held))?;
         }
         Ok(())
     }
@@ -85,7 +85,7 @@ impl Issues {
         }
         let body = json!({"owner": blocker.repo.parts().0, "repo": blocker.repo.parts().1, "index": blocker.number});
         let request = Request::post(home.path(&format!("/issues/{}/dependencies", name.number)), body);
-        home.api.client.ok(&under(held, request)).map(drop)
+        home.api.client.ok(&request.under(held)).map(drop)
     }
 
     pub(super) fn note(&self, held: &Held, name: &Address, text: &str, replace: Option<&str>) -> Result<()> {

@@ -85,7 +85,7 @@ impl Issues {
     pub(super) fn post(&self, held: Option<&Held>, new: &NewItem, labels: &[String]) -> Result<Issue> {
         let fields = json!({"title": fit_title(&new.title), "body": fit_body(&body_of(new)), "labels": labels});
         let request = Request::post(self.api.queue.path("/issues"), fields);
-        let issue: Issue = self.api.client.json(&held.into_iter().fold(request, Request::under))?;
+        let issue: Issue = self.api.client.json(&request.under(held))?;
         if labels.iter().all(|label| issue.has_label(label)) {
             return Ok(issue);
         }

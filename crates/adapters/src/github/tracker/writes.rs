@@ -44,7 +44,7 @@ impl Issues {
     }
 
     fn send<'a>(&self, held: Option<&'a Held>, request: Request<'a>) -> Result<Reply> {
-        self.api.client.send(&held.into_iter().fold(request, Request::under))
+        self.api.client.send(&request.under(held))
     }
 
     fn write<'a>(&self, held: Option<&'a Held>, request: Request<'a>) -> Result<()> {

@@ -60,7 +60,10 @@ fn etags_outlive_the_process_in_private_files_of_one_token() {
         Some("\"v1\"") => Reply::empty(304),
         _ => Reply::text(200, "text").header("ETag", "\"v1\""),
     });
-    let read = |rig: &Rig| rig.client().ok(&Request::get("/").cached()).map(|it| (it.body, it.unchanged)).unwrap();
+    let read = |rig: &Rig| {
+        let body = rig.client().ok(&Request::get("/").cached()).unwrap().body;
+        (body, rig.server.take_log()[0].status == Some(304))
+    };
     assert_eq!([read(&rig), read(&rig)], [("text".into(), false), ("text".into(), true)]);
     for file in fs::read_dir(rig.around.state_dir.join("http")).unwrap().map(|entry| entry.unwrap().path()) {
         assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o077, 0);
