@@ -12,11 +12,11 @@ use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::Clock;
 
 use super::dialect::{self, Dialect};
-use super::names::Repo;
 use super::people::People;
 use crate::Surroundings;
 use crate::clock::is_older;
 use crate::http::{self, Client, Request, TokenSource};
+use crate::hub::names::Repo;
 
 /// GitHub counts characters, so this many bytes always fit.
 pub(super) const MAX_TEXT_BYTES: usize = 65_536;

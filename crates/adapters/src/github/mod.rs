@@ -16,7 +16,6 @@ use shiftwork_core::Result;
 use shiftwork_core::ports::{Forge, PrdSource, Tracker};
 
 use crate::Surroundings;
-use crate::hub::names;
 
 pub struct GitHub {
     tracker: Arc<tracker::Issues>,

@@ -3,6 +3,8 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use shiftwork_core::Error;
+use shiftwork_core::text::one_line;
 use shiftwork_core::written_blockers::Mention;
 use shiftwork_lease::ItemId;
 
@@ -134,6 +136,16 @@ impl TryFrom<String> for Address {
         let read = |(repo, number): (&str, &str)| Some(Repo::parse(repo)?.issue(number.parse().ok()?));
         text.split_once('#').and_then(read).ok_or("expected owner/name#number")
     }
+}
+
+/// An issue as someone names it on the command line, where a bare number will do.
+pub fn typed(text: &str) -> Option<Mention> {
+    Mention::parse(text).or_else(|| Mention::parse(&format!("#{text}")))
+}
+
+pub fn not_an_issue(vendor: &str, text: &str) -> Error {
+    Error::misconfigured(format!("`{}` does not name an issue on this {vendor}", one_line(text, 200)))
+        .hint("Give its number, its id such as gh-12, owner/repo#12, or its address.")
 }
 
 /// The host in a web address.

@@ -11,6 +11,7 @@ use super::issue::{DRAFT_LABEL, Issue};
 use super::statuses::Status;
 use super::workflow::{MAX_HOPS, Transition, Workflow};
 use crate::http::Request;
+use crate::roles::is_over;
 
 type Goal<'a> = &'a dyn Fn(&Status) -> bool;
 
@@ -53,7 +54,7 @@ impl JiraTracker {
     }
 
     fn is_closed(&self, issue: &Issue) -> bool {
-        matches!(self.role(issue), Role::Closed | Role::Dropped)
+        is_over(&self.role(issue))
     }
 
     fn statuses_of(&self, issue: &Issue) -> Result<Vec<Status>> {

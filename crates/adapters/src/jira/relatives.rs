@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use shiftwork_core::Result;
 use shiftwork_core::item::Relative;
-use shiftwork_core::role::Role;
 use shiftwork_lease::ItemId;
 
 use super::JiraTracker;
 use super::issue::{Issue, Link};
 use super::queue::{Entry, Queue};
+use crate::roles::is_over;
 
 impl JiraTracker {
     pub(super) fn blockers_of(&self, key: &ItemId) -> Result<Vec<Relative>> {
@@ -64,7 +64,7 @@ impl JiraTracker {
         match queue.kept.entries.get(&link.id) {
             Some(Entry::Read(issue)) => {
                 let role = self.role(issue);
-                let closed_at = issue.closed_at.filter(|_| matches!(role, Role::Closed | Role::Dropped));
+                let closed_at = issue.closed_at.filter(|_| is_over(&role));
                 Relative { id: issue.key.clone(), role: Ok(role), closed_at }
             }
             Some(Entry::Unreadable(why)) => unread(why),

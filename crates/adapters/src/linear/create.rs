@@ -13,6 +13,7 @@ use super::queries;
 use super::view::{KIND_PREFIX, PRIORITIES, item_id};
 use super::write::new_id;
 use crate::lengths::objection;
+use crate::roles::is_over;
 
 /// Linear's schema states neither limit.
 const MAX_TITLE_CHARS: usize = 255;
@@ -43,7 +44,7 @@ impl Session<'_> {
             self.api.insert(None, &queries::create("Issue"), input)?;
         }
         let issue = earlier.map_or_else(|| self.filed(&id), Ok)?;
-        if matches!(self.view().role(&issue.standing), Role::Closed | Role::Dropped) {
+        if is_over(&self.view().role(&issue.standing)) {
             return self.view().item(&issue);
         }
         self.relabel(None, &issue, &self.labels_for(new), &[])?;

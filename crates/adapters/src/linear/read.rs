@@ -13,6 +13,7 @@ use super::model::{
 };
 use super::queries::{self, BATCH};
 use super::site::Nodes;
+use crate::roles::is_listed;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -101,13 +102,9 @@ impl Session<'_> {
             others.retain(|issue| !self.mirror.issues.contains_key(issue.id()));
         }
         let (view, mut listing) = (self.view(), Listing::default());
-        let is_wanted = |role: Role| match role {
-            Role::Mixed => roles.iter().any(|it| matches!(it, Role::Ready | Role::Mixed) || it.is_claimed()),
-            role => roles.contains(&role),
-        };
         let issues = self.mirror.issues.values().chain(&others).filter(|issue| issue.team.id == team);
         for issue in
-            issues.filter(|issue| issue.standing.archived_at.is_none() && is_wanted(view.role(&issue.standing)))
+            issues.filter(|issue| issue.standing.archived_at.is_none() && is_listed(&view.role(&issue.standing), roles))
         {
             match view.item(issue) {
                 Ok(item) => listing.items.push(item),

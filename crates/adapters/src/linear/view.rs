@@ -11,6 +11,7 @@ use shiftwork_lease::ItemId;
 
 use super::model::{Issue, Label, Standing, State};
 use super::site::{Site, Team};
+use crate::roles::is_over;
 
 /// Linear has no issue types. A label stands for one, with this prefix or under a well-known name.
 pub(super) const KIND_PREFIX: &str = "type:";
@@ -157,7 +158,7 @@ impl<'a> View<'a> {
         let relative = |issue: &Standing| {
             let role = self.role(issue);
             let ended = issue.completed_at.or(issue.canceled_at).or(issue.archived_at);
-            let closed_at = ended.filter(|_| matches!(role, Role::Closed | Role::Dropped));
+            let closed_at = ended.filter(|_| is_over(&role));
             Ok(Relative { id: item_id(&issue.identifier)?, role: Ok(role), closed_at })
         };
         issues.iter().map(relative).collect()

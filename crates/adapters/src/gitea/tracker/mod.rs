@@ -13,7 +13,7 @@ use shiftwork_core::config::TrustConfig;
 use shiftwork_core::item::{History, Item, Label, Listing, NewItem, Priority, Relative};
 use shiftwork_core::ports::{Tracker, Traits};
 use shiftwork_core::role::Role;
-use shiftwork_core::text::{fingerprint, one_line};
+use shiftwork_core::text::fingerprint;
 use shiftwork_core::written_blockers::Mention;
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_lease::{Held, ItemId};
@@ -22,7 +22,8 @@ use super::api::Api;
 use super::repository::Repository;
 use super::wire::{Event, Issue, User};
 use crate::hub::key::without_key;
-use crate::hub::names::{Address, Repo};
+use crate::hub::names::{Address, Repo, not_an_issue, typed};
+use crate::roles::{is_listed, is_over, required_names};
 use mirror::Mirror;
 
 pub struct Issues {
@@ -46,7 +47,7 @@ impl Issues {
     }
 
     fn address(&self, id: &ItemId) -> Result<Address> {
-        Address::from_id(id, &self.code).ok_or_else(|| not_an_issue(id.as_str()))
+        Address::from_id(id, &self.code).ok_or_else(|| not_an_issue("Gitea", id.as_str()))
     }
 
     fn home(&self, name: &Address) -> Repository {
@@ -133,8 +134,7 @@ impl Issues {
     }
 
     fn require_labels(&self, roles: &[Role]) -> Result<()> {
-        let needed = roles.iter().filter(|role| **role != Role::Review).filter_map(|role| self.traits.names.name(role));
-        needed.into_iter().try_for_each(|name| self.queue.role_label(name).map(drop))
+        required_names(&self.traits.names, roles).try_for_each(|name| self.queue.role_label(name).map(drop))
     }
 
     /// Whether or not the write was confirmed, the next read asks what changed.
@@ -142,11 +142,6 @@ impl Issues {
         let outcome = write(&self.address(id)?);
         self.refresh().and(outcome)
     }
-}
-
-fn not_an_issue(text: &str) -> Error {
-    Error::misconfigured(format!("`{}` does not name an issue on this Gitea", one_line(text, 200)))
-        .hint("Give its number, its id such as gh-12, owner/repo#12, or its address.")
 }
 
 impl Tracker for Issues {
@@ -175,24 +170,23 @@ impl Tracker for Issues {
     fn identify(&self, text: &str) -> Result<ItemId> {
         let text = text.trim();
         let mentioned = || {
-            let mention = Mention::parse(text).or_else(|| Mention::parse(&format!("#{text}")))?;
+            let mention = typed(text)?;
             let public = || Mention::parse(&format!("{}/issues/1", self.queue.settings().ok()?.html_url))?.host;
             let on = |site: &str| Address::from_mention(&mention, &self.queue.name, site);
             on(self.queue.api.site()).or_else(|| on(&public()?))
         };
         let address = ItemId::new(text).ok().and_then(|id| self.address(&id).ok()).or_else(mentioned);
-        Ok(self.id(&address.ok_or_else(|| not_an_issue(text))?))
+        Ok(self.id(&address.ok_or_else(|| not_an_issue("Gitea", text))?))
     }
 
     fn list(&self, roles: &[Role]) -> Result<Listing> {
-        let mixed = roles.iter().any(|role| *role == Role::Ready || role.is_claimed());
-        let wanted = |role: Role| roles.contains(&role) || (mixed && role == Role::Mixed);
         let mut mirror = self.mirror()?;
         self.require_labels(roles)?;
-        if roles.iter().any(|role| matches!(role, Role::Closed | Role::Dropped)) {
+        if roles.iter().any(is_over) {
             mirror.read_closed(&self.queue)?;
         }
-        let mut found: Vec<_> = mirror.issues(&self.queue).filter(|(_, issue)| wanted(self.role(issue))).collect();
+        let mut found: Vec<_> =
+            mirror.issues(&self.queue).filter(|(_, issue)| is_listed(&self.role(issue), roles)).collect();
         found.sort_by_key(|(name, _)| name.number);
         let items = found.into_iter().map(|(name, issue)| self.item(name, issue)).collect::<Result<_>>()?;
         Ok(Listing { items, problems: vec![] })

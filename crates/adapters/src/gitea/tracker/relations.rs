@@ -5,14 +5,12 @@ use std::sync::Arc;
 
 use shiftwork_core::Result;
 use shiftwork_core::item::Relative;
-use shiftwork_core::role::Role;
-use shiftwork_core::rules::notes;
 use shiftwork_core::written_blockers::{Mention, Statements, Written};
 
 use super::history::comment;
 use super::{Issues, forms};
 use crate::gitea::wire::{Event, Issue};
-use crate::hub::blockers::{Target, check_count, hidden, target, unreadable};
+use crate::hub::blockers::{Target, check_count, cleared_if, has_a_say, hidden, target, unreadable};
 use crate::hub::names::Address;
 
 impl Issues {
@@ -25,25 +23,22 @@ impl Issues {
         check_count(address, targets.len())?;
         let mut all = vec![];
         for target in &targets {
-            let mut blocker = match target {
+            let blocker = match target {
                 Ok(other) => self.relative(other, self.recall(other)?.as_deref()),
                 Err(written) => unreadable(written, "it is not on this Gitea"),
             };
-            if blocker.role.is_err() && resolved.contains(target) {
-                blocker.role = Ok(Role::Closed);
-            }
-            all.push(blocker);
+            all.push(cleared_if(resolved.contains(target), blocker));
         }
         all.extend(linked.contains(&None).then(|| hidden(address)));
         Ok(all)
     }
 
-    /// What the body and the trusted comments say. Our notes list the blockers, and would keep one that was removed.
+    /// What the body and the trusted comments say.
     fn written(&self, address: &Address, issue: &Issue, events: &[Event]) -> Result<Written<Target>> {
         let (home, mut comments) = (self.home(address), vec![]);
         for event in events.iter().filter(|event| event.kind == "comment") {
             let comment = comment(&home, event)?;
-            if self.trust.trusts(&comment.author) && !notes::is_ours(&comment) {
+            if has_a_say(&comment, &self.trust) {
                 comments.push(Statements::read(&comment.body));
             }
         }

@@ -126,7 +126,7 @@ impl Issues {
         mirror.current = false;
         mirror.catch_up(&self.queue)?;
         mirror.read_closed(&self.queue)?;
-        let marked = mirror.issues(&self.queue).filter(|(_, issue)| has_key(&issue.body, &encode(key)));
+        let marked = mirror.issues(&self.queue).filter(|(_, issue)| has_key(&issue.body, key));
         let mut names: Vec<_> = marked.map(|(name, _)| name.clone()).collect();
         drop(mirror);
         names.sort_by_key(|name| name.number);
@@ -153,7 +153,7 @@ impl Issues {
         let labels = define_all(None, &self.queue, &self.labels_for(new)?)?;
         let body = |text: String| {
             let text = parent.iter().fold(text, |text, parent| forms::with_parent(&text, parent));
-            new.key.iter().fold(text, |text, key| with_key(&text, &encode(key)))
+            new.key.iter().fold(text, |text, key| with_key(&text, key))
         };
 
         let (name, issue) = match found {

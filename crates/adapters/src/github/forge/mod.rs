@@ -17,8 +17,8 @@ use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::{Held, PrNumber};
 
 use super::api::{Api, fit_body, fit_title, listing, with_body};
-use super::names::Repo;
 use crate::http::{Request, encode};
+use crate::hub::names::Repo;
 
 const BATCH: usize = 25;
 /// For a caller that is not part of the tick that read it.

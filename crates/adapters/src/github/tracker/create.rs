@@ -10,26 +10,33 @@ use super::Issues;
 use super::issue::Issue;
 use super::writes::{MAX_LABEL_CHARS, check_label};
 use crate::github::api::{MAX_TEXT_BYTES, MAX_TITLE_CHARS, fit_body, fit_title, listing};
-use crate::github::names::Address;
-use crate::http::{Request, encode};
-use crate::hub::key::with_key;
+use crate::http::Request;
+use crate::hub::key::{has_key, with_key};
+use crate::hub::names::Address;
 use crate::lengths::{objection, too_large};
 
 /// How far back to look for an issue that another of the fleet's accounts filed.
-pub(super) const RECENT_PAGES: usize = 3;
+const RECENT_PAGES: usize = 3;
 
 impl Issues {
-    /// Search lags, and so may a filtered list. This reads the newest issues, and then all of our own.
+    /// Two lists in which to find an issue again, and how many pages of each. Search lags, and so may a filtered list.
+    pub(super) fn newest_and_own(&self) -> Result<[(Request<'static>, usize); 2]> {
+        let all = listing(self.api.queue.path("/issues")).query("state", "all").query("sort", "created");
+        let own = all.clone().query("direction", "asc").query("creator", self.api.account()?.name());
+        Ok([(all.query("direction", "desc"), RECENT_PAGES), (own, usize::MAX)])
+    }
+
     pub(super) fn find_key(&self, key: &str) -> Result<Option<Address>> {
-        let (api, key) = (&self.api, encode(key));
-        let all = listing(api.queue.path("/issues")).query("state", "all").query("sort", "created");
-        let own = all.clone().query("direction", "asc").query("creator", api.account()?.name());
-        for (request, most) in [(all.query("direction", "desc"), RECENT_PAGES), (own, usize::MAX)] {
+        let api = &self.api;
+        for (request, most) in self.newest_and_own()? {
             let (mut found, mut pages) = (vec![], 0);
             api.client.pages(&request, |page| {
                 for issue in api.client.success(page)?.json::<Vec<Issue>>()? {
                     // Anyone can copy the marker.
-                    if !issue.is_pull() && issue.has_key(&key) && api.trust.trusts(&api.person(issue.user.as_ref())?) {
+                    if !issue.is_pull()
+                        && has_key(issue.text(), key)
+                        && api.trust.trusts(&api.person(issue.user.as_ref())?)
+                    {
                         found.push(issue.address().clone());
                     }
                 }
@@ -101,7 +108,7 @@ fn labels_of(new: &NewItem) -> Vec<String> {
 }
 
 fn body_of(new: &NewItem) -> String {
-    new.key.as_ref().map_or(new.body.clone(), |key| with_key(&new.body, &encode(key)))
+    new.key.as_ref().map_or(new.body.clone(), |key| with_key(&new.body, key))
 }
 
 pub(super) fn objections(new: &NewItem) -> Vec<String> {

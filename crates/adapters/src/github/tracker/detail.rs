@@ -12,8 +12,8 @@ use shiftwork_core::{Error, ErrorKind, Result};
 use super::issue::Issue;
 use crate::github::api::Api;
 use crate::github::graphql::{ACTOR, Connection, nodes};
-use crate::github::names::{Address, Repo, host_of};
 use crate::github::people::{Actor, Post, Text};
+use crate::hub::names::{Address, Repo, host_of};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Detail {

@@ -8,8 +8,8 @@ use shiftwork_core::Result;
 use shiftwork_core::text::fingerprint;
 
 use crate::github::api::Api;
-use crate::github::names::Address;
 use crate::http::Request;
+use crate::hub::names::Address;
 
 const PAGE_SIZE: usize = 50;
 const MAX_PAGES: usize = 10;

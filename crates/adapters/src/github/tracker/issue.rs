@@ -10,9 +10,9 @@ use shiftwork_core::text::fingerprint;
 
 use super::Issues;
 use super::standing::Standing;
-use crate::github::names::Address;
 use crate::github::people::Actor;
-use crate::hub::key::{has_key, without_key};
+use crate::hub::key::without_key;
+use crate::hub::names::Address;
 
 #[derive(Debug, Deserialize)]
 pub(super) struct Issue {
@@ -107,10 +107,6 @@ impl Issue {
 
     pub fn parent(&self) -> Option<Address> {
         Address::from_url(self.parent_issue_url.as_ref()?)
-    }
-
-    pub fn has_key(&self, key: &str) -> bool {
-        has_key(self.text(), key)
     }
 
     pub fn standing(&self) -> Standing {

@@ -18,8 +18,8 @@ use super::feed::Feed;
 use super::issue::Issue;
 use super::standing::Standings;
 use crate::github::api::Api;
-use crate::github::names::Address;
 use crate::http::Request;
+use crate::hub::names::Address;
 
 const BATCH: usize = 50;
 /// After this many in one tick the fault is GitHub's, and the other issues are not tried.

@@ -15,17 +15,15 @@ mod writes;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use shiftwork_core::Result;
 use shiftwork_core::item::{History, Item, Label, Listing, NewItem, Relative};
 use shiftwork_core::ports::{Tracker, Traits};
 use shiftwork_core::role::{Role, RoleNames};
-use shiftwork_core::text::one_line;
-use shiftwork_core::written_blockers::Mention;
-use shiftwork_core::{Error, Result};
 use shiftwork_lease::{Held, ItemId};
 
 use super::api::Api;
 use super::dialect::web_host;
-use super::names::Address;
+use crate::hub::names::{Address, not_an_issue, typed};
 pub(super) use prds::Prds;
 use queue::Found;
 
@@ -44,13 +42,8 @@ impl Issues {
     }
 
     fn address(&self, id: &ItemId) -> Result<Address> {
-        Address::from_id(id, &self.api.code).ok_or_else(|| not_an_issue(id.as_str()))
+        Address::from_id(id, &self.api.code).ok_or_else(|| not_an_issue("GitHub", id.as_str()))
     }
-}
-
-fn not_an_issue(text: &str) -> Error {
-    Error::misconfigured(format!("`{}` does not name an issue on this GitHub", one_line(text, 200)))
-        .hint("Give its number, its id such as gh-12, owner/repo#12, or its address.")
 }
 
 impl Tracker for Issues {
@@ -79,12 +72,12 @@ impl Tracker for Issues {
     fn identify(&self, text: &str) -> Result<ItemId> {
         let (text, api) = (text.trim(), &self.api);
         let mentioned = || {
-            let mention = Mention::parse(text).or_else(|| Mention::parse(&format!("#{text}")))?;
+            let mention = typed(text)?;
             let host = web_host(api.client.base()).or(mention.host.as_deref()).unwrap_or_default();
             Address::from_mention(&mention, &api.queue, host)
         };
         let address = ItemId::new(text).ok().and_then(|id| Address::from_id(&id, &api.code)).or_else(mentioned);
-        Ok(address.ok_or_else(|| not_an_issue(text))?.id(&api.code))
+        Ok(address.ok_or_else(|| not_an_issue("GitHub", text))?.id(&api.code))
     }
 
     fn list(&self, roles: &[Role]) -> Result<Listing> {

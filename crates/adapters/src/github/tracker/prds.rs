@@ -11,14 +11,14 @@ use shiftwork_core::{Error, Result};
 use shiftwork_lease::{Held, ItemId};
 
 use super::Issues;
-use super::create::{RECENT_PAGES, objections};
+use super::create::objections;
 use super::history::labelling;
 use super::issue::Issue;
 use super::queue::Found;
-use crate::github::api::{MAX_TEXT_BYTES, listing};
-use crate::github::names::Address;
+use crate::github::api::MAX_TEXT_BYTES;
 use crate::http::Request;
 use crate::hub::key::without_key;
+use crate::hub::names::Address;
 use crate::prd_text::{holds, with_sound_section};
 
 pub(in crate::github) struct Prds {
@@ -174,17 +174,12 @@ impl PrdSource for Prds {
         })
     }
 
-    /// Search lags, and so may a filtered list, which is why the newest issues are read as well.
     fn find(&self, marker: &str) -> Result<Vec<Prd>> {
         let api = &self.issues.api;
-        let all = listing(api.queue.path("/issues")).query("state", "all").query("sort", "created");
-        let own = all.clone().query("direction", "asc").query("creator", api.account()?.name());
-        let whole =
-            self.issues.lists_of(self.labels(&PrdRole::NAMED).into_iter().map(Some), true).into_iter().chain([own]);
+        let labelled = self.issues.lists_of(self.labels(&PrdRole::NAMED).into_iter().map(Some), true);
+        let [newest, own] = self.issues.newest_and_own()?;
         let mut found = BTreeMap::new();
-        for (request, mut pages) in
-            whole.map(|list| (list, usize::MAX)).chain([(all.query("direction", "desc"), RECENT_PAGES)])
-        {
+        for (request, mut pages) in labelled.into_iter().map(|list| (list, usize::MAX)).chain([own, newest]) {
             api.client.pages(&request, |page| {
                 for issue in api.client.success(page)?.json::<Vec<Issue>>()? {
                     if self.is_marked(&issue, marker)? {

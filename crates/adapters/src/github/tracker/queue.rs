@@ -14,8 +14,9 @@ use shiftwork_lease::ItemId;
 use super::Issues;
 use super::issue::{Issue, Named};
 use crate::github::api::listing;
-use crate::github::names::Address;
 use crate::http::Request;
+use crate::hub::names::Address;
+use crate::roles::{is_listed, is_over, required_names};
 
 /// How long a filtered list may take to show a write.
 const LIST_LAG: Duration = Duration::from_secs(120);
@@ -74,12 +75,7 @@ impl Issues {
     }
 
     pub(super) fn queue(&self, roles: &[Role]) -> Result<Listing> {
-        let wanted = |role: &Role| match role {
-            Role::Mixed => roles.iter().any(|role| role.is_working() && *role != Role::Blocked),
-            Role::Done(name) => roles.iter().any(|role| matches!(role, Role::Done(other) if same_name(name, other))),
-            role => roles.contains(role),
-        };
-        let (issues, problems) = self.listed(self.requests_for(roles), |issue| wanted(&self.role(issue)))?;
+        let (issues, problems) = self.listed(self.requests_for(roles), |issue| is_listed(&self.role(issue), roles))?;
         let items: Vec<_> = issues.iter().map(|issue| self.item(issue)).collect();
         // A label that does not exist filters everything out, which would pass for an empty queue.
         if roles.contains(&Role::Ready) && !items.iter().any(|item| item.role == Role::Ready) {
@@ -116,7 +112,7 @@ impl Issues {
 
     fn requests_for(&self, roles: &[Role]) -> Vec<Request<'static>> {
         let names = &self.traits.names;
-        let closed = roles.iter().any(|role| matches!(role, Role::Closed | Role::Dropped));
+        let closed = roles.iter().any(is_over);
         let roles = roles.iter().filter(|role| **role != Role::Review || names.review.is_some());
         self.lists_of(roles.map(|role| names.name(role)), closed)
     }
@@ -177,8 +173,7 @@ impl Issues {
     }
 
     pub(super) fn require_labels(&self, roles: &[Role]) -> Result<()> {
-        let roles = roles.iter().filter(|role| **role != Role::Review);
-        self.require_named(roles.filter_map(|role| self.traits.names.name(role)), "github.labels.build")
+        self.require_named(required_names(&self.traits.names, roles), "github.labels.build")
     }
 
     pub(super) fn require_named<'a>(&self, names: impl Iterator<Item = &'a str>, setting: &str) -> Result<()> {

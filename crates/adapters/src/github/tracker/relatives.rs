@@ -5,8 +5,6 @@ use std::sync::Arc;
 
 use shiftwork_core::Result;
 use shiftwork_core::item::Relative;
-use shiftwork_core::role::Role;
-use shiftwork_core::rules::notes;
 use shiftwork_core::written_blockers::{Mention, Statements, Written};
 
 use super::Issues;
@@ -14,8 +12,8 @@ use super::detail::Detail;
 use super::issue::Issue;
 use super::mirror::Mirror;
 use super::standing::{BATCH, Standing};
-use crate::github::names::{Address, host_of};
-use crate::hub::blockers::{Target, check_count, hidden, target, unreadable};
+use crate::hub::blockers::{Target, check_count, cleared_if, has_a_say, hidden, target, unreadable};
+use crate::hub::names::{Address, host_of};
 
 impl Issues {
     pub(super) fn children_of(&self, issue: &Arc<Issue>) -> Result<Vec<Relative>> {
@@ -42,10 +40,7 @@ impl Issues {
                 Ok(_) => found.next(),
                 Err(written) => Some(unreadable(written, "it is not on this GitHub")),
             };
-            all.extend(relative.map(|relative| match relative.role {
-                Err(_) if resolved.contains(target) => Relative { role: Ok(Role::Closed), ..relative },
-                _ => relative,
-            }));
+            all.extend(relative.map(|relative| cleared_if(resolved.contains(target), relative)));
         }
         // One that was transferred may be named by its old address and by its new one.
         let mut ids = BTreeSet::new();
@@ -61,9 +56,7 @@ impl Issues {
         for post in &detail.comments {
             let said = Statements::read(&post.text.body);
             if said != Statements::default() {
-                let comment = self.comment(post)?;
-                // Our notes list the blockers, and would keep one that a person has removed.
-                comments.extend((api.trust.trusts(&comment.author) && !notes::is_ours(&comment)).then_some(said));
+                comments.extend(has_a_say(&self.comment(post)?, &api.trust).then_some(said));
             }
         }
         let target = |mention: &Mention| target(mention, &address.repo, host_of(&issue.page.url));

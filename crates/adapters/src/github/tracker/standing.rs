@@ -14,7 +14,7 @@ use super::mirror::EXPIRES_AFTER;
 use super::queue::Found;
 use crate::github::api::Api;
 use crate::github::graphql::nodes;
-use crate::github::names::Address;
+use crate::hub::names::Address;
 use crate::json::take;
 
 pub(super) const BATCH: usize = 200;
