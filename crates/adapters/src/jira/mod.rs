@@ -6,6 +6,7 @@ mod fields;
 mod history;
 mod issue;
 mod jql;
+mod mirror;
 mod moves;
 mod people;
 mod preflight;
@@ -35,7 +36,7 @@ pub struct JiraTracker {
     api: api::Api,
     /// The JQL that bounds the queue, safe to join with `AND`.
     scope: String,
-    queue: Mutex<queue::Queue>,
+    queue: Mutex<mirror::Queue>,
     members: Mutex<people::Members>,
     /// The roles of a pre-flight that was put off until the first write.
     unchecked: Mutex<Option<Vec<Role>>>,

@@ -1,13 +1,12 @@
-//! A copy of the working issues and their relatives, brought up to date in two requests.
+//! Reading issues, and bringing the copy of them up to date in two requests.
 //!
 //! The first is a search for ids alone, last updated first: it shows what joined or left, and whatever changed has
 //! moved to its front. The second reads that front directly, and with the room that is left reads the rest in turn,
 //! which catches what the index has yet to show. No date is sent, so neither a clock nor a time zone matters.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use parking_lot::MutexGuard;
-use serde::{Deserialize, Serialize};
 use shiftwork_core::item::{Listing, Problem};
 use shiftwork_core::role::Role;
 use shiftwork_core::{Error, ErrorKind, Result};
@@ -15,6 +14,7 @@ use shiftwork_lease::ItemId;
 
 use super::api::{BATCH, path};
 use super::issue::{FIELDS, Issue};
+use super::mirror::{Entry, Queue};
 use super::statuses::{Category, Status, Statuses};
 use super::{JiraTracker, jql, site};
 use crate::http::Request;
@@ -26,97 +26,6 @@ const FRONT: usize = 20;
 const OUTSIDERS: usize = 40;
 /// Jira's limit on the issues that one search reconciles.
 const MAX_WRITTEN: usize = 50;
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(super) enum Entry {
-    Read(Box<Issue>),
-    /// Deleted, or hidden from the account.
-    Gone,
-    Unreadable(String),
-}
-
-/// What outlives the process. Any version of it, however old, is a sound start.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Snapshot {
-    /// What the last search gave.
-    order: Vec<u64>,
-    pub entries: BTreeMap<u64, Entry>,
-    /// The children of epics, which only a search can find.
-    pub children: BTreeMap<u64, BTreeSet<u64>>,
-    /// Our latest writes, which the index may not show yet.
-    pub written: Vec<u64>,
-}
-
-#[derive(Default)]
-pub(super) struct Queue {
-    pub kept: Snapshot,
-    keys: HashMap<ItemId, u64>,
-    loaded: bool,
-    pub unsaved: bool,
-    /// Brought up to date since the last refresh.
-    pub current: bool,
-    /// And we have written nothing since.
-    listed: bool,
-    /// Issues that a caller read by key since the last refresh, as it does before it acts on one.
-    direct: BTreeSet<u64>,
-}
-
-impl Queue {
-    pub fn expire(&mut self) {
-        (self.current, self.listed) = (false, false);
-        self.direct.clear();
-    }
-
-    pub fn was_read_directly(&self, id: u64) -> bool {
-        self.direct.contains(&id)
-    }
-
-    pub fn issue(&self, id: u64) -> Option<&Issue> {
-        match self.kept.entries.get(&id)? {
-            Entry::Read(issue) => Some(issue),
-            _ => None,
-        }
-    }
-
-    pub fn is_unreadable(&self, id: u64) -> bool {
-        matches!(self.kept.entries.get(&id), Some(Entry::Unreadable(_)))
-    }
-
-    /// Says whether it differs from what was there.
-    fn put(&mut self, id: u64, entry: Entry) -> bool {
-        if self.kept.entries.get(&id) == Some(&entry) {
-            return false;
-        }
-        if let Entry::Read(issue) = &entry {
-            self.keys.insert(issue.key.clone(), id);
-            self.kept.children.remove(&id);
-            if let Some(siblings) = issue.parent.as_ref().and_then(|parent| self.kept.children.get_mut(&parent.id)) {
-                siblings.insert(id);
-            }
-        }
-        self.kept.entries.insert(id, entry);
-        self.unsaved = true;
-        true
-    }
-
-    /// The working issues, and what the rules may ask about them.
-    fn wanted(&self, order: &[u64]) -> BTreeSet<u64> {
-        let mut wanted: BTreeSet<_> = order.iter().copied().collect();
-        for issue in order.iter().filter_map(|id| self.issue(*id)) {
-            wanted.extend(issue.blockers.iter().chain(&issue.subtasks).map(|link| link.id));
-            wanted.extend(self.kept.children.get(&issue.id).into_iter().flatten());
-        }
-        wanted
-    }
-
-    /// How many at the front of `order` are new or have overtaken another, and so have changed.
-    fn overtakers(&self, order: &[u64]) -> usize {
-        let before: HashMap<_, _> = self.kept.order.iter().zip(0..).collect();
-        let mut behind = usize::MAX;
-        let kept_its_place = |id: &&u64| before.get(id).is_some_and(|at| *at < std::mem::replace(&mut behind, *at));
-        order.len() - order.iter().rev().take_while(kept_its_place).count()
-    }
-}
 
 /// Adds up to `room` of `ids` to `batch`, going on from `cursor` and round again.
 fn take_turns(batch: &mut BTreeSet<u64>, ids: &BTreeSet<u64>, cursor: &mut u64, room: usize) {

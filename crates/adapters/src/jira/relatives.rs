@@ -8,7 +8,7 @@ use shiftwork_lease::ItemId;
 
 use super::JiraTracker;
 use super::issue::{Issue, Link};
-use super::queue::{Entry, Queue};
+use super::mirror::{Entry, Queue};
 use crate::roles::is_over;
 
 impl JiraTracker {

@@ -3,6 +3,7 @@
 
 mod environment;
 mod guard;
+mod limits;
 mod lines;
 mod runner;
 mod tree;

@@ -13,13 +13,13 @@ use std::time::{Duration, Instant};
 use shiftwork_core::ports::{Exit, Flow, Launch, Runner, Stream, Watch};
 use shiftwork_core::{Error, Result};
 
+use super::limits::Limits;
 use super::tree::{CENSUS_EVERY, Tree};
 use super::wire::{self, Charge, Order, Report};
 use super::{GUARD_ARG, environment, lines};
 use crate::Surroundings;
 
 const TICK: Duration = Duration::from_millis(20);
-const TIME_TO_EXIT: Duration = Duration::from_secs(5);
 /// Longer than a guard takes to end a tree or to give up on it.
 const GUARD_PATIENCE: Duration = Duration::from_secs(60);
 /// Output can outlive the tree only if a pipe was handed to a process outside it.
@@ -93,8 +93,7 @@ impl Runner for GuardedRunner {
                 .hint("If Shiftwork was moved or upgraded, start it again.")
         })?;
 
-        let now = Instant::now();
-        let mut limits = Limits { launch, on_line, began: now, heard: now, finished: None, told_to_stop: false };
+        let mut limits = Limits::new(launch, on_line);
         let (report, verdict) = guard.follow(&mut limits, watch, charge.deadline);
         let report = report.unwrap_or_else(|| guard.replace(launch.interrupt_first));
         guard.drain(&mut limits);
@@ -188,45 +187,6 @@ impl Drop for Guard {
         self.order(&Order::Stop);
         if let Some(mut child) = self.child.take() {
             thread::spawn(move || child.wait());
-        }
-    }
-}
-
-struct Limits<'a> {
-    launch: &'a Launch,
-    on_line: &'a mut dyn FnMut(Stream, &str) -> Flow,
-    began: Instant,
-    heard: Instant,
-    finished: Option<Instant>,
-    told_to_stop: bool,
-}
-
-impl Limits<'_> {
-    fn hear(&mut self, stream: Stream, lines: &[String]) {
-        // Part of a line, such as a test runner's dots, breaks the silence too.
-        let mut progress = lines.is_empty();
-        for line in lines {
-            match (self.on_line)(stream, line) {
-                Flow::Progress => progress = true,
-                Flow::Noise => {}
-                Flow::Finished => self.finished = self.finished.or_else(|| Some(Instant::now())),
-                Flow::Stop => self.told_to_stop = true,
-            }
-        }
-        if progress {
-            self.heard = Instant::now();
-        }
-    }
-
-    /// A limit of zero is no limit.
-    fn broken(&self) -> Option<Exit> {
-        let past = |since: Instant, limit: Duration| !limit.is_zero() && since.elapsed() >= limit;
-        let Launch { timeout, stall, .. } = *self.launch;
-        match self.finished {
-            _ if self.told_to_stop => Some(Exit::Stopped),
-            Some(since) => past(since, TIME_TO_EXIT).then_some(Exit::Stopped),
-            None if past(self.began, timeout) => Some(Exit::TimedOut(timeout)),
-            None => past(self.heard, stall).then_some(Exit::Stalled(stall)),
         }
     }
 }
