@@ -47,7 +47,7 @@ pub struct Api {
 
 impl Api {
     pub fn new(around: &Surroundings, address: &str) -> Result<Self> {
-        let web = address.trim_end_matches('/').trim_end_matches("/api/v1");
+        let web = web_root(address);
         let url = |text: String| api_url("gitea.api_url", Some(&text), "");
         let command = around.config.gitea.token_command.clone();
         let token = TokenSource { variables: &["GITEA_TOKEN"], command, setting: "gitea.token_command" };
@@ -120,6 +120,11 @@ impl Api {
         }
         Err(Error::new(ErrorKind::Transient, "a list on Gitea kept changing while it was read").hint("Try again."))
     }
+}
+
+/// Where the web pages and the repositories are, for a `gitea.api_url`.
+pub fn web_root(address: &str) -> &str {
+    address.trim_end_matches('/').trim_end_matches("/api/v1")
 }
 
 pub fn entries<T: DeserializeOwned>(reply: &Reply) -> Result<Vec<T>> {

@@ -17,6 +17,7 @@ use crate::Surroundings;
 use crate::hub::names::Repo;
 use crate::surroundings::given;
 use api::Api;
+pub(crate) use api::web_root;
 use forge::Pulls;
 use tracker::Issues;
 

@@ -9,6 +9,9 @@ use shiftwork_core::text::one_line;
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_git::{Author, Repo};
 
+use crate::gitea::web_root;
+use crate::surroundings::given;
+
 /// For a git host that is no forge of ours.
 const OTHER_TOKEN: &str = "GIT_TOKEN";
 /// A job is asked to stop after this long, which is within GitHub's limit of 360.
@@ -28,7 +31,17 @@ pub(super) struct Runner {
 impl Runner {
     /// Refuses remotes that a runner could not reach, or could log in to only with a token that agents see.
     pub fn new(repo: &Repo, config: &Config, plan: &Plan) -> Result<Self> {
-        let code = hosted(&plan.site.remote)?;
+        let host = hosted(&plan.site.remote)?.host;
+        // An address for SSH says nothing of the scheme, port and path of a Gitea's pages.
+        let gitea = given(&config.gitea.api_url).filter(|_| config.forge == ForgeKind::Gitea).map(web_root);
+        let locate = |url: &str| {
+            let is_web = url.starts_with("http://") || url.starts_with("https://");
+            hosted(url).map(|found| match gitea {
+                Some(web) if !is_web && found.host == host => Hosted { web: web.into(), ..found },
+                _ => found,
+            })
+        };
+        let code = locate(&plan.site.remote)?;
         let origin = repo.remote_url("origin").map(|_| "origin");
         let code_remote = config.remote.as_deref().or(origin).unwrap_or(&config.lease.authority);
         let mut others = BTreeMap::new();
@@ -40,7 +53,7 @@ impl Runner {
                 )
                 .hint("Add it with `git remote add`, and put its name in the config."));
             };
-            others.insert(remote.to_owned(), address(&hosted(&url)?));
+            others.insert(remote.to_owned(), address(&locate(&url)?));
         }
         others.remove(code_remote);
         let forge = Some(config.forge).filter(|forge| *forge != ForgeKind::Local).or(code.forge());

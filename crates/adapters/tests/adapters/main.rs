@@ -10,4 +10,5 @@ mod jira;
 mod linear;
 mod local_forge;
 mod notion;
+mod scheduler;
 mod streams;
