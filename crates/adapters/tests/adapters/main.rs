@@ -1,5 +1,6 @@
 //! The adapters against real git, real servers and fakes.
 
+mod adf;
 mod confluence;
 mod files;
 mod fuzz;
@@ -10,5 +11,6 @@ mod jira;
 mod linear;
 mod local_forge;
 mod notion;
+mod pages;
 mod scheduler;
 mod streams;

@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use shiftwork_adapters::Surroundings;
 use shiftwork_adapters::confluence::ConfluenceSource;
-use shiftwork_core::item::{Comment, History};
+use shiftwork_core::item::Comment;
 use shiftwork_core::ports::PrdSource;
-use shiftwork_core::prd::{Document, Prd, PrdRole};
+use shiftwork_core::prd::{Document, PrdRole};
 use shiftwork_core::{Config, ErrorKind};
 use shiftwork_lease::ItemId;
 use shiftwork_testkit::confluence::{self, Actor, FakeConfluence, parent};
@@ -19,6 +19,8 @@ use shiftwork_testkit::contract::SourceFixture;
 use shiftwork_testkit::memory::{ManualClock, held};
 use shiftwork_testkit::server::Fault;
 use tempfile::TempDir;
+
+use crate::pages::Pages;
 
 struct Fixture {
     site: FakeConfluence,
@@ -66,31 +68,15 @@ impl Fixture {
         self.source = ConfluenceSource::new(&self.around).unwrap();
     }
 
-    fn ready(&self, text: &str) -> ItemId {
-        self.file("Exports", text, PrdRole::Ready)
-    }
-
-    fn get(&self, id: &ItemId) -> Prd {
-        self.source.get(id).unwrap().unwrap()
-    }
-
-    fn document(&self, id: &ItemId) -> Document {
-        self.source.document(&self.get(id)).unwrap()
-    }
-
-    fn history(&self, id: &ItemId) -> History {
-        self.source.history(&self.get(id)).unwrap()
-    }
-
     /// Waits, reads everything as a tick does, and gives the number of comments and of requests.
     fn tick(&self, after_seconds: u64) -> (usize, usize) {
         self.clock.advance(Duration::from_secs(after_seconds));
         self.site.server.take_log();
-        self.source.refresh().unwrap();
-        let read = |prd: &Prd| self.source.document(prd).and_then(|_| self.source.history(prd)).unwrap().comments.len();
-        (self.source.list(&PrdRole::WORKING).unwrap().0.iter().map(read).sum(), self.site.requests())
+        (self.read_all(), self.site.requests())
     }
 }
+
+impl Pages for Fixture {}
 
 impl SourceFixture for Fixture {
     fn source(&self) -> &dyn PrdSource {

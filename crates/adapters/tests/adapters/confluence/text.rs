@@ -1,15 +1,11 @@
 //! Reading a page's text, and writing without losing anyone's.
 
-use shiftwork_core::prd::{NewPrd, TICKETS};
+use shiftwork_core::prd::NewPrd;
 
 use super::*;
 
 const LIST: &str = "<h2>Tickets</h2><ul><li><p>New</p></li></ul>";
 const TOC: &str = r#"<ac:structured-macro ac:name="toc" />"#;
-
-fn write(fixture: &Fixture, id: &ItemId, markdown: &str) -> shiftwork_core::Result<()> {
-    fixture.source.replace_section(&held(id), id, TICKETS, markdown)
-}
 
 #[test]
 fn a_move_leaves_the_text_the_version_and_a_draft_alone() {
@@ -27,12 +23,12 @@ fn the_section_waits_for_unpublished_changes() {
     let fixture = Fixture::new();
     let id = fixture.ready("Old.");
     fixture.site.keep_draft(id.as_str(), "Old", "Unfinished");
-    let error = write(&fixture, &id, "- New").unwrap_err();
+    let error = fixture.write_tickets(&id, "- New").unwrap_err();
     assert!(error.is_passing() && error.message.contains("unpublished"), "{error}");
     fixture.site.publish_draft(id.as_str(), Actor::Colleague);
     // Opening the editor leaves a draft with nothing new in it.
     fixture.site.keep_draft(id.as_str(), "<p>", r#"<p local-id="1">"#);
-    write(&fixture, &id, "- New").unwrap();
+    fixture.write_tickets(&id, "- New").unwrap();
     assert_eq!(fixture.site.text(id.as_str()), format!("<p>Unfinished.</p>{LIST}"));
 }
 
@@ -41,7 +37,7 @@ fn a_draft_that_only_adds_at_the_end_holds_the_section_back_too() {
     let fixture = Fixture::new();
     let id = fixture.ready("Text.\n## Tickets\nOld.");
     fixture.site.keep_draft(id.as_str(), "Old.</p>", "Old.</p><p>Unfinished.</p>");
-    assert!(write(&fixture, &id, "- New").is_err());
+    assert!(fixture.write_tickets(&id, "- New").is_err());
 }
 
 #[test]
@@ -49,7 +45,7 @@ fn an_edit_that_wins_the_race_is_kept() {
     let fixture = Fixture::new();
     let id = fixture.ready("Old.");
     fixture.site.site().racing_edit = Some(("Old", "Edited"));
-    write(&fixture, &id, "- New").unwrap();
+    fixture.write_tickets(&id, "- New").unwrap();
     assert_eq!(fixture.site.text(id.as_str()), format!("<p>Edited.</p>{LIST}"));
 }
 
@@ -60,7 +56,7 @@ fn a_nested_list_reads_back_and_makes_one_version_even_if_the_reply_is_lost() {
         (fixture.ready("Text."), "- [A & \\<b>](https://t.example/?a=1&b=2)\n\n  - [Leaf](https://t.example/2)");
     fixture.site.server.inject("PUT /wiki/api/v2/pages/*", 1, Fault::LoseReply);
     for _ in 0..2 {
-        write(&fixture, &id, tree).unwrap();
+        fixture.write_tickets(&id, tree).unwrap();
     }
     assert_eq!(fixture.document(&id).markdown, format!("Text.\n\n## Tickets\n\n{tree}"));
     assert_eq!(fixture.site.page(id.as_str()).version, 2);
@@ -82,7 +78,7 @@ fn every_byte_outside_the_section_stays_and_so_does_a_macro_inside_it() {
     ] {
         let fixture = Fixture::new();
         let id = fixture.ready(&page);
-        write(&fixture, &id, "- New").unwrap();
+        fixture.write_tickets(&id, "- New").unwrap();
         assert_eq!(fixture.site.text(id.as_str()), expected);
     }
 }
@@ -93,7 +89,7 @@ fn the_anchor_of_an_inline_comment_survives_the_section() {
     let id = fixture.ready("An export is quick.");
     fixture.comment_inline(&id, "export", "Of what?");
     let marked = fixture.site.text(id.as_str());
-    write(&fixture, &id, "- New").unwrap();
+    fixture.write_tickets(&id, "- New").unwrap();
     assert!(marked.contains("inline-comment-marker") && fixture.site.text(id.as_str()) == marked + LIST);
 }
 
@@ -103,7 +99,8 @@ fn an_archived_page_is_not_brought_back() {
     let id = fixture.ready("Text.");
     fixture.close(&id);
     assert!(
-        write(&fixture, &id, "- New").is_err() && fixture.source.set_role(&held(&id), &id, PrdRole::Shipped).is_err()
+        fixture.write_tickets(&id, "- New").is_err()
+            && fixture.source.set_role(&held(&id), &id, PrdRole::Shipped).is_err()
     );
     assert_eq!(fixture.site.writes(), 0);
 }

@@ -1,6 +1,5 @@
 //! The Jira tracker against a fake site.
 
-mod adf;
 mod cost;
 mod creating;
 mod reading;

@@ -11,15 +11,17 @@ use std::time::Duration;
 use shiftwork_adapters::Surroundings;
 use shiftwork_adapters::notion::NotionSource;
 use shiftwork_core::Config;
-use shiftwork_core::item::{Comment, History};
+use shiftwork_core::item::Comment;
 use shiftwork_core::ports::PrdSource;
-use shiftwork_core::prd::{Document, Prd, PrdRole};
+use shiftwork_core::prd::{Document, PrdRole};
 use shiftwork_core::rules::notes::NoteDraft;
 use shiftwork_lease::ItemId;
 use shiftwork_testkit::contract::SourceFixture;
 use shiftwork_testkit::memory::{ManualClock, held};
 use shiftwork_testkit::notion::{self, Actor, FakeNotion};
 use tempfile::TempDir;
+
+use crate::pages::Pages;
 
 struct Fixture {
     notion: FakeNotion,
@@ -59,22 +61,6 @@ impl Fixture {
         self.source = NotionSource::new(&self.around).unwrap();
     }
 
-    fn ready(&self, text: &str) -> ItemId {
-        self.file("Exports", text, PrdRole::Ready)
-    }
-
-    fn get(&self, id: &ItemId) -> Prd {
-        self.source.get(id).unwrap().unwrap()
-    }
-
-    fn document(&self, id: &ItemId) -> Document {
-        self.source.document(&self.get(id)).unwrap()
-    }
-
-    fn history(&self, id: &ItemId) -> History {
-        self.source.history(&self.get(id)).unwrap()
-    }
-
     fn ask(&self, id: &ItemId, anchor: Option<&str>, words: &str) -> shiftwork_core::Result<()> {
         let text = NoteDraft::new(words.into(), "ab12".into()).text(jiff::Timestamp::UNIX_EPOCH);
         self.source.ask(&held(id), id, anchor, &text)
@@ -85,11 +71,11 @@ impl Fixture {
         self.clock.advance(Duration::from_secs(after_seconds));
         self.notion.advance(Duration::from_secs(after_seconds));
         self.notion.server.take_log();
-        self.source.refresh().unwrap();
-        let read = |prd: &Prd| self.source.document(prd).and_then(|_| self.source.history(prd)).unwrap().comments.len();
-        (self.source.list(&PrdRole::WORKING).unwrap().0.iter().map(read).sum(), self.notion.requests())
+        (self.read_all(), self.notion.requests())
     }
 }
+
+impl Pages for Fixture {}
 
 impl SourceFixture for Fixture {
     fn source(&self) -> &dyn PrdSource {

@@ -7,10 +7,6 @@ use super::*;
 
 const TREE: &str = "- [Epic \\[a\\]](https://t.example/1)\n  - [Story](https://t.example/2)\n    - [Leaf](https://t.example/3)\n      - [Deep](https://t.example/4)\n- [Other](https://t.example/5) costs $5";
 
-fn write(fixture: &Fixture, id: &ItemId, markdown: &str) -> shiftwork_core::Result<()> {
-    fixture.source.replace_section(&held(id), id, TICKETS, markdown)
-}
-
 #[test]
 fn the_dialect_reads_as_common_markdown() {
     let fixture = Fixture::new();
@@ -51,11 +47,11 @@ fn a_page_that_was_cut_short_says_so() {
 fn a_nested_list_reads_back_and_is_not_written_twice() {
     let fixture = Fixture::new();
     let id = fixture.ready("- A last point");
-    write(&fixture, &id, TREE).unwrap();
+    fixture.write_tickets(&id, TREE).unwrap();
     let expected = format!("- A last point\n\n## Tickets\n\n{}", TREE.replace('\\', ""));
     assert_eq!(fixture.document(&id).markdown, expected);
     let writes = fixture.notion.writes();
-    write(&fixture, &id, TREE).unwrap();
+    fixture.write_tickets(&id, TREE).unwrap();
     assert_eq!(fixture.notion.writes(), writes);
 }
 
@@ -64,7 +60,7 @@ fn a_long_list_keeps_its_order_and_a_path_stays_as_text() {
     let fixture = Fixture::new();
     let id = fixture.ready("## Tickets\nOld.\n## Risks");
     let list = |line: fn(usize) -> String| (0..120).map(line).collect::<Vec<_>>().join("\n");
-    write(&fixture, &id, &list(|n| format!("- [T-{n}](tasks/{n}.md)"))).unwrap();
+    fixture.write_tickets(&id, &list(|n| format!("- [T-{n}](tasks/{n}.md)"))).unwrap();
     let expected = list(|n| format!("- T-{n} (tasks/{n}.md)"));
     assert_eq!(fixture.document(&id).markdown, format!("## Tickets\n\n{expected}\n\n## Risks"));
 }
@@ -75,7 +71,7 @@ fn other_blocks_keep_their_ids_and_what_people_put_in_the_section_stays() {
     let id = fixture.ready("Before.\n## Tickets\n- Old\n<page>Notes\n- Holder\n\t<upload>a.png\n# End\nAfter.");
     let mut kept = fixture.notion.page(id.as_str()).blocks;
     kept.remove(2);
-    write(&fixture, &id, "- New").unwrap();
+    fixture.write_tickets(&id, "- New").unwrap();
     let mut blocks = fixture.notion.page(id.as_str()).blocks;
     assert_eq!((blocks.remove(2).line, blocks), ("- New".into(), kept));
 }
@@ -84,7 +80,7 @@ fn other_blocks_keep_their_ids_and_what_people_put_in_the_section_stays() {
 fn a_section_that_was_made_a_toggle_is_replaced_inside_it() {
     let fixture = Fixture::new();
     let id = fixture.ready("## Tickets {toggle=\"true\"}\n\t- Old\nAfter.");
-    write(&fixture, &id, "- New").unwrap();
+    fixture.write_tickets(&id, "- New").unwrap();
     assert_eq!(fixture.notion.text(id.as_str()), "## Tickets {toggle=\"true\"}\n\t- New\nAfter.");
 }
 
@@ -99,7 +95,7 @@ fn whichever_write_fails_a_rerun_leaves_one_section() {
                 1,
                 fault,
             );
-            write(&fixture, &id, TREE).or_else(|_| write(&fixture, &id, TREE)).unwrap();
+            fixture.write_tickets(&id, TREE).or_else(|_| fixture.write_tickets(&id, TREE)).unwrap();
             assert!(fixture.notion.server.log().iter().any(|exchange| exchange.status.is_none()), "write {nth}");
             assert_eq!(fixture.document(&id).markdown, format!("Text.\n\n## Tickets\n\n{}", TREE.replace('\\', "")));
         }
