@@ -1,11 +1,13 @@
 //! Fakes, contract suites and a scenario DSL for Shiftwork's tests. Never shipped.
 
+mod atlassian;
 pub mod confluence;
 pub mod contract;
 pub mod fuzz;
 pub mod gitea;
 pub mod github;
 pub mod jira;
+mod json;
 pub mod linear;
 pub mod memory;
 pub mod model;

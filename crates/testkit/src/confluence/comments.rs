@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::markup;
-use super::routes::{Answer, body, missing, refusal, text};
+use super::routes::{Answer, body, missing, refusal};
 use super::state::{Actor, Comment, Site, version};
+use crate::json::text;
 use crate::server::{Reply, Request};
 
 fn show(request: &Request, comment: &Comment) -> Value {

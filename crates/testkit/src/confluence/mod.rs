@@ -13,7 +13,8 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 use shiftwork_core::prd::PrdRole;
 
-pub use crate::jira::{EMAIL, TOKEN};
+pub use crate::atlassian::{EMAIL, TOKEN};
+use crate::atlassian::{document, without_gateway};
 use crate::server::{Reply, Request, Server, Validator};
 use crate::spec::{JsonSchema, OpenApi};
 pub use state::{Actor, Comment, Page, Site};
@@ -33,16 +34,11 @@ pub struct FakeConfluence {
     site: Arc<Mutex<Site>>,
 }
 
-fn without_gateway(request: &Request) -> Request {
-    let Some(path) = request.path.strip_prefix(GATEWAY_PATH) else { return request.clone() };
-    Request { path: path.into(), segments: request.segments[3..].to_vec(), ..request.clone() }
-}
-
 fn validator() -> Option<impl Validator> {
     let (v1, v2) = (OpenApi::load("confluence-v1.openapi.json")?, OpenApi::load("confluence-v2.openapi.json")?);
     let (v2, adf) = (v2.under("/wiki/api/v2"), JsonSchema::load("adf-full.schema.json")?);
     Some(move |request: &Request, reply: &Reply| {
-        let request = without_gateway(request);
+        let request = without_gateway(request, GATEWAY_PATH);
         let mut found = if request.matches("* /wiki/rest/**") { &v1 } else { &v2 }.violations(&request, reply);
         found.extend(markup::sent_adf(&request.json).iter().flat_map(|document| adf.violations(document)));
         found
@@ -53,7 +49,9 @@ impl FakeConfluence {
     pub fn start() -> Self {
         let site = Arc::new(Mutex::new(Site::new()));
         let served = Arc::clone(&site);
-        let server = Server::validated(validator(), move |request| served.lock().answer(&without_gateway(request)));
+        let server = Server::validated(validator(), move |request| {
+            served.lock().answer(&without_gateway(request, GATEWAY_PATH))
+        });
         Self { server, site }
     }
 
@@ -135,11 +133,11 @@ impl FakeConfluence {
     }
 
     pub fn comment(&self, id: &str, by: Actor, text: &str) {
-        self.site().comment(id, by, crate::jira::document(text), None);
+        self.site().comment(id, by, document(text), None);
     }
 
     pub fn comment_on(&self, id: &str, by: Actor, passage: &str, text: &str) {
-        self.site().comment(id, by, crate::jira::document(text), Some(passage));
+        self.site().comment(id, by, document(text), Some(passage));
     }
 
     /// Answers the newest comment that has the id `to`, or those words.
@@ -148,7 +146,7 @@ impl FakeConfluence {
         let fits = |it: &Comment| it.id.to_string() == to || markup::words(&it.body).contains(to);
         let asked = self.page(id).comments.into_iter().rfind(fits).unwrap_or_else(|| panic!("no comment is {to:?}"));
         let mut site = self.site();
-        let reply = site.comment(id, by, crate::jira::document(text), None);
+        let reply = site.comment(id, by, document(text), None);
         // An inline thread is flat.
         let parent = asked.parent.filter(|_| asked.inline).unwrap_or(asked.id);
         (reply.parent, reply.inline) = (Some(parent), asked.inline);

@@ -1,10 +1,11 @@
 //! The API for accounts, spaces and pages.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::state::{Actor, Page, SPACE, Site, version};
-use super::{EMAIL, SPACE_KEY, TOKEN, markup};
+use super::{SPACE_KEY, TOKEN, markup};
+use crate::atlassian::authorization;
+use crate::json::text;
 use crate::server::{Reply, Request};
 
 pub(super) type Answer = Result<Value, Reply>;
@@ -15,10 +16,6 @@ pub(super) fn refusal(status: u16, title: &str) -> Reply {
 
 pub(super) fn missing() -> Reply {
     refusal(404, "Not Found")
-}
-
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 /// There is none without `body-format`.
@@ -59,7 +56,7 @@ fn show(request: &Request, page: &Page) -> Value {
 impl Site {
     /// Wrong credentials count as none, and nobody sees anything.
     pub(super) fn answer(&mut self, request: &Request) -> Reply {
-        let expected = format!("Basic {}", BASE64_STANDARD.encode(format!("{EMAIL}:{TOKEN}")));
+        let expected = authorization(TOKEN);
         let (signed_in, route) = (request.header("authorization") == Some(&expected), request.route());
         let answer = match (request.method.as_str(), &route[..]) {
             ("GET", ["wiki", "rest", "api", "user", "current"]) => {

@@ -21,6 +21,8 @@ pub mod forge;
 pub mod source;
 pub mod tracker;
 
+use shiftwork_lease::ItemId;
+
 pub use forge::ForgeFixture;
 pub use source::SourceFixture;
 pub use tracker::TrackerFixture;
@@ -29,7 +31,7 @@ pub use tracker::TrackerFixture;
 pub const AWKWARD_TITLE: &str = r#"-x "Quoted": it's 100% #1 {a} & b\c ../é 日本語 🚀 $(id) OR 1=1"#;
 
 /// Lines that must come back whole, also from a vendor that keeps Markdown in a format of its own.
-pub const AWKWARD_LINES: [&str; 3] = [
+const AWKWARD_LINES: [&str; 3] = [
     r#"She said "it's 100% done": é 日本語 🚀"#,
     "status: closed",
     r#"let path = "C:\new\table" && a < b; $(id) {{x}} %s"#,
@@ -45,6 +47,12 @@ fn assert_awkward(text: &str) {
     for line in AWKWARD_LINES {
         assert!(text.contains(line), "{line:?} did not survive in {text:?}");
     }
+}
+
+fn sorted(ids: impl IntoIterator<Item = ItemId>) -> Vec<ItemId> {
+    let mut ids: Vec<_> = ids.into_iter().collect();
+    ids.sort();
+    ids
 }
 
 #[track_caller]

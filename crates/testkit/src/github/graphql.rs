@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::model::{Event, Fate, Hub, Issue, Text};
 use super::pulls::{Check, Pull};
 use super::render::WEB;
+use crate::json::merged;
 use crate::server::Request;
 use crate::spec::{Field, Resolved, connection, execute};
 
@@ -18,11 +19,6 @@ fn actor(login: &str) -> Value {
 
 fn not_found() -> Value {
     json!({"type": "NOT_FOUND", "message": "Could not resolve to a node."})
-}
-
-fn with(mut value: Value, more: Value) -> Value {
-    more.as_object().into_iter().flatten().for_each(|(name, field)| value[name] = field.clone());
-    value
 }
 
 impl Hub {
@@ -119,7 +115,7 @@ impl Hub {
             "stateReason": issue.closed.as_ref().map(|(reason, _)| reason.to_uppercase()),
         });
         let own = issue.pull.as_ref().map(|pull| self.pull_node(issue, pull)).unwrap_or_default();
-        Some(with(with(self.text_node(&issue.text), shared), own))
+        Some(merged(merged(self.text_node(&issue.text), shared), own))
     }
 
     fn pull_node(&self, issue: &Issue, pull: &Pull) -> Value {
@@ -152,7 +148,7 @@ impl Hub {
         let linked = |links: &[usize]| links.iter().filter_map(|at| self.issue_node(*at)).collect();
         let sent = |state: &str, text: &Text| {
             let at = (state != "PENDING").then(|| self.time(text.at));
-            with(self.text_node(text), json!({"state": state, "submittedAt": at, "publishedAt": at}))
+            merged(self.text_node(text), json!({"state": state, "submittedAt": at, "publishedAt": at}))
         };
         let checks = |pull: &Pull| self.checks.iter().filter(|check| check.head == pull.head).collect::<Vec<_>>();
         Some(match (field.name, &issue.pull) {
@@ -202,7 +198,7 @@ impl Hub {
                     json!({"__typename": "CrossReferencedEvent", "source": self.issue_node(source)?})
                 }
             };
-            Some(with(own, json!({"actor": actor(by), "createdAt": self.time(*at)})))
+            Some(merged(own, json!({"actor": actor(by), "createdAt": self.time(*at)})))
         };
         issue.events.iter().filter_map(node).collect()
     }

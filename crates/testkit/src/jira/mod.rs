@@ -14,12 +14,12 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
+pub use crate::atlassian::{EMAIL, TOKEN};
+use crate::atlassian::{document, without_gateway};
 use crate::server::{Fault, Reply, Request, Server, Validator};
 use crate::spec::{JsonSchema, OpenApi};
 pub use state::{Actor, Change, Comment, Issue, RequiredField, Site};
 
-pub const EMAIL: &str = "worker@example.com";
-pub const TOKEN: &str = "jira-test-token";
 pub const PROJECT: &str = "ENG";
 /// The API also answers under this path, as it does at Atlassian's gateway.
 pub const GATEWAY_PATH: &str = "/ex/jira/cloud-1";
@@ -29,22 +29,10 @@ pub struct FakeJira {
     site: Arc<Mutex<Site>>,
 }
 
-/// One paragraph for each line.
-pub fn document(text: &str) -> Value {
-    let paragraph = |line| json!({"type": "paragraph", "content": [{"type": "text", "text": line}]});
-    let content: Vec<_> = text.lines().filter(|line| !line.is_empty()).map(paragraph).collect();
-    json!({"version": 1, "type": "doc", "content": content})
-}
-
-fn without_gateway(request: &Request) -> Request {
-    let Some(path) = request.path.strip_prefix(GATEWAY_PATH) else { return request.clone() };
-    Request { path: path.into(), segments: request.segments[3..].to_vec(), ..request.clone() }
-}
-
 fn validator() -> Option<impl Validator> {
     let (api, adf) = (OpenApi::load("jira-v3.openapi.json")?, JsonSchema::load("adf-full.schema.json")?);
     Some(move |request: &Request, reply: &Reply| {
-        let request = without_gateway(request);
+        let request = without_gateway(request, GATEWAY_PATH);
         // The spec covers version 3 only, and leaves rich text untyped.
         let mut found = if request.matches("* /rest/api/2/**") { vec![] } else { api.violations(&request, reply) };
         let rich = [&request.json["body"], &request.json["fields"]["description"]];
@@ -57,7 +45,9 @@ impl FakeJira {
     pub fn start() -> Self {
         let site = Arc::new(Mutex::new(Site::default()));
         let served = Arc::clone(&site);
-        let server = Server::validated(validator(), move |request| served.lock().answer(&without_gateway(request)));
+        let server = Server::validated(validator(), move |request| {
+            served.lock().answer(&without_gateway(request, GATEWAY_PATH))
+        });
         Self { server, site }
     }
 

@@ -1,10 +1,10 @@
 //! Signing in, and the requests that only read.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::state::{Actor, Issue, KINDS, PROJECTS, Site};
-use super::{EMAIL, jql, render};
+use super::{jql, render};
+use crate::atlassian::authorization;
 use crate::server::{Reply, Request};
 
 pub(super) fn refuse(status: u16, message: &str) -> Reply {
@@ -25,7 +25,7 @@ fn ok(body: Value) -> Reply {
 
 impl Site {
     pub(super) fn answer(&mut self, request: &Request) -> Reply {
-        let expected = format!("Basic {}", BASE64_STANDARD.encode(format!("{EMAIL}:{}", self.token)));
+        let expected = authorization(&self.token);
         let given = request.header("authorization").unwrap_or_default();
         let deployment = if self.data_center { "Server" } else { "Cloud" };
         match request.route().as_slice() {

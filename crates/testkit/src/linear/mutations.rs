@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::store::{Store, merge, text};
+use super::store::Store;
 use super::{Actor, error, invalid};
+use crate::json::{merge, text};
 
 static UUID_V4: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$").unwrap());

@@ -3,8 +3,9 @@
 use jiff::SignedDuration;
 use serde_json::{Value, json};
 
-use super::store::{Store, text};
+use super::store::Store;
 use super::{FakeLinear, TEAM};
+use crate::json::text;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Actor {

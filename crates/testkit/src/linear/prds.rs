@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 use shiftwork_core::prd::{PrdNames, PrdRole};
 
 use super::mutations::list;
-use super::store::{Store, text};
+use super::store::Store;
 use super::{Acts, FakeLinear, TEAM};
+use crate::json::text;
 
 const ID_PREFIX: &str = "project-";
 

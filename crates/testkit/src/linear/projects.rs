@@ -6,8 +6,9 @@ use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 use super::mutations::{Outcome, list};
-use super::store::{Store, merge, text};
+use super::store::Store;
 use super::{Actor, WORKSPACE, invalid};
+use crate::json::{merge, text};
 
 static CODE_OR_BRACKETS: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?s)```.*?```|`[^`]*`|\[[^\[\]]*\]\([^)]*\)|\\?(?<bracket>[\[\]])").unwrap());

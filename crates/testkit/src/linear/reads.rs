@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::mutations::list;
-use super::store::{Store, text};
+use super::store::Store;
 use super::{ACCOUNT, WORKSPACE, Workspace, invalid};
+use crate::json::text;
 use crate::spec::{Field, Resolved};
 
 const MAX_PAGE: u64 = 250;

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use shiftwork_lease::Clock;
 
 use super::{ACCOUNT, OTHER_TEAM, TEAM, WORKSPACE, invalid};
+use crate::json::{merge, text};
 
 const STATES: [(&str, &str); 10] = [
     ("Canceled", "canceled"),
@@ -36,14 +37,6 @@ pub(super) struct Store {
     order: BTreeMap<String, Vec<String>>,
     last: Timestamp,
     serial: u64,
-}
-
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub(super) fn merge(object: &mut Value, fields: &Value) {
-    fields.as_object().into_iter().flatten().for_each(|(key, value)| object[key] = value.clone());
 }
 
 impl Store {

@@ -5,11 +5,7 @@ use serde_json::{Value, json};
 
 use super::state::{Actor, Comment, Page, Workspace, same_id};
 use super::{DATA_SOURCE, DATABASE, dialect};
-
-fn merged(mut object: Value, more: Value) -> Value {
-    object.as_object_mut().expect("an object").extend(more.as_object().cloned().expect("an object"));
-    object
-}
+use crate::json::merged;
 
 fn time(at: Timestamp) -> String {
     at.strftime("%FT%T.000Z").to_string()

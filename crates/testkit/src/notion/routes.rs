@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::state::{Actor, Block, Page, Workspace, same_id};
 use super::{DATA_SOURCE, DATABASE, TOKEN, dialect, render};
+use crate::json::text;
 use crate::server::{Reply, Request};
 
 type Answer = Result<Value, Reply>;
@@ -18,10 +19,6 @@ fn invalid(message: &str) -> Reply {
 
 fn missing() -> Reply {
     refusal(404, "object_not_found", "Could not find it. Make sure that it is shared with your integration.")
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 fn sound(rich: &Value) -> Result<(), Reply> {

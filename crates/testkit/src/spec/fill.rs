@@ -3,20 +3,21 @@
 use serde_json::{Value, json};
 
 use super::openapi::resolve;
+use crate::json::items;
 
 /// Adds what `schema` requires and `value` lacks, at every depth. What is there is never changed.
 pub(super) fn fill(root: &Value, schema: &Value, value: &mut Value) {
     let schema = resolve(root, schema);
-    for part in list(&schema["allOf"]) {
+    for part in items(&schema["allOf"]) {
         fill(root, part, value);
     }
     if let Some(closest) = alternatives(schema).min_by_key(|it| distance(resolve(root, it), value)) {
         fill(root, closest, value);
     }
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| fill(root, &schema["items"], item)),
+        Value::Array(list) => list.iter_mut().for_each(|item| fill(root, &schema["items"], item)),
         Value::Object(fields) => {
-            for name in list(&schema["required"]).filter_map(Value::as_str) {
+            for name in items(&schema["required"]).filter_map(Value::as_str) {
                 fields.entry(name).or_insert_with(|| dull(root, &schema["properties"][name]));
             }
             for (name, field) in fields {
@@ -42,7 +43,7 @@ fn distance(schema: &Value, value: &Value) -> usize {
 
 fn dull(root: &Value, schema: &Value) -> Value {
     let schema = resolve(root, schema);
-    if schema["nullable"] == true || list(&schema["type"]).any(|it| it == "null") {
+    if schema["nullable"] == true || items(&schema["type"]).any(|it| it == "null") {
         return Value::Null;
     }
     if let Some(fixed) = schema.get("const").or(schema["enum"].get(0)) {
@@ -56,14 +57,10 @@ fn dull(root: &Value, schema: &Value) -> Value {
         (Some("boolean"), _) => json!(false),
         (Some("array"), _) => json!([]),
         (Some("null"), _) => Value::Null,
-        _ => alternatives(schema).chain(list(&schema["allOf"])).next().map_or(json!({}), |first| dull(root, first)),
+        _ => alternatives(schema).chain(items(&schema["allOf"])).next().map_or(json!({}), |first| dull(root, first)),
     }
 }
 
 fn alternatives(schema: &Value) -> impl Iterator<Item = &Value> {
-    list(&schema["oneOf"]).chain(list(&schema["anyOf"]))
-}
-
-fn list(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
+    items(&schema["oneOf"]).chain(items(&schema["anyOf"]))
 }

@@ -10,7 +10,7 @@ use shiftwork_core::prd::{Prd, PrdRole, TICKETS, section};
 use shiftwork_core::rules::notes::NoteDraft;
 use shiftwork_lease::ItemId;
 
-use super::unsupported;
+use super::{sorted, unsupported};
 pub use commenting::*;
 pub use reading::*;
 pub use writing::*;
@@ -163,12 +163,6 @@ fn listed(source: &dyn PrdSource, roles: &[PrdRole]) -> Vec<ItemId> {
 #[track_caller]
 fn found(source: &dyn PrdSource, marker: &str) -> Vec<ItemId> {
     sorted(source.find(marker).unwrap().into_iter().map(|prd| prd.id))
-}
-
-fn sorted(ids: impl IntoIterator<Item = ItemId>) -> Vec<ItemId> {
-    let mut ids: Vec<_> = ids.into_iter().collect();
-    ids.sort();
-    ids
 }
 
 /// As the engine writes one.

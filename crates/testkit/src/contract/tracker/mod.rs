@@ -10,7 +10,7 @@ use shiftwork_core::ports::Tracker;
 use shiftwork_core::role::Role;
 use shiftwork_lease::ItemId;
 
-use super::unsupported;
+use super::{sorted, unsupported};
 pub use creating::*;
 pub use planning::*;
 pub use reading::*;
@@ -153,12 +153,6 @@ fn listed(tracker: &dyn Tracker, roles: &[Role]) -> Vec<ItemId> {
 #[track_caller]
 fn blockers(tracker: &dyn Tracker, id: &ItemId) -> Vec<ItemId> {
     sorted(tracker.blockers(&get(tracker, id)).unwrap().into_iter().map(|blocker| blocker.id))
-}
-
-fn sorted(ids: impl IntoIterator<Item = ItemId>) -> Vec<ItemId> {
-    let mut ids: Vec<_> = ids.into_iter().collect();
-    ids.sort();
-    ids
 }
 
 fn new_item(title: &str) -> NewItem {
