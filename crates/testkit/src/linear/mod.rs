@@ -10,6 +10,7 @@ mod projects;
 mod quota;
 mod reads;
 mod store;
+mod workspace;
 
 use std::sync::Arc;
 

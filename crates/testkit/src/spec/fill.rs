@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::openapi::resolve;
+use super::document::resolve;
 use crate::json::items;
 
 /// Adds what `schema` requires and `value` lacks, at every depth. What is there is never changed.

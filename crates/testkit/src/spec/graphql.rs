@@ -9,7 +9,7 @@ use apollo_compiler::validation::Valid;
 use apollo_compiler::{ExecutableDocument, Schema};
 use serde_json::Value;
 
-use super::execute::Query;
+use super::query::Query;
 use crate::server::{Reply, Request, Validator};
 
 /// Checks the operation against the schema, the variables against their types, and `data` against the selection.

@@ -3,10 +3,12 @@
 //! The specs are in the folder that `SHIFTWORK_SPECS` names. Without it every `load` gives `None`, and nothing is
 //! validated. A file is read once in a process, and `name` finds `name.gz` too.
 
+mod document;
 mod execute;
 mod fill;
 mod graphql;
 mod openapi;
+mod query;
 mod schema;
 
 use std::any::Any;

@@ -1,15 +1,13 @@
 //! One clone, and the commands that are run in it.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
-use tempfile::NamedTempFile;
 
-use super::{World, wait_until};
+use super::{Ran, Running, World};
 
 #[derive(Clone)]
 pub struct Machine<'w> {
@@ -95,10 +93,8 @@ impl<'w> Machine<'w> {
         if !self.variables.iter().any(|(name, _)| name == "PATH") && !self.world.variables.lock().contains_key("PATH") {
             command.env("PATH", format!("{}:{}", self.world.path("bin").display(), std::env::var("PATH").unwrap()));
         }
-        let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new_in(self.world.path("tmp")).unwrap());
-        let stream = |file: &NamedTempFile| File::options().append(true).open(file.path()).unwrap();
-        let child = command.args(args).stdout(stream(&stdout)).stderr(stream(&stderr)).spawn().unwrap();
-        Running { child, stdout, stderr, line: format!("{}$ shiftwork {}", self.name, args.join(" ")) }
+        command.args(args);
+        Running::start(command, &self.world.path("tmp"), format!("{}$ shiftwork {}", self.name, args.join(" ")))
     }
 
     /// Runs `shiftwork`, whatever comes of it.
@@ -130,98 +126,5 @@ impl<'w> Machine<'w> {
     #[track_caller]
     pub fn verdict(&self, id: &str) -> String {
         self.json(&["why", id])["verdict"].as_str().unwrap().into()
-    }
-}
-
-/// Killed when dropped, so that a failing test leaves nothing behind.
-pub struct Running {
-    child: Child,
-    stdout: NamedTempFile,
-    stderr: NamedTempFile,
-    line: String,
-}
-
-impl Running {
-    pub fn pid(&self) -> Pid {
-        Pid::from_child(&self.child)
-    }
-
-    pub fn signal(&self, signal: Signal) {
-        kill_process(self.pid(), signal).unwrap();
-    }
-
-    /// What it has printed so far, on both streams.
-    pub fn output(&self) -> String {
-        [&self.stdout, &self.stderr].map(|file| fs::read_to_string(file.path()).unwrap()).concat()
-    }
-
-    pub fn wait(mut self) -> Ran {
-        let (line, mut status) = (self.line.clone(), None);
-        wait_until(&format!("`{line}` ends"), || {
-            status = self.child.try_wait().unwrap();
-            status.is_some()
-        });
-        let [stdout, stderr] = [&self.stdout, &self.stderr].map(|file| fs::read_to_string(file.path()).unwrap());
-        // The test harness shows this if the test fails.
-        println!("{line}\n{stderr}{stdout}");
-        Ran { code: status.and_then(|status| status.code()), stdout, stderr }
-    }
-
-    pub fn stop(self, signal: Signal) -> Ran {
-        self.signal(signal);
-        self.wait()
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        if let Ok(None) = self.child.try_wait() {
-            println!("{} (still running)\n{}", self.line, self.output());
-            let _ = self.child.kill().and_then(|()| self.child.wait());
-        }
-    }
-}
-
-#[derive(Debug, Clone)]
-pub struct Ran {
-    /// `None` if a signal ended it.
-    pub code: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-impl Ran {
-    #[track_caller]
-    pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, Some(code), "{}{}", self.stderr, self.stdout);
-        self
-    }
-
-    pub fn last_line(&self) -> &str {
-        self.stdout.lines().next_back().unwrap_or_default()
-    }
-
-    /// The last line of stdout starts with `start`.
-    #[track_caller]
-    pub fn marks(self, start: &str) -> Self {
-        assert!(self.last_line().starts_with(start), "expected `{start}`, got `{}`\n{}", self.last_line(), self.stderr);
-        self
-    }
-
-    /// On either stream.
-    #[track_caller]
-    pub fn says(self, text: &str) -> Self {
-        assert!(
-            self.stdout.contains(text) || self.stderr.contains(text),
-            "expected `{text}` in:\n{}{}",
-            self.stderr,
-            self.stdout
-        );
-        self
-    }
-
-    #[track_caller]
-    pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {}", self.stdout))
     }
 }

@@ -1,6 +1,7 @@
 //! A scenario: a remote, the machines that clone it, a scripted agent, and the real binary.
 
 mod machine;
+mod running;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -12,7 +13,8 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub use machine::{Machine, Ran, Running};
+pub use machine::Machine;
+pub use running::{Ran, Running};
 
 /// Generous, because a machine under load is no failure.
 const PATIENCE: Duration = Duration::from_secs(120);
