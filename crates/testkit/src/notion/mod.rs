@@ -71,9 +71,9 @@ impl FakeNotion {
         dialect::markdown(&self.page(id), 0)
     }
 
-    /// The words of each comment that is not resolved, oldest first.
+    /// The words of each comment, oldest first.
     pub fn comments(&self, id: &str) -> Vec<String> {
-        self.page(id).comments.iter().filter(|it| !it.resolved).map(|it| dialect::plain(&it.rich_text)).collect()
+        self.page(id).comments.iter().map(|it| dialect::plain(&it.rich_text)).collect()
     }
 
     /// Any change that moves the page's edit time.
@@ -92,13 +92,6 @@ impl FakeNotion {
         let block = workspace.touch(id, by).blocks.iter_mut().find(|block| block.line.contains(old));
         let block = block.unwrap_or_else(|| panic!("no block holds {old:?}"));
         block.line = block.line.replacen(old, new, 1);
-    }
-
-    /// Adds blocks at the end.
-    pub fn append(&self, id: &str, by: Actor, text: &str) {
-        let mut workspace = self.workspace();
-        let blocks = workspace.blocks(text);
-        workspace.touch(id, by).blocks.extend(blocks);
     }
 
     pub fn comment(&self, id: &str, by: Actor, text: &str) {
@@ -124,12 +117,6 @@ impl FakeNotion {
     pub fn reply(&self, id: &str, by: Actor, to: &str, text: &str) {
         let asked = self.find_comment(id, to);
         self.workspace().comment(&asked.parent, by, dialect::rich(text)).discussion = asked.discussion;
-    }
-
-    /// The API lists no resolved thread.
-    pub fn resolve(&self, id: &str, comment: &str) {
-        let thread = self.find_comment(id, comment).discussion;
-        self.workspace().expect(id).comments.iter_mut().for_each(|it| it.resolved |= it.discussion == thread);
     }
 
     fn find_comment(&self, id: &str, wanted: &str) -> Comment {

@@ -108,8 +108,8 @@ impl Workspace {
             ("GET", ["comments"]) => {
                 let id = request.param("block_id").unwrap_or_default();
                 let page = self.found(id)?;
-                let open = page.comments.iter().filter(|comment| same_id(id, &comment.parent) && !comment.resolved);
-                Ok(self.paged(request, "comment", open.map(|comment| render::comment(&page, comment)).collect()))
+                let on_it = page.comments.iter().filter(|comment| same_id(id, &comment.parent));
+                Ok(self.paged(request, "comment", on_it.map(|comment| render::comment(&page, comment)).collect()))
             }
             ("POST", ["comments"]) => {
                 let parent = body["parent"]["page_id"].as_str().unwrap_or(text(&body["parent"]["block_id"]));

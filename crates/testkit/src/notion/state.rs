@@ -46,7 +46,6 @@ pub struct Comment {
     pub rich_text: Value,
     pub created: Timestamp,
     pub edited: Timestamp,
-    pub resolved: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -148,7 +147,7 @@ impl Workspace {
         page
     }
 
-    pub(super) fn blocks(&mut self, text: &str) -> Vec<Block> {
+    fn blocks(&mut self, text: &str) -> Vec<Block> {
         dialect::split(text).into_iter().map(|(depth, line)| Block { id: self.next_id(), depth, line }).collect()
     }
 
@@ -181,7 +180,6 @@ impl Workspace {
             rich_text,
             created: self.now(),
             edited: self.now(),
-            resolved: false,
         };
         self.expect(parent).comments.push_mut(comment)
     }

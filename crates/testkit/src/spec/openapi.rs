@@ -30,19 +30,10 @@ impl OpenApi {
         super::load(name, parse).map(|document| Self { document, prefix: String::new() })
     }
 
-    pub fn new(root: Value) -> Self {
-        Self { document: Arc::new(Document::new(root)), prefix: String::new() }
-    }
-
     /// For a spec whose paths leave out a prefix such as `/api/v3`.
     #[must_use]
     pub fn under(self, prefix: &str) -> Self {
         Self { prefix: prefix.to_owned(), ..self }
-    }
-
-    /// Whether the spec has this path and method.
-    pub fn knows(&self, request: &Request) -> bool {
-        self.operation(request).is_some()
     }
 
     /// Adds to a JSON reply each field that the spec requires and the fake left out, with a dull value.
