@@ -218,6 +218,14 @@ fn p5_a_roll_up_leaves_no_lease_behind() {
     assert_eq!(on_files((nth, Moment::Before, Successor::Another)).outcome, clean.outcome);
 }
 
+#[test]
+fn p5_a_reply_that_lands_late_is_not_posted_again() {
+    let on_files = |case| play(|world| Site::files(world), Step::Respond, case);
+    let clean = on_files((0, Moment::Before, Successor::Same));
+    let nth = 1 + clean.writes.iter().position(|write| write.contains("sdlc/reviews")).unwrap();
+    assert_eq!(on_files((nth, Moment::Late, Successor::Another)).outcome, clean.outcome);
+}
+
 macro_rules! matrix {
     ($($site:ident { $($test:ident: $step:ident leaves $proof:literal,)* })*) => {
         $(mod $site {

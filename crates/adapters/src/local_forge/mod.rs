@@ -116,8 +116,13 @@ impl Forge for LocalForge {
     }
 
     fn reply(&self, held: &Held, number: PrNumber, to: Option<&Feedback>, text: &str) -> Result<()> {
+        let text = shorten_middle(text, MAX_TEXT_BYTES);
         self.reviews.update(Some(held), number, "reply", |review| {
-            let remark = review.remark(SHIFTWORK, shorten_middle(text, MAX_TEXT_BYTES));
+            // A dead holder's push of this very reply may be what won the race. Its tag makes each reply unique.
+            if review.feedback.iter().any(|remark| remark.by_shiftwork && remark.body == text) {
+                return Ok(());
+            }
+            let remark = review.remark(SHIFTWORK, text.clone());
             remark.by_shiftwork = true;
             if let Some(Feedback { thread: thread @ Some(_), path, line, .. }) = to {
                 (remark.thread, remark.path, remark.line) = (thread.clone(), path.clone(), *line);
