@@ -35,7 +35,7 @@ impl Hosted {
         let host = format!("{}{}", part(2), part(4)).to_lowercase();
         let web = match part(1) {
             scheme @ ("http" | "https") => format!("{scheme}://{host}{}/{}", part(3), part(5)),
-            _ => format!("https://{host}"),
+            _ => format!("https://{host}/{}", part(5)),
         };
         Some(Self { host, web: web.trim_end_matches('/').into(), owner: part(6).into(), name: part(7).into() })
     }
@@ -76,6 +76,11 @@ mod tests {
             Hosted::parse("http://code.example:3000/git/acme/web.git").unwrap().web,
             "http://code.example:3000/git"
         );
+    }
+
+    #[test]
+    fn an_ssh_address_keeps_its_upper_groups() {
+        assert_eq!(Hosted::parse("git@code.example:group/sub/web.git").unwrap().web, "https://code.example/group");
     }
 
     #[test]

@@ -53,7 +53,15 @@ impl Runner {
                 )
                 .hint("Add it with `git remote add`, and put its name in the config."));
             };
-            others.insert(remote.to_owned(), address(&locate(&url)?));
+            let found = locate(&url)?;
+            if found.host != host {
+                let [remote, host] = [remote, &host].map(|text| one_line(text, 100));
+                return Err(Error::misconfigured(format!(
+                    "a runner logs in to {host} only, and `{remote}` is elsewhere"
+                ))
+                .hint("Keep the leases on the code's host, or schedule the jobs on a machine that reaches both."));
+            }
+            others.insert(remote.to_owned(), address(&found));
         }
         others.remove(code_remote);
         let forge = Some(config.forge).filter(|forge| *forge != ForgeKind::Local).or(code.forge());
