@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Cadence;
 use crate::ports::Installed;
+use crate::rules::limits::start_of_day;
 use crate::text::roughly;
 
 /// How late a scheduler may be, on top of one missed turn.
@@ -43,7 +44,13 @@ impl LastRun {
 
     /// Whether it is worth a push, when `earlier` is on the remote.
     pub fn is_news_after(&self, earlier: &Self) -> bool {
-        self.outcome != earlier.outcome || age(earlier.at(), self.at()) >= SIGN_OF_LIFE
+        !self.would_hide(earlier) && (self.outcome != earlier.outcome || age(earlier.at(), self.at()) >= SIGN_OF_LIFE)
+    }
+
+    /// A daily job that has failed is skipped for the rest of that day, and has still failed.
+    pub fn would_hide(&self, earlier: &Self) -> bool {
+        (earlier.outcome, self.outcome) == (Ending::Failed, Ending::Skipped)
+            && start_of_day(earlier.started_at) == start_of_day(self.started_at)
     }
 }
 
@@ -169,6 +176,13 @@ mod tests {
             Sighting { cadence, wanted: "", installed: Some(&installed), last: Some(&last), published }.health(NOW).0
         };
         assert_eq!([health(true), health(false)], [Health::Overdue, Health::Idle]);
+    }
+
+    #[test]
+    fn a_skipped_turn_hides_no_failure_of_its_own_day() {
+        assert!(!run(Ending::Skipped, 0).is_news_after(&run(Ending::Failed, 1)));
+        assert!(run(Ending::Skipped, 0).is_news_after(&run(Ending::Failed, 24 * 60)));
+        assert!(run(Ending::Idle, 0).is_news_after(&run(Ending::Failed, 1)));
     }
 
     #[test]

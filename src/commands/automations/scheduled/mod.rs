@@ -59,13 +59,13 @@ impl Scheduled {
         let Some(_lock) = state.lock(self.job)? else {
             return Ok(Output::new("Its last run has not ended, so this turn is left out.", json!({})));
         };
-        let begun = begun();
+        let (earlier, begun) = (state.last_run(self.job), begun());
         state.record(self.job, &begun)?;
         context.ui.remark(&format!("== {}", view::local_time(begun.started_at)));
         let turns = unprepared.map_or_else(|| self.turns(context), |error| vec![Turn::from(Err(error))]);
         let (run, output) = conclude(context, begun, &turns);
         context.ui.remark(&output.text);
-        state.record(self.job, &run)?;
+        state.record(self.job, earlier.as_ref().filter(|earlier| run.would_hide(earlier)).unwrap_or(&run))?;
         Ok(output)
     }
 
