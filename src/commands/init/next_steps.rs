@@ -14,7 +14,7 @@ pub fn list(context: &Context, repo: &Repo, config: &Config, is_new: bool) -> St
     let mut steps = vec![];
     if agent.command.first().is_none_or(|program| agent.kind != AgentKind::Command && !is_installed(context, program)) {
         steps.push(format!(
-            "Install Claude Code or Codex, or name your own agent in {FILE}: agent.command = [\"my-agent\"]"
+            "Install Claude Code or Codex, or name your own agent under [agent] in {FILE}: command = [\"my-agent\"]"
         ));
     }
     if config.files.format != FilesFormat::Backlog && has_backlog(repo) {

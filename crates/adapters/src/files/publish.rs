@@ -80,6 +80,10 @@ impl Remote {
 
 fn refusal(updates: &[Update], cause: &str) -> Error {
     match updates.iter().find_map(|update| update.name.strip_prefix(refs::HEADS)) {
+        Some(base) if cause.contains("currently checked out") => {
+            Error::failed(format!("the remote is a checkout, so it refuses a push to `{base}`"))
+                .hint("Nothing was changed. Point this clone at that checkout's own remote, with `git remote set-url`.")
+        }
         Some(base) => Error::failed(format!("the remote refused a push to `{base}`: {cause}")).hint(format!(
             "Nothing was changed. If `{base}` is protected, make this change in a pull request, or allow yourself to push to it."
         )),

@@ -119,7 +119,7 @@ impl Loaded {
             given.filter(|(key, _)| is_done(key)).filter_map(|(_, name)| Some(name.as_str()?.into())).collect();
         let loaded = Self { config, sources };
         match first_fault(&loaded.config) {
-            Some((key, rule)) => Err(Error::misconfigured(format!("{}: {key} {rule}", loaded.source(key)))
+            Some((key, rule)) => Err(Error::misconfigured(format!("{}: {key} {rule}", loaded.source(&key)))
                 .hint(format!("Correct `{key}` there."))),
             None => Ok(loaded),
         }
@@ -136,7 +136,7 @@ impl Loaded {
 }
 
 /// The rules that a value's type does not already enforce.
-fn first_fault(config: &Config) -> Option<(&'static str, &'static str)> {
+fn first_fault(config: &Config) -> Option<(String, &'static str)> {
     const POSITIVE: &str = "must be 1 or more";
     const DOLLARS: &str = "must be a number of dollars, 0 or more";
     const INSIDE: &str = "must be a relative path inside the repository";
@@ -178,7 +178,10 @@ fn first_fault(config: &Config) -> Option<(&'static str, &'static str)> {
             "must be a regular expression, or a template with {title} in it",
         ),
     ];
-    rules.into_iter().find(|(_, holds, _)| !holds).map(|(key, _, rule)| (key, rule))
+    let spans = agent.jobs.iter().flat_map(|(job, own)| [(job, "timeout", own.timeout), (job, "stall", own.stall)]);
+    let mut zeros = spans.filter(|(.., span)| span.is_some_and(|span| span.0.is_zero()));
+    (rules.into_iter().find(|(_, holds, _)| !holds).map(|(key, _, rule)| (key.into(), rule)))
+        .or_else(|| zeros.next().map(|(job, key, _)| (format!("agent.jobs.{job}.{key}"), NOT_ZERO)))
 }
 
 pub(super) fn merge(into: &mut Value, from: &Value) {
@@ -229,6 +232,7 @@ mod tests {
             ("usd_per_day = 1", "Did you mean `limits.usd_per_day`?"),
             ("[agent.jobs.respond]\nmodle = 'x'", "Did you mean `agent.jobs.respond.model`?"),
             ("[limits]\njobs = -1", "limits.jobs: invalid value: integer `-1`, expected a whole number, 0 or more"),
+            ("[agent.jobs.plan]\nstall = '0'", "agent.jobs.plan.stall must"),
             ("[limits]\nusd_per_day = -1", "limits.usd_per_day must be a number of dollars, 0 or more"),
             ("[lease]\nttl = 'soon'", "lease.ttl: `soon` is not a duration"),
             ("checks = 'make'", "expected a list"),
