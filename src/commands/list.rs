@@ -56,8 +56,7 @@ impl List {
         for case in stuck.iter().filter(|case| case.role == Role::Ready && case.explain().needs_person) {
             context.ui.warn(&format!("{}: {}", case.judged.facts.id, case.explain().reason));
         }
-        let is_over =
-            |case: &Case| matches!(case.role, Role::Closed | Role::Dropped) && case.judged.facts.lease.is_none();
+        let is_over = |case: &Case| case.role.is_over() && case.judged.facts.lease.is_none();
         cases.sort_by_key(|case| (is_over(case), case.role == Role::Other));
         if context.ui.json {
             let errors = problems.into_iter().map(view::problem).collect();

@@ -19,7 +19,6 @@ pub mod notion;
 mod pages;
 mod prd_text;
 pub mod process;
-mod roles;
 pub mod scheduler;
 mod surroundings;
 mod threads;

@@ -37,6 +37,20 @@ impl Role {
         matches!(self, Self::Claimed | Self::Review)
     }
 
+    /// Finished or dropped.
+    pub fn is_over(&self) -> bool {
+        matches!(self, Self::Closed | Self::Dropped)
+    }
+
+    /// Whether an item in this role belongs in a listing of `asked`.
+    pub fn is_among(&self, asked: &[Self]) -> bool {
+        asked.iter().any(|asked| match (self, asked) {
+            (Self::Mixed, _) => asked.is_working() && *asked != Self::Blocked,
+            (Self::Done(name), Self::Done(other)) => same_name(name, other),
+            _ => self == asked,
+        })
+    }
+
     pub fn as_str(&self) -> &'static str {
         match self {
             Self::Ready => "ready",
@@ -153,6 +167,11 @@ impl RoleNames {
             Role::Done(name) => Some(name),
             _ => None,
         }
+    }
+
+    /// The labels or states that must exist. Review is optional: without it an item stays claimed.
+    pub fn required<'a>(&'a self, roles: &'a [Role]) -> impl Iterator<Item = &'a str> {
+        roles.iter().filter(|role| **role != Role::Review).filter_map(|role| self.name(role))
     }
 
     /// Every name that stands for a role.

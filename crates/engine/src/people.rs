@@ -140,10 +140,7 @@ impl Engine {
                 ]);
             }
             if !self.settings.dry_run {
-                let phase = match facts.phase() {
-                    Some(Phase::AwaitingReview | Phase::Responding) => Phase::Responding,
-                    _ => Phase::Working,
-                };
+                let phase = facts.phase_to_hold();
                 let held =
                     seat.claim(Claim { branch: Some(own_branch), ..Claim::new(phase) })?.ok_or_else(|| changed(id))?;
                 events.into_iter().for_each(|event| held.record(event));

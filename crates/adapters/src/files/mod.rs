@@ -111,7 +111,7 @@ impl FilesTracker {
         let id = id.map_or_else(|| ItemId::new("unnamed").map_err(|error| Error::failed(error.to_string())), Ok)?;
         Ok(match found.and_then(|at| snapshot.queue.at(at)) {
             Ok(Sound { file, task, .. }) => {
-                let closed = dated && matches!(task.role, Role::Closed | Role::Dropped);
+                let closed = dated && task.role.is_over();
                 let history = closed.then(|| self.folder.shelf.history(snapshot, file.path())).transpose()?;
                 Relative {
                     id,

@@ -99,9 +99,7 @@ impl Shelf {
                 reading = Arc::new(Reading::Prose);
             }
             let completed = scheme.backlog.as_ref().is_some_and(|backlog| backlog.is_completed(&entry.path));
-            if let Some(task) =
-                reading.task().filter(|task| completed && !matches!(task.role, Role::Closed | Role::Dropped))
-            {
+            if let Some(task) = reading.task().filter(|task| completed && !task.role.is_over()) {
                 reading = Arc::new(Reading::Task(Box::new(Task { role: Role::Closed, ..task.clone() })));
             }
             File::new(entry, reading, &scheme)

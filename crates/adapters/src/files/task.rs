@@ -158,7 +158,7 @@ impl Task {
         });
         // These only order tasks. A flaw in them must not hold up the tasks that wait for a finished one, nor a task
         // that Backlog.md accepts.
-        let forgiven = statuses.of_prds || backlog.is_some() || matches!(role, Role::Closed | Role::Dropped);
+        let forgiven = statuses.of_prds || backlog.is_some() || role.is_over();
         let priority = priority.transpose().or_else(|flaw| if forgiven { Ok(None) } else { Err(flaw) })?;
         let created = created.or_else(|flaw| if forgiven { Ok(None) } else { Err(flaw) })?;
         let id = fields.one(Field::Id, |text| {

@@ -31,7 +31,7 @@ impl FilesTracker {
     }
 
     pub(super) fn closed(&self, sound: Sound<'_>, text: String, note: &str) -> Result<String> {
-        if matches!(sound.task.role, Role::Closed | Role::Dropped) {
+        if sound.task.role.is_over() {
             return Ok(text);
         }
         let (text, note) = (self.folder.with_status(sound, &text, &Role::Closed)?, one_line(note, MAX_NOTE_CHARS));

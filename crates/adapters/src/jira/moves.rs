@@ -11,7 +11,6 @@ use super::issue::{DRAFT_LABEL, Issue};
 use super::statuses::Status;
 use super::workflow::{MAX_HOPS, Transition, Workflow};
 use crate::http::Request;
-use crate::roles::is_over;
 
 type Goal<'a> = &'a dyn Fn(&Status) -> bool;
 
@@ -54,7 +53,7 @@ impl JiraTracker {
     }
 
     fn is_closed(&self, issue: &Issue) -> bool {
-        is_over(&self.role(issue))
+        self.role(issue).is_over()
     }
 
     fn statuses_of(&self, issue: &Issue) -> Result<Vec<Status>> {

@@ -9,7 +9,6 @@ use shiftwork_lease::ItemId;
 use super::JiraTracker;
 use super::issue::{Issue, Link};
 use super::mirror::{Entry, Queue};
-use crate::roles::is_over;
 
 impl JiraTracker {
     pub(super) fn blockers_of(&self, key: &ItemId) -> Result<Vec<Relative>> {
@@ -64,7 +63,7 @@ impl JiraTracker {
         match queue.kept.entries.get(&link.id) {
             Some(Entry::Read(issue)) => {
                 let role = self.role(issue);
-                let closed_at = issue.closed_at.filter(|_| is_over(&role));
+                let closed_at = issue.closed_at.filter(|_| role.is_over());
                 Relative { id: issue.key.clone(), role: Ok(role), closed_at }
             }
             Some(Entry::Unreadable(why)) => unread(why),

@@ -13,7 +13,6 @@ use super::queries;
 use super::view::{KIND_PREFIX, PRIORITIES, item_id};
 use super::write::new_id;
 use crate::lengths::objection;
-use crate::roles::is_over;
 
 /// Linear's schema states neither limit.
 const MAX_TITLE_CHARS: usize = 255;
@@ -44,7 +43,7 @@ impl Session<'_> {
             self.api.insert(None, &queries::create("Issue"), input)?;
         }
         let issue = earlier.map_or_else(|| self.filed(&id), Ok)?;
-        if is_over(&self.view().role(&issue.standing)) {
+        if self.view().role(&issue.standing).is_over() {
             return self.view().item(&issue);
         }
         self.relabel(None, &issue, &self.labels_for(new), &[])?;

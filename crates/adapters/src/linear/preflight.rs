@@ -5,13 +5,12 @@ use shiftwork_core::{Error, Result};
 
 use super::Session;
 use super::site::{listed, quoted};
-use crate::roles::required_names;
 
 impl Session<'_> {
     pub fn check(&self, needed: &[Role]) -> Result<()> {
         let (view, names) = (self.view(), &self.traits.names);
         let team = &view.site.team;
-        let mut missing: Vec<_> = required_names(names, needed).collect();
+        let mut missing: Vec<_> = names.required(needed).collect();
         if self.traits.roles_are_labels {
             missing.retain(|name| view.label(team, name).is_none());
             if !missing.is_empty() {
@@ -27,7 +26,7 @@ impl Session<'_> {
                 return Err(team.lacks_states(&missing));
             }
             let working: Vec<_> = needed.iter().filter(|role| role.is_working()).cloned().collect();
-            let mut states = required_names(names, &working).filter_map(|name| team.state(name));
+            let mut states = names.required(&working).filter_map(|name| team.state(name));
             if let Some(state) = states.find(|state| !view.state_role(state).is_working()) {
                 return Err(Error::misconfigured(format!("an issue in the Linear state `{}` is closed", state.name))
                     .hint("Name an open state for that role in `linear.workflow`."));

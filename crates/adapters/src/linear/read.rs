@@ -13,7 +13,6 @@ use super::model::{
 };
 use super::queries::{self, BATCH};
 use super::site::Nodes;
-use crate::roles::is_listed;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -104,7 +103,7 @@ impl Session<'_> {
         let (view, mut listing) = (self.view(), Listing::default());
         let issues = self.mirror.issues.values().chain(&others).filter(|issue| issue.team.id == team);
         for issue in
-            issues.filter(|issue| issue.standing.archived_at.is_none() && is_listed(&view.role(&issue.standing), roles))
+            issues.filter(|issue| issue.standing.archived_at.is_none() && view.role(&issue.standing).is_among(roles))
         {
             match view.item(issue) {
                 Ok(item) => listing.items.push(item),

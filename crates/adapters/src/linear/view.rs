@@ -11,7 +11,6 @@ use shiftwork_lease::ItemId;
 
 use super::model::{Issue, Label, Standing, State};
 use super::site::{Site, Team};
-use crate::roles::is_over;
 
 /// Linear has no issue types. A label stands for one, with this prefix or under a well-known name.
 pub(super) const KIND_PREFIX: &str = "type:";
@@ -158,7 +157,7 @@ impl<'a> View<'a> {
         let relative = |issue: &Standing| {
             let role = self.role(issue);
             let ended = issue.completed_at.or(issue.canceled_at).or(issue.archived_at);
-            let closed_at = ended.filter(|_| is_over(&role));
+            let closed_at = ended.filter(|_| role.is_over());
             Ok(Relative { id: item_id(&issue.identifier)?, role: Ok(role), closed_at })
         };
         issues.iter().map(relative).collect()

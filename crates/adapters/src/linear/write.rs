@@ -14,7 +14,6 @@ use super::model::{Issue, State};
 use super::queries;
 use super::site::Team;
 use super::view::item_id;
-use crate::roles::is_over;
 
 /// Linear publishes no limit. This is far more than anyone reads.
 const MAX_NOTE_BYTES: usize = 60_000;
@@ -45,7 +44,7 @@ impl Session<'_> {
             _ => names.name(role).ok_or_else(|| Error::failed(format!("{role} is not a role that can be given")))?,
         };
         let present = self.view().role(&issue.standing);
-        let closed = is_over(&present);
+        let closed = present.is_over();
         let short_of_done = matches!(role, Role::Done(name) if !names.done.is_terminal(name));
         let reopen_to = if present == Role::Closed && short_of_done { self.state_before_merge(issue)? } else { None };
         let (mut input, mut state) = (json!({}), reopen_to.as_ref());
@@ -100,7 +99,7 @@ impl Session<'_> {
     }
 
     pub fn close(&mut self, held: &Held, issue: &Issue) -> Result<()> {
-        if is_over(&self.view().role(&issue.standing)) {
+        if self.view().role(&issue.standing).is_over() {
             return Ok(());
         }
         let state = self.completed_state(&self.team_of(issue)?)?;

@@ -165,6 +165,14 @@ impl Facts {
         self.lease.as_ref().map(|facts| facts.lease.phase)
     }
 
+    /// The held phase to take the lease into, for a write that needs it held.
+    pub fn phase_to_hold(&self) -> Phase {
+        match self.phase() {
+            Some(Phase::AwaitingReview | Phase::Responding) => Phase::Responding,
+            _ => Phase::Working,
+        }
+    }
+
     pub fn pull(&self) -> Result<Option<&PullRequest>, Fact> {
         self.pull.as_ref().map(Option::as_ref).ok_or(Fact::Pull)
     }

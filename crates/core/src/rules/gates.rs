@@ -129,7 +129,7 @@ pub(super) fn container(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Ver
     let Some(target) = roll_up(children, &policy.traits.names.done).or(by_type.map(|_| Role::Blocked)) else {
         return Ok(None);
     };
-    let is_open = |child: &&Child| !matches!(child.role, Some(Role::Closed | Role::Dropped));
+    let is_open = |child: &&Child| !child.role.as_ref().is_some_and(Role::is_over);
     let open: Vec<_> = children.iter().filter(is_open).map(|child| child.id.clone()).collect();
     let wait = |role| Ok(Some(Verdict::Wait(Wait::Container { open: open.clone(), role })));
     if !open.is_empty()

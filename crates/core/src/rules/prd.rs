@@ -234,6 +234,6 @@ fn roll_up(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
     if gates::roll_up(tickets, done) == Some(Role::Closed) {
         return Ok(Verdict::Do(Step::Ship));
     }
-    let open = tickets.iter().filter(|ticket| !matches!(ticket.role, Some(Role::Closed | Role::Dropped)));
+    let open = tickets.iter().filter(|ticket| !ticket.role.as_ref().is_some_and(Role::is_over));
     Ok(Verdict::Wait(Wait::Ticketed(open.map(|ticket| ticket.id.clone()).collect())))
 }

@@ -138,7 +138,7 @@ impl Survey<'_> {
         let listed = tickets.iter().filter_map(|ticket| self.listed(&ticket.id)).filter(|item| item.role.is_working());
         let mut leaves: Vec<_> = listed.map(|item| child(&item.id, item.role.clone())).collect();
         for ticket in tickets {
-            if leaves.iter().any(|leaf| !matches!(leaf.role, Some(Role::Closed | Role::Dropped))) {
+            if leaves.iter().any(|leaf| !leaf.role.as_ref().is_some_and(Role::is_over)) {
                 break;
             }
             let role = self.engine.ports.tracker.get(&ticket.id)?.map_or(Role::Dropped, |item| item.role);

@@ -127,13 +127,7 @@ impl Tenure<'_> {
             (wording::NESTED_REPOSITORIES, self.tree.nested_repositories()?),
         ];
         if let Some((what, paths)) = strays.into_iter().find(|(_, paths)| !paths.is_empty()) {
-            return Ok(Some(Again::Failed(Setback {
-                what: what.into(),
-                output: paths.join(
-                    "
-",
-                ),
-            })));
+            return Ok(Some(Again::Failed(Setback { what: what.into(), output: paths.join("\n") })));
         }
         let finished = or_again!(task.accept(self, &answer)?);
         // An answer in words alone changes nothing that a check could judge.

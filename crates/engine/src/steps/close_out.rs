@@ -89,7 +89,7 @@ impl Tenure<'_> {
                 self.set_role(&Role::Done(done.clone()))?;
             }
         }
-        if stages.is_terminal(&done) && !matches!(item.role, Role::Closed | Role::Dropped) {
+        if stages.is_terminal(&done) && !item.role.is_over() {
             tracker.close(self.held.confirm()?, id, note)?;
         }
         Ok(())

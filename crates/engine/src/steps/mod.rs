@@ -18,7 +18,7 @@ use shiftwork_core::text::{one_line, plural};
 use shiftwork_core::wording::{self, Explanation};
 use shiftwork_core::{Marker, Result};
 use shiftwork_lease::ledger::{Block, Usage};
-use shiftwork_lease::{Claim, ItemId, LeaseError, Phase, PrNumber, Subject};
+use shiftwork_lease::{Claim, ItemId, LeaseError, PrNumber, Subject};
 
 pub(crate) use repairs::blocked_by_person;
 
@@ -219,10 +219,7 @@ impl Seat<'_> {
             Step::CloseOut(_) => self.close_out(),
             Step::Withdraw => self.withdraw(),
             Step::Block(block) => {
-                let phase = match facts.phase() {
-                    Some(Phase::AwaitingReview | Phase::Responding) => Phase::Responding,
-                    _ => Phase::Working,
-                };
+                let phase = facts.phase_to_hold();
                 self.hold(Opening::new(Claim::new(phase)), |_| Err(Stop::Block(block.clone())))
             }
             Step::Park => self.park(),

@@ -7,7 +7,7 @@ use shiftwork_core::pull::{NewPull, PullRequest, PullState};
 use shiftwork_core::recall::Recall;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Start, title};
-use shiftwork_core::{Result, wording};
+use shiftwork_core::{Error, Result, wording};
 use shiftwork_lease::footer::Footer;
 use shiftwork_lease::ledger::{Block, Cause, Finished};
 use shiftwork_lease::{Claim, Event, Phase, refs};
@@ -121,7 +121,7 @@ impl Tenure<'_> {
         }
         self.tree.put_file(&path, &bytes)?;
         let committed = self.commit(&format!("Mark {} as done\n", self.id()))?;
-        committed.map(|()| vec![]).map_err(|setback| shiftwork_core::Error::failed(setback.text()).into())
+        committed.map(|()| vec![]).map_err(|setback| Error::failed(setback.text()).into())
     }
 
     fn deliver(&self) -> Flow<Outcome> {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use shiftwork_core::config::Checkpoints;
 use shiftwork_core::ports::{Entrance, Exit, Ran};
 use shiftwork_core::pull::PullState;
-use shiftwork_core::{Result, wording};
+use shiftwork_core::{Error, Result, wording};
 use shiftwork_lease::ledger::{Block, Cause, Finished};
 use shiftwork_lease::{Event, LeaseError, Oid, Update, refs};
 
@@ -148,10 +148,7 @@ impl Tenure<'_> {
                 if !conflicts.is_empty() {
                     return Ok(conflicts);
                 } else if !self.is_ancestor(tip, &self.tree.head()?) {
-                    return Err(shiftwork_core::Error::failed(format!(
-                        "cannot commit the merge of the remote's {branch}"
-                    ))
-                    .into());
+                    return Err(Error::failed(format!("cannot commit the merge of the remote's {branch}")).into());
                 }
             }
             finished.head = self.tree.head()?;

@@ -23,7 +23,6 @@ use super::repository::Repository;
 use super::wire::{Event, Issue, User};
 use crate::hub::key::without_key;
 use crate::hub::names::{Address, Repo, not_an_issue, typed};
-use crate::roles::{is_listed, is_over, required_names};
 use mirror::Mirror;
 
 pub struct Issues {
@@ -134,7 +133,7 @@ impl Issues {
     }
 
     fn require_labels(&self, roles: &[Role]) -> Result<()> {
-        required_names(&self.traits.names, roles).try_for_each(|name| self.queue.role_label(name).map(drop))
+        self.traits.names.required(roles).try_for_each(|name| self.queue.role_label(name).map(drop))
     }
 
     /// Whether or not the write was confirmed, the next read asks what changed.
@@ -182,11 +181,11 @@ impl Tracker for Issues {
     fn list(&self, roles: &[Role]) -> Result<Listing> {
         let mut mirror = self.mirror()?;
         self.require_labels(roles)?;
-        if roles.iter().any(is_over) {
+        if roles.iter().any(Role::is_over) {
             mirror.read_closed(&self.queue)?;
         }
         let mut found: Vec<_> =
-            mirror.issues(&self.queue).filter(|(_, issue)| is_listed(&self.role(issue), roles)).collect();
+            mirror.issues(&self.queue).filter(|(_, issue)| self.role(issue).is_among(roles)).collect();
         found.sort_by_key(|(name, _)| name.number);
         let items = found.into_iter().map(|(name, issue)| self.item(name, issue)).collect::<Result<_>>()?;
         Ok(Listing { items, problems: vec![] })

@@ -16,7 +16,6 @@ use super::issue::{Issue, Named};
 use crate::github::api::listing;
 use crate::http::Request;
 use crate::hub::names::Address;
-use crate::roles::{is_listed, is_over, required_names};
 
 /// How long a filtered list may take to show a write.
 const LIST_LAG: Duration = Duration::from_secs(120);
@@ -75,7 +74,7 @@ impl Issues {
     }
 
     pub(super) fn queue(&self, roles: &[Role]) -> Result<Listing> {
-        let (issues, problems) = self.listed(self.requests_for(roles), |issue| is_listed(&self.role(issue), roles))?;
+        let (issues, problems) = self.listed(self.requests_for(roles), |issue| self.role(issue).is_among(roles))?;
         let items: Vec<_> = issues.iter().map(|issue| self.item(issue)).collect();
         // A label that does not exist filters everything out, which would pass for an empty queue.
         if roles.contains(&Role::Ready) && !items.iter().any(|item| item.role == Role::Ready) {
@@ -112,7 +111,7 @@ impl Issues {
 
     fn requests_for(&self, roles: &[Role]) -> Vec<Request<'static>> {
         let names = &self.traits.names;
-        let closed = roles.iter().any(is_over);
+        let closed = roles.iter().any(Role::is_over);
         let roles = roles.iter().filter(|role| **role != Role::Review || names.review.is_some());
         self.lists_of(roles.map(|role| names.name(role)), closed)
     }
@@ -173,7 +172,7 @@ impl Issues {
     }
 
     pub(super) fn require_labels(&self, roles: &[Role]) -> Result<()> {
-        self.require_named(required_names(&self.traits.names, roles), "github.labels.build")
+        self.require_named(self.traits.names.required(roles), "github.labels.build")
     }
 
     pub(super) fn require_named<'a>(&self, names: impl Iterator<Item = &'a str>, setting: &str) -> Result<()> {
