@@ -200,30 +200,34 @@ fn p5_an_answer_that_comes_between_a_crash_and_the_takeover_is_heard() {
     clone(&site, "second").settle().says("TASK-WORK-COMPLETE: gh-2");
 }
 
-#[test]
-fn p5_a_prd_lists_its_tickets_once_and_keeps_one_label() {
-    let on_github = |case| play(|world| Site::github(world), Step::Tickets, case);
-    let clean = on_github((0, Moment::Before, Successor::Same));
-    for write in ["PATCH /api/v3/repos/acme/web/issues/1", "POST /api/v3/repos/acme/web/issues/1/labels"] {
-        let nth = 1 + clean.writes.iter().rposition(|known| known == write).unwrap();
-        assert_eq!(on_github((nth, Moment::After, Successor::Another)).outcome, clean.outcome, "{write}");
+/// One case of the matrix: another clone goes on after a crash at the last write that holds each of `writes`.
+fn recovers(open: Open, step: Step, moment: Moment, writes: &[&str]) {
+    let clean = play(open, step, (0, Moment::Before, Successor::Same));
+    for write in writes {
+        let nth = 1 + clean.writes.iter().rposition(|known| known.contains(write)).unwrap();
+        assert_eq!(play(open, step, (nth, moment, Successor::Another)).outcome, clean.outcome, "{write}");
     }
 }
 
 #[test]
+fn p5_a_prd_lists_its_tickets_once_and_keeps_one_label() {
+    let writes = ["PATCH /api/v3/repos/acme/web/issues/1", "POST /api/v3/repos/acme/web/issues/1/labels"];
+    recovers(|world| Site::github(world), Step::Tickets, Moment::After, &writes);
+}
+
+#[test]
+fn p5_a_prd_with_questions_keeps_one_label() {
+    recovers(|world| Site::github(world), Step::Questions, Moment::Before, &["labels/prd-in-review"]);
+}
+
+#[test]
 fn p5_a_roll_up_leaves_no_lease_behind() {
-    let on_files = |case| play(|world| Site::files(world), Step::CloseOut, case);
-    let clean = on_files((0, Moment::Before, Successor::Same));
-    let nth = 1 + clean.writes.iter().rposition(|write| write.contains("ops/roll-up")).unwrap();
-    assert_eq!(on_files((nth, Moment::Before, Successor::Another)).outcome, clean.outcome);
+    recovers(|world| Site::files(world), Step::CloseOut, Moment::Before, &["ops/roll-up"]);
 }
 
 #[test]
 fn p5_a_reply_that_lands_late_is_not_posted_again() {
-    let on_files = |case| play(|world| Site::files(world), Step::Respond, case);
-    let clean = on_files((0, Moment::Before, Successor::Same));
-    let nth = 1 + clean.writes.iter().position(|write| write.contains("sdlc/reviews")).unwrap();
-    assert_eq!(on_files((nth, Moment::Late, Successor::Another)).outcome, clean.outcome);
+    recovers(|world| Site::files(world), Step::Respond, Moment::Late, &["sdlc/reviews"]);
 }
 
 macro_rules! matrix {

@@ -5,12 +5,12 @@ use shiftwork_core::prd::PrdRole;
 use shiftwork_core::rules::notes::{self, NoteDraft};
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Result, wording};
-use shiftwork_lease::Event;
 use shiftwork_lease::ledger::{Block, Cause};
+use shiftwork_lease::{Claim, Event, Phase};
 
 use crate::Outcome;
 use crate::operation::Operation;
-use crate::tenure::{Flow, Seat, Tenure};
+use crate::tenure::{Flow, Opening, Seat, Tenure};
 
 impl Tenure<'_> {
     /// One comment for each passage.
@@ -53,6 +53,19 @@ impl Tenure<'_> {
 }
 
 impl Seat<'_> {
+    /// For a PRD that is blocked, and whose holder has died.
+    pub(crate) fn park_prd(&self) -> Result<Outcome> {
+        self.hold(Opening::new(Claim::new(Phase::Working)), |tenure| {
+            // A change of labels that was cut short has left the old one beside the new.
+            if tenure.present_prd()?.role == PrdRole::Blocked {
+                tenure.set_prd_role(PrdRole::Blocked)?;
+            }
+            self.unexplained_block().into_iter().for_each(|block| tenure.held.record(block));
+            tenure.park()?;
+            Ok(Outcome::Parked)
+        })
+    }
+
     /// The ledger takes the time first, since some vendors cannot rewrite a comment. That also settles a race.
     pub(crate) fn refresh_prd_note(&self, draft: &NoteDraft) -> Result<Outcome> {
         let (engine, facts) = (self.engine(), &self.judged.facts);

@@ -222,6 +222,7 @@ impl Seat<'_> {
                 let phase = facts.phase_to_hold();
                 self.hold(Opening::new(Claim::new(phase)), |_| Err(Stop::Block(block.clone())))
             }
+            Step::Park if facts.prd.is_some() => self.park_prd(),
             Step::Park => self.park(),
             Step::Clarify => self.clarify(),
             Step::Note(draft) if facts.prd.is_some() => self.refresh_prd_note(draft),

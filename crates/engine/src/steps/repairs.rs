@@ -36,7 +36,7 @@ impl Seat<'_> {
         Ok(true)
     }
 
-    fn unexplained_block(&self) -> Option<Event> {
+    pub(crate) fn unexplained_block(&self) -> Option<Event> {
         self.judged.facts.recall().is_none_or(|recall| recall.block.is_none()).then(blocked_by_person)
     }
 
