@@ -1,6 +1,8 @@
 //! The conventions of a Backlog.md project: its folders, ids, statuses and priorities.
 
 pub mod body;
+#[cfg(test)]
+mod fuzz;
 mod settings;
 pub mod write;
 

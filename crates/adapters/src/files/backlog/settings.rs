@@ -36,8 +36,12 @@ impl Backlog {
         let texts = repo.read_files(&places.iter().map(|path| (commit, path.as_str())).collect::<Vec<_>>())?;
         let found = places.into_iter().zip(texts).find_map(|(path, bytes)| Some((path, bytes?)));
         let (path, bytes) = found.unzip();
-        let text = String::from_utf8_lossy(bytes.as_deref().unwrap_or_default());
-        let file = File::new(path.as_deref().unwrap_or_default(), &text);
+        Self::read(path, &String::from_utf8_lossy(&bytes.unwrap_or_default()), stated)
+    }
+
+    /// From the config file at `path`, if there is one. `stated` is the project's folder, if the user has named it.
+    pub(super) fn read(path: Option<String>, text: &str, stated: Option<&str>) -> Result<Self> {
+        let file = File::new(path.as_deref().unwrap_or_default(), text);
         let beside = path.as_deref().and_then(|path| Some(path.rsplit_once('/')?.0));
         let dir = match stated.or(beside) {
             Some(dir) => dir.to_owned(),
