@@ -20,7 +20,7 @@ use crate::cli::Cli;
 use crate::context::Context;
 use crate::ui::Ui;
 
-/// A long queue is many small strings, on which the system's allocator spends a fifth of `list`'s time.
+/// A long queue is many small strings, which the system's allocator is slow to hand out.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

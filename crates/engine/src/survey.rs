@@ -264,7 +264,9 @@ impl Survey<'_> {
         }
         let (tracker, item) = (&self.engine.ports.tracker, facts.item.as_ref());
         match fact {
-            Fact::History => facts.history = Some(item.map_or(Ok(Default::default()), |item| tracker.history(item))?),
+            Fact::History => {
+                facts.history = Some(item.map_or(Ok(Default::default()), |item| tracker.history(item))?.into())
+            }
             Fact::Children => facts.children = Some(item.map_or(Ok(vec![]), |item| self.children(item))?),
             Fact::Blockers => {
                 let is_leaf = facts.children.as_ref().is_some_and(Vec::is_empty);
@@ -272,9 +274,9 @@ impl Survey<'_> {
             }
             Fact::Document => return Err(Error::failed(format!("{} is not a PRD", facts.id))),
             Fact::Pull => match &facts.lease {
-                Some(leased) => facts.pull = Some(self.bound_pull(&leased.lease)?),
+                Some(leased) => facts.pull = Some(self.bound_pull(&leased.lease)?.map(Box::new)),
                 None if facts.history.is_none() => self.fetch(facts, Fact::History)?,
-                None => facts.pull = Some(self.adoptable_pull(facts)?),
+                None => facts.pull = Some(self.adoptable_pull(facts)?.map(Box::new)),
             },
         }
         Ok(())

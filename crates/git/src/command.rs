@@ -1,11 +1,11 @@
 //! Running git: no prompts, no hooks, and no repository but the one named.
 
 use std::ffi::OsStr;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::panic::resume_unwind;
 use std::path::Path;
-use std::process::{Child, Command, Output, Stdio};
+use std::process::{Child, ChildStdout, Command, Output, Stdio};
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
@@ -52,6 +52,8 @@ const ENVIRONMENT: &[(&str, &str)] = &[
 ];
 
 const PIPE_BYTES: usize = 64 * 1024;
+const PROMPT_READS: u32 = 32;
+const TIME_TO_FILL: Duration = Duration::from_micros(500);
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const TIME_TO_CLEAN_UP: Duration = Duration::from_secs(5);
 
@@ -112,7 +114,7 @@ impl Git {
             thread::scope(|scope| {
                 let ended = scope.spawn(|| child.wait_with_output());
                 if let Some(stdout) = stdout {
-                    result = read(&mut BufReader::with_capacity(PIPE_BYTES, stdout));
+                    result = read(&mut BufReader::with_capacity(PIPE_BYTES, Unhurried { pipe: stdout, sips: 0 }));
                 }
                 ended.join().unwrap_or_else(|panic| resume_unwind(panic))
             })
@@ -181,6 +183,27 @@ impl Git {
 
     pub fn succeeds(self) -> bool {
         self.run().is_ok()
+    }
+}
+
+/// `cat-file` writes each object by itself. A reader that wakes for each costs it a third of its time.
+struct Unhurried {
+    pipe: ChildStdout,
+    /// How many reads have found little.
+    sips: u32,
+}
+
+impl Read for Unhurried {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.pipe.read(buffer)?;
+        if (1..PIPE_BYTES / 16).contains(&count) {
+            self.sips += 1;
+            // A short answer is never kept waiting.
+            if self.sips > PROMPT_READS {
+                thread::sleep(TIME_TO_FILL);
+            }
+        }
+        Ok(count)
     }
 }
 

@@ -38,5 +38,5 @@ fn is_told(facts: &Facts, policy: &Policy<'_>, block: &Block) -> Result<bool, Fa
 fn as_of_last_note(facts: &Facts) -> Result<Facts, Fact> {
     let mut history = facts.history()?.clone();
     history.comments.truncate(history.comments.iter().rposition(notes::is_ours).map_or(0, |at| at + 1));
-    Ok(Facts { history: Some(history), ..facts.clone() })
+    Ok(Facts { history: Some(history.into()), ..facts.clone() })
 }

@@ -83,16 +83,16 @@ pub struct Facts {
     pub now: Timestamp,
     /// `None` if it was deleted.
     pub item: Option<Item>,
-    /// Boxed, like `prd`, because it is large and most of a long queue has none.
+    /// Boxed, like `prd`, `pull` and `history`, because it is large and most of a long queue has none.
     pub lease: Option<Box<LeaseFacts>>,
     pub branch: Option<Tip>,
     /// The remote has work on it that is not on its branch.
     pub checkpointed: bool,
     /// The pull request of this life of the item.
-    pub pull: Option<Option<PullRequest>>,
+    pub pull: Option<Option<Box<PullRequest>>>,
     pub children: Option<Vec<Child>>,
     pub blockers: Option<Blockers>,
-    pub history: Option<History>,
+    pub history: Option<Box<History>>,
 }
 
 impl Facts {
@@ -174,7 +174,7 @@ impl Facts {
     }
 
     pub fn pull(&self) -> Result<Option<&PullRequest>, Fact> {
-        self.pull.as_ref().map(Option::as_ref).ok_or(Fact::Pull)
+        self.pull.as_ref().map(Option::as_deref).ok_or(Fact::Pull)
     }
 
     pub fn children(&self) -> Result<&[Child], Fact> {
@@ -186,6 +186,6 @@ impl Facts {
     }
 
     pub fn history(&self) -> Result<&History, Fact> {
-        self.history.as_ref().ok_or(Fact::History)
+        self.history.as_deref().ok_or(Fact::History)
     }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::json;
 use shiftwork_core::item::{Change, Comment, History, Item, Person, Relative};
+use shiftwork_core::job::Job;
 use shiftwork_core::ports::Traits;
 use shiftwork_core::pull::{Check, CheckState, Feedback, FeedbackKind, PullRequest, PullState};
 use shiftwork_core::recall::Recall;
@@ -12,7 +13,7 @@ use shiftwork_core::role::{Role, RoleNames};
 use shiftwork_core::rules::scope::Repos;
 use shiftwork_core::rules::{Blockers, Child, Facts, LeaseFacts, Policy, Step, Verdict, decide};
 use shiftwork_core::{Config, wording};
-use shiftwork_lease::ledger::{Block, Cause, Entry};
+use shiftwork_lease::ledger::{Block, Cause, Entry, Finished, Round};
 use shiftwork_lease::{CloneId, Event, Expiry, Oid, Phase, PrNumber, Standing, Tip};
 
 pub const EXPIRED: Standing = Standing::Expired(Expiry::TimedOut);
@@ -20,6 +21,9 @@ pub const EXPIRED: Standing = Standing::Expired(Expiry::TimedOut);
 pub fn hours_ago(hours: u64) -> Timestamp {
     "2026-06-01T12:00:00Z".parse::<Timestamp>().unwrap() - Duration::from_secs(hours * 3600)
 }
+
+/// A whole note, as any machine writes it.
+pub const NOTE: &str = "[lisa-repair-intake] Why?\n\n`2026-06-01T00:00:00Z fingerprint=0123456789abcdef`";
 
 pub fn member() -> Person {
     Person::member("colleague")
@@ -53,7 +57,7 @@ pub fn item(role: Role) -> Case {
         pull: Some(None),
         children: Some(vec![]),
         blockers: Some(Blockers::default()),
-        history: Some(history),
+        history: Some(history.into()),
         ..Facts::new(item.id.clone(), hours_ago(0), Some(item), None)
     };
     let traits = Traits { names: RoleNames::default(), role_in_lease: false, roles_are_labels: true };
@@ -143,7 +147,7 @@ impl Case {
             updated: hours_ago(100),
         };
         change(&mut pull);
-        self.facts.pull = Some(Some(pull));
+        self.facts.pull = Some(Some(pull.into()));
         self
     }
 
@@ -197,11 +201,45 @@ impl Case {
         }
     }
 
+    /// Someone gave it its present role `hours` ago.
+    pub fn moved(self, by: Person, hours: u64) -> Self {
+        self.with(|case| case.history().role_change = Some(Change { at: hours_ago(hours), by }))
+    }
+
+    /// Someone changed its text `hours` ago.
+    pub fn edited(self, by: Person, hours: u64) -> Self {
+        self.with(|case| {
+            case.history().edits.push(Change { at: hours_ago(hours), by });
+            case.item().revision = "second".into();
+        })
+    }
+
+    pub fn retried(self, fresh: bool) -> Self {
+        self.event(Event::Retried { by: "colleague".into(), fresh, revision: Some("first".into()) })
+    }
+
+    pub fn answered(self, researched: bool) -> Self {
+        self.event(Event::Answered { by: "colleague".into(), text: "Blue.".into(), researched })
+    }
+
+    /// Its work is pushed, in answer to `round` if there is one.
+    pub fn finished(self, round: Option<Round>) -> Self {
+        self.event(Event::Finished(Finished { head: Oid::new("head"), title: "A".into(), summary: "B".into(), round }))
+    }
+
+    pub fn recall(&self) -> &Recall {
+        self.facts.recall().unwrap()
+    }
+
     pub fn verdict(&self) -> Verdict {
+        self.apply(decide)
+    }
+
+    pub fn apply<T>(&self, rule: impl FnOnce(&Facts, &Policy<'_>) -> T) -> T {
         let repos = Repos::new("web", &self.config.repos, &[]);
         let (config, traits, force) = (&self.config, &self.traits, self.force);
         let quiet = config.review.quiet.0;
-        decide(
+        rule(
             &self.facts,
             &Policy { config, traits, account: Some("worker"), repos: &repos, default_branch: "main", quiet, force },
         )
@@ -212,6 +250,9 @@ impl Case {
         match self.verdict() {
             Verdict::Do(Step::Work { start, .. }) => {
                 format!("work {}", format!("{start:?}").split(' ').next().unwrap())
+            }
+            Verdict::Do(Step::Plan { start, job }) => {
+                format!("{} {}", job.map_or("route", Job::as_str), format!("{start:?}").split(' ').next().unwrap())
             }
             Verdict::Do(Step::Respond(respond)) => format!("respond {}", respond.verdict),
             Verdict::Do(Step::Block(block)) => format!("block {:?}", block.cause),

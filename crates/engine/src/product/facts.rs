@@ -81,7 +81,7 @@ impl Survey<'_> {
         let source = self.engine.source()?;
         match fact {
             Fact::Document => facts.set_document(source.document(prd)?),
-            Fact::History => facts.history = Some(source.history(prd)?),
+            Fact::History => facts.history = Some(source.history(prd)?.into()),
             Fact::Children => facts.children = Some(self.leaves(facts)?),
             Fact::Blockers => facts.blockers = Some(Blockers::default()),
             Fact::Pull => facts.pull = Some(None),

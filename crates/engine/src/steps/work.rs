@@ -25,7 +25,7 @@ impl Seat<'_> {
             return Ok(claim);
         }
         let known_base = facts.lease.as_ref().and_then(|facts| facts.lease.base());
-        match (&facts.lease, facts.pull.as_ref().and_then(Option::as_ref), &facts.item) {
+        match (&facts.lease, facts.pull.as_ref().and_then(Option::as_deref), &facts.item) {
             (None, Some(pull), _) => {
                 (claim.base, claim.branch, claim.pr) =
                     (Some(pull.base.clone()), Some(pull.branch.clone()), Some(pull.number));
