@@ -259,6 +259,11 @@ mod tests {
         let table = [
             ("Files", Queue::Files),
             ("github", Queue::Hub(TrackerKind::GitHub, None)),
+            ("gitea", Queue::Hub(TrackerKind::Gitea, None)),
+            ("jira", Queue::Jira { project: None, jql: None }),
+            ("linear", Queue::Linear { workspace: None, team: None }),
+            ("notion", Queue::Notion { database: None }),
+            ("confluence", Queue::Confluence { space: None, page: None }),
             ("acme/web", Queue::Hub(TrackerKind::GitHub, some("acme/web"))),
             ("https://github.com/acme/web/issues?q=is", Queue::Hub(TrackerKind::GitHub, some("acme/web"))),
             ("https://code.example/acme/web.git", Queue::Hub(TrackerKind::Gitea, some("acme/web"))),
@@ -281,6 +286,19 @@ mod tests {
         for (text, queue) in table {
             assert_eq!(Queue::parse(text, &config()), Ok(queue), "{text}");
         }
+    }
+
+    #[test]
+    fn a_bare_word_goes_to_the_vendor_that_is_configured() {
+        let mut config = Config::default();
+        assert!(Queue::parse("eng", &config).is_err());
+        config.linear.workspace = Some("acme".into());
+        assert_eq!(Queue::parse("eng", &config), Ok(Queue::Linear { workspace: None, team: Some("eng".into()) }));
+        assert!(Queue::parse("e+g", &config).is_err());
+        config.jira.project = Some("ENG".into());
+        assert_eq!(Queue::parse("eng", &config), Ok(Queue::Jira { project: Some("ENG".into()), jql: None }));
+        let jql = |bytes: usize| Queue::parse(&"=".repeat(bytes), &config).is_ok();
+        assert_eq!([MAX_BYTES, MAX_BYTES + 1].map(jql), [true, false]);
     }
 
     #[test]

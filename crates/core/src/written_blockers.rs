@@ -220,6 +220,8 @@ mod tests {
             ("## Blocked by\n\n- [ ] #1\n- [x] login: #2\n\n## Related\n\n- #3", "#1 #2"),
             ("Blocked by:\n#1\n#2\nSee #3", "#1 #2"),
             ("Blocked by #1, blocks #2", "#1"),
+            ("> Blocked by #1\n\nBlocked by #2", "#2"),
+            ("Blocked by [#1](https://docs.example/login)", "#1"),
         ] {
             assert_eq!(spelled(&Statements::read(text).blocked_by), expected, "{text}");
         }
@@ -239,6 +241,8 @@ mod tests {
             "Blocked by legal. See #1",
             "Blocked by #12abc or page#3",
             "It blocks the release of #1",
+            "It no longer blocks #1",
+            "It blocks `make` #1",
             "Uses code blocks\n- #1",
         ] {
             assert_eq!(Statements::read(text), Statements::default(), "{text}");

@@ -1,9 +1,11 @@
-use shiftwork_core::item::Change;
+use std::time::Duration;
+
+use shiftwork_core::job::Job;
 use shiftwork_core::pull::PullState::{Closed, Merged, Open};
 use shiftwork_core::role::Role::{self, Blocked, Claimed, Ready};
 use shiftwork_core::rules::{Start, Step, Verdict};
-use shiftwork_lease::ledger::Cause;
-use shiftwork_lease::{Event, Phase, Standing};
+use shiftwork_lease::ledger::{Block, Cause};
+use shiftwork_lease::{Event, Phase, PrNumber, Standing};
 
 use crate::case::*;
 
@@ -98,48 +100,6 @@ fn a_task_files_role_comes_from_its_lease() {
 }
 
 #[test]
-fn the_gates_hold_a_ready_item_back() {
-    let labelled = |label: &str| item(Ready).with(|case| case.item().labels = vec![label.into()]);
-    let queued_by = |by| item(Ready).with(|case| case.history().role_change = Some(Change { at: hours_ago(9), by }));
-    let edited =
-        |hours| item(Ready).with(|case| case.history().edits = vec![Change { at: hours_ago(hours), by: stranger() }]);
-    check([
-        ("queued by a stranger", queued_by(stranger()), "untrusted"),
-        (
-            "who is in trust.users",
-            queued_by(stranger()).with(|case| case.config.trust.users = vec!["Stranger".into()]),
-            "work Ready",
-        ),
-        ("edited by a stranger after approval", edited(99), "untrusted"),
-        ("and before it", edited(101), "work Ready"),
-        ("human-needed", labelled("Human-Needed"), "not-ours"),
-        ("for another repository", labelled("repo:api"), "not-ours"),
-        ("unlabelled among several", item(Ready).with(|case| case.config.repos = vec!["api".into()]), "scope"),
-        ("for several", labelled("repo:web").with(|case| case.item().labels.push("repo:api".into())), "scope"),
-        ("not assigned to us", item(Ready).with(|case| case.config.intake.assignee = Some("@me".into())), "not-ours"),
-        ("open children", item(Ready).child(Ready), "roll up claimed"),
-        ("a childless epic", item(Ready).with(|case| case.item().kind = Some("epic".into())), "roll up blocked"),
-        ("an open blocker", item(Ready).blocker(Ok(Claimed)), "waiting"),
-        ("a blocker on dev", item(Ready).blocker(Ok(Role::Done("status:on-dev".into()))), "waiting"),
-        ("an unreadable blocker", item(Ready).blocker(Err("404")), "waiting"),
-        ("cleared blockers", item(Ready).blocker(Ok(Role::Closed)).blocker(Ok(Role::Dropped)), "work Ready"),
-    ]);
-}
-
-#[test]
-fn a_parent_takes_the_role_of_its_children() {
-    let done = |name: &str| Role::Done(format!("status:{name}"));
-    let parent = |roles: Vec<Role>| roles.into_iter().fold(item(Claimed), Case::child);
-    check([
-        ("any blocked", parent(vec![Role::Closed, Claimed, Blocked]), "roll up blocked"),
-        ("any claimed", parent(vec![Role::Closed, Claimed]), "container"),
-        ("the least advanced", parent(vec![Role::Closed, done("on-stg"), done("on-dev")]), "roll up status:on-dev"),
-        ("dropped ones do not count", parent(vec![Role::Closed, Role::Dropped]), "roll up closed"),
-        ("blocked by a person", item(Blocked).child(Role::Closed), "container"),
-    ]);
-}
-
-#[test]
 fn only_a_person_renews_an_allowance() {
     let spent = |case: Case| case.with(|case| case.config.limits.runs_per_item = 1);
     check([
@@ -155,4 +115,83 @@ fn only_a_person_renews_an_allowance() {
         spent(item(Ready).stopped(Cause::Limit)).verdict(),
         Verdict::Do(Step::Work { start: Start::Freed, agent: true })
     );
+}
+
+#[test]
+fn a_task_files_own_word_counts_once_it_has_been_edited() {
+    let role = |case: Case| case.apply(|facts, policy| facts.role(policy.traits));
+    let (stopped, parked) =
+        (|role| item(role).in_files().stopped(Cause::Limit), |role| item(role).in_files().parked(Phase::Blocked));
+    let edited = |case: Case| case.edited(member(), 1);
+    let table = [
+        (edited(stopped(Blocked)), Blocked),
+        (stopped(Blocked).retried(false), Ready),
+        (edited(stopped(Claimed)), Claimed),
+        (stopped(Claimed), Blocked),
+        (edited(stopped(Claimed).retried(false)), Ready),
+        (parked(Ready), Blocked),
+        (parked(Ready).retried(false), Ready),
+        (item(Ready).in_files().lease(Phase::Working, EXPIRED).retried(false), Claimed),
+        (item(Blocked).stopped(Cause::Limit).retried(false), Ready),
+        (item(Claimed).stopped(Cause::Limit).retried(false), Claimed),
+    ];
+    for (row, (case, expected)) in table.into_iter().enumerate() {
+        assert_eq!(role(case), expected, "row {row}");
+    }
+}
+
+#[test]
+fn work_goes_on_where_it_stopped() {
+    let bound = |case: Case| case.with(|case| case.facts.lease.as_mut().unwrap().lease.pr_number = Some(PrNumber(7)));
+    let (freed, begun) = (|| item(Ready).stopped(Cause::Limit), || item(Claimed).lease(Phase::Working, EXPIRED));
+    let spent = |case: Case| case.with(|case| case.config.limits.runs_per_item = 1);
+    let merged_at = |cause, minutes| {
+        let later = |case: &mut Case| case.facts.now = hours_ago(5) + Duration::from_mins(minutes);
+        item(Claimed).stopped(cause).pull(Merged, |_| ()).with(later)
+    };
+    check([
+        ("freed, with its pull request", bound(freed()).pull(Open, |_| ()), "respond CLEAN"),
+        (
+            "and past its limits",
+            spent(bound(freed())).pull(Open, |pull| pull.checks = vec![red()]),
+            "respond CI-FAILED",
+        ),
+        ("afresh", bound(freed()).retried(true).pull(Open, |_| ()), "work Freed"),
+        ("with a closed one", bound(freed()).pull(Closed, |_| ()), "work Freed"),
+        ("with one that is not its own", freed().pull(Open, |_| ()), "work Freed"),
+        ("retried while it says claimed", item(Claimed).stopped(Cause::Limit).retried(false), "work Freed"),
+        (
+            "freed from a lease that was never parked",
+            item(Ready).lease(Phase::Working, EXPIRED).event(Event::Blocked(Block::new(Cause::Limit, ""))),
+            "work Freed",
+        ),
+        ("a new blocker does not stop work under way", begun().blocker(Ok(Claimed)), "work TakeOver"),
+        ("but it stops a new start", freed().blocker(Ok(Claimed)), "waiting"),
+        ("a close-out that failed lately", merged_at(Cause::CloseOut, 59), "blocked"),
+        ("an hour later", merged_at(Cause::CloseOut, 60), "close-out"),
+        ("another block", merged_at(Cause::Limit, 1), "close-out"),
+    ]);
+}
+
+#[test]
+fn finished_work_is_not_paid_for_again() {
+    let job = |case: Case| match case.verdict() {
+        Verdict::Do(step) => step.job(),
+        other => panic!("{other:?}"),
+    };
+    let begun = || item(Claimed).lease(Phase::Working, EXPIRED);
+    assert_eq!(job(begun().finished(None)), None);
+    for case in [
+        begun(),
+        begun().finished(None).edited(member(), 1),
+        begun().finished(None).with(|case| case.facts.branch = None),
+    ] {
+        assert_eq!(job(case), Some(Job::Implement));
+    }
+    let round = || item(Claimed).lease(Phase::Responding, EXPIRED);
+    let saved = |case: Case| case.with(|case| case.facts.checkpointed = true);
+    assert_eq!(job(round().finished(None).pull(Open, |pull| pull.checks = vec![red()])), None);
+    assert_eq!(job(round().pull(Open, |_| ())), None);
+    assert_eq!(job(saved(round()).pull(Open, |_| ())), Some(Job::Respond));
+    assert_eq!(job(saved(item(Claimed).parked(Phase::AwaitingReview)).pull(Open, |pull| pull.behind = true)), None);
 }

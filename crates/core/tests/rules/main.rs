@@ -2,7 +2,14 @@
 
 mod case;
 mod decide;
+mod gates;
+mod notes;
 mod plans;
+mod prds;
 mod properties;
+mod recall;
 mod repair;
+mod reviews;
+mod scope;
+mod spending;
 mod targets;

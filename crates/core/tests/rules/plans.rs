@@ -2,9 +2,10 @@ use serde_json::{Value, json};
 use shiftwork_core::item::NewItem;
 use shiftwork_core::job::Job;
 use shiftwork_core::plan::discovery::is_marked;
-use shiftwork_core::plan::{MAX_TICKETS, Setting};
+use shiftwork_core::plan::{MAX_TICKETS, Plan, Question, Setting, by_anchor};
 use shiftwork_core::role::RoleNames;
 use shiftwork_core::rules::scope::Repos;
+use shiftwork_lease::ledger::Ticket;
 
 fn sound() -> Value {
     let ticket = |key: &str, kind: &str, parent: Option<&str>| {
@@ -19,17 +20,20 @@ fn sound() -> Value {
 }
 
 fn faults(plan: Value) -> Vec<String> {
-    let setting = Setting {
+    beside(&[], |setting| setting.faults(&serde_json::from_value(plan).unwrap()))
+}
+
+fn beside<T>(existing: &[Ticket], ask: impl FnOnce(Setting<'_>) -> T) -> T {
+    ask(Setting {
         identity: "prd",
         location: "prds/export.md",
         text: "They **export** a month.",
-        discussion: "",
-        existing: &[],
+        discussion: "See https://files.example/a.",
+        existing,
         repos: &Repos::new("web", &["api".into()], &[]),
         names: &RoleNames::default(),
         opt_in: &NewItem::default(),
-    };
-    setting.faults(&serde_json::from_value(plan).unwrap())
+    })
 }
 
 #[test]
@@ -92,4 +96,68 @@ fn every_schema_is_strict() {
         }
     }
     Job::ALL.iter().for_each(|job| check(&job.schema()));
+}
+
+#[test]
+fn a_plan_may_reach_each_limit_and_not_pass_it() {
+    let question = json!({"prd_anchor": null, "unclear": "Which?", "options": ["This."]});
+    for (key, one, most) in [
+        ("tickets", &sound()["tickets"][2], 60),
+        ("requirements", &sound()["requirements"][0], 200),
+        ("questions", &question, 20),
+    ] {
+        let is_refused = |count| {
+            let mut plan = sound();
+            plan[key] = json!(vec![one; count]);
+            faults(plan).iter().any(|fault| fault.contains("most"))
+        };
+        assert_eq!([most, most + 1].map(is_refused), [false, true], "{key}");
+    }
+}
+
+#[test]
+fn a_bug_with_steps_and_a_link_from_the_discussion_passes() {
+    let mut plan = sound();
+    let leaf = &mut plan["tickets"][2];
+    (leaf["type"], leaf["steps"], leaf["links"]) =
+        (json!("Bug"), json!(["Click."]), json!(["https://files.example/a"]));
+    assert_eq!(faults(plan), [""; 0]);
+}
+
+#[test]
+fn a_written_ticket_is_taken_as_it_is_and_not_planned_under_a_second_key() {
+    let count = |key: &str, title: &str, kind: &str, approach: &str| {
+        let written = json!({"key": key, "id": "T-1", "title": title, "type": kind, "location": "", "released": true});
+        let mut plan = sound();
+        plan["tickets"][2]["approach"] = json!(approach);
+        beside(&[serde_json::from_value(written).unwrap()], |setting| {
+            setting.faults(&serde_json::from_value(plan).unwrap()).len()
+        })
+    };
+    assert_eq!([count("leaf", "leaf", "Task", ""), count("old", "Else", "Task", "")], [0, 1]);
+    assert_eq!([count("old", "Leaf", "Task", "How."), count("old", "Leaf", "Bug", "How.")], [1, 0]);
+}
+
+#[test]
+fn tickets_are_written_parents_first_and_only_leaves_name_their_repository() {
+    let mut plan: Plan = serde_json::from_value(sound()).unwrap();
+    plan.tickets.reverse();
+    let [epic, _, leaf] = plan.in_writing_order()[..] else { panic!("{plan:?}") };
+    let [epic_item, leaf_item] = beside(&[], |setting| [epic, leaf].map(|draft| setting.new_item(draft)));
+    assert_eq!(
+        (epic_item.kind.as_deref(), epic_item.labels, leaf_item.labels),
+        (Some("Epic"), vec![], vec!["repo:web".into()])
+    );
+    assert!(leaf_item.body.contains("Given a") && leaf_item.key != epic_item.key);
+    let alone = Repos::new("web", &[], &[]);
+    assert_eq!(beside(&[], |setting| Setting { repos: &alone, ..setting }.new_item(leaf).labels), [""; 0]);
+}
+
+#[test]
+fn questions_on_one_passage_go_together() {
+    let ask =
+        |anchor: Option<&str>| Question { prd_anchor: anchor.map(String::from), unclear: "?".into(), options: vec![] };
+    let questions = [Some("a"), None, Some(" a "), Some(" ")].map(ask);
+    let groups: Vec<_> = by_anchor(&questions).into_iter().map(|(anchor, group)| (anchor, group.len())).collect();
+    assert_eq!(groups, [(Some("a"), 2), (None, 2)]);
 }

@@ -1,10 +1,10 @@
 use shiftwork_core::config::Span;
 use shiftwork_core::item::Change;
-use shiftwork_core::pull::PullState::Open;
+use shiftwork_core::pull::PullState::{self, Open};
 use shiftwork_core::role::Role::{self, Blocked, Claimed};
 use shiftwork_core::rules::repair;
-use shiftwork_lease::ledger::Cause;
-use shiftwork_lease::{Phase, Standing};
+use shiftwork_lease::ledger::{Cause, Entry};
+use shiftwork_lease::{Event, Phase, Standing};
 
 use crate::case::*;
 
@@ -106,5 +106,54 @@ fn a_blocked_item_is_judged_by_its_state() {
             item(Claimed).comment(member(), "On it.", 1).with(|case| case.force = true),
             "active",
         ),
+    ]);
+}
+
+#[test]
+fn repair_looks_at_what_is_under_way_or_has_a_lease() {
+    let looked_at = |case: Case| case.apply(|facts, policy| repair::is_candidate(facts, policy.traits));
+    assert!(looked_at(item(Claimed)) && looked_at(item(Role::Other).parked(Phase::Blocked)));
+    assert!(!looked_at(item(Role::Ready).parked(Phase::Blocked)) && !looked_at(item(Role::Other)));
+    let merged = item(Claimed).pull(PullState::Merged, |_| ());
+    assert_eq!(repair::due(&merged.verdict()).unwrap().1.0, 3);
+}
+
+#[test]
+fn a_persons_block_outlasts_answers_to_ours() {
+    let answered = || asked().comment(member(), "Blue.", 2);
+    let in_file = || item(Blocked).in_files().stopped(Cause::Question).answered(false);
+    check([
+        ("moved in the very second of our block", answered().moved(member(), 5), "work Answered"),
+        ("moved later, on our account", answered().moved(us(), 1), "blocked"),
+        ("moved later, and then `answer`", asked().moved(member(), 1).answered(false), "work Answered"),
+        ("moved later, and then research", asked().moved(member(), 1).answered(true), "blocked"),
+        ("a file that said blocked all along", in_file(), "work Answered"),
+        ("a file that has been edited to say so", in_file().edited(member(), 1), "blocked"),
+        ("a day to the second is not yet stale", item(Claimed).comment(member(), "On it.", 24), "active"),
+    ]);
+}
+
+#[test]
+fn cleared_blockers_free_an_item_only_if_they_were_open_when_it_was_blocked() {
+    let cleared = |case: Case, hours| {
+        case.blocker(Ok(Role::Closed))
+            .with(|case| case.facts.blockers.as_mut().unwrap().all[0].closed_at = Some(hours_ago(hours)))
+    };
+    let noted = |hours| {
+        let entry = Entry { at: hours_ago(hours), event: Event::Noted { fingerprint: "f".into(), text: "t".into() } };
+        cleared(item(Blocked).stopped(Cause::Person), 101)
+            .with(|case| case.facts.lease.as_mut().unwrap().recall.apply(entry))
+    };
+    check([
+        ("cleared since", cleared(item(Blocked), 99), "work Unblocked"),
+        ("in the same second", cleared(item(Blocked), 100), "work Unblocked"),
+        ("cleared before", cleared(item(Blocked), 101), "blocked"),
+        (
+            "filed as blocked",
+            cleared(item(Blocked), 101).with(|case| case.history().filed_in_role = true),
+            "work Unblocked",
+        ),
+        ("noted as open since the last run", noted(4), "work Unblocked"),
+        ("and no later than it", noted(5), "blocked"),
     ]);
 }

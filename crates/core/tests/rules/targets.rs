@@ -1,3 +1,4 @@
+use shiftwork_core::Config;
 use shiftwork_core::config::{Layer, Loaded};
 use shiftwork_core::item::Item;
 use shiftwork_core::role::Role;
@@ -43,4 +44,14 @@ fn the_base_and_done_follow_the_environment() {
     for (config, body, expected) in table {
         assert_eq!(target(&config, &body), expected, "{config}\n{body}");
     }
+}
+
+#[test]
+fn branches_that_others_build_on_are_shared_and_give_the_roles_in_use() {
+    let mut config = Config { base: Some("trunk".into()), ..Config::default() };
+    config.deploy.branches = [("dev".into(), "trunk".into()), ("staging".into(), "stg".into())].into();
+    let targets = Targets { config: &config, done: &config.github.labels.build.done, default_branch: "main" };
+    assert_eq!(["main", "trunk", "stg", "task/T-1"].map(|branch| targets.is_shared(branch)), [true, true, true, false]);
+    let done = |name: &str| Role::Done(format!("status:{name}"));
+    assert_eq!(targets.roles_in_use(), [Role::Ready, Role::Claimed, Role::Blocked, done("on-dev"), done("on-stg")]);
 }
