@@ -93,10 +93,13 @@ fn bench(rows: &[String]) -> Result {
 /// It is in `crates/testkit/examples/soak`.
 fn soak(sizes: &[String]) -> Result {
     let (gitea, path) = (micromamba(&[GITEA, NODE])?.join("bin/gitea"), target().join("soak.log"));
-    run(cargo().args(["build", "--workspace", "--bin", "shiftwork", "--example", "soak"]))?;
+    run(cargo().args(["build", "--release", "--locked", "--package", "shiftwork"]))?;
+    run(cargo().args(["build", "--workspace", "--example", "soak"]))?;
     let log = fs::File::create(&path).map_err(|error| format!("{}: {error}", path.display()))?;
     eprintln!("What a worker printed goes to {} when it ends.", path.display());
-    run(Command::new(target().join("debug/examples/soak")).args(sizes).env("SHIFTWORK_GITEA", gitea).stdout(log))
+    let mut soak = Command::new(target().join("debug/examples/soak"));
+    soak.env("SHIFTWORK_BINARY", target().join("release/shiftwork")).env("SHIFTWORK_GITEA", gitea);
+    run(soak.args(sizes).stdout(log))
 }
 
 /// Installs into a folder that is named after `packages`, unless that has been done.

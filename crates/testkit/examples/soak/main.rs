@@ -41,7 +41,7 @@ fn main() -> ExitCode {
     };
     // A copy, so that a build in the meantime does not change what restarts.
     let copy = tempfile::tempdir().expect("a temporary folder");
-    let built = env::current_exe().expect("a path of its own").with_file_name("../shiftwork");
+    let built = env::var_os("SHIFTWORK_BINARY").expect("`cargo xtask soak` sets SHIFTWORK_BINARY");
     fs::copy(built, copy.path().join("shiftwork")).expect("the binary, which `cargo xtask soak` builds");
     let (project, world) = (Project::create(), World::new(copy.path().join("shiftwork")));
     world.set("tracker", "gitea").set("forge", "gitea").env("GITEA_TOKEN", project.token(Who::Bot)).agent(AGENT);
