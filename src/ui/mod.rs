@@ -134,7 +134,7 @@ impl Ui {
         if self.json {
             // Escaped, a control character is harmless, and the text stays whole.
             let document = if output.json.is_null() { output.text } else { format!("{:#}", output.json) };
-            let _ = writeln!(std::io::stdout(), "{}", self.secrets.redact(&document));
+            let _ = writeln!(std::io::stdout(), "{}", self.secrets.redacted(document));
         } else if !output.text.is_empty() {
             self.say(&output.text);
         }

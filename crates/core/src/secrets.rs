@@ -54,11 +54,18 @@ impl Secrets {
     }
 
     pub fn redact(&self, text: &str) -> String {
-        let text = if text.contains("://") { URL_LOGIN.replace_all(text, "$1$2[redacted]@") } else { text.into() };
+        self.redacted(text.to_owned())
+    }
+
+    /// The same, with no copy of a text that holds no secret.
+    pub fn redacted(&self, mut text: String) -> String {
+        if text.contains("://") {
+            text = URL_LOGIN.replace_all(&text, "$1$2[redacted]@").into_owned();
+        }
         let blank = |text: String, secret: &String| {
             if text.contains(secret) { text.replace(secret, "[redacted]") } else { text }
         };
-        self.0.read().iter().fold(text.into_owned(), blank)
+        self.0.read().iter().fold(text, blank)
     }
 }
 
@@ -74,5 +81,12 @@ mod tests {
             secrets.redact("ghp_12345678 /home/someone open sesame https://u:p@host/x pg://u:p@db ssh://git@host"),
             "[redacted] /home/someone [redacted] https://[redacted]@host/x pg://[redacted]@db ssh://git@host"
         );
+    }
+
+    #[test]
+    fn a_short_value_blanks_no_ordinary_word() {
+        let secrets = Secrets::default();
+        secrets.learn([("USE_TOKEN", "true")]);
+        assert_eq!(secrets.redact("true"), "true");
     }
 }

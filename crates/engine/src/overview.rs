@@ -114,16 +114,18 @@ impl Engine {
     /// The same, as of the last [`Engine::catch_up`].
     pub fn overview_as_seen(&self, roles: &[Role], prd_roles: &[PrdRole]) -> Result<Overview> {
         let mut survey = self.survey()?;
-        let (mut candidates, mut problems) = survey.candidates(roles)?;
-        survey.add_prds(prd_roles, &mut candidates, &mut problems);
-        let mut cases = Vec::with_capacity(candidates.len());
-        for candidate in candidates {
+        let ((items, mut problems), mut prds) = (survey.gather(roles)?, vec![]);
+        survey.add_prds(prd_roles, &mut prds, &mut problems);
+        let mut cases = Vec::with_capacity(items.len() + prds.len());
+        for candidate in items.into_iter().chain(prds) {
             let name = candidate.facts.id.to_string();
             match survey.judge(candidate) {
                 Ok(judged) => cases.push(self.case(judged, None)),
                 Err(error) => problems.push(Problem { name, error }),
             }
         }
+        let items = cases.partition_point(|case| case.judged.facts.prd.is_none());
+        cases[..items].sort_by_cached_key(|case| case.judged.facts.queue_order());
         let fleet = self.fleet()?;
         let due = cases.iter().enumerate().filter_map(|(at, case)| match &case.judged.verdict {
             Verdict::Do(step) => Some((at, step.clone())),

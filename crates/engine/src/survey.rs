@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use shiftwork_core::item::{Item, Problem, Relative};
+use shiftwork_core::item::{Item, Listing, Problem, Relative};
 use shiftwork_core::ports::Traits;
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::pull::{PullRequest, PullState};
@@ -143,22 +143,28 @@ impl Survey<'_> {
 
     /// Every item in one of `roles` and every item with a lease, in intake's order.
     pub fn candidates(&mut self, roles: &[Role]) -> Result<(Vec<Candidate>, Vec<Problem>)> {
+        let (mut candidates, problems) = self.gather(roles)?;
+        candidates.sort_by_cached_key(|candidate| candidate.facts.queue_order());
+        Ok((candidates, problems))
+    }
+
+    /// The same in the tracker's order, in which a long queue is read faster.
+    pub fn gather(&mut self, roles: &[Role]) -> Result<(Vec<Candidate>, Vec<Problem>)> {
         let ports = &self.engine.ports;
-        let listing = ports.tracker.list(roles)?;
-        let mut problems = listing.problems;
-        let mut unleased: HashMap<_, _> = listing.items.into_iter().map(|item| (item.id.clone(), item)).collect();
+        let Listing { items, mut problems } = ports.tracker.list(roles)?;
         // Where roles live in leases the items are at hand anyway, and a copy would only take memory.
-        self.listed = (!self.engine.role_in_lease()).then(|| unleased.clone());
-        let mut candidates = vec![];
+        self.listed =
+            (!self.engine.role_in_lease()).then(|| items.iter().map(|item| (item.id.clone(), item.clone())).collect());
+        let (mut candidates, mut seen) = (Vec::with_capacity(items.len()), HashSet::with_capacity(items.len()));
         for (subject, reading) in ports.leases.list(refs::TASKS, Timestamp::MIN)? {
             if reading.as_ref().is_ok_and(|record| self.other_tracker(record).is_some()) {
                 continue;
             }
             let id = subject.id();
-            let item = unleased.remove(id).map_or_else(|| ports.tracker.get(id), |item| Ok(Some(item)));
-            if let Ok(Some(moved)) = &item {
-                unleased.remove(&moved.id);
-            }
+            let listed = self.listed.as_ref().and_then(|listed| listed.get(id).cloned());
+            let item = listed.map_or_else(|| ports.tracker.get(id), |item| Ok(Some(item)));
+            // The item's id may have changed since its lease was taken.
+            seen.extend(item.iter().flatten().map(|item| &item.id).chain([id]).cloned());
             match reading.map_err(Error::from).and_then(|record| Ok((record, item?))) {
                 Ok((record, item)) => candidates.push(self.candidate(id, item, Some(record), false)),
                 Err(error) if problems.iter().any(|known| known.error == error) => {}
@@ -167,8 +173,8 @@ impl Survey<'_> {
         }
         let pulls = candidates.iter().filter_map(|candidate| candidate.record.as_ref()?.lease.pr_number);
         ports.forge.refresh(&pulls.collect::<Vec<_>>())?;
-        candidates.extend(unleased.into_iter().map(|(id, item)| self.candidate(&id, Some(item), None, false)));
-        candidates.sort_by_cached_key(|candidate| candidate.facts.item.as_ref().map(Item::queue_order));
+        let unleased = items.into_iter().filter(|item| seen.insert(item.id.clone()));
+        candidates.extend(unleased.map(|item| self.candidate(&item.id.clone(), Some(item), None, false)));
         Ok((candidates, problems))
     }
 

@@ -113,7 +113,7 @@ pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
     let (mut start, mut number) = (text.len() - text.trim_start_matches('\u{feff}').len(), 0);
     std::iter::from_fn(move || {
         let rest = text.get(start..).filter(|rest| !rest.is_empty())?;
-        let (text, after) = rest.split_at(rest.bytes().position(|b| b == b'\n' || b == b'\r').unwrap_or(rest.len()));
+        let (text, after) = rest.split_at(memchr::memchr2(b'\n', b'\r', rest.as_bytes()).unwrap_or(rest.len()));
         let ending = &after[..if after.starts_with("\r\n") { 2 } else { after.len().min(1) }];
         number += 1;
         let line = Line { number, start, text, ending };

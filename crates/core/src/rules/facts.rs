@@ -153,6 +153,11 @@ impl Facts {
         }
     }
 
+    /// One whose item is gone comes first.
+    pub fn queue_order(&self) -> Option<impl Ord + use<>> {
+        self.item.as_ref().map(Item::queue_order)
+    }
+
     pub fn location(&self) -> &str {
         self.item.as_ref().map_or(self.id.as_str(), |item| &item.location)
     }
