@@ -176,4 +176,10 @@ mod tests {
         let error = render(Job::Implement, Some("{{ taks }}"), &context).unwrap_err();
         assert!(error.to_string().contains(".sdlc/prompts/implement.md"), "{error}");
     }
+
+    #[test]
+    fn a_comment_far_into_the_text_is_removed_whole() {
+        let Data(quoted) = data("T-1", "Some words first.\n\n<div>\n<!-- hidden -->\n</div>");
+        assert!(quoted.contains("Some words first.\n\n<div>\n\n</div>"), "{quoted}");
+    }
 }

@@ -128,4 +128,16 @@ mod tests {
         assert_eq!(shorten(&"é".repeat(20), 17), "éé\n[shortened]");
         assert_eq!(tail("ééé", 3), "[earlier output left out]\né");
     }
+
+    #[test]
+    fn a_cut_keeps_a_last_line_that_is_short() {
+        assert_eq!(shorten_middle("a\nend", 5), "a\nend");
+        assert_eq!(shorten_middle(&format!("{}\nend", "a".repeat(20)), 20), "aaa\n[shortened]\n\nend");
+        assert_eq!(shorten_middle(&format!("{}\n0123456789", "a".repeat(20)), 20), "aaaaaaaa\n[shortened]");
+    }
+
+    #[test]
+    fn plain_text_is_put_on_one_line_too() {
+        assert_eq!([one_line("a  b", 9), one_line("abcd", 3), plural(2, "run")], ["a b", "ab…", "2 runs"]);
+    }
 }

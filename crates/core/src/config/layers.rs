@@ -232,6 +232,7 @@ mod tests {
             ("usd_per_day = 1", "Did you mean `limits.usd_per_day`?"),
             ("[agent.jobs.respond]\nmodle = 'x'", "Did you mean `agent.jobs.respond.model`?"),
             ("[limits]\njobs = -1", "limits.jobs: invalid value: integer `-1`, expected a whole number, 0 or more"),
+            ("remote = '--upload-pack=x'", "remote must"),
             ("[limits]\njobs = 0", "limits.jobs must"),
             ("[limits]\nfailed_attempts = 0", "limits.failed_attempts must"),
             ("[intake.repair]\nmax_candidates = 0", "intake.repair.max_candidates must"),

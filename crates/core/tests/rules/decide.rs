@@ -195,3 +195,10 @@ fn finished_work_is_not_paid_for_again() {
     assert_eq!(job(saved(round()).pull(Open, |_| ())), Some(Job::Respond));
     assert_eq!(job(saved(item(Claimed).parked(Phase::AwaitingReview)).pull(Open, |pull| pull.behind = true)), None);
 }
+
+#[test]
+fn a_lease_is_held_for_a_write_in_a_phase_that_it_may_go_to() {
+    for phase in [Phase::AwaitingReview, Phase::Blocked] {
+        assert!(phase.next().contains(&item(Claimed).parked(phase).facts.phase_to_hold()), "{phase}");
+    }
+}

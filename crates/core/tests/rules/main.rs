@@ -2,7 +2,9 @@
 
 mod case;
 mod decide;
+mod discovery;
 mod gates;
+mod names;
 mod notes;
 mod plans;
 mod prds;
@@ -13,3 +15,4 @@ mod reviews;
 mod scope;
 mod spending;
 mod targets;
+mod wording;

@@ -1,7 +1,6 @@
 use serde_json::{Value, json};
 use shiftwork_core::item::NewItem;
 use shiftwork_core::job::Job;
-use shiftwork_core::plan::discovery::is_marked;
 use shiftwork_core::plan::{MAX_TICKETS, Plan, Question, Setting, by_anchor};
 use shiftwork_core::role::RoleNames;
 use shiftwork_core::rules::scope::Repos;
@@ -74,15 +73,6 @@ fn each_gate_names_its_fault() {
 }
 
 #[test]
-fn a_marker_matches_only_as_a_whole() {
-    let text = "Ends with \\[lisa-project-ideation\\] idea=login-page.";
-    assert!(
-        is_marked(text, "[lisa-project-ideation] idea=login-page")
-            && !is_marked(text, "[lisa-project-ideation] idea=login")
-    );
-}
-
-#[test]
 fn every_schema_is_strict() {
     fn check(schema: &Value) {
         if let Some(properties) = schema["properties"].as_object() {
@@ -93,6 +83,8 @@ fn every_schema_is_strict() {
             properties.values().for_each(check);
         } else if schema["type"] == "array" {
             check(&schema["items"]);
+        } else {
+            assert!(!schema["type"].is_null(), "{schema}");
         }
     }
     Job::ALL.iter().for_each(|job| check(&job.schema()));

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use shiftwork_core::item::Person;
 use shiftwork_core::prd::PrdRole::{self, Blocked, Draft, InReview, Ready, Ticketed};
-use shiftwork_core::prd::{Document, Prd};
+use shiftwork_core::prd::{Document, Prd, TICKETS, with_section};
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::prd::{self, PrdFacts};
 use shiftwork_core::rules::{Fact, Step, Verdict, Wait};
@@ -193,4 +193,15 @@ fn an_item_that_a_prd_names_is_shown_only_as_someone_trusted_approved_it() {
     assert!(shown(approved().moved(stranger(), 1).in_files()));
     assert!(!shown(approved().moved(stranger(), 1)));
     assert!(!shown(approved().edited(stranger(), 100)) && !shown(approved().edited(stranger(), 99)));
+}
+
+#[test]
+fn writing_a_section_changes_no_other_byte() {
+    for (before, after) in [
+        ("Text.", "Text.\n\n## Tickets\n\nNew.\n"),
+        ("# Tickets\n\n## Tickets\n\n### Old\n", "# Tickets\n\n## Tickets\n\nNew.\n"),
+        ("## Goal\r\n## tickets\r\nOld.\r\n## Notes", "## Goal\r\n## Tickets\r\n\r\nNew.\r\n\r\n## Notes"),
+    ] {
+        assert_eq!(with_section(before, TICKETS, "New."), after);
+    }
 }
