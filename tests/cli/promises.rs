@@ -344,3 +344,18 @@ fn p5_an_item_that_is_withdrawn_and_comes_back_keeps_its_pull_request_and_its_an
     a.settle().says("TASK-WORK-COMPLETE: T-1 PR=1");
     assert!(world.last_prompt().contains("Anyone?") && !world.last_prompt().contains("More."));
 }
+
+#[test]
+fn p5_a_claim_that_lands_after_the_close_out_leaves_the_archive_as_it_is() {
+    let world = world();
+    let a = in_review(&world);
+    a.ok(&["review", "merge", "1"]);
+    a.settle();
+    let archive = world.tip("refs/sdlc/archive/tasks/T-1").unwrap();
+    let late = world.machine("late");
+    late.ok(&["lease", "acquire", "T-1"]);
+    late.ok(&["lease", "release", "T-1"]);
+    a.settle().says("its lease records no work, and is deleted");
+    assert_eq!((world.tip("refs/sdlc/tasks/T-1"), world.tip("refs/sdlc/archive/tasks/T-1")), (None, Some(archive)));
+    a.ok(&["task-close-out", "T-1"]).marks("TASK-CLOSE-OUT-DONE task=T-1 pr=1");
+}

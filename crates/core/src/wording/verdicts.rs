@@ -91,9 +91,7 @@ pub fn explain_step(id: &ItemId, step: &Step, now: Timestamp) -> Explanation {
         Step::Plan { start, .. } => ("plan", start_reason(*start, now), run()),
         Step::Ship => ("ship", "all of its tickets are done".into(), run()),
         Step::CloseOut(pr) => ("close-out", format!("pull request #{pr} is merged"), command("task-close-out", id)),
-        Step::Withdraw => {
-            ("archive", "a person withdrew it, so its work is saved and its lease archived".into(), run())
-        }
+        Step::Withdraw => ("archive", "it is withdrawn or finished, and still has a lease".into(), run()),
         Step::Block(block) => return explain_wait(id, &Wait::Blocked(block.clone()), now),
         Step::Park => ("park", "it is blocked, and its lease has no holder to park it".into(), run()),
         Step::Clarify => {

@@ -60,7 +60,14 @@ impl Seat<'_> {
                     &format!("pull request {} stays open, and is no longer answered", pull.name()),
                 );
             }
-            tenure.held.record(Event::Closed { pr: None, head: None, note: wording::WITHDRAWN.into() });
+            // A claim that landed after the item was finished would hide its record behind an empty one.
+            let held = &tenure.held;
+            let has_past = tenure.engine.tip(&held.subject().archive_ref()).is_some();
+            if has_past && held.ledger().is_blank() && held.lease().pr_number.is_none() {
+                held.discard()?;
+                return Ok(Outcome::Discarded);
+            }
+            held.record(Event::Closed { pr: None, head: None, note: wording::WITHDRAWN.into() });
             tenure.archive(&[])?;
             Ok(Outcome::Archived)
         })
