@@ -1,6 +1,5 @@
 //! Reading leases, and the ways to become a holder.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,14 +7,13 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Map;
 
+use crate::parsed::{Key, Parsed};
 use crate::record::{self, LEASE_FILE, LEDGER_FILE, MAJOR_VERSION};
 use crate::{
     Clock, CloneId, CommitInfo, Event, Held, Holder, Lease, LeaseError, LeaseId, LeaseToken, Ledger, Observation, Oid,
     Phase, PrNumber, Pushed, Record, RefStore, Standing, Subject, Tip, Update, refs,
 };
 
-/// Past this many parsed records the cache starts again.
-const CACHE_LIMIT: usize = 20_000;
 const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Debug, Clone)]
@@ -58,7 +56,7 @@ pub struct Leases {
     store: Arc<dyn RefStore>,
     clock: Arc<dyn Clock>,
     identity: Identity,
-    parsed: Mutex<HashMap<(Subject, Oid), Reading>>,
+    parsed: Mutex<Parsed>,
 }
 
 impl Leases {
@@ -241,18 +239,17 @@ impl Leases {
         self.read(key.as_slice())?.pop().transpose()
     }
 
-    fn read(&self, keys: &[(Subject, Oid)]) -> Result<Vec<Reading>, LeaseError> {
+    fn read(&self, keys: &[Key]) -> Result<Vec<Reading>, LeaseError> {
+        let now = self.clock.uptime();
         let mut parsed = self.parsed.lock();
-        if parsed.len() > CACHE_LIMIT {
-            parsed.clear();
-        }
-        let new: Vec<_> = keys.iter().filter(|key| !parsed.contains_key(key)).collect();
+        parsed.sweep(now);
+        let new: Vec<_> = keys.iter().filter(|key| parsed.lacks(key)).collect();
         let wanted: Vec<_> = new.iter().flat_map(|(_, oid)| [(oid, LEASE_FILE), (oid, LEDGER_FILE)]).collect();
         let files = self.store.read(&wanted)?;
         for (key, files) in new.into_iter().zip(files.chunks_exact(2)) {
             let record = Record::parse(&key.0, &key.1, files[0].as_deref(), files[1].as_deref());
             parsed.insert(key.clone(), record.map(Arc::new));
         }
-        Ok(keys.iter().filter_map(|key| parsed.get(key).cloned()).collect())
+        Ok(keys.iter().filter_map(|key| parsed.get(key)).collect())
     }
 }

@@ -11,6 +11,7 @@ mod held;
 mod ids;
 mod leases;
 pub mod ledger;
+mod parsed;
 mod phase;
 mod record;
 pub mod refs;
