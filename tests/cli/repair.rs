@@ -50,6 +50,19 @@ fn research_that_settles_the_question_resumes_the_work_in_the_same_cycle() {
 }
 
 #[test]
+fn p7_research_stops_when_a_person_withdraws_the_item() {
+    let world = world();
+    let a = world.ready("T-1").agent(ASKS).set("poll", "200ms").machine("a");
+    a.ok(&["task-work", "T-1"]);
+    world.agent("signal researching; await never");
+    let running = a.spawn(&["repair-intake", "files"]);
+    world.await_signal("researching");
+    world.task("T-1", "status: draft");
+    running.wait().exits(0).says("a person withdrew it");
+    assert_eq!(world.phase("T-1"), "archived");
+}
+
+#[test]
 fn only_answer_retry_or_a_commit_to_its_file_frees_a_blocked_task() {
     let world = world();
     let a = world.ready("T-1").agent("exit 1").machine("a");

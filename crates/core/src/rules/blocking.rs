@@ -22,12 +22,24 @@ pub fn next(facts: &Facts, policy: &Policy<'_>, block: &Block, role: &Role, anno
         return Ok(Blocking::Withdrawn);
     }
     let begun = facts.recall().and_then(|recall| recall.blocking.as_ref());
+    let was_claimed = (announced || begun.is_some()) && facts.recall().is_none_or(|recall| recall.block.is_none());
+    let newly_blocked = *role == Role::Blocked && was_claimed;
     if is_told(facts, policy, block)? || (begun == Some(block) && is_told(&as_of_last_note(facts)?, policy, block)?) {
-        return Ok(Blocking::Told);
+        return Ok(if newly_blocked && was_moved_since_note(facts)? { Blocking::ByPerson } else { Blocking::Told });
     }
     // Our note comes before our change of role.
-    let was_claimed = (announced || begun.is_some()) && facts.recall().is_none_or(|recall| recall.block.is_none());
-    Ok(if *role == Role::Blocked && was_claimed { Blocking::ByPerson } else { Blocking::Untold })
+    Ok(if newly_blocked { Blocking::ByPerson } else { Blocking::Untold })
+}
+
+/// Between a crash and the takeover, a person may have set the role that we were about to.
+fn was_moved_since_note(facts: &Facts) -> Result<bool, Fact> {
+    let history = facts.history()?;
+    let note = history.comments.iter().rfind(|comment| notes::is_ours(comment));
+    Ok(history
+        .role_change
+        .as_ref()
+        .zip(note)
+        .is_some_and(|(change, note)| !change.by.is_us && change.at > note.created))
 }
 
 fn is_told(facts: &Facts, policy: &Policy<'_>, block: &Block) -> Result<bool, Fact> {

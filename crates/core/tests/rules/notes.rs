@@ -98,6 +98,8 @@ fn a_holder_tells_of_its_block_once_and_never_over_a_persons() {
         (next(&item(Blocked).stopped(Cause::Ambiguity), Blocked, true), Blocking::Untold),
         (next(&told(&held), Blocked, true), Blocking::Told),
         (next(&answered(&begun), Blocked, false), Blocking::Told),
+        (next(&answered(&begun).moved(us(), 1), Blocked, false), Blocking::Told),
+        (next(&answered(&begun).moved(member(), 1), Blocked, false), Blocking::ByPerson),
         (next(&answered(&held), Claimed, true), Blocking::Untold),
     ];
     for (row, (found, expected)) in table.into_iter().enumerate() {

@@ -101,14 +101,16 @@ impl Tenure<'_> {
     }
 
     fn overtaken(&self) -> Option<&'static str> {
-        if !self.claimed.load(Ordering::Relaxed) {
+        let claimed = self.claimed.load(Ordering::Relaxed);
+        if !claimed && !self.researching.load(Ordering::Relaxed) {
             return None;
         }
         let (tracker, mut facts) = (&self.engine.ports.tracker, self.facts_now());
         facts.item = tracker.get(self.id()).ok()?;
         match facts.role(tracker.traits()) {
-            Role::Blocked => Some("a person blocked it"),
             role if !role.is_working() => Some("a person withdrew it"),
+            _ if !claimed => None,
+            Role::Blocked => Some("a person blocked it"),
             _ => opted_out(&facts.item?, &self.survey.policy()).map(|_| "a person opted it out"),
         }
     }

@@ -109,6 +109,8 @@ pub(crate) struct Tenure<'s> {
     entered: AtomicBool,
     /// From here on, a blocked role is a person's doing.
     claimed: AtomicBool,
+    /// An agent is at work on an item that stays blocked.
+    researching: AtomicBool,
     /// Keeps a checkpoint from landing after the push that supersedes it.
     saving: Mutex<()>,
     over: Bell,
@@ -157,6 +159,7 @@ impl<'s> Seat<'s> {
             halt: Mutex::default(),
             entered: AtomicBool::new(false),
             claimed: AtomicBool::new(false),
+            researching: AtomicBool::new(false),
             saving: Mutex::default(),
             over: Default::default(),
         }))
@@ -242,6 +245,11 @@ impl Tenure<'_> {
         self.accept_resumption();
         self.claimed.store(true, Ordering::Relaxed);
         Ok(())
+    }
+
+    /// Has a withdrawal stop the agent, although the item is not shown as claimed.
+    pub fn begin_research(&self) {
+        self.researching.store(true, Ordering::Relaxed);
     }
 
     pub fn accept_resumption(&self) {

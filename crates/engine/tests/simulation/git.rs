@@ -42,6 +42,10 @@ impl Remote {
         &self.commits[oid.as_str()[..8].parse::<usize>().unwrap()]
     }
 
+    pub fn awaits_pushes(&self) -> bool {
+        !self.late.is_empty()
+    }
+
     pub fn at(&self, name: &str) -> Option<&Commit> {
         self.refs.get(name).map(|oid| self.commit(oid))
     }

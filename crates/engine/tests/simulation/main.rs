@@ -54,6 +54,20 @@ fn every_promise_holds_through_a_storm_and_everything_comes_to_rest() {
 }
 
 #[test]
+fn rare_stories_keep_every_promise() {
+    let stories = [
+        (10805, "a claim lands when all else is at rest"),
+        (28505, "an item is withdrawn while its question is researched"),
+        (40576, "an operation lease outlives its holder"),
+        (42181, "a person blocks an item between a crash and the takeover"),
+        (48876, "a claim that was sent twice lands again after the archive"),
+    ];
+    for (seed, story) in stories {
+        assert_eq!(story::tell(seed).0.broken, [""; 0], "{story}");
+    }
+}
+
+#[test]
 fn a_seed_replays_exactly() {
     for seed in 0..20 {
         assert_eq!(story::tell(seed).1, story::tell(seed).1, "seed {seed}");

@@ -45,6 +45,9 @@ pub struct Record {
     answered: BTreeSet<String>,
     /// For each lease ref and process, its last commit that landed.
     last_writes: BTreeMap<(String, u32), shiftwork_lease::Oid>,
+    /// For each lease ref, how many runs there had been when it was last created. A claim that was sent twice can
+    /// create it again after its archive, with the same id.
+    runs_before: BTreeMap<String, usize>,
 }
 
 fn subject(id: &ItemId) -> Subject {
@@ -68,6 +71,13 @@ impl World {
         tip.is_some_and(|tip| tip.process == process && tip.lease.as_ref().is_some_and(is_held))
     }
 
+    /// A push that has yet to land, or an operation lease that has yet to expire. No listing of items shows either.
+    pub fn has_loose_ends(&self) -> bool {
+        let mut operations = self.remote.refs.iter().filter(|(name, _)| name.starts_with(refs::OPS));
+        let is_fresh = |tip: &Commit| tip.lease.as_ref().is_some_and(is_held) && self.now < tip.made + TTL * 5;
+        self.remote.awaits_pushes() || operations.any(|(_, tip)| is_fresh(self.remote.commit(tip)))
+    }
+
     /// Whether the process has had `time` without a fault in which to learn of what happened at `since`.
     fn could_know(&self, process: &Process, since: Duration, time: Duration) -> bool {
         since.max(self.machines[process.machine].troubled_until) + time < self.now
@@ -82,6 +92,9 @@ impl World {
             if let Some(subject) = Subject::from_ref(name).filter(|subject| subject.live_ref() == *name) {
                 let (old, new) = (self.remote.at(name), to.as_ref().map(|to| self.remote.commit(to)));
                 let fault = self.fault_in(process, old, new);
+                if old.is_none() {
+                    self.record.runs_before.insert(name.clone(), self.record.runs.len());
+                }
                 let (stolen, made) = (what.contains("steal"), new.map_or(self.now, |new| new.made));
                 self.require(fault.is_none(), format_args!("P1: {name} {}", fault.unwrap_or_default()));
                 let held = self.holds(process, &subject);
@@ -145,7 +158,8 @@ impl World {
         let ledger: Ledger = ledger.map(|(_, bytes)| serde_json::from_slice(bytes).unwrap()).unwrap_or_default();
         let written =
             ledger.entries().iter().any(|entry| matches!(entry.event, Event::RunStarted { run, .. } if run == name.1));
-        let new = !self.record.runs.iter().any(|run| run.name == name);
+        let earlier = self.record.runs_before.get(&subject(id).live_ref()).copied().unwrap_or_default();
+        let new = !self.record.runs[earlier..].iter().any(|run| run.name == name);
         self.require(written && new, format_args!("P6: a run of {id} is not in the remote's ledger"));
 
         let (entry, runs) = (&self.items[id], &self.record.runs);
@@ -189,7 +203,7 @@ impl World {
             usd <= self.config.limits.usd_per_run + USD_PER_STEP,
             format_args!("P6: a run of {id} passes its limit"),
         );
-        // Jobs that only read are short, and are left to finish.
+        // The jobs on a PRD are left to finish.
         let stopped = self.items[&id].stopped_at.map(|at| at.max(self.record.runs[run].started));
         let ignored =
             self.items[&id].prd.is_none() && stopped.is_some_and(|at| self.could_know(process, at, POLL + MOMENT));

@@ -221,7 +221,8 @@ impl Story<'_> {
         let overview = auditor.overview(&Role::WORKING, &PrdRole::WORKING).expect("the auditor has no faults");
         let mut world = self.simulation.world();
         let mut restless: Vec<_> = overview.problems.iter().map(|problem| problem.error.to_string()).collect();
-        let (mut only_time_helps, busy) = (true, world.machines.iter().any(|machine| !machine.disk.locks.is_empty()));
+        let busy = world.has_loose_ends() || world.machines.iter().any(|machine| !machine.disk.locks.is_empty());
+        let mut only_time_helps = true;
         for case in overview.cases.iter().filter(|case| !rests(case)) {
             restless.push(format!("{}: {}", case.judged.facts.id, case.explain().reason));
             if let Verdict::Wait(Wait::InReview(number)) = &case.judged.verdict {
