@@ -23,6 +23,7 @@ const MOMENT: Duration = Duration::from_secs(2);
 pub struct Run {
     item: ItemId,
     name: (LeaseId, u32),
+    job: Job,
     process: u32,
     usd: f64,
     started: Duration,
@@ -183,8 +184,8 @@ impl World {
         self.require(within_day, "P6: a run starts although the day's money is spent");
         self.require(wanted, format_args!("P7: an agent gets {id}"));
         self.require(!request.prompt.contains(STRANGERS_WORDS), "P7: a stranger's words reach an agent");
-        let (item, started) = (id.clone(), self.now);
-        self.record.runs.push(Run { item, name, process: process.id, usd: 0.0, started, ended: None, reported: None });
+        let (item, job, process, started) = (id.clone(), request.job, process.id, self.now);
+        self.record.runs.push(Run { item, name, job, process, usd: 0.0, started, ended: None, reported: None });
         self.record.runs.len() - 1
     }
 
@@ -203,11 +204,12 @@ impl World {
             usd <= self.config.limits.usd_per_run + USD_PER_STEP,
             format_args!("P6: a run of {id} passes its limit"),
         );
-        // The jobs on a PRD are left to finish.
+        // The jobs on a PRD are left to finish, and so is research on an item that was blocked and is blocked again.
+        let researched = self.record.runs[run].job == Job::Clarify && self.items[&id].item.role == Role::Blocked;
         let stopped = self.items[&id].stopped_at.map(|at| at.max(self.record.runs[run].started));
         let ignored =
             self.items[&id].prd.is_none() && stopped.is_some_and(|at| self.could_know(process, at, POLL + MOMENT));
-        self.require(!ignored, format_args!("P7: an agent goes on with {id}, which a person stopped"));
+        self.require(!ignored || researched, format_args!("P7: an agent goes on with {id}, which a person stopped"));
     }
 
     pub fn check_write(&mut self, process: &Process, held: Option<&Held>, id: &ItemId) {
