@@ -355,6 +355,7 @@ fn p5_a_claim_that_lands_after_the_close_out_leaves_the_archive_as_it_is() {
     let late = world.machine("late");
     late.ok(&["lease", "acquire", "T-1"]);
     late.ok(&["lease", "release", "T-1"]);
+    assert_eq!(a.verdict("T-1"), "discard");
     a.settle().says("its lease records no work, and is deleted");
     assert_eq!((world.tip("refs/sdlc/tasks/T-1"), world.tip("refs/sdlc/archive/tasks/T-1")), (None, Some(archive)));
     a.ok(&["task-close-out", "T-1"]).marks("TASK-CLOSE-OUT-DONE task=T-1 pr=1");

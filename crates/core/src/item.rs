@@ -220,6 +220,8 @@ pub struct History {
     pub role_change: Option<Change>,
     /// It has had that role since it was filed.
     pub filed_in_role: bool,
+    /// Tells a draft that was taken out of a role from one that never had any. It says nothing of other items.
+    pub had_role: bool,
     /// Changes to its title or body, oldest first.
     pub edits: Vec<Change>,
     /// Branches that the tracker links to it.

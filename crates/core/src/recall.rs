@@ -99,6 +99,8 @@ pub struct Recall {
     pub pushed: Option<Oid>,
     pub done_early: Option<String>,
     pub placement: Option<Vec<Part>>,
+    /// The ledger holds more than a claim writes.
+    pub beyond_claim: bool,
     taken: Option<(u32, CloneId)>,
     first_relevant_run: u32,
     carried: Vec<(Timestamp, Usage)>,
@@ -115,6 +117,7 @@ impl Recall {
         if matches!(event, Event::Blocked(_) | Event::Resumed { .. } | Event::Retried { .. } | Event::Answered { .. }) {
             self.blocking = None;
         }
+        self.beyond_claim |= !matches!(event, Event::Resumed { .. } | Event::RunStarted { .. });
         match event {
             Event::Blocking(block) => self.blocking = Some(block),
             Event::RunStarted { run, job, agent, owner, clone } => {

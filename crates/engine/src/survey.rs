@@ -278,6 +278,7 @@ impl Survey<'_> {
                 let is_leaf = facts.children.as_ref().is_some_and(Vec::is_empty);
                 facts.blockers = Some(item.map_or(Ok(Default::default()), |item| self.blockers(item, is_leaf))?);
             }
+            Fact::Past => facts.has_past = Some(self.has_past(facts)),
             Fact::Document => return Err(Error::failed(format!("{} is not a PRD", facts.id))),
             Fact::Pull => match &facts.lease {
                 Some(leased) => facts.pull = Some(self.bound_pull(&leased.lease)?.map(Box::new)),
@@ -286,6 +287,10 @@ impl Survey<'_> {
             },
         }
         Ok(())
+    }
+
+    pub fn has_past(&self, facts: &Facts) -> bool {
+        self.engine.tip(&facts.subject.archive_ref()).is_some()
     }
 
     fn children(&self, item: &Item) -> Result<Vec<Child>> {

@@ -44,11 +44,6 @@ impl Ledger {
         &self.entries
     }
 
-    /// Whether it holds no more than a claim writes.
-    pub fn is_blank(&self) -> bool {
-        self.entries.iter().all(|entry| matches!(entry.event, Event::Resumed { .. } | Event::RunStarted { .. }))
-    }
-
     pub fn append(&mut self, at: Timestamp, event: Event) {
         let entry = Entry { at, event };
         self.stored.entries.push(serde_json::to_value(&entry).expect("entries have only string keys"));

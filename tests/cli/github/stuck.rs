@@ -107,6 +107,29 @@ fn a_stalled_issue_resumes_on_its_own_pull_request_and_a_colleagues_is_left_alon
 }
 
 #[test]
+fn p5_a_role_that_lands_after_the_close_out_starts_no_second_job() {
+    let world = world();
+    let github = on_github(&world);
+    github.member().file("Paint it", "", READY);
+    let a = world
+        .set("deploy.branches.dev", "main")
+        .set("hooks.notify", "echo $SHIFTWORK_EVENT >>$WORLD/told")
+        .machine("a");
+    a.settle();
+    github.member().merge(2, Merge::Squash);
+    a.settle();
+    github.person("worker").unlabel(1, "status:on-dev");
+    github.person("worker").label(1, "status:in-progress");
+    github.age(TWO_DAYS);
+    a.settle();
+    assert_eq!((a.verdict("gh-1").as_str(), world.runs().len()), ("reopened", 1));
+    assert_eq!(world.read("told"), "review\nreopened\n");
+    a.ok(&["retry", "gh-1"]);
+    a.settle();
+    assert_eq!(world.jobs()[1], "implement gh-1");
+}
+
+#[test]
 fn a_colleague_who_takes_over_blocks_or_opts_out_has_the_last_word() {
     let world = world();
     let github = on_github(&world);

@@ -56,6 +56,21 @@ fn a_prd_that_a_person_put_on_hold_stays_there() {
     assert_eq!(world.runs().len(), 0);
 }
 
+#[test]
+fn p7_a_ticket_that_a_person_took_back_is_not_made_ready_again() {
+    let world = world();
+    let (github, a) = (prd_on_github(&world), world.machine("a"));
+    let releases = |request: &Request| request.method == "POST" && request.body.to_string().contains("status:ready");
+    github.server().inject_when(releases, usize::MAX, Fault::LoseReply);
+    a.sw(&["intake", "github"]).exits(1);
+    github.server().heal();
+    let is_ready = |number| github.issue(number).labels.contains(&"status:ready".into());
+    assert_eq!([3, 4].map(is_ready), [true, false]);
+    github.member().unlabel(3, "status:ready");
+    a.ok(&["repair-intake", "github"]);
+    assert_eq!(([3, 4].map(is_ready), github.prd_role(1)), ([false, true], PrdRole::Ticketed));
+}
+
 /// Fails the `nth` request that `counts`, from the first create on. Says whether there was one.
 fn fail_the_writing(nth: usize, fault: Fault, counts: fn(&str, &str) -> bool) -> bool {
     let world = world();

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use shiftwork_core::Result;
 use shiftwork_core::item::{Change, History, Person};
+use shiftwork_core::role::Role;
 use shiftwork_git::Repo;
 use shiftwork_lease::Oid;
 
@@ -79,6 +80,7 @@ pub fn history(versions: &[Version], readings: &HashMap<Oid, Arc<Reading>>) -> H
         if before.is_none_or(|before| before.role != task.role) {
             (history.role_change, history.filed_in_role) = (Some(change()), before.is_none());
         }
+        history.had_role |= task.role != Role::Other;
         if before.is_some_and(|before| (&before.title, &before.body) != (&task.title, &task.body)) {
             history.edits.push(change());
         }

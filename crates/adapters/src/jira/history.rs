@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use shiftwork_core::Result;
 use shiftwork_core::item::{Change, Comment, History};
+use shiftwork_core::role::Role;
 
 use super::JiraTracker;
 use super::api::path;
@@ -44,6 +45,8 @@ struct Record {
     read_at: Timestamp,
     remarks: Vec<Remark>,
     moved: Option<Act>,
+    /// The statuses that it has been moved out of.
+    left: BTreeSet<String>,
     edits: Vec<Act>,
     pull_urls: Vec<String>,
     /// The accounts among all these that are members.
@@ -98,6 +101,8 @@ impl JiraTracker {
             comments: record.remarks.iter().map(comment).collect(),
             role_change: record.moved.as_ref().map(change).or_else(filed),
             filed_in_role: record.moved.is_none(),
+            // Where a workflow starts in the ready status, a label is what makes a draft.
+            had_role: !issue.is_draft() && self.traits.names.role_of(&Vec::from_iter(&record.left)) != Role::Other,
             edits: record.edits.iter().map(change).collect(),
             branches: vec![],
             pull_urls: record.pull_urls.clone(),
@@ -118,16 +123,16 @@ impl JiraTracker {
             });
         }
         for entry in self.api.paged(&request("changelog"), "values")? {
-            let changes = |field: &str| {
+            let change = |field: &str| {
                 let is_field = |item: &&Value| item["fieldId"].as_str().unwrap_or(text(&item["field"])) == field;
-                // Moving to another project can swap a status for one of the same name.
-                let differs = |item: &Value| field != "status" || item["fromString"] != item["toString"];
-                list(&entry["items"]).iter().filter(is_field).any(differs)
+                list(&entry["items"]).iter().find(is_field)
             };
-            if changes("status") {
+            // Moving to another project can swap a status for one of the same name.
+            if let Some(status) = change("status").filter(|status| status["fromString"] != status["toString"]) {
                 record.moved = Some(Act::parse(&entry, "created", "author", now));
+                record.left.insert(text(&status["fromString"]).into());
             }
-            if changes("summary") || changes("description") {
+            if change("summary").or(change("description")).is_some() {
                 record.edits.push(Act::parse(&entry, "created", "author", now));
             }
         }

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use jiff::Timestamp;
 use regex::Regex;
 use shiftwork_core::item::{Change, Comment, History, Person};
+use shiftwork_core::role::Role;
 
 use super::model::{self, Actor, Detail, Entry, Issue, Member, Standing, User, Viewer};
 use super::view::View;
@@ -25,6 +26,7 @@ impl View<'_> {
             comments: detail.comments.iter().map(|comment| self.people().comment(comment)).collect(),
             role_change: Some(role_change),
             filed_in_role: given.is_none(),
+            had_role: self.undone(issue, detail).any(|(_, before)| before != Role::Other),
             edits,
             // Linear's `branchName` is a suggestion, and says nothing of any branch that exists.
             branches: vec![],
@@ -37,18 +39,26 @@ impl View<'_> {
         }
     }
 
-    /// Undoes the history, newest first, until the role differs. Bringing an issue into the team, or back from the
-    /// archive, gives it its role too.
+    /// The last entry that changed the role. Bringing an issue into the team, or back from the archive, gives it its
+    /// role too.
     pub fn role_entry<'d>(self, issue: &Issue, detail: &'d Detail) -> Option<&'d Entry> {
-        let mut past = Standing { archived_at: None, trashed: None, ..issue.standing.clone() };
-        let role = self.role(&past);
-        detail.history.iter().rfind(|entry| {
+        let role = self.role(&unarchived(issue));
+        let gave_role = |(entry, before): &(&Entry, Role)| {
+            *before != role || entry.from_team_id.is_some() || entry.archived.is_some()
+        };
+        self.undone(issue, detail).find(gave_role).map(|(entry, _)| entry)
+    }
+
+    /// Each entry, newest first, with the role from before it.
+    fn undone<'d>(self, issue: &Issue, detail: &'d Detail) -> impl Iterator<Item = (&'d Entry, Role)> {
+        let mut past = unarchived(issue);
+        detail.history.iter().rev().map(move |entry| {
             past.label_ids.retain(|id| !entry.added_label_ids.iter().flatten().any(|added| added == id));
             past.label_ids.extend(entry.removed_label_ids.iter().flatten().cloned());
             if let Some(state) = &entry.from_state {
                 past.state = state.clone();
             }
-            self.role(&past) != role || entry.from_team_id.is_some() || entry.archived.is_some()
+            (entry, self.role(&past))
         })
     }
 
@@ -118,6 +128,10 @@ impl People<'_> {
             is_us: user.id == self.viewer.id,
         }
     }
+}
+
+fn unarchived(issue: &Issue) -> Standing {
+    Standing { archived_at: None, trashed: None, ..issue.standing.clone() }
 }
 
 /// An entry spans a stretch of time. Its end must not make another's change look older than the role.

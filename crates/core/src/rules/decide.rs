@@ -39,7 +39,7 @@ fn rows(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
         }));
     }
     if gates::is_withdrawn(facts, policy) || lease.phase == Phase::Closing {
-        return Ok(Verdict::Do(Step::Withdraw));
+        return withdraw(facts);
     }
     if recall.is_taken() {
         return Ok(if expired { Verdict::Do(Step::Park) } else { Verdict::Wait(Wait::Taken) });
@@ -79,6 +79,12 @@ fn without_lease(facts: &Facts, policy: &Policy<'_>, role: Role) -> Result<Verdi
         Role::Blocked => repair::blocked(facts, policy),
         _ => repair::claimed(facts, policy),
     }
+}
+
+/// A claim that landed after the item was finished would hide its record behind an empty one.
+pub(super) fn withdraw(facts: &Facts) -> Result<Verdict, Fact> {
+    let blank = facts.lease.as_ref().is_some_and(|held| !held.recall.beyond_claim && held.lease.pr_number.is_none());
+    Ok(Verdict::Do(if blank && facts.has_past()? { Step::Discard } else { Step::Withdraw }))
 }
 
 pub(super) fn merged(facts: &Facts) -> Result<Option<&PullRequest>, Fact> {

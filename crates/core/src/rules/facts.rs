@@ -46,6 +46,8 @@ pub enum Fact {
     Children,
     Blockers,
     History,
+    /// Whether it has an archived lease.
+    Past,
     /// The text of a PRD.
     Document,
 }
@@ -93,6 +95,7 @@ pub struct Facts {
     pub children: Option<Vec<Child>>,
     pub blockers: Option<Blockers>,
     pub history: Option<Box<History>>,
+    pub has_past: Option<bool>,
 }
 
 impl Facts {
@@ -110,6 +113,7 @@ impl Facts {
             children: None,
             blockers: None,
             history: None,
+            has_past: None,
         }
     }
 
@@ -192,5 +196,9 @@ impl Facts {
 
     pub fn history(&self) -> Result<&History, Fact> {
         self.history.as_deref().ok_or(Fact::History)
+    }
+
+    pub fn has_past(&self) -> Result<bool, Fact> {
+        self.has_past.ok_or(Fact::Past)
     }
 }

@@ -7,6 +7,7 @@ use regex::Regex;
 use shiftwork_lease::ledger::{Block, Cause};
 use shiftwork_lease::{Phase, Standing};
 
+use super::decide::withdraw;
 use super::{Fact, Facts, HUMAN_NEEDED, Policy, Start, Step, Verdict, Wait, gates, limits, notes, repair};
 use crate::item::{Comment, History, Item};
 use crate::job::Job;
@@ -122,7 +123,7 @@ pub(super) fn rows(facts: &Facts, policy: &Policy<'_>, role: PrdRole) -> Result<
         Some(leased) if leased.standing == Standing::Live => {
             return Ok(Verdict::Wait(Wait::Running { owner: leased.lease.owner.clone() }));
         }
-        Some(leased) if !in_hand || leased.lease.phase == Phase::Closing => return Ok(Verdict::Do(Step::Withdraw)),
+        Some(leased) if !in_hand || leased.lease.phase == Phase::Closing => return withdraw(facts),
         _ => {}
     }
     if facts.item.as_ref().is_some_and(|item| item.has_label(HUMAN_NEEDED)) {

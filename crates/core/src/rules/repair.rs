@@ -39,11 +39,23 @@ pub(super) fn claimed(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fac
     }
     let stale_after = policy.config.intake.repair.stale_after.0;
     let stale = |since: Timestamp| since.checked_add(stale_after).is_ok_and(|limit| limit < facts.now);
-    if stale_after.is_zero() || idle_since.is_some_and(stale) {
+    if stale_after.is_zero() {
         begin(facts, policy, start)
+    } else if idle_since.is_some_and(stale) {
+        begin_unless_reopened(facts, policy, start)
     } else {
         Ok(Verdict::Wait(Wait::Active { since: idle_since }))
     }
+}
+
+/// We give a leaf its role only under its lease. With the lease archived, that role is a write that landed late, or
+/// the act of a person who shares the account. Only a person can tell which.
+fn begin_unless_reopened(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<Verdict, Fact> {
+    let by_us = facts.history()?.role_change.as_ref().is_some_and(|change| change.by.is_us);
+    if by_us && facts.lease.is_none() && facts.has_past()? {
+        return Ok(Verdict::Wait(Wait::Reopened));
+    }
+    begin(facts, policy, start)
 }
 
 /// Our own notes are not activity, nor is an update time that they explain.
@@ -123,11 +135,11 @@ fn blocked_by_another(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fac
         return Ok(note_or(notes::on_blockers(facts, policy, &wait)?, wait));
     }
     if blockers_were_the_cause(facts)? {
-        return begin(facts, policy, Start::Unblocked);
+        return begin_unless_reopened(facts, policy, Start::Unblocked);
     }
     // A note with no ledger behind it: another tool's question, or ours just before a crash.
     if notes::explains_role(facts.history()?) && notes::has_answer(facts, policy, None)? {
-        return begin(facts, policy, Start::Answered { researched: false });
+        return begin_unless_reopened(facts, policy, Start::Answered { researched: false });
     }
     Ok(Verdict::Wait(Wait::Blocked(Block::new(Cause::Person, wording::BLOCKED_BY_PERSON))))
 }

@@ -41,6 +41,8 @@ pub enum Step {
     CloseOut(PrNumber),
     /// Save the work and archive.
     Withdraw,
+    /// Delete a lease that records no work, so that the last archive stands.
+    Discard,
     Block(Block),
     /// Park a lease whose holder is gone, on an item that is blocked already.
     Park,
@@ -109,6 +111,8 @@ pub enum Wait {
     },
     Blocked(Block),
     Taken,
+    /// Our own account put it back in a working role after its lease was archived.
+    Reopened,
     /// Someone moved it lately, or at a time that nobody knows.
     Active {
         since: Option<Timestamp>,
@@ -157,7 +161,9 @@ impl Step {
             (_, Some(Start::Answered { .. } | Start::Revised)) => (2, Timestamp::MIN),
             (_, Some(Start::TakeOver { idle_since })) => (3, idle_since),
             (_, Some(Start::Stalled { idle_since })) => (3, idle_since.unwrap_or(Timestamp::MIN)),
-            (Self::CloseOut(_) | Self::Block(_) | Self::Park | Self::Withdraw, _) => (3, Timestamp::MIN),
+            (Self::CloseOut(_) | Self::Block(_) | Self::Park | Self::Withdraw | Self::Discard, _) => {
+                (3, Timestamp::MIN)
+            }
             (Self::Clarify, _) => (4, Timestamp::MIN),
             (Self::Note(_) | Self::RollUp { .. }, _) => (5, Timestamp::MIN),
             _ => return None,

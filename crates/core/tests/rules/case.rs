@@ -58,6 +58,7 @@ pub fn item(role: Role) -> Case {
         children: Some(vec![]),
         blockers: Some(Blockers::default()),
         history: Some(history.into()),
+        has_past: Some(false),
         ..Facts::new(item.id.clone(), hours_ago(0), Some(item), None)
     };
     let traits = Traits { names: RoleNames::default(), role_in_lease: false, roles_are_labels: true };
@@ -80,6 +81,11 @@ impl Case {
 
     pub fn in_files(self) -> Self {
         self.with(|case| case.traits.role_in_lease = true)
+    }
+
+    /// An earlier lease of it is archived.
+    pub fn with_past(self) -> Self {
+        self.with(|case| case.facts.has_past = Some(true))
     }
 
     pub fn lease(mut self, phase: Phase, standing: Standing) -> Self {

@@ -74,7 +74,7 @@ proptest! {
         let role = case.facts.role(&case.traits);
         if role == Role::Ready || !role.is_working() {
             // An archive writes only our own lease, and a close-out follows a person's merge.
-            prop_assert!(matches!(repair_of(&case), None | Some(Step::Withdraw | Step::CloseOut(_))));
+            prop_assert!(matches!(repair_of(&case), None | Some(Step::Withdraw | Step::Discard | Step::CloseOut(_))));
             prop_assert!(case.facts.lease.is_some() || repair_of(&case).is_none());
         }
     }

@@ -70,6 +70,35 @@ fn every_signal_of_activity_keeps_an_item_active_bar_our_own_notes() {
 }
 
 #[test]
+fn a_role_that_our_account_gave_after_the_archive_starts_no_agent() {
+    let reopened = |role| item(role).with_past().moved(us(), 50);
+    let thanked = || reopened(Blocked).comment(us(), NOTE, 50).comment(member(), "Thanks.", 1);
+    check([
+        ("claimed", reopened(Claimed), "reopened"),
+        ("only lately", reopened(Claimed).moved(us(), 1), "active"),
+        ("blocked, with a cleared blocker", reopened(Blocked).blocker(Ok(Role::Closed)), "reopened"),
+        ("blocked, with a comment", thanked(), "reopened"),
+        ("with a new merge", reopened(Claimed).pull(PullState::Merged, |_| ()), "close-out"),
+        ("ready", reopened(Role::Ready), "work Ready"),
+        ("with stale_after=0", at_once(reopened(Claimed)), "work Stalled"),
+        ("with a lease", reopened(Claimed).stopped(Cause::Limit), "work Stalled"),
+        ("by a colleague", item(Claimed).with_past(), "work Stalled"),
+        ("with no archive", item(Claimed).moved(us(), 50), "work Stalled"),
+    ]);
+}
+
+#[test]
+fn a_lease_that_records_no_work_does_not_replace_an_archive() {
+    let claimed_late = || item(Role::Closed).lease(Phase::Working, EXPIRED);
+    check([
+        ("after an archive", claimed_late().with_past(), "discard"),
+        ("with none", claimed_late(), "archive"),
+        ("with work", claimed_late().with_past().finished(None), "archive"),
+        ("with a pull request", item(Role::Closed).parked(Phase::AwaitingReview).with_past(), "archive"),
+    ]);
+}
+
+#[test]
 fn a_blocked_item_is_judged_by_its_state() {
     let waiting = |hours| item(Blocked).blocker(Ok(Claimed)).noted(hours);
     check([

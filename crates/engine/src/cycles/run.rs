@@ -199,7 +199,11 @@ impl<'e> Shift<'e> {
                     Verdict::Wait(Wait::Settling(_)) => self.settling = true,
                     _ => {
                         if let Verdict::Wait(
-                            Wait::Cycle(_) | Wait::Blockers(_) | Wait::Untrusted(_) | Wait::Unreadable(_),
+                            Wait::Cycle(_)
+                            | Wait::Blockers(_)
+                            | Wait::Reopened
+                            | Wait::Untrusted(_)
+                            | Wait::Unreadable(_),
                         ) = &judged.verdict
                         {
                             let why = wording::explain(&id, &judged.verdict, None, judged.facts.now);

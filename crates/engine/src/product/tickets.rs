@@ -113,7 +113,11 @@ impl Tenure<'_> {
         for ticket in
             self.tickets()?.into_iter().filter(|ticket| is_leaf(ticket) && !ticket.released && !ticket.shelved)
         {
-            if tracker.get(&ticket.id)?.is_some_and(|item| item.role == Role::Other) {
+            // An earlier holder may have made it ready, and not lived to record that.
+            if let Some(item) = tracker.get(&ticket.id)?
+                && item.role == Role::Other
+                && !tracker.history(&item)?.had_role
+            {
                 tracker.release(self.held.confirm()?, &ticket.id)?;
             }
             self.held.record(Event::Ticket(Ticket { released: true, ..ticket }));

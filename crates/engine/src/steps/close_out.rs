@@ -41,7 +41,7 @@ impl Seat<'_> {
     }
 
     /// The branch and the checkpoint stay, so the work goes on from there if the item comes back.
-    pub(super) fn withdraw(&self) -> Result<Outcome> {
+    pub(super) fn withdraw(&self, discard: bool) -> Result<Outcome> {
         self.hold(Opening::new(Claim::new(Phase::Closing)), |tenure| {
             if tenure.facts.prd.is_none() {
                 tenure.vouch_for_worktree();
@@ -60,14 +60,11 @@ impl Seat<'_> {
                     &format!("pull request {} stays open, and is no longer answered", pull.name()),
                 );
             }
-            // A claim that landed after the item was finished would hide its record behind an empty one.
-            let held = &tenure.held;
-            let has_past = tenure.engine.tip(&held.subject().archive_ref()).is_some();
-            if has_past && held.ledger().is_blank() && held.lease().pr_number.is_none() {
-                held.discard()?;
+            if discard {
+                tenure.held.discard()?;
                 return Ok(Outcome::Discarded);
             }
-            held.record(Event::Closed { pr: None, head: None, note: wording::WITHDRAWN.into() });
+            tenure.held.record(Event::Closed { pr: None, head: None, note: wording::WITHDRAWN.into() });
             tenure.archive(&[])?;
             Ok(Outcome::Archived)
         })

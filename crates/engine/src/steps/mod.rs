@@ -188,7 +188,7 @@ impl Seat<'_> {
         let judged = survey.judge(candidate)?;
         let seat = Seat { survey: &survey, judged: &judged, tree: self.tree };
         match &judged.verdict {
-            Verdict::Do(next @ (Step::Withdraw | Step::Park | Step::CloseOut(_))) if !resumes => {
+            Verdict::Do(next @ (Step::Withdraw | Step::Discard | Step::Park | Step::CloseOut(_))) if !resumes => {
                 seat.perform(next).map(|_| outcome)
             }
             Verdict::Do(next @ (Step::Work { .. } | Step::Respond(_)))
@@ -221,7 +221,7 @@ impl Seat<'_> {
             Step::Plan { start, job } => self.plan(*start, *job),
             Step::Ship => self.ship(),
             Step::CloseOut(_) => self.close_out(),
-            Step::Withdraw => self.withdraw(),
+            Step::Withdraw | Step::Discard => self.withdraw(*step == Step::Discard),
             Step::Block(block) => {
                 let phase = facts.phase_to_hold();
                 self.hold(Opening::new(Claim::new(phase)), |_| Err(Stop::Block(block.clone())))

@@ -68,7 +68,6 @@ impl Seat<'_> {
         let block = self.judged.facts.recall().and_then(|recall| recall.block.as_ref());
         let question = block.map(|(_, block)| prompt::data("the agent that stopped", &block.reason));
         self.hold(Opening { job: Some(Job::Clarify), ..Opening::new(Claim::new(Phase::Working)) }, |tenure| {
-            tenure.begin_research();
             let asked =
                 tenure.ask_in_scratch::<ClarifyAnswer>(Job::Clarify, None, |context| context.question = question);
             let answer = match asked {

@@ -102,7 +102,7 @@ impl Tenure<'_> {
 
     fn overtaken(&self) -> Option<&'static str> {
         let claimed = self.claimed.load(Ordering::Relaxed);
-        if !claimed && !self.researching.load(Ordering::Relaxed) {
+        if !claimed && !self.researching {
             return None;
         }
         let (tracker, mut facts) = (&self.engine.ports.tracker, self.facts_now());

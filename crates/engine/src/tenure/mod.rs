@@ -109,8 +109,8 @@ pub(crate) struct Tenure<'s> {
     entered: AtomicBool,
     /// From here on, a blocked role is a person's doing.
     claimed: AtomicBool,
-    /// An agent is at work on an item that stays blocked.
-    researching: AtomicBool,
+    /// An agent is at work on an item that stays blocked. A withdrawal stops it all the same.
+    researching: bool,
     /// Keeps a checkpoint from landing after the push that supersedes it.
     saving: Mutex<()>,
     over: Bell,
@@ -159,7 +159,7 @@ impl<'s> Seat<'s> {
             halt: Mutex::default(),
             entered: AtomicBool::new(false),
             claimed: AtomicBool::new(false),
-            researching: AtomicBool::new(false),
+            researching: job == Some(Job::Clarify),
             saving: Mutex::default(),
             over: Default::default(),
         }))
@@ -245,11 +245,6 @@ impl Tenure<'_> {
         self.accept_resumption();
         self.claimed.store(true, Ordering::Relaxed);
         Ok(())
-    }
-
-    /// Has a withdrawal stop the agent, although the item is not shown as claimed.
-    pub fn begin_research(&self) {
-        self.researching.store(true, Ordering::Relaxed);
     }
 
     pub fn accept_resumption(&self) {

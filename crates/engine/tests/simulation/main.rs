@@ -61,6 +61,8 @@ fn rare_stories_keep_every_promise() {
         (40576, "an operation lease outlives its holder"),
         (42181, "a person blocks an item between a crash and the takeover"),
         (48876, "a claim that was sent twice lands again after the archive"),
+        (58256, "a role lands after the close-out"),
+        (66288, "a ticket is moved back to draft before its release is recorded"),
     ];
     for (seed, story) in stories {
         assert_eq!(story::tell(seed).0.broken, [""; 0], "{story}");

@@ -270,6 +270,9 @@ impl World {
                 self.pulls_of(&id).last().is_some_and(|pull| pull.state == PullState::Merged) && !entry.meddled;
             let (ending, sound) = match &entry.item.role {
                 Role::Closed => ("items done", !leased),
+                role if role.is_working() && entry.written_late && merged && !leased => {
+                    ("items that a late write reopened, which wait for a person", true)
+                }
                 role if role.is_working() => ("items that wait for a person, or for such an item", !merged),
                 Role::Done(_) => ("items left open", false),
                 _ => ("items withdrawn, or never queued", !leased && (entry.meddled || entry.key.is_some())),

@@ -77,6 +77,7 @@ impl World {
         if in_file && entry.prd.is_none() {
             entry.item.revision = revision;
         }
+        entry.history.had_role |= entry.item.role != Role::Other;
         (entry.item.role, entry.item.updated, entry.stopped_at) = (role, Some(at), None);
         (entry.history.role_change, entry.history.filed_in_role) = (Some(Change { at, by }), false);
     }

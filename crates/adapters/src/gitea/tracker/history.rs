@@ -41,10 +41,12 @@ impl Issues {
         edits.extend(times.into_iter().map(|at| Change { at, by: author.clone() }));
         edits.sort_by_key(|edit| edit.at);
 
+        let labels: Vec<_> = events.iter().filter_map(Event::added_label).map(|label| &label.name).collect();
         Ok(History {
             comments: of_kind("comment").map(|event| comment(&home, event)).collect::<Result<_>>()?,
             role_change: moved.map(change).transpose()?,
             filed_in_role: moved.is_some_and(|event| self.came_with_filing(&issue, &events, event)),
+            had_role: self.traits.names.role_of(&labels) != Role::Other,
             edits,
             // An issue's `ref` says where the fault is, and not where the work is.
             branches: vec![],

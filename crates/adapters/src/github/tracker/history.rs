@@ -31,10 +31,12 @@ impl Issues {
         let Some(detail) = mirror.kept(issue.address()) else { return Ok(History::default()) };
         let change = |act: &Act| Ok(Change { at: act.at, by: self.api.person(act.by.as_ref())? });
         let role_change = role_change(detail);
+        let labels: Vec<_> = detail.labellings.iter().map(|(name, ..)| name).collect();
         Ok(History {
             comments: detail.comments.iter().map(|post| self.comment(post)).collect::<Result<_>>()?,
             filed_in_role: role_change.as_ref().is_some_and(|(_, filed)| *filed),
             role_change: role_change.map(|(act, _)| change(&act)).transpose()?,
+            had_role: self.traits.names.role_of(&labels) != Role::Other,
             edits: detail.edits.iter().map(change).collect::<Result<_>>()?,
             branches: detail.branches.clone(),
             pull_urls: detail.pull_urls.clone(),

@@ -110,6 +110,7 @@ macro_rules! tracker_contract {
                 children_are_listed_closed_ones_too
                 a_planned_tree_is_written_as_drafts_and_its_leaves_released
                 releasing_leaves_an_item_with_a_role_alone
+                a_draft_that_was_once_ready_is_told_from_a_new_one
                 a_title_past_the_limit_is_objected_to_and_nothing_is_written
             ]
             $($options)*

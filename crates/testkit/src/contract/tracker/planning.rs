@@ -75,6 +75,19 @@ pub fn releasing_leaves_an_item_with_a_role_alone(fixture: Fixture<'_>) {
     }
 }
 
+pub fn a_draft_that_was_once_ready_is_told_from_a_new_one(fixture: Fixture<'_>) {
+    let id = fresh(fixture).create(&draft(0, "Task")).unwrap().id;
+    let past = || {
+        let item = get(fresh(fixture), &id);
+        (fixture.tracker().history(&item).unwrap().had_role, item.role)
+    };
+    fixture.edit(&id, "Other words.");
+    assert_eq!(past(), (false, Role::Other));
+    fixture.tracker().release(&held(&id), &id).unwrap();
+    fixture.give_role(&id, &Role::Other);
+    assert_eq!(past(), (true, Role::Other));
+}
+
 pub fn a_title_past_the_limit_is_objected_to_and_nothing_is_written(fixture: Fixture<'_>) {
     let objections =
         fresh(fixture).objections(&NewItem { title: "Long ".repeat(200), ..draft(0, "Task") }, None).unwrap();
