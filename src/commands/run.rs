@@ -49,6 +49,9 @@ enum LogFormat {
 
 impl Run {
     pub fn run(self, context: &Context) -> Result<Output> {
+        // Huge pages speed up a short command, but with them an idle `run` holds a third more memory.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::thread::disable_transparent_huge_pages(true);
         context.stop_gently()?;
         let arguments = [self.target.layers(), self.staleness.layers(), argument("limits.jobs", self.jobs)].concat();
         let files = config_files(&context.repo()?);

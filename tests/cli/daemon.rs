@@ -86,3 +86,12 @@ fn it_writes_a_journal_and_prunes_old_logs() {
     let last: Value = serde_json::from_str(stderr.lines().next_back().unwrap()).unwrap();
     assert!(last["event"] == "delivered" && last["item"] == "T-2" && last["at"].is_string(), "{last}");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_agent_keeps_the_huge_pages_that_run_does_without() {
+    let world = world();
+    world.ready("T-1").agent(&format!("cat /proc/self/status >$WORLD/status; {DILIGENT}")).machine("a").tick();
+    let enabled = |status: String| status.contains("THP_enabled:\t1");
+    assert!(enabled(world.read("status")) >= enabled(fs::read_to_string("/proc/self/status").unwrap()));
+}

@@ -220,6 +220,7 @@ mod tests {
             ("## Blocked by\n\n- [ ] #1\n- [x] login: #2\n\n## Related\n\n- #3", "#1 #2"),
             ("Blocked by:\n#1\n#2\nSee #3", "#1 #2"),
             ("Blocked by #1, blocks #2", "#1"),
+            ("The rollout is blocked by:\n- #1", "#1"),
             ("> Blocked by #1\n\nBlocked by #2", "#2"),
             ("Blocked by [#1](https://docs.example/login)", "#1"),
         ] {
@@ -242,6 +243,7 @@ mod tests {
             "Blocked by #12abc or page#3",
             "It blocks the release of #1",
             "It no longer blocks #1",
+            "Blocker resolved: see the notes in #1",
             "It blocks `make` #1",
             "Uses code blocks\n- #1",
         ] {

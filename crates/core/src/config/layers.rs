@@ -230,6 +230,7 @@ mod tests {
             ("[limits]\njbos = 1", "unknown key `limits.jbos`. Did you mean `limits.jobs`?"),
             ("[limit]\njobs = 1", "Did you mean `limits`?"),
             ("usd_per_day = 1", "Did you mean `limits.usd_per_day`?"),
+            ("ttl = '1m'", "Did you mean `lease.ttl`?"),
             ("[agent.jobs.respond]\nmodle = 'x'", "Did you mean `agent.jobs.respond.model`?"),
             ("[limits]\njobs = -1", "limits.jobs: invalid value: integer `-1`, expected a whole number, 0 or more"),
             ("remote = '--upload-pack=x'", "remote must"),
@@ -248,6 +249,12 @@ mod tests {
             assert!(error.to_string().contains(expected), "{error}");
             assert_eq!(error.exit_code(), 2);
         }
+    }
+
+    #[test]
+    fn only_the_trackers_own_done_names_count_as_configured() {
+        let toml = "tracker='jira'\n[jira.workflow]\nready='Go'\ndone='Live'\n[github.labels.build]\ndone='shipped'";
+        assert_eq!(Vec::from_iter(load(toml).unwrap().config.configured_done), ["Live"]);
     }
 
     #[test]

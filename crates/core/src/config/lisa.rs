@@ -146,6 +146,14 @@ mod tests {
     }
 
     #[test]
+    fn a_source_that_we_lack_is_ignored_and_such_a_tracker_is_refused() {
+        assert_eq!(load(json!({"source": "wiki"}), json!({})).1, ["source"]);
+        assert_eq!(load(json!({"tracker": false}), json!({})).1, ["tracker"]);
+        let translation = translate(&[(FILES[0], json!({"tracker": "wiki"}).to_string())]);
+        assert!(translation.and_then(|translation| Loaded::from_layers(&translation.layers)).is_err());
+    }
+
+    #[test]
     fn null_and_empty_fall_through_and_a_local_false_overrides() {
         let shared = json!({"jira": {"project": "ENG"}, "atlassian": {"site": "a"}, "intake": {"assignee": "bot"}});
         let local = json!({"jira": {"project": null}, "atlassian": {"site": ""}, "intake": {"assignee": false}});

@@ -7,7 +7,7 @@ use shiftwork_core::item::Priority;
 use shiftwork_core::queue::{IntakeMode, Queue};
 use shiftwork_core::remote::Hosted;
 use shiftwork_core::role::Role::{self, Blocked, Claimed, Mixed, Ready, Review};
-use shiftwork_core::role::{Done, RoleNames};
+use shiftwork_core::role::{Done, RoleNames, same_name};
 
 #[test]
 fn review_counts_as_claimed_and_need_not_exist() {
@@ -44,6 +44,25 @@ fn linears_own_states_are_the_roles_once_one_is_named() {
 fn the_most_urgent_label_gives_the_priority() {
     let of = |labels: [&str; 2]| Priority::from_labels(&labels.map(String::from));
     assert_eq!([of(["P1", "priority: low"]), of(["p4", "phigh"])], [Priority::High, Priority::Lowest]);
+}
+
+#[test]
+fn a_priority_is_read_in_each_trackers_words() {
+    let read = ["Critical", "P1", " normal ", "3", "trivial"].map(|word| word.parse().map(Priority::as_str).unwrap());
+    assert_eq!(read, ["urgent", "high", "medium", "low", "lowest"]);
+}
+
+#[test]
+fn names_compare_without_case_in_any_script() {
+    let pairs = [("PRÊT", "prêt"), ("Prêt", "prét"), ("\u{212a}", "k")];
+    assert_eq!(pairs.map(|(a, b)| same_name(a, b)), [true, false, true]);
+}
+
+#[test]
+fn ready_beside_claimed_is_neither_and_a_stage_goes_by_its_own_name() {
+    let names = RoleNames::default();
+    assert_eq!(names.role_of(&["status:ready", "status:in-progress"]), Mixed);
+    assert_eq!(names.name(&Role::Done("On Dev".into())), Some("On Dev"));
 }
 
 #[test]

@@ -115,3 +115,11 @@ fn a_copied_footer_binds_no_other_pull_request() {
     assert!(is_bound(|_| ()));
     assert!(!is_bound(|pull| pull.number = PrNumber(8)) && !is_bound(|pull| pull.branch = "other".into()));
 }
+
+#[test]
+fn a_reply_carries_its_tag_and_a_quotation_of_it_does_not() {
+    let reply = review::tagged_reply("Renamed.\n", "abc");
+    assert!(reply.starts_with("Renamed.\n\n<!--"));
+    assert_eq!(review::reply_tag(&reply), Some("abc"));
+    assert_eq!(review::reply_tag(&reply.replace('\n', "\n> ")), None);
+}
