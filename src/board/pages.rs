@@ -63,7 +63,7 @@ fn column(case: &Case) -> usize {
         (_, Role::Blocked) | (Some(Phase::Blocked), Role::Claimed) => 4,
         (Some(Phase::Responding), _) => 3,
         (Some(Phase::AwaitingReview), _) => 2,
-        (Some(Phase::Claimed | Phase::Working), _) => 1,
+        (Some(Phase::Claimed | Phase::Working), _) | (None, Role::Claimed | Role::Review) => 1,
         _ => 0,
     }
 }
@@ -112,10 +112,14 @@ pub fn fleet(board: &Board, still: bool) -> Result<String> {
         .iter()
         .map(|pause| json!({"word": "paused", "text": wording::pause_reason(pause), "next": "shiftwork resume"}));
     let problems = overview.problems.iter().map(|problem| json!({"word": "unreadable", "text": wording::about(&problem.name, &problem.error.to_string()), "next": null}));
+    let count = needy.len() + pauses.len() + problems.len();
+    let notices: Vec<_> = pauses.chain(problems).take(CARDS_SHOWN).collect();
+    let needy: Vec<_> = needy.iter().take(CARDS_SHOWN * 5).map(|case| card(board, case)).collect();
     let page = json!({"fleet": {
-        "count": needy.len() + overview.fleet.pauses.len() + overview.problems.len(),
-        "notices": pauses.chain(problems).take(CARDS_SHOWN).collect::<Vec<_>>(),
-        "needy": needy.iter().take(CARDS_SHOWN * 5).map(|case| card(board, case)).collect::<Vec<_>>(),
+        "count": count,
+        "more": count - notices.len() - needy.len(),
+        "notices": notices,
+        "needy": needy,
         "columns": columns.collect::<Vec<_>>(),
         "today": wording::usage(overview.spent_today),
         "limit": format!("${:.2}", board.engine().config().limits.usd_per_day),

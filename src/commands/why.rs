@@ -44,7 +44,7 @@ impl Why {
             format!("{} {}", facts.id, one_line(view::title(&case), 200)),
             format!("Verdict  {}: {}", why.verdict, view::indented(&why.reason, 9)),
             format!("Facts    {}", view::indented(&known.join("\n"), 9)),
-            format!("Spend    {}", explain::spend(&recall, &project.config().limits)),
+            format!("Spend    {}", explain::spend(&recall, &project.config().limits).replace('\n', "\n         ")),
         ];
         lines.extend(why.next.as_ref().map(|next| format!("Next     {next}")));
         let (mut json, spent) = (view::case(&case), recall.spent());

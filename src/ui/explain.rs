@@ -81,7 +81,7 @@ pub fn known_facts(facts: &Facts, recall: &Recall) -> Vec<String> {
 pub fn spend(recall: &Recall, limits: &Limits) -> String {
     let (counted, allowance) = (recall.counted(), &recall.allowance);
     format!(
-        "{}, {}\n         allowance used: {}/{} runs, {}/{} review rounds, {}/{} failed attempts, ${:.2}/${:.2}",
+        "{}, {}\nallowance used: {}/{} runs, {}/{} review rounds, {}/{} failed attempts, ${:.2}/${:.2}",
         plural(recall.runs.len(), "run"),
         wording::usage(recall.spent()),
         recall.counted_runs().count(),

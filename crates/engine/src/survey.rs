@@ -14,7 +14,7 @@ use shiftwork_core::pull::{PullRequest, PullState};
 use shiftwork_core::recall::Recall;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::scope::Repos;
-use shiftwork_core::rules::{Blockers, Child, Cycles, Fact, Facts, LeaseFacts, Policy, Verdict, decide, review};
+use shiftwork_core::rules::{Blockers, Child, Cycles, Fact, Facts, LeaseFacts, Past, Policy, Verdict, decide, review};
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::footer::Footer;
 use shiftwork_lease::{ItemId, Lease, Observation, Phase, Record, Subject, refs};
@@ -278,7 +278,7 @@ impl Survey<'_> {
                 let is_leaf = facts.children.as_ref().is_some_and(Vec::is_empty);
                 facts.blockers = Some(item.map_or(Ok(Default::default()), |item| self.blockers(item, is_leaf))?);
             }
-            Fact::Past => facts.has_past = Some(self.has_past(facts)),
+            Fact::Past => facts.past = Some(self.past(&facts.subject)),
             Fact::Document => return Err(Error::failed(format!("{} is not a PRD", facts.id))),
             Fact::Pull => match &facts.lease {
                 Some(leased) => facts.pull = Some(self.bound_pull(&leased.lease)?.map(Box::new)),
@@ -289,8 +289,10 @@ impl Survey<'_> {
         Ok(())
     }
 
-    pub fn has_past(&self, facts: &Facts) -> bool {
-        self.engine.tip(&facts.subject.archive_ref()).is_some()
+    /// An archive that cannot be read shows no merge.
+    pub fn past(&self, subject: &Subject) -> Past {
+        let Some(archive) = self.engine.ports.leases.archived(subject).transpose() else { return Past::None };
+        archive.ok().and_then(|record| Recall::of(&record.ledger).closed_by).map_or(Past::Unmerged, Past::Merged)
     }
 
     fn children(&self, item: &Item) -> Result<Vec<Child>> {

@@ -90,3 +90,12 @@ fn another_clone_sees_who_holds_what_and_is_told_when_it_cannot_read() {
     wait_until("the outage shows", || get(&there, "", None).1.contains("cannot be read just now"));
     assert!(get(&there, "", None).1.contains("held by a"), "the last good view stays");
 }
+
+#[test]
+fn what_is_left_off_the_page_is_counted_and_a_colleagues_work_is_not_queued() {
+    let world = world();
+    world.push_files((1..=23).map(|number| (format!("tasks/B-{number}.md"), "---\nstatus: [\n---\n")));
+    let board = world.task("T-1", "status: in-progress").machine("a").spawn(&["board", "--listen", "127.0.0.1:0"]);
+    let page = get(&address(&board), "", None).1;
+    assert!(page.contains("and 3 more") && page.contains("Working <span class=\"count\">1<"), "{page}");
+}

@@ -67,7 +67,7 @@ fn p7_a_ticket_that_a_person_took_back_is_not_made_ready_again() {
     let is_ready = |number| github.issue(number).labels.contains(&"status:ready".into());
     assert_eq!([3, 4].map(is_ready), [true, false]);
     github.member().unlabel(3, "status:ready");
-    a.ok(&["repair-intake", "github"]);
+    a.ok(&["repair-intake", "github"]).says("it stays a draft");
     assert_eq!(([3, 4].map(is_ready), github.prd_role(1)), ([false, true], PrdRole::Ticketed));
 }
 

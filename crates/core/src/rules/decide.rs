@@ -7,7 +7,7 @@ use shiftwork_lease::ledger::{Block, Cause};
 use shiftwork_lease::{Phase, Standing};
 
 use super::review::{self, PrVerdict};
-use super::{Fact, Facts, LeaseFacts, Policy, Respond, Start, Step, Verdict, Wait, gates, limits, prd, repair};
+use super::{Fact, Facts, LeaseFacts, Past, Policy, Respond, Start, Step, Verdict, Wait, gates, limits, prd, repair};
 use crate::pull::{PullRequest, PullState};
 use crate::role::Role;
 use crate::wording;
@@ -84,7 +84,7 @@ fn without_lease(facts: &Facts, policy: &Policy<'_>, role: Role) -> Result<Verdi
 /// A claim that landed after the item was finished would hide its record behind an empty one.
 pub(super) fn withdraw(facts: &Facts) -> Result<Verdict, Fact> {
     let blank = facts.lease.as_ref().is_some_and(|held| !held.recall.beyond_claim && held.lease.pr_number.is_none());
-    Ok(Verdict::Do(if blank && facts.has_past()? { Step::Discard } else { Step::Withdraw }))
+    Ok(Verdict::Do(if blank && facts.past()? != Past::None { Step::Discard } else { Step::Withdraw }))
 }
 
 pub(super) fn merged(facts: &Facts) -> Result<Option<&PullRequest>, Fact> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use shiftwork_lease::{Event, ItemId, Lease, Phase, Standing, Subject, Tip};
+use shiftwork_lease::{Event, ItemId, Lease, Phase, PrNumber, Standing, Subject, Tip};
 
 use super::prd::PrdFacts;
 use super::scope::Repos;
@@ -46,10 +46,17 @@ pub enum Fact {
     Children,
     Blockers,
     History,
-    /// Whether it has an archived lease.
     Past,
     /// The text of a PRD.
     Document,
+}
+
+/// How the item's last life ended, by its archived lease.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Past {
+    None,
+    Merged(PrNumber),
+    Unmerged,
 }
 
 #[derive(Debug, Clone)]
@@ -95,7 +102,7 @@ pub struct Facts {
     pub children: Option<Vec<Child>>,
     pub blockers: Option<Blockers>,
     pub history: Option<Box<History>>,
-    pub has_past: Option<bool>,
+    pub past: Option<Past>,
 }
 
 impl Facts {
@@ -113,7 +120,7 @@ impl Facts {
             children: None,
             blockers: None,
             history: None,
-            has_past: None,
+            past: None,
         }
     }
 
@@ -198,7 +205,7 @@ impl Facts {
         self.history.as_deref().ok_or(Fact::History)
     }
 
-    pub fn has_past(&self) -> Result<bool, Fact> {
-        self.has_past.ok_or(Fact::Past)
+    pub fn past(&self) -> Result<Past, Fact> {
+        self.past.ok_or(Fact::Past)
     }
 }

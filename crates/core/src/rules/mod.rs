@@ -17,7 +17,7 @@ pub mod title;
 mod verdict;
 
 pub use decide::decide;
-pub use facts::{Blockers, Child, Fact, Facts, LeaseFacts, Policy};
+pub use facts::{Blockers, Child, Fact, Facts, LeaseFacts, Past, Policy};
 pub use gates::{HUMAN_NEEDED, after_child, opted_out, roll_up};
 pub use graph::Cycles;
 pub use select::{Fleet, Hold, select};

@@ -5,7 +5,7 @@ use shiftwork_lease::ledger::{Block, Cause};
 
 use super::decide::{begin, merged};
 use super::notes::{self, NoteDraft};
-use super::{Fact, Facts, Policy, Start, Step, Verdict, Wait, gates};
+use super::{Fact, Facts, Past, Policy, Start, Step, Verdict, Wait, gates};
 use crate::item::Change;
 use crate::job::Job;
 use crate::ports::Traits;
@@ -48,12 +48,15 @@ pub(super) fn claimed(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fac
     }
 }
 
-/// We give a leaf its role only under its lease. With the lease archived, that role is a write that landed late, or
-/// the act of a person who shares the account. Only a person can tell which.
+/// A close-out leaves no working role, so one that our account has given is a write that landed late, or the act of a
+/// person who shares the account. Only a person can tell which.
 fn begin_unless_reopened(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<Verdict, Fact> {
     let by_us = facts.history()?.role_change.as_ref().is_some_and(|change| change.by.is_us);
-    if by_us && facts.lease.is_none() && facts.has_past()? {
-        return Ok(Verdict::Wait(Wait::Reopened));
+    if by_us
+        && facts.lease.is_none()
+        && let Past::Merged(pr) = facts.past()?
+    {
+        return Ok(Verdict::Wait(Wait::Reopened(pr)));
     }
     begin(facts, policy, start)
 }

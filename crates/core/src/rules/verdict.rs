@@ -111,8 +111,8 @@ pub enum Wait {
     },
     Blocked(Block),
     Taken,
-    /// Our own account put it back in a working role after its lease was archived.
-    Reopened,
+    /// Our own account put it back in a working role after this pull request was merged and closed out.
+    Reopened(PrNumber),
     /// Someone moved it lately, or at a time that nobody knows.
     Active {
         since: Option<Timestamp>,

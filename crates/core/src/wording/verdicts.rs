@@ -118,7 +118,7 @@ fn explain_wait(id: &ItemId, wait: &Wait, now: Timestamp) -> Explanation {
         Wait::Ticketed(open) => ("ticketed", false, open.first().map(|ticket| command("why", ticket))),
         Wait::Unreadable(_) => ("unreadable", true, None),
         Wait::Taken => ("taken", false, Some(command("retry", id))),
-        Wait::Reopened => ("reopened", true, Some(command("retry", id))),
+        Wait::Reopened(_) => ("reopened", true, Some(command("retry", id))),
         Wait::Active { .. } => ("active", false, Some(command("retry", id))),
         Wait::Theirs(_) => ("not-ours", false, None),
         Wait::Untrusted(_) => ("untrusted", true, Some(command("retry", id))),
@@ -151,9 +151,10 @@ pub(super) fn wait_reason(wait: &Wait, now: Timestamp) -> String {
         Wait::Ticketed(open) => format!("it waits for its tickets, such as {}", list(open, ", ")),
         Wait::Unreadable(cause) => format!("it cannot be read whole, so it is not judged: {cause}"),
         Wait::Taken => TAKEN.into(),
-        Wait::Reopened => "it was finished or withdrawn, and then reopened by Shiftwork's own account, perhaps by a \
-             write that came late; move it back, or retry it if it needs more work"
-            .into(),
+        Wait::Reopened(pr) => format!(
+            "pull request #{pr} finished it, and Shiftwork's own account has reopened it, perhaps by a write that \
+             came late; move it back, or retry it if it needs more work"
+        ),
         Wait::Active { since: Some(since) } => format!("someone else has it, and was active {} ago", ago(*since, now)),
         Wait::Active { since: None } => "someone else has it, and there is no time to judge it by".into(),
         Wait::Theirs(reason) | Wait::Untrusted(reason) => reason.clone(),

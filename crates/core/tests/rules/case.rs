@@ -11,7 +11,7 @@ use shiftwork_core::pull::{Check, CheckState, Feedback, FeedbackKind, PullReques
 use shiftwork_core::recall::Recall;
 use shiftwork_core::role::{Role, RoleNames};
 use shiftwork_core::rules::scope::Repos;
-use shiftwork_core::rules::{Blockers, Child, Facts, LeaseFacts, Policy, Step, Verdict, decide};
+use shiftwork_core::rules::{Blockers, Child, Facts, LeaseFacts, Past, Policy, Step, Verdict, decide};
 use shiftwork_core::{Config, wording};
 use shiftwork_lease::ledger::{Block, Cause, Entry, Finished, Round};
 use shiftwork_lease::{CloneId, Event, Expiry, Oid, Phase, PrNumber, Standing, Tip};
@@ -58,7 +58,7 @@ pub fn item(role: Role) -> Case {
         children: Some(vec![]),
         blockers: Some(Blockers::default()),
         history: Some(history.into()),
-        has_past: Some(false),
+        past: Some(Past::None),
         ..Facts::new(item.id.clone(), hours_ago(0), Some(item), None)
     };
     let traits = Traits { names: RoleNames::default(), role_in_lease: false, roles_are_labels: true };
@@ -83,9 +83,8 @@ impl Case {
         self.with(|case| case.traits.role_in_lease = true)
     }
 
-    /// An earlier lease of it is archived.
-    pub fn with_past(self) -> Self {
-        self.with(|case| case.facts.has_past = Some(true))
+    pub fn after(self, past: Past) -> Self {
+        self.with(|case| case.facts.past = Some(past))
     }
 
     pub fn lease(mut self, phase: Phase, standing: Standing) -> Self {

@@ -2,11 +2,13 @@ use shiftwork_core::config::Span;
 use shiftwork_core::item::Change;
 use shiftwork_core::pull::PullState::{self, Open};
 use shiftwork_core::role::Role::{self, Blocked, Claimed};
-use shiftwork_core::rules::repair;
+use shiftwork_core::rules::{Past, repair};
 use shiftwork_lease::ledger::{Cause, Entry};
-use shiftwork_lease::{Event, Phase, Standing};
+use shiftwork_lease::{Event, Phase, PrNumber, Standing};
 
 use crate::case::*;
+
+const MERGED: Past = Past::Merged(PrNumber(6));
 
 fn asked() -> Case {
     item(Blocked).stopped(Cause::Question).noted(4)
@@ -70,8 +72,8 @@ fn every_signal_of_activity_keeps_an_item_active_bar_our_own_notes() {
 }
 
 #[test]
-fn a_role_that_our_account_gave_after_the_archive_starts_no_agent() {
-    let reopened = |role| item(role).with_past().moved(us(), 50);
+fn a_role_that_our_account_gave_after_the_close_out_starts_no_agent() {
+    let reopened = |role| item(role).after(MERGED).moved(us(), 50);
     let thanked = || reopened(Blocked).comment(us(), NOTE, 50).comment(member(), "Thanks.", 1);
     check([
         ("claimed", reopened(Claimed), "reopened"),
@@ -82,7 +84,8 @@ fn a_role_that_our_account_gave_after_the_archive_starts_no_agent() {
         ("ready", reopened(Role::Ready), "work Ready"),
         ("with stale_after=0", at_once(reopened(Claimed)), "work Stalled"),
         ("with a lease", reopened(Claimed).stopped(Cause::Limit), "work Stalled"),
-        ("by a colleague", item(Claimed).with_past(), "work Stalled"),
+        ("by a colleague", item(Claimed).after(MERGED), "work Stalled"),
+        ("after a withdrawal or a placement", reopened(Claimed).after(Past::Unmerged), "work Stalled"),
         ("with no archive", item(Claimed).moved(us(), 50), "work Stalled"),
     ]);
 }
@@ -91,10 +94,11 @@ fn a_role_that_our_account_gave_after_the_archive_starts_no_agent() {
 fn a_lease_that_records_no_work_does_not_replace_an_archive() {
     let claimed_late = || item(Role::Closed).lease(Phase::Working, EXPIRED);
     check([
-        ("after an archive", claimed_late().with_past(), "discard"),
+        ("after an archive", claimed_late().after(MERGED), "discard"),
+        ("after a withdrawal", claimed_late().after(Past::Unmerged), "discard"),
         ("with none", claimed_late(), "archive"),
-        ("with work", claimed_late().with_past().finished(None), "archive"),
-        ("with a pull request", item(Role::Closed).parked(Phase::AwaitingReview).with_past(), "archive"),
+        ("with work", claimed_late().after(MERGED).finished(None), "archive"),
+        ("with a pull request", item(Role::Closed).parked(Phase::AwaitingReview).after(MERGED), "archive"),
     ]);
 }
 

@@ -7,7 +7,7 @@ use shiftwork_core::rules::limits::Pause;
 use shiftwork_core::rules::review::PrVerdict;
 use shiftwork_core::rules::{Hold, Respond, Start, Step, Verdict, Wait};
 use shiftwork_core::wording;
-use shiftwork_lease::ledger::{Block, Cause, Part};
+use shiftwork_lease::ledger::{Block, Cause, Part, Usage};
 use shiftwork_lease::{ItemId, PrNumber};
 
 use crate::case::*;
@@ -42,6 +42,7 @@ fn a_wait_says_what_for_and_who_can_end_it() {
         (wait(Wait::Ticketed(vec![])), "none of its tickets"),
         (wait(Wait::Ticketed(vec![id("T-2")])), "such as T-2"),
         (wait(Wait::Active { since: Some(hours_ago(3)) }), "3h ago"),
+        (wait(Wait::Reopened(PrNumber(7))), "pull request #7 finished it"),
         (blocked(Cause::Question), "the agent asks: Why?! > shiftwork answer T-1"),
         (blocked(Cause::Limit), "Why?! > shiftwork retry T-1"),
         (said(item(Role::Blocked).stopped(Cause::Limit).verdict(), None), "Why?! > shiftwork retry T-1"),
@@ -88,5 +89,18 @@ fn what_is_written_for_others_names_its_item_and_closes_nothing() {
             "Set it to `status:ready` again",
         ),
         (wording::blockers_note(&Wait::Cycle(vec![id("A"), id("A")]), hours_ago(0)), "A -> A"),
+    ]);
+}
+
+#[test]
+fn a_round_and_a_run_are_told_in_plain_words() {
+    let case = item(Role::Claimed).pull(Merged, |_| ());
+    each_holds([
+        (wording::awaits_review(case.facts.pull().unwrap().unwrap()), "#7 awaits review"),
+        (wording::round_title(PrVerdict::Conflicts).into(), "base"),
+        (wording::round_title(PrVerdict::CiFailed).into(), "checks"),
+        (wording::round_summary(false).into(), "Nothing"),
+        (wording::usage(Usage { usd: 1.5, ..Usage::default() }), "$1.50"),
+        (said(Verdict::Wait(Wait::Blocked(Block::new(Cause::CloseOut, "Why?"))), None), "task-close-out T-1"),
     ]);
 }

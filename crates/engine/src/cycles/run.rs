@@ -201,7 +201,7 @@ impl<'e> Shift<'e> {
                         if let Verdict::Wait(
                             Wait::Cycle(_)
                             | Wait::Blockers(_)
-                            | Wait::Reopened
+                            | Wait::Reopened(_)
                             | Wait::Untrusted(_)
                             | Wait::Unreadable(_),
                         ) = &judged.verdict

@@ -84,7 +84,7 @@ impl Survey<'_> {
             Fact::History => facts.history = Some(source.history(prd)?.into()),
             Fact::Children => facts.children = Some(self.leaves(facts)?),
             Fact::Blockers => facts.blockers = Some(Blockers::default()),
-            Fact::Past => facts.has_past = Some(self.has_past(facts)),
+            Fact::Past => facts.past = Some(self.past(&facts.subject)),
             Fact::Pull => facts.pull = Some(None),
         }
         Ok(())

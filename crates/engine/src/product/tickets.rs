@@ -113,12 +113,13 @@ impl Tenure<'_> {
         for ticket in
             self.tickets()?.into_iter().filter(|ticket| is_leaf(ticket) && !ticket.released && !ticket.shelved)
         {
-            // An earlier holder may have made it ready, and not lived to record that.
-            if let Some(item) = tracker.get(&ticket.id)?
-                && item.role == Role::Other
-                && !tracker.history(&item)?.had_role
-            {
-                tracker.release(self.held.confirm()?, &ticket.id)?;
+            if let Some(item) = tracker.get(&ticket.id)?.filter(|item| item.role == Role::Other) {
+                // An earlier holder may have made it ready, and not lived to record that.
+                if tracker.history(&item)?.had_role {
+                    self.engine.warn(Some(&item.id), "it stays a draft, because a person moved it back to draft");
+                } else {
+                    tracker.release(self.held.confirm()?, &ticket.id)?;
+                }
             }
             self.held.record(Event::Ticket(Ticket { released: true, ..ticket }));
         }
