@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use shiftwork_core::pull::FeedbackKind;
 use shiftwork_testkit::github::Merge;
+use shiftwork_testkit::server::{Fault, Request};
 use shiftwork_testkit::world::DILIGENT;
 
 use super::{READY, TWO_DAYS, in_review, on_github};
@@ -52,6 +53,24 @@ fn a_container_follows_its_children_and_no_agent_gets_it() {
         (github.issue(parent).closed.as_deref(), world.jobs()),
         (Some("completed"), vec!["implement gh-3".into()])
     );
+}
+
+#[test]
+fn a_close_out_is_tried_again_if_its_parent_got_the_done_label_and_stayed_open() {
+    let world = world();
+    let github = on_github(&world);
+    let (person, a) = (github.member(), world.machine("a"));
+    let [parent, child] = ["Parent", "Child"].map(|title| person.file(title, "", READY));
+    person.add_child(parent, "acme/web", child);
+    a.settle();
+    person.merge(3, Merge::Commit);
+    let closes_parent = |request: &Request| request.method == "PATCH" && request.path.ends_with("/issues/1");
+    github.server().inject_when(closes_parent, usize::MAX, Fault::status(502));
+    a.sw(&["task-close-out", "2"]).exits(1);
+    assert_eq!((github.issue(parent).labels, github.issue(parent).closed), (vec!["status:done".into()], None));
+    github.server().heal();
+    world.machine("b").settle();
+    assert_eq!((github.issue(parent).closed.as_deref(), world.phase("gh-2").as_str()), (Some("completed"), "archived"));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use shiftwork_core::role::Role;
 use shiftwork_core::rules::notes::NoteDraft;
 use shiftwork_core::rules::{Step, after_child};
 use shiftwork_core::text::fingerprint;
-use shiftwork_core::{Error, Result, wording};
+use shiftwork_core::{Error, ErrorKind, Result, wording};
 use shiftwork_lease::{Claim, Event, ItemId, Lease, Oid, Phase, Subject, Update, refs};
 
 use super::Outcome;
@@ -29,8 +29,11 @@ impl Seat<'_> {
             let note = tenure.tidy(&wording::completion_note(&pull));
             if let Some(item) = &tenure.facts.item {
                 tenure.mark_done(item, done, &note)?;
-                if let Err(error) = engine.roll_up_parents(item) {
-                    engine.warn(Some(tenure.id()), &format!("its parent was not rolled up: {error}"));
+                match engine.roll_up_parents(item) {
+                    // No tick looks at a parent that is in no working role, so only this close-out can try again.
+                    Err(error) if error.is_passing() => return Err(error.into()),
+                    Err(error) => engine.warn(Some(tenure.id()), &format!("its parent was not rolled up: {error}")),
+                    Ok(()) => {}
                 }
             }
             engine.clear_worktree(tenure.tree, &tenure.held.lease(), Some(&pull.head), tenure)?;
@@ -172,7 +175,12 @@ impl Engine {
             let survey = self.survey()?;
             let mut facts = survey.read(&id, false)?.facts;
             if let Some(Step::RollUp { role, note }) = survey.apply(&mut facts, after_child)? {
-                let result = Ok(self.roll_up(&facts, &role, note.as_deref())?);
+                // Whoever holds the roll-up of a parent that is done may have died before closing it.
+                let is_done = matches!(facts.role(self.ports.tracker.traits()), Role::Done(_));
+                let result = Ok(self.roll_up(&facts, &role, note.as_deref()).map_err(|error| match error.kind {
+                    ErrorKind::NotMine(_) if is_done => Error { kind: ErrorKind::Transient, ..error },
+                    _ => error,
+                })?);
                 self.report(crate::Progress::Ended { id: &id, result: &result });
             }
             next = facts.item.and_then(|item| item.parent);

@@ -63,6 +63,7 @@ fn rare_stories_keep_every_promise() {
         (48876, "a claim that was sent twice lands again after the archive"),
         (58256, "a role lands after the close-out"),
         (66288, "a ticket is moved back to draft before its release is recorded"),
+        (83870, "a parent gets its done label, and the reply is lost"),
     ];
     for (seed, story) in stories {
         assert_eq!(story::tell(seed).0.broken, [""; 0], "{story}");
