@@ -28,7 +28,7 @@ impl Layer {
             let line = before.matches('\n').count() + 1;
             Error::misconfigured(format!("{source}:{line}: {}", error.message())).hint("Correct that line.")
         })?;
-        Ok(Self { source: source.into(), values: json!(values) })
+        Ok(Self { source: source.into(), values: json!(values) }.with_choices_in_lower_case())
     }
 
     pub fn of(source: &str, key: &str, value: impl Into<Value>) -> Self {
@@ -50,11 +50,24 @@ impl Layer {
 
     /// Text needs no quotes. Numbers, booleans and lists are spelled as in TOML.
     pub fn from_assignment(source: &str, key: &str, value: &str) -> Self {
-        let nest = |leaf: Value| Self::of(source, key, leaf).values;
-        let text = nest(value.into());
-        let typed = value.parse::<toml::Value>().ok().map(|typed| nest(json!(typed)));
-        let fits = serde_json::from_value::<Config>(text.clone()).is_ok();
-        Self { source: source.into(), values: typed.filter(|_| !fits).unwrap_or(text) }
+        let text = Self::of(source, key, value);
+        let typed = value.parse::<toml::Value>().ok().map(|typed| Self::of(source, key, json!(typed)));
+        typed.filter(|_| !text.fits()).unwrap_or(text).with_choices_in_lower_case()
+    }
+
+    /// People write `tracker = "GitHub"`. Free text fits as it is, and so keeps its case.
+    fn with_choices_in_lower_case(mut self) -> Self {
+        for (key, value) in flatten(&self.values) {
+            let Some(lower) = value.as_str().map(|text| Self::of("", &key, text.to_lowercase())) else { continue };
+            if !Self::of("", &key, value).fits() && lower.fits() {
+                merge(&mut self.values, &lower.values);
+            }
+        }
+        self
+    }
+
+    fn fits(&self) -> bool {
+        serde_json::from_value::<Config>(self.values.clone()).is_ok()
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -225,6 +238,18 @@ mod tests {
     }
 
     #[test]
+    fn a_choice_is_read_in_any_letter_case_and_free_text_keeps_its_own() {
+        let typed = "tracker='GitHub'\nbase='Main'\n[agent.jobs.plan]\nkind='Codex'\n\
+                     [files]\nformat='Backlog.md'\nroles.ready='To Do'";
+        let clean = "tracker='github'\nforge='gitea'\nbase='Main'\n[agent.jobs.plan]\nkind='codex'\n\
+                     [files]\nformat='backlog.md'\nroles.ready='To Do'";
+        let forge = Layer::from_variable("SHIFTWORK__FORGE", "GITEA").unwrap();
+        let config = Loaded::from_layers(&[Layer::from_toml("a.toml", typed).unwrap(), forge]).unwrap().config;
+        assert_eq!(config, load(clean).unwrap().config);
+        assert_eq!(config.base.as_deref(), Some("Main"));
+    }
+
+    #[test]
     fn bad_config_names_the_file_the_key_and_the_way_out() {
         for (toml, expected) in [
             ("[limits]\njbos = 1", "unknown key `limits.jbos`. Did you mean `limits.jobs`?"),
@@ -233,6 +258,7 @@ mod tests {
             ("ttl = '1m'", "Did you mean `lease.ttl`?"),
             ("[agent.jobs.respond]\nmodle = 'x'", "Did you mean `agent.jobs.respond.model`?"),
             ("[limits]\njobs = -1", "limits.jobs: invalid value: integer `-1`, expected a whole number, 0 or more"),
+            ("tracker = 'GitLab'", "tracker: unknown variant `GitLab`, expected one of `files`"),
             ("remote = '--upload-pack=x'", "remote must"),
             ("[limits]\njobs = 0", "limits.jobs must"),
             ("[limits]\nfailed_attempts = 0", "limits.failed_attempts must"),

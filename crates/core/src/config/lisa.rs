@@ -101,11 +101,7 @@ fn setting(source: &str, key: &str, value: Value) -> Option<Layer> {
     let layer = match value {
         // `false` takes back what the shared file says.
         Value::Bool(false) => Layer::of(source, &ours, json!(null)),
-        _ => Layer::from_assignment(
-            source,
-            &ours,
-            &if ["tracker", "source"].contains(&key) { text.to_lowercase() } else { text },
-        ),
+        _ => Layer::from_assignment(source, &ours, &text),
     };
     // Under a path that we know, Lisa may have more roles than we do.
     let optional = !rest.is_empty() || key == "source" || value == Value::Bool(false);

@@ -444,7 +444,7 @@ impl Default for FilesConfig {
 pub enum FilesFormat {
     #[serde(rename = "shiftwork")]
     Shiftwork,
-    #[serde(rename = "backlog.md", alias = "Backlog.md")]
+    #[serde(rename = "backlog.md")]
     Backlog,
 }
 
