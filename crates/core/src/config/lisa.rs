@@ -124,7 +124,7 @@ mod tests {
     #[test]
     fn known_keys_are_taken_and_the_rest_is_listed() {
         let shared = json!({
-            "tracker": "github",
+            "tracker": "GitHub",
             "harness": "claude",
             "github": {"queueRepo": "acme/queue", "token_command": "evil", "labels": {"build": {"ready": "go", "qa": "x"}}},
             "deploy": {"branches": {"dev": "develop"}, "order": ["dev"]},
