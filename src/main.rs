@@ -14,7 +14,6 @@ mod ui;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use shiftwork_adapters::process;
 
 use crate::cli::Cli;
 use crate::context::Context;
@@ -26,8 +25,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let args: Vec<_> = std::env::args_os().collect();
-    if args.get(1).is_some_and(|first| first == process::GUARD_ARG) {
-        return process::guard_main();
+    if args.get(1).is_some_and(|first| first == shiftwork_exec::GUARD_ARG) {
+        return shiftwork_exec::guard_main();
     }
     let wants_json = args.iter().any(|arg| arg == "--json");
     let cli = match options::respell(Cli::command(), args) {

@@ -5,14 +5,14 @@ use std::io::{Read, Seek, SeekFrom};
 use jiff::Timestamp;
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
-use shiftwork_adapters::agent::run_logs;
-use shiftwork_core::recall::Recall;
+use shiftwork_agents::run_logs;
 use shiftwork_core::role::Role;
+use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, Result, wording};
 use shiftwork_engine::{Case, Past};
 use shiftwork_lease::ledger::Usage;
-use shiftwork_lease::{ItemId, Phase, Standing};
+use shiftwork_lease::{ItemId, Liveness, Phase};
 
 use super::snapshot::{Board, Detail, REFRESH, Snapshot};
 use crate::ui::{explain, view};
@@ -71,17 +71,17 @@ fn column(case: &Case) -> usize {
 fn card(board: &Board, case: &Case) -> Value {
     let (facts, mut card) = (&case.judged.facts, view::case(case));
     let engine = board.engine();
-    let held = facts.lease.as_ref().filter(|leased| leased.standing != Standing::Parked).map(|leased| {
+    let held = facts.lease.as_ref().filter(|leased| leased.liveness != Liveness::Parked).map(|leased| {
         let ttl = leased.lease.ttl_or(engine.config().lease.ttl.0).as_secs_f64();
         let left = leased.lease.expires_at.map_or(ttl, |end| end.duration_since(facts.now).as_secs_f64());
-        json!({"text": view::standing(&leased.lease, leased.standing, facts.now), "left": (left / ttl).clamp(0.0, 1.0)})
+        json!({"text": view::liveness(&leased.lease, leased.liveness, facts.now), "left": (left / ttl).clamp(0.0, 1.0)})
     });
     card["link"] = json!(link(&facts.id));
     card["tone"] = json!(column(case));
     card["lease"] = json!(held);
     card["next"] = json!(explain::next(case, engine.config()));
     card["spend"] =
-        json!(facts.recall().map(Recall::spent).filter(|spent| *spent != Usage::default()).map(wording::usage));
+        json!(facts.summary().map(LedgerSummary::spent).filter(|spent| *spent != Usage::default()).map(wording::usage));
     card["pull_url"] = json!(web(facts.pull.iter().flatten().find_map(|pull| pull.url.as_ref())));
     card["item_url"] = json!(web(facts.item.as_ref().map(|item| &item.location)));
     card
@@ -147,14 +147,14 @@ fn chart(past: &Past) -> Vec<Value> {
 
 pub fn item(board: &Board, Detail { case, archive }: &Detail, still: bool) -> Result<String> {
     let (facts, record) = (&case.judged.facts, case.judged.record.as_ref().or(archive.as_ref()));
-    let recall = record.map(|record| Recall::of(&record.ledger)).unwrap_or_default();
+    let summary = record.map(|record| LedgerSummary::of(&record.ledger)).unwrap_or_default();
     let entries = record.iter().flat_map(|record| record.ledger.entries()).rev();
     let timeline = entries
         .filter_map(|entry| Some(json!({"text": wording::event(&entry.event)?, "at": view::local_time(entry.at)})));
     let page = json!({
         "item": card(board, case),
-        "facts": explain::known_facts(facts, &recall),
-        "spend": explain::spend(&recall, &board.engine().config().limits),
+        "facts": explain::known_facts(facts, &summary),
+        "spend": explain::spend(&summary, &board.engine().config().limits),
         "timeline": timeline.collect::<Vec<_>>(),
         "picture": picture(board, case),
         "log": newest_log(board, &facts.id),

@@ -92,7 +92,7 @@ impl Board {
         let detail = match (engine.identify(item).and_then(|subject| engine.why(&subject)), last) {
             (Ok((case, archive)), _) => Arc::new(Detail { case, archive }),
             // The page must outlive an outage, or it would stop asking.
-            (Err(error), Some(last)) if error.is_passing() => last,
+            (Err(error), Some(last)) if error.is_transient() => last,
             (Err(error), _) => return Err(error),
         };
         details.insert(item.into(), (Instant::now(), detail.clone()));

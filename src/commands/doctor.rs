@@ -1,7 +1,6 @@
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
-use shiftwork_adapters::SystemClock;
 use shiftwork_core::job::Job;
 use shiftwork_core::ports::{Agent, Tracker, Workspace};
 use shiftwork_core::prd::PrdRole;
@@ -9,6 +8,7 @@ use shiftwork_core::role::Role;
 use shiftwork_core::rules::Targets;
 use shiftwork_core::text::plural;
 use shiftwork_core::{Error, Result, prompt, wording};
+use shiftwork_exec::SystemClock;
 use shiftwork_git::Signing;
 use shiftwork_lease::fold::Kind;
 use shiftwork_lease::{Clock, RefStore, refs};
@@ -67,7 +67,9 @@ impl Doctor {
                 authority(context, project, &mut findings);
             }
             match project.tracker() {
-                Ok(tracker) if reachable || !tracker.traits().role_in_lease => queue(project, &*tracker, &mut findings),
+                Ok(tracker) if reachable || !tracker.capabilities().in_repository => {
+                    queue(project, &*tracker, &mut findings)
+                }
                 Ok(_) => {}
                 Err(error) => drop(findings.check("tracker", Err::<&str, _>(error))),
             }
@@ -135,7 +137,7 @@ fn queue(project: &Project<'_>, tracker: &dyn Tracker, findings: &mut Findings) 
     let default_branch = project.workspace.default_branch();
     let targets = Targets {
         config,
-        done: &tracker.traits().names.done,
+        done: &tracker.capabilities().names.done,
         default_branch: default_branch.as_deref().unwrap_or_default(),
     };
     let base = || {
@@ -163,7 +165,7 @@ fn queue(project: &Project<'_>, tracker: &dyn Tracker, findings: &mut Findings) 
         Some(advice) => Error { hint: Some(format!("{}\n{advice}", error.hint.clone().unwrap_or_default())), ..error },
         None => error,
     });
-    let names: Vec<_> = roles.iter().filter_map(|role| tracker.traits().names.name(role)).collect();
+    let names: Vec<_> = roles.iter().filter_map(|role| tracker.capabilities().names.name(role)).collect();
     if findings.check("roles", usable.map(|()| names.join(", "))) {
         let listing = tracker.list(&Role::WORKING);
         findings.check(
@@ -183,9 +185,9 @@ fn queue(project: &Project<'_>, tracker: &dyn Tracker, findings: &mut Findings) 
             );
         }
     }
-    let traits = tracker.traits();
-    if !traits.roles_are_labels
-        && !traits.role_in_lease
+    let capabilities = tracker.capabilities();
+    if !capabilities.roles_are_labels
+        && !capabilities.derives_role
         && config.intake.label.is_none()
         && config.intake.assignee.is_none()
     {

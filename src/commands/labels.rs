@@ -45,8 +45,8 @@ impl SetupGithub {
 
 /// The labels that build items need on this tracker.
 pub fn needed(project: &Project<'_>, tracker: &dyn Tracker) -> Vec<Label> {
-    let traits = tracker.traits();
-    let roles = if traits.roles_are_labels { setup::build_labels(&traits.names) } else { vec![] };
+    let capabilities = tracker.capabilities();
+    let roles = if capabilities.roles_are_labels { setup::build_labels(&capabilities.names) } else { vec![] };
     roles.into_iter().chain(project.config().intake.label.as_deref().map(setup::opt_in_label)).collect()
 }
 

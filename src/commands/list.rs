@@ -35,7 +35,7 @@ impl List {
         let engine = project.engine_with_prds()?;
         let tracker = &engine.ports().tracker;
         // Where the whole queue is files in this repository, its drafts and its past are cheap to show.
-        let roles = match (tracker.traits().role_in_lease, self.ready) {
+        let roles = match (tracker.capabilities().in_repository, self.ready) {
             (true, true) => vec![Role::Ready],
             (true, false) => [&Role::WORKING[..], &[Role::Other, Role::Closed, Role::Dropped]].concat(),
             (false, _) => Role::WORKING.into(),
@@ -48,7 +48,7 @@ impl List {
         });
         // Freeing a long queue piece by piece would only delay the exit. A hosted tracker saves its cache when dropped.
         let overview = ManuallyDrop::new(overview?);
-        mem::forget(tracker.traits().role_in_lease.then(|| tracker.clone()));
+        mem::forget(tracker.capabilities().in_repository.then(|| tracker.clone()));
         let problems: Vec<_> = overview.problems.iter().chain(&unpushed).collect();
         problems.iter().for_each(|problem| context.ui.problem(problem));
         let (mut cases, stuck): (Vec<_>, Vec<_>) =

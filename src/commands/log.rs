@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use serde_json::json;
-use shiftwork_adapters::agent::run_logs;
+use shiftwork_agents::run_logs;
 use shiftwork_core::{Result, wording};
 use shiftwork_engine::Engine;
-use shiftwork_lease::{ItemId, Record, Standing, Subject};
+use shiftwork_lease::{ItemId, Liveness, Record, Subject};
 
 use super::no_such_item;
 use crate::context::Context;
@@ -53,7 +53,7 @@ impl Log {
             news.iter().filter(|_| !context.ui.json).for_each(|text| context.ui.say(text));
             let held = |record: &Arc<Record>| {
                 record.lease.archived_at.is_none()
-                    && record.lease.standing(&engine.observe(record, false)) == Standing::Live
+                    && record.lease.liveness(&engine.observe(record, false)) == Liveness::Live
             };
             if !(self.follow && record.as_ref().is_some_and(held)) {
                 break;

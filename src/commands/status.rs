@@ -101,8 +101,8 @@ fn running_line(case: &Case) -> String {
     let about = facts.lease.as_ref().map(|leased| {
         let lease = &leased.lease;
         let (since, held) =
-            (wording::ago(lease.claimed_at, facts.now), view::standing(lease, leased.standing, facts.now));
-        format!("{} for {since}, {held}; {}", lease.phase, wording::usage(leased.recall.spent()))
+            (wording::ago(lease.claimed_at, facts.now), view::liveness(lease, leased.liveness, facts.now));
+        format!("{} for {since}, {held}; {}", lease.phase, wording::usage(leased.summary.spent()))
     });
     format!("  {} {}\n    {}", facts.id, one_line(view::title(case), 80), about.unwrap_or_default())
 }

@@ -1,8 +1,8 @@
 use clap::Args;
 use serde_json::json;
 use shiftwork_core::Result;
-use shiftwork_core::recall::Recall;
 use shiftwork_core::rules::{Step, Verdict};
+use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::one_line;
 use shiftwork_engine::Engine;
 use shiftwork_lease::Subject;
@@ -24,10 +24,10 @@ impl Why {
         let (case, archive) = found.inspect_err(|error| project.warn_if_not_found(error))?;
         let (facts, mut why) = (&case.judged.facts, case.explain());
         why.next = explain::next(&case, project.config());
-        let last_life = archive.as_ref().map(|record| Recall::of(&record.ledger));
-        let recall = facts.recall().or(last_life.as_ref()).cloned().unwrap_or_default();
+        let last_life = archive.as_ref().map(|record| LedgerSummary::of(&record.ledger));
+        let summary = facts.summary().or(last_life.as_ref()).cloned().unwrap_or_default();
         let mut known = vec![format!("role: {}", view::role(&case))];
-        known.extend(explain::known_facts(facts, &recall));
+        known.extend(explain::known_facts(facts, &summary));
         if let Some(at) = archive.as_ref().and_then(|record| record.lease.archived_at) {
             let left = archive
                 .as_ref()
@@ -35,7 +35,7 @@ impl Why {
                 .map(|pr| format!(", with pull request #{pr} left as it was"));
             let merged = last_life
                 .as_ref()
-                .and_then(|recall| recall.closed_by)
+                .and_then(|summary| summary.closed_by)
                 .map(|pr| format!(", with pull request #{pr} merged"))
                 .or(left);
             known.push(format!("archived: {}{}", view::local_time(at), merged.unwrap_or_default()));
@@ -44,14 +44,14 @@ impl Why {
             format!("{} {}", facts.id, one_line(view::title(&case), 200)),
             format!("Verdict  {}: {}", why.verdict, view::indented(&why.reason, 9)),
             format!("Facts    {}", view::indented(&known.join("\n"), 9)),
-            format!("Spend    {}", explain::spend(&recall, &project.config().limits).replace('\n', "\n         ")),
+            format!("Spend    {}", explain::spend(&summary, &project.config().limits).replace('\n', "\n         ")),
         ];
         lines.extend(why.next.as_ref().map(|next| format!("Next     {next}")));
-        let (mut json, spent) = (view::case(&case), recall.spent());
+        let (mut json, spent) = (view::case(&case), summary.spent());
         json["next"] = json!(why.next);
         json["facts"] = json!(known);
-        json["spend"] = json!({"runs": recall.runs.len(), "tokens": spent.tokens, "usd": spent.usd});
-        json["runs"] = json!(recall.runs);
+        json["spend"] = json!({"runs": summary.runs.len(), "tokens": spent.tokens, "usd": spent.usd});
+        json["runs"] = json!(summary.runs);
         Ok(Output::lines(lines, json))
     }
 }

@@ -72,7 +72,7 @@ impl Daemon<'_> {
                             "config-rejected",
                             &format!("the changed config is not used, and the last good one stays: {error}"),
                         );
-                        if error.is_passing() { next_try = Instant::now() + RETRY } else { loaded = seen.clone() }
+                        if error.is_transient() { next_try = Instant::now() + RETRY } else { loaded = seen.clone() }
                     }
                 }
             }

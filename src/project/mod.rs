@@ -6,16 +6,16 @@ mod wiring;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
-use shiftwork_adapters::Surroundings;
 use shiftwork_adapters::files::FilesTracker;
 use shiftwork_adapters::gitea::Gitea;
 use shiftwork_adapters::github::GitHub;
-use shiftwork_adapters::process::GuardedRunner;
 use shiftwork_core::config::Layer;
+use shiftwork_core::ports::AdapterContext;
 use shiftwork_core::ports::Runner;
 use shiftwork_core::text::shell_word;
 use shiftwork_core::{Config, Error, Result, remote};
 use shiftwork_engine::Engine;
+use shiftwork_exec::GuardedRunner;
 use shiftwork_git::{GitStore, GitWorkspace, Remotes, Repo};
 use shiftwork_lease::{ItemId, Subject};
 
@@ -35,7 +35,7 @@ pub struct Project<'c> {
     pub settings: Settings,
     pub store: Arc<GitStore>,
     pub workspace: Arc<GitWorkspace>,
-    around: Surroundings,
+    cx: AdapterContext,
     runner: Arc<dyn Runner>,
     /// Each is shared by the tracker and the forge, so that they share a client.
     github: OnceLock<Result<GitHub>>,
@@ -73,17 +73,17 @@ impl<'c> Project<'c> {
             context.ui.secrets.learn(text.lines().filter_map(|line| line.split_once('=')));
         }
         let ui = context.ui.clone();
-        let around = Surroundings {
+        let cx = AdapterContext {
             variables: context.variables.clone(),
             secrets: ui.secrets.clone(),
             trace: Arc::new(move |line| ui.trace(line)),
-            ..Surroundings::new(config.clone(), repo.state_dir())
+            ..AdapterContext::new(config.clone(), repo.state_dir(), std::sync::Arc::new(shiftwork_exec::SystemClock))
         };
-        let runner = Arc::new(GuardedRunner::new(own_binary()?, &around));
+        let runner = Arc::new(GuardedRunner::new(own_binary()?, &cx));
         let store = Arc::new(GitStore::new(repo.clone(), Remotes { code, authority, home }));
         let workspace = Arc::new(GitWorkspace::new(repo.clone(), store.clone(), runner.clone(), config));
         let (github, gitea, files) = Default::default();
-        Ok(Self { context, repo, settings, store, workspace, around, runner, github, gitea, files })
+        Ok(Self { context, repo, settings, store, workspace, cx, runner, github, gitea, files })
     }
 
     pub fn config(&self) -> &Config {

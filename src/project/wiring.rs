@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use shiftwork_adapters::agent::Agents;
 use shiftwork_adapters::confluence::ConfluenceSource;
 use shiftwork_adapters::files::{FilesSource, FilesTracker};
 use shiftwork_adapters::gitea::Gitea;
@@ -11,11 +10,12 @@ use shiftwork_adapters::jira::JiraTracker;
 use shiftwork_adapters::linear::{LinearSource, LinearTracker};
 use shiftwork_adapters::local_forge::LocalForge;
 use shiftwork_adapters::notion::NotionSource;
-use shiftwork_adapters::{SystemClock, SystemThreads};
+use shiftwork_agents::Agents;
 use shiftwork_core::config::{ForgeKind, SourceKind, TrackerKind};
 use shiftwork_core::ports::{Forge, PrdSource, Tracker, Workspace};
 use shiftwork_core::{Error, Result};
-use shiftwork_engine::{Engine, Ports, Rehearsal};
+use shiftwork_engine::{DryRunStore, Engine, Ports};
+use shiftwork_exec::{SystemClock, SystemThreads};
 use shiftwork_lease::{Identity, Leases, RefStore};
 
 use super::Project;
@@ -25,7 +25,7 @@ impl Project<'_> {
     pub fn leases(&self) -> Leases {
         // Whatever a dry run goes on to do with a lease, nothing is sent.
         let store: Arc<dyn RefStore> =
-            if self.context.dry_run { Arc::new(Rehearsal(self.store.clone())) } else { self.store.clone() };
+            if self.context.dry_run { Arc::new(DryRunStore(self.store.clone())) } else { self.store.clone() };
         let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let lease = &self.config().lease;
         let identity = Identity {
@@ -38,15 +38,15 @@ impl Project<'_> {
     }
 
     pub fn agents(&self) -> Agents {
-        Agents::new(&self.around, self.repo.clone(), self.runner.clone())
+        Agents::new(&self.cx, self.repo.clone(), self.runner.clone())
     }
 
     pub fn github(&self) -> Result<&GitHub> {
-        self.github.get_or_init(|| GitHub::new(&self.around)).as_ref().map_err(Error::clone)
+        self.github.get_or_init(|| GitHub::new(&self.cx)).as_ref().map_err(Error::clone)
     }
 
     fn gitea(&self) -> Result<&Gitea> {
-        self.gitea.get_or_init(|| Gitea::new(&self.around)).as_ref().map_err(Error::clone)
+        self.gitea.get_or_init(|| Gitea::new(&self.cx)).as_ref().map_err(Error::clone)
     }
 
     /// Gives the branch that holds task files and PRD files.
@@ -66,7 +66,7 @@ impl Project<'_> {
     }
 
     pub fn linear_source(&self) -> Result<LinearSource> {
-        LinearSource::new(&self.around)
+        LinearSource::new(&self.cx)
     }
 
     pub fn source(&self) -> Result<Option<Arc<dyn PrdSource>>> {
@@ -75,8 +75,8 @@ impl Project<'_> {
             SourceKind::Files => Arc::new(self.prd_files()),
             SourceKind::GitHub => self.github()?.source(),
             SourceKind::Linear => Arc::new(self.linear_source()?),
-            SourceKind::Notion => Arc::new(NotionSource::new(&self.around)?),
-            SourceKind::Confluence => Arc::new(ConfluenceSource::new(&self.around)?),
+            SourceKind::Notion => Arc::new(NotionSource::new(&self.cx)?),
+            SourceKind::Confluence => Arc::new(ConfluenceSource::new(&self.cx)?),
         }))
     }
 
@@ -85,8 +85,8 @@ impl Project<'_> {
             TrackerKind::Files => self.files().clone(),
             TrackerKind::GitHub => self.github()?.tracker(),
             TrackerKind::Gitea => self.gitea()?.tracker(),
-            TrackerKind::Jira => Arc::new(JiraTracker::new(&self.around)?),
-            TrackerKind::Linear => Arc::new(LinearTracker::new(&self.around)?),
+            TrackerKind::Jira => Arc::new(JiraTracker::new(&self.cx)?),
+            TrackerKind::Linear => Arc::new(LinearTracker::new(&self.cx)?),
         })
     }
 
@@ -117,13 +117,13 @@ impl Project<'_> {
     }
 
     pub fn board(&self) -> Result<Board> {
-        Ok(Board::new(self.name(), self.repo.clone(), self.around.secrets.clone(), Arc::new(self.engine_with_prds()?)))
+        Ok(Board::new(self.name(), self.repo.clone(), self.cx.secrets.clone(), Arc::new(self.engine_with_prds()?)))
     }
 
-    fn assemble(&self, source: Option<Arc<dyn PrdSource>>, rehearse_plans: bool) -> Result<Engine> {
+    fn assemble(&self, source: Option<Arc<dyn PrdSource>>, plan_in_dry_run: bool) -> Result<Engine> {
         let ports = Ports {
             store: self.store.clone(),
-            clock: self.around.clock.clone(),
+            clock: self.cx.clock.clone(),
             threads: Arc::new(SystemThreads),
             leases: self.leases(),
             tracker: self.tracker()?,
@@ -136,9 +136,9 @@ impl Project<'_> {
         let settings = shiftwork_engine::Settings {
             config: self.config().clone(),
             repo: self.name(),
-            secrets: self.around.secrets.clone(),
+            secrets: self.cx.secrets.clone(),
             dry_run: self.context.dry_run,
-            rehearse_plans,
+            plan_in_dry_run,
             shutdown: self.context.shutdown.clone(),
         };
         Ok(Engine::new(ports, settings))

@@ -1,8 +1,8 @@
 //! Where an item stands, in the words that `why`, `status` and the board share.
 
 use shiftwork_core::config::{ForgeKind, Limits};
-use shiftwork_core::recall::Recall;
 use shiftwork_core::rules::{Facts, Verdict, Wait};
+use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::{one_line, plural};
 use shiftwork_core::{Config, wording};
 use shiftwork_engine::Case;
@@ -20,13 +20,13 @@ pub fn next(case: &Case, config: &Config) -> Option<String> {
     }
 }
 
-pub fn known_facts(facts: &Facts, recall: &Recall) -> Vec<String> {
+pub fn known_facts(facts: &Facts, summary: &LedgerSummary) -> Vec<String> {
     let mut known = vec![];
     known.extend(
         facts.item.as_ref().map(|item| format!("item: {}, priority {}", item.location, item.priority.as_str())),
     );
     known.push(facts.lease.as_ref().map_or("lease: none".into(), |leased| {
-        format!("lease: {}, {}", leased.lease.phase, view::standing(&leased.lease, leased.standing, facts.now))
+        format!("lease: {}, {}", leased.lease.phase, view::liveness(&leased.lease, leased.liveness, facts.now))
     }));
     if let Some(Some(pull)) = &facts.pull {
         let failed: Vec<_> = pull.failed_checks().map(|check| &*check.name).collect();
@@ -51,21 +51,22 @@ pub fn known_facts(facts: &Facts, recall: &Recall) -> Vec<String> {
             child.role.as_ref().map_or("cannot be read".into(), |role| format!("is {role}"))
         ));
     }
-    let begun = facts.lease.as_ref().is_some_and(|leased| leased.recall.block.is_none() && facts.prd.is_none());
+    let begun = facts.lease.as_ref().is_some_and(|leased| leased.summary.block.is_none() && facts.prd.is_none());
     if begun
-        && recall.revision.is_some()
-        && facts.item.as_ref().is_some_and(|item| recall.revision.as_ref() != Some(&item.revision))
+        && summary.revision.is_some()
+        && facts.item.as_ref().is_some_and(|item| summary.revision.as_ref() != Some(&item.revision))
     {
         known.push(
             "text: it has changed since the last run began. Ask for the change in review, or use `retry --fresh`"
                 .into(),
         );
     }
-    known.extend(recall.tickets.iter().map(|ticket| format!("ticket: {} {}", ticket.id, one_line(&ticket.title, 100))));
+    known
+        .extend(summary.tickets.iter().map(|ticket| format!("ticket: {} {}", ticket.id, one_line(&ticket.title, 100))));
     known.extend(
-        recall.answered.as_ref().map(|answer| format!("answer: {} said: {}", answer.by, one_line(&answer.text, 200))),
+        summary.answered.as_ref().map(|answer| format!("answer: {} said: {}", answer.by, one_line(&answer.text, 200))),
     );
-    known.extend(recall.runs.last().map(|run| {
+    known.extend(summary.runs.last().map(|run| {
         let end = run.outcome.map_or("has not reported an end", wording::run_outcome);
         format!(
             "last run: {} ({}) on {}, started {} ago, {end}",
@@ -78,13 +79,13 @@ pub fn known_facts(facts: &Facts, recall: &Recall) -> Vec<String> {
     known
 }
 
-pub fn spend(recall: &Recall, limits: &Limits) -> String {
-    let (counted, allowance) = (recall.counted(), &recall.allowance);
+pub fn spend(summary: &LedgerSummary, limits: &Limits) -> String {
+    let (counted, allowance) = (summary.counted(), &summary.allowance);
     format!(
         "{}, {}\nallowance used: {}/{} runs, {}/{} review rounds, {}/{} failed attempts, ${:.2}/${:.2}",
-        plural(recall.runs.len(), "run"),
-        wording::usage(recall.spent()),
-        recall.counted_runs().count(),
+        plural(summary.runs.len(), "run"),
+        wording::usage(summary.spent()),
+        summary.counted_runs().count(),
         limits.runs_per_item,
         allowance.rounds,
         limits.review_rounds,

@@ -9,7 +9,7 @@ use shiftwork_core::text::{one_line, roughly};
 use shiftwork_core::wording::Explanation;
 use shiftwork_core::{Error, ErrorKind};
 use shiftwork_engine::Case;
-use shiftwork_lease::{Expiry, ItemId, Lease, Phase, PrNumber, Standing};
+use shiftwork_lease::{Expiry, ItemId, Lease, Liveness, Phase, PrNumber};
 
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let mut table = Table::new();
@@ -36,16 +36,16 @@ pub fn role(case: &Case) -> String {
     if case.judged.facts.prd.is_some() { format!("PRD {}", case.role_name()) } else { case.role.to_string() }
 }
 
-pub fn standing(lease: &Lease, standing: Standing, now: Timestamp) -> String {
+pub fn liveness(lease: &Lease, liveness: Liveness, now: Timestamp) -> String {
     let left = lease.expires_at.map(|at| roughly(at.duration_since(now).try_into().unwrap_or_default()));
-    match standing {
-        Standing::Parked => "parked".into(),
-        Standing::Live => {
+    match liveness {
+        Liveness::Parked => "parked".into(),
+        Liveness::Live => {
             format!("held by {}{}", lease.owner, left.map(|left| format!(", {left} left")).unwrap_or_default())
         }
-        Standing::Expired(Expiry::HandedBack) => format!("handed back by {}", lease.owner),
-        Standing::Expired(Expiry::WorkerDied) => "expired: its worker here has died".into(),
-        Standing::Expired(Expiry::TimedOut | Expiry::StoodStill) => {
+        Liveness::Expired(Expiry::HandedBack) => format!("handed back by {}", lease.owner),
+        Liveness::Expired(Expiry::WorkerDied) => "expired: its worker here has died".into(),
+        Liveness::Expired(Expiry::TimedOut | Expiry::StoodStill) => {
             format!("expired: {} has not renewed it", lease.owner)
         }
     }

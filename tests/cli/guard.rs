@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process, test_kill_process};
-use shiftwork_adapters::process::GuardedRunner;
-use shiftwork_adapters::{Surroundings, SystemClock};
-use shiftwork_core::ports::{Exit, Flow, Launch, Runner, Unwatched, Watch};
+use shiftwork_core::ports::AdapterContext;
+use shiftwork_core::ports::{Exit, Launch, LineKind, Runner, Unwatched, Watch};
 use shiftwork_core::{Config, ErrorKind, Result};
+use shiftwork_exec::GuardedRunner;
+use shiftwork_exec::SystemClock;
 use shiftwork_lease::Clock;
 use shiftwork_testkit::world::wait_until;
 use tempfile::TempDir;
@@ -33,7 +34,7 @@ const FAMILY: &str = r#"
 
 struct Rig {
     dir: PathBuf,
-    around: Surroundings,
+    cx: AdapterContext,
     launch: Launch,
     _keep: Option<TempDir>,
 }
@@ -46,8 +47,9 @@ impl Rig {
     }
 
     fn at(dir: &Path, script: &str) -> Self {
-        let mut around = Surroundings::new(Config::default(), dir.into());
-        around.variables.insert("PATH".into(), std::env::var("PATH").unwrap());
+        let mut cx =
+            AdapterContext::new(Config::default(), dir.into(), std::sync::Arc::new(shiftwork_exec::SystemClock));
+        cx.variables.insert("PATH".into(), std::env::var("PATH").unwrap());
         let launch = Launch {
             argv: ["sh", "-c", script].map(String::from).into(),
             dir: dir.into(),
@@ -55,19 +57,19 @@ impl Rig {
             timeout: LONG,
             ..Launch::default()
         };
-        Self { dir: dir.into(), around, launch, _keep: None }
+        Self { dir: dir.into(), cx, launch, _keep: None }
     }
 
     fn family(then: &str) -> Self {
         Self::new(&format!("{FAMILY}{then}"))
     }
 
-    fn watched(&self, watch: &dyn Watch, mut on_line: impl FnMut(&str) -> Flow) -> Result<Exit> {
-        let runner = GuardedRunner::new(env!("CARGO_BIN_EXE_shiftwork").into(), &self.around);
+    fn watched(&self, watch: &dyn Watch, mut on_line: impl FnMut(&str) -> LineKind) -> Result<Exit> {
+        let runner = GuardedRunner::new(env!("CARGO_BIN_EXE_shiftwork").into(), &self.cx);
         runner.run(&self.launch, watch, &mut |_, line| on_line(line))
     }
 
-    fn answering(&self, flow: Flow) -> Exit {
+    fn answering(&self, flow: LineKind) -> Exit {
         self.watched(&Unwatched, |_| flow).unwrap()
     }
 
@@ -75,7 +77,7 @@ impl Rig {
         let mut lines = vec![];
         let exit = self.watched(&Unwatched, |line| {
             lines.push(line.to_owned());
-            Flow::Progress
+            LineKind::Progress
         });
         assert_eq!(exit, Ok(Exit::Code(0)), "{lines:?}");
         lines
@@ -120,7 +122,7 @@ impl Worker {
     fn start(lease: Duration) -> (Self, Rig) {
         if let Some(dir) = std::env::var_os(WORKER_DIR) {
             let rig = Rig::at(Path::new(&dir), &format!("{FAMILY}wait"));
-            let exit = rig.watched(&Watching(|| SystemClock.uptime() + lease, || false), |_| Flow::Progress);
+            let exit = rig.watched(&Watching(|| SystemClock.uptime() + lease, || false), |_| LineKind::Progress);
             std::process::exit(i32::from(exit != Ok(Exit::Stopped)));
         }
         let rig = Rig::new("");
@@ -147,7 +149,7 @@ impl Drop for Worker {
 fn orphans_that_hold_the_pipes_end_with_the_program_and_a_bystander_does_not() {
     let mut bystander = Worker(Command::new("sleep").arg("600").spawn().unwrap());
     let rig = Rig::family("exit 7");
-    assert_eq!(rig.answering(Flow::Progress), Exit::Code(7));
+    assert_eq!(rig.answering(LineKind::Progress), Exit::Code(7));
     rig.assert_all_dead();
     assert!(bystander.0.try_wait().unwrap().is_none());
 }
@@ -157,7 +159,7 @@ fn a_tree_that_ignores_sigterm_is_killed_and_holds_the_lock_until_then() {
     let rig = Rig::new(&format!("trap '' TERM; {FAMILY} wait"));
     let exit = rig.watched(&Unwatched, |_| {
         assert!(!rig.lock_is_free());
-        Flow::Stop
+        LineKind::Stop
     });
     assert_eq!(exit, Ok(Exit::Stopped));
     rig.assert_all_dead();
@@ -167,7 +169,7 @@ fn a_tree_that_ignores_sigterm_is_killed_and_holds_the_lock_until_then() {
 fn the_tree_ends_when_the_watch_says_so() {
     let rig = Rig::family("wait");
     let watch = Watching(|| Duration::MAX, || rig.dir.join("ready").exists());
-    assert_eq!(rig.watched(&watch, |_| Flow::Progress), Ok(Exit::Stopped));
+    assert_eq!(rig.watched(&watch, |_| LineKind::Progress), Ok(Exit::Stopped));
     rig.assert_all_dead();
 }
 
@@ -208,11 +210,11 @@ fn the_lock_outlives_a_killed_guard_until_shiftwork_has_ended_the_tree() {
 #[test]
 fn nothing_starts_past_the_deadline_or_while_the_lock_is_taken() {
     let rig = Rig::new("touch started");
-    assert_eq!(rig.watched(&Watching(|| Duration::ZERO, || false), |_| Flow::Progress), Ok(Exit::Stopped));
+    assert_eq!(rig.watched(&Watching(|| Duration::ZERO, || false), |_| LineKind::Progress), Ok(Exit::Stopped));
     let holder = File::create(rig.dir.join("lock")).unwrap();
     holder.lock().unwrap();
     let deadline = SystemClock.uptime() + MOMENT;
-    assert_eq!(rig.watched(&Watching(|| deadline, || false), |_| Flow::Progress), Ok(Exit::Stopped));
+    assert_eq!(rig.watched(&Watching(|| deadline, || false), |_| LineKind::Progress), Ok(Exit::Stopped));
     assert!(!rig.dir.join("started").exists());
 }
 
@@ -220,15 +222,15 @@ fn nothing_starts_past_the_deadline_or_while_the_lock_is_taken() {
 fn noise_does_not_break_the_silence_and_progress_does_not_extend_the_timeout() {
     let mut rig = Rig::new("while :; do echo again; sleep 0.05; done");
     rig.launch.stall = MOMENT;
-    assert_eq!(rig.answering(Flow::Noise), Exit::Stalled(MOMENT));
+    assert_eq!(rig.answering(LineKind::Noise), Exit::Stalled(MOMENT));
     (rig.launch.stall, rig.launch.timeout) = (6 * MOMENT, 8 * MOMENT);
-    assert_eq!(rig.answering(Flow::Progress), Exit::TimedOut(8 * MOMENT));
+    assert_eq!(rig.answering(LineKind::Progress), Exit::TimedOut(8 * MOMENT));
 }
 
 #[test]
 fn a_program_that_lingers_after_its_result_is_ended() {
     let rig = Rig::family("wait");
-    assert_eq!(rig.answering(Flow::Finished), Exit::Stopped);
+    assert_eq!(rig.answering(LineKind::Finished), Exit::Stopped);
     rig.assert_all_dead();
 }
 
@@ -241,7 +243,7 @@ fn an_interrupt_comes_first_if_asked_for_and_the_last_words_are_heard() {
         rig.launch.interrupt_first = interrupt_first;
         let exit = rig.watched(&Unwatched, |line| {
             *last.lock() = line.into();
-            Flow::Stop
+            LineKind::Stop
         });
         assert_eq!((exit, last.lock().as_str()), (Ok(Exit::Stopped), expected));
     }
@@ -263,16 +265,16 @@ fn every_line_arrives_before_the_exit() {
 
 #[test]
 fn a_script_that_signals_its_own_group_misses_the_guard() {
-    assert_eq!(Rig::new("kill -KILL 0").answering(Flow::Progress), Exit::Signal(9));
+    assert_eq!(Rig::new("kill -KILL 0").answering(LineKind::Progress), Exit::Signal(9));
 }
 
 #[test]
 fn credentials_are_withheld_unless_they_are_let_through() {
     let mut rig = Rig::new("env");
     let names = ["GH_TOKEN", "GIT_DIR", "SHIFTWORK__POLL", "PRIVATE", "GITEA_TOKEN", "SSH_AUTH_SOCK", "PLAIN"];
-    rig.around.variables.extend(names.map(|name| (name.into(), "marked".into())));
-    rig.around.config.agent.withhold_env = vec!["PRIVATE".into()];
-    rig.around.config.agent.pass_env = vec!["GITEA_TOKEN".into()];
+    rig.cx.variables.extend(names.map(|name| (name.into(), "marked".into())));
+    rig.cx.config.agent.withhold_env = vec!["PRIVATE".into()];
+    rig.cx.config.agent.pass_env = vec!["GITEA_TOKEN".into()];
     rig.launch.keep_env = vec!["SSH_AUTH_SOCK".into()];
     rig.launch.env = vec![("ADDED".into(), "marked".into())];
     rig.launch.wrapper = vec!["env".into(), "WRAPPED=marked".into()];
@@ -290,8 +292,8 @@ fn gits_credential_helpers_are_off_and_its_other_settings_stay() {
         Rig::new("git config user.name; echo url=https://forge.invalid | git credential fill; test ! -e asked");
     fs::write(rig.dir.join(".gitconfig"), "[credential]\nhelper = !touch asked\n").unwrap();
     let settings = [("GIT_CONFIG_COUNT", "1"), ("GIT_CONFIG_KEY_0", "user.name"), ("GIT_CONFIG_VALUE_0", "kept")];
-    rig.around.variables.extend(settings.map(|(name, value)| (name.into(), value.into())));
-    rig.around.variables.insert("HOME".into(), rig.dir.to_str().unwrap().into());
+    rig.cx.variables.extend(settings.map(|(name, value)| (name.into(), value.into())));
+    rig.cx.variables.insert("HOME".into(), rig.dir.to_str().unwrap().into());
     assert!(rig.lines().contains(&"kept".into()));
 }
 
@@ -299,15 +301,15 @@ fn gits_credential_helpers_are_off_and_its_other_settings_stay() {
 fn a_missing_program_or_folder_is_named() {
     let mut rig = Rig::new("");
     rig.launch.argv = vec!["no-such-program".into()];
-    let error = rig.watched(&Unwatched, |_| Flow::Progress).unwrap_err();
+    let error = rig.watched(&Unwatched, |_| LineKind::Progress).unwrap_err();
     assert!(error.kind == ErrorKind::Misconfigured && error.message.contains("`no-such-program`"), "{error}");
     rig.launch.dir.push("gone");
-    assert!(rig.watched(&Unwatched, |_| Flow::Progress).unwrap_err().message.contains("gone: No such file"));
+    assert!(rig.watched(&Unwatched, |_| LineKind::Progress).unwrap_err().message.contains("gone: No such file"));
 }
 
 #[test]
 fn a_guard_that_cannot_do_its_job_is_an_error_and_not_a_stop() {
     let rig = Rig::new("true");
-    let runner = GuardedRunner::new(which::which("false").unwrap(), &rig.around);
-    assert!(runner.run(&rig.launch, &Unwatched, &mut |_, _| Flow::Progress).unwrap_err().message.contains("guard"));
+    let runner = GuardedRunner::new(which::which("false").unwrap(), &rig.cx);
+    assert!(runner.run(&rig.launch, &Unwatched, &mut |_, _| LineKind::Progress).unwrap_err().message.contains("guard"));
 }

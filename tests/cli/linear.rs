@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::SignedDuration;
-use shiftwork_adapters::SystemClock;
 use shiftwork_core::config::LinearConfig;
 use shiftwork_core::role::{Done, Role, RoleNames};
+use shiftwork_exec::SystemClock;
 use shiftwork_testkit::linear::{Actor, FakeLinear, OTHER_TEAM, TEAM, TOKEN};
 use shiftwork_testkit::server::Fault;
 use shiftwork_testkit::world::DILIGENT;

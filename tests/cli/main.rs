@@ -3,8 +3,8 @@
 mod automations;
 mod backlog;
 mod bad_input;
+mod batched_pushes;
 mod board;
-mod convoy;
 mod crashes;
 mod daemon;
 mod discovery;

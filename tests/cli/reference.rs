@@ -16,17 +16,17 @@ fn is_printed_by(path: &str, args: &[&str]) {
 
 #[test]
 fn the_command_reference_is_what_the_binary_prints() {
-    is_printed_by("docs/commands.md", &["reference"]);
+    is_printed_by("docs/reference/commands.md", &["reference"]);
 }
 
 #[test]
 fn the_reference_schema_is_what_the_binary_prints() {
-    is_printed_by("docs/shiftwork.schema.json", &["config", "--schema"]);
+    is_printed_by("docs/reference/shiftwork.schema.json", &["config", "--schema"]);
 }
 
 #[test]
 fn the_config_page_names_every_key() {
-    let page = include_str!("../../docs/config.md");
+    let page = include_str!("../../docs/reference/config.md");
     let settings = world().person().json(&["config"]);
     let keys = settings["settings"].as_array().unwrap().iter().map(|setting| setting["key"].as_str().unwrap());
     let tables = |key: &str| key.match_indices('.').map(|(at, _)| format!("`{}.*`", &key[..at])).collect::<Vec<_>>();

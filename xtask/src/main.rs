@@ -20,7 +20,7 @@ const FLEET: [&str; 4] = ["actionlint=1.7.12", "etcd=3.4.16", "kubernetes-client
 
 /// Other people's data, which the repository does not hold. Each variable names a folder.
 const DATA: [(&str, &str); 2] =
-    [("SHIFTWORK_SPECS", "spec::tests::interop"), ("SHIFTWORK_AGENT_STREAMS", "streams::interop")];
+    [("SHIFTWORK_SPECS", "spec::tests::interop"), ("SHIFTWORK_AGENT_STREAMS", "every_captured_stream")];
 
 type Result<T = ()> = std::result::Result<T, String>;
 

@@ -8,8 +8,15 @@ use crate::{Result, cargo, micromamba, root, run, target};
 
 const DENY: &str = "cargo-deny=0.19.0";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const LIBRARIES: [&str; 5] =
-    ["shiftwork-lease", "shiftwork-core", "shiftwork-engine", "shiftwork-git", "shiftwork-adapters"];
+const LIBRARIES: [&str; 7] = [
+    "shiftwork-lease",
+    "shiftwork-core",
+    "shiftwork-engine",
+    "shiftwork-git",
+    "shiftwork-exec",
+    "shiftwork-agents",
+    "shiftwork-adapters",
+];
 
 pub fn check() -> Result {
     run(Command::new(micromamba(&[DENY])?.join("bin/cargo-deny")).args(["--locked", "check", "licenses", "sources"]))?;

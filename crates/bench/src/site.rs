@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs};
 
-use shiftwork_adapters::SystemClock;
+use shiftwork_exec::SystemClock;
 use shiftwork_git::{GitStore, Remotes, Repo};
 use shiftwork_lease::{CloneId, Identity, Leases, RefStore};
 use tempfile::TempDir;

@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use crate::item::Item;
 use crate::job::Job;
-use crate::recall::Recall;
+use crate::summary::LedgerSummary;
 use crate::text::{one_line, printable, shorten};
 use crate::{Error, Result};
 
@@ -111,12 +111,12 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(item: &Item, recall: &Recall) -> Self {
-        let answers = recall.answers.iter().map(|answer| {
+    pub fn new(item: &Item, summary: &LedgerSummary) -> Self {
+        let answers = summary.answers.iter().map(|answer| {
             let asked = answer.question.as_ref().map(|question| format!("Blocked on: {question}\n\n"));
             data(&format!("answer by {}", answer.by), &format!("{}{}", asked.unwrap_or_default(), answer.text))
         });
-        let recent: Vec<_> = recall.writing_runs().rev().take(HAND_OFF_RUNS).collect();
+        let recent: Vec<_> = summary.writing_runs().rev().take(HAND_OFF_RUNS).collect();
         let hand_off = recent.into_iter().rev().map(|run| {
             let said = if run.summary.is_empty() { "It ended without a report." } else { &run.summary };
             data(&format!("run {} ({})", run.number, run.job), said)

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use shiftwork_core::recall::Recall;
 use shiftwork_core::rules::Fleet;
 use shiftwork_core::rules::limits::{self, Pause, PauseScope};
+use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::{Error, Result, wording};
 use shiftwork_lease::ledger::Usage;
-use shiftwork_lease::{Event, Held, ItemId, LeaseError, Phase, Record, Standing, Subject, refs};
+use shiftwork_lease::{Event, Held, ItemId, LeaseError, Liveness, Phase, Record, Subject, refs};
 
 use crate::Engine;
 use crate::operation::subject;
@@ -35,7 +35,7 @@ impl Engine {
         {
             let lease = &record.lease;
             let active = matches!(lease.phase, Phase::Working | Phase::Responding)
-                && lease.standing(&self.observe(&record, false)) == Standing::Live;
+                && lease.liveness(&self.observe(&record, false)) == Liveness::Live;
             let here = lease.current_holder().is_some_and(|holder| holder.clone.as_ref() == Some(&identity.clone));
             busy += u32::from(active && here);
             let is_item = matches!(record.subject, Subject::Item(_));
@@ -50,7 +50,7 @@ impl Engine {
         let mut spent = Usage::default();
         for prefix in [refs::TASKS, refs::OPS, refs::ARCHIVE] {
             let records = self.readable(prefix, midnight)?;
-            spent = spent + records.iter().map(|record| Recall::of(&record.ledger).spent_since(midnight)).sum();
+            spent = spent + records.iter().map(|record| LedgerSummary::of(&record.ledger).spent_since(midnight)).sum();
         }
         Ok(spent)
     }
@@ -87,15 +87,15 @@ impl Engine {
         until: Option<Timestamp>,
     ) -> Result<(Pause, bool)> {
         let pause = Pause { scope: scope.key(), by: by.into(), reason: self.settings.secrets.redact(reason), until };
-        let standing = || self.pauses().ok()?.into_iter().find(|known| known.scope.eq_ignore_ascii_case(&pause.scope));
+        let in_force = || self.pauses().ok()?.into_iter().find(|known| known.scope.eq_ignore_ascii_case(&pause.scope));
         let event = || {
             let covered =
-                standing().is_some_and(|known| known.until.is_none() || (until.is_some() && known.until >= until));
+                in_force().is_some_and(|known| known.until.is_none() || (until.is_some() && known.until >= until));
             (!covered).then(|| Event::Paused { by: by.into(), reason: pause.reason.clone(), until })
         };
-        let new = standing().is_none();
+        let new = in_force().is_none();
         let written = !self.settings.dry_run && self.mark(&subject(PAUSE, &pause.scope)?, event)?;
-        Ok((standing().unwrap_or(pause), new && written))
+        Ok((in_force().unwrap_or(pause), new && written))
     }
 
     /// A pause that Shiftwork decides on.

@@ -1,7 +1,9 @@
 //! The procedures: what Shiftwork does once the rules have said what is due. They reach the world through ports only.
 
 pub mod automation;
+mod claim;
 mod cycles;
+mod dry_run;
 mod fleet;
 mod notify;
 mod observation;
@@ -10,27 +12,25 @@ mod overview;
 mod people;
 mod product;
 mod progress;
-mod rehearsal;
 mod steps;
 mod survey;
-mod tenure;
 mod threads;
 mod workers;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
-use shiftwork_core::ports::{Agent, Forge, PrdSource, Threads, Tracker, Workspace};
+use shiftwork_core::ports::{Agent, Capabilities, Forge, PrdSource, Threads, Tracker, Workspace};
 use shiftwork_core::secrets::Secrets;
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_lease::{Clock, ItemId, Leases, Oid, RefStore, refs};
 
 pub use cycles::{Entry, IntakeReport, Mode, Queues, RepairReport, RunReport};
+pub use dry_run::DryRunStore;
 pub use observation::observe;
 pub use overview::{Case, Finished, Overview, Past};
 pub use product::{Discovery, Filed, Request};
 pub use progress::{Observer, Progress};
-pub use rehearsal::Rehearsal;
 pub use steps::Outcome;
 pub use survey::Judged;
 pub use workers::Worked;
@@ -55,8 +55,8 @@ pub struct Settings {
     pub secrets: Secrets,
     /// Decide everything and write nothing.
     pub dry_run: bool,
-    /// In a dry run, still have a PRD planned and checked. The leases must then be on a [`Rehearsal`].
-    pub rehearse_plans: bool,
+    /// In a dry run, still have a PRD planned and checked. The leases must then be on a [`DryRunStore`].
+    pub plan_in_dry_run: bool,
     /// Once set, every job saves its work and hands its lease back.
     pub shutdown: Arc<AtomicBool>,
 }
@@ -96,8 +96,8 @@ impl Engine {
         self.settings.shutdown.load(Ordering::Relaxed)
     }
 
-    fn role_in_lease(&self) -> bool {
-        self.ports.tracker.traits().role_in_lease
+    fn capabilities(&self) -> &Capabilities {
+        self.ports.tracker.capabilities()
     }
 
     fn tip(&self, name: &str) -> Option<Oid> {

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Error, Result};
-use shiftwork_lease::{Claim, Held, ItemId, Phase, Standing, Subject, refs};
+use shiftwork_lease::{ClaimRequest, Held, ItemId, Liveness, Phase, Subject, refs};
 
 use crate::Engine;
 
@@ -27,8 +27,8 @@ impl Operation {
 }
 
 /// No file lock stands behind an operation lease, so it expires by time alone.
-fn claim() -> Claim {
-    Claim { by_hand: true, ..Claim::new(Phase::Working) }
+fn claim() -> ClaimRequest {
+    ClaimRequest { by_hand: true, ..ClaimRequest::new(Phase::Working) }
 }
 
 pub(crate) fn subject(operation: &str, key: &str) -> Result<Subject> {
@@ -59,7 +59,7 @@ impl Engine {
         for name in Operation::ALL.map(Operation::name).iter().filter(|_| !self.settings.dry_run) {
             for record in self.readable(&format!("{}{name}/", refs::OPS), Timestamp::MIN).unwrap_or_default() {
                 let seen = self.observe(&record, false);
-                if matches!(record.lease.standing(&seen), Standing::Expired(_)) {
+                if matches!(record.lease.liveness(&seen), Liveness::Expired(_)) {
                     // Whoever wins the race does the same.
                     let _ = self.ports.leases.reacquire(&record, &seen, claim()).and_then(|held| held.discard());
                 }

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use shiftwork_core::Result;
 use shiftwork_core::item::Problem;
 use shiftwork_core::prd::PrdRole;
-use shiftwork_core::recall::Recall;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Facts, Fleet, Hold, Verdict, Wait, limits, select};
+use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::wording::{self, Explanation};
 use shiftwork_lease::ledger::Usage;
 use shiftwork_lease::{Event, ItemId, PrNumber, Record, Subject, refs};
@@ -80,8 +80,8 @@ impl Engine {
             Past { days: (0..days).rev().map(|back| (days_ago(back), Usage::default())).collect(), finished: vec![] };
         for prefix in [refs::TASKS, refs::OPS, refs::ARCHIVE] {
             for record in self.readable(prefix, days_ago(days))? {
-                let recall = Recall::of(&record.ledger);
-                for (at, usage) in recall.spending() {
+                let summary = LedgerSummary::of(&record.ledger);
+                for (at, usage) in summary.spending() {
                     let day = past.days.iter_mut().rfind(|(start, _)| *start <= at);
                     day.into_iter().for_each(|(_, spent)| *spent = *spent + usage);
                 }
@@ -90,14 +90,14 @@ impl Engine {
                     _ => None,
                 });
                 if let (Some(pr), Some(at)) =
-                    (recall.closed_by, record.lease.archived_at.filter(|at| *at >= days_ago(1)))
+                    (summary.closed_by, record.lease.archived_at.filter(|at| *at >= days_ago(1)))
                 {
                     past.finished.push(Finished {
                         id: record.subject.id().clone(),
                         title: title.unwrap_or_default(),
                         pr,
                         at,
-                        spent: recall.spent(),
+                        spent: summary.spent(),
                     });
                 }
             }
@@ -160,7 +160,7 @@ impl Engine {
     fn case(&self, judged: Judged, hold: Option<Hold>) -> Case {
         let role = match &judged.verdict {
             Verdict::Wait(Wait::Container { role, .. }) => role.clone(),
-            _ => judged.facts.role(self.ports.tracker.traits()),
+            _ => judged.facts.role(self.ports.tracker.capabilities()),
         };
         Case { judged, role, hold }
     }

@@ -6,15 +6,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 use shiftwork_core::ports::{Entrance, Unwatched};
 use shiftwork_core::prd::PrdRole;
-use shiftwork_core::recall::Recall;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Facts, Start, Step, Verdict, Wait};
+use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::shorten;
 use shiftwork_core::{Error, ErrorKind, Result, wording};
 use shiftwork_lease::ledger::{Block, Cause};
-use shiftwork_lease::{Claim, Event, ItemId, LeaseError, Phase, Standing, Subject, Update, refs};
+use shiftwork_lease::{ClaimRequest, Event, ItemId, LeaseError, Liveness, Phase, Subject, Update, refs};
 
-use crate::tenure::{Opening, Seat, take_request};
+use crate::claim::{ClaimOptions, LockedItem, take_request};
 use crate::{Engine, Outcome};
 
 const MAX_ANSWER_BYTES: usize = 100_000;
@@ -41,13 +41,13 @@ impl Engine {
     }
 
     /// Runs `action` on an item that is in a working role and that nobody holds.
-    fn by_hand<T>(&self, subject: &Subject, action: impl FnOnce(&Seat<'_>) -> Result<T>) -> Result<T> {
+    fn by_hand<T>(&self, subject: &Subject, action: impl FnOnce(&LockedItem<'_>) -> Result<T>) -> Result<T> {
         let survey = self.look()?;
         let subject = &survey.read_subject(subject, false)?.facts.subject;
         let tree = self.lock(subject)?;
         let judged = survey.judge(survey.read_subject(subject, true)?)?;
         let id = &judged.facts.id;
-        let role = judged.facts.role(self.ports.tracker.traits());
+        let role = judged.facts.role(self.ports.tracker.capabilities());
         if let Verdict::Wait(Wait::Running { owner }) = &judged.verdict {
             return Err(LeaseError::Conflict { subject: subject.clone(), owner: owner.clone() }.into());
         } else if !role.is_working() {
@@ -56,7 +56,7 @@ impl Engine {
             return Err(Error::failed(format!("pull request {pr} of {id} is merged"))
                 .hint(format!("Run `{}`.", wording::command("task-close-out", id))));
         }
-        action(&Seat { survey: &survey, judged: &judged, tree: &*tree })
+        action(&LockedItem { survey: &survey, judged: &judged, tree: &*tree })
     }
 
     pub fn answer(&self, subject: &Subject, by: &str, text: &str) -> Result<()> {
@@ -65,10 +65,10 @@ impl Engine {
             return Err(Error::misconfigured("the answer is empty")
                 .hint(format!("To go on without one, run `{}`.", wording::command("retry", id))));
         }
-        self.by_hand(subject, |seat| {
-            let facts = &seat.judged.facts;
-            let block = facts.recall().and_then(|recall| recall.block.as_ref()).map(|(_, block)| block);
-            if block.is_none() && facts.role(self.ports.tracker.traits()) != Role::Blocked {
+        self.by_hand(subject, |locked| {
+            let facts = &locked.judged.facts;
+            let block = facts.summary().and_then(|summary| summary.block.as_ref()).map(|(_, block)| block);
+            if block.is_none() && facts.role(self.ports.tracker.capabilities()) != Role::Blocked {
                 return Err(Error::failed(format!("{id} is not waiting for an answer"))
                     .hint(format!("`{}` says where it stands.", wording::command("why", id))));
             }
@@ -77,14 +77,14 @@ impl Engine {
                 .item
                 .as_ref()
                 .map(|item| item.revision.clone())
-                .filter(|_| self.role_in_lease() && facts.prd.is_none());
+                .filter(|_| self.capabilities().derives_role && facts.prd.is_none());
             let stale = block.is_none()
-                || (revision.is_some() && facts.recall().is_some_and(|recall| recall.revision != revision));
+                || (revision.is_some() && facts.summary().is_some_and(|summary| summary.revision != revision));
             let restated = block.cloned().unwrap_or(Block::new(Cause::Person, wording::BLOCKED_BY_PERSON));
             let mut events = Vec::from_iter(stale.then_some(Event::Blocked(Block { revision, ..restated })));
             let text = shorten(&self.settings.secrets.redact(text.trim()), MAX_ANSWER_BYTES);
             events.push(Event::Answered { by: by.into(), text, researched: false });
-            seat.write_by_hand(events)
+            locked.write_by_hand(events)
         })
     }
 
@@ -92,18 +92,21 @@ impl Engine {
     pub fn retry(&self, subject: &Subject, by: &str, fresh: bool) -> Result<Vec<String>> {
         // A PRD has no branch to set aside.
         let (id, fresh) = (subject.id(), fresh && matches!(subject, Subject::Item(_)));
-        self.by_hand(subject, |seat| {
-            let facts = &seat.judged.facts;
+        self.by_hand(subject, |locked| {
+            let facts = &locked.judged.facts;
             // Nothing holds such an item back but its limits, and a lingering `retry` would override a later block.
             if facts.phase() == Some(Phase::AwaitingReview)
                 && !fresh
-                && facts.role(self.ports.tracker.traits()) != Role::Blocked
+                && facts.role(self.ports.tracker.capabilities()) != Role::Blocked
             {
-                return seat.write_by_hand(vec![facts.resumed(Start::Freed)]).map(|()| vec![]);
-            } else if facts.recall().is_some_and(Recall::is_taken) && !fresh && !self.is_workplace(facts.recall()) {
+                return locked.write_by_hand(vec![facts.resumed(Start::Freed)]).map(|()| vec![]);
+            } else if facts.summary().is_some_and(LedgerSummary::is_taken)
+                && !fresh
+                && !self.is_workplace(facts.summary())
+            {
                 self.warn(Some(id), "it was taken in another clone, and edits that are only there are left out");
             }
-            let unblocked = facts.recall().is_none_or(|recall| recall.block.is_none());
+            let unblocked = facts.summary().is_none_or(|summary| summary.block.is_none());
             let parks = fresh || facts.phase() != Some(Phase::AwaitingReview);
             let mut events = Vec::from_iter(
                 (unblocked && parks).then(|| Event::Blocked(Block::new(Cause::Person, wording::RETRIED))),
@@ -115,15 +118,15 @@ impl Engine {
             });
             if facts.lease.is_none()
                 && !fresh
-                && matches!(seat.judged.verdict, Verdict::Do(Step::Work { .. } | Step::Plan { .. }))
+                && matches!(locked.judged.verdict, Verdict::Do(Step::Work { .. } | Step::Plan { .. }))
             {
                 return Ok(vec![]);
             }
-            if !fresh && facts.recall().is_some_and(Recall::is_taken) && self.is_workplace(facts.recall()) {
-                return seat.hand_in(events).map(|()| vec![]);
+            if !fresh && facts.summary().is_some_and(LedgerSummary::is_taken) && self.is_workplace(facts.summary()) {
+                return locked.hand_in(events).map(|()| vec![]);
             }
             if !fresh {
-                return seat.write_by_hand(events).map(|()| vec![]);
+                return locked.write_by_hand(events).map(|()| vec![]);
             }
             let branch =
                 facts.lease.as_ref().map_or_else(|| refs::task_branch(&facts.id), |facts| facts.lease.branch());
@@ -141,8 +144,9 @@ impl Engine {
             }
             if !self.settings.dry_run {
                 let phase = facts.phase_to_hold();
-                let held =
-                    seat.claim(Claim { branch: Some(own_branch), ..Claim::new(phase) })?.ok_or_else(|| changed(id))?;
+                let held = locked
+                    .claim(ClaimRequest { branch: Some(own_branch), ..ClaimRequest::new(phase) })?
+                    .ok_or_else(|| changed(id))?;
                 events.into_iter().for_each(|event| held.record(event));
                 held.transition(Phase::Blocked, None, &updates)?;
             }
@@ -158,11 +162,11 @@ impl Engine {
             leases.extend(self.ports.leases.list(&format!("{}{}/", refs::OPS, crate::product::PRD), Timestamp::MIN)?);
         }
         let records = leases.into_iter().filter_map(|(_, reading)| reading.ok());
-        let stopped = |recall: Recall| {
-            !recall.retried && recall.cause().is_some_and(|cause| !matches!(cause, Cause::Person | Cause::Taken))
+        let stopped = |summary: LedgerSummary| {
+            !summary.retried && summary.cause().is_some_and(|cause| !matches!(cause, Cause::Person | Cause::Taken))
         };
         let blocked =
-            records.filter(|record| record.lease.phase == Phase::Blocked && stopped(Recall::of(&record.ledger)));
+            records.filter(|record| record.lease.phase == Phase::Blocked && stopped(LedgerSummary::of(&record.ledger)));
         Ok(blocked.map(|record| record.subject.clone()).collect())
     }
 
@@ -173,29 +177,32 @@ impl Engine {
             return Ok(self.ports.workspace.worktree_path(id));
         }
         self.dislodge(id, by)?;
-        self.by_hand(&id.into(), |seat| {
-            let (facts, clone) = (&seat.judged.facts, self.ports.leases.identity().clone.clone());
-            let ours = self.is_workplace(facts.recall());
+        self.by_hand(&id.into(), |locked| {
+            let (facts, clone) = (&locked.judged.facts, self.ports.leases.identity().clone.clone());
+            let ours = self.is_workplace(facts.summary());
             let events =
                 vec![Event::Blocked(Block::new(Cause::Taken, wording::TAKEN)), Event::Taken { by: by.into(), clone }];
             match facts.phase() {
-                Some(Phase::AwaitingReview) => drop(seat.claim(Claim { events, ..Claim::new(Phase::Blocked) })?),
-                _ => seat.write_by_hand(events)?,
+                Some(Phase::AwaitingReview) => {
+                    drop(locked.claim(ClaimRequest { events, ..ClaimRequest::new(Phase::Blocked) })?)
+                }
+                _ => locked.write_by_hand(events)?,
             }
             let lease = self.ports.leases.get(&id.into())?.ok_or_else(|| changed(id))?.lease.clone();
             let base =
-                self.base_tip(&lease.base().unwrap_or_else(|| seat.survey.policy().targets().usual_base().into()))?;
+                self.base_tip(&lease.base().unwrap_or_else(|| locked.survey.policy().targets().usual_base().into()))?;
             let (branch_tip, checkpoint) = (self.tip(&refs::head(&lease.branch())), self.tip(&refs::work(id)));
-            if let Some(saved) =
-                seat.tree.enter(&Entrance { branch: lease.branch(), base, branch_tip, checkpoint, ours }, &Unwatched)?
+            if let Some(saved) = locked
+                .tree
+                .enter(&Entrance { branch: lease.branch(), base, branch_tip, checkpoint, ours }, &Unwatched)?
             {
                 self.warn(Some(id), &format!("what the old worktree here held is saved in {saved}"));
             }
-            let ran = seat.tree.set_up(&Unwatched)?;
+            let ran = locked.tree.set_up(&Unwatched)?;
             if !ran.passed() {
                 self.warn(Some(id), &format!("the setup hook {}", ran.exit));
             }
-            Ok(seat.tree.place().dir)
+            Ok(locked.tree.place().dir)
         })
     }
 
@@ -203,7 +210,7 @@ impl Engine {
     fn dislodge(&self, id: &ItemId, by: &str) -> Result<()> {
         let (ports, mut asked) = (&self.ports, None);
         while let Some(record) = ports.leases.get(&Subject::from(id))? {
-            let live = record.lease.standing(&self.observe(&record, false)) == Standing::Live;
+            let live = record.lease.liveness(&self.observe(&record, false)) == Liveness::Live;
             if !live && ports.workspace.lock_is_free(id) {
                 break;
             } else if self.is_shutting_down()
@@ -235,16 +242,16 @@ fn changed(id: &ItemId) -> Error {
     Error::new(ErrorKind::Transient, format!("{id} changed just now")).hint("Run the command again.")
 }
 
-impl Seat<'_> {
+impl LockedItem<'_> {
     /// What a person did in the worktree goes to the remote, since any machine may be the one that goes on.
     fn hand_in(&self, events: Vec<Event>) -> Result<()> {
         if self.engine().settings.dry_run {
             return Ok(());
         }
-        let parked = self.hold(Opening::new(Claim::new(Phase::Working)), |tenure| {
-            tenure.vouch_for_worktree();
-            events.into_iter().for_each(|event| tenure.held.record(event));
-            Ok(tenure.park().map(|()| Outcome::Parked)?)
+        let parked = self.hold(ClaimOptions::new(ClaimRequest::new(Phase::Working)), |claim| {
+            claim.vouch_for_worktree();
+            events.into_iter().for_each(|event| claim.held.record(event));
+            Ok(claim.park().map(|()| Outcome::Parked)?)
         });
         parked.map(drop)
     }

@@ -8,13 +8,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use shiftwork_core::item::{Item, Listing, Problem, Relative};
-use shiftwork_core::ports::Traits;
+use shiftwork_core::ports::Capabilities;
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::pull::{PullRequest, PullState};
-use shiftwork_core::recall::Recall;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::scope::Repos;
 use shiftwork_core::rules::{Blockers, Child, Cycles, Fact, Facts, LeaseFacts, Past, Policy, Verdict, decide, review};
+use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::footer::Footer;
 use shiftwork_lease::{ItemId, Lease, Observation, Phase, Record, Subject, refs};
@@ -46,7 +46,7 @@ pub(crate) struct Survey<'e> {
     repos: Repos,
     default_branch: String,
     /// A PRD keeps its role and its comments in its source, whatever the tracker does.
-    prd_traits: Traits,
+    prd_capabilities: Capabilities,
     /// A hosted queue, once it has been listed.
     listed: Option<HashMap<ItemId, Item>>,
     cycles: Mutex<Cycles>,
@@ -77,7 +77,10 @@ impl Engine {
             account: tracker.account()?,
             repos: Repos::new(&self.settings.repo, &config.repos, &tracker.labels()?),
             default_branch,
-            prd_traits: Traits { role_in_lease: false, ..tracker.traits().clone() },
+            prd_capabilities: Capabilities::hosted(
+                tracker.capabilities().names.clone(),
+                tracker.capabilities().roles_are_labels,
+            ),
             listed: None,
             cycles: Mutex::default(),
         })
@@ -94,7 +97,7 @@ impl Survey<'_> {
         let (ports, config) = (&self.engine.ports, self.engine.config());
         Policy {
             config,
-            traits: ports.tracker.traits(),
+            capabilities: ports.tracker.capabilities(),
             account: self.account.as_deref(),
             repos: &self.repos,
             default_branch: &self.default_branch,
@@ -128,7 +131,7 @@ impl Survey<'_> {
     pub fn listed(&self, id: &ItemId) -> Option<Item> {
         match &self.listed {
             Some(listed) => listed.get(id).cloned(),
-            None => self.engine.role_in_lease().then(|| self.engine.ports.tracker.get(id).ok()?)?,
+            None => self.engine.capabilities().in_repository.then(|| self.engine.ports.tracker.get(id).ok()?)?,
         }
     }
 
@@ -152,9 +155,9 @@ impl Survey<'_> {
     pub fn gather(&mut self, roles: &[Role]) -> Result<(Vec<Candidate>, Vec<Problem>)> {
         let ports = &self.engine.ports;
         let Listing { items, mut problems } = ports.tracker.list(roles)?;
-        // Where roles live in leases the items are at hand anyway, and a copy would only take memory.
-        self.listed =
-            (!self.engine.role_in_lease()).then(|| items.iter().map(|item| (item.id.clone(), item.clone())).collect());
+        // Items in the repository are at hand anyway, and a copy would only take memory.
+        self.listed = (!self.engine.capabilities().in_repository)
+            .then(|| items.iter().map(|item| (item.id.clone(), item.clone())).collect());
         let (mut candidates, mut seen) = (Vec::with_capacity(items.len()), HashSet::with_capacity(items.len()));
         for (subject, reading) in ports.leases.list(refs::TASKS, Timestamp::MIN)? {
             if reading.as_ref().is_ok_and(|record| self.other_tracker(record).is_some()) {
@@ -207,7 +210,7 @@ impl Survey<'_> {
 
     /// The id that the item had when its lease was taken, if that has changed since.
     fn leased_as(&self, item: &Item) -> Result<Option<ItemId>> {
-        if self.engine.role_in_lease() {
+        if self.engine.capabilities().in_repository {
             return Ok(None);
         }
         let ports = &self.engine.ports;
@@ -223,9 +226,9 @@ impl Survey<'_> {
 
     pub fn candidate(&self, id: &ItemId, item: Option<Item>, record: Option<Arc<Record>>, locked: bool) -> Candidate {
         let lease = record.as_ref().map(|record| LeaseFacts {
-            standing: record.lease.standing(&self.engine.observe(record, locked)),
+            liveness: record.lease.liveness(&self.engine.observe(record, locked)),
             lease: record.lease.clone(),
-            recall: Recall::of(&record.ledger),
+            summary: LedgerSummary::of(&record.ledger),
         });
         // An item whose id has changed goes on under the id of its lease.
         let item = item.map(|item| Item { id: id.clone(), ..item });
@@ -253,7 +256,9 @@ impl Survey<'_> {
     pub fn apply<T>(&self, facts: &mut Facts, rule: impl Fn(&Facts, &Policy<'_>) -> Result<T, Fact>) -> Result<T> {
         let account = facts.prd.as_ref().map(|_| self.engine.source()?.account()).transpose()?;
         let policy = match &account {
-            Some(account) => Policy { traits: &self.prd_traits, account: account.as_deref(), ..self.policy() },
+            Some(account) => {
+                Policy { capabilities: &self.prd_capabilities, account: account.as_deref(), ..self.policy() }
+            }
             None => self.policy(),
         };
         loop {
@@ -292,7 +297,7 @@ impl Survey<'_> {
     /// An archive that cannot be read shows no merge.
     pub fn past(&self, subject: &Subject) -> Past {
         let Some(archive) = self.engine.ports.leases.archived(subject).transpose() else { return Past::None };
-        archive.ok().and_then(|record| Recall::of(&record.ledger).closed_by).map_or(Past::Unmerged, Past::Merged)
+        archive.ok().and_then(|record| LedgerSummary::of(&record.ledger).closed_by).map_or(Past::Unmerged, Past::Merged)
     }
 
     fn children(&self, item: &Item) -> Result<Vec<Child>> {
@@ -320,7 +325,9 @@ impl Survey<'_> {
         match &self.listed {
             Some(listed) => listed.get(id).map(|item| self.open_links(item)),
             // A file's links are found by its id, and reading the whole item may cost a walk of its history.
-            None if self.engine.role_in_lease() => Some(self.open_links(&Item::new(id.clone(), "", Role::Other))),
+            None if self.engine.capabilities().in_repository => {
+                Some(self.open_links(&Item::new(id.clone(), "", Role::Other)))
+            }
             None => self.engine.ports.tracker.get(id).ok().flatten().map(|item| self.open_links(&item)),
         }
         .unwrap_or_default()
@@ -330,7 +337,7 @@ impl Survey<'_> {
     fn open_links(&self, item: &Item) -> Vec<ItemId> {
         let tracker = &self.engine.ports.tracker;
         let mut links = tracker.blockers(item).unwrap_or_default();
-        if self.engine.role_in_lease() {
+        if self.engine.capabilities().derives_role {
             links.extend(tracker.children(item).unwrap_or_default());
         }
         let is_open = |link: &Relative| link.role.as_ref().is_ok_and(|role| role.is_working() || *role == Role::Other);
@@ -350,12 +357,13 @@ impl Survey<'_> {
         if record.lease.phase == Phase::Closing {
             return relative;
         }
-        let item = match self.engine.role_in_lease() {
+        let item = match self.engine.capabilities().derives_role {
             true => ports.tracker.get(&relative.id).ok().flatten(),
             false => None,
         };
         let item = item.unwrap_or_else(|| Item::new(relative.id.clone(), "", role.clone()));
-        let role = self.candidate(&relative.id, Some(item), Some(record), false).facts.role(ports.tracker.traits());
+        let role =
+            self.candidate(&relative.id, Some(item), Some(record), false).facts.role(ports.tracker.capabilities());
         Relative { role: Ok(role), ..relative }
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use shiftwork_core::ports::{Bell, Spawn};
+use shiftwork_core::ports::{Latch, Spawn};
 
 use crate::Engine;
 
@@ -14,14 +14,14 @@ impl Engine {
         result.expect("a scope calls its main once")
     }
 
-    /// Waits until `bell` has rung, the uptime is `end`, or `enough` says so.
-    pub(crate) fn wait(&self, bell: &Bell, end: Duration, enough: impl Fn() -> bool) {
+    /// Waits until `latch` is set, the uptime is `end`, or `enough` says so.
+    pub(crate) fn wait(&self, latch: &Latch, end: Duration, enough: impl Fn() -> bool) {
         loop {
             let left = end.saturating_sub(self.ports.clock.uptime());
-            if left.is_zero() || bell.has_rung() || enough() {
+            if left.is_zero() || latch.is_set() || enough() {
                 return;
             }
-            self.ports.threads.wait(bell, left);
+            self.ports.threads.wait(latch, left);
         }
     }
 }

@@ -3,16 +3,16 @@
 use std::time::Duration;
 
 use shiftwork_core::pull::{PullRequest, PullState};
-use shiftwork_core::recall::Recall;
 use shiftwork_core::rules::review::{self, Assessment};
 use shiftwork_core::rules::{Fleet, Hold, Policy, Step, Verdict, Wait, decide};
+use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::{Error, Marker, Result, wording};
 use shiftwork_lease::footer::Footer;
 use shiftwork_lease::ledger::{Block, Cause};
 use shiftwork_lease::{ItemId, Lease, LeaseError, Phase, PrNumber, Subject};
 
+use crate::claim::LockedItem;
 use crate::survey::Judged;
-use crate::tenure::Seat;
 use crate::{Engine, Outcome};
 
 /// How often an item may change between the verdict and the claim.
@@ -72,8 +72,8 @@ impl Engine {
         let pull = self.pull(number)?;
         let record =
             Footer::find(&pull.body).map(|footer| self.ports.leases.get(&Subject::Item(footer.task))).transpose()?;
-        let recall = record.flatten().map(|record| Recall::of(&record.ledger)).unwrap_or_default();
-        let state = review::assess(&pull, &recall, &survey.policy());
+        let summary = record.flatten().map(|record| LedgerSummary::of(&record.ledger)).unwrap_or_default();
+        let state = review::assess(&pull, &summary, &survey.policy());
         Ok((pull, state))
     }
 
@@ -90,7 +90,7 @@ impl Engine {
         let subject = Subject::from(&footer.task);
         let missing = || Error::from(LeaseError::Missing { subject: subject.clone() });
         self.ports.leases.get(&subject)?.ok_or_else(missing)?;
-        self.worker(&footer.task, |seat, judged| {
+        self.worker(&footer.task, |locked, judged| {
             let (lease, task) = (&judged.record.as_ref().ok_or_else(missing)?.lease, judged.facts.id.clone());
             let bound = review::check_binding(&pull, &footer, lease);
             if lease.pr_number.is_some() || lease.lease_id != footer.lease {
@@ -101,13 +101,13 @@ impl Engine {
                 _ if bound.is_err() => Err(wrong_phase(lease, Phase::Responding)),
                 Verdict::Do(Step::CloseOut(_)) => Err(wrong_phase(lease, Phase::Responding)
                     .hint(format!("It is merged: run `{}`.", wording::command("task-close-out", &task)))),
-                _ if lease.phase != Phase::Blocked && judged.facts.branch.is_none() && !seat.tree.exists() => {
-                    Err(seat.worktree_missing())
+                _ if lease.phase != Phase::Blocked && judged.facts.branch.is_none() && !locked.tree.exists() => {
+                    Err(locked.worktree_missing())
                 }
                 Verdict::Do(step @ (Step::Respond(_) | Step::Block(_))) => Ok(Choice::Perform(step.clone())),
                 Verdict::Wait(Wait::InReview(_)) => Ok(Choice::Answer(Marker::PrResponseComplete { pr: number, task })),
                 Verdict::Wait(Wait::Settling(_)) => {
-                    Ok(seat.without_waiting()?.map_or_else(|| declined(judged), Choice::Perform))
+                    Ok(locked.without_waiting()?.map_or_else(|| declined(judged), Choice::Perform))
                 }
                 _ if lease.phase == Phase::AwaitingReview => Ok(declined(judged)),
                 verdict => {
@@ -122,10 +122,10 @@ impl Engine {
     }
 
     pub fn task_close_out(&self, id: &ItemId) -> Result<Worked> {
-        self.worker(id, |seat, judged| {
+        self.worker(id, |locked, judged| {
             let (task, lease) = (judged.facts.id.clone(), judged.record.as_ref().map(|record| &record.lease));
             let archived = self.ports.leases.archived(&Subject::from(&task))?.filter(|_| lease.is_none());
-            let finished = archived.and_then(|record| Recall::of(&record.ledger).closed_by);
+            let finished = archived.and_then(|record| LedgerSummary::of(&record.ledger).closed_by);
             match (&judged.verdict, lease, finished) {
                 (Verdict::Do(step @ Step::CloseOut(_)), ..) => Ok(Choice::Perform(step.clone())),
                 (Verdict::Wait(Wait::Blocked(Block { cause: Cause::CloseOut, .. })), ..)
@@ -133,8 +133,8 @@ impl Engine {
                 {
                     Ok(Choice::Perform(Step::CloseOut(pull.number)))
                 }
-                (Verdict::Wait(Wait::Running { .. }), Some(lease), _) if seat.is_merged()? => Err(conflict(lease)),
-                (_, _, Some(pr)) if !judged.facts.role(self.ports.tracker.traits()).is_working() => {
+                (Verdict::Wait(Wait::Running { .. }), Some(lease), _) if locked.is_merged()? => Err(conflict(lease)),
+                (_, _, Some(pr)) if !judged.facts.role(self.ports.tracker.capabilities()).is_working() => {
                     Ok(Choice::Answer(Marker::TaskCloseOutDone { task, pr }))
                 }
                 _ => Err(Error::not_mine(
@@ -153,19 +153,19 @@ impl Engine {
         })
     }
 
-    fn worker(&self, id: &ItemId, choose: impl Fn(&Seat<'_>, &Judged) -> Result<Choice>) -> Result<Worked> {
+    fn worker(&self, id: &ItemId, choose: impl Fn(&LockedItem<'_>, &Judged) -> Result<Choice>) -> Result<Worked> {
         let id = &self.look()?.read(id, false)?.facts.id;
         let tree = self.lock(&id.into())?;
         for attempt in 0..TRIES {
             let survey = if attempt == 0 { self.survey()? } else { self.look()? };
             let judged = survey.judge(survey.read(id, true)?)?;
-            let seat = Seat { survey: &survey, judged: &judged, tree: &*tree };
-            let step = match choose(&seat, &judged)? {
+            let locked = LockedItem { survey: &survey, judged: &judged, tree: &*tree };
+            let step = match choose(&locked, &judged)? {
                 Choice::Perform(step) => step,
                 Choice::Answer(marker) => return Ok(Worked { id: id.clone(), outcome: None, marker: Some(marker) }),
             };
             let outcome =
-                self.hold_on(&step)?.map_or_else(|| seat.see_through(&step), |hold| Ok(Outcome::Held(hold)))?;
+                self.hold_on(&step)?.map_or_else(|| locked.see_through(&step), |hold| Ok(Outcome::Held(hold)))?;
             let marker = match &outcome {
                 Outcome::Changed => continue,
                 Outcome::Foreseen(_) => None,
@@ -182,7 +182,7 @@ impl Engine {
     }
 }
 
-impl Seat<'_> {
+impl LockedItem<'_> {
     fn is_merged(&self) -> Result<bool> {
         let mut facts = self.judged.facts.clone();
         self.survey.apply(&mut facts, |facts, _| Ok(facts.pull()?.is_some_and(|pull| pull.state == PullState::Merged)))

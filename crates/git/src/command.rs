@@ -114,7 +114,8 @@ impl Git {
             thread::scope(|scope| {
                 let ended = scope.spawn(|| child.wait_with_output());
                 if let Some(stdout) = stdout {
-                    result = read(&mut BufReader::with_capacity(PIPE_BYTES, Unhurried { pipe: stdout, sips: 0 }));
+                    result =
+                        read(&mut BufReader::with_capacity(PIPE_BYTES, BatchedReader { pipe: stdout, short_reads: 0 }));
                 }
                 ended.join().unwrap_or_else(|panic| resume_unwind(panic))
             })
@@ -187,19 +188,19 @@ impl Git {
 }
 
 /// `cat-file` writes each object by itself. A reader that wakes for each costs it a third of its time.
-struct Unhurried {
+struct BatchedReader {
     pipe: ChildStdout,
     /// How many reads have found little.
-    sips: u32,
+    short_reads: u32,
 }
 
-impl Read for Unhurried {
+impl Read for BatchedReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.pipe.read(buffer)?;
         if (1..PIPE_BYTES / 16).contains(&count) {
-            self.sips += 1;
+            self.short_reads += 1;
             // A short answer is never kept waiting.
-            if self.sips > PROMPT_READS {
+            if self.short_reads > PROMPT_READS {
                 thread::sleep(TIME_TO_FILL);
             }
         }

@@ -1,7 +1,7 @@
 //! The one way Shiftwork runs git, with the ref store and the worktrees on top of it.
 
+mod batcher;
 mod command;
-mod convoy;
 mod lock;
 mod mirror;
 mod objects;

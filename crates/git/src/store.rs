@@ -7,21 +7,21 @@ use jiff::Timestamp;
 use shiftwork_lease::fold::Folded;
 use shiftwork_lease::{CommitInfo, Oid, Pushed, RefStore, StoreError, Tip, Update, refs};
 
-use crate::convoy::Convoy;
+use crate::batcher::PushBatcher;
 use crate::mirror::Mirror;
 use crate::{Remotes, Repo};
 
 pub struct GitStore {
     mirror: Arc<Mirror>,
     refs: Folded<Mirror>,
-    convoy: Convoy,
+    batcher: PushBatcher,
 }
 
 impl GitStore {
     /// Its view is empty until the first [`RefStore::sync`].
     pub fn new(repo: Repo, remotes: Remotes) -> Self {
         let mirror = Arc::new(Mirror::new(repo, remotes));
-        Self { refs: Folded::new(mirror.clone()), mirror, convoy: Convoy::default() }
+        Self { refs: Folded::new(mirror.clone()), mirror, batcher: PushBatcher::default() }
     }
 
     pub(crate) fn repo(&self) -> &Repo {
@@ -74,7 +74,7 @@ impl RefStore for GitStore {
         self.refs.push_atomic(updates, patience)
     }
 
-    fn push_in_company(&self, updates: &[Update], leeway: Duration, patience: Duration) -> Pushed {
-        self.convoy.push(&self.refs, updates, leeway, patience)
+    fn push_batched(&self, updates: &[Update], leeway: Duration, patience: Duration) -> Pushed {
+        self.batcher.push(&self.refs, updates, leeway, patience)
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use shiftwork_core::job::Job;
-use shiftwork_core::ports::{Flow, Launch, Ran, Runner, Unwatched, Watch, Workspace, Worktree};
+use shiftwork_core::ports::{Launch, LineKind, Ran, Runner, Unwatched, Watch, Workspace, Worktree};
 use shiftwork_core::text::{fingerprint, printable, tail};
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_lease::{ItemId, Oid, RefStore, refs};
@@ -61,7 +61,7 @@ impl Shared {
             if output.len() > 4 * OUTPUT_KEPT {
                 output = tail(&output, 2 * OUTPUT_KEPT);
             }
-            Flow::Progress
+            LineKind::Progress
         })?;
         Ok(Ran { exit, output: tail(output.trim_end(), OUTPUT_KEPT) })
     }

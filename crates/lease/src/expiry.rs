@@ -9,13 +9,13 @@ use crate::{CloneId, Lease, LeaseError, Phase, Record};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum Liveness {
     Live,
     Parked,
     Expired(Expiry),
 }
 
-impl Standing {
+impl Liveness {
     pub fn word(self) -> &'static str {
         match self {
             Self::Live => "live",
@@ -49,12 +49,12 @@ pub struct Observation {
 
 impl Record {
     /// Whether the lease may be taken into `phase`: a next one if it is parked, and also its own if it has expired.
-    pub fn check_entry(&self, seen: &Observation, phase: Phase) -> Result<Standing, LeaseError> {
+    pub fn check_entry(&self, seen: &Observation, phase: Phase) -> Result<Liveness, LeaseError> {
         let (subject, lease) = (self.subject.clone(), &self.lease);
-        match lease.standing(seen) {
-            Standing::Live => Err(LeaseError::Conflict { subject, owner: lease.owner.clone() }),
-            standing @ Standing::Expired(_) if phase == lease.phase => Ok(standing),
-            standing if lease.phase.next().contains(&phase) => Ok(standing),
+        match lease.liveness(seen) {
+            Liveness::Live => Err(LeaseError::Conflict { subject, owner: lease.owner.clone() }),
+            liveness @ Liveness::Expired(_) if phase == lease.phase => Ok(liveness),
+            liveness if lease.phase.next().contains(&phase) => Ok(liveness),
             _ => Err(LeaseError::PhaseMismatch { subject, phase: lease.phase, wanted: phase.to_string() }),
         }
     }
@@ -65,23 +65,23 @@ impl Lease {
         self.current_holder().map_or(default, |holder| Duration::from_secs(holder.ttl_seconds))
     }
 
-    pub fn standing(&self, seen: &Observation) -> Standing {
+    pub fn liveness(&self, seen: &Observation) -> Liveness {
         if !self.phase.is_held() {
-            return Standing::Parked;
+            return Liveness::Parked;
         }
         let holder = self.current_holder();
         let ttl = self.ttl_or(seen.ttl);
         let grace = ttl / 10;
         if holder.is_some_and(|holder| holder.released) {
-            Standing::Expired(Expiry::HandedBack)
+            Liveness::Expired(Expiry::HandedBack)
         } else if seen.lock_is_free && holder.is_some_and(|holder| holder.clone.as_ref() == Some(&seen.clone)) {
-            Standing::Expired(Expiry::WorkerDied)
+            Liveness::Expired(Expiry::WorkerDied)
         } else if self.expires_at.and_then(|at| at.checked_add(grace).ok()).is_some_and(|end| seen.now > end) {
-            Standing::Expired(Expiry::TimedOut)
+            Liveness::Expired(Expiry::TimedOut)
         } else if seen.unchanged_for > ttl.saturating_add(grace) {
-            Standing::Expired(Expiry::StoodStill)
+            Liveness::Expired(Expiry::StoodStill)
         } else {
-            Standing::Live
+            Liveness::Live
         }
     }
 }

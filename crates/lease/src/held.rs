@@ -290,7 +290,7 @@ impl Held {
         let mut sends = 1;
         loop {
             let outcome = if sends == 1 && !leeway.is_zero() {
-                self.store.push_in_company(updates, leeway, patience)
+                self.store.push_batched(updates, leeway, patience)
             } else {
                 self.store.push_atomic(updates, patience)
             };

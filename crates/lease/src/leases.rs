@@ -10,8 +10,8 @@ use serde_json::Map;
 use crate::parsed::{Key, Parsed};
 use crate::record::{self, LEASE_FILE, LEDGER_FILE, MAJOR_VERSION};
 use crate::{
-    Clock, CloneId, CommitInfo, Event, Held, Holder, Lease, LeaseError, LeaseId, LeaseToken, Ledger, Observation, Oid,
-    Phase, PrNumber, Pushed, Record, RefStore, Standing, Subject, Tip, Update, refs,
+    Clock, CloneId, CommitInfo, Event, Held, Holder, Lease, LeaseError, LeaseId, LeaseToken, Ledger, Liveness,
+    Observation, Oid, Phase, PrNumber, Pushed, Record, RefStore, Subject, Tip, Update, refs,
 };
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -27,7 +27,7 @@ pub struct Identity {
 
 /// How to enter a lease. Fields left empty keep their value.
 #[derive(Debug, Clone)]
-pub struct Claim {
+pub struct ClaimRequest {
     pub phase: Phase,
     pub base: Option<String>,
     pub branch: Option<String>,
@@ -37,7 +37,7 @@ pub struct Claim {
     pub by_hand: bool,
 }
 
-impl Claim {
+impl ClaimRequest {
     pub fn new(phase: Phase) -> Self {
         Self { phase, base: None, branch: None, pr: None, events: vec![], by_hand: false }
     }
@@ -93,7 +93,7 @@ impl Leases {
     }
 
     /// Creates the lease. Read the item again afterwards: the work may be done already.
-    pub fn acquire(&self, subject: &Subject, claim: Claim) -> Result<Held, LeaseError> {
+    pub fn acquire(&self, subject: &Subject, claim: ClaimRequest) -> Result<Held, LeaseError> {
         if let Some(record) = self.get(subject)? {
             return Err(LeaseError::Conflict { subject: record.subject.clone(), owner: record.lease.owner.clone() });
         }
@@ -102,10 +102,10 @@ impl Leases {
     }
 
     /// Takes a parked lease into a next phase, or an expired one into its own or a next.
-    pub fn reacquire(&self, record: &Record, seen: &Observation, claim: Claim) -> Result<Held, LeaseError> {
-        let standing = record.check_entry(seen, claim.phase)?;
+    pub fn reacquire(&self, record: &Record, seen: &Observation, claim: ClaimRequest) -> Result<Held, LeaseError> {
+        let liveness = record.check_entry(seen, claim.phase)?;
         let Record { subject, tip, lease, ledger } = record.clone();
-        let action = if standing == Standing::Parked { "reacquire" } else { "steal" };
+        let action = if liveness == Liveness::Parked { "reacquire" } else { "steal" };
         self.enter(action, &subject, Some(tip), (lease, ledger), claim)
     }
 
@@ -135,7 +135,9 @@ impl Leases {
     pub fn mark(&self, subject: &Subject, event: Event) -> Result<(), LeaseError> {
         match self.get(subject)? {
             Some(record) => self.annotate(&record, vec![event], &[]),
-            None => self.acquire(subject, Claim { events: vec![event], ..Claim::new(Phase::Blocked) }).map(drop),
+            None => self
+                .acquire(subject, ClaimRequest { events: vec![event], ..ClaimRequest::new(Phase::Blocked) })
+                .map(drop),
         }
     }
 
@@ -200,7 +202,7 @@ impl Leases {
         subject: &Subject,
         tip: Option<Oid>,
         (mut lease, mut ledger): (Lease, Ledger),
-        claim: Claim,
+        claim: ClaimRequest,
     ) -> Result<Held, LeaseError> {
         let Identity { owner, clone, ttl, .. } = self.identity.clone();
         let token = LeaseToken::new(self.clock.unique());

@@ -18,10 +18,10 @@ pub mod refs;
 mod store;
 
 pub use error::LeaseError;
-pub use expiry::{Expiry, Observation, Standing};
+pub use expiry::{Expiry, Liveness, Observation};
 pub use held::Held;
 pub use ids::{CloneId, InvalidId, ItemId, LeaseId, LeaseToken, Oid, PrNumber};
-pub use leases::{Claim, Identity, Leases, Reading, Revision};
+pub use leases::{ClaimRequest, Identity, Leases, Reading, Revision};
 pub use ledger::{Event, Ledger};
 pub use phase::Phase;
 pub use record::{Holder, Lease, Record};

@@ -88,7 +88,7 @@ pub trait RefStore: Send + Sync {
     /// Applies all of `updates` or none, giving up after `patience`.
     fn push_atomic(&self, updates: &[Update], patience: Duration) -> Pushed;
     /// The same, but it may wait for `leeway` to share a push with other writers. Their fate is not its own.
-    fn push_in_company(&self, updates: &[Update], _leeway: Duration, patience: Duration) -> Pushed {
+    fn push_batched(&self, updates: &[Update], _leeway: Duration, patience: Duration) -> Pushed {
         self.push_atomic(updates, patience)
     }
 }

@@ -99,7 +99,7 @@ fn prepare_tracker(
 ) -> Result<()> {
     let project = Project::open(context, layers.clone())?;
     let tracker = project.tracker()?;
-    if !tracker.traits().roles_are_labels {
+    if !tracker.capabilities().roles_are_labels {
         if may_choose {
             layers.extend(workflow::opt_in(&project));
             layers.extend(workflow::mapping(&project, &*tracker)?.0);
@@ -110,7 +110,7 @@ fn prepare_tracker(
     let project = Project::open(context, layers.clone())?;
     let tracker = project.tracker()?;
     let created = labels::define_missing(context, &*tracker, &labels::needed(&project, &*tracker))?;
-    if tracker.traits().roles_are_labels {
+    if tracker.capabilities().roles_are_labels {
         lines.extend(labels_line(context, &created));
         return Ok(());
     }

@@ -19,13 +19,13 @@ pub fn opt_in(project: &Project<'_>) -> Option<Layer> {
 pub fn roles(project: &Project<'_>, tracker: &dyn Tracker) -> Vec<Role> {
     let default_branch =
         project.store.sync().ok().and_then(|()| project.workspace.default_branch().ok()).unwrap_or_default();
-    Targets { config: project.config(), done: &tracker.traits().names.done, default_branch: &default_branch }
+    Targets { config: project.config(), done: &tracker.capabilities().names.done, default_branch: &default_branch }
         .roles_in_use()
 }
 
 /// The proposed settings, and the roles that no state fits.
 pub fn mapping(project: &Project<'_>, tracker: &dyn Tracker) -> Result<(Vec<Layer>, Vec<&'static str>)> {
-    let proposal = setup::propose(&tracker.states()?, &tracker.traits().names);
+    let proposal = setup::propose(&tracker.states()?, &tracker.capabilities().names);
     let (config, single) = (project.config(), project.config().deploy.branches.is_empty());
     let layer = |(role, state): (String, String)| {
         // With one environment, one name is all that `done` needs.
@@ -36,9 +36,9 @@ pub fn mapping(project: &Project<'_>, tracker: &dyn Tracker) -> Result<(Vec<Laye
 }
 
 pub fn advice(project: &Project<'_>, tracker: &dyn Tracker) -> Option<String> {
-    let traits = tracker.traits();
+    let capabilities = tracker.capabilities();
     let (layers, missing) =
-        mapping(project, tracker).ok().filter(|_| !traits.roles_are_labels && !traits.role_in_lease)?;
+        mapping(project, tracker).ok().filter(|_| !capabilities.roles_are_labels && !capabilities.derives_role)?;
     let gap = if missing.is_empty() {
         String::new()
     } else {

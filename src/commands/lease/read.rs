@@ -15,7 +15,7 @@ impl Hand<'_> {
         let archive = if self.leases.get(subject)?.is_none() { self.leases.archived(subject)? } else { None };
         match archive {
             Some(record) => Ok((record, format!("archived in {}", self.archive_place(subject)))),
-            None => self.live(subject).map(|record| (record.clone(), self.standing(&record))),
+            None => self.live(subject).map(|record| (record.clone(), self.liveness(&record))),
         }
     }
 
@@ -24,8 +24,8 @@ impl Hand<'_> {
         self.project.store.folds().fold_of(&name).map_or(name, String::from)
     }
 
-    fn standing(&self, record: &Record) -> String {
-        view::standing(&record.lease, record.lease.standing(&self.observe(record)), Timestamp::now())
+    fn liveness(&self, record: &Record) -> String {
+        view::liveness(&record.lease, record.lease.liveness(&self.observe(record)), Timestamp::now())
     }
 
     pub(super) fn describe(&self, record: &Record) -> Value {
@@ -34,7 +34,7 @@ impl Hand<'_> {
         json["ref"] = json!(if archived { self.archive_place(&record.subject) } else { record.subject.live_ref() });
         json["commit"] = json!(record.tip);
         json["standing"] =
-            if archived { json!("archived") } else { json!(record.lease.standing(&self.observe(record)).word()) };
+            if archived { json!("archived") } else { json!(record.lease.liveness(&self.observe(record)).word()) };
         json
     }
 
@@ -46,7 +46,7 @@ impl Hand<'_> {
             match reading.map_err(Error::from) {
                 Ok(record) => {
                     let pr = record.lease.pr_number.map(|pr| format!("#{pr}")).unwrap_or_default();
-                    rows.push([subject.live_ref(), record.lease.phase.to_string(), pr, self.standing(&record)]);
+                    rows.push([subject.live_ref(), record.lease.phase.to_string(), pr, self.liveness(&record)]);
                     leases.push(self.describe(&record));
                 }
                 Err(error) => {

@@ -7,13 +7,13 @@ use serde_json::json;
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Error, Marker, Result};
 use shiftwork_git::Repo;
-use shiftwork_lease::{Claim, Held, LeaseError, LeaseToken, Phase, PrNumber, Record, Subject};
+use shiftwork_lease::{ClaimRequest, Held, LeaseError, LeaseToken, Phase, PrNumber, Record, Subject};
 
 use super::Hand;
 use crate::ui::Output;
 
-fn by_hand(phase: Phase) -> Claim {
-    Claim { by_hand: true, ..Claim::new(phase) }
+fn by_hand(phase: Phase) -> ClaimRequest {
+    ClaimRequest { by_hand: true, ..ClaimRequest::new(phase) }
 }
 
 impl Hand<'_> {
@@ -31,7 +31,7 @@ impl Hand<'_> {
             .resume(record, &LeaseToken::new(fs::read_to_string(self.token_file(&record.subject)).unwrap_or_default()))
     }
 
-    fn take(&self, record: &Record, claim: Claim) -> Result<Held> {
+    fn take(&self, record: &Record, claim: ClaimRequest) -> Result<Held> {
         let held = self.leases.reacquire(record, &self.observe(record), claim)?;
         if record.lease.phase.is_held() {
             self.context
@@ -50,7 +50,7 @@ impl Hand<'_> {
             return Err(Error::misconfigured(format!("a lease cannot begin as {phase}"))
                 .hint("Acquire it, then use `lease transition`."));
         }
-        let claim = Claim { pr, ..by_hand(phase) };
+        let claim = ClaimRequest { pr, ..by_hand(phase) };
         self.write(subject, ("Acquired", "acquire"), || self.remember(self.leases.acquire(subject, claim)?).map(drop))
     }
 
@@ -61,7 +61,7 @@ impl Hand<'_> {
             Phase::Blocked => Phase::Working,
             held => held,
         };
-        let claim = Claim { pr, ..by_hand(phase.unwrap_or(usual)) };
+        let claim = ClaimRequest { pr, ..by_hand(phase.unwrap_or(usual)) };
         record.check_entry(&self.observe(&record), claim.phase)?;
         self.write(subject, ("Reacquired", "reacquire"), || self.take(&record, claim).map(drop))
     }

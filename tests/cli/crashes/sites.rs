@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use shiftwork_adapters::SystemClock;
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::{Role, RoleNames};
+use shiftwork_exec::SystemClock;
 use shiftwork_testkit::confluence::{self, FakeConfluence};
 use shiftwork_testkit::github::{FakeGitHub, Merge};
 use shiftwork_testkit::jira::{self, FakeJira};

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use shiftwork_adapters::SystemClock;
 use shiftwork_core::prd::PrdRole;
+use shiftwork_exec::SystemClock;
 use shiftwork_testkit::confluence::{self, FakeConfluence};
 use shiftwork_testkit::jira::{self, FakeJira};
 use shiftwork_testkit::linear::{self, FakeLinear};

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use shiftwork_adapters::Surroundings;
-use shiftwork_adapters::agent::{Agents, run_logs};
-use shiftwork_adapters::process::GuardedRunner;
+use shiftwork_agents::{Agents, run_logs};
 use shiftwork_core::Config;
 use shiftwork_core::config::{AgentKind, Span};
 use shiftwork_core::job::Job;
+use shiftwork_core::ports::AdapterContext;
 use shiftwork_core::ports::{Agent, AgentEnd, AgentEvent, AgentOutcome, AgentRequest, Launch, Unwatched};
+use shiftwork_exec::GuardedRunner;
 use shiftwork_git::{Git, Repo};
 use shiftwork_lease::{ItemId, LeaseId};
 use shiftwork_testkit::model::{Model, Step, TOKENS_PER_REPLY};
@@ -23,7 +23,7 @@ pub struct Bench {
     pub home: PathBuf,
     pub model: Model,
     pub repo: Repo,
-    pub around: Surroundings,
+    pub cx: AdapterContext,
     pub request: AgentRequest,
     pub token_ceiling: u64,
 }
@@ -35,12 +35,12 @@ impl Bench {
         fs::create_dir(&tmp).unwrap();
         Git::new(dir.path(), ["init", "-q", "-b", "main", "home/project"]).run().unwrap();
         let repo = Repo::discover(&project).unwrap();
-        let mut around = Surroundings::new(Config::default(), repo.state_dir());
-        (around.config.agent.kind, around.config.agent.timeout) = (Some(kind), Span(Duration::from_secs(120)));
-        around.variables = model.connect(&home);
-        around.variables.insert("PATH".into(), std::env::var("PATH").unwrap());
-        around
-            .variables
+        let mut cx =
+            AdapterContext::new(Config::default(), repo.state_dir(), std::sync::Arc::new(shiftwork_exec::SystemClock));
+        (cx.config.agent.kind, cx.config.agent.timeout) = (Some(kind), Span(Duration::from_secs(120)));
+        cx.variables = model.connect(&home);
+        cx.variables.insert("PATH".into(), std::env::var("PATH").unwrap());
+        cx.variables
             .extend([("HOME", &home), ("TMPDIR", &tmp)].map(|(name, path)| (name.into(), path.display().to_string())));
         let request = AgentRequest {
             job: Job::Implement,
@@ -52,18 +52,18 @@ impl Bench {
             resume: true,
             max_usd: 5.0,
         };
-        Self { _dir: dir, home, model, repo, around, request, token_ceiling: u64::MAX }
+        Self { _dir: dir, home, model, repo, cx, request, token_ceiling: u64::MAX }
     }
 
     pub fn runner(&self) -> Arc<GuardedRunner> {
-        Arc::new(GuardedRunner::new(env!("CARGO_BIN_EXE_shiftwork").into(), &self.around))
+        Arc::new(GuardedRunner::new(env!("CARGO_BIN_EXE_shiftwork").into(), &self.cx))
     }
 
     pub fn run(&mut self, steps: impl IntoIterator<Item = Step>) -> AgentOutcome {
         self.model.will(steps);
         let mut on_event = |event| !matches!(event, AgentEvent::Spent(usage) if usage.tokens > self.token_ceiling);
         let outcome =
-            Agents::new(&self.around, self.repo.clone(), self.runner()).run(&self.request, &Unwatched, &mut on_event);
+            Agents::new(&self.cx, self.repo.clone(), self.runner()).run(&self.request, &Unwatched, &mut on_event);
         println!("{}", fs::read_to_string(run_logs(&self.repo, &self.request.item).pop().unwrap()).unwrap());
         self.request.prompt = "A later prompt.".into();
         outcome.unwrap()

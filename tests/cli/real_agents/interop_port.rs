@@ -45,7 +45,7 @@ fn a_lost_conversation_is_replaced_in_the_same_run(kind: AgentKind) {
 fn a_reading_job_has_its_own_model_and_stays_out_of_the_conversation(kind: AgentKind) {
     let mut bench = Bench::new(kind);
     let args = if kind == AgentKind::Claude { ["--allowedTools", "WebFetch"] } else { ["-s", "read-only"] };
-    let own = bench.around.config.agent.jobs.entry(Job::SelfReview).or_default();
+    let own = bench.cx.config.agent.jobs.entry(Job::SelfReview).or_default();
     (own.model, own.args) = (Some("careful-model".into()), Some(args.map(String::from).into()));
     bench.run([Step::Answer(answer())]);
 
@@ -103,7 +103,7 @@ fn a_connection_that_claude_loses_is_no_failed_attempt() {
 fn the_ceiling_holds_while_codex_loops_on_commands_that_it_does_not_report() {
     offline(|| {
         let mut bench = Bench::new(AgentKind::Codex);
-        bench.around.config.agent.args = vec!["-s".into(), "read-only".into()];
+        bench.cx.config.agent.args = vec!["-s".into(), "read-only".into()];
         bench.token_ceiling = TOKENS_PER_REPLY;
         assert_eq!(bench.run(vec![Step::run("touch blocked"); 200]).end, AgentEnd::Stopped);
     });

@@ -1,4 +1,4 @@
-//! The bubblewrap script exactly as `docs/agents.md` gives it. It needs `bwrap` on PATH.
+//! The bubblewrap script exactly as `docs/integrations/agents.md` gives it. It needs `bwrap` on PATH.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -24,14 +24,14 @@ fn put_script(path: &Path, text: &str) {
 
 fn sandboxed(kind: AgentKind) -> (Bench, GitWorkspace, Box<dyn Worktree>) {
     let mut bench = Bench::new(kind);
-    let docs = include_str!("../../../docs/agents.md").split_once("## Sandboxing").unwrap().1;
+    let docs = include_str!("../../../docs/integrations/agents.md").split_once("## Sandboxing").unwrap().1;
     let script = bench.home.join("shiftwork-sandbox");
     put_script(&script, docs.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0);
     let packages = agent_bin().parent().unwrap().display().to_string();
     let wrapper = [script.to_str().unwrap(), "--ro-bind", &packages, &packages, "--"];
-    bench.around.config.agent.wrapper = wrapper.map(String::from).into();
+    bench.cx.config.agent.wrapper = wrapper.map(String::from).into();
     if kind == AgentKind::Codex {
-        bench.around.config.agent.args = vec!["-s".into(), "danger-full-access".into()];
+        bench.cx.config.agent.args = vec!["-s".into(), "danger-full-access".into()];
     }
     for name in PRIVATE_FILES {
         Repo::write_file(&bench.home.join(name), b"private").unwrap();
@@ -45,7 +45,7 @@ fn sandboxed(kind: AgentKind) -> (Bench, GitWorkspace, Box<dyn Worktree>) {
     repo.git(["commit", "--allow-empty", "-m", "Start"]).run().unwrap();
     let remotes = Remotes { code: "origin".into(), authority: "origin".into(), home: "origin".into() };
     let store = Arc::new(GitStore::new(repo.clone(), remotes));
-    let workspace = GitWorkspace::new(repo.clone(), store, bench.runner(), bench.around.config.clone());
+    let workspace = GitWorkspace::new(repo.clone(), store, bench.runner(), bench.cx.config.clone());
     let worktree = workspace.lock(&bench.request.item).unwrap().unwrap();
     let base = repo.resolve("main").unwrap();
     let entrance = Entrance { branch: "task/T-1".into(), base, branch_tip: None, checkpoint: None, ours: false };

@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::read::{MAX_DEPTH, TOO_DEEP};
-use crate::json::{list, text};
+use shiftwork_core::json::{list, text};
 
 /// An address that means the same with no markup around it.
 pub(super) static BARE_URL: LazyLock<Regex> =

@@ -51,7 +51,7 @@ fn note(markdown: &str) -> Value {
 
 /// The words of each paragraph, heading and code block, with no markup.
 pub(crate) fn passages(node: &Value) -> Vec<String> {
-    match crate::json::list(&node["content"]) {
+    match shiftwork_core::json::list(&node["content"]) {
         content if content.iter().any(inline::is_inline) => vec![inline::plain(node, 0)],
         content => content.iter().flat_map(passages).collect(),
     }

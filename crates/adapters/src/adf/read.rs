@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::inline;
-use crate::json::{list, text};
+use shiftwork_core::json::{list, text};
 
 /// No reply holds more levels than this, so the limit only guards the stack.
 pub(super) const MAX_DEPTH: usize = 64;

@@ -7,8 +7,8 @@ use shiftwork_core::{Error, ErrorKind, Result};
 use url::Url;
 
 use super::Site;
-use crate::Surroundings;
 use crate::http::{Client, Reply, Request, TokenSource, Vendor};
+use shiftwork_core::ports::AdapterContext;
 
 const AT_SITE: &str = "the site takes the token";
 
@@ -45,14 +45,14 @@ pub(crate) struct Connection {
 }
 
 impl Connection {
-    pub fn new(around: &Surroundings, site: &Site) -> Self {
+    pub fn new(cx: &AdapterContext, site: &Site) -> Self {
         let source = TokenSource {
             variables: &["ATLASSIAN_API_TOKEN", "JIRA_API_TOKEN"],
-            command: around.config.atlassian.token_command.clone(),
+            command: cx.config.atlassian.token_command.clone(),
             setting: "atlassian.token_command",
         };
         let name = site.product.name;
-        let client = |email, base: &Url| Client::new(around, Atlassian { name, email }, base.clone(), source.clone());
+        let client = |email, base: &Url| Client::new(cx, Atlassian { name, email }, base.clone(), source.clone());
         Self {
             client: client(Some(site.email.clone()), &site.api),
             anonymous: client(None, &site.api),
@@ -70,7 +70,7 @@ impl Connection {
             self.at_site.store(at_site, Ordering::Relaxed);
             Ok(me)
         };
-        let last = self.client.recall(AT_SITE).unwrap_or(false);
+        let last = self.client.summary(AT_SITE).unwrap_or(false);
         ask(last).or_else(|error: Error| match error.kind {
             ErrorKind::Auth => ask(!last).inspect(|_| self.client.remember(AT_SITE, &!last)),
             _ => Err(error),
@@ -88,6 +88,6 @@ impl Connection {
             false => "that `atlassian.site` is right (a token with scopes needs `atlassian.cloud_id` too)",
         };
         let hint = format!("Check that the token is current and belongs to {}, and {address}.", self.email);
-        if error.is_passing() || error.message.starts_with("no token") { error } else { error.hint(hint) }
+        if error.is_transient() || error.message.starts_with("no token") { error } else { error.hint(hint) }
     }
 }

@@ -5,7 +5,7 @@ use shiftwork_core::{Error, Result};
 use url::Url;
 
 use crate::http::{api_url, encode};
-use crate::surroundings::given;
+use crate::setting::given;
 
 const GATEWAY: &str = "https://api.atlassian.com/ex";
 

@@ -7,7 +7,7 @@ use shiftwork_core::item::Person;
 use shiftwork_core::role::same_name;
 use shiftwork_core::text::one_line;
 
-use crate::json::text;
+use shiftwork_core::json::text;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct User {

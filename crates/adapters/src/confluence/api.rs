@@ -11,10 +11,10 @@ use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::ItemId;
 use url::Url;
 
-use crate::Surroundings;
 use crate::atlassian::{Connection, Site, User, person};
 use crate::http::{Reply, Request};
-use crate::json::{list, text};
+use shiftwork_core::json::{list, text};
+use shiftwork_core::ports::AdapterContext;
 
 pub(super) const PAGE_SIZE: usize = 250;
 pub(super) const ADF: &str = "atlas_doc_format";
@@ -84,20 +84,15 @@ pub(super) fn partial(why: &str) -> Error {
 
 pub(super) struct Api {
     pub connection: Connection,
-    around: Surroundings,
+    cx: AdapterContext,
     me: Mutex<Option<User>>,
     /// By account, with the uptime at which Confluence described it.
     people: Mutex<HashMap<String, (Person, Duration)>>,
 }
 
 impl Api {
-    pub fn new(around: &Surroundings, site: &Site) -> Self {
-        Self {
-            connection: Connection::new(around, site),
-            around: around.clone(),
-            me: Mutex::default(),
-            people: Mutex::default(),
-        }
+    pub fn new(cx: &AdapterContext, site: &Site) -> Self {
+        Self { connection: Connection::new(cx, site), cx: cx.clone(), me: Mutex::default(), people: Mutex::default() }
     }
 
     pub fn me(&self) -> Result<User> {
@@ -163,7 +158,7 @@ impl Api {
 
     /// A member has an Atlassian account that Confluence knows, and is not a guest.
     pub fn person(&self, account: &str) -> Result<Person> {
-        let (me, now, config) = (self.me()?, self.around.clock.uptime(), &self.around.config);
+        let (me, now, config) = (self.me()?, self.cx.clock.uptime(), &self.cx.config);
         if account.is_empty() || account == me.id {
             return Ok(person(config, Some(&me).filter(|_| !account.is_empty()), account == me.id, &me));
         } else if let Some((known, _)) = self.people.lock().get(account).filter(|(_, at)| now < *at + MEMBERSHIP_LASTS)

@@ -11,8 +11,8 @@ use super::api::{ADF, PageId, adf_of, v2};
 use super::queue::{Page, request};
 use crate::adf::to_markdown;
 use crate::http::{Request, encode};
-use crate::json::text;
 use crate::prd_text::holds;
+use shiftwork_core::json::text;
 
 /// Macros that show another page's text, which the API leaves out.
 const INCLUDES: [&str; 3] = ["include", "excerpt-include", "multiexcerpt-include"];
@@ -72,7 +72,7 @@ impl ConfluenceSource {
         let (client, key) = (&self.api.connection.client, |id: PageId| format!("confluence text {id}"));
         let (mut found, mut unread) = (HashSet::new(), vec![]);
         for page in &pages {
-            match client.recall::<(u64, String)>(&key(page.id)).filter(|(version, _)| *version == page.version) {
+            match client.summary::<(u64, String)>(&key(page.id)).filter(|(version, _)| *version == page.version) {
                 Some((_, markdown)) => found.extend(holds(&markdown, marker).then_some(page.id)),
                 None => unread.push(page.id),
             }

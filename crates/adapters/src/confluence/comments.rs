@@ -12,8 +12,8 @@ use super::api::{ADF, PageId, adf_body, adf_of, partial, v2};
 use super::queue::Page;
 use crate::adf;
 use crate::http::{Request, encode};
-use crate::json::{text, time};
 use crate::pages::{quoting, selection};
+use shiftwork_core::json::{text, time};
 
 const FOOTER: &str = "footer-comments";
 const INLINE: &str = "inline-comments";

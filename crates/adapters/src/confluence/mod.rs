@@ -19,15 +19,15 @@ use shiftwork_core::ports::PrdSource;
 use shiftwork_core::prd::{Document, NewPrd, Prd, PrdRole};
 use shiftwork_lease::{Held, ItemId};
 
-use crate::Surroundings;
 use crate::atlassian::{Product, Site};
 use crate::pages::Watch;
 use api::{Api, PageId};
+use shiftwork_core::ports::AdapterContext;
 
 const CONFLUENCE: Product = Product { name: "Confluence", serves_as: "source", api_paths: &["/api/v2", "/wiki"] };
 
 pub struct ConfluenceSource {
-    around: Surroundings,
+    cx: AdapterContext,
     site: Site,
     api: Api,
     scope: scope::Scope,
@@ -44,20 +44,20 @@ pub struct ConfluenceSource {
 
 impl ConfluenceSource {
     /// Sends no request.
-    pub fn new(around: &Surroundings) -> Result<Self> {
-        let config = &around.config;
+    pub fn new(cx: &AdapterContext) -> Result<Self> {
+        let config = &cx.config;
         let site = Site::new(&config.atlassian, CONFLUENCE, &config.confluence.api_url)?;
         Ok(Self {
-            around: around.clone(),
-            api: Api::new(around, &site),
+            cx: cx.clone(),
+            api: Api::new(cx, &site),
             scope: scope::Scope::new(&config.confluence)?,
             site,
             space: Mutex::default(),
             is_large: AtomicBool::new(false),
             first_written: Mutex::default(),
-            labels: Watch::new(&around.clock),
-            documents: Watch::new(&around.clock),
-            histories: Watch::new(&around.clock),
+            labels: Watch::new(&cx.clock),
+            documents: Watch::new(&cx.clock),
+            histories: Watch::new(&cx.clock),
         })
     }
 

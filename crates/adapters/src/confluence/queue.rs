@@ -13,7 +13,7 @@ use shiftwork_lease::ItemId;
 use super::ConfluenceSource;
 use super::api::{PAGE_SIZE, PageId, partial, results, v2};
 use crate::http::Request;
-use crate::json::{list, text, time};
+use shiftwork_core::json::{list, text, time};
 
 pub(super) struct Page {
     pub id: PageId,
@@ -118,7 +118,7 @@ impl ConfluenceSource {
             match self.parse(raw).and_then(|page| self.labelled(page)) {
                 Ok(page) if page.is_archived || self.scope.is_frame(page.id) => {}
                 Ok(page) => prds.push(page.prd),
-                Err(error) if error.is_passing() => return Err(error),
+                Err(error) if error.is_transient() => return Err(error),
                 Err(error) => {
                     let name = PageId::of(&raw["id"]).map_or("a Confluence page".into(), |id| id.item().to_string());
                     problems.push(Problem { name, error });
@@ -131,8 +131,7 @@ impl ConfluenceSource {
     /// A listing has no labels, so they cost a request for each page. They are read only where they can stop work.
     fn labelled(&self, mut page: Page) -> Result<Page> {
         let role = page.prd.role;
-        if PrdRole::WORKING.contains(&role) && (role != PrdRole::Ticketed || self.around.config.intake.label.is_some())
-        {
+        if PrdRole::WORKING.contains(&role) && (role != PrdRole::Ticketed || self.cx.config.intake.label.is_some()) {
             page.prd.labels = self.labels.read(&page.prd, || self.read_labels(page.id))?;
         }
         Ok(page)

@@ -9,8 +9,8 @@ use shiftwork_core::{Error, Result};
 use super::ConfluenceSource;
 use super::api::{PAGE_SIZE, PageId, results, v2};
 use crate::http::Request;
-use crate::json::text;
-use crate::surroundings::given;
+use crate::setting::given;
+use shiftwork_core::json::text;
 
 pub(super) struct Scope {
     space_key: Option<String>,

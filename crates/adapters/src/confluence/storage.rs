@@ -8,7 +8,7 @@ use serde_json::Value;
 use shiftwork_core::role::same_name;
 use shiftwork_core::text::printable;
 
-use crate::json::{list, text};
+use shiftwork_core::json::{list, text};
 
 /// Code and comments come first, so that no tag is seen inside them.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {

@@ -11,8 +11,8 @@ use super::queue::{Page, request};
 use super::{ConfluenceSource, storage};
 use crate::adf;
 use crate::http::Request;
-use crate::json::text;
 use crate::pages::has_section;
+use shiftwork_core::json::text;
 
 const EDIT_ATTEMPTS: usize = 4;
 const TITLE_ATTEMPTS: usize = 20;

@@ -27,7 +27,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use shiftwork_core::item::{History, Item, Listing, NewItem, Problem, Relative};
-use shiftwork_core::ports::{Tracker, Traits};
+use shiftwork_core::ports::{Capabilities, Tracker};
 use shiftwork_core::role::Role;
 use shiftwork_core::text::{one_line, printable};
 use shiftwork_core::{Config, Error, Result};
@@ -44,7 +44,7 @@ use status::Statuses;
 
 pub struct FilesTracker {
     folder: Folder,
-    traits: Traits,
+    capabilities: Capabilities,
 }
 
 impl FilesTracker {
@@ -55,9 +55,8 @@ impl FilesTracker {
         config: &Config,
         base: Arc<dyn Fn() -> Result<String> + Send + Sync>,
     ) -> Self {
-        let traits =
-            Traits { names: Statuses::new(&config.files.roles).names(), role_in_lease: true, roles_are_labels: false };
-        Self { folder: Folder::new(Remote { repo, store }, &config.files, false, base), traits }
+        let capabilities = Capabilities::files(Statuses::new(&config.files.roles).names());
+        Self { folder: Folder::new(Remote { repo, store }, &config.files, false, base), capabilities }
     }
 
     /// Task files in the user's working tree that are new or changed, and not on the remote's base branch. One that
@@ -125,8 +124,8 @@ impl FilesTracker {
 }
 
 impl Tracker for FilesTracker {
-    fn traits(&self) -> &Traits {
-        &self.traits
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
     }
 
     fn preflight(&self, _needed: &[Role]) -> Result<()> {

@@ -12,9 +12,9 @@ use url::Url;
 
 use super::repository::{Kept, Repository};
 use super::wire::User;
-use crate::Surroundings;
 use crate::http::{Client, Reply, Request, TokenSource, Vendor, api_url};
 use crate::hub::names::Repo;
+use shiftwork_core::ports::AdapterContext;
 
 /// How long to keep what Gitea gives no cheap way of watching, such as who may write.
 pub const SHELF_LIFE: Duration = Duration::from_secs(300);
@@ -46,14 +46,14 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn new(around: &Surroundings, address: &str) -> Result<Self> {
+    pub fn new(cx: &AdapterContext, address: &str) -> Result<Self> {
         let web = web_root(address);
         let url = |text: String| api_url("gitea.api_url", Some(&text), "");
-        let command = around.config.gitea.token_command.clone();
+        let command = cx.config.gitea.token_command.clone();
         let token = TokenSource { variables: &["GITEA_TOKEN"], command, setting: "gitea.token_command" };
         Ok(Self {
-            client: Client::new(around, Service, url(format!("{web}/api/v1"))?, token),
-            clock: around.clock.clone(),
+            client: Client::new(cx, Service, url(format!("{web}/api/v1"))?, token),
+            clock: cx.clock.clone(),
             web: url(format!("{web}/"))?,
             account: Aging::default(),
             repositories: Mutex::default(),

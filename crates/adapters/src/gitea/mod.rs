@@ -13,12 +13,12 @@ use shiftwork_core::ports::{Forge, Tracker};
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, Result};
 
-use crate::Surroundings;
 use crate::hub::names::Repo;
-use crate::surroundings::given;
+use crate::setting::given;
 use api::Api;
 pub(crate) use api::web_root;
 use forge::Pulls;
+use shiftwork_core::ports::AdapterContext;
 use tracker::Issues;
 
 pub struct Gitea {
@@ -28,8 +28,8 @@ pub struct Gitea {
 
 impl Gitea {
     /// Sends no request.
-    pub fn new(around: &Surroundings) -> Result<Self> {
-        let config = &around.config.gitea;
+    pub fn new(cx: &AdapterContext) -> Result<Self> {
+        let config = &cx.config.gitea;
         let address = required("api_url", &config.api_url, "https://git.example.com")?;
         let org = required("org", &config.org, "the repository's owner")?;
         let code = repo(org, required("repo", &config.repo, "the repository's name")?)?;
@@ -37,10 +37,10 @@ impl Gitea {
             Some((owner, name)) => repo(owner, name)?,
             None => code.clone(),
         };
-        let api = Arc::new(Api::new(around, address)?);
+        let api = Arc::new(Api::new(cx, address)?);
         Ok(Self {
             pulls: Arc::new(Pulls::new(&api, &code)),
-            issues: Arc::new(Issues::new(&api, &queue, code, &around.config)),
+            issues: Arc::new(Issues::new(&api, &queue, code, &cx.config)),
         })
     }
 

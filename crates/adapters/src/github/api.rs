@@ -13,10 +13,10 @@ use shiftwork_lease::Clock;
 
 use super::dialect::{self, Dialect};
 use super::people::People;
-use crate::Surroundings;
 use crate::clock::is_older;
 use crate::http::{self, Client, Request, TokenSource};
 use crate::hub::names::Repo;
+use shiftwork_core::ports::AdapterContext;
 
 /// GitHub counts characters, so this many bytes always fit.
 pub(super) const MAX_TEXT_BYTES: usize = 65_536;
@@ -45,8 +45,8 @@ struct Permissions {
 }
 
 impl Api {
-    pub fn new(around: &Surroundings) -> Result<Self> {
-        let config = &around.config.github;
+    pub fn new(cx: &AdapterContext) -> Result<Self> {
+        let config = &cx.config.github;
         let hint = "Set `github.org` and `github.repo` in shiftwork.toml, or run `shiftwork init` in a clone.";
         let (Some(org), Some(name)) = (&config.org, &config.repo) else {
             let key = if config.org.is_none() { "github.org" } else { "github.repo" };
@@ -69,9 +69,9 @@ impl Api {
         Ok(Self {
             code: repo(format!("{org}/{name}"))?,
             queue: repo(queue)?,
-            client: Client::new(around, Dialect::new(&base), base, token),
-            trust: around.config.trust.clone(),
-            clock: around.clock.clone(),
+            client: Client::new(cx, Dialect::new(&base), base, token),
+            trust: cx.config.trust.clone(),
+            clock: cx.clock.clone(),
             people: People::default(),
         })
     }

@@ -8,7 +8,7 @@ use shiftwork_core::{Error, ErrorKind, Result};
 use super::api::Api;
 use super::dialect::graphql_url;
 use crate::http::Request;
-use crate::json::take;
+use shiftwork_core::json::take;
 
 const MAX_PAGES: usize = 100;
 const MAX_IDS: usize = 100;

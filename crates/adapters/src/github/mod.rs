@@ -15,7 +15,7 @@ use std::sync::Arc;
 use shiftwork_core::Result;
 use shiftwork_core::ports::{Forge, PrdSource, Tracker};
 
-use crate::Surroundings;
+use shiftwork_core::ports::AdapterContext;
 
 pub struct GitHub {
     tracker: Arc<tracker::Issues>,
@@ -25,9 +25,9 @@ pub struct GitHub {
 
 impl GitHub {
     /// Sends no request and runs no token command.
-    pub fn new(around: &Surroundings) -> Result<Self> {
-        let api = Arc::new(api::Api::new(around)?);
-        let labels = &around.config.github.labels;
+    pub fn new(cx: &AdapterContext) -> Result<Self> {
+        let api = Arc::new(api::Api::new(cx)?);
+        let labels = &cx.config.github.labels;
         let tracker = Arc::new(tracker::Issues::new(api.clone(), labels.build.clone()));
         Ok(Self {
             source: Arc::new(tracker::Prds::new(tracker.clone(), labels.prd.clone())),

@@ -14,7 +14,7 @@ use shiftwork_core::item::Person;
 use super::api::Api;
 use super::graphql::ACTOR;
 use crate::http::{Request, encode};
-use crate::json::take;
+use shiftwork_core::json::take;
 
 const PERMISSION_LASTS: Duration = Duration::from_secs(300);
 const BOT: &str = "[bot]";
@@ -80,7 +80,7 @@ impl Api {
         if let Some(account) = self.people.account.get() {
             return Ok(account);
         }
-        let account = match self.client.recall("app") {
+        let account = match self.client.summary("app") {
             Some(app) => app,
             None => match self.client.send(&Request::get("/user").cached())? {
                 // An Actions or App token has no user.
@@ -122,7 +122,7 @@ impl Api {
         let path = self.code.path(&format!("/collaborators/{}/permission", encode(login)));
         let is_fresh = |(_, at): &(bool, Timestamp)| !self.is_older(*at, PERMISSION_LASTS);
         let known = self.people.writers.lock().get(login).copied().filter(is_fresh);
-        let answer = match known.or_else(|| self.client.recall(&path).filter(is_fresh)) {
+        let answer = match known.or_else(|| self.client.summary(&path).filter(is_fresh)) {
             Some(answer) => answer,
             None => {
                 let may = match self.client.send(&Request::get(&path).cached())? {

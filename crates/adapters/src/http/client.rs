@@ -15,7 +15,7 @@ use super::request::Effect;
 use super::store::Store;
 use super::wire::{self, Fault};
 use super::{Reply, Request, TokenSource, Vendor};
-use crate::Surroundings;
+use shiftwork_core::ports::AdapterContext;
 
 /// The waits before the second and the third attempt. There is no fourth.
 const BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
@@ -29,7 +29,7 @@ struct Kept {
 }
 
 pub struct Client {
-    pub(super) around: Surroundings,
+    pub(super) cx: AdapterContext,
     pub(super) vendor: Box<dyn Vendor>,
     pub(super) pace: Mutex<Pace>,
     base: Url,
@@ -41,15 +41,15 @@ pub struct Client {
 
 impl Client {
     /// Sends nothing and runs nothing. `base` comes from [`api_url`](super::api_url); the token goes only to its origin.
-    pub fn new(around: &Surroundings, vendor: impl Vendor + 'static, base: Url, source: TokenSource) -> Self {
+    pub fn new(cx: &AdapterContext, vendor: impl Vendor + 'static, base: Url, source: TokenSource) -> Self {
         Self {
-            around: around.clone(),
+            cx: cx.clone(),
             vendor: Box::new(vendor),
             pace: Mutex::default(),
             base,
             source,
             authorization: Mutex::default(),
-            store: Store::new(around.state_dir.join("http")),
+            store: Store::new(cx.state_dir.join("http")),
             agent: wire::agent(),
         }
     }
@@ -61,7 +61,7 @@ impl Client {
     /// The service's answer, which may be a 4xx. A rejected token, a rate limit, a 5xx and no answer are errors.
     pub fn send(&self, request: &Request) -> Result<Reply> {
         let url = self.address(request)?;
-        let about = self.around.secrets.redact(&format!("{} {}", request.method, url.path()));
+        let about = self.cx.secrets.redact(&format!("{} {}", request.method, url.path()));
         let (name, allowance) = (self.vendor.name(), self.vendor.allowance(&url));
         let (mut backoff, mut token_renewed) = (BACKOFF.into_iter(), false);
         loop {
@@ -74,7 +74,7 @@ impl Client {
                 // A download's host knows nothing of the token or the quota.
                 Ok(reply) if reply.url.origin() != self.base.origin() && reply.status < 500 => return Ok(reply),
                 Ok(reply) => {
-                    let limited = self.vendor.limited(&reply, self.around.clock.now());
+                    let limited = self.vendor.limited(&reply, self.cx.clock.now());
                     self.note_limits(allowance, limited, &self.vendor.quotas(&reply));
                     match limited {
                         Some(wait) if wait <= SHORT_WAIT && backoff.next().is_some() => continue,
@@ -109,7 +109,7 @@ impl Client {
                 return Err(Error::new(ErrorKind::Transient, format!("{name} did not answer {about}: {why}"))
                     .hint(format!("Nothing is lost. Try again once {origin} answers.")));
             };
-            self.around.clock.sleep(wait);
+            self.cx.clock.sleep(wait);
         }
     }
 
@@ -138,11 +138,11 @@ impl Client {
 
     /// A service's words, made fit for a message.
     pub fn clean(&self, text: &str) -> String {
-        one_line(&self.around.secrets.redact(text), 500)
+        one_line(&self.cx.secrets.redact(text), 500)
     }
 
     /// What [`Client::remember`] kept under `name` for this service and token, in this process or an earlier one.
-    pub fn recall<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+    pub fn summary<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         self.store.read(&[self.base.as_str(), &self.authorization().ok()?, name])
     }
 
@@ -150,7 +150,7 @@ impl Client {
     pub fn remember(&self, name: &str, value: &impl Serialize) {
         let Ok(authorization) = self.authorization() else { return };
         if let Err(error) = self.store.write(&[self.base.as_str(), &authorization, name], value) {
-            (self.around.trace)(&format!("cannot write to the HTTP cache: {error}"));
+            (self.cx.trace)(&format!("cannot write to the HTTP cache: {error}"));
         }
     }
 
@@ -159,9 +159,9 @@ impl Client {
         if let Some(value) = &*known {
             return Ok(value.clone());
         }
-        let value = self.vendor.authorization(&self.source.fetch(self.vendor.name(), &self.around)?);
+        let value = self.vendor.authorization(&self.source.fetch(self.vendor.name(), &self.cx)?);
         // Basic authentication spells the token differently.
-        self.around.secrets.add(value.rsplit(' ').next().unwrap_or_default());
+        self.cx.secrets.add(value.rsplit(' ').next().unwrap_or_default());
         Ok(known.insert(value).clone())
     }
 
@@ -189,7 +189,7 @@ impl Client {
 
     /// One attempt, through any redirects. The method and the body stay as they are.
     fn follow(&self, request: &Request, first: &Url, authorization: &str, about: &str) -> Result<Result<Reply, Fault>> {
-        let kept: Option<Kept> = (request.cached && !request.afresh).then(|| self.recall(first.as_str())).flatten();
+        let kept: Option<Kept> = (request.cached && !request.afresh).then(|| self.summary(first.as_str())).flatten();
         let mut url = first.clone();
         for _ in 0..=MAX_REDIRECTS {
             let at_home = url.origin() == self.base.origin();
@@ -198,12 +198,11 @@ impl Client {
                 headers.extend(self.vendor.headers().iter().copied().chain([("authorization", authorization)]));
                 headers.extend(kept.iter().map(|kept| ("if-none-match", kept.etag.as_str())));
             }
-            let outcome =
-                wire::exchange(&self.agent, request, &url, &headers, proxy_for(&url, &self.around.variables)?);
+            let outcome = wire::exchange(&self.agent, request, &url, &headers, proxy_for(&url, &self.cx.variables)?);
             // A download's query is its signature.
             let shown = if at_home { url.as_str() } else { &url[..Position::AfterPath] };
             let status = outcome.as_ref().map_or_else(|_| "no answer".to_owned(), |reply| reply.status.to_string());
-            (self.around.trace)(&self.around.secrets.redact(&format!("{} {shown}: {status}", request.method)));
+            (self.cx.trace)(&self.cx.secrets.redact(&format!("{} {shown}: {status}", request.method)));
             let reply = match outcome {
                 Ok(reply) => Reply { about: about.to_owned(), ..reply },
                 Err(fault) => return Ok(Err(fault)),
@@ -244,7 +243,7 @@ impl Client {
     }
 
     fn rejected(&self, reply: &Reply) -> Error {
-        let (name, origin) = (self.vendor.name(), self.source.origin(&self.around));
+        let (name, origin) = (self.vendor.name(), self.source.origin(&self.cx));
         Error::new(ErrorKind::Auth, format!("{name} rejected the token from {origin}: {}", self.said(reply)))
             .hint("It may have expired. Replace it, then run `shiftwork doctor`.")
     }

@@ -34,12 +34,12 @@ pub(super) struct Pace {
 impl Client {
     fn hold(&self, allowance: &'static str) -> Hold {
         let own = self.pace.lock().holds.get(allowance).copied().unwrap_or_default();
-        let kept: Hold = self.recall(&format!("hold {allowance}")).unwrap_or_default();
+        let kept: Hold = self.summary(&format!("hold {allowance}")).unwrap_or_default();
         Hold { limit: own.limit.max(kept.limit), reads: own.reads.max(kept.reads), writes: own.writes.max(kept.writes) }
     }
 
     pub(super) fn wait_for_turn(&self, allowance: &'static str, effect: Effect) -> Result<()> {
-        let (hold, clock) = (self.hold(allowance), &self.around.clock);
+        let (hold, clock) = (self.hold(allowance), &self.cx.clock);
         let reserve = if effect == Effect::Read { hold.reads } else { hold.writes };
         match Duration::try_from(clock.now().duration_until(hold.limit.max(reserve))) {
             Ok(wait) if wait <= SHORT_WAIT => clock.sleep(wait),
@@ -61,7 +61,7 @@ impl Client {
 
     /// Reads stop at the reserve. Writes finish work that is paid for, so they may use half of it.
     pub(super) fn note_limits(&self, allowance: &'static str, limited: Option<Duration>, quotas: &[Quota]) {
-        let now = self.around.clock.now();
+        let now = self.cx.clock.now();
         let after = |wait: Duration| now.checked_add(wait.min(LONGEST_WAIT)).unwrap_or(now);
         let below = |share: u64| {
             let low = quotas.iter().filter(|quota| quota.remaining <= quota.limit / share);

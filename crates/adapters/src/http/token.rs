@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, ErrorKind, Result};
 
-use crate::Surroundings;
+use shiftwork_core::ports::AdapterContext;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 const MAX_OUTPUT_BYTES: u64 = 64 * 1024;
@@ -27,44 +27,41 @@ pub struct TokenSource {
 }
 
 impl TokenSource {
-    fn variable<'a>(&self, around: &'a Surroundings) -> Option<(&'static str, &'a str)> {
-        let mut set = self.variables.iter().filter_map(|name| Some((*name, around.variables.get(*name)?.trim())));
+    fn variable<'a>(&self, cx: &'a AdapterContext) -> Option<(&'static str, &'a str)> {
+        let mut set = self.variables.iter().filter_map(|name| Some((*name, cx.variables.get(*name)?.trim())));
         set.find(|(_, value)| !value.is_empty())
     }
 
     /// Where the token comes from, for messages.
-    pub(super) fn origin(&self, around: &Surroundings) -> String {
-        self.variable(around).map_or_else(|| format!("`{}`", self.setting), |(name, _)| name.to_owned())
+    pub(super) fn origin(&self, cx: &AdapterContext) -> String {
+        self.variable(cx).map_or_else(|| format!("`{}`", self.setting), |(name, _)| name.to_owned())
     }
 
-    pub(super) fn fetch(&self, vendor: &str, around: &Surroundings) -> Result<String> {
+    pub(super) fn fetch(&self, vendor: &str, cx: &AdapterContext) -> Result<String> {
         let fail = |why: String| {
-            Error::new(
-                ErrorKind::Auth,
-                format!("no token for {vendor}: {}", one_line(&around.secrets.redact(&why), 400)),
-            )
-            .hint(format!(
-                "Set {}, or set `{}` to a command that prints one.",
-                self.variables.join(" or "),
-                self.setting
-            ))
+            Error::new(ErrorKind::Auth, format!("no token for {vendor}: {}", one_line(&cx.secrets.redact(&why), 400)))
+                .hint(format!(
+                    "Set {}, or set `{}` to a command that prints one.",
+                    self.variables.join(" or "),
+                    self.setting
+                ))
         };
-        let token = match (self.variable(around), &self.command) {
+        let token = match (self.variable(cx), &self.command) {
             (Some((_, value)), _) => value.to_owned(),
-            (None, Some(command)) => run(command, around).map_err(|why| fail(format!("`{}` {why}", self.setting)))?,
+            (None, Some(command)) => run(command, cx).map_err(|why| fail(format!("`{}` {why}", self.setting)))?,
             (None, None) => return Err(fail("none is set".into())),
         };
-        around.secrets.add(&token);
+        cx.secrets.add(&token);
         if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) {
-            return Err(fail(format!("what {} gives is not one word", self.origin(around))));
+            return Err(fail(format!("what {} gives is not one word", self.origin(cx))));
         }
         Ok(token)
     }
 }
 
-fn run(command: &str, around: &Surroundings) -> Result<String, String> {
+fn run(command: &str, cx: &AdapterContext) -> Result<String, String> {
     let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", command]).env_clear().envs(&around.variables).process_group(0);
+    shell.args(["-c", command]).env_clear().envs(&cx.variables).process_group(0);
     let spawned = shell.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut child = spawned.map_err(|error| format!("cannot be started: {error}"))?;
     let group = Pid::from_child(&child);

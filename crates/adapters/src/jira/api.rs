@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use shiftwork_core::{Error, ErrorKind, Result};
 
 use super::site::Site;
-use crate::Surroundings;
 use crate::atlassian::{Connection, User};
 use crate::http::{Reply, Request};
-use crate::json::{list, text};
+use shiftwork_core::json::{list, text};
+use shiftwork_core::ports::AdapterContext;
 
 /// The most issues that one direct read takes.
 pub(super) const BATCH: usize = 100;
@@ -24,7 +24,7 @@ const SIGN_IN_LASTS: Duration = Duration::from_secs(60);
 
 pub(super) struct Api {
     pub connection: Connection,
-    around: Surroundings,
+    cx: AdapterContext,
     /// With the uptime at which Jira last confirmed it.
     me: Mutex<Option<(User, Duration)>>,
 }
@@ -34,8 +34,8 @@ pub(super) fn path(rest: &str) -> String {
 }
 
 impl Api {
-    pub fn new(around: &Surroundings, site: &Site) -> Self {
-        Self { connection: Connection::new(around, &site.address), around: around.clone(), me: Mutex::default() }
+    pub fn new(cx: &AdapterContext, site: &Site) -> Self {
+        Self { connection: Connection::new(cx, &site.address), cx: cx.clone(), me: Mutex::default() }
     }
 
     /// Our own account, as Jira confirmed it at any time in this process.
@@ -45,7 +45,7 @@ impl Api {
     }
 
     pub fn stay_signed_in(&self) -> Result<()> {
-        let now = self.around.clock.uptime();
+        let now = self.cx.clock.uptime();
         let recent = self.me.lock().as_ref().is_some_and(|(_, at)| now < *at + SIGN_IN_LASTS);
         if recent { Ok(()) } else { self.sign_in().map(drop) }
     }
@@ -57,7 +57,7 @@ impl Api {
         });
         let mut me = me.map_err(|error| self.explain(error))?;
         me.email = Some(self.connection.email.clone());
-        *self.me.lock() = Some((me.clone(), self.around.clock.uptime()));
+        *self.me.lock() = Some((me.clone(), self.cx.clock.uptime()));
         Ok(me)
     }
 
@@ -66,7 +66,7 @@ impl Api {
     }
 
     fn explain(&self, error: Error) -> Error {
-        if error.is_passing() {
+        if error.is_transient() {
             return error;
         }
         let info: Value = self.connection.anonymous.json(&Request::get("rest/api/2/serverInfo")).unwrap_or_default();
@@ -186,15 +186,19 @@ mod tests {
             let (takes, refuses) = if scoped { (&gateway, &web) } else { (&web, &gateway) };
             refuses.site().token = "another-token".into();
             takes.file("Seen", "", "Ready");
-            let mut around = Surroundings::new(Config::default(), state.path().into());
-            around.variables.insert("ATLASSIAN_API_TOKEN".into(), TOKEN.into());
-            around.config.atlassian.site = Some(web.url());
-            around.config.atlassian.email = Some(EMAIL.into());
-            around.config.jira.api_url = Some(format!("{}{GATEWAY_PATH}", gateway.url()));
-            let mut site = Site::new(&around.config).unwrap();
+            let mut cx = AdapterContext::new(
+                Config::default(),
+                state.path().into(),
+                std::sync::Arc::new(shiftwork_exec::SystemClock),
+            );
+            cx.variables.insert("ATLASSIAN_API_TOKEN".into(), TOKEN.into());
+            cx.config.atlassian.site = Some(web.url());
+            cx.config.atlassian.email = Some(EMAIL.into());
+            cx.config.jira.api_url = Some(format!("{}{GATEWAY_PATH}", gateway.url()));
+            let mut site = Site::new(&cx.config).unwrap();
             site.address.through_gateway = true;
             for _process in 0..2 {
-                let api = Api::new(&around, &site);
+                let api = Api::new(&cx, &site);
                 api.sign_in().unwrap();
                 assert_eq!(api.search_ids("project = ENG", &[]).unwrap().len(), 1);
             }

@@ -14,7 +14,7 @@ use super::writes::{MAX_LINE_CHARS, check_labels};
 use super::{JiraTracker, jql};
 use crate::adf;
 use crate::http::Request;
-use crate::json::{list, text};
+use shiftwork_core::json::{list, text};
 
 /// How many batches of issues that the index lacks are looked through.
 const MAX_UNINDEXED_BATCHES: u64 = 20;
@@ -94,7 +94,7 @@ impl JiraTracker {
         }
         if new.ready {
             self.give_role(None, &issue, &Role::Ready)?;
-        } else if !issue.status.is(&self.traits.names.ready) {
+        } else if !issue.status.is(&self.capabilities.names.ready) {
             self.change_labels(None, &issue, &[], &[DRAFT_LABEL.into()])?;
         }
         self.require(&issue.key)

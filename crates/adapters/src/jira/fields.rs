@@ -11,7 +11,7 @@ use super::statuses::{Category, means_dropped};
 use super::workflow::Transition;
 use crate::adf;
 use crate::http::{Reply, Request};
-use crate::json::{list, text};
+use shiftwork_core::json::{list, text};
 
 /// Filled without any setting.
 const KNOWN: [&str; 5] = ["project", "issuetype", "summary", "resolution", "parent"];

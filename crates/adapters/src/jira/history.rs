@@ -17,7 +17,7 @@ use super::issue::{Issue, time};
 use crate::adf;
 use crate::atlassian::User;
 use crate::http::Request;
-use crate::json::{list, text};
+use shiftwork_core::json::{list, text};
 
 /// Who is a member changes without any issue being updated, so a record this old is not acted on.
 const TRUSTED_FOR: SignedDuration = SignedDuration::from_mins(10);
@@ -70,12 +70,12 @@ impl JiraTracker {
     }
 
     pub(super) fn history_of(&self, issue: &Issue) -> Result<History> {
-        let (now, acting) = (self.around.clock.now(), self.queue.lock().was_read_directly(issue.id));
+        let (now, acting) = (self.cx.clock.now(), self.queue.lock().was_read_directly(issue.id));
         let holds = |record: &Record| {
             let old = now.duration_since(record.read_at).abs() > TRUSTED_FOR;
             record.updated.is_some() && record.updated == issue.updated && !(acting && old)
         };
-        let record = match self.api.connection.client.recall(&record_name(issue.id)).filter(holds) {
+        let record = match self.api.connection.client.summary(&record_name(issue.id)).filter(holds) {
             Some(record) => record,
             None => self.read_record(issue, now)?,
         };
@@ -87,7 +87,7 @@ impl JiraTracker {
         let comment = |remark: &Remark| {
             // The words are those of whoever wrote last, if they could not have said them in their own name.
             let editor = remark.edited.as_ref().map(|edit| person(&edit.by));
-            let untrusted = editor.filter(|editor| !self.around.config.trust.trusts(editor));
+            let untrusted = editor.filter(|editor| !self.cx.config.trust.trusts(editor));
             Comment {
                 id: remark.id.clone(),
                 author: untrusted.unwrap_or_else(|| person(&remark.written.by)),
@@ -102,7 +102,8 @@ impl JiraTracker {
             role_change: record.moved.as_ref().map(change).or_else(filed),
             filed_in_role: record.moved.is_none(),
             // Where a workflow starts in the ready status, a label is what makes a draft.
-            had_role: !issue.is_draft() && self.traits.names.role_of(&Vec::from_iter(&record.left)) != Role::Other,
+            had_role: !issue.is_draft()
+                && self.capabilities.names.role_of(&Vec::from_iter(&record.left)) != Role::Other,
             edits: record.edits.iter().map(change).collect(),
             branches: vec![],
             pull_urls: record.pull_urls.clone(),

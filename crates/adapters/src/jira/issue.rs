@@ -12,7 +12,7 @@ use super::statuses::{Status, means_dropped};
 use super::{JiraTracker, site};
 use crate::adf;
 use crate::atlassian::User;
-use crate::json::{list, text};
+use shiftwork_core::json::{list, text};
 
 pub(super) const FIELDS: &[&str] = &[
     "summary",
@@ -147,7 +147,7 @@ impl Issue {
 
 impl JiraTracker {
     pub(super) fn role(&self, issue: &Issue) -> Role {
-        match issue.status.role(&self.traits.names) {
+        match issue.status.role(&self.capabilities.names) {
             Role::Closed if means_dropped(&issue.resolution) => Role::Dropped,
             Role::Ready if issue.is_draft() => Role::Other,
             role => role,

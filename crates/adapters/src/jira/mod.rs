@@ -22,16 +22,16 @@ use parking_lot::Mutex;
 use shiftwork_core::Result;
 use shiftwork_core::config::JiraConfig;
 use shiftwork_core::item::{History, Item, Listing, NewItem, Relative, State};
-use shiftwork_core::ports::{Tracker, Traits};
+use shiftwork_core::ports::{Capabilities, Tracker};
 use shiftwork_core::pull::PullRequest;
 use shiftwork_core::role::Role;
 use shiftwork_lease::{Held, ItemId};
 
-use crate::Surroundings;
+use shiftwork_core::ports::AdapterContext;
 
 pub struct JiraTracker {
-    around: Surroundings,
-    traits: Traits,
+    cx: AdapterContext,
+    capabilities: Capabilities,
     site: site::Site,
     api: api::Api,
     /// The JQL that bounds the queue, safe to join with `AND`.
@@ -46,13 +46,13 @@ pub struct JiraTracker {
 
 impl JiraTracker {
     /// Sends nothing and runs nothing.
-    pub fn new(around: &Surroundings) -> Result<Self> {
-        let jira = &around.config.jira;
-        let site = site::Site::new(&around.config)?;
+    pub fn new(cx: &AdapterContext) -> Result<Self> {
+        let jira = &cx.config.jira;
+        let site = site::Site::new(&cx.config)?;
         Ok(Self {
-            around: around.clone(),
-            traits: Traits { names: jira.workflow.clone(), role_in_lease: false, roles_are_labels: false },
-            api: api::Api::new(around, &site),
+            cx: cx.clone(),
+            capabilities: Capabilities::hosted(jira.workflow.clone(), false),
+            api: api::Api::new(cx, &site),
             scope: jql::scope(site.project.as_deref(), jira.jql.as_deref())?,
             site,
             queue: Mutex::default(),
@@ -63,13 +63,13 @@ impl JiraTracker {
     }
 
     fn config(&self) -> &JiraConfig {
-        &self.around.config.jira
+        &self.cx.config.jira
     }
 }
 
 impl Tracker for JiraTracker {
-    fn traits(&self) -> &Traits {
-        &self.traits
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
     }
 
     fn preflight(&self, needed: &[Role]) -> Result<()> {

@@ -17,7 +17,7 @@ type Goal<'a> = &'a dyn Fn(&Status) -> bool;
 impl JiraTracker {
     /// A closed issue stays as it is: a transition would reopen it, or rewrite why it was closed.
     pub(super) fn give_role(&self, held: Option<&Held>, issue: &Issue, role: &Role) -> Result<()> {
-        let names = &self.traits.names;
+        let names = &self.capabilities.names;
         if self.is_closed(issue) {
             return Ok(());
         }
@@ -137,7 +137,7 @@ impl JiraTracker {
             }
         };
         workflow.learn(&issue.status, offered.iter().map(|transition| transition.to.clone()));
-        Ok(workflow.next_step(&issue.status, goal, &self.traits.names))
+        Ok(workflow.next_step(&issue.status, goal, &self.capabilities.names))
     }
 
     fn hop(&self, held: Option<&Held>, issue: &Issue, transition: &Transition) -> Result<()> {

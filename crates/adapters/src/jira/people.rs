@@ -11,7 +11,7 @@ use super::JiraTracker;
 use super::api::path;
 use crate::atlassian::{User, person};
 use crate::http::Request;
-use crate::json::list;
+use shiftwork_core::json::list;
 
 const MEMBERSHIP_LASTS: Duration = Duration::from_secs(600);
 
@@ -23,7 +23,7 @@ impl JiraTracker {
     pub(super) fn assignee_name(&self, user: &User) -> String {
         let me = self.api.me().ok().filter(|me| me.id == user.id);
         let user = me.as_ref().unwrap_or(user);
-        let wanted = self.around.config.intake.assignee.as_ref();
+        let wanted = self.cx.config.intake.assignee.as_ref();
         wanted.filter(|name| user.answers_to(name)).cloned().unwrap_or_else(|| user.name())
     }
 
@@ -42,7 +42,7 @@ impl JiraTracker {
     }
 
     pub(super) fn person(&self, user: Option<&User>, member: bool, me: &User) -> Person {
-        person(&self.around.config, user, member, me)
+        person(&self.cx.config, user, member, me)
     }
 
     /// Only an administrator may read project roles, so the test is whether issues there can be assigned to the user.
@@ -52,7 +52,7 @@ impl JiraTracker {
         } else if user.id == self.api.me()?.id {
             return Ok(true);
         }
-        let (key, now) = ((project.to_owned(), user.id.clone()), self.around.clock.uptime());
+        let (key, now) = ((project.to_owned(), user.id.clone()), self.cx.clock.uptime());
         if let Some((member, _)) = self.members.lock().get(&key).filter(|(_, at)| now < *at + MEMBERSHIP_LASTS) {
             return Ok(*member);
         }

@@ -8,7 +8,7 @@ use super::JiraTracker;
 use super::api::path;
 use super::statuses::{Category, Status, Statuses};
 use crate::http::{Request, encode};
-use crate::json::text;
+use shiftwork_core::json::text;
 
 const PASS_LASTS: SignedDuration = SignedDuration::from_hours(24);
 const PERMISSIONS: [(&str, &str); 3] =
@@ -23,9 +23,9 @@ impl JiraTracker {
 
     /// A tick that may prove idle, after a recent pass, puts the check off until its first write.
     pub(super) fn check_setup(&self, needed: &[Role]) -> Result<()> {
-        let is_recent = |at: Timestamp| self.around.clock.now().duration_since(at).abs() < PASS_LASTS;
+        let is_recent = |at: Timestamp| self.cx.clock.now().duration_since(at).abs() < PASS_LASTS;
         let in_tick = self.queue.lock().current;
-        if in_tick && self.api.connection.client.recall(&self.pass_name(needed)).is_some_and(is_recent) {
+        if in_tick && self.api.connection.client.summary(&self.pass_name(needed)).is_some_and(is_recent) {
             *self.unchecked.lock() = Some(needed.to_vec());
             return self.api.stay_signed_in();
         }
@@ -42,7 +42,7 @@ impl JiraTracker {
 
     fn check_now(&self, needed: &[Role]) -> Result<()> {
         let outcome = self.check(needed);
-        self.api.connection.client.remember(&self.pass_name(needed), &outcome.is_ok().then(|| self.around.clock.now()));
+        self.api.connection.client.remember(&self.pass_name(needed), &outcome.is_ok().then(|| self.cx.clock.now()));
         outcome
     }
 
@@ -65,7 +65,7 @@ impl JiraTracker {
 
     fn missing(&self, statuses: &Statuses, needed: &[Role], place: &str) -> Vec<String> {
         let fault = |role: &Role| {
-            let name = self.traits.names.name(role).filter(|_| *role != Role::Review)?;
+            let name = self.capabilities.names.name(role).filter(|_| *role != Role::Review)?;
             match statuses.find(name) {
                 None => Some(format!("there is no status `{name}`{place} for the role {}", role.as_str())),
                 Some(status) if role.is_working() && status.category == Category::Done => {
@@ -96,7 +96,7 @@ impl JiraTracker {
         let kinds = if everywhere.kinds.is_empty() { self.kinds(project)? } else { everywhere.kinds.clone() };
         let usual = kinds.iter().min_by_key(|kind| (!same_name(&kind.name, &self.config().issue_type), kind.subtask));
         let Some(kind) = usual else { return Ok(vec![]) };
-        let names = &self.traits.names;
+        let names = &self.capabilities.names;
         let here = Statuses { all: kind.statuses.clone(), kinds: vec![] };
         let mut unreported = needed.to_vec();
         unreported.retain(|role| self.missing(everywhere, std::slice::from_ref(role), "").is_empty());

@@ -18,7 +18,7 @@ use super::mirror::{Entry, Queue};
 use super::statuses::{Category, Status, Statuses};
 use super::{JiraTracker, jql, site};
 use crate::http::Request;
-use crate::json::{list, text};
+use shiftwork_core::json::{list, text};
 
 /// How many of the last updated issues are read on every tick.
 const FRONT: usize = 20;
@@ -41,13 +41,13 @@ fn take_turns(batch: &mut BTreeSet<u64>, ids: &BTreeSet<u64>, cursor: &mut u64, 
 
 impl JiraTracker {
     fn cache_name(&self, part: &str) -> String {
-        format!("jira {part} {} {:?}", self.scope, self.traits.names)
+        format!("jira {part} {} {:?}", self.scope, self.capabilities.names)
     }
 
     pub(super) fn queue(&self) -> MutexGuard<'_, Queue> {
         let mut queue = self.queue.lock();
         if !std::mem::replace(&mut queue.loaded, true) {
-            queue.kept = self.api.connection.client.recall(&self.cache_name("queue")).unwrap_or_default();
+            queue.kept = self.api.connection.client.summary(&self.cache_name("queue")).unwrap_or_default();
             let issues = queue.kept.entries.keys().filter_map(|id| queue.issue(*id));
             queue.keys = issues.map(|issue| (issue.key.clone(), issue.id)).collect();
         }
@@ -131,7 +131,7 @@ impl JiraTracker {
 
     /// Naming a status that does not exist would fail the whole search.
     fn search_in(&self, statuses: &Statuses, roles: &[Role], written: &[u64]) -> Result<Vec<u64>> {
-        let names = &self.traits.names;
+        let names = &self.capabilities.names;
         if statuses.find(&names.ready).is_none() {
             return Err(statuses.refusal(&[format!("there is no status `{}` for ready issues", names.ready)]));
         }
@@ -168,7 +168,7 @@ impl JiraTracker {
         batch.extend(wanted.iter().filter(|id| unread(queue, id)));
         let is_open = |id: &u64| queue.issue(*id).is_none_or(|issue| issue.status.category != Category::Done);
         let outsiders = wanted.difference(&inside).copied().filter(is_open).collect();
-        let started: [u64; 2] = self.api.connection.client.recall(&self.cache_name("turns")).unwrap_or_default();
+        let started: [u64; 2] = self.api.connection.client.summary(&self.cache_name("turns")).unwrap_or_default();
         let mut turns = started;
         take_turns(&mut batch, &outsiders, &mut turns[0], OUTSIDERS);
         let room = batch.len().max(1).next_multiple_of(BATCH) - batch.len();

@@ -9,7 +9,7 @@ use shiftwork_lease::ItemId;
 use url::Url;
 
 use crate::atlassian::{self, Product};
-use crate::surroundings::given;
+use crate::setting::given;
 
 const JIRA: Product = Product { name: "Jira", serves_as: "tracker", api_paths: &["/rest/api/3"] };
 

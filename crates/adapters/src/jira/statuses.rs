@@ -12,7 +12,7 @@ use shiftwork_core::{Error, ErrorKind, Result};
 use super::JiraTracker;
 use super::api::path;
 use crate::http::{Request, encode};
-use crate::json::{list, text};
+use shiftwork_core::json::{list, text};
 
 static DROPPED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
@@ -119,7 +119,7 @@ impl JiraTracker {
 
     /// As they were last read, by any process.
     pub(super) fn kept_statuses(&self) -> Option<Statuses> {
-        self.api.connection.client.recall(&self.statuses_name())
+        self.api.connection.client.summary(&self.statuses_name())
     }
 
     /// The project's, or the whole site's for a queue that is only JQL.

@@ -11,8 +11,8 @@ use super::issue::KIND_LABEL;
 use super::writes::{MAX_LINE_CHARS, check_labels};
 use crate::adf;
 use crate::http::{Request, encode};
-use crate::json::text;
 use crate::lengths::objection;
+use shiftwork_core::json::text;
 
 const EPIC: &str = "Epic";
 const CONTAINERS: [&str; 2] = [EPIC, "Story"];
@@ -107,7 +107,7 @@ impl JiraTracker {
     }
 
     fn misfits(&self, new: &NewItem, project: &str, kind: &IssueType) -> Result<Vec<String>> {
-        let (mut found, name, ready) = (vec![], &kind.name, &self.traits.names.ready);
+        let (mut found, name, ready) = (vec![], &kind.name, &self.capabilities.names.ready);
         let asked = |kind: &&str| new.kind.as_ref().is_some_and(|asked| same_name(asked, kind));
         match CONTAINERS.into_iter().find(asked) {
             Some(container) if kind.level < i64::from(container == EPIC) => {

@@ -10,7 +10,7 @@ use super::api::path;
 use super::statuses::{Category, Status};
 use super::{JiraTracker, jql};
 use crate::http::Request;
-use crate::json::{list, text};
+use shiftwork_core::json::{list, text};
 
 /// The most transitions that one change of role may take.
 pub(super) const MAX_HOPS: usize = 6;
@@ -72,7 +72,7 @@ impl JiraTracker {
         let body = json!({"projectAndIssueTypes": [{"projectId": project_id, "issueTypeId": kind_id}]});
         match self.api.json(&Request::search(path("workflows"), body)) {
             Ok(reply) if reply["workflows"][0].is_object() => return Ok(defined(&reply)),
-            Err(error) if error.is_passing() => return Err(error),
+            Err(error) if error.is_transient() => return Err(error),
             _ => {}
         }
         let mut workflow = Workflow::default();

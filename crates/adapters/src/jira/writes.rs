@@ -12,7 +12,7 @@ use super::api::path;
 use super::issue::{Issue, blocker_end};
 use crate::adf;
 use crate::http::{Reply, Request, encode};
-use crate::json::list;
+use shiftwork_core::json::list;
 
 /// Jira's limit on a label, a summary and a link's title.
 pub(super) const MAX_LINE_CHARS: usize = 255;

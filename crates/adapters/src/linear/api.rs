@@ -10,9 +10,9 @@ use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::Held;
 
 use super::model::Page;
-use crate::Surroundings;
 use crate::http::{Client, Quota, Reply, Request, TokenSource, USUAL_WAIT, Vendor, api_url};
-use crate::json::take;
+use shiftwork_core::json::take;
+use shiftwork_core::ports::AdapterContext;
 
 const USUAL_URL: &str = "https://api.linear.app/graphql";
 const MAX_PAGES: usize = 500;
@@ -80,12 +80,12 @@ pub(super) struct Api {
 }
 
 impl Api {
-    pub fn new(around: &Surroundings) -> Result<Self> {
-        let config = &around.config.linear;
+    pub fn new(cx: &AdapterContext) -> Result<Self> {
+        let config = &cx.config.linear;
         let base = api_url("linear.api_url", config.api_url.as_deref(), USUAL_URL)?;
         let command = config.token_command.clone();
         let source = TokenSource { variables: &["LINEAR_API_KEY"], command, setting: "linear.token_command" };
-        Ok(Self { client: Client::new(around, Linear, base, source) })
+        Ok(Self { client: Client::new(cx, Linear, base, source) })
     }
 
     pub fn query<T: DeserializeOwned>(&self, query: &str, variables: Value) -> Result<T> {

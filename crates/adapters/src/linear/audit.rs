@@ -11,7 +11,7 @@ use serde_json::json;
 use shiftwork_core::Result;
 
 use super::Session;
-use super::model::{Issue, Label, Member, Page, Relation, Standing, Viewer, blockers};
+use super::model::{Issue, Label, Liveness, Member, Page, Relation, Viewer, blockers};
 use super::queries::{self, AUDITED};
 use super::site::{Nodes, TeamReply};
 
@@ -82,7 +82,7 @@ struct TeamWithMembers {
 struct Related {
     id: String,
     inverse_relations: Page<Relation>,
-    children: Page<Standing>,
+    children: Page<Liveness>,
 }
 
 impl Session<'_> {
@@ -141,7 +141,7 @@ impl Session<'_> {
     /// A difference is a reason to read the issue directly. This list may lag, so nothing is taken from it.
     fn check_relatives(&mut self, Related { id, inverse_relations, children }: Related) {
         let Some(known) = self.mirror.details.get(&id) else { return };
-        let agree = |known: &[Standing], found: &[Standing], whole: bool| {
+        let agree = |known: &[Liveness], found: &[Liveness], whole: bool| {
             found.iter().all(|it| known.contains(it)) && (!whole || found.len() == known.len())
         };
         // A blocker that was removed beyond the first page would hold its dependant for ever.

@@ -75,7 +75,7 @@ impl Session<'_> {
         let mut input = json!({"id": id, "teamId": team.id, "title": new.title, "description": new.body});
         // A blocker that does not exist should fail the create before there is an issue.
         new.blockers.iter().try_for_each(|blocker| self.existing(blocker).map(drop))?;
-        if !self.traits.roles_are_labels {
+        if !self.capabilities.roles_are_labels {
             let drafts = team.states.iter().filter(|state| self.view().state_role(state) == Role::Other);
             let draft = drafts.min_by_key(|state| state.r#type != "backlog").ok_or_else(|| {
                 Error::misconfigured(format!("every open state of the Linear team {} stands for a role", team.key))

@@ -7,7 +7,7 @@ use shiftwork_lease::Held;
 
 use super::Session;
 use super::api::parse;
-use super::model::{Label, Standing};
+use super::model::{Label, Liveness};
 use super::queries;
 use super::site::Team;
 
@@ -52,7 +52,7 @@ impl Session<'_> {
 
     /// The input that adds and removes just these, so that a label which someone adds meanwhile stays. An issue takes
     /// one label of a group, so one that is added displaces the others, as it does in Linear's own app.
-    pub fn label_change(&self, issue: &Standing, add: &[Label], remove: &[String]) -> Value {
+    pub fn label_change(&self, issue: &Liveness, add: &[Label], remove: &[String]) -> Value {
         let (view, add) = (self.view(), one_of_each_group(add));
         let goes = |label: &&Label| {
             let displaced = add.iter().any(|new| new.parent.is_some() && new.parent == label.parent);

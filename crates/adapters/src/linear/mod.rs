@@ -23,20 +23,20 @@ use std::sync::LazyLock;
 use parking_lot::Mutex;
 use regex::Regex;
 use shiftwork_core::item::{History, Item, Label, Listing, NewItem, Relative, Stage, State};
-use shiftwork_core::ports::{Tracker, Traits};
+use shiftwork_core::ports::{Capabilities, Tracker};
 use shiftwork_core::pull::PullRequest;
 use shiftwork_core::role::{Role, same_name};
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_lease::{Held, ItemId};
 
-use crate::Surroundings;
-use crate::surroundings::given;
+use crate::setting::given;
 use api::Api;
 use audit::Audit;
 use mirror::Mirror;
 use model::{Detail, Issue};
 use pulse::Pulse;
+use shiftwork_core::ports::AdapterContext;
 use site::{Site, Team};
 pub use source::LinearSource;
 use view::{View, item_id};
@@ -47,9 +47,9 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub struct LinearTracker {
-    around: Surroundings,
+    cx: AdapterContext,
     api: Api,
-    traits: Traits,
+    capabilities: Capabilities,
     team_key: String,
     /// Locked for the whole of an operation, so that an older answer never lands after a newer one.
     mirror: Mutex<Option<Mirror>>,
@@ -59,28 +59,28 @@ pub struct LinearTracker {
 struct Session<'a> {
     api: &'a Api,
     config: &'a Config,
-    traits: &'a Traits,
+    capabilities: &'a Capabilities,
     mirror: &'a mut Mirror,
 }
 
 impl Session<'_> {
     fn view(&self) -> View<'_> {
-        View { config: self.config, traits: self.traits, site: &self.mirror.site }
+        View { config: self.config, capabilities: self.capabilities, site: &self.mirror.site }
     }
 }
 
 impl LinearTracker {
     /// Sends nothing.
-    pub fn new(around: &Surroundings) -> Result<Self> {
-        let config = &around.config.linear;
+    pub fn new(cx: &AdapterContext) -> Result<Self> {
+        let config = &cx.config.linear;
         let team_key = given(&config.team_key).ok_or_else(|| {
             Error::misconfigured("`linear.team_key` is not set")
                 .hint("Set it to the start of the team's identifiers, such as ENG for ENG-4.")
         })?;
         Ok(Self {
-            around: around.clone(),
-            api: Api::new(around)?,
-            traits: Traits { names: config.names(), role_in_lease: false, roles_are_labels: !config.uses_states() },
+            cx: cx.clone(),
+            api: Api::new(cx)?,
+            capabilities: Capabilities::hosted(config.names(), !config.uses_states()),
             team_key: team_key.to_uppercase(),
             mirror: Mutex::default(),
         })
@@ -88,21 +88,21 @@ impl LinearTracker {
 
     /// What a mirror holds depends on all of these.
     fn cache_name(&self) -> String {
-        format!("linear 1 {} {:?} {:?}", self.team_key, self.around.config.linear.workspace, self.traits)
+        format!("linear 1 {} {:?} {:?}", self.team_key, self.cx.config.linear.workspace, self.capabilities)
     }
 
     fn session<'a>(&'a self, mirror: &'a mut Mirror) -> Session<'a> {
-        Session { api: &self.api, config: &self.around.config, traits: &self.traits, mirror }
+        Session { api: &self.api, config: &self.cx.config, capabilities: &self.capabilities, mirror }
     }
 
     fn read_site(&self) -> Result<Site> {
-        Site::read(&self.api, &self.team_key, self.around.config.linear.workspace.as_deref())
+        Site::read(&self.api, &self.team_key, self.cx.config.linear.workspace.as_deref())
     }
 
     fn new_mirror(&self) -> Result<Mirror> {
         // First, so that whatever changes during the reads after it is news.
         let heads = Pulse::take(&self.api)?.heads()?;
-        Ok(Mirror::new(self.read_site()?, heads, Audit::made_at(self.around.clock.now())))
+        Ok(Mirror::new(self.read_site()?, heads, Audit::made_at(self.cx.clock.now())))
     }
 
     fn save(&self, mirror: &mut Mirror) {
@@ -118,8 +118,8 @@ impl LinearTracker {
         if !session.catch_up()? {
             return Ok(false);
         }
-        match session.audit_if_due(self.around.clock.now()) {
-            Err(error) if error.is_passing() => Err(error),
+        match session.audit_if_due(self.cx.clock.now()) {
+            Err(error) if error.is_transient() => Err(error),
             // A fresh start names the cause, such as a team that is gone.
             outcome => Ok(outcome.is_ok() && same_name(&mirror.site.team.key, &self.team_key)),
         }
@@ -128,7 +128,7 @@ impl LinearTracker {
     /// The first use in a process refreshes too, since the mirror on disk may be of any age.
     fn open<T>(&self, refresh: bool, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
         let mut slot = self.mirror.lock();
-        let mut recalled = if slot.is_none() { self.api.client.recall(&self.cache_name()) } else { None };
+        let mut recalled = if slot.is_none() { self.api.client.summary(&self.cache_name()) } else { None };
         let usable = match (&mut *slot, &mut recalled) {
             (Some(mirror), _) => !refresh || self.update(mirror)?,
             (_, Some(mirror)) => self.update(mirror)?,
@@ -175,8 +175,8 @@ impl Drop for LinearTracker {
 }
 
 impl Tracker for LinearTracker {
-    fn traits(&self) -> &Traits {
-        &self.traits
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
     }
 
     fn preflight(&self, needed: &[Role]) -> Result<()> {
@@ -203,7 +203,7 @@ impl Tracker for LinearTracker {
                 .hint(format!("Give an identifier such as {}-4, or the issue's address.", self.team_key))
         };
         let found = REFERENCE.captures(text.trim()).ok_or_else(|| refuse("does not name a Linear issue"))?;
-        if let (Some(given), Some(ours)) = (found.name("workspace"), &self.around.config.linear.workspace)
+        if let (Some(given), Some(ours)) = (found.name("workspace"), &self.cx.config.linear.workspace)
             && !same_name(given.as_str(), ours)
         {
             return Err(refuse(&format!("is not in the workspace {ours}")));

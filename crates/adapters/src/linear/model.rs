@@ -60,7 +60,7 @@ objects! {
     }
 
     /// As much of an issue as its role depends on.
-    Standing {
+    Liveness {
         id: String,
         identifier: String,
         state: State,
@@ -72,7 +72,7 @@ objects! {
     }
     Issue {
         #[serde(flatten)]
-        standing: Standing,
+        standing: Liveness,
         title: String,
         description: Option<String>,
         url: String,
@@ -84,7 +84,7 @@ objects! {
         assignee: Option<User>,
     }
     /// From the side of the issue that it points at.
-    Relation { r#type: String, archived_at: Option<Timestamp>, issue: Standing }
+    Relation { r#type: String, archived_at: Option<Timestamp>, issue: Liveness }
     Attachment { url: String }
 
     /// Who did something. Linear may name a user, an integration and an outsider at once.
@@ -116,8 +116,8 @@ objects! {
     /// What hangs off an issue, each list whole and the dated ones oldest first.
     Detail {
         creator: Actor,
-        blockers: Vec<Standing>,
-        children: Vec<Standing>,
+        blockers: Vec<Liveness>,
+        children: Vec<Liveness>,
         comments: Vec<Comment>,
         history: Vec<Entry>,
         attachments: Vec<Attachment>,
@@ -130,14 +130,14 @@ impl Issue {
     }
 }
 
-impl Standing {
+impl Liveness {
     pub fn is_trashed(&self) -> bool {
         self.trashed == Some(true)
     }
 }
 
 /// Linear has no "blocked by": a blocker is the source of a `blocks` relation.
-pub(super) fn blockers(relations: Vec<Relation>) -> Vec<Standing> {
+pub(super) fn blockers(relations: Vec<Relation>) -> Vec<Liveness> {
     // A relation is archived along with its issue. One that is archived alone no longer holds.
     let holds = |it: &Relation| it.r#type == "blocks" && (it.archived_at.is_none() || it.issue.archived_at.is_some());
     relations.into_iter().filter(holds).map(|it| it.issue).collect()

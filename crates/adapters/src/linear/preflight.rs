@@ -8,10 +8,10 @@ use super::site::{listed, quoted};
 
 impl Session<'_> {
     pub fn check(&self, needed: &[Role]) -> Result<()> {
-        let (view, names) = (self.view(), &self.traits.names);
+        let (view, names) = (self.view(), &self.capabilities.names);
         let team = &view.site.team;
         let mut missing: Vec<_> = names.required(needed).collect();
-        if self.traits.roles_are_labels {
+        if self.capabilities.roles_are_labels {
             missing.retain(|name| view.label(team, name).is_none());
             if !missing.is_empty() {
                 let present = listed(view.defined_labels().iter().map(String::as_str));

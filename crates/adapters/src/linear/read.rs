@@ -9,7 +9,7 @@ use shiftwork_lease::ItemId;
 
 use super::Session;
 use super::model::{
-    Actor, Attachment, Comment, Detail, Entry, Issue, Label, Outsider, Page, Relation, Standing, blockers,
+    Actor, Attachment, Comment, Detail, Entry, Issue, Label, Liveness, Outsider, Page, Relation, blockers,
 };
 use super::queries::{self, BATCH};
 use super::site::Nodes;
@@ -23,7 +23,7 @@ struct Whole {
     creator: Actor,
     asks_external_user_requester: Option<Outsider>,
     inverse_relations: Page<Relation>,
-    children: Page<Standing>,
+    children: Page<Liveness>,
     comments: Page<Comment>,
     history: Page<Entry>,
     attachments: Page<Attachment>,
@@ -125,7 +125,7 @@ impl Session<'_> {
         let id = self.mirror.ids.get(&id.as_str().to_uppercase()).cloned().unwrap_or_else(|| id.to_string());
         match self.read_details(&id, &others) {
             // The fault may lie with one of the others.
-            Err(error) if !others.is_empty() && !error.is_passing() => self.read_details(&id, &[]),
+            Err(error) if !others.is_empty() && !error.is_transient() => self.read_details(&id, &[]),
             outcome => outcome,
         }
     }

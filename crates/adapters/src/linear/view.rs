@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 use shiftwork_core::item::{Item, Priority, Relative};
-use shiftwork_core::ports::Traits;
+use shiftwork_core::ports::Capabilities;
 use shiftwork_core::role::{Role, same_name};
 use shiftwork_core::rules::HUMAN_NEEDED;
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_lease::ItemId;
 
-use super::model::{Issue, Label, Standing, State};
+use super::model::{Issue, Label, Liveness, State};
 use super::site::{Site, Team};
 
 /// Linear has no issue types. A label stands for one, with this prefix or under a well-known name.
@@ -21,7 +21,7 @@ pub(super) const PRIORITIES: [Priority; 4] = [Priority::Urgent, Priority::High, 
 #[derive(Clone, Copy)]
 pub(super) struct View<'a> {
     pub config: &'a Config,
-    pub traits: &'a Traits,
+    pub capabilities: &'a Capabilities,
     pub site: &'a Site,
 }
 
@@ -29,7 +29,7 @@ impl<'a> View<'a> {
     /// A label in a group is `group:label`, unless its own name has a prefix or is one that the settings use.
     pub fn label_name(self, label: &Label) -> String {
         let is_wanted = || {
-            let roles = self.traits.names.all().into_iter().filter(|_| self.traits.roles_are_labels);
+            let roles = self.capabilities.names.all().into_iter().filter(|_| self.capabilities.roles_are_labels);
             let mut wanted = roles.chain(self.config.intake.label.as_deref()).chain([HUMAN_NEEDED]);
             wanted.any(|name| same_name(name, &label.name))
         };
@@ -59,18 +59,20 @@ impl<'a> View<'a> {
         names
     }
 
-    pub fn labels_on(self, issue: &Standing) -> impl Iterator<Item = &'a Label> {
+    pub fn labels_on(self, issue: &Liveness) -> impl Iterator<Item = &'a Label> {
         issue.label_ids.iter().filter_map(move |id| self.site.labels.get(id))
     }
 
-    pub fn label_names(self, issue: &Standing) -> Vec<String> {
+    pub fn label_names(self, issue: &Liveness) -> Vec<String> {
         self.labels_on(issue).map(|label| self.label_name(label)).collect()
     }
 
-    pub fn role(self, issue: &Standing) -> Role {
+    pub fn role(self, issue: &Liveness) -> Role {
         let role = match self.state_role(&issue.state) {
             _ if issue.is_trashed() => Role::Dropped,
-            Role::Other if self.traits.roles_are_labels => self.traits.names.role_of(&self.label_names(issue)),
+            Role::Other if self.capabilities.roles_are_labels => {
+                self.capabilities.names.role_of(&self.label_names(issue))
+            }
             role => role,
         };
         // Nobody sees an archived issue any more, so nothing should wait for one.
@@ -82,7 +84,7 @@ impl<'a> View<'a> {
     }
 
     pub fn state_role(self, state: &State) -> Role {
-        let (names, by_state) = (&self.traits.names, !self.traits.roles_are_labels);
+        let (names, by_state) = (&self.capabilities.names, !self.capabilities.roles_are_labels);
         let named = if by_state { names.role_of(&[&state.name]) } else { Role::Other };
         match (named, state.r#type.as_str()) {
             (Role::Done(name), _) if !names.done.is_terminal(&name) => Role::Done(name),
@@ -106,8 +108,8 @@ impl<'a> View<'a> {
             json!({"id": {"in": states.map(|state| &state.id).collect::<Vec<_>>()}})
         };
         let mut filter = json!({"team": {"id": {"eq": team.id}}, "state": fitting(Role::is_working)});
-        if self.traits.roles_are_labels {
-            let is_working = |label: &&Label| self.traits.names.role_of(&[self.label_name(label)]).is_working();
+        if self.capabilities.roles_are_labels {
+            let is_working = |label: &&Label| self.capabilities.names.role_of(&[self.label_name(label)]).is_working();
             let labels: Vec<_> = self.site.labels.values().filter(is_working).map(|label| &label.id).collect();
             filter["labels"] = json!({"some": {"id": {"in": labels}}});
             filter["state"] = json!({"type": {"nin": ["completed", "canceled", "duplicate"]}});
@@ -153,8 +155,8 @@ impl<'a> View<'a> {
         })
     }
 
-    pub fn relatives(self, issues: &[Standing]) -> Result<Vec<Relative>> {
-        let relative = |issue: &Standing| {
+    pub fn relatives(self, issues: &[Liveness]) -> Result<Vec<Relative>> {
+        let relative = |issue: &Liveness| {
             let role = self.role(issue);
             let ended = issue.completed_at.or(issue.canceled_at).or(issue.archived_at);
             let closed_at = ended.filter(|_| role.is_over());

@@ -34,7 +34,8 @@ impl Session<'_> {
     }
 
     pub fn set_role(&mut self, held: Option<&Held>, issue: &Issue, role: &Role) -> Result<()> {
-        let (team, names, by_label) = (self.team_of(issue)?, &self.traits.names, self.traits.roles_are_labels);
+        let (team, names, by_label) =
+            (self.team_of(issue)?, &self.capabilities.names, self.capabilities.roles_are_labels);
         let exists = |name: &&str| match by_label {
             true => self.view().label(&team, name).is_some(),
             false => team.state(name).is_some(),
@@ -108,7 +109,7 @@ impl Session<'_> {
 
     /// Of the states that read as closed: the one with the terminal name, or else Linear's own `Done`, or the first.
     pub fn completed_state(&self, team: &Team) -> Result<State> {
-        let terminal = self.traits.names.done.of(PRODUCTION).unwrap_or_default();
+        let terminal = self.capabilities.names.done.of(PRODUCTION).unwrap_or_default();
         let closed = team.states.iter().filter(|state| self.view().state_role(state) == Role::Closed);
         let best = closed.min_by_key(|state| [terminal, "Done"].map(|name| !same_name(&state.name, name)));
         best.cloned().ok_or_else(|| {

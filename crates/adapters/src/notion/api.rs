@@ -14,9 +14,9 @@ use shiftwork_lease::{Clock, ItemId};
 use url::Url;
 use uuid::Uuid;
 
-use crate::Surroundings;
 use crate::http::{Client, Reply, Request, TokenSource, USUAL_WAIT, Vendor, api_url};
-use crate::json::{list, text};
+use shiftwork_core::json::{list, text};
+use shiftwork_core::ports::AdapterContext;
 
 pub(super) const PAGE_SIZE: usize = 100;
 const MAX_PAGES: usize = 500;
@@ -89,17 +89,13 @@ pub(super) struct Api {
 }
 
 impl Api {
-    pub fn new(around: &Surroundings) -> Result<Self> {
-        let config = &around.config.notion;
+    pub fn new(cx: &AdapterContext) -> Result<Self> {
+        let config = &cx.config.notion;
         let configured = config.api_url.as_deref().map(|url| url.trim_end_matches('/').trim_end_matches("/v1"));
         let base = api_url("notion.api_url", configured, "https://api.notion.com")?;
         let command = config.token_command.clone();
         let source = TokenSource { variables: &["NOTION_API_TOKEN"], command, setting: "notion.token_command" };
-        Ok(Self {
-            client: Client::new(around, Notion, base, source),
-            clock: around.clock.clone(),
-            paid: Mutex::default(),
-        })
+        Ok(Self { client: Client::new(cx, Notion, base, source), clock: cx.clock.clone(), paid: Mutex::default() })
     }
 
     /// Paced, or a long run of reads would meet the limit at the same place every time and never finish.

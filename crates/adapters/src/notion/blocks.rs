@@ -10,7 +10,7 @@ use super::compose::{self, Draft, Kind};
 use super::{NotionSource, rich};
 use crate::adf;
 use crate::http::Request;
-use crate::json::{list, text};
+use shiftwork_core::json::{list, text};
 
 const MAX_DEPTH: usize = 16;
 const MAX_BLOCKS: usize = 20_000;

@@ -11,7 +11,7 @@ use shiftwork_core::text::plural;
 use super::api::{Id, found, partial};
 use super::{NotionSource, dialect};
 use crate::http::Request;
-use crate::json::{list, text};
+use shiftwork_core::json::{list, text};
 
 /// An edit time this old cannot be shared by a later edit, even if this machine's clock is minutes out.
 const SETTLED: Duration = Duration::from_secs(900);
@@ -54,11 +54,11 @@ impl NotionSource {
     /// Kept on disk, since a search reads every page.
     pub(super) fn searchable(&self, prd: &Prd) -> Result<String> {
         let key = format!("notion text {}", prd.id);
-        let kept: Option<(Timestamp, String)> = self.api.client.recall(&key);
+        let kept: Option<(Timestamp, String)> = self.api.client.summary(&key);
         if let Some((_, markdown)) = kept.filter(|(at, _)| Some(*at) == prd.updated) {
             return Ok(markdown);
         }
-        let settled = prd.updated.filter(|at| *at < self.around.clock.now() - SETTLED);
+        let settled = prd.updated.filter(|at| *at < self.cx.clock.now() - SETTLED);
         let markdown = self.read_body(prd)?.document.markdown;
         settled.into_iter().for_each(|at| self.api.client.remember(&key, &(at, &markdown)));
         Ok(markdown)

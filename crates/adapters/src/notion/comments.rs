@@ -16,8 +16,8 @@ use super::api::{Id, found, partial};
 use super::queue::{Page, query};
 use super::{NotionSource, rich};
 use crate::http::Request;
-use crate::json::{text, time};
 use crate::pages::{quoting, selection};
+use shiftwork_core::json::{text, time};
 
 /// The page's text shows where a passage has comments. One on a whole block may show only when that block is asked.
 const SWEEP_LASTS: Duration = Duration::from_secs(3600);
@@ -52,7 +52,7 @@ fn explain(error: Error) -> Error {
 
 impl NotionSource {
     fn threads(&self, page: &Page) -> Threads {
-        self.api.client.recall(&key(page)).unwrap_or_default()
+        self.api.client.summary(&key(page)).unwrap_or_default()
     }
 
     /// Our own change of role is no reason for a sweep.
@@ -73,7 +73,7 @@ impl NotionSource {
     }
 
     fn read_comments(&self, page: &Page) -> Result<Vec<Comment>> {
-        let (mut threads, now) = (self.threads(page), self.around.clock.now());
+        let (mut threads, now) = (self.threads(page), self.cx.clock.now());
         let anchors = self.read_body(&page.prd)?.anchors;
         let mut blocks = std::mem::take(&mut threads.blocks);
         let is_current = |(swept, at): &(String, Timestamp)| {

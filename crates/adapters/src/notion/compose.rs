@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::json::{list, text};
+use shiftwork_core::json::{list, text};
 
 const MAX_LINK_BYTES: usize = 2000;
 

@@ -10,7 +10,7 @@ use shiftwork_core::{Error, Result};
 use super::NotionSource;
 use super::api::{Id, found, partial};
 use crate::http::Request;
-use crate::json::{list, text};
+use shiftwork_core::json::{list, text};
 
 const SCHEMA_LASTS: Duration = Duration::from_secs(3600);
 
@@ -64,9 +64,7 @@ impl Schema {
 impl NotionSource {
     pub(super) fn schema(&self) -> Result<Schema> {
         let known = self.schema.lock().clone();
-        known
-            .filter(|known| self.around.clock.uptime() < known.read + SCHEMA_LASTS)
-            .map_or_else(|| self.read_schema(), Ok)
+        known.filter(|known| self.cx.clock.uptime() < known.read + SCHEMA_LASTS).map_or_else(|| self.read_schema(), Ok)
     }
 
     /// An option that is missing may have been added since.
@@ -77,7 +75,7 @@ impl NotionSource {
     }
 
     pub(super) fn read_schema(&self) -> Result<Schema> {
-        let (config, (id, source)) = (&self.around.config.notion, self.data_source()?);
+        let (config, (id, source)) = (&self.cx.config.notion, self.data_source()?);
         let properties = || source["properties"].as_object().into_iter().flatten();
         let title = properties().find(|(_, it)| it["type"] == "title").ok_or_else(|| partial("no title property"))?;
         let fitting = || properties().filter(|(_, it)| matches!(text(&it["type"]), "status" | "select"));
@@ -102,7 +100,7 @@ impl NotionSource {
             kind: kind.into(),
             options: list(&property[kind]["options"]).iter().map(|option| text(&option["name"]).into()).collect(),
             names: config.values.clone(),
-            read: self.around.clock.uptime(),
+            read: self.cx.clock.uptime(),
         };
         *self.schema.lock() = Some(schema.clone());
         Ok(schema)

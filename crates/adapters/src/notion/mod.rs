@@ -20,14 +20,14 @@ use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::{Held, ItemId};
 
-use crate::Surroundings;
 use crate::http::Request;
 use crate::pages::{Watch, has_section};
 use crate::prd_text::holds;
 use api::{Api, Id};
+use shiftwork_core::ports::AdapterContext;
 
 pub struct NotionSource {
-    around: Surroundings,
+    cx: AdapterContext,
     api: Api,
     database: Id,
     schema: Mutex<Option<database::Schema>>,
@@ -39,8 +39,8 @@ pub struct NotionSource {
 
 impl NotionSource {
     /// Sends no request.
-    pub fn new(around: &Surroundings) -> Result<Self> {
-        let setting = around.config.notion.prd_database_id.as_deref().unwrap_or_default().trim();
+    pub fn new(cx: &AdapterContext) -> Result<Self> {
+        let setting = cx.config.notion.prd_database_id.as_deref().unwrap_or_default().trim();
         let database = Id::in_address(setting).ok_or_else(|| {
             Error::misconfigured(match setting {
                 "" => "the Notion source needs `notion.prd_database_id`".into(),
@@ -49,14 +49,14 @@ impl NotionSource {
             .hint("Set `notion.prd_database_id` in shiftwork.toml to the database's address or id.")
         })?;
         Ok(Self {
-            around: around.clone(),
-            api: Api::new(around)?,
+            cx: cx.clone(),
+            api: Api::new(cx)?,
             database,
             schema: Mutex::default(),
             people: Mutex::default(),
-            bodies: Watch::new(&around.clock),
-            trees: Watch::new(&around.clock),
-            histories: Watch::new(&around.clock),
+            bodies: Watch::new(&cx.clock),
+            trees: Watch::new(&cx.clock),
+            histories: Watch::new(&cx.clock),
         })
     }
 

@@ -12,7 +12,7 @@ use shiftwork_core::{Error, ErrorKind, Result};
 use super::NotionSource;
 use super::api::{Id, partial};
 use crate::http::Request;
-use crate::json::text;
+use shiftwork_core::json::text;
 
 const MEMBERSHIP_LASTS: Duration = Duration::from_secs(3600);
 
@@ -62,7 +62,7 @@ impl NotionSource {
     }
 
     pub(super) fn assignee_name(&self, user: &User) -> String {
-        user.name(&self.around.config.intake.assignee)
+        user.name(&self.cx.config.intake.assignee)
     }
 
     pub(super) fn person(&self, id: Option<&Id>) -> Result<Person> {
@@ -70,12 +70,12 @@ impl NotionSource {
         let me = self.me()?;
         let is_us = me.id == *id;
         let (user, member) = if is_us { (me.clone(), !me.bot) } else { self.look_up(id)? };
-        Ok(Person { name: user.name(&self.around.config.trust.users), member, bot: user.bot, is_us })
+        Ok(Person { name: user.name(&self.cx.config.trust.users), member, bot: user.bot, is_us })
     }
 
     /// Notion's list of users leaves guests out, and that is the only way to tell them.
     fn look_up(&self, id: &Id) -> Result<(User, bool)> {
-        let now = self.around.clock.uptime();
+        let now = self.cx.clock.uptime();
         let known = || {
             let people = self.people.lock();
             people
@@ -103,7 +103,7 @@ impl NotionSource {
 
     pub(super) fn check_people(&self) -> Result<()> {
         let may_list = permitted(self.api.json(&Request::get("v1/users").query("page_size", 1)))?.is_some();
-        if may_list || !self.me()?.bot || !self.around.config.trust.users.is_empty() {
+        if may_list || !self.me()?.bot || !self.cx.config.trust.users.is_empty() {
             return Ok(());
         }
         Err(Error::new(ErrorKind::Auth, "the Notion connection may not list users, so it could trust nobody")

@@ -17,7 +17,7 @@ use super::database::Schema;
 use super::people::User;
 use super::{NotionSource, rich};
 use crate::http::Request;
-use crate::json::{list, text, time};
+use shiftwork_core::json::{list, text, time};
 
 /// A query may not show a write yet, so for this long a page that this machine wrote is read directly.
 const QUERY_LAG: Duration = Duration::from_secs(60);
@@ -41,7 +41,7 @@ impl NotionSource {
         let assigned = assigned.flat_map(|(_, property)| list(&property["people"])).filter_map(User::parse);
         let role = match page["in_trash"] == true || page["is_archived"] == true {
             true => PrdRole::Other,
-            false => self.around.config.notion.values.role_of(&[text(&status[&schema.kind]["name"])]),
+            false => self.cx.config.notion.values.role_of(&[text(&status[&schema.kind]["name"])]),
         };
         let prd = Prd {
             id: id.item(),
@@ -95,7 +95,7 @@ impl NotionSource {
         });
         // The property may have been renamed, which the next read of the schema explains.
         let rows =
-            rows.or_else(|error| if error.is_passing() { Err(error) } else { self.read_schema().and(Err(error)) })?;
+            rows.or_else(|error| if error.is_transient() { Err(error) } else { self.read_schema().and(Err(error)) })?;
         let (mut pages, mut problems, mut seen) = (vec![], vec![], HashSet::new());
         for id in self.recent_writes().into_keys() {
             pages.extend(self.page(&id.item())?);
@@ -115,15 +115,15 @@ impl NotionSource {
     }
 
     fn recent_writes(&self) -> BTreeMap<Id, Timestamp> {
-        let mut writes: BTreeMap<Id, Timestamp> = self.api.client.recall(&self.writes_key()).unwrap_or_default();
-        writes.retain(|_, at| self.around.clock.now().duration_since(*at).unsigned_abs() < QUERY_LAG);
+        let mut writes: BTreeMap<Id, Timestamp> = self.api.client.summary(&self.writes_key()).unwrap_or_default();
+        writes.retain(|_, at| self.cx.clock.now().duration_since(*at).unsigned_abs() < QUERY_LAG);
         writes
     }
 
     pub(super) fn note_write(&self, id: &Id) {
         static TURN: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
         let (_turn, mut writes) = (TURN.lock(), self.recent_writes());
-        writes.insert(id.clone(), self.around.clock.now());
+        writes.insert(id.clone(), self.cx.clock.now());
         self.api.client.remember(&self.writes_key(), &writes);
     }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::compose::{self, Draft, Kind, Span};
 use crate::adf;
-use crate::json::{list, text};
+use shiftwork_core::json::{list, text};
 
 const MAX_ITEMS: usize = 100;
 /// Notion allows 2,000 UTF-16 units, and a character takes up to two.

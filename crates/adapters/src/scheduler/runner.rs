@@ -10,7 +10,7 @@ use shiftwork_core::{Config, Error, Result};
 use shiftwork_git::{Author, Repo};
 
 use crate::gitea::web_root;
-use crate::surroundings::given;
+use crate::setting::given;
 
 /// For a git host that is no forge of ours.
 const OTHER_TOKEN: &str = "GIT_TOKEN";

@@ -13,4 +13,3 @@ mod local_forge;
 mod notion;
 mod pages;
 mod scheduler;
-mod streams;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use shiftwork_lease::{Claim, Leases, Phase, Subject};
+use shiftwork_lease::{ClaimRequest, Leases, Phase, Subject};
 
 use crate::Result;
 use crate::figure::Figure;
@@ -20,7 +20,7 @@ pub fn run() -> Result<Vec<Figure>> {
 /// What a worker pays: making the lease's commit, and pushing it. Afterwards the lease is removed.
 pub fn transition(leases: Leases) -> impl FnMut() -> Result<Duration> {
     move || {
-        let held = leases.acquire(&Subject::Item("timed".parse()?), Claim::new(Phase::Claimed))?;
+        let held = leases.acquire(&Subject::Item("timed".parse()?), ClaimRequest::new(Phase::Claimed))?;
         let time = timed(|| Ok(held.transition(Phase::Working, None, &[])?))?;
         held.discard()?;
         Ok(time)

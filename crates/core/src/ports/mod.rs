@@ -1,6 +1,7 @@
 //! What the engine needs from the world. Adapters translate, and hold no policy.
 
 mod agent;
+mod context;
 mod forge;
 mod process;
 mod scheduler;
@@ -10,10 +11,11 @@ mod tracker;
 mod workspace;
 
 pub use agent::{Agent, AgentEnd, AgentEvent, AgentOutcome, AgentRequest};
+pub use context::AdapterContext;
 pub use forge::Forge;
-pub use process::{Exit, Flow, Launch, Ran, Runner, Stream, Unwatched, Watch};
+pub use process::{Exit, Launch, LineKind, Ran, Runner, Stream, Unwatched, Watch};
 pub use scheduler::{Entry, Installed, Scheduler};
 pub use source::PrdSource;
-pub use threads::{Bell, Spawn, Threads, Work};
-pub use tracker::{Tracker, Traits};
+pub use threads::{Latch, Spawn, Threads, Work};
+pub use tracker::{Capabilities, Tracker};
 pub use workspace::{Entrance, Scratch, Workspace, Worktree};

@@ -7,7 +7,12 @@ use crate::text::roughly;
 
 /// Runs agents, hooks and checks, without credentials. When `run` returns, the whole process tree is dead.
 pub trait Runner: Send + Sync {
-    fn run(&self, launch: &Launch, watch: &dyn Watch, on_line: &mut dyn FnMut(Stream, &str) -> Flow) -> Result<Exit>;
+    fn run(
+        &self,
+        launch: &Launch,
+        watch: &dyn Watch,
+        on_line: &mut dyn FnMut(Stream, &str) -> LineKind,
+    ) -> Result<Exit>;
 }
 
 #[derive(Debug, Clone, Default)]
@@ -56,7 +61,7 @@ pub enum Stream {
 
 /// What a line of output means for the time limits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Flow {
+pub enum LineKind {
     Progress,
     /// Such as a retry notice. It does not break the silence.
     Noise,

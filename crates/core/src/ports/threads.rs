@@ -10,16 +10,16 @@ pub trait Threads: Send + Sync {
     /// Calls `main` once, and returns when it and all that it spawned have ended.
     fn scope<'a>(&self, main: &mut dyn FnMut(Spawn<'_, 'a>));
 
-    /// Waits until `bell` has rung or `limit` has passed. It may return sooner.
-    fn wait(&self, bell: &Bell, limit: Duration);
+    /// Waits until `latch` is set or `limit` has passed. It may return sooner.
+    fn wait(&self, latch: &Latch, limit: Duration);
 }
 
-/// How one thread ends the wait of another. It stays rung until it is reset.
+/// How one thread ends the wait of another. It stays set until it is reset.
 #[derive(Debug, Clone, Default)]
-pub struct Bell(Arc<(Mutex<bool>, Condvar)>);
+pub struct Latch(Arc<(Mutex<bool>, Condvar)>);
 
-impl Bell {
-    pub fn ring(&self) {
+impl Latch {
+    pub fn set(&self) {
         *self.state() = true;
         self.0.1.notify_all();
     }
@@ -28,13 +28,13 @@ impl Bell {
         *self.state() = false;
     }
 
-    pub fn has_rung(&self) -> bool {
+    pub fn is_set(&self) -> bool {
         *self.state()
     }
 
     /// Blocks the calling thread, in real time.
-    pub fn listen(&self, limit: Duration) {
-        drop(self.0.1.wait_timeout_while(self.state(), limit, |rung| !*rung));
+    pub fn wait(&self, limit: Duration) {
+        drop(self.0.1.wait_timeout_while(self.state(), limit, |set| !*set));
     }
 
     fn state(&self) -> std::sync::MutexGuard<'_, bool> {

@@ -7,12 +7,45 @@ use crate::{Error, Result};
 
 /// What a tracker can do. The rules read this, and never ask which vendor it is.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Traits {
+pub struct Capabilities {
     pub names: RoleNames,
-    /// An item keeps its role while in flight and takes no comments: both live in its lease.
-    pub role_in_lease: bool,
+    /// The tracker is not told that an item is claimed, in review or blocked. That is worked out from its lease.
+    pub derives_role: bool,
+    /// Notes and answers are comments on the item. Otherwise they are entries in its ledger.
+    pub takes_comments: bool,
+    /// People and Shiftwork have accounts on it, to which items are assigned.
+    pub has_accounts: bool,
+    /// Items are files in the repository. They are cheap to read, their ids never change, and whoever can change one
+    /// can push code too.
+    pub in_repository: bool,
     /// Roles are labels, and not workflow states.
     pub roles_are_labels: bool,
+}
+
+impl Capabilities {
+    /// Those of a vendor's service.
+    pub fn hosted(names: RoleNames, roles_are_labels: bool) -> Self {
+        Self {
+            names,
+            derives_role: false,
+            takes_comments: true,
+            has_accounts: true,
+            in_repository: false,
+            roles_are_labels,
+        }
+    }
+
+    /// Those of task files.
+    pub fn files(names: RoleNames) -> Self {
+        Self {
+            names,
+            derives_role: true,
+            takes_comments: false,
+            has_accounts: false,
+            in_repository: true,
+            roles_are_labels: false,
+        }
+    }
 }
 
 /// A queue of build items. Trackers have no compare-and-swap, so each write takes a lease and is safe to repeat.
@@ -21,7 +54,7 @@ pub struct Traits {
 /// `history` the rules ask for. When nothing has changed since the last tick, all of that together costs at most three
 /// requests. Every read shows this tracker's own earlier writes.
 pub trait Tracker: Send + Sync {
-    fn traits(&self) -> &Traits;
+    fn capabilities(&self) -> &Capabilities;
 
     /// Checks the credentials, and that each of `needed` exists and can be reached.
     fn preflight(&self, needed: &[Role]) -> Result<()>;

@@ -21,8 +21,8 @@ pub fn next(facts: &Facts, policy: &Policy<'_>, block: &Block, role: &Role, anno
     if !role.is_working() {
         return Ok(Blocking::Withdrawn);
     }
-    let begun = facts.recall().and_then(|recall| recall.blocking.as_ref());
-    let was_claimed = (announced || begun.is_some()) && facts.recall().is_none_or(|recall| recall.block.is_none());
+    let begun = facts.summary().and_then(|summary| summary.blocking.as_ref());
+    let was_claimed = (announced || begun.is_some()) && facts.summary().is_none_or(|summary| summary.block.is_none());
     let newly_blocked = *role == Role::Blocked && was_claimed;
     if is_told(facts, policy, block)? || (begun == Some(block) && is_told(&as_of_last_note(facts)?, policy, block)?) {
         return Ok(if newly_blocked && was_moved_since_note(facts)? { Blocking::ByPerson } else { Blocking::Told });

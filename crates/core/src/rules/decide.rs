@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use shiftwork_lease::ledger::{Block, Cause};
-use shiftwork_lease::{Phase, Standing};
+use shiftwork_lease::{Liveness, Phase};
 
 use super::review::{self, PrVerdict};
 use super::{Fact, Facts, LeaseFacts, Past, Policy, Respond, Start, Step, Verdict, Wait, gates, limits, prd, repair};
@@ -22,18 +22,18 @@ pub fn decide(facts: &Facts, policy: &Policy<'_>) -> Verdict {
 }
 
 fn rows(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
-    let role = facts.role(policy.traits);
-    let Some(LeaseFacts { lease, standing, recall }) = facts.lease.as_deref() else {
+    let role = facts.role(policy.capabilities);
+    let Some(LeaseFacts { lease, liveness, summary }) = facts.lease.as_deref() else {
         return without_lease(facts, policy, role);
     };
-    let expired = match standing {
-        Standing::Live => return Ok(Verdict::Wait(Wait::Running { owner: lease.owner.clone() })),
-        Standing::Expired(_) => true,
-        Standing::Parked => false,
+    let expired = match liveness {
+        Liveness::Live => return Ok(Verdict::Wait(Wait::Running { owner: lease.owner.clone() })),
+        Liveness::Expired(_) => true,
+        Liveness::Parked => false,
     };
     if let Some(pull) = merged(facts)? {
         let is_recent = |at: &Timestamp| at.checked_add(CLOSE_OUT_PAUSE).is_ok_and(|again| again > facts.now);
-        let stuck = recall.block.as_ref().filter(|(at, block)| block.cause == Cause::CloseOut && is_recent(at));
+        let stuck = summary.block.as_ref().filter(|(at, block)| block.cause == Cause::CloseOut && is_recent(at));
         return Ok(stuck.map_or(Verdict::Do(Step::CloseOut(pull.number)), |(_, block)| {
             Verdict::Wait(Wait::Blocked(block.clone()))
         }));
@@ -41,25 +41,25 @@ fn rows(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
     if gates::is_withdrawn(facts, policy) || lease.phase == Phase::Closing {
         return withdraw(facts);
     }
-    if recall.is_taken() {
+    if summary.is_taken() {
         return Ok(if expired { Verdict::Do(Step::Park) } else { Verdict::Wait(Wait::Taken) });
     }
     if let Some(wait) = gates::not_ours(facts, policy) {
         return Ok(Verdict::Wait(wait));
     }
-    if let Some(block) = recall.blocking.clone().filter(|_| expired) {
+    if let Some(block) = summary.blocking.clone().filter(|_| expired) {
         return Ok(Verdict::Do(Step::Block(block)));
     }
     match role {
         Role::Blocked if expired => Ok(Verdict::Do(Step::Park)),
         Role::Blocked => repair::blocked(facts, policy),
         _ if lease.phase == Phase::AwaitingReview => in_review(facts, policy, None),
-        Role::Ready if recall.block.is_some() || !expired => begin(facts, policy, Start::Freed),
+        Role::Ready if summary.block.is_some() || !expired => begin(facts, policy, Start::Freed),
         _ if expired => {
             let idle_since = lease.expires_at.unwrap_or(lease.claimed_at);
             begin(facts, policy, Start::TakeOver { idle_since })
         }
-        _ if recall.retried => begin(facts, policy, Start::Freed),
+        _ if summary.retried => begin(facts, policy, Start::Freed),
         _ => repair::claimed(facts, policy),
     }
 }
@@ -83,7 +83,7 @@ fn without_lease(facts: &Facts, policy: &Policy<'_>, role: Role) -> Result<Verdi
 
 /// A claim that landed after the item was finished would hide its record behind an empty one.
 pub(super) fn withdraw(facts: &Facts) -> Result<Verdict, Fact> {
-    let blank = facts.lease.as_ref().is_some_and(|held| !held.recall.beyond_claim && held.lease.pr_number.is_none());
+    let blank = facts.lease.as_ref().is_some_and(|held| !held.summary.beyond_claim && held.lease.pr_number.is_none());
     Ok(Verdict::Do(if blank && facts.past()? != Past::None { Step::Discard } else { Step::Withdraw }))
 }
 
@@ -99,11 +99,11 @@ pub(super) fn begin(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<
     if let Some(wait) = gates::untrusted(facts, policy, start)? {
         return Ok(Verdict::Wait(wait));
     }
-    let responds = match (facts.phase(), facts.recall()) {
+    let responds = match (facts.phase(), facts.summary()) {
         (Some(Phase::Responding | Phase::AwaitingReview), _) => true,
-        (Some(Phase::Blocked), Some(recall)) => {
+        (Some(Phase::Blocked), Some(summary)) => {
             let bound = facts.lease.as_ref().and_then(|facts| facts.lease.pr_number);
-            !recall.start_afresh
+            !summary.start_afresh
                 && facts.pull()?.is_some_and(|pull| pull.state == PullState::Open && Some(pull.number) == bound)
         }
         _ => false,
@@ -115,18 +115,18 @@ pub(super) fn begin(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<
         return Ok(verdict);
     }
     let unplaced = gates::is_unplaced(facts, policy);
-    let under_way = facts.recall().is_some_and(|recall| recall.writing_runs().next().is_some());
+    let under_way = facts.summary().is_some_and(|summary| summary.writing_runs().next().is_some());
     if !(unplaced || (under_way && matches!(start, Start::TakeOver { .. })))
         && let Some(wait) = gates::waits_for_blockers(facts, policy)?
     {
         return Ok(Verdict::Wait(wait));
     }
-    let recall = facts.recall().cloned().unwrap_or_default();
-    let same_text = recall.revision.as_ref() == facts.item.as_ref().map(|item| &item.revision);
+    let summary = facts.summary().cloned().unwrap_or_default();
+    let same_text = summary.revision.as_ref() == facts.item.as_ref().map(|item| &item.revision);
     let unfinished =
-        recall.finished.is_none() || facts.branch.is_none() || !same_text || matches!(start, Start::Answered { .. });
-    let agent = if unplaced { recall.placement.is_none() } else { unfinished };
-    Ok(Verdict::Do(match limits::exhausted(&recall, &policy.config.limits, agent) {
+        summary.finished.is_none() || facts.branch.is_none() || !same_text || matches!(start, Start::Answered { .. });
+    let agent = if unplaced { summary.placement.is_none() } else { unfinished };
+    Ok(Verdict::Do(match limits::exhausted(&summary, &policy.config.limits, agent) {
         Some(block) if facts.lease.is_some() && !start.renews_allowance() => Step::Block(block),
         _ if unplaced => Step::Scope { start, agent },
         _ => Step::Work { start, agent },
@@ -136,15 +136,15 @@ pub(super) fn begin(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<
 fn in_review(facts: &Facts, policy: &Policy<'_>, start: Option<Start>) -> Result<Verdict, Fact> {
     let block = |cause, reason: String| Ok(Verdict::Do(Step::Block(Block::new(cause, reason))));
     let Some(pull) = facts.pull()? else { return block(Cause::PullClosed, wording::PULL_GONE.into()) };
-    let recall = facts.recall().cloned().unwrap_or_default();
-    let state = review::assess(pull, &recall, policy);
+    let summary = facts.summary().cloned().unwrap_or_default();
+    let state = review::assess(pull, &summary, policy);
     let respond =
         |agent| Ok(Verdict::Do(Step::Respond(Respond { pr: pull.number, verdict: state.verdict, start, agent })));
     let renewed = start.is_some_and(Start::renews_allowance);
     if state.verdict == PrVerdict::Closed {
         return block(Cause::PullClosed, wording::pull_closed(pull));
     }
-    let agent = recall.finished.is_none() && (state.needs_agent() || (facts.checkpointed && start.is_some()));
+    let agent = summary.finished.is_none() && (state.needs_agent() || (facts.checkpointed && start.is_some()));
     if start.is_none() {
         if state.verdict == PrVerdict::Clean {
             return Ok(Verdict::Wait(Wait::InReview(pull.number)));
@@ -155,15 +155,15 @@ fn in_review(facts: &Facts, policy: &Policy<'_>, start: Option<Start>) -> Result
         }
     }
     // Even a plain merge of the base may turn out to need the agent.
-    if recall.finished.is_none()
+    if summary.finished.is_none()
         && start.is_none()
         && let Some(wait) = gates::untrusted(facts, policy, Start::Feedback)?
     {
         return Ok(Verdict::Wait(wait));
     }
     let limits = &policy.config.limits;
-    let spent = limits::exhausted(&recall, limits, agent);
-    match spent.or_else(|| limits::rounds_exhausted(&recall, limits, pull, &state).filter(|_| agent)) {
+    let spent = limits::exhausted(&summary, limits, agent);
+    match spent.or_else(|| limits::rounds_exhausted(&summary, limits, pull, &state).filter(|_| agent)) {
         Some(block) if !renewed => Ok(Verdict::Do(Step::Block(block))),
         _ => respond(agent),
     }

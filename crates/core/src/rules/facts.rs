@@ -3,22 +3,22 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use shiftwork_lease::{Event, ItemId, Lease, Phase, PrNumber, Standing, Subject, Tip};
+use shiftwork_lease::{Event, ItemId, Lease, Liveness, Phase, PrNumber, Subject, Tip};
 
 use super::prd::PrdFacts;
 use super::scope::Repos;
 use super::{Start, Targets};
 use crate::Config;
 use crate::item::{History, Item, Person, Relative};
-use crate::ports::Traits;
+use crate::ports::Capabilities;
 use crate::pull::PullRequest;
-use crate::recall::Recall;
 use crate::role::{Role, same_name};
+use crate::summary::LedgerSummary;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Policy<'a> {
     pub config: &'a Config,
-    pub traits: &'a Traits,
+    pub capabilities: &'a Capabilities,
     /// The tracker account that Shiftwork writes with.
     pub account: Option<&'a str>,
     pub repos: &'a Repos,
@@ -31,7 +31,7 @@ pub struct Policy<'a> {
 
 impl<'a> Policy<'a> {
     pub fn targets(&self) -> Targets<'a> {
-        Targets { config: self.config, done: &self.traits.names.done, default_branch: self.default_branch }
+        Targets { config: self.config, done: &self.capabilities.names.done, default_branch: self.default_branch }
     }
 
     pub fn trusts(&self, person: &Person) -> bool {
@@ -62,8 +62,8 @@ pub enum Past {
 #[derive(Debug, Clone)]
 pub struct LeaseFacts {
     pub lease: Lease,
-    pub standing: Standing,
-    pub recall: Recall,
+    pub liveness: Liveness,
+    pub summary: LedgerSummary,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -126,29 +126,29 @@ impl Facts {
 
     /// The role that counts. Where the tracker's word does not change while an item is in flight, the lease says
     /// the rest.
-    pub fn role(&self, traits: &Traits) -> Role {
+    pub fn role(&self, capabilities: &Capabilities) -> Role {
         let Some(item) = &self.item else { return Role::Dropped };
-        let Some(LeaseFacts { lease, recall, .. }) = self.lease.as_deref() else { return item.role.clone() };
-        if matches!((&item.role, &recall.done_early), (Role::Done(name), Some(ours)) if same_name(name, ours)) {
+        let Some(LeaseFacts { lease, summary, .. }) = self.lease.as_deref() else { return item.role.clone() };
+        if matches!((&item.role, &summary.done_early), (Role::Done(name), Some(ours)) if same_name(name, ours)) {
             return Role::Review;
         }
         if !item.role.is_working() {
             return item.role.clone();
         }
-        if recall.is_taken() {
+        if summary.is_taken() {
             return Role::Claimed;
         }
-        if !traits.role_in_lease || self.prd.is_some() {
-            return if recall.retried && item.role == Role::Blocked { Role::Ready } else { item.role.clone() };
+        if !capabilities.derives_role || self.prd.is_some() {
+            return if summary.retried && item.role == Role::Blocked { Role::Ready } else { item.role.clone() };
         }
-        let edited = recall.revision.as_ref() != Some(&item.revision);
-        match (&recall.block, &item.role) {
+        let edited = summary.revision.as_ref() != Some(&item.revision);
+        match (&summary.block, &item.role) {
             (_, Role::Blocked) if edited => Role::Blocked,
-            (Some(_), Role::Claimed) if edited && !recall.retried => Role::Claimed,
-            (Some(_), _) if edited || recall.retried => Role::Ready,
+            (Some(_), Role::Claimed) if edited && !summary.retried => Role::Claimed,
+            (Some(_), _) if edited || summary.retried => Role::Ready,
             (Some(_), _) => Role::Blocked,
             // Parked by hand, or by another client.
-            (None, _) if lease.phase == Phase::Blocked && recall.retried => Role::Ready,
+            (None, _) if lease.phase == Phase::Blocked && summary.retried => Role::Ready,
             (None, _) if lease.phase == Phase::Blocked => Role::Blocked,
             (None, _) => Role::Claimed,
         }
@@ -173,8 +173,8 @@ impl Facts {
         self.item.as_ref().map_or(self.id.as_str(), |item| &item.location)
     }
 
-    pub fn recall(&self) -> Option<&Recall> {
-        self.lease.as_ref().map(|lease| &lease.recall)
+    pub fn summary(&self) -> Option<&LedgerSummary> {
+        self.lease.as_ref().map(|lease| &lease.summary)
     }
 
     pub fn phase(&self) -> Option<Phase> {

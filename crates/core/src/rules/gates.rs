@@ -10,14 +10,14 @@ use crate::wording;
 pub const HUMAN_NEEDED: &str = "human-needed";
 
 pub(super) fn is_withdrawn(facts: &Facts, policy: &Policy<'_>) -> bool {
-    let unstarted = facts.recall().is_some_and(|recall| recall.writing_runs().next().is_none());
+    let unstarted = facts.summary().is_some_and(|summary| summary.writing_runs().next().is_none());
     let given_away = |item| unstarted && matches!(policy.repos.place(item), Placement::Elsewhere(_));
-    !facts.role(policy.traits).is_working() || facts.item.as_ref().is_some_and(given_away)
+    !facts.role(policy.capabilities).is_working() || facts.item.as_ref().is_some_and(given_away)
 }
 
 /// Whether the `scope` job must place the item before work starts.
 pub(super) fn is_unplaced(facts: &Facts, policy: &Policy<'_>) -> bool {
-    let started = facts.recall().is_some_and(|recall| recall.writing_runs().next().is_some());
+    let started = facts.summary().is_some_and(|summary| summary.writing_runs().next().is_some());
     !started && facts.item.as_ref().is_some_and(|item| policy.repos.place(item) == Placement::Open)
 }
 
@@ -65,14 +65,14 @@ pub(super) fn assigned_beyond(facts: &Facts, policy: &Policy<'_>, known: &[Strin
 /// Whoever queued the item must be trusted, and so must whoever changed its text after that.
 pub(super) fn untrusted(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<Option<Wait>, Fact> {
     // Whoever can change such an item can push to the repository.
-    if policy.traits.role_in_lease {
+    if policy.capabilities.in_repository {
         return Ok(None);
     }
-    let (history, recall) = (facts.history()?, facts.recall());
-    let vouched = recall.is_some_and(|recall| recall.retried);
-    let moved_by_person = recall.is_none() || matches!(start, Start::Freed | Start::Stalled { .. });
+    let (history, summary) = (facts.history()?, facts.summary());
+    let vouched = summary.is_some_and(|summary| summary.retried);
+    let moved_by_person = summary.is_none() || matches!(start, Start::Freed | Start::Stalled { .. });
     let reason = match &history.role_change {
-        None if recall.is_none() => Some("nobody is recorded as having given it its role".to_owned()),
+        None if summary.is_none() => Some("nobody is recorded as having given it its role".to_owned()),
         Some(change) if moved_by_person && !vouched && !policy.trusts(&change.by) => {
             Some(format!("{} gave it its role, and is not trusted", change.by.name))
         }
@@ -81,8 +81,8 @@ pub(super) fn untrusted(facts: &Facts, policy: &Policy<'_>, start: Start) -> Res
     // Under a lease the last role change may be our own, so there the ledger says which text was approved.
     let approved_at = history.role_change.as_ref().filter(|_| moved_by_person && !vouched).map(|change| change.at);
     let known_text =
-        recall.is_some_and(|recall| recall.revision.as_ref() == facts.item.as_ref().map(|item| &item.revision));
-    let since = approved_at.or(recall.and_then(|recall| recall.approved_at));
+        summary.is_some_and(|summary| summary.revision.as_ref() == facts.item.as_ref().map(|item| &item.revision));
+    let since = approved_at.or(summary.and_then(|summary| summary.approved_at));
     let edit =
         history.edits.iter().rfind(|edit| !policy.trusts(&edit.by) && since.is_none_or(|since| edit.at >= since));
     let edited =
@@ -126,20 +126,20 @@ pub(super) fn container(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Ver
     let Some(item) = &facts.item else { return Ok(None) };
     let children = facts.children()?;
     let by_type = container_type(item, policy);
-    let Some(target) = roll_up(children, &policy.traits.names.done).or(by_type.map(|_| Role::Blocked)) else {
+    let Some(target) = roll_up(children, &policy.capabilities.names.done).or(by_type.map(|_| Role::Blocked)) else {
         return Ok(None);
     };
     let is_open = |child: &&Child| !child.role.as_ref().is_some_and(Role::is_over);
     let open: Vec<_> = children.iter().filter(is_open).map(|child| child.id.clone()).collect();
     let wait = |role| Ok(Some(Verdict::Wait(Wait::Container { open: open.clone(), role })));
     if !open.is_empty()
-        && policy.traits.role_in_lease
+        && policy.capabilities.derives_role
         && let Some(cycle) = facts.blockers()?.cycle.clone().filter(|cycle| cycle.contains(&facts.id))
     {
         return Ok(Some(Verdict::Wait(Wait::Cycle(cycle))));
     }
-    let role = facts.role(policy.traits);
-    if policy.traits.role_in_lease {
+    let role = facts.role(policy.capabilities);
+    if policy.capabilities.derives_role {
         return match (role, target) {
             (Role::Blocked, _) => wait(Role::Blocked),
             (_, Role::Closed) => Ok(Some(Verdict::Do(Step::RollUp { role: Role::Closed, note: None }))),
@@ -172,11 +172,11 @@ pub(super) fn container(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Ver
 
 /// The step for the parent of an item that has just finished. It also moves a parent that is in no working role.
 pub fn after_child(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Step>, Fact> {
-    let movable = match facts.role(policy.traits) {
+    let movable = match facts.role(policy.capabilities) {
         Role::Closed | Role::Dropped => false,
         // A draft task file is a person's, unless its type says that it only holds others.
         Role::Other => {
-            !policy.traits.role_in_lease
+            !policy.capabilities.derives_role
                 || facts.item.as_ref().is_some_and(|item| container_type(item, policy).is_some())
         }
         _ => true,
@@ -201,7 +201,7 @@ pub(super) fn waits_for_blockers(facts: &Facts, policy: &Policy<'_>) -> Result<O
 }
 
 fn is_cleared(blocker: &Relative, facts: &Facts, policy: &Policy<'_>) -> bool {
-    let (done, targets) = (&policy.traits.names.done, policy.targets());
+    let (done, targets) = (&policy.capabilities.names.done, policy.targets());
     let own_stage = || done.rank(&targets.done_at(&targets.base(facts.item.as_ref()?).ok()?).ok()?);
     match &blocker.role {
         Ok(Role::Closed | Role::Dropped) => true,

@@ -13,7 +13,7 @@ use shiftwork_lease::{Event, ItemId, Ledger};
 use super::review::{Assessment, PrVerdict};
 use crate::config::{AgentKind, Limits};
 use crate::pull::PullRequest;
-use crate::recall::Recall;
+use crate::summary::LedgerSummary;
 use crate::text::{fingerprint, one_line, plural};
 
 /// This many items that fail alike, in a row, point at the environment.
@@ -22,15 +22,15 @@ const LIKE_FAILURES: usize = 3;
 static PARTICULARS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[0-9a-f]{8,}|\d+").unwrap());
 
 /// Why the item may not go on. Without `agent`, only failures count: delivering finished work costs nothing.
-pub fn exhausted(recall: &Recall, limits: &Limits, agent: bool) -> Option<Block> {
-    let failures = recall.allowance.failures_in_a_row;
+pub fn exhausted(summary: &LedgerSummary, limits: &Limits, agent: bool) -> Option<Block> {
+    let failures = summary.allowance.failures_in_a_row;
     if failures >= limits.failed_attempts {
-        let last = recall.last_failure.as_deref().unwrap_or_default();
+        let last = summary.last_failure.as_deref().unwrap_or_default();
         let reason =
             format!("{} in a row (limits.failed_attempts): {last}", plural(failures as usize, "failed attempt"));
         return Some(Block::new(Cause::Failures, reason));
     }
-    let (runs, used) = (recall.counted_runs().count(), recall.counted());
+    let (runs, used) = (summary.counted_runs().count(), summary.counted());
     let reason = if runs >= limits.runs_per_item as usize {
         format!("it has had {} (limits.runs_per_item)", plural(runs, "run"))
     } else if used.tokens >= limits.tokens_per_item {
@@ -44,12 +44,12 @@ pub fn exhausted(recall: &Recall, limits: &Limits, agent: bool) -> Option<Block>
 }
 
 pub(super) fn rounds_exhausted(
-    recall: &Recall,
+    summary: &LedgerSummary,
     limits: &Limits,
     pull: &PullRequest,
     state: &Assessment,
 ) -> Option<Block> {
-    let (allowance, name) = (&recall.allowance, pull.name());
+    let (allowance, name) = (&summary.allowance, pull.name());
     let limit = |reason| Some(Block::new(Cause::Limit, reason));
     if allowance.attempted.contains(&state.key) {
         let names: Vec<_> = state.failures.iter().map(|check| check.name.as_str()).collect();
@@ -86,8 +86,8 @@ pub struct Ceiling {
 }
 
 impl Ceiling {
-    pub fn for_next_run(recall: &Recall, limits: &Limits) -> Self {
-        let used = recall.counted();
+    pub fn for_next_run(summary: &LedgerSummary, limits: &Limits) -> Self {
+        let used = summary.counted();
         let left =
             Usage { tokens: limits.tokens_per_item.saturating_sub(used.tokens), usd: limits.usd_per_item - used.usd };
         Self {
@@ -117,8 +117,8 @@ pub fn start_of_day(now: Timestamp) -> Timestamp {
 }
 
 /// How long an agent is left alone after its vendor failed. It doubles, so that an outage cannot use up an item's runs.
-pub fn outage_pause(recall: &Recall) -> Duration {
-    let in_a_row = recall.runs.iter().rev().take_while(|run| run.outcome == Some(RunOutcome::Unavailable)).count();
+pub fn outage_pause(summary: &LedgerSummary) -> Duration {
+    let in_a_row = summary.runs.iter().rev().take_while(|run| run.outcome == Some(RunOutcome::Unavailable)).count();
     Duration::from_secs(300 << in_a_row.clamp(1, 6).saturating_sub(1))
 }
 

@@ -99,7 +99,7 @@ pub fn trusted_comments<'a>(
 
 /// Whether someone trusted commented or edited after our last note.
 pub(super) fn has_answer(facts: &Facts, policy: &Policy<'_>, blocked_at: Option<Timestamp>) -> Result<bool, Fact> {
-    if policy.traits.role_in_lease {
+    if !policy.capabilities.takes_comments {
         return Ok(false);
     }
     let history = facts.history()?;
@@ -111,8 +111,9 @@ pub(super) fn has_answer(facts: &Facts, policy: &Policy<'_>, blocked_at: Option<
         later && is_trusted_word(comment, policy)
     };
     // An edit that the last run already had is no answer to what that run asked.
-    let seen =
-        facts.recall().is_some_and(|recall| recall.revision.as_ref() == facts.item.as_ref().map(|item| &item.revision));
+    let seen = facts
+        .summary()
+        .is_some_and(|summary| summary.revision.as_ref() == facts.item.as_ref().map(|item| &item.revision));
     Ok(history.comments.iter().enumerate().any(answers)
         || (!seen && history.edits.iter().any(|edit| edit.at > asked && policy.trusts(&edit.by))))
 }
@@ -120,8 +121,8 @@ pub(super) fn has_answer(facts: &Facts, policy: &Policy<'_>, blocked_at: Option<
 /// The note that goes with one of our blocks.
 pub fn for_block(facts: &Facts, policy: &Policy<'_>, block: &Block) -> Result<NoteDraft, Fact> {
     let runs =
-        facts.recall().map_or(0, |recall| recall.runs.iter().filter(|run| run.job != Job::Clarify.as_str()).count());
-    let body = wording::block_note(&facts.id, block, policy.traits);
+        facts.summary().map_or(0, |summary| summary.runs.iter().filter(|run| run.job != Job::Clarify.as_str()).count());
+    let body = wording::block_note(&facts.id, block, policy.capabilities);
     draft(facts, policy, body, vec![format!("{:?} {runs} {}", block.cause, block.reason)])
 }
 
@@ -139,7 +140,7 @@ pub(super) fn on_blockers(facts: &Facts, policy: &Policy<'_>, wait: &Wait) -> Re
 }
 
 fn draft(facts: &Facts, policy: &Policy<'_>, body: String, mut parts: Vec<String>) -> Result<NoteDraft, Fact> {
-    if !policy.traits.role_in_lease {
+    if policy.capabilities.takes_comments {
         parts.extend(trusted_comments(facts.history()?, policy).next_back().map(|answer| answer.id.clone()));
     }
     Ok(NoteDraft::new(body, fingerprint(parts)))
@@ -147,8 +148,8 @@ fn draft(facts: &Facts, policy: &Policy<'_>, body: String, mut parts: Vec<String
 
 /// A changed fingerprint is due at once. An equal one is due, as an edit, after the backoff.
 fn due(facts: &Facts, policy: &Policy<'_>, draft: NoteDraft, wait: &Wait) -> Result<Option<NoteDraft>, Fact> {
-    let same = if policy.traits.role_in_lease {
-        let note = facts.recall().and_then(|recall| recall.note.as_ref());
+    let same = if !policy.capabilities.takes_comments {
+        let note = facts.summary().and_then(|summary| summary.note.as_ref());
         note.filter(|note| note.fingerprint == draft.fingerprint).map(|note| (note.at, None))
     } else {
         let note = last_note(facts.history()?).filter(|note| fingerprint_of(note) == Some(&draft.fingerprint));
@@ -175,7 +176,7 @@ fn is_out_of_date(written: Timestamp, facts: &Facts, policy: &Policy<'_>) -> boo
 
 /// The ledger's last note again, as an edit of its comment, once the backoff has passed.
 pub(super) fn refreshed(facts: &Facts, policy: &Policy<'_>, wait: &Wait) -> Result<Option<NoteDraft>, Fact> {
-    let note = facts.recall().and_then(|recall| recall.note.as_ref());
+    let note = facts.summary().and_then(|summary| summary.note.as_ref());
     let Some(note) = note.filter(|note| is_out_of_date(note.at, facts, policy)) else { return Ok(None) };
     let comment = last_note(facts.history()?)
         .filter(|comment| comment.author.is_us && fingerprint_of(comment) == Some(&note.fingerprint));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use regex::Regex;
 use shiftwork_lease::ledger::{Block, Cause};
-use shiftwork_lease::{Phase, Standing};
+use shiftwork_lease::{Liveness, Phase};
 
 use super::decide::withdraw;
 use super::{Fact, Facts, HUMAN_NEEDED, Policy, Start, Step, Verdict, Wait, gates, limits, notes, repair};
@@ -90,7 +90,7 @@ impl Facts {
 pub fn inputs(facts: &Facts, policy: &Policy<'_>) -> Result<String, Fact> {
     facts.document()?;
     let comments = notes::trusted_comments(facts.history()?, policy).map(|comment| comment.body.trim());
-    let answers = facts.recall().into_iter().flat_map(|recall| &recall.answers).map(|answer| answer.text.as_str());
+    let answers = facts.summary().into_iter().flat_map(|summary| &summary.answers).map(|answer| answer.text.as_str());
     let whole = fingerprint(facts.item.iter().map(|item| item.revision.as_str()).chain(comments).chain(answers));
     Ok(format!(
         "{whole}+{}",
@@ -105,22 +105,22 @@ fn comments_in(inputs: &str) -> Option<usize> {
 
 /// The plan in the ledger, if it is to be finished rather than made again.
 pub fn saved_plan(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<Option<Plan>, Fact> {
-    let Some((recall, saved)) = facts.recall().and_then(|recall| Some((recall, recall.plan.as_ref()?))) else {
+    let Some((summary, saved)) = facts.summary().and_then(|summary| Some((summary, summary.plan.as_ref()?))) else {
         return Ok(None);
     };
     let cut_short = matches!(start, Start::TakeOver { .. }) && saved.current;
     let plan = serde_json::from_value::<Plan>(saved.plan.clone()).ok();
-    let sound = |plan: &Plan| plan.questions.is_empty() && recall.gaps.as_ref().is_none_or(Vec::is_empty);
+    let sound = |plan: &Plan| plan.questions.is_empty() && summary.gaps.as_ref().is_none_or(Vec::is_empty);
     let unchanged = saved.inputs == inputs(facts, policy)?;
     Ok(plan.filter(|plan| cut_short || (unchanged && sound(plan))))
 }
 
 pub(super) fn rows(facts: &Facts, policy: &Policy<'_>, role: PrdRole) -> Result<Verdict, Fact> {
     let leased = facts.lease.as_ref();
-    let expired = leased.is_some_and(|leased| matches!(leased.standing, Standing::Expired(_)));
+    let expired = leased.is_some_and(|leased| matches!(leased.liveness, Liveness::Expired(_)));
     let in_hand = matches!(role, PrdRole::Ready | PrdRole::InReview | PrdRole::Blocked);
     match leased {
-        Some(leased) if leased.standing == Standing::Live => {
+        Some(leased) if leased.liveness == Liveness::Live => {
             return Ok(Verdict::Wait(Wait::Running { owner: leased.lease.owner.clone() }));
         }
         Some(leased) if !in_hand || leased.lease.phase == Phase::Closing => return withdraw(facts),
@@ -130,10 +130,10 @@ pub(super) fn rows(facts: &Facts, policy: &Policy<'_>, role: PrdRole) -> Result<
         return Ok(Verdict::Wait(Wait::Theirs(format!("it is labelled {HUMAN_NEEDED}"))));
     }
     let freed =
-        facts.recall().is_some_and(|recall| recall.retried || (role == PrdRole::Ready && recall.block.is_some()));
+        facts.summary().is_some_and(|summary| summary.retried || (role == PrdRole::Ready && summary.block.is_some()));
     match (role, leased) {
         (PrdRole::Ticketed, _) => roll_up(facts, policy),
-        _ if !in_hand => Ok(Verdict::Wait(Wait::NotReady(facts.role(policy.traits)))),
+        _ if !in_hand => Ok(Verdict::Wait(Wait::NotReady(facts.role(policy.capabilities)))),
         _ if freed => begin(facts, policy, Start::Freed),
         (PrdRole::Blocked, _) if expired => Ok(Verdict::Do(Step::Park)),
         (PrdRole::Blocked, _) => blocked(facts, policy),
@@ -156,12 +156,12 @@ pub(super) fn begin(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<
     } else if let Some(wait) = gates::untrusted(facts, policy, start)? {
         return Ok(Verdict::Wait(wait));
     }
-    let recall = facts.recall().cloned().unwrap_or_default();
+    let summary = facts.summary().cloned().unwrap_or_default();
     let job = match saved_plan(facts, policy, start)? {
-        Some(plan) => (plan.questions.is_empty() && recall.gaps.is_none()).then_some(Job::Audit),
+        Some(plan) => (plan.questions.is_empty() && summary.gaps.is_none()).then_some(Job::Audit),
         None => (!says_nothing(facts, policy)?).then_some(Job::Plan),
     };
-    Ok(Verdict::Do(match limits::exhausted(&recall, &policy.config.limits, job.is_some()) {
+    Ok(Verdict::Do(match limits::exhausted(&summary, &policy.config.limits, job.is_some()) {
         Some(block) if facts.lease.is_some() && !start.renews_allowance() => Step::Block(block),
         _ => Step::Plan { start, job },
     }))
@@ -169,23 +169,23 @@ pub(super) fn begin(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<
 
 /// No text, and no comment or answer in its place.
 pub fn says_nothing(facts: &Facts, policy: &Policy<'_>) -> Result<bool, Fact> {
-    let answered = facts.recall().is_some_and(|recall| !recall.answers.is_empty())
+    let answered = facts.summary().is_some_and(|summary| !summary.answers.is_empty())
         || notes::trusted_comments(facts.history()?, policy).next().is_some();
     Ok(!answered && facts.item.as_ref().is_none_or(|item| is_empty(&item.body)))
 }
 
 fn blocked(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
-    let recall = facts.recall().cloned().unwrap_or_default();
-    let block = recall
+    let summary = facts.summary().cloned().unwrap_or_default();
+    let block = summary
         .block
         .as_ref()
         .map_or_else(|| Block::new(Cause::Person, wording::PRD_BLOCKED), |(_, block)| block.clone());
-    if recall.answered.is_some() {
+    if summary.answered.is_some() {
         return begin(facts, policy, Start::Answered { researched: false });
     }
     // A person who blocks a PRD and says why has answered nothing.
     let asked = block.cause == Cause::Question || (block.cause == Cause::Person && was_asked(facts)?);
-    match &recall.plan {
+    match &summary.plan {
         Some(saved) if asked && saved.inputs != inputs(facts, policy)? => {
             let commented = comments_in(&inputs(facts, policy)?) > comments_in(&saved.inputs);
             return begin(
@@ -214,7 +214,7 @@ fn was_asked(facts: &Facts) -> Result<bool, Fact> {
 /// Whether an item that a PRD merely names may be shown to a model.
 pub fn is_vouched_for(history: &History, policy: &Policy<'_>) -> bool {
     let approval = history.role_change.as_ref().filter(|change| policy.trusts(&change.by));
-    policy.traits.role_in_lease
+    policy.capabilities.in_repository
         || approval
             .is_some_and(|approval| history.edits.iter().all(|edit| policy.trusts(&edit.by) || edit.at < approval.at))
 }
@@ -231,7 +231,7 @@ fn has_news(facts: &Facts, policy: &Policy<'_>) -> Result<bool, Fact> {
 
 /// Its children are its leaf tickets.
 fn roll_up(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
-    let (tickets, done) = (facts.children()?, &policy.traits.names.done);
+    let (tickets, done) = (facts.children()?, &policy.capabilities.names.done);
     if gates::roll_up(tickets, done) == Some(Role::Closed) {
         return Ok(Verdict::Do(Step::Ship));
     }

@@ -8,13 +8,13 @@ use super::notes::{self, NoteDraft};
 use super::{Fact, Facts, Past, Policy, Start, Step, Verdict, Wait, gates};
 use crate::item::Change;
 use crate::job::Job;
-use crate::ports::Traits;
+use crate::ports::Capabilities;
 use crate::role::Role;
 use crate::wording;
 
 /// Repair leaves ready items to intake, and items that people own to them. It does tidy the lease of either.
-pub fn is_candidate(facts: &Facts, traits: &Traits) -> bool {
-    match facts.role(traits) {
+pub fn is_candidate(facts: &Facts, capabilities: &Capabilities) -> bool {
+    match facts.role(capabilities) {
         Role::Ready => false,
         role => role.is_working() || facts.lease.is_some(),
     }
@@ -75,9 +75,9 @@ fn last_activity(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Timestamp>
         facts.pull()?.map(|pull| pull.updated),
         facts.branch.as_ref().map(|tip| tip.at),
         facts
-            .recall()
-            .and_then(|recall| recall.block.as_ref())
-            .filter(|_| policy.traits.role_in_lease)
+            .summary()
+            .and_then(|summary| summary.block.as_ref())
+            .filter(|_| policy.capabilities.derives_role)
             .map(|(at, _)| *at),
     ];
     Ok(signals.into_iter().flatten().max())
@@ -85,25 +85,28 @@ fn last_activity(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Timestamp>
 
 /// Blocked items are judged by state, not age.
 pub(super) fn blocked(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
-    let recall = facts.recall().cloned().unwrap_or_default();
-    let own_block = recall.block.as_ref().map(|(_, block)| block).filter(|block| block.cause != Cause::Person);
-    let file_says_blocked = policy.traits.role_in_lease
+    let summary = facts.summary().cloned().unwrap_or_default();
+    let own_block = summary.block.as_ref().map(|(_, block)| block).filter(|block| block.cause != Cause::Person);
+    let file_says_blocked = policy.capabilities.derives_role
         && facts
             .item
             .as_ref()
-            .is_some_and(|item| item.role == Role::Blocked && recall.revision.as_ref() != Some(&item.revision));
-    let blocked_at = recall.block.as_ref().map(|(at, _)| *at);
-    let answered_by_hand = recall.answered.as_ref().is_some_and(|answer| !answer.researched);
-    if own_block.is_some() && !answered_by_hand && !policy.traits.role_in_lease && was_blocked_again(facts, blocked_at)?
+            .is_some_and(|item| item.role == Role::Blocked && summary.revision.as_ref() != Some(&item.revision));
+    let blocked_at = summary.block.as_ref().map(|(at, _)| *at);
+    let answered_by_hand = summary.answered.as_ref().is_some_and(|answer| !answer.researched);
+    if own_block.is_some()
+        && !answered_by_hand
+        && !policy.capabilities.derives_role
+        && was_blocked_again(facts, blocked_at)?
     {
         return blocked_by_another(facts, policy);
     }
-    if let Some(answer) = recall.answered.as_ref().filter(|_| !file_says_blocked) {
+    if let Some(answer) = summary.answered.as_ref().filter(|_| !file_says_blocked) {
         return begin(facts, policy, Start::Answered { researched: answer.researched });
     }
     let Some(block) = own_block.filter(|_| !file_says_blocked) else { return blocked_by_another(facts, policy) };
     if let Some(wait) =
-        gates::assigned_beyond(facts, policy, &recall.assignees).filter(|_| !policy.traits.role_in_lease)
+        gates::assigned_beyond(facts, policy, &summary.assignees).filter(|_| policy.capabilities.has_accounts)
     {
         return Ok(Verdict::Wait(wait));
     }
@@ -111,8 +114,8 @@ pub(super) fn blocked(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fac
     if asks && notes::has_answer(facts, policy, blocked_at)? {
         return begin(facts, policy, Start::Answered { researched: false });
     }
-    let affordable = super::limits::exhausted(&recall, &policy.config.limits, true).is_none();
-    if block.cause == Cause::Ambiguity && !recall.has_run(Job::Clarify) && affordable {
+    let affordable = super::limits::exhausted(&summary, &policy.config.limits, true).is_none();
+    if block.cause == Cause::Ambiguity && !summary.has_run(Job::Clarify) && affordable {
         let untrusted = gates::untrusted(facts, policy, Start::Answered { researched: true })?;
         return Ok(untrusted.map_or(Verdict::Do(Step::Clarify), Verdict::Wait));
     }
@@ -151,9 +154,9 @@ fn blocked_by_another(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fac
 fn blockers_were_the_cause(facts: &Facts) -> Result<bool, Fact> {
     let (blockers, history) = (&facts.blockers()?.all, facts.history()?);
     let blocked_at = history.role_change.as_ref().filter(|_| !history.filed_in_role).map(|change| change.at);
-    let worked_since = facts.recall().and_then(|recall| recall.runs.last()).map(|run| run.started);
+    let worked_since = facts.summary().and_then(|summary| summary.runs.last()).map(|run| run.started);
     let noted_as_open =
-        facts.recall().is_some_and(|recall| recall.note.as_ref().is_some_and(|note| Some(note.at) > worked_since));
+        facts.summary().is_some_and(|summary| summary.note.as_ref().is_some_and(|note| Some(note.at) > worked_since));
     let cleared_first = |closed_at: Option<Timestamp>| closed_at.is_some() && closed_at < blocked_at.max(worked_since);
     Ok(!blockers.is_empty() && (noted_as_open || !blockers.iter().all(|blocker| cleared_first(blocker.closed_at))))
 }

@@ -10,8 +10,8 @@ use shiftwork_lease::ledger::{Reply, Round};
 use super::Policy;
 use crate::job::WorkAnswer;
 use crate::pull::{Check, Feedback, FeedbackKind, PullRequest, PullState};
-use crate::recall::Recall;
 use crate::role::same_login;
+use crate::summary::LedgerSummary;
 use crate::text::fingerprint;
 use crate::{Error, Marker, Result};
 
@@ -44,9 +44,10 @@ pub struct Assessment {
     pub key: String,
 }
 
-pub fn assess(pull: &PullRequest, recall: &Recall, policy: &Policy<'_>) -> Assessment {
-    let open =
-        |feedback: &&Feedback| counts(feedback, policy) && !feedback.resolved && !recall.handled.contains(&feedback.id);
+pub fn assess(pull: &PullRequest, summary: &LedgerSummary, policy: &Policy<'_>) -> Assessment {
+    let open = |feedback: &&Feedback| {
+        counts(feedback, policy) && !feedback.resolved && !summary.handled.contains(&feedback.id)
+    };
     let feedback: Vec<_> = pull.feedback.iter().filter(open).cloned().collect();
     let failures: Vec<_> = pull.failed_checks().cloned().collect();
     let verdict = match pull.state {

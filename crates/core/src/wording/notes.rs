@@ -7,12 +7,12 @@ use shiftwork_lease::{ItemId, Ledger};
 use super::verdicts::{wait_reason, way_out};
 use super::{about, command, list};
 use crate::item::Item;
-use crate::ports::Traits;
+use crate::ports::Capabilities;
 use crate::pull::PullRequest;
-use crate::recall::{Answer, Recall};
 use crate::role::Role;
 use crate::rules::review::PrVerdict;
 use crate::rules::{Child, Wait};
+use crate::summary::{Answer, LedgerSummary};
 use crate::text::without_closing_keywords;
 
 pub const BLOCKED_BY_PERSON: &str = "a person blocked it, and no open blocker or question is stated";
@@ -78,8 +78,9 @@ pub fn awaits_review(pull: &PullRequest) -> String {
 
 /// What an agent should know of an item that has come back after it was merged.
 pub fn last_life(ledger: &Ledger) -> Option<String> {
-    let recall = Recall::of(ledger);
-    let (pr, summary) = (recall.closed_by?, recall.writing_runs().next().map(|run| &*run.summary).unwrap_or_default());
+    let summary = LedgerSummary::of(ledger);
+    let (pr, summary) =
+        (summary.closed_by?, summary.writing_runs().next().map(|run| &*run.summary).unwrap_or_default());
     Some(format!(
         "Pull request #{pr} was merged for this item, and the item was then made ready again. It reported:\n\n{summary}"
     ))
@@ -135,12 +136,12 @@ pub fn roll_up_note(children: &[Child], role: &Role) -> String {
     }
 }
 
-pub fn block_note(id: &ItemId, block: &Block, traits: &Traits) -> String {
-    let way_out = match (block.cause, traits.role_in_lease) {
+pub fn block_note(id: &ItemId, block: &Block, capabilities: &Capabilities) -> String {
+    let way_out = match (block.cause, !capabilities.takes_comments) {
         (Cause::Ambiguity | Cause::Question | Cause::NoChange, false) => {
             "Answer in a comment, and work resumes.".into()
         }
-        (_, false) => format!("Set it to `{}` again, or run `{}`.", traits.names.ready, command("retry", id)),
+        (_, false) => format!("Set it to `{}` again, or run `{}`.", capabilities.names.ready, command("retry", id)),
         (cause, true) => format!("Edit the task, or run `{}`.", way_out(id, cause)),
     };
     let lead = if matches!(block.cause, Cause::Ambiguity | Cause::Question) { "The agent asks" } else { "Blocked" };

@@ -6,17 +6,17 @@ use jiff::Timestamp;
 use serde_json::json;
 use shiftwork_core::item::{Change, Comment, History, Item, Person, Relative};
 use shiftwork_core::job::Job;
-use shiftwork_core::ports::Traits;
+use shiftwork_core::ports::Capabilities;
 use shiftwork_core::pull::{Check, CheckState, Feedback, FeedbackKind, PullRequest, PullState};
-use shiftwork_core::recall::Recall;
 use shiftwork_core::role::{Role, RoleNames};
 use shiftwork_core::rules::scope::Repos;
 use shiftwork_core::rules::{Blockers, Child, Facts, LeaseFacts, Past, Policy, Step, Verdict, decide};
+use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::{Config, wording};
 use shiftwork_lease::ledger::{Block, Cause, Entry, Finished, Round};
-use shiftwork_lease::{CloneId, Event, Expiry, Oid, Phase, PrNumber, Standing, Tip};
+use shiftwork_lease::{CloneId, Event, Expiry, Liveness, Oid, Phase, PrNumber, Tip};
 
-pub const EXPIRED: Standing = Standing::Expired(Expiry::TimedOut);
+pub const EXPIRED: Liveness = Liveness::Expired(Expiry::TimedOut);
 
 pub fn hours_ago(hours: u64) -> Timestamp {
     "2026-06-01T12:00:00Z".parse::<Timestamp>().unwrap() - Duration::from_secs(hours * 3600)
@@ -41,7 +41,7 @@ pub fn us() -> Person {
 pub struct Case {
     pub facts: Facts,
     pub config: Config,
-    pub traits: Traits,
+    pub capabilities: Capabilities,
     pub force: bool,
 }
 
@@ -61,8 +61,8 @@ pub fn item(role: Role) -> Case {
         past: Some(Past::None),
         ..Facts::new(item.id.clone(), hours_ago(0), Some(item), None)
     };
-    let traits = Traits { names: RoleNames::default(), role_in_lease: false, roles_are_labels: true };
-    Case { facts, config: Config::default(), traits, force: false }
+    let capabilities = Capabilities::hosted(RoleNames::default(), true);
+    Case { facts, config: Config::default(), capabilities, force: false }
 }
 
 impl Case {
@@ -80,14 +80,17 @@ impl Case {
     }
 
     pub fn in_files(self) -> Self {
-        self.with(|case| case.traits.role_in_lease = true)
+        self.with(|case| {
+            case.capabilities =
+                Capabilities { roles_are_labels: true, ..Capabilities::files(case.capabilities.names.clone()) }
+        })
     }
 
     pub fn after(self, past: Past) -> Self {
         self.with(|case| case.facts.past = Some(past))
     }
 
-    pub fn lease(mut self, phase: Phase, standing: Standing) -> Self {
+    pub fn lease(mut self, phase: Phase, liveness: Liveness) -> Self {
         let lease = json!({
             "sdlc_version": 1, "lease_kind": "task", "lease_id": "life", "lease_token": "token", "task_id": "T-1",
             "owner": "a", "phase": phase, "claimed_at": hours_ago(50), "expires_at": phase.is_held().then(|| hours_ago(49)),
@@ -95,8 +98,8 @@ impl Case {
         });
         self.facts.lease = Some(Box::new(LeaseFacts {
             lease: serde_json::from_value(lease).unwrap(),
-            standing,
-            recall: Recall::of(&Default::default()),
+            liveness,
+            summary: LedgerSummary::of(&Default::default()),
         }));
         self.facts.branch = Some(Tip { name: "task/T-1".into(), oid: Oid::new("head"), at: hours_ago(100) });
         self.event(Event::Resumed {
@@ -109,16 +112,16 @@ impl Case {
     }
 
     pub fn parked(self, phase: Phase) -> Self {
-        self.lease(phase, Standing::Parked)
+        self.lease(phase, Liveness::Parked)
     }
 
     pub fn event(mut self, event: Event) -> Self {
-        self.facts.lease.as_mut().unwrap().recall.apply(Entry { at: hours_ago(5), event });
+        self.facts.lease.as_mut().unwrap().summary.apply(Entry { at: hours_ago(5), event });
         self
     }
 
     pub fn ran(self, job: &str) -> Self {
-        let run = self.facts.recall().unwrap().next_run;
+        let run = self.facts.summary().unwrap().next_run;
         self.event(Event::RunStarted {
             run,
             job: job.into(),
@@ -188,16 +191,16 @@ impl Case {
     pub fn noted(mut self, hours: u64) -> Self {
         let Verdict::Do(Step::Note(draft)) = self.verdict() else { return self };
         let (at, text) = (hours_ago(hours), draft.text(hours_ago(hours)));
-        match (self.traits.role_in_lease, &draft.replace) {
+        match (self.capabilities.derives_role, &draft.replace) {
             (true, _) => {
                 if self.facts.lease.is_none() {
                     self.facts.pull = Some(None);
                     self = self
                         .parked(Phase::Blocked)
-                        .with(|case| case.facts.lease.as_mut().unwrap().recall = Recall::default());
+                        .with(|case| case.facts.lease.as_mut().unwrap().summary = LedgerSummary::default());
                 }
                 let event = Event::Noted { fingerprint: draft.fingerprint, text };
-                self.with(|case| case.facts.lease.as_mut().unwrap().recall.apply(Entry { at, event }))
+                self.with(|case| case.facts.lease.as_mut().unwrap().summary.apply(Entry { at, event }))
             }
             (false, Some(id)) => {
                 self.with(|case| case.history().comments[id.parse::<usize>().unwrap()].edited = Some(at))
@@ -232,8 +235,8 @@ impl Case {
         self.event(Event::Finished(Finished { head: Oid::new("head"), title: "A".into(), summary: "B".into(), round }))
     }
 
-    pub fn recall(&self) -> &Recall {
-        self.facts.recall().unwrap()
+    pub fn ledger_summary(&self) -> &LedgerSummary {
+        self.facts.summary().unwrap()
     }
 
     pub fn verdict(&self) -> Verdict {
@@ -242,11 +245,19 @@ impl Case {
 
     pub fn apply<T>(&self, rule: impl FnOnce(&Facts, &Policy<'_>) -> T) -> T {
         let repos = Repos::new("web", &self.config.repos, &[]);
-        let (config, traits, force) = (&self.config, &self.traits, self.force);
+        let (config, capabilities, force) = (&self.config, &self.capabilities, self.force);
         let quiet = config.review.quiet.0;
         rule(
             &self.facts,
-            &Policy { config, traits, account: Some("worker"), repos: &repos, default_branch: "main", quiet, force },
+            &Policy {
+                config,
+                capabilities,
+                account: Some("worker"),
+                repos: &repos,
+                default_branch: "main",
+                quiet,
+                force,
+            },
         )
     }
 

@@ -5,7 +5,7 @@ use shiftwork_core::pull::PullState::{Closed, Merged, Open};
 use shiftwork_core::role::Role::{self, Blocked, Claimed, Ready};
 use shiftwork_core::rules::{Start, Step, Verdict};
 use shiftwork_lease::ledger::{Block, Cause};
-use shiftwork_lease::{Event, Phase, PrNumber, Standing};
+use shiftwork_lease::{Event, Liveness, Phase, PrNumber};
 
 use crate::case::*;
 
@@ -16,7 +16,7 @@ fn the_first_row_that_matches_wins() {
     check([
         (
             "live, though merged and closed",
-            item(Role::Closed).lease(Phase::Working, Standing::Live).pull(Merged, |_| ()),
+            item(Role::Closed).lease(Phase::Working, Liveness::Live).pull(Merged, |_| ()),
             "running",
         ),
         ("merged, though closed", item(Role::Closed).parked(Phase::AwaitingReview).pull(Merged, |_| ()), "close-out"),
@@ -119,7 +119,7 @@ fn only_a_person_renews_an_allowance() {
 
 #[test]
 fn a_task_files_own_word_counts_once_it_has_been_edited() {
-    let role = |case: Case| case.apply(|facts, policy| facts.role(policy.traits));
+    let role = |case: Case| case.apply(|facts, policy| facts.role(policy.capabilities));
     let (stopped, parked) =
         (|role| item(role).in_files().stopped(Cause::Limit), |role| item(role).in_files().parked(Phase::Blocked));
     let edited = |case: Case| case.edited(member(), 1);

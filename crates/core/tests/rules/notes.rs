@@ -4,7 +4,7 @@ use shiftwork_core::rules::blocking::{self, Blocking};
 use shiftwork_core::rules::notes::{self, NoteDraft};
 use shiftwork_core::rules::{Step, Verdict};
 use shiftwork_lease::ledger::{Block, Cause};
-use shiftwork_lease::{Event, Phase, Standing};
+use shiftwork_lease::{Event, Liveness, Phase};
 
 use crate::case::*;
 
@@ -85,7 +85,7 @@ fn a_holder_tells_of_its_block_once_and_never_over_a_persons() {
     let next = |case: &Case, role: Role, announced| {
         case.apply(|facts, policy| blocking::next(facts, policy, &question(), &role, announced)).unwrap()
     };
-    let held = item(Claimed).lease(Phase::Working, Standing::Live);
+    let held = item(Claimed).lease(Phase::Working, Liveness::Live);
     let begun = held.clone().event(Event::Blocking(question()));
     let told = |case: &Case| case.clone().comment(us(), &draft(case).text(hours_ago(2)), 2);
     let answered = |case: &Case| told(case).comment(member(), "Blue.", 1);

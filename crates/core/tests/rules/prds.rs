@@ -6,7 +6,7 @@ use shiftwork_core::role::Role;
 use shiftwork_core::rules::prd::{self, PrdFacts};
 use shiftwork_core::rules::{Fact, Step, Verdict, Wait};
 use shiftwork_lease::ledger::Cause;
-use shiftwork_lease::{Event, Phase, Standing};
+use shiftwork_lease::{Event, Liveness, Phase};
 
 use crate::case::*;
 
@@ -52,7 +52,7 @@ fn the_first_row_that_matches_wins() {
     let spent = |case: Case| case.with(|case| case.config.limits.runs_per_item = 1);
     assert_eq!(unread(Ready).verdict(), Verdict::Need(Fact::Document));
     check([
-        ("live, though a draft", prd(Draft).lease(Phase::Working, Standing::Live), "running"),
+        ("live, though a draft", prd(Draft).lease(Phase::Working, Liveness::Live), "running"),
         ("back to draft", expired(Draft), "archive"),
         ("closing", prd(InReview).lease(Phase::Closing, EXPIRED), "archive"),
         ("human-needed", prd(Ready).with(|case| case.item().labels = vec!["human-needed".into()]), "not-ours"),

@@ -6,7 +6,7 @@ use shiftwork_core::pull::PullState;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Step, Verdict, repair};
 use shiftwork_lease::ledger::Cause;
-use shiftwork_lease::{Phase, Standing};
+use shiftwork_lease::{Liveness, Phase};
 
 use crate::case::*;
 
@@ -43,14 +43,16 @@ prop_compose! {
         stale_hours in select(vec![0, 1, 24]),
     ) -> Case {
         let mut case = item(role).with(|case| {
-            case.traits.role_in_lease = files;
+            if files {
+ case.capabilities = shiftwork_core::ports::Capabilities::files(case.capabilities.names.clone());
+}
             case.config.intake.repair.stale_after = Span::seconds(stale_hours * 3600);
             case.item().assignees.extend(assigned.then(|| "colleague".into()));
         });
         case = match phase {
             Some(Phase::Blocked) => case.stopped(cause),
             Some(Phase::AwaitingReview) => case.parked(Phase::AwaitingReview),
-            Some(held) => case.lease(held, if live { Standing::Live } else { EXPIRED }),
+            Some(held) => case.lease(held, if live { Liveness::Live } else { EXPIRED }),
             None => case,
         };
         case = pull.into_iter().fold(case, |case, state| case.pull(state, |_| ()));
@@ -63,7 +65,7 @@ prop_compose! {
 fn repair_of(case: &Case) -> Option<Step> {
     repair::due(&case.verdict())
         .map(|(step, _)| step.clone())
-        .filter(|_| repair::is_candidate(&case.facts, &case.traits))
+        .filter(|_| repair::is_candidate(&case.facts, &case.capabilities))
 }
 
 proptest! {
@@ -71,7 +73,7 @@ proptest! {
 
     #[test]
     fn repair_never_writes_to_a_state_that_people_own(case in any_case()) {
-        let role = case.facts.role(&case.traits);
+        let role = case.facts.role(&case.capabilities);
         if role == Role::Ready || !role.is_working() {
             // An archive writes only our own lease, and a close-out follows a person's merge.
             prop_assert!(matches!(repair_of(&case), None | Some(Step::Withdraw | Step::Discard | Step::CloseOut(_))));
@@ -87,9 +89,9 @@ proptest! {
 
     #[test]
     fn a_colleagues_item_and_a_live_lease_are_never_repaired(case in any_case()) {
-        let theirs = case.facts.lease.as_ref().map_or(!case.facts.item.as_ref().unwrap().assignees.is_empty(), |lease| lease.standing == Standing::Live);
+        let theirs = case.facts.lease.as_ref().map_or(!case.facts.item.as_ref().unwrap().assignees.is_empty(), |lease| lease.liveness == Liveness::Live);
         // A task file has no assignees, so its parent closes whatever this case says of them.
-        prop_assert!(!theirs || repair_of(&case).is_none() || (case.traits.role_in_lease && case.facts.lease.is_none()));
+        prop_assert!(!theirs || repair_of(&case).is_none() || (case.capabilities.derives_role && case.facts.lease.is_none()));
     }
 
     #[test]

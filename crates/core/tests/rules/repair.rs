@@ -4,7 +4,7 @@ use shiftwork_core::pull::PullState::{self, Open};
 use shiftwork_core::role::Role::{self, Blocked, Claimed};
 use shiftwork_core::rules::{Past, repair};
 use shiftwork_lease::ledger::{Cause, Entry};
-use shiftwork_lease::{Event, Phase, PrNumber, Standing};
+use shiftwork_lease::{Event, Liveness, Phase, PrNumber};
 
 use crate::case::*;
 
@@ -59,7 +59,7 @@ fn every_signal_of_activity_keeps_an_item_active_bar_our_own_notes() {
         ("a person who types the marker", item(Claimed).comment(member(), "[lisa-repair-intake] On it.", 1), "active"),
         ("no usable time", timeless(), "active"),
         ("and stale_after=0", at_once(timeless()), "work Stalled"),
-        ("a live lease", at_once(item(Claimed).lease(Phase::Working, Standing::Live)), "running"),
+        ("a live lease", at_once(item(Claimed).lease(Phase::Working, Liveness::Live)), "running"),
         ("under take", at_once(item(Claimed).stopped(Cause::Taken)), "taken"),
         ("a colleague's", at_once(theirs()), "not-ours"),
         ("with adopt_assigned", theirs().with(|case| case.config.intake.repair.adopt_assigned = true), "work Stalled"),
@@ -144,7 +144,7 @@ fn a_blocked_item_is_judged_by_its_state() {
 
 #[test]
 fn repair_looks_at_what_is_under_way_or_has_a_lease() {
-    let looked_at = |case: Case| case.apply(|facts, policy| repair::is_candidate(facts, policy.traits));
+    let looked_at = |case: Case| case.apply(|facts, policy| repair::is_candidate(facts, policy.capabilities));
     assert!(looked_at(item(Claimed)) && looked_at(item(Role::Other).parked(Phase::Blocked)));
     assert!(!looked_at(item(Role::Ready).parked(Phase::Blocked)) && !looked_at(item(Role::Other)));
     let merged = item(Claimed).pull(PullState::Merged, |_| ());
@@ -175,7 +175,7 @@ fn cleared_blockers_free_an_item_only_if_they_were_open_when_it_was_blocked() {
     let noted = |hours| {
         let entry = Entry { at: hours_ago(hours), event: Event::Noted { fingerprint: "f".into(), text: "t".into() } };
         cleared(item(Blocked).stopped(Cause::Person), 101)
-            .with(|case| case.facts.lease.as_mut().unwrap().recall.apply(entry))
+            .with(|case| case.facts.lease.as_mut().unwrap().summary.apply(entry))
     };
     check([
         ("cleared since", cleared(item(Blocked), 99), "work Unblocked"),

@@ -22,7 +22,7 @@ fn bot() -> Person {
 
 impl Case {
     fn assessed(&self) -> Assessment {
-        self.apply(|facts, policy| review::assess(facts.pull().unwrap().unwrap(), self.recall(), policy))
+        self.apply(|facts, policy| review::assess(facts.pull().unwrap().unwrap(), self.ledger_summary(), policy))
     }
 
     fn after_round(self, key: &str, bots_only: bool) -> Self {

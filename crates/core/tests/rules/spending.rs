@@ -46,7 +46,7 @@ fn a_run_gets_the_lesser_of_its_own_limit_and_what_the_item_has_left() {
     for (case, most, limit) in
         [(having_used(150, 15.0), usage(100, 10.0), "run"), (having_used(200, 20.0), usage(50, 5.0), "item")]
     {
-        let ceiling = Ceiling::for_next_run(case.recall(), &case.config.limits);
+        let ceiling = Ceiling::for_next_run(case.ledger_summary(), &case.config.limits);
         assert!(ceiling.usage == most && !ceiling.is_passed_by(most));
         for (over, unit) in [(most + usage(1, 0.0), "tokens"), (most + usage(0, 0.1), "usd")] {
             assert!(ceiling.is_passed_by(over) && ceiling.block(over).reason.contains(&format!("{unit}_per_{limit}")));
@@ -65,7 +65,10 @@ fn the_pause_for_an_outage_doubles_up_to_a_bound() {
     };
     let after =
         |count: u32| (2..2 + count).fold(having_used(0, 0.0), |case, run| case.ran("implement").event(down(run)));
-    assert_eq!([1, 2, 3, 9].map(|count| limits::outage_pause(after(count).recall()).as_secs() / 60), [5, 10, 20, 160]);
+    assert_eq!(
+        [1, 2, 3, 9].map(|count| limits::outage_pause(after(count).ledger_summary()).as_secs() / 60),
+        [5, 10, 20, 160]
+    );
 }
 
 #[test]

@@ -85,7 +85,7 @@ fn what_is_written_for_others_names_its_item_and_closes_nothing() {
         (wording::container_note(&[id("T-2")], Some("Epic")), "its children: T-2"),
         (wording::roll_up_note(children, &Role::Blocked), "these children are: C-0."),
         (
-            wording::block_note(&item.id, &Block::new(Cause::Limit, "Why?"), &case.traits),
+            wording::block_note(&item.id, &Block::new(Cause::Limit, "Why?"), &case.capabilities),
             "Set it to `status:ready` again",
         ),
         (wording::blockers_note(&Wait::Cycle(vec![id("A"), id("A")]), hours_ago(0)), "A -> A"),

@@ -48,8 +48,9 @@ impl Engine {
             candidate.facts.prd.as_ref().is_some_and(|known| known.prd.role == PrdRole::Ticketed)
         };
         let (ticketed, mut candidates): (Vec<_>, Vec<_>) = candidates.into_iter().partition(is_ticketed);
-        candidates
-            .retain(|candidate| matches!(candidate.facts.role(survey.policy().traits), Role::Ready | Role::Mixed));
+        candidates.retain(|candidate| {
+            matches!(candidate.facts.role(survey.policy().capabilities), Role::Ready | Role::Mixed)
+        });
         let mut report = IntakeReport {
             ready: candidates.len(),
             errors: problems.iter().map(Entry::from).collect(),

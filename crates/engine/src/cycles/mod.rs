@@ -117,7 +117,7 @@ impl Engine {
     }
 
     fn flag_problems(&self, problems: &[Problem]) {
-        for problem in problems.iter().filter(|problem| !problem.error.is_passing()) {
+        for problem in problems.iter().filter(|problem| !problem.error.is_transient()) {
             self.flag_once("unreadable", &problem.name, &problem.error.to_string(), None);
         }
     }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Hold, Step, Verdict, Wait, repair};
 use shiftwork_core::{Marker, Result, wording};
-use shiftwork_lease::{ItemId, Standing};
+use shiftwork_lease::{ItemId, Liveness};
 
 use super::{Entry, Queues, Tried};
 use crate::survey::Candidate;
@@ -59,8 +59,8 @@ impl Engine {
         let mut survey = self.look()?;
         survey.force = force;
         let (mut candidates, problems) = survey.open(queues)?;
-        let traits = self.ports.tracker.traits();
-        candidates.retain(|candidate| repair::is_candidate(&candidate.facts, traits));
+        let capabilities = self.ports.tracker.capabilities();
+        candidates.retain(|candidate| repair::is_candidate(&candidate.facts, capabilities));
         let total = candidates.len();
         let candidates = self.window(queue, candidates);
         let mut report = RepairReport {
@@ -80,7 +80,7 @@ impl Engine {
             .sort_by_key(|judged| repair::due(&judged.verdict).map_or((u8::MAX, judged.facts.now), |(_, order)| order));
         let (fleet, mut over) = (self.fleet()?, false);
         for judged in judged {
-            let (id, role) = (&judged.facts.id, judged.facts.role(traits));
+            let (id, role) = (&judged.facts.id, judged.facts.role(capabilities));
             let reason = |hold: Option<&Hold>| wording::explain(id, &judged.verdict, hold, judged.facts.now).reason;
             let Some((step, _)) = repair::due(&judged.verdict) else {
                 self.flag(&judged);
@@ -124,7 +124,8 @@ impl Engine {
         candidates.rotate_left(start);
         let promising = |candidate: &Candidate| {
             let lease = candidate.facts.lease.as_ref();
-            lease.is_some_and(|lease| matches!(lease.standing, Standing::Expired(_)) || lease.recall.answered.is_some())
+            lease
+                .is_some_and(|lease| matches!(lease.liveness, Liveness::Expired(_)) || lease.summary.answered.is_some())
         };
         // Half of the window at most, so that these cannot hide the rest.
         let mut places = limit / 2;

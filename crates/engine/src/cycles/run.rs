@@ -9,12 +9,12 @@ use std::time::Duration;
 use serde::Serialize;
 use shiftwork_core::item::Problem;
 use shiftwork_core::job::Job;
-use shiftwork_core::ports::{Bell, Spawn};
+use shiftwork_core::ports::{Latch, Spawn};
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Fleet, Hold, Start, Step, Verdict, Wait, select};
 use shiftwork_core::{Error, ErrorKind, Result, wording};
-use shiftwork_lease::{ItemId, Phase, Standing, Subject};
+use shiftwork_lease::{ItemId, Liveness, Phase, Subject};
 
 use super::Entry;
 use crate::{Engine, Outcome, Progress};
@@ -67,7 +67,7 @@ struct Shift<'e> {
     settling: bool,
     endings: (Sender<Ending>, Receiver<Ending>),
     /// Rung after each ending.
-    bell: Bell,
+    latch: Latch,
 }
 
 impl Engine {
@@ -91,7 +91,7 @@ impl Engine {
             self.ports.agent.preflight(Job::Implement)?;
         }
         let mode = if self.settings.dry_run && mode != Mode::Tend { Mode::Once } else { mode };
-        let (running, setbacks, said, report, bell) = Default::default();
+        let (running, setbacks, said, report, latch) = Default::default();
         let mut shift = Shift {
             engine: self,
             mode,
@@ -101,7 +101,7 @@ impl Engine {
             said,
             settling: false,
             endings: mpsc::channel(),
-            bell,
+            latch,
         };
         self.scope(|spawn| {
             let result = shift.work(spawn);
@@ -124,7 +124,7 @@ impl<'e> Shift<'e> {
                 Ok(()) => outages = 0,
                 Err(error)
                     if self.mode == Mode::Continuous
-                        && (engine.preflighted.load(Ordering::Relaxed) || error.is_passing()) =>
+                        && (engine.preflighted.load(Ordering::Relaxed) || error.is_transient()) =>
                 {
                     self.say([format!("{error} Trying again.")]);
                     outages += 1;
@@ -168,7 +168,7 @@ impl<'e> Shift<'e> {
                 .iter()
                 .find(|candidate| candidate.facts.subject == *subject)
                 .and_then(|found| found.facts.lease.as_ref());
-            lease.is_none_or(|lease| lease.standing != Standing::Live)
+            lease.is_none_or(|lease| lease.liveness != Liveness::Live)
         };
         let starting = self.running.iter().filter(|(id, takes_slot)| **takes_slot && unclaimed(id)).count() as u32;
         (fleet.busy, fleet.open_prs) = (fleet.busy.map(|busy| busy + starting), fleet.open_prs + starting);
@@ -185,7 +185,7 @@ impl<'e> Shift<'e> {
             // A long queue is read only as far as there is room to start something.
             let fresh = candidate.record.is_none()
                 && candidate.facts.prd.is_none()
-                && candidate.facts.role(survey.policy().traits) == Role::Ready;
+                && candidate.facts.role(survey.policy().capabilities) == Role::Ready;
             if let Some(hold) = room(&forecast, engine).filter(|_| fresh) {
                 unread.get_or_insert((id, hold));
                 continue;
@@ -280,7 +280,7 @@ impl<'e> Shift<'e> {
                 engine.ports.agent.preflight(job)?;
             }
             self.running.extend(batch.iter().map(|(id, step)| (id.clone(), step.job().is_some())));
-            let (endings, bell) = (self.endings.0.clone(), self.bell.clone());
+            let (endings, latch) = (self.endings.0.clone(), self.latch.clone());
             spawn(Box::new(move || {
                 for (id, step) in batch {
                     let carry_out = || {
@@ -293,7 +293,7 @@ impl<'e> Shift<'e> {
                     let result = catch_unwind(AssertUnwindSafe(carry_out))
                         .unwrap_or_else(|_| Err(Error::failed("its job crashed")));
                     let _ = endings.send((id, result));
-                    bell.ring();
+                    latch.set();
                 }
             }));
         }
@@ -305,9 +305,9 @@ impl<'e> Shift<'e> {
         let (engine, clock) = (self.engine, &self.engine.ports.clock);
         let (end, interrupted) = (clock.uptime().saturating_add(limit), || interruptible && engine.is_winding_down());
         while clock.uptime() < end && !interrupted() {
-            self.bell.reset();
+            self.latch.reset();
             let Ok((id, result)) = self.endings.1.try_recv() else {
-                engine.wait(&self.bell, end, interrupted);
+                engine.wait(&self.latch, end, interrupted);
                 continue;
             };
             let took_slot = self.running.remove(&id) == Some(true);

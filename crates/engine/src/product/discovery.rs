@@ -12,11 +12,11 @@ use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Blockers, Facts, Start, Verdict, Wait, scope};
 use shiftwork_core::text::{fingerprint, one_line};
 use shiftwork_core::{Error, Result, wording};
-use shiftwork_lease::{Claim, ItemId, Phase};
+use shiftwork_lease::{ClaimRequest, ItemId, Phase};
 
+use crate::claim::{Claim, ClaimOptions, Flow, LockedItem};
 use crate::operation::subject;
 use crate::survey::{Judged, Survey};
-use crate::tenure::{Flow, Opening, Seat, Tenure};
 use crate::{Engine, Outcome};
 
 /// What to write a PRD about.
@@ -79,16 +79,15 @@ impl Engine {
             "research-{}",
             &fingerprint([request.marker.as_ref().unwrap_or(&request.text).to_lowercase()])[..10]
         );
-        survey.chore(Job::Research, &key, &request.text, |tenure| {
+        survey.chore(Job::Research, &key, &request.text, |claim| {
             // Whoever held the lease before may have got as far as the create.
             if let Some(filed) = existing()? {
                 return Ok(vec![filed]);
             }
-            let research =
-                tenure.ask_until_sound(Job::Research, |_| {}, |research: &Research| Ok(research.faults()))?;
+            let research = claim.ask_until_sound(Job::Research, |_| {}, |research: &Research| Ok(research.faults()))?;
             let markdown = self.settings.secrets.redact(&wording::prd_text(&research, request.marker.as_deref()));
-            let new = NewPrd { title: tenure.tidy(&research.title), markdown, ready: request.ready };
-            Ok(vec![Filed::prd(source.create(tenure.held.confirm()?, &new)?, false)])
+            let new = NewPrd { title: claim.tidy(&research.title), markdown, ready: request.ready };
+            Ok(vec![Filed::prd(source.create(claim.held.confirm()?, &new)?, false)])
         })
     }
 
@@ -106,14 +105,12 @@ impl Engine {
         }
         let waiting = source.list(&[PrdRole::Ready, PrdRole::InReview, PrdRole::Blocked])?.0.len();
         let mut chosen = vec![];
-        let mut discovery = survey.chore(Job::Ideate, &format!("ideate-{}", self.settings.repo), "", |tenure| {
+        let mut discovery = survey.chore(Job::Ideate, &format!("ideate-{}", self.settings.repo), "", |claim| {
             let brief = |context: &mut Context| {
                 (context.existing, context.max_listed) = (shown.clone(), max_prds.clamp(3, MAX_LISTED))
             };
-            for idea in tenure
-                .ask_until_sound(Job::Ideate, brief, |ideas: &Ideas| Ok(ideas.faults()))?
-                .ideas
-                .unwrap_or_default()
+            for idea in
+                claim.ask_until_sound(Job::Ideate, brief, |ideas: &Ideas| Ok(ideas.faults()))?.ideas.unwrap_or_default()
             {
                 if !known.contains(&idea.key.to_lowercase()) && chosen.len() < max_prds {
                     known.push(idea.key.to_lowercase());
@@ -146,11 +143,11 @@ impl Engine {
         let survey = self.look()?;
         survey.preflight()?;
         let mut errors = vec![];
-        let discovery = survey.chore(Job::Explore, &format!("explore-{}", self.settings.repo), "", |tenure| {
+        let discovery = survey.chore(Job::Explore, &format!("explore-{}", self.settings.repo), "", |claim| {
             let open = self.ports.tracker.list(&Role::WORKING)?.items.into_iter();
             let mut known: Vec<_> =
                 open.filter_map(|item| Some((key_after(&item.body, FINDING_MARKER)?, item.id, item.title))).collect();
-            known.extend(tenure.tickets()?.into_iter().map(|ticket| (ticket.key, ticket.id, ticket.title)));
+            known.extend(claim.tickets()?.into_iter().map(|ticket| (ticket.key, ticket.id, ticket.title)));
             known.sort();
             known.dedup_by(|a, b| a.0 == b.0);
             let shown: Vec<_> = known
@@ -159,14 +156,14 @@ impl Engine {
                 .collect();
             let brief = |context: &mut Context| (context.existing, context.max_listed) = (shown.clone(), MAX_LISTED);
             let mut filed = vec![];
-            for finding in tenure
+            for finding in claim
                 .ask_until_sound(Job::Explore, brief, |found: &Findings| Ok(found.faults()))?
                 .findings
                 .unwrap_or_default()
             {
                 let result = match known.iter().find(|(key, ..)| key.eq_ignore_ascii_case(&finding.key)) {
                     Some((_, id, _)) => self.ports.tracker.get(id).map(|item| item.map(|item| Filed::item(item, true))),
-                    None => tenure.file_finding(&finding, ready).map(Some),
+                    None => claim.file_finding(&finding, ready).map(Some),
                 };
                 result.map_or_else(
                     |error| errors.push(wording::about(&finding.key, &error.to_string())),
@@ -179,7 +176,7 @@ impl Engine {
     }
 }
 
-impl Tenure<'_> {
+impl Claim<'_> {
     fn file_finding(&self, finding: &Finding, ready: bool) -> Result<Filed> {
         let (repos, key, mut new) = (self.survey.policy().repos, finding.key.to_lowercase(), self.engine.opted_in()?);
         new.labels.extend((repos.known.len() > 1).then(|| scope::label(&repos.ours)));
@@ -205,7 +202,7 @@ impl Survey<'_> {
         job: Job,
         key: &str,
         request: &str,
-        procedure: impl FnOnce(&Tenure<'_>) -> Flow<Vec<Filed>>,
+        procedure: impl FnOnce(&Claim<'_>) -> Flow<Vec<Filed>>,
     ) -> Result<Discovery> {
         let (engine, subject) = (self.engine, subject(job.as_str(), key)?);
         let skipped = |reason: String| Ok(Discovery { skipped: Some(reason), ..Discovery::default() });
@@ -228,11 +225,11 @@ impl Survey<'_> {
         // An earlier holder that died while it archived has left nothing to finish.
         let phase = if judged.facts.phase() == Some(Phase::Closing) { Phase::Closing } else { Phase::Working };
         let mut filed = vec![];
-        let opening = Opening { start: Some(Start::Freed), ..Opening::new(Claim::new(phase)) };
-        let result = Seat { survey: self, judged: &judged, tree: &*tree }.hold(opening, |tenure| {
-            tenure.accept_resumption();
-            filed = procedure(tenure)?;
-            Ok(tenure.archive(&[]).map(|()| Outcome::Archived)?)
+        let opening = ClaimOptions { start: Some(Start::Freed), ..ClaimOptions::new(ClaimRequest::new(phase)) };
+        let result = LockedItem { survey: self, judged: &judged, tree: &*tree }.hold(opening, |claim| {
+            claim.accept_resumption();
+            filed = procedure(claim)?;
+            Ok(claim.archive(&[]).map(|()| Outcome::Archived)?)
         });
         engine.report(crate::Progress::Ended { id: &judged.facts.id, result: &result });
         match result? {

@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use shiftwork_core::Result;
 use shiftwork_core::item::Problem;
 use shiftwork_core::prd::{Prd, PrdRole};
-use shiftwork_core::recall::Recall;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::prd::{self, PrdFacts};
 use shiftwork_core::rules::{Blockers, Child, Fact, Facts};
+use shiftwork_core::summary::LedgerSummary;
 use shiftwork_lease::ledger::Ticket;
 use shiftwork_lease::{ItemId, Record, Subject, refs};
 
@@ -91,11 +91,11 @@ impl Survey<'_> {
     }
 
     /// The tickets that this life of the lease or an earlier one wrote.
-    pub fn recorded_tickets(&self, subject: &Subject, live: Option<&Recall>) -> Result<Vec<Ticket>> {
+    pub fn recorded_tickets(&self, subject: &Subject, live: Option<&LedgerSummary>) -> Result<Vec<Ticket>> {
         let archive = self.engine.ports.leases.archived(subject)?;
-        let mut recall = archive.map(|record| Recall::of(&record.ledger)).unwrap_or_default();
-        live.into_iter().flat_map(|live| live.tickets.clone()).for_each(|ticket| recall.note_ticket(ticket));
-        Ok(recall.tickets)
+        let mut summary = archive.map(|record| LedgerSummary::of(&record.ledger)).unwrap_or_default();
+        live.into_iter().flat_map(|live| live.tickets.clone()).for_each(|ticket| summary.note_ticket(ticket));
+        Ok(summary.tickets)
     }
 
     /// Those that the PRD lists and that `known` lacks: Lisa's, or ours from before it was renamed. One that cannot be
@@ -129,7 +129,7 @@ impl Survey<'_> {
 
     /// One open ticket settles the question, so the rest are read only as far as that takes.
     fn leaves(&self, facts: &mut Facts) -> Result<Vec<Child>> {
-        let mut tickets = self.recorded_tickets(&facts.subject, facts.recall())?;
+        let mut tickets = self.recorded_tickets(&facts.subject, facts.summary())?;
         if tickets.is_empty() {
             let markdown = self.apply(facts, |facts, _| Ok(facts.document()?.markdown.clone()))?;
             tickets = self.listed_tickets(&markdown, &[])?;

@@ -20,7 +20,7 @@ pub use discovery::{Discovery, Filed, Request};
 pub(crate) use facts::{PRD, SOURCE};
 
 use crate::Engine;
-use crate::tenure::{Flow, Report, Setback, Tenure};
+use crate::claim::{Claim, Flow, Report, Setback};
 
 impl Engine {
     pub(crate) fn source(&self) -> Result<&Arc<dyn PrdSource>> {
@@ -56,7 +56,7 @@ impl<T: serde::de::DeserializeOwned + Default> Report for Whole<T> {
     }
 }
 
-impl Tenure<'_> {
+impl Claim<'_> {
     /// Runs a reading job on the base until `faults` finds none in its answer. Each answer that has some counts as a failed
     /// attempt, and goes back to the model with them.
     fn ask_until_sound<T: serde::de::DeserializeOwned + Default + Serialize>(

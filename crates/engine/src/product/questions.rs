@@ -6,13 +6,13 @@ use shiftwork_core::rules::notes::{self, NoteDraft};
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Result, wording};
 use shiftwork_lease::ledger::{Block, Cause};
-use shiftwork_lease::{Claim, Event, Phase};
+use shiftwork_lease::{ClaimRequest, Event, Phase};
 
 use crate::Outcome;
+use crate::claim::{Claim, ClaimOptions, Flow, LockedItem};
 use crate::operation::Operation;
-use crate::tenure::{Flow, Opening, Seat, Tenure};
 
-impl Tenure<'_> {
+impl Claim<'_> {
     /// One comment for each passage.
     pub(super) fn put_questions(&self, questions: &[Question]) -> Flow<Outcome> {
         let mut comments: Vec<_> = (by_anchor(questions).into_iter())
@@ -28,7 +28,7 @@ impl Tenure<'_> {
     /// For a block that is no fault of the PRD's.
     pub(crate) fn block_prd(&self, block: Block) -> Flow<Outcome> {
         let text = wording::prd_block_note(&block);
-        let note = NoteDraft::new(text.clone(), fingerprint([self.recall().runs.len().to_string(), text]));
+        let note = NoteDraft::new(text.clone(), fingerprint([self.summary().runs.len().to_string(), text]));
         self.stop_prd(block, &[(None, note)])
     }
 
@@ -52,16 +52,16 @@ impl Tenure<'_> {
     }
 }
 
-impl Seat<'_> {
+impl LockedItem<'_> {
     /// For a PRD that is blocked, and whose holder has died.
     pub(crate) fn park_prd(&self) -> Result<Outcome> {
-        self.hold(Opening::new(Claim::new(Phase::Working)), |tenure| {
+        self.hold(ClaimOptions::new(ClaimRequest::new(Phase::Working)), |claim| {
             // A change of labels that was cut short has left the old one beside the new.
-            if tenure.present_prd()?.role == PrdRole::Blocked {
-                tenure.set_prd_role(PrdRole::Blocked)?;
+            if claim.present_prd()?.role == PrdRole::Blocked {
+                claim.set_prd_role(PrdRole::Blocked)?;
             }
-            self.unexplained_block().into_iter().for_each(|block| tenure.held.record(block));
-            tenure.park()?;
+            self.unexplained_block().into_iter().for_each(|block| claim.held.record(block));
+            claim.park()?;
             Ok(Outcome::Parked)
         })
     }

@@ -4,30 +4,30 @@ use shiftwork_core::job::Job;
 use shiftwork_core::plan::{Audit, MAX_TICKETS, Plan, Question, Setting};
 use shiftwork_core::prd::{PrdRole, TICKETS};
 use shiftwork_core::prompt::Context;
-use shiftwork_core::recall::Recall;
 use shiftwork_core::rules::prd::PrdFacts;
 use shiftwork_core::rules::{Facts, Start, notes, prd};
+use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::{Error, Result, wording};
 use shiftwork_lease::ledger::Ticket;
-use shiftwork_lease::{Claim, Event, Phase};
+use shiftwork_lease::{ClaimRequest, Event, Phase};
 
 use crate::Outcome;
+use crate::claim::{Claim, ClaimOptions, Flow, Halt, LockedItem, Stop};
 use crate::operation::Operation;
-use crate::tenure::{Flow, Halt, Opening, Seat, Stop, Tenure};
 
-impl Seat<'_> {
+impl LockedItem<'_> {
     pub(crate) fn plan(&self, start: Start, job: Option<Job>) -> Result<Outcome> {
         let facts = &self.judged.facts;
         // What was settled for an earlier version of the PRD stays settled.
         let archive = self.engine().ports.leases.archived(&facts.subject)?.filter(|_| facts.lease.is_none());
         let events =
-            archive.iter().flat_map(|record| Recall::of(&record.ledger).answers).map(|answer| Event::Answered {
+            archive.iter().flat_map(|record| LedgerSummary::of(&record.ledger).answers).map(|answer| Event::Answered {
                 text: answer.question.map_or(answer.text.clone(), |question| format!("{question}\n\n{}", answer.text)),
                 by: answer.by,
                 researched: answer.researched,
             });
-        let claim = Claim { events: events.collect(), ..Claim::new(Phase::Working) };
-        self.hold(Opening { start: Some(start), job, ..Opening::new(claim) }, |tenure| tenure.route(start))
+        let request = ClaimRequest { events: events.collect(), ..ClaimRequest::new(Phase::Working) };
+        self.hold(ClaimOptions { start: Some(start), job, ..ClaimOptions::new(request) }, |claim| claim.route(start))
     }
 
     pub(crate) fn ship(&self) -> Result<Outcome> {
@@ -42,7 +42,7 @@ impl Seat<'_> {
     }
 }
 
-impl Tenure<'_> {
+impl Claim<'_> {
     fn route(&self, start: Start) -> Flow<Outcome> {
         let (engine, item, dry_run) = (self.engine, self.item()?, self.engine.settings.dry_run);
         if !dry_run && self.present_prd()?.role != PrdRole::InReview {
@@ -54,7 +54,7 @@ impl Tenure<'_> {
             |facts, policy| {
                 let comments = notes::trusted_comments(facts.history()?, policy).map(|comment| comment.body.clone());
                 let answers =
-                    facts.recall().into_iter().flat_map(|recall| &recall.answers).map(|answer| answer.text.clone());
+                    facts.summary().into_iter().flat_map(|summary| &summary.answers).map(|answer| answer.text.clone());
                 let discussion = comments.chain(answers).collect::<Vec<_>>().join("\n");
                 let markdown = facts.document()?.markdown.clone();
                 Ok((
@@ -81,7 +81,7 @@ impl Tenure<'_> {
             discussion: &discussion,
             existing: &self.tickets()?,
             repos: policy.repos,
-            names: &policy.traits.names,
+            names: &policy.capabilities.names,
             opt_in: &engine.opted_in()?,
         };
         let plan = match saved {
@@ -156,7 +156,7 @@ impl Tenure<'_> {
     }
 
     fn audit(&self, tickets: &[Ticket], setting: &Setting<'_>) -> Flow<Vec<Question>> {
-        let recorded = self.recall().gaps.and_then(|gaps| serde_json::from_value(gaps.into()).ok());
+        let recorded = self.summary().gaps.and_then(|gaps| serde_json::from_value(gaps.into()).ok());
         if let Some(gaps) = recorded {
             return Ok(gaps);
         }
@@ -202,7 +202,7 @@ impl Tenure<'_> {
             ..self.facts_now()
         };
         if unchanged
-            && Some(self.survey.apply(&mut facts, prd::inputs)?) != self.recall().plan.map(|saved| saved.inputs)
+            && Some(self.survey.apply(&mut facts, prd::inputs)?) != self.summary().plan.map(|saved| saved.inputs)
         {
             self.held.record(Event::Outdated);
             return Err(Stop::Halt(Halt::Overtaken("it changed while it was being planned")));

@@ -10,11 +10,11 @@ use shiftwork_lease::ledger::Ticket;
 use shiftwork_lease::{Event, ItemId};
 
 use super::facts::LISTED;
-use crate::tenure::{Flow, Tenure};
+use crate::claim::{Claim, Flow};
 
-impl Tenure<'_> {
+impl Claim<'_> {
     pub(super) fn tickets(&self) -> Result<Vec<Ticket>> {
-        self.survey.recorded_tickets(&self.facts.subject, Some(&self.recall()))
+        self.survey.recorded_tickets(&self.facts.subject, Some(&self.summary()))
     }
 
     /// Creates the item, and binds `key` to it in the ledger.
@@ -52,7 +52,7 @@ impl Tenure<'_> {
 
     /// Before a plan is given up: binds the tickets that a holder created for it and did not live to record.
     pub(crate) fn recover_tickets(&self) -> Result<()> {
-        let Some(plan) = self.recall().plan.and_then(|saved| serde_json::from_value::<Plan>(saved.plan).ok()) else {
+        let Some(plan) = self.summary().plan.and_then(|saved| serde_json::from_value::<Plan>(saved.plan).ok()) else {
             return Ok(());
         };
         let known = self.tickets()?;

@@ -8,7 +8,7 @@ use shiftwork_core::{Result, wording};
 use shiftwork_lease::Event;
 use shiftwork_lease::ledger::{Block, Cause, Finished, RunOutcome};
 
-use crate::tenure::{Flow, Report, Setback, Stop, Tenure};
+use crate::claim::{Claim, Flow, Report, Setback, Stop};
 
 /// What is particular to a job that changes the code.
 pub(super) trait Task {
@@ -22,10 +22,10 @@ pub(super) trait Task {
     }
 
     /// Looks at the agent's work before the checks do, and says what would be recorded of it.
-    fn accept(&self, tenure: &Tenure<'_>, answer: &WorkAnswer) -> Flow<Result<Finished, Setback>>;
+    fn accept(&self, claim: &Claim<'_>, answer: &WorkAnswer) -> Flow<Result<Finished, Setback>>;
 
     /// Called once the work is committed. Findings send it back to the agent, without counting as a failure.
-    fn polish(&self, _tenure: &Tenure<'_>, _finished: &Finished) -> Flow<Vec<String>> {
+    fn polish(&self, _tenure: &Claim<'_>, _finished: &Finished) -> Flow<Vec<String>> {
         Ok(vec![])
     }
 }
@@ -47,7 +47,7 @@ macro_rules! or_again {
     };
 }
 
-impl Tenure<'_> {
+impl Claim<'_> {
     /// Ends with the work on the remote's branch and [`Finished`] in the ledger.
     pub(super) fn produce(&self, task: &impl Task, mut conflicts: Vec<String>) -> Flow<()> {
         let mut setback = None;
@@ -74,7 +74,7 @@ impl Tenure<'_> {
 
     /// Names the work in the worktree together with all that it was asked to do.
     fn state_of_work(&self, task: &impl Task) -> Result<String> {
-        let (life, answers) = (self.held.lease().lease_id.to_string(), self.recall().answers.len().to_string());
+        let (life, answers) = (self.held.lease().lease_id.to_string(), self.summary().answers.len().to_string());
         Ok(fingerprint([life, answers, self.item()?.revision.clone(), task.key(), self.tree.diff(&self.base_tip()?)?]))
     }
 
@@ -148,10 +148,10 @@ impl Tenure<'_> {
 
     /// A fresh run compares the change with the task, once. It never costs the item its pull request.
     pub(super) fn self_review(&self) -> Flow<Vec<String>> {
-        let (config, recall) = (self.engine.config(), self.recall());
-        let affordable = recall.counted_runs().count() + 2 <= config.limits.runs_per_item as usize
-            && limits::exhausted(&recall, &config.limits, true).is_none();
-        if !config.review.self_review || recall.findings.is_some() || !affordable {
+        let (config, summary) = (self.engine.config(), self.summary());
+        let affordable = summary.counted_runs().count() + 2 <= config.limits.runs_per_item as usize
+            && limits::exhausted(&summary, &config.limits, true).is_none();
+        if !config.review.self_review || summary.findings.is_some() || !affordable {
             return Ok(vec![]);
         }
         let diff = self.tree.diff(&self.base_tip()?)?;

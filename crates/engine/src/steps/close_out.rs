@@ -9,76 +9,84 @@ use shiftwork_core::rules::notes::NoteDraft;
 use shiftwork_core::rules::{Step, after_child};
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Error, ErrorKind, Result, wording};
-use shiftwork_lease::{Claim, Event, ItemId, Lease, Oid, Phase, Subject, Update, refs};
+use shiftwork_lease::{ClaimRequest, Event, ItemId, Lease, Oid, Phase, Subject, Update, refs};
 
 use super::Outcome;
 use crate::Engine;
-use crate::tenure::{Opening, Seat, Tenure};
+use crate::claim::{Claim, ClaimOptions, LockedItem};
 
 /// Deeper than any tracker nests items, so only a loop of parents reaches it.
 const MAX_DEPTH: usize = 16;
 
-impl Seat<'_> {
+impl LockedItem<'_> {
     pub(super) fn close_out(&self) -> Result<Outcome> {
         let pull = self.judged.facts.pull.clone().flatten().ok_or_else(|| Error::not_found(wording::PULL_GONE))?;
         let done = self.survey.policy().targets().done_at(&pull.base)?;
         let (base, branch) = (Some(pull.base.clone()), Some(pull.branch.clone()));
-        self.hold(Opening::new(Claim { base, branch, pr: Some(pull.number), ..Claim::new(Phase::Closing) }), |tenure| {
-            let engine = tenure.engine;
-            engine.ports.forge.record_merge(tenure.held.confirm()?, &pull)?;
-            let note = tenure.tidy(&wording::completion_note(&pull));
-            if let Some(item) = &tenure.facts.item {
-                tenure.mark_done(item, done, &note)?;
-                match engine.roll_up_parents(item) {
-                    // No tick looks at a parent that is in no working role, so only this close-out can try again.
-                    Err(error) if error.is_passing() => return Err(error.into()),
-                    Err(error) => engine.warn(Some(tenure.id()), &format!("its parent was not rolled up: {error}")),
-                    Ok(()) => {}
+        self.hold(
+            ClaimOptions::new(ClaimRequest {
+                base,
+                branch,
+                pr: Some(pull.number),
+                ..ClaimRequest::new(Phase::Closing)
+            }),
+            |claim| {
+                let engine = claim.engine;
+                engine.ports.forge.record_merge(claim.held.confirm()?, &pull)?;
+                let note = claim.tidy(&wording::completion_note(&pull));
+                if let Some(item) = &claim.facts.item {
+                    claim.mark_done(item, done, &note)?;
+                    match engine.roll_up_parents(item) {
+                        // No tick looks at a parent that is in no working role, so only this close-out can try again.
+                        Err(error) if error.is_transient() => return Err(error.into()),
+                        Err(error) => engine.warn(Some(claim.id()), &format!("its parent was not rolled up: {error}")),
+                        Ok(()) => {}
+                    }
                 }
-            }
-            engine.clear_worktree(tenure.tree, &tenure.held.lease(), Some(&pull.head), tenure)?;
-            tenure.held.record(Event::Closed { pr: Some(pull.number), head: Some(pull.head.clone()), note });
-            tenure.archive(&tenure.clear_remote(&pull))?;
-            Ok(Outcome::ClosedOut(pull.number))
-        })
+                engine.clear_worktree(claim.tree, &claim.held.lease(), Some(&pull.head), claim)?;
+                claim.held.record(Event::Closed { pr: Some(pull.number), head: Some(pull.head.clone()), note });
+                claim.archive(&claim.clear_remote(&pull))?;
+                Ok(Outcome::ClosedOut(pull.number))
+            },
+        )
     }
 
     /// The branch and the checkpoint stay, so the work goes on from there if the item comes back.
     pub(super) fn withdraw(&self, discard: bool) -> Result<Outcome> {
-        self.hold(Opening::new(Claim::new(Phase::Closing)), |tenure| {
-            if tenure.facts.prd.is_none() {
-                tenure.vouch_for_worktree();
-                tenure.save_if_changed()?;
-                tenure.engine.clear_worktree(tenure.tree, &tenure.held.lease(), None, tenure)?;
+        self.hold(ClaimOptions::new(ClaimRequest::new(Phase::Closing)), |claim| {
+            if claim.facts.prd.is_none() {
+                claim.vouch_for_worktree();
+                claim.save_if_changed()?;
+                claim.engine.clear_worktree(claim.tree, &claim.held.lease(), None, claim)?;
             } else {
-                tenure.recover_tickets()?;
+                claim.recover_tickets()?;
                 // A change of labels that was cut short has left the old one beside the new.
-                if tenure.facts.prd.as_ref().is_some_and(|known| known.prd.role == PrdRole::Ticketed) {
-                    tenure.set_prd_role(PrdRole::Ticketed)?;
+                if claim.facts.prd.as_ref().is_some_and(|known| known.prd.role == PrdRole::Ticketed) {
+                    claim.set_prd_role(PrdRole::Ticketed)?;
                 }
             }
-            if let Some(pull) = tenure.facts.pull.iter().flatten().find(|pull| pull.state == PullState::Open) {
-                tenure.engine.warn(
-                    Some(tenure.id()),
+            if let Some(pull) = claim.facts.pull.iter().flatten().find(|pull| pull.state == PullState::Open) {
+                claim.engine.warn(
+                    Some(claim.id()),
                     &format!("pull request {} stays open, and is no longer answered", pull.name()),
                 );
             }
             if discard {
-                tenure.held.discard()?;
+                claim.held.discard()?;
                 return Ok(Outcome::Discarded);
             }
-            tenure.held.record(Event::Closed { pr: None, head: None, note: wording::WITHDRAWN.into() });
-            tenure.archive(&[])?;
+            claim.held.record(Event::Closed { pr: None, head: None, note: wording::WITHDRAWN.into() });
+            claim.archive(&[])?;
             Ok(Outcome::Archived)
         })
     }
 }
 
-impl Tenure<'_> {
+impl Claim<'_> {
     fn mark_done(&self, item: &Item, done: String, note: &str) -> Result<()> {
         let (tracker, id) = (&self.engine.ports.tracker, self.id());
-        let stages = &tracker.traits().names.done;
-        if !self.engine.role_in_lease() {
+        let stages = &tracker.capabilities().names.done;
+        if self.engine.capabilities().takes_comments {
             let draft = NoteDraft::new(note.into(), fingerprint([note]));
             let history = tracker.history(item)?;
             if !draft.is_posted(&history) {
@@ -87,7 +95,7 @@ impl Tenure<'_> {
             // A person who dropped it, or moved it further on, has had the last word.
             let settled = match &item.role {
                 Role::Done(name) => stages.rank(name) >= stages.rank(&done),
-                Role::Closed if stages.is_terminal(&done) => !tracker.traits().roles_are_labels,
+                Role::Closed if stages.is_terminal(&done) => !tracker.capabilities().roles_are_labels,
                 // A tracker's own integration closes it at any merge, also one short of production.
                 Role::Closed => !history.role_change.is_some_and(|change| change.by.bot && !change.by.is_us),
                 role => *role == Role::Dropped,
@@ -176,7 +184,7 @@ impl Engine {
             let mut facts = survey.read(&id, false)?.facts;
             if let Some(Step::RollUp { role, note }) = survey.apply(&mut facts, after_child)? {
                 // Whoever holds the roll-up of a parent that is done may have died before closing it.
-                let is_done = matches!(facts.role(self.ports.tracker.traits()), Role::Done(_));
+                let is_done = matches!(facts.role(self.ports.tracker.capabilities()), Role::Done(_));
                 let result = Ok(self.roll_up(&facts, &role, note.as_deref()).map_err(|error| match error.kind {
                     ErrorKind::NotMine(_) if is_done => Error { kind: ErrorKind::Transient, ..error },
                     _ => error,

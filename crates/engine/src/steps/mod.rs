@@ -18,11 +18,11 @@ use shiftwork_core::text::{one_line, plural};
 use shiftwork_core::wording::{self, Explanation};
 use shiftwork_core::{Marker, Result};
 use shiftwork_lease::ledger::{Block, Usage};
-use shiftwork_lease::{Claim, ItemId, LeaseError, PrNumber, Subject};
+use shiftwork_lease::{ClaimRequest, ItemId, LeaseError, PrNumber, Subject};
 
 pub(crate) use repairs::blocked_by_person;
 
-use crate::tenure::{Opening, Seat, Stop};
+use crate::claim::{ClaimOptions, LockedItem, Stop};
 use crate::{Engine, Progress};
 
 #[derive(Debug, Clone, PartialEq)]
@@ -165,7 +165,7 @@ impl Engine {
             let judged = survey.judge(survey.read_subject(subject, true)?)?;
             match &judged.verdict {
                 Verdict::Do(now) if discriminant(now) == discriminant(step) && now.job() == step.job() => {
-                    Seat { survey: &survey, judged: &judged, tree: &*tree }.see_through(now)
+                    LockedItem { survey: &survey, judged: &judged, tree: &*tree }.see_through(now)
                 }
                 _ => Ok(Outcome::Changed),
             }
@@ -175,7 +175,7 @@ impl Engine {
     }
 }
 
-impl Seat<'_> {
+impl LockedItem<'_> {
     /// Performs `step`, and then what it has made due at once.
     pub(crate) fn see_through(&self, step: &Step) -> Result<Outcome> {
         let (engine, outcome) = (self.engine(), self.perform(step)?);
@@ -186,16 +186,16 @@ impl Seat<'_> {
         let survey = engine.look()?;
         let Ok(candidate) = survey.read_subject(&self.judged.facts.subject, true) else { return Ok(outcome) };
         let judged = survey.judge(candidate)?;
-        let seat = Seat { survey: &survey, judged: &judged, tree: self.tree };
+        let locked = LockedItem { survey: &survey, judged: &judged, tree: self.tree };
         match &judged.verdict {
             Verdict::Do(next @ (Step::Withdraw | Step::Discard | Step::Park | Step::CloseOut(_))) if !resumes => {
-                seat.perform(next).map(|_| outcome)
+                locked.perform(next).map(|_| outcome)
             }
             Verdict::Do(next @ (Step::Work { .. } | Step::Respond(_)))
                 if resumes && engine.hold_on(next)?.is_none() =>
             {
                 engine.report(Progress::Stage { id: &judged.facts.id, text: &outcome.to_string() });
-                seat.see_through(next)
+                locked.see_through(next)
             }
             _ => Ok(outcome),
         }
@@ -204,7 +204,7 @@ impl Seat<'_> {
     fn perform(&self, step: &Step) -> Result<Outcome> {
         let (engine, facts) = (self.engine(), &self.judged.facts);
         let why = wording::explain_step(&facts.id, step, facts.now);
-        if engine.settings.dry_run && !(engine.settings.rehearse_plans && matches!(step, Step::Plan { .. })) {
+        if engine.settings.dry_run && !(engine.settings.plan_in_dry_run && matches!(step, Step::Plan { .. })) {
             return Ok(Outcome::Foreseen(why));
         }
         self.survey.preflight()?;
@@ -224,7 +224,7 @@ impl Seat<'_> {
             Step::Withdraw | Step::Discard => self.withdraw(*step == Step::Discard),
             Step::Block(block) => {
                 let phase = facts.phase_to_hold();
-                self.hold(Opening::new(Claim::new(phase)), |_| Err(Stop::Block(block.clone())))
+                self.hold(ClaimOptions::new(ClaimRequest::new(phase)), |_| Err(Stop::Block(block.clone())))
             }
             Step::Park if facts.prd.is_some() => self.park_prd(),
             Step::Park => self.park(),

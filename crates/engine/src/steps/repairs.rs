@@ -7,26 +7,26 @@ use shiftwork_core::rules::notes::NoteDraft;
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Result, prompt, wording};
 use shiftwork_lease::ledger::{Block, Cause, RunOutcome};
-use shiftwork_lease::{Claim, Event, Phase};
+use shiftwork_lease::{ClaimRequest, Event, Phase};
 
 use super::Outcome;
 use crate::Engine;
+use crate::claim::{ClaimOptions, LockedItem, Report, Stop};
 use crate::operation::Operation;
-use crate::tenure::{Opening, Report, Seat, Stop};
 
 /// Records a block that a person made. Its revision matches none, so a task file's own status keeps the say.
 pub(crate) fn blocked_by_person() -> Event {
     Event::Blocked(Block { revision: Some(String::new()), ..Block::new(Cause::Person, wording::BLOCKED_BY_PERSON) })
 }
 
-impl Seat<'_> {
+impl LockedItem<'_> {
     /// Adds to the ledger of an item that nobody holds, and leaves its lease parked.
     pub(crate) fn annotate(&self, events: Vec<Event>) -> Result<bool> {
         match &self.judged.record {
             Some(record) if !record.lease.phase.is_held() => {
                 self.engine().ports.leases.annotate(record, events, &[])?
             }
-            Some(_) => drop(self.claim(Claim { events, ..Claim::new(Phase::Blocked) })?),
+            Some(_) => drop(self.claim(ClaimRequest { events, ..ClaimRequest::new(Phase::Blocked) })?),
             None => {
                 let Some(held) = self.claim(self.placed_claim(Phase::Claimed)?)? else { return Ok(false) };
                 events.into_iter().for_each(|event| held.record(event));
@@ -37,7 +37,7 @@ impl Seat<'_> {
     }
 
     pub(crate) fn unexplained_block(&self) -> Option<Event> {
-        self.judged.facts.recall().is_none_or(|recall| recall.block.is_none()).then(blocked_by_person)
+        self.judged.facts.summary().is_none_or(|summary| summary.block.is_none()).then(blocked_by_person)
     }
 
     pub(super) fn park(&self) -> Result<Outcome> {
@@ -47,7 +47,7 @@ impl Seat<'_> {
     pub(super) fn note(&self, draft: &NoteDraft) -> Result<Outcome> {
         let (engine, facts) = (self.engine(), &self.judged.facts);
         let text = engine.settings.secrets.redact(&draft.text(facts.now));
-        if engine.role_in_lease() {
+        if !engine.capabilities().takes_comments {
             let block = self.unexplained_block().filter(|_| facts.lease.is_none());
             let events = block.into_iter().chain([Event::Noted { fingerprint: draft.fingerprint.clone(), text }]);
             return Ok(if self.annotate(events.collect())? { Outcome::Noted } else { Outcome::Changed });
@@ -65,26 +65,29 @@ impl Seat<'_> {
 
     /// The item keeps its blocked role, and its question stands unless the answer settles it.
     pub(super) fn clarify(&self) -> Result<Outcome> {
-        let block = self.judged.facts.recall().and_then(|recall| recall.block.as_ref());
+        let block = self.judged.facts.summary().and_then(|summary| summary.block.as_ref());
         let question = block.map(|(_, block)| prompt::data("the agent that stopped", &block.reason));
-        self.hold(Opening { job: Some(Job::Clarify), ..Opening::new(Claim::new(Phase::Working)) }, |tenure| {
-            let asked =
-                tenure.ask_in_scratch::<ClarifyAnswer>(Job::Clarify, None, |context| context.question = question);
-            let answer = match asked {
-                Ok(answer) => answer.ok().filter(|answer| answer.settled && !answer.answer.trim().is_empty()),
-                Err(Stop::Block(_)) => None,
-                Err(stop) => return Err(stop),
-            };
-            if let Some(answer) = &answer {
-                tenure.held.record(Event::Answered {
-                    by: "the clarify job".into(),
-                    text: tenure.tidy(&answer.answer),
-                    researched: true,
-                });
-            }
-            tenure.park()?;
-            Ok(Outcome::Clarified { settled: answer.is_some() })
-        })
+        self.hold(
+            ClaimOptions { job: Some(Job::Clarify), ..ClaimOptions::new(ClaimRequest::new(Phase::Working)) },
+            |claim| {
+                let asked =
+                    claim.ask_in_scratch::<ClarifyAnswer>(Job::Clarify, None, |context| context.question = question);
+                let answer = match asked {
+                    Ok(answer) => answer.ok().filter(|answer| answer.settled && !answer.answer.trim().is_empty()),
+                    Err(Stop::Block(_)) => None,
+                    Err(stop) => return Err(stop),
+                };
+                if let Some(answer) = &answer {
+                    claim.held.record(Event::Answered {
+                        by: "the clarify job".into(),
+                        text: claim.tidy(&answer.answer),
+                        researched: true,
+                    });
+                }
+                claim.park()?;
+                Ok(Outcome::Clarified { settled: answer.is_some() })
+            },
+        )
     }
 }
 
@@ -109,7 +112,7 @@ impl Engine {
                 }
             }
             if *role == Role::Closed {
-                if let Some(terminal) = tracker.traits().names.done.of(PRODUCTION) {
+                if let Some(terminal) = tracker.capabilities().names.done.of(PRODUCTION) {
                     tracker.set_role(held.confirm()?, id, &Role::Done(terminal.into()))?;
                 }
                 tracker.close(held.confirm()?, id, wording::ROLLED_UP)?;

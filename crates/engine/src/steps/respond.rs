@@ -8,17 +8,17 @@ use shiftwork_core::rules::{Policy, Respond, Start};
 use shiftwork_core::text::{fingerprint, tail, without_closing_keywords};
 use shiftwork_core::{Error, Marker, Result, wording};
 use shiftwork_lease::ledger::{Finished, Round};
-use shiftwork_lease::{Claim, Phase, PrNumber};
+use shiftwork_lease::{ClaimRequest, Phase, PrNumber};
 
 use super::Outcome;
 use super::attempts::Task;
-use crate::tenure::{Flow, Opening, Seat, Setback, Tenure};
+use crate::claim::{Claim, ClaimOptions, Flow, LockedItem, Setback};
 
 const LOG_BYTES: usize = 8 << 10;
 /// Past this many failed checks, the rest are named without their logs.
 const LOGS: usize = 10;
 
-impl Seat<'_> {
+impl LockedItem<'_> {
     pub(crate) fn worktree_missing(&self) -> Error {
         let task = &self.judged.facts.id;
         Error::not_mine(
@@ -34,16 +34,16 @@ impl Seat<'_> {
         if facts.branch.is_none() && !self.tree.exists() {
             return Err(self.worktree_missing());
         }
-        let start = respond.start.or_else(|| facts.recall()?.retried.then_some(Start::Freed));
+        let start = respond.start.or_else(|| facts.summary()?.retried.then_some(Start::Freed));
         // A round in which the agent sees the item's text has passed the trust gate with it.
         let start = start.or(job.map(|_| Start::Feedback));
-        let claim = Claim { base: Some(pull.base.clone()), ..Claim::new(Phase::Responding) };
-        self.hold(Opening { start, job, ..Opening::new(claim) }, |tenure| {
-            tenure.announce()?;
-            if tenure.recall().finished.is_none() {
-                tenure.answer(&pull)?;
+        let request = ClaimRequest { base: Some(pull.base.clone()), ..ClaimRequest::new(Phase::Responding) };
+        self.hold(ClaimOptions { start, job, ..ClaimOptions::new(request) }, |claim| {
+            claim.announce()?;
+            if claim.summary().finished.is_none() {
+                claim.answer(&pull)?;
             }
-            tenure.reply(pull.number)
+            claim.reply(pull.number)
         })
     }
 }
@@ -65,21 +65,21 @@ impl Task for Answer<'_> {
         self.state.key.clone()
     }
 
-    fn accept(&self, tenure: &Tenure<'_>, answer: &WorkAnswer) -> Flow<Result<Finished, Setback>> {
-        let head = tenure.tree.head()?;
-        let changed = !tenure.tree.is_clean()? || tenure.branch_tip().as_ref() != Some(&head);
+    fn accept(&self, claim: &Claim<'_>, answer: &WorkAnswer) -> Flow<Result<Finished, Setback>> {
+        let head = claim.tree.head()?;
+        let changed = !claim.tree.is_clean()? || claim.branch_tip().as_ref() != Some(&head);
         let said = answer.summary.as_deref().filter(|summary| !summary.trim().is_empty());
-        let summary = tenure.tidy(said.unwrap_or(wording::round_summary(changed)));
+        let summary = claim.tidy(said.unwrap_or(wording::round_summary(changed)));
         let mut round = self.state.round(answer, &summary);
-        round.replies.iter_mut().for_each(|reply| reply.text = without_closing_keywords(&tenure.tidy(&reply.text)));
+        round.replies.iter_mut().for_each(|reply| reply.text = without_closing_keywords(&claim.tidy(&reply.text)));
         Ok(Ok(Finished { head, title: wording::round_title(self.state.verdict).into(), summary, round: Some(round) }))
     }
 }
 
-impl Tenure<'_> {
+impl Claim<'_> {
     fn answer(&self, pull: &PullRequest) -> Flow<()> {
         let (forge, policy) = (&self.engine.ports.forge, self.survey.policy());
-        let state = review::assess(pull, &self.recall(), &policy);
+        let state = review::assess(pull, &self.summary(), &policy);
         if state.verdict == PrVerdict::Clean && self.remote_checkpoint().is_none() {
             return Ok(());
         }
@@ -116,7 +116,7 @@ impl Tenure<'_> {
         let forge = &self.engine.ports.forge;
         forge.refresh(&[number])?;
         let pull = forge.snapshot(number)?.ok_or_else(|| Error::not_found(wording::PULL_GONE))?;
-        let round = self.recall().finished.and_then(|finished| Some((finished.round?, finished.head)));
+        let round = self.summary().finished.and_then(|finished| Some((finished.round?, finished.head)));
         let mut handled = vec![];
         if let Some((round, head)) = &round {
             for reply in &round.replies {

@@ -8,13 +8,13 @@ use shiftwork_core::rules::Start;
 use shiftwork_core::rules::scope::{self, Placement};
 use shiftwork_core::{Error, Result, wording};
 use shiftwork_lease::ledger::{Block, Cause, Part, RunOutcome};
-use shiftwork_lease::{Claim, Event, Held, Phase};
+use shiftwork_lease::{ClaimRequest, Event, Held, Phase};
 
 use super::Outcome;
+use crate::claim::{Claim, ClaimOptions, Flow, LockedItem, Report, Setback, Stop};
 use crate::operation::Operation;
-use crate::tenure::{Flow, Opening, Report, Seat, Setback, Stop, Tenure};
 
-impl Seat<'_> {
+impl LockedItem<'_> {
     /// The item's lease keeps the count of runs. The operation lease keeps the other repositories' workers out.
     pub(super) fn scope(&self, start: Start, job: Option<Job>) -> Result<Outcome> {
         let (engine, id) = (self.engine(), &self.judged.facts.id);
@@ -23,26 +23,30 @@ impl Seat<'_> {
             if placement != Some(Placement::Open) {
                 return Ok(Outcome::Changed);
             }
-            let opening =
-                Opening { claim: Claim::new(Phase::Working), start: Some(start), job, companion: Some(operation) };
-            Seat { ..*self }.hold(opening, |tenure| {
-                tenure.accept_resumption();
-                let parts = tenure.recall().placement.map_or_else(|| tenure.plan_placement(), Ok)?;
-                tenure.write_placement(operation, &parts)?;
+            let opening = ClaimOptions {
+                request: ClaimRequest::new(Phase::Working),
+                start: Some(start),
+                job,
+                companion: Some(operation),
+            };
+            LockedItem { ..*self }.hold(opening, |claim| {
+                claim.accept_resumption();
+                let parts = claim.summary().placement.map_or_else(|| claim.plan_placement(), Ok)?;
+                claim.write_placement(operation, &parts)?;
                 let repos: Vec<_> = parts.into_iter().map(|part| part.repo).collect();
-                tenure.held.record(Event::Closed {
+                claim.held.record(Event::Closed {
                     pr: None,
                     head: None,
                     note: Outcome::Placed(repos.clone()).to_string(),
                 });
-                tenure.archive(&[])?;
+                claim.archive(&[])?;
                 Ok(Outcome::Placed(repos))
             })
         })
     }
 }
 
-impl Tenure<'_> {
+impl Claim<'_> {
     /// The plan is in the ledger before any of it is written, so that after a crash it is finished and not made again.
     fn plan_placement(&self) -> Flow<Vec<Part>> {
         let (repos, item) = (self.survey.policy().repos, self.item()?);
@@ -85,7 +89,7 @@ impl Tenure<'_> {
             inherited.retain(|blocker| made.as_ref().is_none_or(|made| made.id != blocker.id));
         }
         for part in others {
-            let mut new = scope::sibling(item, part, &inherited, &tracker.traits().names);
+            let mut new = scope::sibling(item, part, &inherited, &tracker.capabilities().names);
             new.blockers.extend(producers(part, &siblings));
             operation.confirm()?;
             siblings.push(tracker.create(&new)?);
@@ -103,8 +107,8 @@ impl Tenure<'_> {
         if !siblings.is_empty() && !said(tracker.history(item)?) {
             tracker.put_note(operation.confirm()?, id, &wording::narrowed(own, &siblings), None)?;
         }
-        if item.role == Role::Blocked && !self.engine.role_in_lease() {
-            tracker.put_note(operation.confirm()?, id, &wording::placed(&own.repo, &self.recall().answers), None)?;
+        if item.role == Role::Blocked && self.engine.capabilities().takes_comments {
+            tracker.put_note(operation.confirm()?, id, &wording::placed(&own.repo, &self.summary().answers), None)?;
         }
         tracker.relabel(operation.confirm()?, id, &[scope::label(&own.repo)], &scope::other_labels(item, &own.repo))?;
         match tracker.get(id)?.map(|item| self.survey.policy().repos.named_on(&item)) {

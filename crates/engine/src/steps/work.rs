@@ -4,59 +4,59 @@ use shiftwork_core::config::DoneWhen;
 use shiftwork_core::job::{Job, WorkAnswer};
 use shiftwork_core::prompt::{self, Context};
 use shiftwork_core::pull::{NewPull, PullRequest, PullState};
-use shiftwork_core::recall::Recall;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Start, title};
+use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::{Error, Result, wording};
 use shiftwork_lease::footer::Footer;
 use shiftwork_lease::ledger::{Block, Cause, Finished};
-use shiftwork_lease::{Claim, Event, Phase, refs};
+use shiftwork_lease::{ClaimRequest, Event, Phase, refs};
 
 use super::Outcome;
 use super::attempts::Task;
-use crate::tenure::{Flow, Opening, Seat, Setback, Stop, Tenure};
+use crate::claim::{Claim, ClaimOptions, Flow, LockedItem, Setback, Stop};
 
-impl Seat<'_> {
+impl LockedItem<'_> {
     /// A claim that says where the work goes. With no lease yet, it adopts the item's pull request or branch.
-    pub(crate) fn placed_claim(&self, phase: Phase) -> Result<Claim> {
+    pub(crate) fn placed_claim(&self, phase: Phase) -> Result<ClaimRequest> {
         let (engine, facts, policy) = (self.engine(), &self.judged.facts, self.survey.policy());
-        let (targets, mut claim) = (policy.targets(), Claim::new(phase));
+        let (targets, mut request) = (policy.targets(), ClaimRequest::new(phase));
         if facts.prd.is_some() {
-            return Ok(claim);
+            return Ok(request);
         }
         let known_base = facts.lease.as_ref().and_then(|facts| facts.lease.base());
         match (&facts.lease, facts.pull.as_ref().and_then(Option::as_deref), &facts.item) {
             (None, Some(pull), _) => {
-                (claim.base, claim.branch, claim.pr) =
+                (request.base, request.branch, request.pr) =
                     (Some(pull.base.clone()), Some(pull.branch.clone()), Some(pull.number));
             }
             (lease, _, Some(item)) if known_base.is_none() => {
-                claim.base = Some(targets.base(item)?);
+                request.base = Some(targets.base(item)?);
                 let resumed = lease.is_none() && item.role != Role::Ready && facts.branch.is_none();
                 let mut linked = facts.history.iter().flat_map(|history| &history.branches).filter(|_| resumed);
-                claim.branch = linked
+                request.branch = linked
                     .find(|branch| !targets.is_shared(branch) && engine.tip(&refs::head(branch)).is_some())
                     .cloned();
             }
             _ => {}
         }
-        Ok(claim)
+        Ok(request)
     }
 
     pub(super) fn work(&self, start: Start, job: Option<Job>) -> Result<Outcome> {
-        let claim = self.placed_claim(Phase::Working)?;
+        let request = self.placed_claim(Phase::Working)?;
         let known = || self.judged.record.as_ref()?.lease.base();
-        if let Some(base) = claim.base.clone().or_else(known) {
+        if let Some(base) = request.base.clone().or_else(known) {
             // Both would otherwise come to light only after the agent has been paid.
             self.engine().base_tip(&base)?;
             self.survey.policy().targets().done_at(&base)?;
         }
-        self.hold(Opening { start: Some(start), job, ..Opening::new(claim) }, |tenure| {
-            tenure.announce()?;
-            if tenure.recall().finished.is_none() || tenure.branch_tip().is_none() {
-                tenure.implement(start)?;
+        self.hold(ClaimOptions { start: Some(start), job, ..ClaimOptions::new(request) }, |claim| {
+            claim.announce()?;
+            if claim.summary().finished.is_none() || claim.branch_tip().is_none() {
+                claim.implement(start)?;
             }
-            tenure.deliver()
+            claim.deliver()
         })
     }
 }
@@ -75,26 +75,26 @@ impl Task for Implement {
         context.title_pattern = title::as_regex(self.title_pattern.as_deref()).map(String::from);
     }
 
-    fn accept(&self, tenure: &Tenure<'_>, answer: &WorkAnswer) -> Flow<Result<Finished, Setback>> {
-        let summary = tenure.tidy(answer.summary.as_deref().unwrap_or_default());
-        if tenure.tree.diff(&tenure.base_tip()?)?.is_empty() {
+    fn accept(&self, claim: &Claim<'_>, answer: &WorkAnswer) -> Flow<Result<Finished, Setback>> {
+        let summary = claim.tidy(answer.summary.as_deref().unwrap_or_default());
+        if claim.tree.diff(&claim.base_tip()?)?.is_empty() {
             return Err(Stop::Block(Block::new(Cause::NoChange, wording::no_change(&summary))));
         }
-        let (proposed, head) = (answer.title.as_deref().map(|title| tenure.tidy(title)), tenure.tree.head()?);
-        let title = title::choose(tenure.item()?, proposed.as_deref(), self.title_pattern.as_deref());
+        let (proposed, head) = (answer.title.as_deref().map(|title| claim.tidy(title)), claim.tree.head()?);
+        let title = title::choose(claim.item()?, proposed.as_deref(), self.title_pattern.as_deref());
         Ok(title.map(|title| Finished { head, title, summary, round: None }).map_err(Setback::new))
     }
 
-    fn polish(&self, tenure: &Tenure<'_>, finished: &Finished) -> Flow<Vec<String>> {
-        let findings = tenure.self_review()?;
-        if findings.is_empty() && tenure.engine.ports.forge.is_hosted() {
-            return tenure.close_in_branch(&finished.title);
+    fn polish(&self, claim: &Claim<'_>, finished: &Finished) -> Flow<Vec<String>> {
+        let findings = claim.self_review()?;
+        if findings.is_empty() && claim.engine.ports.forge.is_hosted() {
+            return claim.close_in_branch(&finished.title);
         }
         Ok(findings)
     }
 }
 
-impl Tenure<'_> {
+impl Claim<'_> {
     fn implement(&self, start: Start) -> Flow<()> {
         self.enter()?;
         self.set_up()?;
@@ -131,7 +131,7 @@ impl Tenure<'_> {
         let last_life = self.engine.ports.leases.archived(self.held.subject()).ok().flatten();
         let answered = last_life
             .filter(|record| record.lease.pr_number == Some(pull.number))
-            .map(|record| Recall::of(&record.ledger).handled);
+            .map(|record| LedgerSummary::of(&record.ledger).handled);
         self.hand_to_reviewers(&pull, answered.into_iter().flatten().collect())?;
         self.engine.notify("review", Some(self.id()), &wording::awaits_review(&pull), None);
         Ok(Outcome::Delivered { pr: pull.number, url: pull.url })
@@ -140,7 +140,7 @@ impl Tenure<'_> {
     fn find_or_open(&self) -> Result<PullRequest> {
         let (forge, lease) = (&self.engine.ports.forge, self.held.lease());
         let (title, summary) =
-            self.recall().finished.map(|finished| (finished.title, finished.summary)).unwrap_or_default();
+            self.summary().finished.map(|finished| (finished.title, finished.summary)).unwrap_or_default();
         let footer = Footer::of(&lease);
         let body = footer.append_to(&wording::pull_body(self.item()?, &summary));
         forge.refresh(&[])?;
@@ -157,7 +157,7 @@ impl Tenure<'_> {
                 &NewPull { title, body: body.clone(), branch: lease.branch(), base: self.base() },
             )?,
         };
-        if !is_ours(&pull) || (self.recall().was_restarted() && pull.body != body) {
+        if !is_ours(&pull) || (self.summary().was_restarted() && pull.body != body) {
             // What a person wrote stays. What was written of earlier work does not.
             let body = if Footer::find(&pull.body).is_some() { body } else { footer.append_to(&pull.body) };
             forge.set_body(self.held.confirm()?, pull.number, &body)?;
@@ -168,14 +168,15 @@ impl Tenure<'_> {
     /// Parks the lease in `awaiting-review`.
     pub(super) fn hand_to_reviewers(&self, pull: &PullRequest, handled: Vec<String>) -> Flow<()> {
         let (tracker, policy) = (&self.engine.ports.tracker, self.survey.policy());
-        if !self.engine.role_in_lease() {
+        if !self.engine.capabilities().derives_role {
             let early = (policy.config.done_when == DoneWhen::PrOpen)
                 .then(|| policy.targets().done_at(&pull.base))
                 .transpose()?;
             // A terminal state would close the item, which only a merge may do.
-            let early =
-                early.filter(|name| policy.traits.roles_are_labels || !policy.traits.names.done.is_terminal(name));
-            if let Some(role) = early.clone().filter(|role| self.recall().done_early.as_ref() != Some(role)) {
+            let early = early.filter(|name| {
+                policy.capabilities.roles_are_labels || !policy.capabilities.names.done.is_terminal(name)
+            });
+            if let Some(role) = early.clone().filter(|role| self.summary().done_early.as_ref() != Some(role)) {
                 self.held.record(Event::DoneEarly { role });
                 self.held.heartbeat(&[])?;
             }

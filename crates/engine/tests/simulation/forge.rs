@@ -62,7 +62,7 @@ fn index(number: PrNumber) -> usize {
 
 impl Forge for Process {
     fn is_hosted(&self) -> bool {
-        !self.traits.role_in_lease
+        !self.capabilities.derives_role
     }
 
     fn find(&self, branch: &str) -> Result<Option<PullRequest>> {
@@ -70,7 +70,7 @@ impl Forge for Process {
     }
 
     fn snapshot(&self, number: PrNumber) -> Result<Option<PullRequest>> {
-        self.recall(|world| Some(world.pull(index(number))))
+        self.read_cached(|world| Some(world.pull(index(number))))
     }
 
     fn open(&self, held: &Held, new: &NewPull) -> Result<PullRequest> {

@@ -32,7 +32,7 @@ impl World {
             self.file(prd_id(), Role::Other, member()).prd = Some(PrdRole::Ready);
         }
         let (role, by, assignee) = match self.rng.u8(..4) {
-            0 if !self.traits.role_in_lease => (Role::Ready, stranger(), None),
+            0 if !self.capabilities.derives_role => (Role::Ready, stranger(), None),
             1 => (Role::Claimed, member(), Some("colleague".into())),
             2 => (Role::Blocked, member(), None),
             _ => (Role::Other, member(), None),
@@ -49,7 +49,7 @@ impl World {
         let ours = self.items.values().filter(|entry| !entry.foreign && entry.item.kind.as_deref() != Some("Epic"));
         let ids: Vec<_> = ours.map(|entry| entry.item.id.clone()).collect();
         let id = self.rng.choice(ids).unwrap();
-        let (entry, in_file) = (&self.items[&id], self.traits.role_in_lease && id != prd_id());
+        let (entry, in_file) = (&self.items[&id], self.capabilities.derives_role && id != prd_id());
         let is_parked = entry.stopped_at.is_some() || entry.item.role == Role::Blocked;
         let is_open = entry.item.role.is_working() || entry.prd.is_some();
         let act = match self.rng.u8(..8) {

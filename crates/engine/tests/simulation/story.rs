@@ -9,7 +9,7 @@ use jiff::SignedDuration;
 use parking_lot::Mutex;
 use shiftwork_core::Config;
 use shiftwork_core::config::{SourceKind, Span};
-use shiftwork_core::ports::{Spawn, Threads, Traits};
+use shiftwork_core::ports::{Capabilities, Spawn, Threads};
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::pull::PullState;
 use shiftwork_core::role::Role;
@@ -50,7 +50,11 @@ fn setting(seed: u64) -> World {
     limits.usd_per_day = if rng.u8(..4) == 0 { 3.0 } else { 100.0 };
     let (now, remote, items, pulls, record, trace, serial) = Default::default();
     World {
-        traits: Traits { names: Default::default(), role_in_lease: rng.u8(..3) == 0, roles_are_labels: true },
+        capabilities: if rng.u8(..3) == 0 {
+            Capabilities::files(Default::default())
+        } else {
+            Capabilities::hosted(Default::default(), true)
+        },
         flakiness: rng.choice([0.0, 0.01, 0.03, 0.08]).unwrap(),
         machines: (0..=rng.usize(2..=8)).map(|_| Machine::default()).collect(),
         rng,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use shiftwork_core::Result;
 use shiftwork_core::item::{Change, Comment, History, Item, Listing, NewItem, Person, Problem, Relative};
-use shiftwork_core::ports::{PrdSource, Tracker, Traits};
+use shiftwork_core::ports::{Capabilities, PrdSource, Tracker};
 use shiftwork_core::prd::{self, Document, NewPrd, Prd, PrdRole};
 use shiftwork_core::role::Role;
 use shiftwork_lease::{Held, ItemId};
@@ -71,7 +71,7 @@ impl World {
     }
 
     pub fn give_role(&mut self, id: &ItemId, role: Role, by: Person) {
-        let (at, in_file, revision) = (self.time(), self.traits.role_in_lease, self.next().to_string());
+        let (at, in_file, revision) = (self.time(), self.capabilities.derives_role, self.next().to_string());
         let entry = self.entry(id);
         entry.closed_at = matches!(role, Role::Closed | Role::Dropped).then_some(at);
         if in_file && entry.prd.is_none() {
@@ -120,8 +120,8 @@ fn relative(entry: &Entry) -> Relative {
 }
 
 impl Tracker for Process {
-    fn traits(&self) -> &Traits {
-        &self.traits
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
     }
 
     fn preflight(&self, _: &[Role]) -> Result<()> {
@@ -144,17 +144,17 @@ impl Tracker for Process {
     }
 
     fn blockers(&self, item: &Item) -> Result<Vec<Relative>> {
-        self.recall(|world| world.items[&item.id].blockers.iter().map(|id| relative(&world.items[id])).collect())
+        self.read_cached(|world| world.items[&item.id].blockers.iter().map(|id| relative(&world.items[id])).collect())
     }
 
     fn children(&self, item: &Item) -> Result<Vec<Relative>> {
-        self.recall(|world| {
+        self.read_cached(|world| {
             world.tickets().filter(|entry| entry.item.parent.as_ref() == Some(&item.id)).map(relative).collect()
         })
     }
 
     fn history(&self, item: &Item) -> Result<History> {
-        self.recall(|world| world.items[&item.id].history.clone())
+        self.read_cached(|world| world.items[&item.id].history.clone())
     }
 
     fn labels(&self) -> Result<Vec<String>> {
@@ -240,11 +240,11 @@ impl PrdSource for Process {
     }
 
     fn document(&self, prd: &Prd) -> Result<Document> {
-        self.recall(|world| Document { markdown: world.items[&prd.id].item.body.clone(), cut_short: None })
+        self.read_cached(|world| Document { markdown: world.items[&prd.id].item.body.clone(), cut_short: None })
     }
 
     fn history(&self, prd: &Prd) -> Result<History> {
-        self.recall(|world| world.items[&prd.id].history.clone())
+        self.read_cached(|world| world.items[&prd.id].history.clone())
     }
 
     fn set_role(&self, held: &Held, id: &ItemId, role: PrdRole) -> Result<()> {

@@ -8,7 +8,7 @@ use std::thread;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use shiftwork_core::ports::{Bell, Spawn, Threads};
+use shiftwork_core::ports::{Latch, Spawn, Threads};
 
 /// In real time. A thread that waits this long for its turn is behind one that blocks on a lock.
 const STUCK: Duration = Duration::from_secs(600);
@@ -25,7 +25,7 @@ struct Killed;
 
 #[derive(Clone, Default)]
 struct Me {
-    gate: Bell,
+    gate: Latch,
     life: Arc<Life>,
     /// Shared by a job's thread and its keepers. A process's first thread has none.
     job: Option<usize>,
@@ -45,7 +45,7 @@ enum Kind {
 struct Waiter {
     me: Me,
     until: Duration,
-    bell: Option<Bell>,
+    latch: Option<Latch>,
     kind: Kind,
 }
 
@@ -75,10 +75,10 @@ impl Turns {
         ME.with_borrow_mut(|me| (me.life, me.job) = (life, None));
     }
 
-    fn give_way(&self, time: Duration, bell: Option<&Bell>, kind: Kind) {
+    fn give_way(&self, time: Duration, latch: Option<&Latch>, kind: Kind) {
         let me = ME.with_borrow(Me::clone);
         let until = self.now().saturating_add(time);
-        self.waiting.lock().push(Waiter { me: me.clone(), until, bell: bell.cloned(), kind });
+        self.waiting.lock().push(Waiter { me: me.clone(), until, latch: latch.cloned(), kind });
         self.hand_on();
         await_turn(&me.gate);
         if kind != Kind::Join && me.life.dead.load(SeqCst) {
@@ -91,7 +91,7 @@ impl Turns {
         let busy: Vec<_> = waiting.iter().filter(|one| one.kind == Kind::Alone).filter_map(|one| one.me.job).collect();
         let due = |one: &Waiter| {
             let dead = one.me.life.dead.load(SeqCst);
-            let woken = one.bell.as_ref().is_some_and(Bell::has_rung) || (dead && one.kind != Kind::Join);
+            let woken = one.latch.as_ref().is_some_and(Latch::is_set) || (dead && one.kind != Kind::Join);
             let thawed = if dead { *now } else { *one.me.life.frozen_until.lock() };
             let shut_out = one.kind != Kind::Alone && one.me.job.is_some_and(|job| busy.contains(&job));
             if shut_out { Duration::MAX } else { (if woken { *now } else { one.until }).max(thawed).max(*now) }
@@ -101,29 +101,29 @@ impl Turns {
         let gate = waiting.remove(next).me.gate;
         *now = at;
         drop((waiting, now));
-        gate.ring();
+        gate.set();
     }
 }
 
-fn await_turn(gate: &Bell) {
-    gate.listen(STUCK);
-    assert!(gate.has_rung(), "a thread blocks while it has the turn");
+fn await_turn(gate: &Latch) {
+    gate.wait(STUCK);
+    assert!(gate.is_set(), "a thread blocks while it has the turn");
     gate.reset();
 }
 
 impl Threads for Turns {
     fn scope<'a>(&self, main: &mut dyn FnMut(Spawn<'_, 'a>)) {
-        let (children, all_ended) = (AtomicUsize::new(0), Bell::default());
+        let (children, all_ended) = (AtomicUsize::new(0), Latch::default());
         let ended = thread::scope(|scope| {
             let ended = catch_unwind(AssertUnwindSafe(|| {
                 main(&|work| {
                     let parent = ME.with_borrow(Me::clone);
                     let job = parent.job.or_else(|| Some(self.jobs.fetch_add(1, SeqCst)));
-                    let me = Me { gate: Bell::default(), life: parent.life, job };
+                    let me = Me { gate: Latch::default(), life: parent.life, job };
                     self.waiting.lock().push(Waiter {
                         me: me.clone(),
                         until: self.now(),
-                        bell: None,
+                        latch: None,
                         kind: Kind::Plain,
                     });
                     children.fetch_add(1, SeqCst);
@@ -136,7 +136,7 @@ impl Threads for Turns {
                             self.panicked.store(true, SeqCst);
                         }
                         if children.fetch_sub(1, SeqCst) == 1 {
-                            all_ended.ring();
+                            all_ended.set();
                         }
                         self.hand_on();
                     });
@@ -151,7 +151,7 @@ impl Threads for Turns {
         ended.unwrap_or_else(|why| resume_unwind(why));
     }
 
-    fn wait(&self, bell: &Bell, limit: Duration) {
-        self.give_way(limit, Some(bell), Kind::Plain);
+    fn wait(&self, latch: &Latch, limit: Duration) {
+        self.give_way(limit, Some(latch), Kind::Plain);
     }
 }

@@ -30,7 +30,7 @@ impl Process {
     }
 
     /// A read that an adapter mostly answers from its cache.
-    pub fn recall<T>(&self, read: impl FnOnce(&World) -> T) -> Result<T> {
+    pub fn read_cached<T>(&self, read: impl FnOnce(&World) -> T) -> Result<T> {
         if self.world().chance(0.25) { self.request(read) } else { Ok(read(&self.world())) }
     }
 

@@ -10,7 +10,7 @@ use fastrand::Rng;
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::{Mutex, MutexGuard};
 use shiftwork_core::Config;
-use shiftwork_core::ports::Traits;
+use shiftwork_core::ports::Capabilities;
 use shiftwork_engine::{Engine, Observer, Ports, Progress, Settings};
 use shiftwork_lease::{Clock, CloneId, Identity, ItemId, Leases};
 
@@ -46,7 +46,7 @@ pub struct World {
     pub rng: Rng,
     pub now: Duration,
     pub config: Config,
-    pub traits: Traits,
+    pub capabilities: Capabilities,
     /// The share of calls that fail.
     pub flakiness: f64,
     pub remote: Remote,
@@ -129,7 +129,7 @@ pub struct Process {
     pub machine: usize,
     pub life: Arc<Life>,
     pub shutdown: Arc<AtomicBool>,
-    pub traits: Traits,
+    pub capabilities: Capabilities,
     /// The remote's refs as it last saw them.
     pub view: Mutex<Refs>,
 }
@@ -137,8 +137,8 @@ pub struct Process {
 impl Process {
     pub fn new(simulation: &Arc<Simulation>, machine: usize) -> Arc<Self> {
         let (mut world, (life, shutdown, view)) = (simulation.world(), Default::default());
-        let (id, traits) = (world.next(), world.traits.clone());
-        Arc::new(Self { simulation: simulation.clone(), id, machine, life, shutdown, traits, view })
+        let (id, capabilities) = (world.next(), world.capabilities.clone());
+        Arc::new(Self { simulation: simulation.clone(), id, machine, life, shutdown, capabilities, view })
     }
 
     pub fn engine(self: &Arc<Self>) -> Engine {
@@ -161,7 +161,7 @@ impl Process {
             observer: self.clone(),
         };
         let (repo, secrets, shutdown) = ("shop".into(), Default::default(), self.shutdown.clone());
-        Engine::new(ports, Settings { config, repo, secrets, dry_run: false, rehearse_plans: false, shutdown })
+        Engine::new(ports, Settings { config, repo, secrets, dry_run: false, plan_in_dry_run: false, shutdown })
     }
 
     pub fn world(&self) -> MutexGuard<'_, World> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use shiftwork_lease::{Claim, Clock, Event, Phase, RefStore, Subject, Update, beat};
+use shiftwork_lease::{ClaimRequest, Clock, Event, Phase, RefStore, Subject, Update, beat};
 use shiftwork_testkit::memory::{Fault, TTL};
 
 use crate::link::{Link, leases, remote};
@@ -35,7 +35,7 @@ fn only_a_heartbeat_that_is_on_the_beat_waits_for_others() {
         let (remote, clock) = remote();
         let link = Link::to(&remote);
         let subject = Subject::Item("T-1".parse().unwrap());
-        let held = leases(link.clone(), &clock, "a").acquire(&subject, Claim::new(Phase::Working)).unwrap();
+        let held = leases(link.clone(), &clock, "a").acquire(&subject, ClaimRequest::new(Phase::Working)).unwrap();
         clock.advance(SECOND * at);
         let work = checkpoint.then(|| Update::advance("refs/sdlc/work/T-1", link.commit(&[], &[], "Work").unwrap()));
         // Only the first send waits.
@@ -55,7 +55,8 @@ fn a_push_that_hangs_is_given_up_while_there_is_time_to_renew() {
     let (remote, clock) = remote();
     let link = Link::to(&remote);
     let leases = leases(link.clone(), &clock, "a");
-    let take = |id: &str| leases.acquire(&Subject::Item(id.parse().unwrap()), Claim::new(Phase::Working)).unwrap();
+    let take =
+        |id: &str| leases.acquire(&Subject::Item(id.parse().unwrap()), ClaimRequest::new(Phase::Working)).unwrap();
     let patience = |written: Result<(), _>| written.map(|()| *link.patience.lock()).unwrap();
     let held = take("T-1");
     assert_eq!([patience(Ok(())), patience(held.heartbeat(&[]))], [TTL / 2, TTL / 8]);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use shiftwork_lease::fold::{FoldError, Folded, Kind};
-use shiftwork_lease::{Claim, Clock, Held, Leases, Oid, Phase, Pushed, RefStore, Subject, Tip, Update, refs};
+use shiftwork_lease::{ClaimRequest, Clock, Held, Leases, Oid, Phase, Pushed, RefStore, Subject, Tip, Update, refs};
 use shiftwork_testkit::memory::{Fault, ManualClock, MemoryStore, TTL};
 
 use crate::link::{Link, leases, remote};
@@ -68,7 +68,7 @@ impl Site {
 
 impl Machine {
     fn close(&self, id: &str) -> Held {
-        self.leases.acquire(&item(id), Claim::new(Phase::Closing)).unwrap()
+        self.leases.acquire(&item(id), ClaimRequest::new(Phase::Closing)).unwrap()
     }
 
     fn gc(&self, age: Duration) -> Result<(), FoldError> {

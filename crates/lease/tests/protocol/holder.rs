@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use shiftwork_lease::{
-    Claim, Clock, Event, Held, LeaseError, Leases, Observation, Phase, Pushed, RefStore, Subject, Update,
+    ClaimRequest, Clock, Event, Held, LeaseError, Leases, Observation, Phase, Pushed, RefStore, Subject, Update,
 };
 use shiftwork_testkit::memory::{Fault, ManualClock, MemoryStore, TTL, leases};
 
@@ -21,7 +21,7 @@ fn bench() -> Bench {
     let clock = Arc::new(ManualClock::starting_at("2026-01-01T00:00:00Z".parse().unwrap()));
     let store = Arc::new(MemoryStore::new(clock.clone()));
     let held = leases(&store, &clock, "a")
-        .acquire(&Subject::Item("T-1".parse().unwrap()), Claim::new(Phase::Working))
+        .acquire(&Subject::Item("T-1".parse().unwrap()), ClaimRequest::new(Phase::Working))
         .unwrap();
     Bench { rival: leases(&store, &clock, "b"), clock, store, held }
 }
@@ -36,7 +36,7 @@ impl Bench {
             unchanged_for: Duration::ZERO,
             lock_is_free: true,
         };
-        self.rival.reacquire(&self.rival.get(self.held.subject())?.unwrap(), &seen, Claim::new(Phase::Working))
+        self.rival.reacquire(&self.rival.get(self.held.subject())?.unwrap(), &seen, ClaimRequest::new(Phase::Working))
     }
 
     fn branch_update(&self) -> Update {
@@ -115,7 +115,7 @@ fn without_atomic_push_a_lease_that_advanced_alone_is_kept_and_its_entry_is_not(
     let (remote, clock) = link::remote();
     let link = Link::to(&remote);
     let (leases, subject) = (link::leases(link.clone(), &clock, "a"), Subject::Item("T-1".parse().unwrap()));
-    let held = leases.acquire(&subject, Claim::new(Phase::Working)).unwrap();
+    let held = leases.acquire(&subject, ClaimRequest::new(Phase::Working)).unwrap();
     let mut partly = Some(remote);
     link.intercept(move |updates| {
         partly.take()?.push_atomic(&updates[..1], TTL);

@@ -102,7 +102,7 @@ impl RefStore for Link {
         outcome
     }
 
-    fn push_in_company(&self, updates: &[Update], leeway: Duration, patience: Duration) -> Pushed {
+    fn push_batched(&self, updates: &[Update], leeway: Duration, patience: Duration) -> Pushed {
         self.leeways.lock().push(leeway);
         self.push_atomic(updates, patience)
     }

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use shiftwork_lease::ledger::Usage;
 use shiftwork_lease::{
-    Claim, Clock, CloneId, Event, Expiry, Held, LeaseError, LeaseToken, Leases, Observation, Phase, PrNumber, Record,
-    RefStore, Standing, Subject, Update, refs,
+    ClaimRequest, Clock, CloneId, Event, Expiry, Held, LeaseError, LeaseToken, Leases, Liveness, Observation, Phase,
+    PrNumber, Record, RefStore, Subject, Update, refs,
 };
 use shiftwork_testkit::memory::{ManualClock, MemoryStore, TTL};
 
@@ -23,7 +23,7 @@ struct Site {
     subject: Subject,
 }
 
-fn holding(claim: Claim) -> (Site, Held) {
+fn holding(claim: ClaimRequest) -> (Site, Held) {
     let (store, clock) = remote();
     let (leases, subject) = (leases(store.clone(), &clock, "a"), Subject::Item("T-1".parse().unwrap()));
     let held = leases.acquire(&subject, claim).unwrap();
@@ -31,7 +31,7 @@ fn holding(claim: Claim) -> (Site, Held) {
 }
 
 fn working() -> (Site, Held) {
-    holding(Claim::new(Phase::Working))
+    holding(ClaimRequest::new(Phase::Working))
 }
 
 impl Site {
@@ -43,8 +43,8 @@ impl Site {
         Observation { now: self.clock.now(), clone: CloneId::new(clone), ttl: TTL * 10, unchanged_for, lock_is_free }
     }
 
-    fn standing(&self, clone: &str, lock_is_free: bool, unchanged_for: Duration) -> Standing {
-        self.record().lease.standing(&self.seen_by(clone, lock_is_free, unchanged_for))
+    fn liveness(&self, clone: &str, lock_is_free: bool, unchanged_for: Duration) -> Liveness {
+        self.record().lease.liveness(&self.seen_by(clone, lock_is_free, unchanged_for))
     }
 
     /// As another client might.
@@ -65,20 +65,20 @@ impl Site {
 fn a_lease_expires_in_four_ways_and_a_parked_one_never() {
     let (site, held) = working();
     let limit = TTL + TTL / 10;
-    assert_eq!([site.standing("b", true, limit), site.standing("a", false, limit)], [Standing::Live; 2]);
-    assert_eq!(site.standing("b", true, limit + SECOND), Standing::Expired(Expiry::StoodStill));
-    assert_eq!(site.standing("a", true, SECOND), Standing::Expired(Expiry::WorkerDied));
+    assert_eq!([site.liveness("b", true, limit), site.liveness("a", false, limit)], [Liveness::Live; 2]);
+    assert_eq!(site.liveness("b", true, limit + SECOND), Liveness::Expired(Expiry::StoodStill));
+    assert_eq!(site.liveness("a", true, SECOND), Liveness::Expired(Expiry::WorkerDied));
     site.clock.advance(limit + SECOND);
-    assert_eq!(site.standing("b", true, SECOND), Standing::Expired(Expiry::TimedOut));
+    assert_eq!(site.liveness("b", true, SECOND), Liveness::Expired(Expiry::TimedOut));
     held.hand_back(&[]).unwrap();
-    assert_eq!(site.standing("b", true, SECOND), Standing::Expired(Expiry::HandedBack));
+    assert_eq!(site.liveness("b", true, SECOND), Liveness::Expired(Expiry::HandedBack));
     assert_eq!(site.record().lease.expires_at, Some(site.clock.now()));
     assert!(held.heartbeat(&[]).is_err());
 
-    let (site, held) = holding(Claim { by_hand: true, ..Claim::new(Phase::Working) });
-    assert_eq!(site.standing("a", true, SECOND), Standing::Live, "no process stands behind it");
+    let (site, held) = holding(ClaimRequest { by_hand: true, ..ClaimRequest::new(Phase::Working) });
+    assert_eq!(site.liveness("a", true, SECOND), Liveness::Live, "no process stands behind it");
     held.transition(Phase::Blocked, None, &[]).unwrap();
-    assert_eq!((site.standing("a", true, limit * 2), site.record().lease.expires_at), (Standing::Parked, None));
+    assert_eq!((site.liveness("a", true, limit * 2), site.record().lease.expires_at), (Liveness::Parked, None));
 }
 
 #[test]
@@ -86,16 +86,18 @@ fn what_a_former_holder_said_of_itself_does_not_count() {
     let (site, held) = working();
     held.hand_back(&[]).unwrap();
     site.edit(&held, "lease_token", json!("another client's"));
-    assert_eq!(site.standing("a", true, SECOND), Standing::Live);
+    assert_eq!(site.liveness("a", true, SECOND), Liveness::Live);
 }
 
 #[test]
 fn a_parked_lease_is_entered_at_a_next_phase_and_an_expired_one_also_at_its_own() {
-    let claim = Claim { base: Some("dev".into()), branch: Some("fix".into()), ..Claim::new(Phase::Working) };
+    let claim =
+        ClaimRequest { base: Some("dev".into()), branch: Some("fix".into()), ..ClaimRequest::new(Phase::Working) };
     let (site, held) = holding(claim);
     assert!(held.archive(&[]).is_err() && held.transition(Phase::Working, None, &[]).is_err());
     held.transition(Phase::AwaitingReview, Some(PrNumber(7)), &[]).unwrap();
-    let take = |phase| site.leases.reacquire(&site.record(), &site.seen_by("a", true, SECOND), Claim::new(phase));
+    let take =
+        |phase| site.leases.reacquire(&site.record(), &site.seen_by("a", true, SECOND), ClaimRequest::new(phase));
     assert!(take(Phase::AwaitingReview).is_err() && take(Phase::Working).is_err());
     take(Phase::Responding).unwrap();
     assert!(take(Phase::Working).is_err());
@@ -143,7 +145,7 @@ fn a_mark_gathers_entries_and_a_held_lease_takes_none_from_outside() {
 #[test]
 fn an_id_in_another_case_finds_the_same_lease() {
     let (site, _held) = working();
-    let respelled = site.leases.acquire(&Subject::Item("t-1".parse().unwrap()), Claim::new(Phase::Working));
+    let respelled = site.leases.acquire(&Subject::Item("t-1".parse().unwrap()), ClaimRequest::new(Phase::Working));
     assert!(matches!(respelled, Err(LeaseError::Conflict { owner, .. }) if owner == "a"));
 }
 
@@ -163,7 +165,7 @@ fn a_bad_lease_is_named_for_what_it_is_and_the_last_good_one_can_be_restored() {
     }
     site.leases.restore(&site.subject).unwrap();
     assert_eq!(site.record().lease.lease_id, held.lease().lease_id);
-    assert_eq!(site.standing("b", false, SECOND), Standing::Expired(Expiry::HandedBack));
+    assert_eq!(site.liveness("b", false, SECOND), Liveness::Expired(Expiry::HandedBack));
 }
 
 #[test]

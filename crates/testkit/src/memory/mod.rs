@@ -6,7 +6,7 @@ mod store;
 use std::sync::Arc;
 use std::time::Duration;
 
-use shiftwork_lease::{Claim, CloneId, Held, Identity, ItemId, Leases, Phase};
+use shiftwork_lease::{ClaimRequest, CloneId, Held, Identity, ItemId, Leases, Phase};
 
 pub use clock::ManualClock;
 pub use store::{Fault, MemoryStore};
@@ -23,7 +23,9 @@ pub fn leases(store: &Arc<MemoryStore>, clock: &Arc<ManualClock>, owner: &str) -
 pub fn held(id: &ItemId) -> Held {
     let clock = Arc::new(ManualClock::default());
     let store = Arc::new(MemoryStore::new(clock.clone()));
-    leases(&store, &clock, "holder").acquire(&id.into(), Claim::new(Phase::Working)).expect("an empty store has room")
+    leases(&store, &clock, "holder")
+        .acquire(&id.into(), ClaimRequest::new(Phase::Working))
+        .expect("an empty store has room")
 }
 
 /// A lease on `id` that has run out and is gone, so that [`Held::confirm`] fails.

@@ -20,7 +20,7 @@ const SAME_REQUEST_SECONDS: i64 = 1;
 
 impl Issues {
     pub(super) fn history_of(&self, name: &Address) -> Result<History> {
-        let issue = self.present(name, self.recall(name)?)?;
+        let issue = self.present(name, self.summary(name)?)?;
         let (events, home) = (self.timeline(name)?, self.home(name));
         let change = |event: &Event| Ok(Change { at: event.created_at, by: home.person(&event.user)? });
         let of_kind = |kind: &'static str| events.iter().filter(move |event| event.kind == kind);
@@ -46,7 +46,7 @@ impl Issues {
             comments: of_kind("comment").map(|event| comment(&home, event)).collect::<Result<_>>()?,
             role_change: moved.map(change).transpose()?,
             filed_in_role: moved.is_some_and(|event| self.came_with_filing(&issue, &events, event)),
-            had_role: self.traits.names.role_of(&labels) != Role::Other,
+            had_role: self.capabilities.names.role_of(&labels) != Role::Other,
             edits,
             // An issue's `ref` says where the fault is, and not where the work is.
             branches: vec![],
@@ -60,14 +60,14 @@ impl Issues {
             Role::Mixed => vec![Role::Ready, Role::Claimed, Role::Review],
             role => vec![role],
         };
-        let names: Vec<_> = roles.iter().filter_map(|role| self.traits.names.name(role)).collect();
+        let names: Vec<_> = roles.iter().filter_map(|role| self.capabilities.names.name(role)).collect();
         let labels = issue.labels.iter().filter(|label| names.iter().any(|name| same_name(name, &label.name)));
         let ids: Vec<_> = labels.map(|label| label.id).collect();
         events.iter().rfind(|event| event.added_label().is_some_and(|label| ids.contains(&label.id)))
     }
 
     fn came_with_filing(&self, issue: &Issue, events: &[Event], moved: &Event) -> bool {
-        let names = self.traits.names.all();
+        let names = self.capabilities.names.all();
         let gives_role =
             |event: &&Event| event.added_label().is_some_and(|it| names.iter().any(|name| same_name(name, &it.name)));
         events.iter().find(gives_role).is_some_and(|first| first.id == moved.id)
@@ -135,7 +135,7 @@ fn edit_menu(home: &Repository, number: u64) -> Result<Option<Vec<Timestamp>>> {
     let page = format!("{}{}/issues/{number}/content-history/list", home.api.web, home.name);
     let menu = match home.api.client.send(&Request::get(page).query("comment_id", 0)) {
         Ok(reply) => reply.json::<Menu>().ok().filter(|_| reply.is_success()),
-        Err(error) if error.is_passing() => return Err(error),
+        Err(error) if error.is_transient() => return Err(error),
         // A sign-in page, perhaps on another host.
         Err(_) => None,
     };

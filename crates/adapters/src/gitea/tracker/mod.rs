@@ -11,7 +11,7 @@ use std::sync::Arc;
 use parking_lot::{Mutex, MutexGuard};
 use shiftwork_core::config::TrustConfig;
 use shiftwork_core::item::{History, Item, Label, Listing, NewItem, Priority, Relative};
-use shiftwork_core::ports::{Tracker, Traits};
+use shiftwork_core::ports::{Capabilities, Tracker};
 use shiftwork_core::role::Role;
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::written_blockers::Mention;
@@ -29,7 +29,7 @@ pub struct Issues {
     queue: Repository,
     /// Ids are short for the issues of this repository.
     code: Repo,
-    traits: Traits,
+    capabilities: Capabilities,
     trust: TrustConfig,
     /// Locked for the length of a read, so that a slow one cannot put back what a later one replaced.
     mirror: Mutex<Mirror>,
@@ -37,8 +37,8 @@ pub struct Issues {
 
 impl Issues {
     pub fn new(api: &Arc<Api>, queue: &Repo, code: Repo, config: &Config) -> Self {
-        let traits = Traits { names: config.gitea.labels.build.clone(), role_in_lease: false, roles_are_labels: true };
-        Self { queue: api.repository(queue), code, traits, trust: config.trust.clone(), mirror: Mutex::default() }
+        let capabilities = Capabilities::hosted(config.gitea.labels.build.clone(), true);
+        Self { queue: api.repository(queue), code, capabilities, trust: config.trust.clone(), mirror: Mutex::default() }
     }
 
     fn id(&self, address: &Address) -> ItemId {
@@ -68,7 +68,7 @@ impl Issues {
     }
 
     /// As of this tick.
-    fn recall(&self, name: &Address) -> Result<Option<Arc<Issue>>> {
+    fn summary(&self, name: &Address) -> Result<Option<Arc<Issue>>> {
         let known = self.mirror()?.known(name);
         known.map_or_else(|| self.fetch(name), Ok)
     }
@@ -110,7 +110,7 @@ impl Issues {
         match issue.is_closed() {
             true if dropped => Role::Dropped,
             true => Role::Closed,
-            false => self.traits.names.role_of(&labels),
+            false => self.capabilities.names.role_of(&labels),
         }
     }
 
@@ -133,7 +133,7 @@ impl Issues {
     }
 
     fn require_labels(&self, roles: &[Role]) -> Result<()> {
-        self.traits.names.required(roles).try_for_each(|name| self.queue.role_label(name).map(drop))
+        self.capabilities.names.required(roles).try_for_each(|name| self.queue.role_label(name).map(drop))
     }
 
     /// Whether or not the write was confirmed, the next read asks what changed.
@@ -144,8 +144,8 @@ impl Issues {
 }
 
 impl Tracker for Issues {
-    fn traits(&self) -> &Traits {
-        &self.traits
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
     }
 
     fn preflight(&self, needed: &[Role]) -> Result<()> {

@@ -15,7 +15,7 @@ use crate::hub::names::Address;
 
 impl Issues {
     pub(super) fn blockers_of(&self, address: &Address) -> Result<Vec<Relative>> {
-        let issue = self.present(address, self.recall(address)?)?;
+        let issue = self.present(address, self.summary(address)?)?;
         let (linked, events) = (self.dependencies(address)?, self.timeline(address)?);
         let Written { blockers, resolved } = self.written(address, &issue, &events)?;
         let mut targets: BTreeSet<_> = linked.iter().flatten().cloned().map(Ok).chain(blockers).collect();
@@ -24,7 +24,7 @@ impl Issues {
         let mut all = vec![];
         for target in &targets {
             let blocker = match target {
-                Ok(other) => self.relative(other, self.recall(other)?.as_deref()),
+                Ok(other) => self.relative(other, self.summary(other)?.as_deref()),
                 Err(written) => unreadable(written, "it is not on this Gitea"),
             };
             all.push(cleared_if(resolved.contains(target), blocker));
@@ -87,7 +87,7 @@ impl Issues {
     /// An issue that mentions another, as it is now: editing it does not change the other's timeline. It is worth a
     /// request only if the mention `mattered` when the timeline was read.
     fn mentioning(&self, address: &Address, mattered: bool) -> Result<Option<Arc<Issue>>> {
-        if mattered { self.recall(address) } else { Ok(self.mirror()?.known(address).flatten()) }
+        if mattered { self.summary(address) } else { Ok(self.mirror()?.known(address).flatten()) }
     }
 
     /// The line counts only if the issue's author is trusted where the parent is: anyone can file an issue.
@@ -97,7 +97,7 @@ impl Issues {
         let Some(parent) = parent else { return Ok(None) };
         match self.trusts(&self.home(&parent), &issue.user) {
             Ok(trusted) => Ok(trusted.then_some(parent)),
-            Err(error) if parent.repo != address.repo && !error.is_passing() => Ok(None),
+            Err(error) if parent.repo != address.repo && !error.is_transient() => Ok(None),
             Err(error) => Err(error),
         }
     }

@@ -23,7 +23,7 @@ const MAX_NAME_CHARS: usize = 255;
 
 impl Issues {
     pub(super) fn give_role(&self, held: Option<&Held>, name: &Address, role: &Role) -> Result<()> {
-        let (home, names) = (self.home(name), &self.traits.names);
+        let (home, names) = (self.home(name), &self.capabilities.names);
         let label = match (role, names.name(role)) {
             (Role::Review, Some(review)) if home.label(review)?.is_some() => Some(review),
             (Role::Review, _) => Some(names.claimed.as_str()),
@@ -146,7 +146,7 @@ impl Issues {
             return Ok(name.clone());
         }
         // All that can be refused is checked before there is an issue to leave half made.
-        let ready = new.ready.then(|| self.queue.role_label(&self.traits.names.ready)).transpose()?;
+        let ready = new.ready.then(|| self.queue.role_label(&self.capabilities.names.ready)).transpose()?;
         let blockers = new.blockers.iter().map(|id| self.existing(id)).collect::<Result<Vec<_>>>()?;
         let parent = new.parent.as_ref().map(|id| self.existing(id)).transpose()?;
         let parent = parent.map(|parent| parent.reference(&self.queue.name));

@@ -13,7 +13,7 @@ use shiftwork_core::text::{printable, tail};
 use crate::github::api::Api;
 use crate::github::graphql::Connection;
 use crate::http::{Request, encode};
-use crate::json;
+use shiftwork_core::json;
 
 const DOWNLOAD_BYTES: usize = 1 << 20;
 const LOG_BYTES: usize = 16 << 10;

@@ -12,7 +12,7 @@ use super::feedback::{self, Discussion, Threads};
 use crate::github::api::Api;
 use crate::github::graphql::{ACTOR, Connection};
 use crate::github::people::Actor;
-use crate::json::{take, time};
+use shiftwork_core::json::{take, time};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]

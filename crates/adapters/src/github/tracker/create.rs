@@ -78,7 +78,7 @@ impl Issues {
             blockers.iter().try_for_each(|blocker| self.add_blocker(None, issue, blocker))?;
             // An earlier try may have finished, and the work begun.
             if new.ready && self.role(issue) == Role::Other {
-                self.swap_labels(None, issue, std::slice::from_ref(&self.traits.names.ready), &[])?;
+                self.swap_labels(None, issue, std::slice::from_ref(&self.capabilities.names.ready), &[])?;
             }
             Ok(())
         })

@@ -36,7 +36,7 @@ impl Issues {
             comments: detail.comments.iter().map(|post| self.comment(post)).collect::<Result<_>>()?,
             filed_in_role: role_change.as_ref().is_some_and(|(_, filed)| *filed),
             role_change: role_change.map(|(act, _)| change(&act)).transpose()?,
-            had_role: self.traits.names.role_of(&labels) != Role::Other,
+            had_role: self.capabilities.names.role_of(&labels) != Role::Other,
             edits: detail.edits.iter().map(change).collect::<Result<_>>()?,
             branches: detail.branches.clone(),
             pull_urls: detail.pull_urls.clone(),
@@ -49,7 +49,7 @@ impl Issues {
     }
 
     pub(super) fn role_change(&self, issue: &Issue, detail: &Detail) -> Option<(Act, bool)> {
-        let (names, role) = (&self.traits.names, self.role(issue));
+        let (names, role) = (&self.capabilities.names, self.role(issue));
         let label = names.name(if role == Role::Mixed { &Role::Claimed } else { &role })?;
         labelling(issue, detail, label, &names.all())
     }

@@ -131,7 +131,7 @@ impl Issue {
 
 impl Issues {
     pub(super) fn role(&self, issue: &Issue) -> Role {
-        issue.standing().role(&self.traits.names).unwrap_or(Role::Other)
+        issue.standing().role(&self.capabilities.names).unwrap_or(Role::Other)
     }
 
     pub(super) fn item(&self, issue: &Issue) -> Item {

@@ -175,7 +175,7 @@ impl Issues {
     }
 
     pub(super) fn loaded_mirror(&self) -> MappedMutexGuard<'_, Mirror> {
-        let saved = || self.api.client.recall(&file_name(&self.api)).unwrap_or_default();
+        let saved = || self.api.client.summary(&file_name(&self.api)).unwrap_or_default();
         MutexGuard::map(self.mirror.lock(), |mirror| mirror.get_or_insert_with(saved))
     }
 

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use shiftwork_core::Result;
 use shiftwork_core::item::{History, Item, Label, Listing, NewItem, Relative};
-use shiftwork_core::ports::{Tracker, Traits};
+use shiftwork_core::ports::{Capabilities, Tracker};
 use shiftwork_core::role::{Role, RoleNames};
 use shiftwork_lease::{Held, ItemId};
 
@@ -29,7 +29,7 @@ use queue::Found;
 
 pub(super) struct Issues {
     api: Arc<Api>,
-    traits: Traits,
+    capabilities: Capabilities,
     tick: Mutex<queue::Tick>,
     /// Loaded on first use. It is locked before `tick`, never after.
     mirror: Mutex<Option<mirror::Mirror>>,
@@ -37,8 +37,8 @@ pub(super) struct Issues {
 
 impl Issues {
     pub fn new(api: Arc<Api>, names: RoleNames) -> Self {
-        let traits = Traits { names, role_in_lease: false, roles_are_labels: true };
-        Self { api, traits, tick: Mutex::default(), mirror: Mutex::default() }
+        let capabilities = Capabilities::hosted(names, true);
+        Self { api, capabilities, tick: Mutex::default(), mirror: Mutex::default() }
     }
 
     fn address(&self, id: &ItemId) -> Result<Address> {
@@ -47,8 +47,8 @@ impl Issues {
 }
 
 impl Tracker for Issues {
-    fn traits(&self) -> &Traits {
-        &self.traits
+    fn capabilities(&self) -> &Capabilities {
+        &self.capabilities
     }
 
     fn preflight(&self, needed: &[Role]) -> Result<()> {

@@ -110,7 +110,7 @@ impl Issues {
     }
 
     fn requests_for(&self, roles: &[Role]) -> Vec<Request<'static>> {
-        let names = &self.traits.names;
+        let names = &self.capabilities.names;
         let closed = roles.iter().any(Role::is_over);
         let roles = roles.iter().filter(|role| **role != Role::Review || names.review.is_some());
         self.lists_of(roles.map(|role| names.name(role)), closed)
@@ -153,7 +153,7 @@ impl Issues {
 
     /// Prefers what is wrong with the repository to what that made of a list.
     fn explain(&self, error: Error) -> Error {
-        if error.is_passing() {
+        if error.is_transient() {
             return error;
         }
         self.api.repository(&self.api.queue).and_then(|found| found.with_issues()).err().unwrap_or(error)
@@ -172,7 +172,7 @@ impl Issues {
     }
 
     pub(super) fn require_labels(&self, roles: &[Role]) -> Result<()> {
-        self.require_named(self.traits.names.required(roles), "github.labels.build")
+        self.require_named(self.capabilities.names.required(roles), "github.labels.build")
     }
 
     pub(super) fn require_named<'a>(&self, names: impl Iterator<Item = &'a str>, setting: &str) -> Result<()> {

@@ -76,7 +76,7 @@ impl Issues {
                 standing => (address.clone(), standing),
             };
             let closed_at = if let Standing::Closed { at, .. } = standing { at } else { None };
-            Ok(Relative { id: address.id(&self.api.code), role: standing.role(&self.traits.names), closed_at })
+            Ok(Relative { id: address.id(&self.api.code), role: standing.role(&self.capabilities.names), closed_at })
         };
         addresses.iter().map(&mut relative).collect()
     }

@@ -15,7 +15,7 @@ use super::queue::Found;
 use crate::github::api::Api;
 use crate::github::graphql::nodes;
 use crate::hub::names::Address;
-use crate::json::take;
+use shiftwork_core::json::take;
 
 pub(super) const BATCH: usize = 200;
 const FIELDS: &str = "fragment Standing on IssueOrPullRequest { \
@@ -138,7 +138,7 @@ impl Issues {
             Ok(Found::Moved(issue)) => Standing::Moved(issue.address().clone()),
             Ok(Found::Deleted) => Standing::Unreadable("it was deleted".into()),
             Ok(Found::Missing) => Standing::Unreadable("it does not exist".into()),
-            Err(error) if error.is_passing() || (error.kind == ErrorKind::Auth && address.repo == self.api.queue) => {
+            Err(error) if error.is_transient() || (error.kind == ErrorKind::Auth && address.repo == self.api.queue) => {
                 return Err(error);
             }
             Err(error) => Standing::Unreadable(error.message),

@@ -52,7 +52,7 @@ impl Issues {
     }
 
     pub(super) fn give_role(&self, held: &Held, issue: &Issue, role: &Role) -> Result<()> {
-        let names = &self.traits.names;
+        let names = &self.capabilities.names;
         let name = match (role, names.name(role)) {
             (Role::Closed, _) => return self.close_as(held, issue, "completed"),
             (Role::Dropped, _) => return self.close_as(held, issue, "not_planned"),

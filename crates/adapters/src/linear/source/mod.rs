@@ -23,10 +23,10 @@ use shiftwork_lease::{Held, ItemId};
 use super::api::Api;
 use super::queries::create;
 use super::write::{new_id, put_note};
-use crate::Surroundings;
 use crate::clock::is_older;
 use crate::prd_text::holds;
 use queries::Project;
+use shiftwork_core::ports::AdapterContext;
 use site::Site;
 
 /// An id is this and the project's slug, which ends its address and outlasts a change of name.
@@ -39,7 +39,7 @@ static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub struct LinearSource {
-    around: Surroundings,
+    cx: AdapterContext,
     api: Api,
     /// Locked for the whole of an operation, so that an older answer never lands after a newer one.
     state: Mutex<(Option<Site>, Memory)>,
@@ -75,8 +75,8 @@ fn slug_in(id: &ItemId) -> Option<String> {
 
 impl LinearSource {
     /// Sends nothing.
-    pub fn new(around: &Surroundings) -> Result<Self> {
-        Ok(Self { around: around.clone(), api: Api::new(around)?, state: Mutex::default() })
+    pub fn new(cx: &AdapterContext) -> Result<Self> {
+        Ok(Self { cx: cx.clone(), api: Api::new(cx)?, state: Mutex::default() })
     }
 
     /// Creates the project labels that are missing, for the whole workspace, and gives their names.
@@ -97,12 +97,12 @@ impl LinearSource {
     }
 
     fn with<T>(&self, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
-        let ((site, memory), now) = (&mut *self.state.lock(), self.around.clock.now());
+        let ((site, memory), now) = (&mut *self.state.lock(), self.cx.clock.now());
         let site = match site {
             Some(site) if !is_older(now, site.read_at, LASTS) => site,
             _ => {
                 memory.histories.clear();
-                site.insert(Site::read(&self.api, &self.around.config.linear, now)?)
+                site.insert(Site::read(&self.api, &self.cx.config.linear, now)?)
             }
         };
         work(&mut Session { api: &self.api, now, site, memory })
@@ -130,7 +130,7 @@ impl PrdSource for LinearSource {
     }
 
     fn identify(&self, text: &str) -> Option<ItemId> {
-        let workspace = self.around.config.linear.workspace.as_ref();
+        let workspace = self.cx.config.linear.workspace.as_ref();
         let slug = match ADDRESS.captures(text.trim()) {
             Some(found) if workspace.is_some_and(|ours| !same_name(ours, &found["workspace"])) => None,
             Some(found) => Some(found["slug"].to_lowercase()),

@@ -16,7 +16,7 @@ use crate::linear::history::People;
 use crate::linear::model::{Label, Member, Ref, Viewer, Workspace};
 use crate::linear::queries::members;
 use crate::linear::site::{no_such_team, quoted};
-use crate::surroundings::given;
+use crate::setting::given;
 
 /// The types of status that close a project.
 pub(super) const CLOSED: [&str; 2] = ["completed", "canceled"];

@@ -7,9 +7,9 @@ mod text;
 use std::sync::Arc;
 use std::time::Duration;
 
-use shiftwork_adapters::Surroundings;
 use shiftwork_adapters::confluence::ConfluenceSource;
 use shiftwork_core::item::Comment;
+use shiftwork_core::ports::AdapterContext;
 use shiftwork_core::ports::PrdSource;
 use shiftwork_core::prd::{Document, PrdRole};
 use shiftwork_core::{Config, ErrorKind};
@@ -25,7 +25,7 @@ use crate::pages::Pages;
 struct Fixture {
     site: FakeConfluence,
     source: ConfluenceSource,
-    around: Surroundings,
+    cx: AdapterContext,
     clock: Arc<ManualClock>,
     _state: TempDir,
 }
@@ -45,10 +45,10 @@ impl Fixture {
         config.confluence.parents =
             PrdRole::NAMED.map(|role| parent(role).to_string()).each_ref().map(|id| &**id).into();
         change(&mut config);
-        let mut around = Surroundings::new(config, state.path().into());
-        around.variables.insert("ATLASSIAN_API_TOKEN".into(), confluence::TOKEN.into());
-        around.clock = clock.clone();
-        Self { source: ConfluenceSource::new(&around).unwrap(), site, around, clock, _state: state }
+        let mut cx = AdapterContext::new(config, state.path().into(), std::sync::Arc::new(shiftwork_exec::SystemClock));
+        cx.variables.insert("ATLASSIAN_API_TOKEN".into(), confluence::TOKEN.into());
+        cx.clock = clock.clone();
+        Self { source: ConfluenceSource::new(&cx).unwrap(), site, cx, clock, _state: state }
     }
 
     /// Through a gateway, in a space that does not fit in one reply.
@@ -65,7 +65,7 @@ impl Fixture {
 
     /// As a new process would start.
     fn restart(&mut self) {
-        self.source = ConfluenceSource::new(&self.around).unwrap();
+        self.source = ConfluenceSource::new(&self.cx).unwrap();
     }
 
     /// Waits, reads everything as a tick does, and gives the number of comments and of requests.

@@ -17,9 +17,9 @@ fn the_constructor_refuses_settings_that_cannot_work_and_sends_nothing() {
         (|config| config.confluence.parents.draft = config.confluence.parents.ready.clone(), "the same page"),
     ];
     for (fault, words) in faults {
-        let mut around = fixture.around.clone();
-        fault(&mut around.config);
-        let error = ConfluenceSource::new(&around).err().unwrap();
+        let mut cx = fixture.cx.clone();
+        fault(&mut cx.config);
+        let error = ConfluenceSource::new(&cx).err().unwrap();
         assert!(error.kind == ErrorKind::Misconfigured && error.message.contains(words), "{error}");
     }
     assert_eq!(fixture.site.requests(), 0);
@@ -47,7 +47,7 @@ fn preflight_names_each_setting_that_is_missing_or_wrong() {
 fn a_token_that_is_taken_for_nobody_is_an_error() {
     let mut fixture = Fixture::new();
     let id = fixture.ready("Text.");
-    fixture.around.variables.insert("ATLASSIAN_API_TOKEN".into(), "a-wrong-token".into());
+    fixture.cx.variables.insert("ATLASSIAN_API_TOKEN".into(), "a-wrong-token".into());
     fixture.restart();
     assert_eq!(fixture.source.list(&PrdRole::WORKING).unwrap_err().kind, ErrorKind::Auth);
     assert_eq!(fixture.source.get(&id).unwrap_err().kind, ErrorKind::Auth);

@@ -24,7 +24,7 @@ fn the_section_waits_for_unpublished_changes() {
     let id = fixture.ready("Old.");
     fixture.site.keep_draft(id.as_str(), "Old", "Unfinished");
     let error = fixture.write_tickets(&id, "- New").unwrap_err();
-    assert!(error.is_passing() && error.message.contains("unpublished"), "{error}");
+    assert!(error.is_transient() && error.message.contains("unpublished"), "{error}");
     fixture.site.publish_draft(id.as_str(), Actor::Colleague);
     // Opening the editor leaves a draft with nothing new in it.
     fixture.site.keep_draft(id.as_str(), "<p>", r#"<p local-id="1">"#);

@@ -53,9 +53,9 @@ fn answer(request: &Request) -> Reply {
 
 fn start(token: &str) -> (Server, Arc<dyn Tracker>, TempDir) {
     let (server, state) = (Server::start(answer), TempDir::new().unwrap());
-    let mut around = surroundings(&format!("{}/api/v1/", server.url()), "acme", token, &state);
-    around.clock = Arc::new(ManualClock::default());
-    (server, Gitea::new(&around).unwrap().tracker(), state)
+    let mut cx = surroundings(&format!("{}/api/v1/", server.url()), "acme", token, &state);
+    cx.clock = Arc::new(ManualClock::default());
+    (server, Gitea::new(&cx).unwrap().tracker(), state)
 }
 
 fn faults() -> [Fault; 6] {

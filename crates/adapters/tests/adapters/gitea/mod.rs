@@ -3,18 +3,18 @@
 mod bad_input;
 mod interop;
 
-use shiftwork_adapters::Surroundings;
 use shiftwork_core::Config;
+use shiftwork_core::ports::AdapterContext;
 use shiftwork_lease::ItemId;
 use tempfile::TempDir;
 
-fn surroundings(url: &str, org: &str, token: &str, state: &TempDir) -> Surroundings {
+fn surroundings(url: &str, org: &str, token: &str, state: &TempDir) -> AdapterContext {
     let mut config = Config::default();
     config.gitea.api_url = Some(url.into());
     (config.gitea.org, config.gitea.repo) = (Some(org.into()), Some(shiftwork_testkit::gitea::REPO.into()));
-    let mut around = Surroundings::new(config, state.path().into());
-    around.variables.insert("GITEA_TOKEN".into(), token.into());
-    around
+    let mut cx = AdapterContext::new(config, state.path().into(), std::sync::Arc::new(shiftwork_exec::SystemClock));
+    cx.variables.insert("GITEA_TOKEN".into(), token.into());
+    cx
 }
 
 fn id(number: u64) -> ItemId {

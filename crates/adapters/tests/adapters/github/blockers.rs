@@ -144,7 +144,7 @@ fn an_issue_in_another_repository_has_blockers_and_children_too() {
 #[test]
 fn a_queue_in_another_repository_has_qualified_ids() {
     let mut site = Site::new();
-    site.restart(|around| around.config.github.queue_repo = Some("Plans".into()));
+    site.restart(|cx| cx.config.github.queue_repo = Some("Plans".into()));
     site.ready("Not in the queue");
     site.member().at("acme/Plans").file("Planned", "", &[READY]);
     let planned = ItemId::new("gh-acme.plans-1").unwrap();

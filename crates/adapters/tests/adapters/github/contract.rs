@@ -27,11 +27,11 @@ impl TrackerFixture for Site {
     }
 
     fn file(&self, title: &str, body: &str, role: &Role) -> ItemId {
-        id(self.member().file(title, body, self.tracker.traits().names.name(role).as_slice()))
+        id(self.member().file(title, body, self.tracker.capabilities().names.name(role).as_slice()))
     }
 
     fn give_role(&self, id: &ItemId, role: &Role) {
-        let names = &self.tracker.traits().names;
+        let names = &self.tracker.capabilities().names;
         names.all().into_iter().for_each(|name| self.member().unlabel(number(id), name));
         names.name(role).into_iter().for_each(|name| self.add_label(id, name));
     }

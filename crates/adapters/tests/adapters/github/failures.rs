@@ -27,11 +27,11 @@ fn settings_are_checked_without_a_request_or_a_command() {
     for (org, repo) in
         [(None, Some("web")), (Some("acme"), None), (Some("acme"), Some("..")), (Some("a\"b"), Some("web"))]
     {
-        let mut around = site.around.clone();
-        (around.config.github.org, around.config.github.repo) = (org.map(String::from), repo.map(String::from));
-        assert_eq!(GitHub::new(&around).err().unwrap().kind, ErrorKind::Misconfigured);
+        let mut cx = site.cx.clone();
+        (cx.config.github.org, cx.config.github.repo) = (org.map(String::from), repo.map(String::from));
+        assert_eq!(GitHub::new(&cx).err().unwrap().kind, ErrorKind::Misconfigured);
     }
-    site.restart(|around| around.variables.clear());
+    site.restart(|cx| cx.variables.clear());
     let error = list_error(&site);
     assert!(error.kind == ErrorKind::Auth && error.to_string().contains("none is set. Set GH_TOKEN"), "{error}");
     assert!(site.server().log().is_empty());
@@ -48,14 +48,14 @@ fn a_queue_that_cannot_be_read_is_an_error_that_names_the_cause() {
         (|site| site.server().inject(ISSUES, 9, Fault::status(502)), ErrorKind::Transient, "HTTP 502"),
         (|site| site.server().inject(ISSUES, 9, Fault::CutOff), ErrorKind::Transient, "cut off"),
         (
-            |site| site.restart(|around| around.config.github.labels.build.ready = "go".into()),
+            |site| site.restart(|cx| cx.config.github.labels.build.ready = "go".into()),
             ErrorKind::Misconfigured,
             "no label `go`. Run `shiftwork setup-github`",
         ),
         (
             |site| {
                 site.set(|it| it.former_name = Some("acme/old".into()));
-                site.restart(|around| around.config.github.repo = Some("old".into()));
+                site.restart(|cx| cx.config.github.repo = Some("old".into()));
             },
             ErrorKind::Misconfigured,
             "acme/old is now acme/web",
@@ -73,7 +73,7 @@ fn a_queue_that_cannot_be_read_is_an_error_that_names_the_cause() {
 #[test]
 fn preflight_names_each_missing_label_but_the_optional_one() {
     let mut site = Site::new();
-    site.restart(|around| around.config.github.labels.build.review = Some("in review".into()));
+    site.restart(|cx| cx.config.github.labels.build.review = Some("in review".into()));
     site.tracker.preflight(&Role::WORKING).unwrap();
     let error = site.tracker.preflight(&[Role::Ready, Role::Done("shipped".into())]).unwrap_err();
     assert!(error.to_string().contains("no label `shipped`. Run `shiftwork setup-github`"), "{error}");
@@ -197,7 +197,7 @@ fn a_create_with_no_answer_is_found_and_not_made_twice() {
 fn awkward_label_names_stay_text() {
     let mut site = Site::new();
     let ready = "go, now / 100% #1?";
-    site.restart(|around| around.config.github.labels.build.ready = ready.into());
+    site.restart(|cx| cx.config.github.labels.build.ready = ready.into());
     let number = site.member().file("", "", &[ready]);
     assert_eq!(site.item(number).role, Role::Ready);
     site.tracker.set_role(&held(&id(number)), &id(number), &Role::Blocked).unwrap();

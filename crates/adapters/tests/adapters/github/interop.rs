@@ -85,7 +85,7 @@ fn an_issue_goes_from_filed_to_closed() {
     let emulator = Emulator::start();
     let tracker = emulator.github().tracker();
     assert_eq!(tracker.preflight(&Role::WORKING).unwrap_err().kind, ErrorKind::Misconfigured);
-    for name in tracker.traits().names.all().repeat(2) {
+    for name in tracker.capabilities().names.all().repeat(2) {
         tracker
             .define_label(&Label { name: name.into(), colour: "fbca04".into(), description: "A role".into() })
             .unwrap();

@@ -14,10 +14,10 @@ use std::process::Command;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use shiftwork_adapters::Surroundings;
 use shiftwork_adapters::github::GitHub;
 use shiftwork_core::Config;
 use shiftwork_core::item::{History, Item};
+use shiftwork_core::ports::AdapterContext;
 use shiftwork_core::ports::{Forge, PrdSource, Tracker};
 use shiftwork_core::role::Role;
 use shiftwork_lease::ItemId;
@@ -33,7 +33,7 @@ struct Site {
     tracker: Arc<dyn Tracker>,
     source: Arc<dyn PrdSource>,
     forge: Arc<dyn Forge>,
-    around: Surroundings,
+    cx: AdapterContext,
     clock: Arc<ManualClock>,
     fake: FakeGitHub,
     _dir: TempDir,
@@ -46,14 +46,15 @@ impl Deref for Site {
     }
 }
 
-fn surroundings(dir: &TempDir, api_url: String, repo: &str, token: String) -> Surroundings {
+fn surroundings(dir: &TempDir, api_url: String, repo: &str, token: String) -> AdapterContext {
     let mut config = Config::default();
     let (org, repo) = repo.split_once('/').unwrap();
     (config.github.api_url, config.github.org, config.github.repo) =
         (Some(api_url), Some(org.into()), Some(repo.into()));
-    let mut around = Surroundings::new(config, dir.path().join("state"));
-    around.variables.insert("GH_TOKEN".into(), token);
-    around
+    let mut cx =
+        AdapterContext::new(config, dir.path().join("state"), std::sync::Arc::new(shiftwork_exec::SystemClock));
+    cx.variables.insert("GH_TOKEN".into(), token);
+    cx
 }
 
 fn id(number: u64) -> ItemId {
@@ -66,17 +67,9 @@ impl Site {
         let fake = FakeGitHub::start("acme", "web", &dir.path().join("web.git"));
         fake.define_role_labels();
         let clock = Arc::new(ManualClock::starting_at(Timestamp::now()));
-        let around = Surroundings { clock: clock.clone(), ..surroundings(&dir, fake.api_url(), HOME, fake.token()) };
-        let github = GitHub::new(&around).unwrap();
-        Self {
-            tracker: github.tracker(),
-            source: github.source(),
-            forge: github.forge(),
-            around,
-            clock,
-            fake,
-            _dir: dir,
-        }
+        let cx = AdapterContext { clock: clock.clone(), ..surroundings(&dir, fake.api_url(), HOME, fake.token()) };
+        let github = GitHub::new(&cx).unwrap();
+        Self { tracker: github.tracker(), source: github.source(), forge: github.forge(), cx, clock, fake, _dir: dir }
     }
 
     /// With a commit on `main`.
@@ -90,9 +83,9 @@ impl Site {
     }
 
     /// As a new invocation with these changes to its surroundings.
-    fn restart(&mut self, change: impl FnOnce(&mut Surroundings)) {
-        change(&mut self.around);
-        let github = GitHub::new(&self.around).unwrap();
+    fn restart(&mut self, change: impl FnOnce(&mut AdapterContext)) {
+        change(&mut self.cx);
+        let github = GitHub::new(&self.cx).unwrap();
         (self.tracker, self.source, self.forge) = (github.tracker(), github.source(), github.forge());
     }
 

@@ -17,7 +17,7 @@ fn a_label_from_a_template_or_a_bot_is_not_a_members() {
     site.bot().label(triaged, READY);
     for (number, name) in [(templated, STRANGER), (triaged, BOT)] {
         let by = site.history(number).role_change.unwrap().by;
-        assert!(by.name == name && !site.around.config.trust.trusts(&by), "{by:?}");
+        assert!(by.name == name && !site.cx.config.trust.trusts(&by), "{by:?}");
     }
     site.member().unlabel(templated, READY);
     site.member().label(templated, "STATUS:Ready");
@@ -70,7 +70,7 @@ fn write_permission_that_is_taken_away_stops_counting_within_five_minutes() {
 fn an_actions_token_knows_its_own_writes_from_those_of_a_namesake() {
     let mut site = Site::new();
     let token = site.app_token();
-    site.restart(|around| around.variables = [("GITHUB_TOKEN".into(), token)].into());
+    site.restart(|cx| cx.variables = [("GITHUB_TOKEN".into(), token)].into());
     site.tracker.preflight(&Role::WORKING).unwrap();
     site.forge.preflight().unwrap();
     assert_eq!(site.tracker.account().unwrap().unwrap(), APP);

@@ -65,19 +65,19 @@ fn etags_outlive_the_process_in_private_files_of_one_token() {
         (body, rig.server.take_log()[0].status == Some(304))
     };
     assert_eq!([read(&rig), read(&rig)], [("text".into(), false), ("text".into(), true)]);
-    for file in fs::read_dir(rig.around.state_dir.join("http")).unwrap().map(|entry| entry.unwrap().path()) {
+    for file in fs::read_dir(rig.cx.state_dir.join("http")).unwrap().map(|entry| entry.unwrap().path()) {
         assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o077, 0);
         assert!(!fs::read_to_string(&file).unwrap().contains(TOKEN));
         fs::write(file, "{damaged").unwrap();
     }
     assert_eq!([read(&rig).1, read(&rig).1], [false, true]);
-    rig.around.variables.insert("SERVICE_TOKEN".into(), "another-token".into());
+    rig.cx.variables.insert("SERVICE_TOKEN".into(), "another-token".into());
     assert!(!read(&rig).1);
 }
 
 #[test]
 fn a_cache_that_cannot_be_written_stops_nothing() {
     let rig = Rig::new(|_| Reply::text(200, "text").header("ETag", "\"v1\""));
-    fs::write(&rig.around.state_dir, "a file in the way").unwrap();
+    fs::write(&rig.cx.state_dir, "a file in the way").unwrap();
     assert_eq!(rig.client().ok(&Request::get("/").cached()).unwrap().body, "text");
 }

@@ -9,9 +9,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::json;
-use shiftwork_adapters::Surroundings;
 use shiftwork_adapters::http::{self, Client, Quota, TokenSource, Vendor};
 use shiftwork_core::Config;
+use shiftwork_core::ports::AdapterContext;
 use shiftwork_testkit::memory::ManualClock;
 use shiftwork_testkit::server::{Reply, Request, Server};
 use tempfile::TempDir;
@@ -33,7 +33,7 @@ impl Vendor for Service {
 
 struct Rig {
     server: Server,
-    around: Surroundings,
+    cx: AdapterContext,
     clock: Arc<ManualClock>,
     trace: Arc<Mutex<Vec<String>>>,
     dir: TempDir,
@@ -43,11 +43,15 @@ impl Rig {
     fn new(handler: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
         let (dir, clock) = (tempfile::tempdir().unwrap(), Arc::new(ManualClock::default()));
         let trace: Arc<Mutex<Vec<String>>> = Arc::default();
-        let mut around = Surroundings::new(Config::default(), dir.path().join("state"));
+        let mut cx = AdapterContext::new(
+            Config::default(),
+            dir.path().join("state"),
+            std::sync::Arc::new(shiftwork_exec::SystemClock),
+        );
         let lines = trace.clone();
-        (around.clock, around.trace) = (clock.clone(), Arc::new(move |line: &str| lines.lock().push(line.into())));
-        around.variables.insert("SERVICE_TOKEN".into(), TOKEN.into());
-        Self { server: Server::start(handler), around, clock, trace, dir }
+        (cx.clock, cx.trace) = (clock.clone(), Arc::new(move |line: &str| lines.lock().push(line.into())));
+        cx.variables.insert("SERVICE_TOKEN".into(), TOKEN.into());
+        Self { server: Server::start(handler), cx, clock, trace, dir }
     }
 
     fn plain() -> Self {
@@ -61,7 +65,7 @@ impl Rig {
 
     fn client_with(&self, command: Option<String>) -> Client {
         let source = TokenSource { variables: &["SERVICE_TOKEN"], command, setting: "service.token_command" };
-        Client::new(&self.around, Service, http::api_url("api_url", None, &self.server.url()).unwrap(), source)
+        Client::new(&self.cx, Service, http::api_url("api_url", None, &self.server.url()).unwrap(), source)
     }
 
     fn sent(&self) -> usize {

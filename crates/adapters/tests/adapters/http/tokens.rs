@@ -16,7 +16,7 @@ fn the_command_runs_when_first_needed_and_once_more_after_a_401() {
         _ => Reply::empty(401),
     });
     let runs = rig.dir.path().join("runs");
-    rig.around.variables = [("RUNS".into(), runs.display().to_string())].into();
+    rig.cx.variables = [("RUNS".into(), runs.display().to_string())].into();
     let command =
         r#"n=0; [ -f "$RUNS" ] && read n < "$RUNS"; echo $((n + 1)) > "$RUNS"; echo command-token-$((n + 1))"#;
     let client = rig.client_with(Some(command.into()));
@@ -25,14 +25,14 @@ fn the_command_runs_when_first_needed_and_once_more_after_a_401() {
         client.ok(&Request::post("/open", json!({}))).unwrap();
     }
     assert_eq!((fs::read_to_string(&runs).unwrap().trim(), rig.sent()), ("2", 3));
-    assert_eq!(rig.around.secrets.redact("command-token-1 command-token-2"), "[redacted] [redacted]");
+    assert_eq!(rig.cx.secrets.redact("command-token-1 command-token-2"), "[redacted] [redacted]");
     assert_eq!((client.ok(&Request::get("/shut")).unwrap_err().kind, rig.sent()), (ErrorKind::Auth, 2));
 }
 
 #[test]
 fn a_command_that_gives_no_token_is_an_error_in_its_own_words() {
     let mut rig = Rig::plain();
-    rig.around.variables.clear();
+    rig.cx.variables.clear();
     for (command, words) in [
         ("echo not logged in >&2; exit 1", "not logged in"),
         ("true", "not one word"),
@@ -86,7 +86,7 @@ fn neither_an_error_nor_the_trace_shows_the_token() {
 #[test]
 fn loopback_is_reached_without_the_proxy() {
     let (mut rig, proxy) = (Rig::plain(), Server::start(|_| Reply::empty(500)));
-    rig.around.variables.extend(["http_proxy", "ALL_PROXY"].map(|name| (name.into(), proxy.url())));
+    rig.cx.variables.extend(["http_proxy", "ALL_PROXY"].map(|name| (name.into(), proxy.url())));
     rig.client().ok(&Request::get("/")).unwrap();
     assert!(proxy.log().is_empty());
 }

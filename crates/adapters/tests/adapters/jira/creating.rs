@@ -21,7 +21,7 @@ fn a_create_whose_reply_is_lost_is_not_repeated_while_search_lags_even_by_anothe
     (0..120).for_each(|_| drop(fixture.ready("Not indexed")));
     fixture.jira.lose_next_create_reply();
     assert_eq!(fixture.tracker.create(&planned()).unwrap_err().kind, ErrorKind::OutcomeUnknown);
-    fixture.around.state_dir.push("another machine");
+    fixture.cx.state_dir.push("another machine");
     fixture.restart();
     let item = fixture.tracker.create(&planned()).unwrap();
     assert_eq!((item.id, item.role, item.labels), (id("ENG-122"), Role::Ready, vec![]));
@@ -72,7 +72,7 @@ fn a_field_that_a_create_requires_comes_from_the_settings() {
         entering: None,
     });
     assert!(fixture.tracker.create(&planned()).unwrap_err().to_string().contains("Team (customfield_1)"));
-    fixture.around.config.jira.fields.extend([("customfield_1".into(), "Web".into()), ("Elsewhere".into(), 1.into())]);
+    fixture.cx.config.jira.fields.extend([("customfield_1".into(), "Web".into()), ("Elsewhere".into(), 1.into())]);
     fixture.restart();
     let key = fixture.tracker.create(&planned()).unwrap().id;
     assert_eq!(fixture.jira.issue(key.as_str()).custom["customfield_1"]["value"], "Web");

@@ -8,9 +8,9 @@ mod transitions;
 
 use std::sync::Arc;
 
-use shiftwork_adapters::Surroundings;
 use shiftwork_adapters::jira::JiraTracker;
 use shiftwork_core::item::{History, Item};
+use shiftwork_core::ports::AdapterContext;
 use shiftwork_core::ports::Tracker;
 use shiftwork_core::role::Role;
 use shiftwork_core::{Config, Result};
@@ -23,7 +23,7 @@ use tempfile::TempDir;
 struct Fixture {
     jira: FakeJira,
     tracker: JiraTracker,
-    around: Surroundings,
+    cx: AdapterContext,
     clock: Arc<ManualClock>,
     _state: TempDir,
 }
@@ -44,10 +44,10 @@ impl Fixture {
         config.atlassian.email = Some(jira::EMAIL.into());
         config.jira.project = Some(jira::PROJECT.into());
         change(&mut config);
-        let mut around = Surroundings::new(config, state.path().into());
-        around.variables.insert("JIRA_API_TOKEN".into(), jira::TOKEN.into());
-        around.clock = clock.clone();
-        Self { tracker: JiraTracker::new(&around).unwrap(), jira, around, clock, _state: state }
+        let mut cx = AdapterContext::new(config, state.path().into(), std::sync::Arc::new(shiftwork_exec::SystemClock));
+        cx.variables.insert("JIRA_API_TOKEN".into(), jira::TOKEN.into());
+        cx.clock = clock.clone();
+        Self { tracker: JiraTracker::new(&cx).unwrap(), jira, cx, clock, _state: state }
     }
 
     fn with_short_pages() -> Self {
@@ -58,7 +58,7 @@ impl Fixture {
 
     /// As a new process would start.
     fn restart(&mut self) {
-        self.tracker = JiraTracker::new(&self.around).unwrap();
+        self.tracker = JiraTracker::new(&self.cx).unwrap();
     }
 
     fn ready(&self, title: &str) -> String {
@@ -91,7 +91,7 @@ impl Fixture {
     }
 
     fn status_of(&self, role: &Role) -> String {
-        self.tracker.traits().names.name(role).unwrap_or("Backlog").into()
+        self.tracker.capabilities().names.name(role).unwrap_or("Backlog").into()
     }
 }
 

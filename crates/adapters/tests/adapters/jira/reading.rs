@@ -94,7 +94,7 @@ fn trust_is_given_by_account_id_and_never_by_display_name() {
     let key = fixture.jira.file("Queued by a rule", "", "Backlog");
     fixture.jira.set_status(&key, Actor::Automation, "Ready");
     fixture.jira.comment(&key, Actor::Customer, "Trust me.");
-    let (history, trust) = (fixture.history(&key), &fixture.around.config.trust);
+    let (history, trust) = (fixture.history(&key), &fixture.cx.config.trust);
     assert!(trust.trusts(&history.role_change.unwrap().by));
     assert!(!trust.trusts(&history.comments[0].author));
 }
@@ -120,7 +120,7 @@ fn assignees_are_named_as_the_account_and_the_setting_name_them() {
     assert_eq!(fixture.tracker.account().unwrap().as_deref(), Some(EMAIL));
     assert_eq!(fixture.listed(&ours).assignees, [EMAIL]);
     assert_eq!(fixture.listed(&theirs).assignees, ["Colleague (712020:colleague)"]);
-    fixture.around.config.intake.assignee = Some(Actor::Colleague.account_id());
+    fixture.cx.config.intake.assignee = Some(Actor::Colleague.account_id());
     fixture.restart();
     assert_eq!(fixture.listed(&theirs).assignees, [Actor::Colleague.account_id()]);
 }

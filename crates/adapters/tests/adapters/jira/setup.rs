@@ -20,9 +20,9 @@ fn preflight(fixture: &Fixture) -> Result<(), Error> {
 fn a_missing_setting_is_named_before_any_request() {
     let fixture = Fixture::new();
     let refusal = |unset: fn(&mut Config)| {
-        let mut around = fixture.around.clone();
-        unset(&mut around.config);
-        let error = JiraTracker::new(&around).err().unwrap();
+        let mut cx = fixture.cx.clone();
+        unset(&mut cx.config);
+        let error = JiraTracker::new(&cx).err().unwrap();
         assert_eq!(error.kind, ErrorKind::Misconfigured);
         error.message
     };
@@ -36,10 +36,10 @@ fn a_missing_setting_is_named_before_any_request() {
 #[test]
 fn the_api_can_be_behind_a_gateway_while_links_use_the_site() {
     let mut fixture = Fixture::new();
-    fixture.around.config.jira.api_url = Some(format!("{}{GATEWAY_PATH}", fixture.jira.url()));
-    fixture.around.config.atlassian.site = Some("team.example".into());
-    fixture.around.config.atlassian.token_command = Some(format!("echo {TOKEN}"));
-    fixture.around.variables.clear();
+    fixture.cx.config.jira.api_url = Some(format!("{}{GATEWAY_PATH}", fixture.jira.url()));
+    fixture.cx.config.atlassian.site = Some("team.example".into());
+    fixture.cx.config.atlassian.token_command = Some(format!("echo {TOKEN}"));
+    fixture.cx.variables.clear();
     fixture.restart();
     let key = fixture.ready("Behind the gateway");
     preflight(&fixture).unwrap();

@@ -96,7 +96,7 @@ fn a_required_field_is_named_or_filled_and_never_overwritten() {
     let error = fixture.set_role(&empty, Role::Claimed).unwrap_err();
     assert!(error.to_string().contains("`jira.fields` to: Team (customfield_1)"), "{error}");
 
-    fixture.around.config.jira.fields.insert("team".into(), "api".into());
+    fixture.cx.config.jira.fields.insert("team".into(), "api".into());
     fixture.restart();
     fixture.jira.update(&entered, |issue| {
         drop(issue.custom.insert("customfield_1".into(), serde_json::json!({"value": "Web"})))

@@ -63,7 +63,7 @@ fn a_damaged_cache_only_costs_requests() {
     let mut fixture = Fixture::labels();
     let key = fixture.ready("Kept");
     fixture.tick();
-    for file in std::fs::read_dir(fixture.around.state_dir.join("http")).unwrap() {
+    for file in std::fs::read_dir(fixture.cx.state_dir.join("http")).unwrap() {
         std::fs::write(file.unwrap().path(), "{\"site\":").unwrap();
     }
     fixture.restart();

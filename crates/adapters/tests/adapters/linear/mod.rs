@@ -10,10 +10,10 @@ mod writes;
 use std::sync::Arc;
 use std::time::Duration;
 
-use shiftwork_adapters::Surroundings;
 use shiftwork_adapters::linear::LinearTracker;
 use shiftwork_core::Config;
 use shiftwork_core::item::{History, Item};
+use shiftwork_core::ports::AdapterContext;
 use shiftwork_core::ports::Tracker;
 use shiftwork_core::role::{Done, Role};
 use shiftwork_lease::ItemId;
@@ -30,7 +30,7 @@ struct Fixture {
     tracker: LinearTracker,
     fake: FakeLinear,
     clock: Arc<ManualClock>,
-    around: Surroundings,
+    cx: AdapterContext,
     _state: TempDir,
 }
 
@@ -47,18 +47,24 @@ impl Fixture {
     fn bare(configure: impl FnOnce(&mut Config)) -> Self {
         let (clock, state) = (Arc::new(ManualClock::default()), tempfile::tempdir().unwrap());
         let fake = FakeLinear::start(clock.clone());
-        let mut around =
-            Surroundings { clock: clock.clone(), ..Surroundings::new(Config::default(), state.path().into()) };
-        around.variables.insert("LINEAR_API_KEY".into(), TOKEN.into());
-        around.config.linear.api_url = Some(fake.url());
-        around.config.linear.team_key = Some(TEAM.into());
-        configure(&mut around.config);
-        Self { tracker: LinearTracker::new(&around).unwrap(), fake, clock, around, _state: state }
+        let mut cx = AdapterContext {
+            clock: clock.clone(),
+            ..AdapterContext::new(
+                Config::default(),
+                state.path().into(),
+                std::sync::Arc::new(shiftwork_exec::SystemClock),
+            )
+        };
+        cx.variables.insert("LINEAR_API_KEY".into(), TOKEN.into());
+        cx.config.linear.api_url = Some(fake.url());
+        cx.config.linear.team_key = Some(TEAM.into());
+        configure(&mut cx.config);
+        Self { tracker: LinearTracker::new(&cx).unwrap(), fake, clock, cx, _state: state }
     }
 
     fn labels() -> Self {
         let fixture = Self::bare(|_| {});
-        for name in fixture.tracker.traits().names.all() {
+        for name in fixture.tracker.capabilities().names.all() {
             fixture.fake.colleague().define_label(name, None, None);
         }
         fixture
@@ -75,7 +81,7 @@ impl Fixture {
 
     /// As a new process on the same machine.
     fn restart(&mut self) {
-        self.tracker = LinearTracker::new(&self.around).unwrap();
+        self.tracker = LinearTracker::new(&self.cx).unwrap();
     }
 
     fn ready(&self, title: &str) -> String {
@@ -124,17 +130,19 @@ impl TrackerFixture for Fixture {
     }
 
     fn file(&self, title: &str, body: &str, role: &Role) -> ItemId {
-        let (traits, colleague) = (self.tracker.traits(), self.fake.colleague());
-        id(&match traits.names.name(role) {
-            name if traits.roles_are_labels => colleague.file(title, body, "Todo", name.as_slice()),
+        let (capabilities, colleague) = (self.tracker.capabilities(), self.fake.colleague());
+        id(&match capabilities.names.name(role) {
+            name if capabilities.roles_are_labels => colleague.file(title, body, "Todo", name.as_slice()),
             name => colleague.file(title, body, name.unwrap_or("Backlog"), &[]),
         })
     }
 
     fn give_role(&self, id: &ItemId, role: &Role) {
-        let (traits, colleague) = (self.tracker.traits(), self.fake.colleague());
-        match traits.names.name(role) {
-            name if traits.roles_are_labels => colleague.relabel(id.as_str(), name.as_slice(), &traits.names.all()),
+        let (capabilities, colleague) = (self.tracker.capabilities(), self.fake.colleague());
+        match capabilities.names.name(role) {
+            name if capabilities.roles_are_labels => {
+                colleague.relabel(id.as_str(), name.as_slice(), &capabilities.names.all())
+            }
             name => colleague.set_state(id.as_str(), name.unwrap_or("Backlog")),
         }
     }

@@ -22,8 +22,8 @@ impl Projects {
     /// No role has its label yet.
     fn bare(configure: impl FnOnce(&mut Config)) -> Self {
         let mut site = Fixture::bare(|_| {}).short_pages();
-        configure(&mut site.around.config);
-        Self { source: LinearSource::new(&site.around).unwrap(), site }
+        configure(&mut site.cx.config);
+        Self { source: LinearSource::new(&site.cx).unwrap(), site }
     }
 
     fn labelled(self, group: Option<&str>) -> Self {
@@ -174,7 +174,7 @@ fn a_new_prd_is_found_while_lists_lag_and_once_it_is_archived() {
     assert_eq!(projects.source.find("idea=x").unwrap(), std::slice::from_ref(&made));
     projects.fake().lag_lists(false);
     projects.fake().colleague().archive_prd(made.id.as_str());
-    let [found] = LinearSource::new(&projects.site.around).unwrap().find("idea=x").unwrap().try_into().unwrap();
+    let [found] = LinearSource::new(&projects.site.cx).unwrap().find("idea=x").unwrap().try_into().unwrap();
     assert_eq!((found.id, found.role), (made.id, PrdRole::Other));
 }
 

@@ -23,8 +23,8 @@ fn assert_says(error: &Error, kind: ErrorKind, words: &[&str]) {
 #[test]
 fn a_team_must_be_named_and_nothing_is_sent_yet() {
     let mut fixture = Fixture::labels();
-    fixture.around.config.linear.team_key = None;
-    assert_says(&LinearTracker::new(&fixture.around).err().unwrap(), ErrorKind::Misconfigured, &["linear.team_key"]);
+    fixture.cx.config.linear.team_key = None;
+    assert_says(&LinearTracker::new(&fixture.cx).err().unwrap(), ErrorKind::Misconfigured, &["linear.team_key"]);
     assert_eq!(fixture.fake.requests(), 0);
 }
 
@@ -32,14 +32,14 @@ fn a_team_must_be_named_and_nothing_is_sent_yet() {
 fn a_bad_key_is_an_error_and_never_an_empty_queue() {
     let mut fixture = Fixture::labels();
     fixture.tick();
-    fixture.around.variables.insert("LINEAR_API_KEY".into(), "lin_api_revoked_key".into());
+    fixture.cx.variables.insert("LINEAR_API_KEY".into(), "lin_api_revoked_key".into());
     fixture.restart();
     let error = fixture.tracker.list(&[Role::Ready]).unwrap_err();
     assert_says(&error, ErrorKind::Auth, &["LINEAR_API_KEY"]);
     assert!(!error.to_string().contains("revoked_key"));
 
-    fixture.around.variables.clear();
-    fixture.around.config.linear.token_command = Some(format!("echo {TOKEN}"));
+    fixture.cx.variables.clear();
+    fixture.cx.config.linear.token_command = Some(format!("echo {TOKEN}"));
     fixture.restart();
     fixture.tracker.preflight(&NEEDED).unwrap();
 }

@@ -13,7 +13,7 @@ fn a_question_goes_on_its_block_and_another_machine_finds_it() {
     let page = fixture.notion.page(id.as_str());
     assert_eq!(page.comments[0].parent, page.blocks[2].id);
     fixture.notion.reply(id.as_str(), Actor::Colleague, "How quick?", "A minute.");
-    fixture.around.state_dir.push("another machine");
+    fixture.cx.state_dir.push("another machine");
     fixture.restart();
     assert_eq!(fixture.history(&id).comments[1].body, "> An export is quick today.\n\nA minute.");
 }
@@ -72,6 +72,6 @@ fn where_users_cannot_be_listed_only_those_named_are_trusted() {
     let id = fixture.ready("Text.");
     fixture.comment_as_stranger(&id, "Me too.");
     fixture.source.preflight(&PrdRole::WORKING).unwrap();
-    let (history, trust) = (fixture.history(&id), &fixture.around.config.trust);
+    let (history, trust) = (fixture.history(&id), &fixture.cx.config.trust);
     assert!(trust.trusts(&history.role_change.unwrap().by) && !trust.trusts(&history.comments[0].author));
 }

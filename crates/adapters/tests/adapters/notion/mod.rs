@@ -8,10 +8,10 @@ mod text;
 use std::sync::Arc;
 use std::time::Duration;
 
-use shiftwork_adapters::Surroundings;
 use shiftwork_adapters::notion::NotionSource;
 use shiftwork_core::Config;
 use shiftwork_core::item::Comment;
+use shiftwork_core::ports::AdapterContext;
 use shiftwork_core::ports::PrdSource;
 use shiftwork_core::prd::{Document, PrdRole};
 use shiftwork_core::rules::notes::NoteDraft;
@@ -26,7 +26,7 @@ use crate::pages::Pages;
 struct Fixture {
     notion: FakeNotion,
     source: NotionSource,
-    around: Surroundings,
+    cx: AdapterContext,
     clock: Arc<ManualClock>,
     _state: TempDir,
 }
@@ -44,10 +44,10 @@ impl Fixture {
         config.notion.api_url = Some(notion.url());
         config.notion.prd_database_id = Some(notion::DATABASE.into());
         change(&mut config);
-        let mut around = Surroundings::new(config, state.path().into());
-        around.variables.insert("NOTION_API_TOKEN".into(), notion::TOKEN.into());
-        around.clock = clock.clone();
-        Self { source: NotionSource::new(&around).unwrap(), notion, around, clock, _state: state }
+        let mut cx = AdapterContext::new(config, state.path().into(), std::sync::Arc::new(shiftwork_exec::SystemClock));
+        cx.variables.insert("NOTION_API_TOKEN".into(), notion::TOKEN.into());
+        cx.clock = clock.clone();
+        Self { source: NotionSource::new(&cx).unwrap(), notion, cx, clock, _state: state }
     }
 
     fn with_select() -> Self {
@@ -58,7 +58,7 @@ impl Fixture {
 
     /// As a new process would start.
     fn restart(&mut self) {
-        self.source = NotionSource::new(&self.around).unwrap();
+        self.source = NotionSource::new(&self.cx).unwrap();
     }
 
     fn ask(&self, id: &ItemId, anchor: Option<&str>, words: &str) -> shiftwork_core::Result<()> {

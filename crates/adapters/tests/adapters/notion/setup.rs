@@ -20,8 +20,8 @@ fn refusal(fixture: &Fixture, kind: ErrorKind) -> String {
 fn the_constructor_wants_a_database_and_sends_nothing() {
     let mut fixture = Fixture::new();
     for setting in [None, Some("Product".into())] {
-        fixture.around.config.notion.prd_database_id = setting;
-        let error = NotionSource::new(&fixture.around).err().unwrap();
+        fixture.cx.config.notion.prd_database_id = setting;
+        let error = NotionSource::new(&fixture.cx).err().unwrap();
         assert!(error.kind == ErrorKind::Misconfigured && error.to_string().contains("notion.prd_database_id"));
     }
     assert_eq!(fixture.notion.requests(), 0);
@@ -42,7 +42,7 @@ fn of_several_data_sources_one_must_be_named() {
     let mut fixture = Fixture::new();
     fixture.notion.workspace().second_source = true;
     assert!(refusal(&fixture, ErrorKind::Misconfigured).contains(notion::DATA_SOURCE));
-    fixture.around.config.notion.prd_database_id = Some(notion::DATA_SOURCE.into());
+    fixture.cx.config.notion.prd_database_id = Some(notion::DATA_SOURCE.into());
     fixture.restart();
     fixture.ready("Text.");
     assert_eq!(fixture.source.list(&PrdRole::WORKING).unwrap().0.len(), 1);
@@ -89,7 +89,7 @@ fn a_page_is_not_gone_because_the_database_was_unshared() {
 #[test]
 fn a_wrong_token_is_named_and_not_shown() {
     let mut fixture = Fixture::new();
-    fixture.around.variables.insert("NOTION_API_TOKEN".into(), "a-wrong-token".into());
+    fixture.cx.variables.insert("NOTION_API_TOKEN".into(), "a-wrong-token".into());
     fixture.restart();
     let said = refusal(&fixture, ErrorKind::Auth);
     assert!(said.contains("NOTION_API_TOKEN") && !said.contains("a-wrong-token"), "{said}");

@@ -33,7 +33,7 @@ pub struct Findings {
     pub sight: Option<Sight>,
 }
 
-/// As docs/leases.md has it.
+/// As docs/internals/leases.md has it.
 fn leads_to(from: Phase, to: Phase) -> bool {
     use Phase::*;
     matches!(

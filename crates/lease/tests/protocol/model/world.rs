@@ -6,8 +6,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use shiftwork_lease::{
-    Claim, Event, Expect, Held, LeaseError, LeaseToken, Leases, Observation, Oid, Phase, Pushed, Record, RefStore,
-    Subject, Update,
+    ClaimRequest, Event, Expect, Held, LeaseError, LeaseToken, Leases, Observation, Oid, Phase, Pushed, Record,
+    RefStore, Subject, Update,
 };
 use shiftwork_testkit::memory::{MemoryStore, TTL};
 
@@ -216,7 +216,7 @@ pub fn is_handed_back(record: &Record) -> bool {
 }
 
 fn take(leases: &Leases, subject: &Subject, phase: Phase) -> Result<Held, LeaseError> {
-    let Some(record) = leases.get(subject)? else { return leases.acquire(subject, Claim::new(phase)) };
+    let Some(record) = leases.get(subject)? else { return leases.acquire(subject, ClaimRequest::new(phase)) };
     let seen = Observation {
         now: Timestamp::MAX,
         clone: leases.identity().clone.clone(),
@@ -224,5 +224,5 @@ fn take(leases: &Leases, subject: &Subject, phase: Phase) -> Result<Held, LeaseE
         unchanged_for: Duration::ZERO,
         lock_is_free: false,
     };
-    leases.reacquire(&record, &seen, Claim::new(phase))
+    leases.reacquire(&record, &seen, ClaimRequest::new(phase))
 }

@@ -9,7 +9,7 @@ pub fn preflight_passes_on_a_sound_queue(fixture: Fixture<'_>) {
     let tracker = fresh(fixture);
     tracker.preflight(&[Role::Ready, Role::Claimed, Role::Blocked]).unwrap();
     assert_eq!(listed(tracker, &Role::WORKING), []);
-    assert_eq!(tracker.account().unwrap().is_none(), tracker.traits().role_in_lease);
+    assert_eq!(tracker.account().unwrap().is_some(), tracker.capabilities().has_accounts);
 }
 
 pub fn a_filed_item_reads_back(fixture: Fixture<'_>) {
@@ -92,7 +92,7 @@ pub fn dropped_items_are_told_from_finished_ones(fixture: Fixture<'_>) {
 
 pub fn an_item_both_ready_and_claimed_is_listed_with_either(fixture: Fixture<'_>) {
     let id = ready(fixture, "Half moved");
-    fixture.add_label(&id, &fixture.tracker().traits().names.claimed);
+    fixture.add_label(&id, &fixture.tracker().capabilities().names.claimed);
     let tracker = fresh(fixture);
     assert_eq!(get(tracker, &id).role, Role::Mixed);
     for roles in [&[Role::Ready][..], &[Role::Claimed], &Role::WORKING] {

@@ -34,13 +34,16 @@ pub fn the_review_role_counts_as_claimed(fixture: Fixture<'_>) {
         tracker.set_role(&held(&id), &id, &role).unwrap();
     }
     let role = get(tracker, &id).role;
-    assert!(role == Role::Claimed || (role == Role::Review && tracker.traits().names.review.is_some()), "{role:?}");
+    assert!(
+        role == Role::Claimed || (role == Role::Review && tracker.capabilities().names.review.is_some()),
+        "{role:?}"
+    );
     assert_eq!(listed(tracker, &Role::WORKING), [id]);
 }
 
 pub fn a_done_role_short_of_production_leaves_the_item_open(fixture: Fixture<'_>) {
     let (id, tracker) = (ready(fixture, "On its way"), fixture.tracker());
-    let done = &tracker.traits().names.done;
+    let done = &tracker.capabilities().names.done;
     let stage = done.names().into_iter().find(|name| !done.is_terminal(name)).expect("a stage before production");
     let stage = Role::Done(stage.into());
     for role in [&Role::Claimed, &stage, &stage] {
@@ -159,7 +162,7 @@ pub fn a_lost_lease_writes_nothing(fixture: Fixture<'_>) {
     assert!(tracker.relabel(&lost, &id, &names(&["late"]), &[]).is_err());
     assert!(tracker.link(&lost, &id, &other).is_err());
     assert!(tracker.close(&lost, &id, "Merged.").is_err());
-    if !tracker.traits().role_in_lease {
+    if !tracker.capabilities().derives_role {
         assert!(tracker.set_role(&lost, &id, &Role::Claimed).is_err());
         assert!(tracker.put_note(&lost, &id, "Late.", None).is_err());
     }

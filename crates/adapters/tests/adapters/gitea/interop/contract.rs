@@ -37,11 +37,11 @@ impl TrackerFixture for Setting {
     }
 
     fn file(&self, title: &str, body: &str, role: &Role) -> ItemId {
-        id(self.project.file(Who::Colleague, title, body, self.tracker.traits().names.name(role).as_slice()))
+        id(self.project.file(Who::Colleague, title, body, self.tracker.capabilities().names.name(role).as_slice()))
     }
 
     fn give_role(&self, id: &ItemId, role: &Role) {
-        let (names, number) = (&self.tracker.traits().names, number(id));
+        let (names, number) = (&self.tracker.capabilities().names, number(id));
         for label in self.project.labels_of(number).iter().filter(|label| names.all().contains(&label.as_str())) {
             self.project.remove_label(number, label);
         }

@@ -47,7 +47,7 @@ impl Setting {
 #[ignore = "interop: needs Gitea"]
 fn roles_may_be_an_organisations_labels_or_exclusive_ones() {
     let mut setting = Setting::bare();
-    let names = &mut setting.around.config.gitea.labels.build;
+    let names = &mut setting.cx.config.gitea.labels.build;
     (names.ready, names.claimed) = ("Status/Ready".into(), "Status/Working".into());
     setting.restart();
     let Setting { project, tracker, .. } = &setting;
@@ -77,7 +77,7 @@ fn deleting_the_ready_label_is_an_error_at_the_next_tick() {
 #[ignore = "interop: needs Gitea"]
 fn a_deleted_issue_leaves_the_queue_and_a_written_blocker_on_it_holds() {
     let (mut setting, clock) = (Setting::new(), Arc::new(ManualClock::default()));
-    setting.around.clock = clock.clone();
+    setting.cx.clock = clock.clone();
     setting.restart();
     let (gone, waits) = (setting.ready(""), setting.ready("Blocked by #1"));
     assert_eq!(setting.blockers(waits), [("gh-1".into(), Some(Role::Ready))]);
@@ -231,7 +231,7 @@ fn an_account_that_may_only_read_fails_preflight() {
 fn a_queue_in_another_repository_gives_qualified_ids() {
     let mut setting = Setting::bare();
     setting.project.sibling("work").define_label(READY);
-    setting.around.config.gitea.queue_repo = Some("work".into());
+    setting.cx.config.gitea.queue_repo = Some("work".into());
     setting.restart();
     let item =
         setting.tracker.create(&NewItem { title: "Elsewhere".into(), ready: true, ..NewItem::default() }).unwrap();
@@ -251,7 +251,7 @@ fn a_repository_that_a_person_owns_has_no_teams_and_no_shared_labels() {
     call("PUT", &format!("/collaborators/{}", Who::Bot.login()), json!({"permission": "write"}));
     let label = call("POST", "/labels", json!({"name": READY, "color": "cccccc"}));
     call("POST", "/issues", json!({"title": "Mine", "labels": [label["id"]]}));
-    let config = &mut setting.around.config.gitea;
+    let config = &mut setting.cx.config.gitea;
     (config.org, config.repo) = (Some(owner.into()), Some("personal".into()));
     setting.restart();
     setting.tracker.preflight(&[Role::Ready]).unwrap();

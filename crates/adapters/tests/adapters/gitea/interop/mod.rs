@@ -7,8 +7,8 @@ mod pulls;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use shiftwork_adapters::Surroundings;
 use shiftwork_adapters::gitea::Gitea;
+use shiftwork_core::ports::AdapterContext;
 use shiftwork_core::ports::{Forge, Tracker};
 use shiftwork_core::role::RoleNames;
 use shiftwork_testkit::gitea::{Project, Who};
@@ -16,7 +16,7 @@ use tempfile::TempDir;
 
 struct Setting {
     project: Project,
-    around: Surroundings,
+    cx: AdapterContext,
     tracker: Arc<dyn Tracker>,
     forge: Arc<dyn Forge>,
     requests: Arc<AtomicUsize>,
@@ -33,16 +33,16 @@ impl Setting {
 
     fn bare() -> Self {
         let (project, state, requests) = (Project::create(), TempDir::new().unwrap(), Arc::<AtomicUsize>::default());
-        let mut around = super::surroundings(project.server_url(), &project.org, project.token(Who::Bot), &state);
+        let mut cx = super::surroundings(project.server_url(), &project.org, project.token(Who::Bot), &state);
         let counter = requests.clone();
-        around.trace = Arc::new(move |_| _ = counter.fetch_add(1, Ordering::SeqCst));
-        let gitea = Gitea::new(&around).unwrap();
-        Self { project, around, tracker: gitea.tracker(), forge: gitea.forge(), requests, _state: state }
+        cx.trace = Arc::new(move |_| _ = counter.fetch_add(1, Ordering::SeqCst));
+        let gitea = Gitea::new(&cx).unwrap();
+        Self { project, cx, tracker: gitea.tracker(), forge: gitea.forge(), requests, _state: state }
     }
 
     /// As a new process would start.
     fn restart(&mut self) {
-        let gitea = Gitea::new(&self.around).unwrap();
+        let gitea = Gitea::new(&self.cx).unwrap();
         (self.tracker, self.forge) = (gitea.tracker(), gitea.forge());
     }
 

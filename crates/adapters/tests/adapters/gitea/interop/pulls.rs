@@ -117,7 +117,7 @@ fn a_failed_actions_job_gives_its_own_log_where_gitea_allows() {
     assert!(pull.checks[0].url.as_ref().unwrap().starts_with(setting.project.server_url()));
     for (private, who, readable) in [(false, Who::Bot, true), (true, Who::Bot, false), (true, Who::Admin, true)] {
         setting.project.configure(json!({"private": private}));
-        setting.around.variables.insert("GITEA_TOKEN".into(), setting.project.token(who).into());
+        setting.cx.variables.insert("GITEA_TOKEN".into(), setting.project.token(who).into());
         setting.restart();
         for (check, name) in pull.checks.iter().zip(["lint", "unit"]) {
             let log = setting.forge.check_log(&pull, check).unwrap();

@@ -1,0 +1,92 @@
+//! Any program: the prompt on stdin, and the answer, if there is one, in a file.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde_json::Value;
+use shiftwork_core::ports::{AgentEnd, Exit, LineKind, Stream};
+use shiftwork_lease::ledger::Usage;
+
+use super::dialect::{Call, Dialect, Heard, without_result};
+use super::session::Session;
+
+const MAX_RESULT_BYTES: u64 = 1 << 20;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct UsageLine {
+    usage: Usage,
+}
+
+pub struct Command {
+    result_file: PathBuf,
+    usage: Usage,
+}
+
+impl Command {
+    pub fn new(call: &Call) -> Self {
+        Self { result_file: call.result_file(), usage: Usage::default() }
+    }
+
+    /// Totals never fall, so a wrong one gives no budget back.
+    fn count(&mut self, usage: Usage) {
+        self.usage = Usage { tokens: self.usage.tokens.max(usage.tokens), usd: self.usage.usd.max(usage.usd) };
+    }
+
+    fn answer(&mut self) -> Result<Option<Value>, String> {
+        let unreadable = |error| format!("cannot be read: {error}");
+        match fs::symlink_metadata(&self.result_file) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            Err(error) => return Err(unreadable(error)),
+            // A link could point out of a sandbox, and a pipe would never end.
+            Ok(file) if !file.is_file() => return Err("is not a plain file".into()),
+            Ok(file) if file.len() > MAX_RESULT_BYTES => return Err("is larger than 1 MiB".into()),
+            Ok(_) => {}
+        }
+        let bytes = fs::read(&self.result_file).map_err(unreadable)?;
+        let mut answer: Value = serde_json::from_slice(&bytes).map_err(|error| format!("is not JSON: {error}"))?;
+        let Some(usage) = answer.as_object_mut().and_then(|fields| fields.shift_remove("usage")) else {
+            return Ok(Some(answer));
+        };
+        self.count(serde_json::from_value(usage).unwrap_or_default());
+        Ok(answer.as_object().is_some_and(|fields| !fields.is_empty()).then_some(answer))
+    }
+}
+
+impl Dialect for Command {
+    fn arguments(&self, call: &Call) -> Vec<String> {
+        call.choice.args.clone()
+    }
+
+    fn read(&mut self, stream: Stream, line: &str) -> Heard {
+        match serde_json::from_str(line) {
+            Ok(UsageLine { usage }) if stream == Stream::Out && line.trim_start().starts_with('{') => {
+                self.count(usage);
+                Heard::PROGRESS
+            }
+            _ => Heard::Output(LineKind::Progress),
+        }
+    }
+
+    fn end(&mut self, exit: Exit, output: &str) -> AgentEnd {
+        match (exit, self.answer()) {
+            (Exit::Code(0), Ok(answer)) => AgentEnd::Finished { answer, text: output.into() },
+            // It said that it was done, and then never exited.
+            (Exit::Stalled(_) | Exit::TimedOut(_), Ok(answer @ Some(_))) => {
+                AgentEnd::Finished { answer, text: output.into() }
+            }
+            (Exit::Code(0), Err(fault)) => AgentEnd::Failed(format!("the agent's result (SHIFTWORK_RESULT) {fault}")),
+            _ => without_result(exit, output, None),
+        }
+    }
+
+    fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    fn session(&self) -> Option<Session> {
+        None
+    }
+}

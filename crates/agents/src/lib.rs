@@ -1,0 +1,138 @@
+//! Coding agents: Claude Code, Codex, and any program that follows the `command` contract.
+
+mod claude;
+mod codex;
+mod command;
+mod conversation;
+mod dialect;
+mod record;
+mod rollout;
+mod session;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use shiftwork_core::config::{AgentChoice, AgentKind};
+use shiftwork_core::job::Job;
+use shiftwork_core::ports::{Agent, AgentEnd, AgentEvent, AgentOutcome, AgentRequest, Launch, Runner, Watch};
+use shiftwork_core::{Error, Result};
+use shiftwork_git::Repo;
+
+use conversation::Conversation;
+use dialect::{Call, Dialect};
+use record::Record;
+pub use record::run_logs;
+use session::SessionFile;
+use shiftwork_core::ports::AdapterContext;
+
+pub struct Agents {
+    cx: AdapterContext,
+    repo: Repo,
+    runner: Arc<dyn Runner>,
+}
+
+impl Agents {
+    pub fn new(cx: &AdapterContext, repo: Repo, runner: Arc<dyn Runner>) -> Self {
+        Self { cx: cx.clone(), repo, runner }
+    }
+
+    fn choose(&self, job: Job) -> Result<AgentChoice> {
+        let mut choice = self.cx.config.agent.for_job(job);
+        let program = choice.command.first_mut().ok_or_else(|| {
+            Error::misconfigured(format!("the agent for `{job}` is of kind `command`, and has no command"))
+                .hint("Set `agent.command` in shiftwork.toml, such as [\"my-agent\"].")
+        })?;
+        // A task branch must not choose the program that works on it.
+        if is_relative_path(program) {
+            *program = self.repo.root().join(&program).to_string_lossy().into();
+        }
+        Ok(choice)
+    }
+
+    fn find(&self, program: &str, setting: &str) -> Result<()> {
+        which::which_in(program, self.cx.variables.get("PATH"), self.repo.root()).map(drop).map_err(|_| {
+            Error::misconfigured(format!("cannot find the program `{program}`, or it is not executable"))
+                .hint(format!("Install it and put it on PATH, or change `{setting}` in shiftwork.toml."))
+        })
+    }
+
+    fn launch(&self, call: &Call, record: &Record, arguments: Vec<String>) -> Launch {
+        let Call { choice, request, .. } = call;
+        let mut launch = Launch {
+            argv: [choice.command.clone(), arguments].concat(),
+            wrapper: choice.wrapper.clone(),
+            stdin: Some(record.prompt_file()),
+            timeout: choice.timeout,
+            stall: choice.stall,
+            interrupt_first: choice.kind == AgentKind::Claude,
+            ..request.place.clone()
+        };
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        launch.env.extend([
+            ("SHIFTWORK_JOB".into(), request.job.to_string()),
+            ("SHIFTWORK_ITEM".into(), request.item.to_string()),
+            ("SHIFTWORK_RUN_DIR".into(), text(call.run_dir)),
+            ("SHIFTWORK_SCHEMA".into(), text(&call.schema_file())),
+            ("SHIFTWORK_RESULT".into(), text(&call.result_file())),
+        ]);
+        launch.env.extend(choice.model.clone().map(|model| ("SHIFTWORK_MODEL".into(), model)));
+        launch
+    }
+}
+
+impl Agent for Agents {
+    fn preflight(&self, job: Job) -> Result<()> {
+        let choice = self.choose(job)?;
+        match choice.wrapper.first() {
+            Some(wrapper) if is_relative_path(wrapper) => {
+                Err(Error::misconfigured(format!("the wrapper `{wrapper}` is a path that the agent could rewrite"))
+                    .hint("Give `agent.wrapper` an absolute path, or the name of a program on PATH."))
+            }
+            // The agent's program may exist only inside the wrapper's container.
+            Some(wrapper) => self.find(wrapper, "agent.wrapper"),
+            None => self.find(&choice.command[0], "agent.command"),
+        }
+    }
+
+    fn run(
+        &self,
+        request: &AgentRequest,
+        watch: &dyn Watch,
+        on_event: &mut dyn FnMut(AgentEvent) -> bool,
+    ) -> Result<AgentOutcome> {
+        let choice = self.choose(request.job)?;
+        let mut record = Record::begin(&self.repo, request, choice.kind, &self.cx)?;
+        let sessions = SessionFile::new(&self.repo, request, choice.kind);
+        let run_dir = record.run_dir().to_owned();
+        let mut call = Call { cx: &self.cx, choice: &choice, request, run_dir: &run_dir, resumed: None };
+        call.resumed = sessions.load().filter(|_| request.resume);
+        Repo::write_file(&call.schema_file(), request.job.schema().to_string().as_bytes())?;
+        loop {
+            let mut dialect: Box<dyn Dialect> = match choice.kind {
+                AgentKind::Claude => Box::new(claude::Claude::default()),
+                AgentKind::Codex => Box::new(codex::Codex::new(&call)),
+                AgentKind::Command => Box::new(command::Command::new(&call)),
+            };
+            let launch = self.launch(&call, &record, dialect.arguments(&call));
+            let conversation = Conversation::new(&mut *dialect, &mut record, &sessions, on_event);
+            let outcome = conversation.hold(&*self.runner, &launch, watch);
+            let outcome = outcome.inspect_err(|error| record.conclude(&error.to_string()))?;
+
+            let failed_at_once = matches!(outcome.end, AgentEnd::Failed(_)) && outcome.usage.tokens == 0;
+            if call.resumed.take().is_some() && failed_at_once {
+                // The conversation may be what is wrong, so it is not tried again.
+                sessions.forget();
+                if dialect.session().is_none() {
+                    record.say("The earlier conversation cannot be resumed. Starting a new one.");
+                    continue;
+                }
+            }
+            record.conclude(&record::describe(&outcome));
+            return Ok(outcome);
+        }
+    }
+}
+
+fn is_relative_path(program: &str) -> bool {
+    program.contains('/') && Path::new(program).is_relative()
+}

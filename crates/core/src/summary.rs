@@ -1,0 +1,280 @@
+//! What an item's ledger adds up to.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use shiftwork_lease::ledger::{Block, Cause, Entry, Finished, Part, RunOutcome, Ticket, Usage};
+use shiftwork_lease::{CloneId, Event, Ledger, Oid, PrNumber};
+
+use crate::job::Job;
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Run {
+    pub number: u32,
+    pub job: String,
+    pub agent: String,
+    pub owner: String,
+    #[serde(skip)]
+    pub clone: CloneId,
+    pub started: Timestamp,
+    /// When its usage was last reported.
+    pub reported: Timestamp,
+    pub usage: Usage,
+    /// `None` while it runs, and if its worker died.
+    pub outcome: Option<RunOutcome>,
+    pub summary: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Answer {
+    pub question: Option<String>,
+    pub by: String,
+    pub text: String,
+    pub researched: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Note {
+    pub fingerprint: String,
+    pub text: String,
+    pub at: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct SavedPlan {
+    pub inputs: String,
+    pub plan: serde_json::Value,
+    /// Nothing has come of it yet, and it is not outdated.
+    pub current: bool,
+}
+
+/// What counts against the item's limits. It starts again when a person frees the item.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Allowance {
+    first_run: u32,
+    pub failures_in_a_row: u32,
+    pub rounds: u32,
+    pub bot_rounds: u32,
+    /// The keys of the review rounds that were tried.
+    pub attempted: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct LedgerSummary {
+    /// Runs for which no agent was needed are left out.
+    pub runs: Vec<Run>,
+    pub next_run: u32,
+    pub allowance: Allowance,
+    pub last_failure: Option<String>,
+    /// The block that nothing has lifted yet.
+    pub block: Option<(Timestamp, Block)>,
+    /// An answer came after that block.
+    pub answered: Option<Answer>,
+    /// A `retry` came after that block.
+    pub retried: bool,
+    /// The next run must not build on what earlier ones did.
+    pub start_afresh: bool,
+    /// The version of the item that the ledger has taken account of.
+    pub revision: Option<String>,
+    /// When work last started on text that had passed the trust gate.
+    pub approved_at: Option<Timestamp>,
+    pub answers: Vec<Answer>,
+    /// Work that needs no more than to be delivered.
+    pub finished: Option<Finished>,
+    pub handled: BTreeSet<String>,
+    pub findings: Option<Vec<String>>,
+    pub note: Option<Note>,
+    /// The merged pull request that ended this life of the item.
+    pub closed_by: Option<PrNumber>,
+    pub plan: Option<SavedPlan>,
+    /// What the audit of that plan found, once there was one.
+    pub gaps: Option<Vec<serde_json::Value>>,
+    pub tickets: Vec<Ticket>,
+    /// A block that the tracker may not show yet.
+    pub blocking: Option<Block>,
+    /// Who was assigned when work last began.
+    pub assignees: Vec<String>,
+    /// The last commit that Shiftwork pushed.
+    pub pushed: Option<Oid>,
+    pub done_early: Option<String>,
+    pub placement: Option<Vec<Part>>,
+    /// The ledger holds more than a claim writes.
+    pub beyond_claim: bool,
+    taken: Option<(u32, CloneId)>,
+    first_relevant_run: u32,
+    carried: Vec<(Timestamp, Usage)>,
+}
+
+impl LedgerSummary {
+    pub fn of(ledger: &Ledger) -> Self {
+        let mut summary = Self { next_run: 1, ..Self::default() };
+        ledger.entries().iter().cloned().for_each(|entry| summary.apply(entry));
+        summary
+    }
+
+    pub fn apply(&mut self, Entry { at, event }: Entry) {
+        if matches!(event, Event::Blocked(_) | Event::Resumed { .. } | Event::Retried { .. } | Event::Answered { .. }) {
+            self.blocking = None;
+        }
+        self.beyond_claim |= !matches!(event, Event::Resumed { .. } | Event::RunStarted { .. });
+        match event {
+            Event::Blocking(block) => self.blocking = Some(block),
+            Event::RunStarted { run, job, agent, owner, clone } => {
+                self.next_run = self.next_run.max(run.saturating_add(1));
+                let (usage, summary) = Default::default();
+                self.runs.push(Run {
+                    number: run,
+                    job,
+                    agent,
+                    owner,
+                    clone,
+                    started: at,
+                    reported: at,
+                    usage,
+                    outcome: None,
+                    summary,
+                });
+            }
+            Event::RunSpent { run, usage } => self.update_run(run, |run| (run.usage, run.reported) = (usage, at)),
+            Event::RunEnded { run, outcome: RunOutcome::Unused, .. } => self.runs.retain(|known| known.number != run),
+            Event::RunEnded { run, outcome, usage, summary } => {
+                self.update_run(run, |run| {
+                    (run.usage, run.reported, run.outcome, run.summary) = (usage, at, Some(outcome), summary)
+                });
+                self.start_afresh = false;
+            }
+            Event::AttemptFailed { reason, .. } => {
+                self.allowance.failures_in_a_row += 1;
+                self.last_failure = Some(reason);
+            }
+            Event::Finished(finished) => {
+                if let Some(round) = &finished.round
+                    && self.allowance.attempted.insert(round.key.clone())
+                {
+                    self.allowance.rounds += 1;
+                    self.allowance.bot_rounds += u32::from(round.bots_only);
+                }
+                self.pushed = Some(finished.head.clone());
+                self.finished = Some(finished);
+                self.start_afresh = false;
+            }
+            Event::Delivered { handled, .. } => {
+                self.handled.extend(handled);
+                (self.finished, self.last_failure, self.allowance.failures_in_a_row) = (None, None, 0);
+            }
+            Event::DoneEarly { role } => self.done_early = Some(role),
+            Event::Placed { parts } => self.placement = Some(parts),
+            Event::Planned { inputs, plan } => {
+                (self.plan, self.gaps) = (Some(SavedPlan { inputs, plan, current: true }), None);
+                (self.last_failure, self.allowance.failures_in_a_row) = (None, 0);
+            }
+            Event::Outdated => self.plan.iter_mut().for_each(|saved| saved.current = false),
+            Event::Ticket(ticket) => self.note_ticket(ticket),
+            Event::Audited { gaps } => {
+                (self.gaps, self.last_failure, self.allowance.failures_in_a_row) = (Some(gaps), None, 0)
+            }
+            Event::SelfReviewed { findings } => self.findings = Some(findings),
+            Event::Blocked(block) => {
+                self.plan.iter_mut().for_each(|saved| saved.current = false);
+                self.revision = block.revision.clone().or(self.revision.take());
+                (self.block, self.answered, self.retried) = (Some((at, block)), None, false);
+            }
+            Event::Answered { by, text, researched } => {
+                let question = self.block.as_ref().map(|(_, block)| block.reason.clone());
+                self.answers.push(Answer { question, by, text, researched });
+                (self.answered, self.finished) = (self.answers.last().cloned(), None);
+            }
+            Event::Retried { fresh, revision, .. } => {
+                (self.retried, self.revision) = (true, revision);
+                if fresh {
+                    (self.start_afresh, self.first_relevant_run) = (true, self.next_run);
+                    (self.finished, self.findings, self.last_failure, self.pushed) = (None, None, None, None);
+                }
+            }
+            Event::Resumed { allowance, revision, assignees, .. } => {
+                self.assignees = assignees;
+                if self.revision != revision {
+                    self.finished = self.finished.take().filter(|finished| finished.round.is_some());
+                }
+                (self.block, self.answered, self.retried, self.revision) = (None, None, false, revision);
+                self.approved_at = Some(at);
+                if allowance {
+                    self.allowance = Allowance { first_run: self.next_run, ..Allowance::default() };
+                }
+            }
+            Event::Taken { clone, .. } => self.taken = Some((self.next_run, clone)),
+            Event::Noted { fingerprint, text } => self.note = Some(Note { fingerprint, text, at }),
+            Event::Carried { usage } => self.carried.push((at, usage)),
+            Event::Closed { pr, .. } => self.closed_by = pr,
+            Event::Paused { .. } | Event::Unpaused { .. } | Event::Unknown => {}
+        }
+    }
+
+    pub fn note_ticket(&mut self, ticket: Ticket) {
+        match self.tickets.iter_mut().find(|known| known.key == ticket.key) {
+            Some(known) => *known = ticket,
+            None => self.tickets.push(ticket),
+        }
+    }
+
+    fn update_run(&mut self, number: u32, change: impl FnOnce(&mut Run)) {
+        if let Some(run) = self.runs.iter_mut().rfind(|run| run.number == number) {
+            change(run);
+        }
+    }
+
+    pub fn counted_runs(&self) -> impl Iterator<Item = &Run> {
+        self.runs.iter().filter(|run| run.number >= self.allowance.first_run)
+    }
+
+    /// The part of [`LedgerSummary::spent`] that counts against the limits.
+    pub fn counted(&self) -> Usage {
+        self.counted_runs().map(|run| run.usage).sum()
+    }
+
+    pub fn spent(&self) -> Usage {
+        self.runs.iter().map(|run| run.usage).sum()
+    }
+
+    /// A run belongs to the day on which it last reported.
+    pub fn spending(&self) -> impl Iterator<Item = (Timestamp, Usage)> {
+        self.runs.iter().map(|run| (run.reported, run.usage)).chain(self.carried.iter().copied())
+    }
+
+    pub fn spent_since(&self, since: Timestamp) -> Usage {
+        self.spending().filter(|(at, _)| *at >= since).map(|(_, usage)| usage).sum()
+    }
+
+    pub fn has_run(&self, job: Job) -> bool {
+        self.counted_runs().any(|run| run.job == job.as_str())
+    }
+
+    /// Whether a person has had its work set aside and begun again.
+    pub fn was_restarted(&self) -> bool {
+        self.first_relevant_run > 0
+    }
+
+    pub fn is_taken(&self) -> bool {
+        !self.retried && self.answered.is_none() && self.cause() == Some(Cause::Taken)
+    }
+
+    pub fn cause(&self) -> Option<Cause> {
+        self.block.as_ref().map(|(_, block)| block.cause)
+    }
+
+    /// The runs that changed the worktree and that the next one builds on.
+    pub fn writing_runs(&self) -> impl DoubleEndedIterator<Item = &Run> {
+        let writes = |run: &&Run| run.job.parse::<Job>().is_ok_and(Job::writes);
+        self.runs.iter().filter(writes).filter(|run| run.number >= self.first_relevant_run)
+    }
+
+    /// The clone whose worktree has the newest state of the work.
+    pub fn workplace(&self) -> Option<&CloneId> {
+        match (self.writing_runs().next_back(), &self.taken) {
+            (Some(run), Some((from, _))) if run.number >= *from => Some(&run.clone),
+            (_, Some((from, clone))) if *from > self.first_relevant_run || !self.start_afresh => Some(clone),
+            (run, _) => run.map(|run| &run.clone),
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Leaving a lease: parked, archived, or handed back for the next holder.
+
+use std::sync::atomic::Ordering;
+
+use shiftwork_core::role::Role;
+use shiftwork_core::rules::blocking::{self, Blocking};
+use shiftwork_core::rules::{Facts, Policy, Verdict, Wait, limits, notes};
+use shiftwork_core::summary::LedgerSummary;
+use shiftwork_core::{Error, ErrorKind, Result, wording};
+use shiftwork_lease::ledger::{Block, Cause, Usage};
+use shiftwork_lease::{Event, LeaseError, Phase, PrNumber, Subject, Update};
+
+use super::{Claim, Flow, Halt, Setback, Stop, take_request};
+use crate::Outcome;
+use crate::steps::blocked_by_person;
+
+impl Claim<'_> {
+    pub(super) fn end(&self, flow: Flow<Outcome>) -> Result<Outcome> {
+        let stop = match flow {
+            Ok(outcome) => return Ok(outcome),
+            Err(stop) => stop,
+        };
+        if let Some(lost) = self.held.ended() {
+            return Err(lost.into());
+        }
+        self.release_reservation();
+        let result = match stop {
+            Stop::Block(block) => self.block(block),
+            Stop::Halt(Halt::Taken) => self.give_way(),
+            Stop::Hold(hold) => Ok(Outcome::Held(hold)),
+            Stop::Halt(Halt::Shutdown) => Ok(Outcome::Interrupted),
+            Stop::Halt(Halt::Overtaken(why)) => Ok(Outcome::Overtaken(why)),
+            Stop::Halt(Halt::Overdue) => {
+                Err(Error::new(ErrorKind::Transient, "the lease was not renewed in time, so the work was stopped")
+                    .hint("Nothing is lost. It goes on once the remote answers."))
+            }
+            // An error that will not pass by itself must not send the item round for ever.
+            Stop::Error(error) if matches!(error.kind, ErrorKind::Failed | ErrorKind::NotFound) => {
+                if let Err(Stop::Block(block)) = self.fail(&Setback::new(error.to_string())) {
+                    self.block(block).unwrap_or_else(|second| {
+                        self.engine.warn(Some(self.id()), &second.to_string());
+                        Outcome::Changed
+                    });
+                }
+                Err(error)
+            }
+            Stop::Error(error) => Err(error),
+        };
+        if self.held.ended().is_none() {
+            let handed_back = self.with_checkpoint(|with| self.held.hand_back(with));
+            return match handed_back {
+                Err(error) if result.is_ok() || error.marker().is_some() => Err(error),
+                _ => result,
+            };
+        }
+        result
+    }
+
+    fn block(&self, block: Block) -> Result<Outcome> {
+        let block = Block { reason: self.tidy(&block.reason), ..block };
+        match (&self.facts.subject, &self.facts.prd) {
+            _ if self.held.lease().phase == Phase::Closing => self.block_close_out(block),
+            (Subject::Item(_), _) => self.block_item(block),
+            (_, Some(_)) if !self.engine.settings.dry_run => match self.block_prd(block) {
+                Err(Stop::Error(error)) => Err(error),
+                flow => Ok(flow.unwrap_or(Outcome::Overtaken("a person withdrew it"))),
+            },
+            // Nothing is left for a person to free: the command has failed.
+            _ => {
+                self.archive(&[])?;
+                Err(Error::failed(block.reason).hint("The run logs in .git/shiftwork/items say more."))
+            }
+        }
+    }
+
+    /// The tracker is left as it is: it may be the very thing that fails, and the work is merged.
+    fn block_close_out(&self, block: Block) -> Result<Outcome> {
+        let cause = self.summary().last_failure.unwrap_or(block.reason);
+        let block = Block::new(Cause::CloseOut, format!("it cannot be closed out: {cause}"));
+        self.held.record(Event::Blocked(block.clone()));
+        self.park()?;
+        let next = wording::command("task-close-out", self.id());
+        self.engine.notify_once("blocked", self.id().as_str(), wording::CLOSE_OUT_FAILS, Some(&next))?;
+        Ok(Outcome::Blocked(block))
+    }
+
+    pub fn tell_of(&self, block: &Block) {
+        let why = wording::explain(self.id(), &Verdict::Wait(Wait::Blocked(block.clone())), None, self.facts.now);
+        self.engine.notify("blocked", Some(self.id()), &why.reason, why.next.as_deref());
+    }
+
+    /// The tracker is written before the lease is parked, so that a crash in between still leaves the item blocked.
+    fn block_item(&self, block: Block) -> Result<Outcome> {
+        let (engine, tracker) = (self.engine, &self.engine.ports.tracker);
+        let revision =
+            self.facts.item.as_ref().map(|item| item.revision.clone()).filter(|_| engine.capabilities().derives_role);
+        let block = Block { revision, ..block };
+        // Our own change of role must not be mistaken for a person's.
+        let announced = self.claimed.swap(false, Ordering::Relaxed);
+        let mut facts = self.facts_now();
+        if !engine.capabilities().derives_role {
+            if self.summary().blocking.as_ref() != Some(&block) {
+                // Out before the tracker hears of it, or a crash would lose the reason, the work and its cost.
+                self.held.record(Event::Blocking(block.clone()));
+                self.with_checkpoint(|with| self.heartbeat(with))?;
+            }
+            tracker.refresh()?;
+        }
+        let note = self.survey.apply(&mut facts, |facts, policy| notes::for_block(facts, policy, &block))?;
+        if !engine.capabilities().derives_role {
+            // A person may have closed the item a moment ago, and a change of role would open it again.
+            let role = Facts { item: tracker.get(self.id())?, ..facts.clone() }.role(tracker.capabilities());
+            let rule = |facts: &Facts, policy: &Policy<'_>| blocking::next(facts, policy, &block, &role, announced);
+            match self.survey.apply(&mut facts, rule)? {
+                Blocking::Withdrawn => return Ok(Outcome::Overtaken("a person withdrew it")),
+                Blocking::ByPerson => {
+                    self.held.record(blocked_by_person());
+                    return Ok(Outcome::Overtaken("a person blocked it"));
+                }
+                Blocking::Untold => tracker.put_note(self.held.confirm()?, self.id(), &note.text(facts.now), None)?,
+                Blocking::Told => {}
+            }
+            self.set_role(&Role::Blocked)?;
+        }
+        self.held.record(Event::Blocked(block.clone()));
+        if !engine.capabilities().takes_comments {
+            self.held.record(Event::Noted { text: note.text(facts.now), fingerprint: note.fingerprint });
+        }
+        self.park()?;
+        self.tell_of(&block);
+        Ok(Outcome::Blocked(block))
+    }
+
+    fn give_way(&self) -> Result<Outcome> {
+        let block = Block::new(Cause::Taken, wording::TAKEN);
+        self.held.record(Event::Blocked(block.clone()));
+        self.park()?;
+        // A request that stays behind names a token that is never used again.
+        let _ = self.engine.ports.leases.unmark(&take_request(&self.held.lease())?);
+        Ok(Outcome::Blocked(block))
+    }
+
+    pub fn park(&self) -> Result<()> {
+        self.park_in(Phase::Blocked, None, None)
+    }
+
+    /// The ledger gets `event` only if the lease is parked.
+    pub fn park_in(&self, phase: Phase, pr: Option<PrNumber>, event: Option<Event>) -> Result<()> {
+        self.release_reservation();
+        self.with_checkpoint(|with| self.held.transition_with(event.clone(), phase, pr, with))
+    }
+
+    /// The last write. `tidying` is left out if the remote will not have it.
+    pub fn archive(&self, tidying: &[Update]) -> Result<()> {
+        self.release_reservation();
+        if self.held.lease().phase != Phase::Closing {
+            self.held.transition(Phase::Closing, None, &[])?;
+        }
+        // The new archive hides the last one, whose tickets must be remembered and whose spend must go on counting for today.
+        let midnight = limits::start_of_day(self.engine.ports.clock.now());
+        let hidden = self.engine.ports.leases.archived(self.held.subject()).ok().flatten();
+        let (hidden, own) =
+            (hidden.map(|record| LedgerSummary::of(&record.ledger)).unwrap_or_default(), self.summary().tickets);
+        let usage = hidden.spent_since(midnight);
+        let forgotten = hidden.tickets.into_iter().filter(|ticket| !own.iter().any(|known| known.key == ticket.key));
+        forgotten.for_each(|ticket| self.held.record(Event::Ticket(ticket)));
+        if usage != Usage::default() {
+            self.held.record(Event::Carried { usage });
+        }
+        match self.held.archive(tidying) {
+            Err(error @ (LeaseError::Refused { .. } | LeaseError::Moved { .. })) if !tidying.is_empty() => {
+                self.engine.warn(Some(self.id()), &format!("its branch is left on the remote: {error}"));
+                Ok(self.held.archive(&[])?)
+            }
+            archived => Ok(archived?),
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! The two threads beside a holder. One renews the lease and does nothing else, so that nothing can delay it. The
+//! other takes checkpoints and watches what people do to the item.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use shiftwork_core::Result;
+use shiftwork_core::role::Role;
+use shiftwork_core::rules::opted_out;
+use shiftwork_lease::{Event, Held, Lease, LeaseError, Subject, Update, beat};
+
+use super::{Claim, Halt};
+use crate::operation::subject;
+
+/// Between two looks at what is due, and two tries of a renewal that fails.
+const GLANCE: Duration = Duration::from_millis(500);
+
+/// The mark that asks the present holder to give way to a person.
+pub(crate) fn take_request(lease: &Lease) -> Result<Subject> {
+    subject("take", lease.lease_token.as_str())
+}
+
+/// Sends both threads home when dropped, also by a panic.
+pub(super) struct StopKeepers<'a>(pub &'a Claim<'a>);
+
+impl Drop for StopKeepers<'_> {
+    fn drop(&mut self) {
+        self.0.over.set();
+    }
+}
+
+impl Claim<'_> {
+    /// Waits a moment, and says whether there is still a lease to keep.
+    fn rest(&self) -> bool {
+        self.engine.wait(&self.over, self.engine.ports.clock.uptime() + GLANCE.min(self.held.ttl() / 20), || false);
+        !self.over.is_set() && self.held.ended().is_none()
+    }
+
+    pub(super) fn renew(&self) {
+        let is_due = |held: &Held| self.engine.ports.clock.uptime() >= beat::renewal(held.deadline(), held.ttl());
+        let mut failing = false;
+        while self.rest() {
+            if let Some(companion) = self.companion.filter(|companion| is_due(companion)) {
+                // If it is lost, the next write under it says so.
+                let _ = companion.heartbeat(&[]);
+            }
+            if is_due(&self.held) {
+                let failure = self.heartbeat(&[]).err().filter(|_| self.held.ended().is_none());
+                if let (Some(error), false) = (&failure, failing) {
+                    self.engine
+                        .warn(Some(self.id()), &format!("cannot renew the lease, and will keep trying: {error}"));
+                }
+                failing = failure.is_some();
+            }
+        }
+    }
+
+    pub(super) fn heartbeat(&self, with: &[Update]) -> Result<(), LeaseError> {
+        {
+            let mut unreported = self.unreported.lock();
+            unreported.take().into_iter().for_each(|(run, usage)| self.held.record(Event::RunSpent { run, usage }));
+        }
+        self.held.heartbeat(with)
+    }
+
+    pub(super) fn mind(&self) {
+        let (clock, ttl) = (&self.engine.ports.clock, self.held.ttl());
+        let look_every = self.engine.config().poll.0.min(ttl / 2);
+        let (mut saved, mut looked) = (clock.uptime(), clock.uptime());
+        while self.rest() {
+            if clock.uptime() >= beat::next_round(saved, ttl) {
+                saved = clock.uptime();
+                if let Err(error) = self.save_if_changed()
+                    && self.held.ended().is_none()
+                {
+                    self.engine.warn(Some(self.id()), &format!("a checkpoint failed: {error}"));
+                }
+            }
+            if clock.uptime() >= looked + look_every {
+                self.look_around();
+                looked = clock.uptime();
+            }
+        }
+    }
+
+    /// Halts the work if the lease is lost or a person has stepped in. What cannot be read stops nothing.
+    pub(crate) fn look_around(&self) {
+        let (ports, lease) = (&self.engine.ports, self.held.lease());
+        if ports.store.sync().is_err() {
+            return;
+        }
+        let theirs = ports.leases.get(self.held.subject()).ok().flatten();
+        if theirs.is_none_or(|record| record.lease.lease_token != lease.lease_token) {
+            // Only a write can tell for sure.
+            let _ = self.heartbeat(&[]);
+        }
+        let taken = take_request(&lease).is_ok_and(|request| ports.store.tip(&request.live_ref()).is_some());
+        if let Some(halt) = if taken { Some(Halt::Taken) } else { self.overtaken().map(Halt::Overtaken) } {
+            self.halt.lock().get_or_insert(halt);
+        }
+    }
+
+    fn overtaken(&self) -> Option<&'static str> {
+        let claimed = self.claimed.load(Ordering::Relaxed);
+        if !claimed && !self.researching {
+            return None;
+        }
+        let (tracker, mut facts) = (&self.engine.ports.tracker, self.facts_now());
+        facts.item = tracker.get(self.id()).ok()?;
+        match facts.role(tracker.capabilities()) {
+            role if !role.is_working() => Some("a person withdrew it"),
+            _ if !claimed => None,
+            Role::Blocked => Some("a person blocked it"),
+            _ => opted_out(&facts.item?, &self.survey.policy()).map(|_| "a person opted it out"),
+        }
+    }
+}

@@ -1,0 +1,286 @@
+//! One holder's time with one item: from the claim, through the threads that keep it, to whatever ends it.
+
+mod ending;
+mod keepers;
+mod runs;
+mod scratch;
+mod tree;
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use shiftwork_core::item::Item;
+use shiftwork_core::job::Job;
+use shiftwork_core::ports::{Latch, Watch, Worktree};
+use shiftwork_core::role::Role;
+use shiftwork_core::rules::{Facts, Hold, LeaseFacts, Start};
+use shiftwork_core::summary::LedgerSummary;
+use shiftwork_core::text::shorten;
+use shiftwork_core::{Error, Marker, Result};
+use shiftwork_lease::ledger::{Block, Usage};
+use shiftwork_lease::{ClaimRequest, Event, Held, ItemId, LeaseError, Liveness, StoreError, Subject};
+
+pub(crate) use keepers::take_request;
+pub(crate) use runs::{Report, Setback};
+
+use crate::survey::{Judged, Survey};
+use crate::{Engine, Outcome, Progress};
+
+/// The most of an agent's or a tool's words that go into a ledger, a note or a pull request.
+const MAX_TEXT_BYTES: usize = 20_000;
+
+/// Why a procedure does not go on.
+pub(crate) enum Stop {
+    Block(Block),
+    Hold(Hold),
+    Halt(Halt),
+    Error(Error),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Halt {
+    Shutdown,
+    /// A person withdrew or blocked the item, or merged its pull request.
+    Overtaken(&'static str),
+    Taken,
+    /// The lease was not renewed in time, or is lost.
+    Overdue,
+}
+
+pub(crate) type Flow<T> = std::result::Result<T, Stop>;
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Error(error)
+    }
+}
+
+impl From<LeaseError> for Stop {
+    fn from(error: LeaseError) -> Self {
+        Self::Error(error.into())
+    }
+}
+
+impl From<StoreError> for Stop {
+    fn from(error: StoreError) -> Self {
+        Self::Error(error.into())
+    }
+}
+
+/// What a step starts from: the verdict, and the item's file lock under which it was reached.
+pub(crate) struct LockedItem<'s> {
+    pub survey: &'s Survey<'s>,
+    pub judged: &'s Judged,
+    pub tree: &'s dyn Worktree,
+}
+
+pub(crate) struct ClaimOptions<'a> {
+    pub request: ClaimRequest,
+    /// Why work begins, if it does.
+    pub start: Option<Start>,
+    /// The run to write down with the claim, which saves a push.
+    pub job: Option<Job>,
+    /// An operation lease to renew along with the item's.
+    pub companion: Option<&'a Held>,
+}
+
+impl ClaimOptions<'_> {
+    pub fn new(request: ClaimRequest) -> Self {
+        Self { request, start: None, job: None, companion: None }
+    }
+}
+
+pub(crate) struct Claim<'s> {
+    pub engine: &'s Engine,
+    pub survey: &'s Survey<'s>,
+    /// As they stood before the claim.
+    pub facts: &'s Facts,
+    pub tree: &'s dyn Worktree,
+    pub held: Held,
+    companion: Option<&'s Held>,
+    /// Goes into the ledger once the tracker shows the item as claimed.
+    resumption: Mutex<Option<Event>>,
+    reserved: Mutex<Option<(u32, Job)>>,
+    /// Usage that no write has carried yet.
+    unreported: Mutex<Option<(u32, Usage)>>,
+    halt: Mutex<Option<Halt>>,
+    /// The worktree holds the work, so it is worth a checkpoint.
+    entered: AtomicBool,
+    /// From here on, a blocked role is a person's doing.
+    claimed: AtomicBool,
+    /// An agent is at work on an item that stays blocked. A withdrawal stops it all the same.
+    researching: bool,
+    /// Keeps a checkpoint from landing after the push that supersedes it.
+    saving: Mutex<()>,
+    over: Latch,
+}
+
+impl<'s> LockedItem<'s> {
+    pub fn engine(&self) -> &'s Engine {
+        self.survey.engine
+    }
+
+    /// Takes the lease, runs `procedure` while it is kept alive, and leaves the lease parked, archived or handed back.
+    pub fn hold(
+        &self,
+        opening: ClaimOptions<'s>,
+        procedure: impl FnOnce(&Claim<'s>) -> Flow<Outcome>,
+    ) -> Result<Outcome> {
+        let Some(claim) = self.open(opening)? else { return Ok(Outcome::Changed) };
+        self.engine().scope(|spawn| {
+            spawn(Box::new(|| claim.renew()));
+            spawn(Box::new(|| claim.mind()));
+            let _over = keepers::StopKeepers(&claim);
+            claim.end(procedure(&claim))
+        })
+    }
+
+    /// `None` if the item changed between the verdict and the claim.
+    fn open(&self, ClaimOptions { mut request, start, job, companion }: ClaimOptions<'s>) -> Result<Option<Claim<'s>>> {
+        let (engine, facts) = (self.engine(), &self.judged.facts);
+        let mut resumption = start.map(|start| facts.resumed(start));
+        // While a tracker still says blocked, the ledger must go on saying why.
+        if (engine.capabilities().derives_role && facts.prd.is_none())
+            || facts.summary().is_none_or(|summary| summary.block.is_none() && !summary.retried)
+        {
+            request.events.extend(resumption.take());
+        }
+        let reserved = job
+            .filter(|_| resumption.is_none())
+            .map(|job| (facts.summary().map_or(1, |summary| summary.next_run), job));
+        request.events.extend(reserved.map(|(run, job)| engine.run_started(run, job)));
+        let Some(held) = self.claim(request)? else { return Ok(None) };
+        Ok(Some(Claim {
+            engine,
+            survey: self.survey,
+            facts,
+            tree: self.tree,
+            held,
+            companion,
+            resumption: Mutex::new(resumption),
+            reserved: Mutex::new(reserved),
+            unreported: Mutex::default(),
+            halt: Mutex::default(),
+            entered: AtomicBool::new(false),
+            claimed: AtomicBool::new(false),
+            researching: job == Some(Job::Clarify),
+            saving: Mutex::default(),
+            over: Default::default(),
+        }))
+    }
+
+    pub fn claim(&self, request: ClaimRequest) -> Result<Option<Held>> {
+        let (engine, facts) = (self.engine(), &self.judged.facts);
+        let (ports, subject) = (&engine.ports, facts.subject.clone());
+        if let Some(record) = &self.judged.record {
+            let held = ports.leases.reacquire(record, &engine.observe(record, true), request)?;
+            if record.lease.phase.is_held() {
+                engine.report(Progress::Marker(&Marker::Stolen { subject, from: record.lease.owner.clone() }));
+            }
+            return Ok(Some(held));
+        }
+        let archive = engine.tip(&subject.archive_ref());
+        let held = ports.leases.acquire(&subject, request)?;
+        // Another machine may have done the whole job since the verdict.
+        let unchanged = ports.store.sync().map_err(Error::from).and_then(|()| {
+            let state = |item: &Item| (item.role.clone(), item.revision.clone());
+            let same_item = match (&facts.prd, &subject) {
+                (Some(known), _) => engine.source()?.get(&facts.id)?.is_some_and(|prd| prd.role == known.prd.role),
+                (None, Subject::Item(id)) => {
+                    ports.tracker.get(id)?.as_ref().map(state) == facts.item.as_ref().map(state)
+                }
+                (None, Subject::Operation { .. }) => return Ok(true),
+            };
+            Ok(same_item && engine.tip(&subject.archive_ref()) == archive)
+        });
+        if unchanged == Ok(true) {
+            return Ok(Some(held));
+        }
+        held.discard()?;
+        unchanged.map(|_| None)
+    }
+}
+
+impl Claim<'_> {
+    pub fn id(&self) -> &ItemId {
+        &self.facts.id
+    }
+
+    /// The text that passed the trust gate. Later edits do not reach a prompt.
+    pub fn item(&self) -> Result<&Item> {
+        self.facts.item.as_ref().ok_or_else(|| Error::not_found(format!("{} no longer exists", self.id())))
+    }
+
+    pub fn summary(&self) -> LedgerSummary {
+        LedgerSummary::of(&self.held.ledger())
+    }
+
+    /// The facts with the ledger as it stands now. The rest is read again when a rule asks.
+    pub fn facts_now(&self) -> Facts {
+        let lease = LeaseFacts { lease: self.held.lease(), liveness: Liveness::Live, summary: self.summary() };
+        Facts::new(self.id().clone(), self.engine.ports.clock.now(), self.facts.item.clone(), Some(lease))
+    }
+
+    /// What the runs of this claim have used.
+    pub fn spent_here(&self) -> Usage {
+        let first = self.facts.summary().map_or(1, |before| before.next_run);
+        self.summary().runs.iter().filter(|run| run.number >= first).map(|run| run.usage).sum()
+    }
+
+    pub fn stage(&self, text: &str) {
+        self.engine.report(Progress::Stage { id: self.id(), text });
+    }
+
+    /// Makes other programs' words fit to be stored and shown.
+    pub fn tidy(&self, text: &str) -> String {
+        shorten(&shiftwork_core::text::printable(&self.engine.settings.secrets.redact(text.trim())), MAX_TEXT_BYTES)
+    }
+
+    pub fn set_role(&self, role: &Role) -> Result<()> {
+        self.engine.ports.tracker.set_role(self.held.confirm()?, self.id(), role)
+    }
+
+    /// Shows on the tracker that work has begun.
+    pub fn announce(&self) -> Result<()> {
+        let shown = self.facts.item.as_ref().map(|item| &item.role);
+        if !self.engine.capabilities().derives_role && matches!(shown, Some(Role::Ready | Role::Blocked | Role::Mixed))
+        {
+            self.set_role(&Role::Claimed)?;
+        }
+        self.accept_resumption();
+        self.claimed.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    pub fn accept_resumption(&self) {
+        if let Some(event) = self.resumption.lock().take() {
+            self.held.record(event);
+        }
+    }
+
+    fn halted(&self) -> Option<Halt> {
+        let overdue = self.engine.ports.clock.uptime() >= self.held.deadline();
+        let shutdown = self.engine.is_shutting_down();
+        (*self.halt.lock()).or(shutdown.then_some(Halt::Shutdown)).or(overdue.then_some(Halt::Overdue))
+    }
+
+    pub fn go_on(&self) -> Flow<()> {
+        self.halted().map_or(Ok(()), |halt| Err(Stop::Halt(halt)))
+    }
+
+    /// For a process that was stopped, even if the lease has been renewed since.
+    fn interrupted(&self) -> Stop {
+        Stop::Halt(self.halted().unwrap_or(Halt::Overdue))
+    }
+}
+
+impl Watch for Claim<'_> {
+    fn deadline(&self) -> Duration {
+        self.held.deadline()
+    }
+
+    fn should_stop(&self) -> bool {
+        self.halted().is_some()
+    }
+}

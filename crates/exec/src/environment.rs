@@ -1,0 +1,36 @@
+//! What a program may see of Shiftwork's environment.
+
+use std::collections::BTreeMap;
+
+use shiftwork_core::ports::Launch;
+use shiftwork_core::secrets::CREDENTIALS;
+use shiftwork_git::AMBIENT_VARIABLES;
+
+use shiftwork_core::ports::AdapterContext;
+
+pub fn for_launch(cx: &AdapterContext, launch: &Launch) -> BTreeMap<String, String> {
+    let agent = &cx.config.agent;
+    let passed = |name: &String| agent.pass_env.contains(name) || launch.keep_env.contains(name);
+    let withheld = |name: &String| {
+        CREDENTIALS.contains(&name.as_str())
+            || AMBIENT_VARIABLES.contains(&name.as_str())
+            || name.starts_with("SHIFTWORK__")
+            || agent.withhold_env.contains(name)
+    };
+    let mut variables = cx.variables.clone();
+    variables.retain(|name, _| passed(name) || !withheld(name));
+    if !passed(&"GH_CONFIG_DIR".into()) {
+        variables.insert("GH_CONFIG_DIR".into(), cx.state_dir.join("gh-logged-out").to_string_lossy().into());
+    }
+    variables.extend(launch.env.iter().cloned());
+
+    // An empty helper cancels all that were configured before it.
+    let count: u16 = variables.get("GIT_CONFIG_COUNT").and_then(|count| count.trim().parse().ok()).unwrap_or(0);
+    variables.extend([
+        (format!("GIT_CONFIG_KEY_{count}"), "credential.helper".into()),
+        (format!("GIT_CONFIG_VALUE_{count}"), String::new()),
+        ("GIT_CONFIG_COUNT".into(), (u32::from(count) + 1).to_string()),
+        ("GIT_TERMINAL_PROMPT".into(), "0".into()),
+    ]);
+    variables
+}

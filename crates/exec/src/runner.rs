@@ -1,0 +1,197 @@
+//! Shiftwork's side of a launch: it reads the output, keeps the time limits and tells the guard when to stop.
+
+use std::io::{self, BufReader, Read};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use shiftwork_core::ports::{Exit, Launch, LineKind, Runner, Stream, Watch};
+use shiftwork_core::{Error, Result};
+
+use super::limits::Limits;
+use super::tree::{CENSUS_EVERY, Tree};
+use super::wire::{self, GuardRequest, Order, Report};
+use super::{GUARD_ARG, environment, lines};
+use shiftwork_core::ports::AdapterContext;
+
+const TICK: Duration = Duration::from_millis(20);
+/// Longer than a guard takes to end a tree or to give up on it.
+const GUARD_PATIENCE: Duration = Duration::from_secs(60);
+/// Output can outlive the tree only if a pipe was handed to a process outside it.
+const DRAIN_PATIENCE: Duration = Duration::from_secs(3);
+/// More reads than the queue and two full pipes hold.
+const DRAIN_READS: usize = 256;
+const QUEUED_READS: usize = 16;
+
+enum Event {
+    Output(Stream, Vec<String>),
+    /// With no report, the guard was killed.
+    Over(Option<Report>),
+}
+
+pub struct GuardedRunner {
+    guard_program: PathBuf,
+    executable: PathBuf,
+    cx: AdapterContext,
+}
+
+impl GuardedRunner {
+    pub fn new(guard_program: PathBuf, cx: &AdapterContext) -> Self {
+        // On Linux this name keeps meaning the running version after an upgrade has replaced the file.
+        let is_self = cfg!(target_os = "linux") && std::env::current_exe().is_ok_and(|own| own == guard_program);
+        let executable = if is_self { "/proc/self/exe".into() } else { guard_program.clone() };
+        Self { guard_program, executable, cx: cx.clone() }
+    }
+
+    fn start(&self, launch: &Launch, request: &GuardRequest) -> io::Result<Guard> {
+        let (socket, theirs) = UnixStream::pair()?;
+        let reports = socket.try_clone()?;
+        let mut child = Command::new(&self.executable)
+            .arg0(&self.guard_program)
+            .arg(GUARD_ARG)
+            .env_clear()
+            .envs(environment::for_launch(&self.cx, launch))
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()?;
+        let (sender, events) = mpsc::sync_channel(QUEUED_READS);
+        forward(Stream::Out, child.stdout.take(), sender.clone());
+        forward(Stream::Err, child.stderr.take(), sender.clone());
+        thread::spawn(move || sender.send(Event::Over(wire::receive(&mut BufReader::new(reports)))).is_ok());
+        let guard = Guard { tree: Tree::below(child.id()), child: Some(child), socket, events };
+        wire::send(&guard.socket, request)?;
+        Ok(guard)
+    }
+}
+
+impl Runner for GuardedRunner {
+    fn run(
+        &self,
+        launch: &Launch,
+        watch: &dyn Watch,
+        on_line: &mut dyn FnMut(Stream, &str) -> LineKind,
+    ) -> Result<Exit> {
+        let mut words = launch.wrapper.iter().chain(&launch.argv).cloned();
+        let request = GuardRequest {
+            parent: std::process::id(),
+            program: words.next().ok_or_else(|| Error::misconfigured("the command to run is empty"))?,
+            args: words.collect(),
+            dir: launch.dir.clone(),
+            stdin: launch.stdin.clone(),
+            lock: launch.lock.clone(),
+            interrupt_first: launch.interrupt_first,
+            deadline: watch.deadline(),
+        };
+        if watch.should_stop() {
+            return Ok(Exit::Stopped);
+        }
+        let program = &request.program;
+        (self.cx.trace)(&format!("running {program} in {}", launch.dir.display()));
+        let mut guard = self.start(launch, &request).map_err(|error| {
+            Error::failed(format!("cannot start {} to guard `{program}`: {error}", self.guard_program.display()))
+                .hint("If Shiftwork was moved or upgraded, start it again.")
+        })?;
+
+        let mut limits = Limits::new(launch, on_line);
+        let (report, verdict) = guard.follow(&mut limits, watch, request.deadline);
+        let report = report.unwrap_or_else(|| guard.replace(launch.interrupt_first));
+        guard.drain(&mut limits);
+        match report {
+            Report::CannotStart(cause) => Err(Error::misconfigured(format!("cannot start `{program}`: {cause}"))
+                .hint("Check that it is installed, executable and on PATH.")),
+            Report::Failed(cause) => Err(Error::failed(format!("cannot run `{program}`: {cause}"))),
+            _ if limits.told_to_stop => Ok(Exit::Stopped),
+            Report::Code(code) => Ok(Exit::Code(code)),
+            Report::Signal(signal) => Ok(Exit::Signal(signal)),
+            Report::Stopped => Ok(Exit::Stopped),
+            Report::Obeyed => Ok(verdict.unwrap_or(Exit::Stopped)),
+        }
+    }
+}
+
+fn forward(stream: Stream, pipe: Option<impl Read + Send + 'static>, sender: SyncSender<Event>) {
+    if let Some(pipe) = pipe {
+        thread::spawn(move || lines::read(pipe, |lines| sender.send(Event::Output(stream, lines)).is_ok()));
+    }
+}
+
+struct Guard {
+    child: Option<Child>,
+    socket: UnixStream,
+    events: Receiver<Event>,
+    /// Our own record, for the case that the guard is killed and its orphans go to someone else.
+    tree: Tree,
+}
+
+impl Guard {
+    /// Returns the guard's report, and why it was told to stop.
+    fn follow(&mut self, limits: &mut Limits, watch: &dyn Watch, mut sent: Duration) -> (Option<Report>, Option<Exit>) {
+        let mut stopping: Option<(Exit, Instant)> = None;
+        let mut counted = Instant::now();
+        let report = loop {
+            match self.events.recv_timeout(TICK) {
+                Ok(Event::Over(report)) => break report,
+                Ok(Event::Output(stream, lines)) => limits.hear(stream, &lines),
+                Err(_) => {}
+            }
+            if let Some((_, since)) = stopping {
+                if since.elapsed() >= GUARD_PATIENCE {
+                    break None;
+                }
+            } else if let Some(exit) = limits.broken().or_else(|| watch.should_stop().then_some(Exit::Stopped)) {
+                self.order(&Order::Stop);
+                stopping = Some((exit, Instant::now()));
+            } else if watch.deadline() != sent {
+                sent = watch.deadline();
+                self.order(&Order::Deadline(sent));
+            }
+            if counted.elapsed() >= CENSUS_EVERY {
+                self.tree.census();
+                counted = Instant::now();
+            }
+        };
+        (report, stopping.map(|(exit, _)| exit))
+    }
+
+    /// If the guard is gone, `Event::Over` says so.
+    fn order(&self, order: &Order) {
+        let _ = wire::send(&self.socket, order);
+    }
+
+    /// Does the work of a guard that was killed or frozen.
+    fn replace(&mut self, interrupt_first: bool) -> Report {
+        let ended = self.tree.end(interrupt_first, || true);
+        let status = self.child.as_mut().and_then(|child| child.kill().and_then(|()| child.wait()).ok());
+        match (ended, status.and_then(|status| status.code())) {
+            (Err(cause), _) => Report::Failed(cause),
+            (Ok(()), Some(code)) => Report::Failed(format!("its guard exited with status {code} and no report")),
+            (Ok(()), None) => Report::Obeyed,
+        }
+    }
+
+    fn drain(&self, limits: &mut Limits) {
+        let began = Instant::now();
+        let next = || self.events.recv_timeout(DRAIN_PATIENCE.saturating_sub(began.elapsed())).ok();
+        for event in std::iter::from_fn(next).take(DRAIN_READS) {
+            if let Event::Output(stream, lines) = event {
+                limits.hear(stream, &lines);
+            }
+        }
+    }
+}
+
+impl Drop for Guard {
+    /// The order matters after a panic. The wait is long only if the guard has a process that it cannot kill.
+    fn drop(&mut self) {
+        self.order(&Order::Stop);
+        if let Some(mut child) = self.child.take() {
+            thread::spawn(move || child.wait());
+        }
+    }
+}
