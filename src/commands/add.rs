@@ -1,14 +1,14 @@
 use clap::Args;
 use serde_json::json;
-use shiftwork_core::config::TrackerKind;
 use shiftwork_core::item::{NewItem, Priority};
 use shiftwork_core::rules::scope::{self, Repos};
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, Result};
-use shiftwork_lease::RefStore;
+use shiftwork_lease::{ClaimRequest, Held, ItemId, Phase, RefStore, Subject};
 
 use super::no_such_item;
 use crate::context::Context;
+use crate::project::Project;
 use crate::ui::Output;
 
 #[derive(Args)]
@@ -78,11 +78,18 @@ impl Add {
         if context.dry_run {
             return Ok(Output::new(format!("Would add: {}", new.title), json!({"title": new.title, "dry_run": true})));
         }
-        let item = tracker.create(&new)?;
-        if config.tracker == TrackerKind::Files {
+        let item = tracker.create(&lease_for_new_item(&project)?, &new)?;
+        if tracker.capabilities().in_repository {
             context.ui.remark("It is on the remote's base branch. `git pull --rebase` brings the file here.");
         }
         let json = json!({"id": item.id, "title": item.title, "role": item.role.as_str(), "location": item.location});
         Ok(Output::new(format!("Added {} ({}): {}", item.id, item.role, item.location), json))
     }
+}
+
+/// An item with no key is new each time, so no other worker can contend for it, and its lease need not be pushed.
+fn lease_for_new_item(project: &Project<'_>) -> Result<Held> {
+    let key = ItemId::new("new").map_err(|error| Error::failed(error.to_string()))?;
+    let request = ClaimRequest { by_hand: true, ..ClaimRequest::new(Phase::Working) };
+    Ok(project.unpushed_leases().acquire(&Subject::operation("add", &key), request)?)
 }

@@ -23,9 +23,15 @@ use crate::board::Board;
 
 impl Project<'_> {
     pub fn leases(&self) -> Leases {
-        // Whatever a dry run goes on to do with a lease, nothing is sent.
-        let store: Arc<dyn RefStore> =
-            if self.context.dry_run { Arc::new(DryRunStore(self.store.clone())) } else { self.store.clone() };
+        if self.context.dry_run { self.unpushed_leases() } else { self.leases_on(self.store.clone()) }
+    }
+
+    /// Whatever is done with one of these, nothing is sent.
+    pub fn unpushed_leases(&self) -> Leases {
+        self.leases_on(Arc::new(DryRunStore(self.store.clone())))
+    }
+
+    fn leases_on(&self, store: Arc<dyn RefStore>) -> Leases {
         let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
         let lease = &self.config().lease;
         let identity = Identity {

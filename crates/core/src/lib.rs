@@ -3,6 +3,7 @@
 pub mod automation;
 pub mod config;
 mod error;
+pub mod filing;
 pub mod item;
 pub mod job;
 pub mod json;
@@ -20,6 +21,7 @@ pub mod secrets;
 pub mod setup;
 pub mod summary;
 pub mod text;
+mod trust;
 pub mod wording;
 pub mod written_blockers;
 

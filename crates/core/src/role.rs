@@ -6,6 +6,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Result;
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Role {
     Ready,
@@ -173,6 +175,16 @@ impl RoleNames {
     /// The labels or states that must exist. Review is optional: without it an item stays claimed.
     pub fn required<'a>(&'a self, roles: &'a [Role]) -> impl Iterator<Item = &'a str> {
         roles.iter().filter(|role| **role != Role::Review).filter_map(|role| self.name(role))
+    }
+
+    /// The role to write when `role` is asked for. Review is optional: an item stays claimed if review has no name,
+    /// or if `can_reach` says that the tracker has no way to that name.
+    pub fn with_fallback<'a>(&self, role: &'a Role, can_reach: impl FnOnce(&str) -> Result<bool>) -> Result<&'a Role> {
+        Ok(match (role, &self.review) {
+            (Role::Review, Some(name)) if can_reach(name)? => role,
+            (Role::Review | Role::Mixed, _) => &Role::Claimed,
+            _ => role,
+        })
     }
 
     /// Every name that stands for a role.

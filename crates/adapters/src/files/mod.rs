@@ -26,6 +26,7 @@ mod yaml;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use shiftwork_core::filing;
 use shiftwork_core::item::{History, Item, Listing, NewItem, Problem, Relative};
 use shiftwork_core::ports::{Capabilities, Tracker};
 use shiftwork_core::role::Role;
@@ -256,9 +257,7 @@ impl Tracker for FilesTracker {
         })
     }
 
-    fn create(&self, item: &NewItem) -> Result<Item> {
-        let id = self.add(item)?;
-        let snapshot = self.folder.view()?.snapshot;
-        self.item(&snapshot, snapshot.queue.require(&id)?)
+    fn create(&self, held: &Held, item: &NewItem) -> Result<Item> {
+        filing::create(self, held, item)
     }
 }

@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 use pulldown_cmark::HeadingLevel;
-use shiftwork_core::item::NewItem;
+use shiftwork_core::filing::Filing;
+use shiftwork_core::item::{Item, NewItem};
 use shiftwork_core::role::{Role, same_name};
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, Result};
-use shiftwork_lease::{ItemId, RefStore, Subject, refs};
+use shiftwork_lease::{Held, ItemId, RefStore, Subject, refs};
 
 use super::layout::Field;
 use super::queue::{Queue, Sound};
@@ -23,6 +24,14 @@ const MAX_NOTE_CHARS: usize = 1000;
 pub struct Links {
     pub parent: Option<String>,
     pub blockers: Vec<String>,
+}
+
+impl Filing for FilesTracker {
+    fn file(&self, held: &Held, new: &NewItem) -> Result<Item> {
+        let id = self.add(held, new)?;
+        let snapshot = self.folder.view()?.snapshot;
+        self.item(&snapshot, snapshot.queue.require(&id)?)
+    }
 }
 
 impl FilesTracker {
@@ -41,15 +50,15 @@ impl FilesTracker {
         edit::set(&text, Field::CompletionNote, "completion_note", &note).map_err(|flaw| sound.file.error(&flaw))
     }
 
-    /// Two racing calls push onto the same tip, so one of them plans again and takes the next number.
-    pub(super) fn add(&self, new: &NewItem) -> Result<ItemId> {
+    /// Two racing calls push onto the same tip, so one of them plans again and takes the next number, or
+    /// finds that the other has filed its key.
+    fn add(&self, held: &Held, new: &NewItem) -> Result<ItemId> {
         let title = checked_title(&new.title)?;
-        self.folder.remote.publish(None, || {
+        self.folder.remote.publish(Some(held), || {
             let view = self.folder.view()?;
             let queue = &view.snapshot.queue;
             if let Some(sound) = new.key.as_deref().map(|key| queue.with_key(key)).transpose()?.flatten() {
-                let complete = |queue: &Queue, sound: Sound<'_>, text| completed(queue, sound, text, new);
-                return Ok((self.folder.rewrite(&view, sound, "Complete", complete)?, sound.id.clone()));
+                return Ok((vec![], sound.id.clone()));
             }
             let links = Links {
                 parent: existing(queue, new.parent.as_slice())?.pop(),
@@ -105,23 +114,6 @@ fn new_file(id: &ItemId, title: &str, status: &str, links: &Links, new: &NewItem
         ("shiftwork_key", new.key.as_deref().map(scalar)),
     ];
     file_text(&fields, title, &new.body)
-}
-
-/// Only a draft is completed: any other status shows that it was whole, and may have been changed on purpose.
-fn completed(queue: &Queue, sound: Sound<'_>, text: String, new: &NewItem) -> Result<String> {
-    if sound.task.role != Role::Other {
-        return Ok(text);
-    }
-    let mut text = linked(queue, sound, relabelled(sound, text, &new.labels, &[])?, &new.blockers)?;
-    let parent = existing(queue, new.parent.as_slice())?.pop().filter(|_| sound.task.parent.is_none());
-    let status = new.ready.then(|| sound.scheme.statuses.written(&Role::Ready).to_owned());
-    let [parent_key, _] = sound.scheme.link_keys();
-    for (field, key, value) in [(Field::Parent, parent_key, parent), (Field::Status, "status", status)] {
-        if let Some(value) = value {
-            text = edit::set(&text, field, key, &value).map_err(|flaw| sound.file.error(&flaw))?;
-        }
-    }
-    Ok(text)
 }
 
 pub fn checked_title(title: &str) -> Result<String> {

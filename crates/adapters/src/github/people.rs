@@ -104,14 +104,12 @@ impl Api {
         Ok(Person { member: if bot { is_us } else { self.may_write(&name)? }, name, bot, is_us })
     }
 
-    /// Text that someone else edited is as trusted as the less trusted of the two.
     pub fn writer(&self, text: &Text) -> Result<Person> {
         let author = self.person(text.author.as_ref())?;
-        if text.last_edited_at.is_none() || !self.trust.trusts(&author) {
-            return Ok(author);
+        match text.last_edited_at {
+            Some(_) => self.trust.writer_of_edited(author, || self.person(text.editor.as_ref())),
+            None => Ok(author),
         }
-        let editor = self.person(text.editor.as_ref())?;
-        Ok(if self.trust.trusts(&editor) { author } else { editor })
     }
 
     fn may_write(&self, login: &str) -> Result<bool> {

@@ -1,9 +1,7 @@
 //! Blockers that are named in text, and those that cannot be read.
 
-use shiftwork_core::config::TrustConfig;
-use shiftwork_core::item::{Comment, Relative};
+use shiftwork_core::item::Relative;
 use shiftwork_core::role::Role;
-use shiftwork_core::rules::notes;
 use shiftwork_core::text::one_line;
 use shiftwork_core::written_blockers::Mention;
 use shiftwork_core::{Error, Result};
@@ -21,11 +19,6 @@ pub fn target(mention: &Mention, home: &Repo, host: &str) -> Target {
         let place: Vec<_> = mention.host.iter().chain(&mention.repo).map(String::as_str).collect();
         format!("{}#{}", place.join("/"), mention.number)
     })
-}
-
-/// Whether the comment can name or resolve a blocker. Our notes list them, and would keep one that a person removed.
-pub fn has_a_say(comment: &Comment, trust: &TrustConfig) -> bool {
-    trust.trusts(&comment.author) && !notes::is_ours(comment)
 }
 
 /// Saying that a blocker is `resolved` clears only one that cannot be read.

@@ -1,12 +1,14 @@
-//! Filing an issue once, and finding it again by its key.
+//! Filing an issue, and finding it again by its key.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use shiftwork_core::item::NewItem;
+use shiftwork_core::filing::Filing;
+use shiftwork_core::item::{Item, NewItem};
 use shiftwork_core::role::Role;
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, ErrorKind, Result};
+use shiftwork_lease::{Held, ItemId};
 
 use super::api::{BATCH, path};
 use super::issue::{DRAFT_LABEL, Issue, KEY_LABEL, Link, priority};
@@ -18,6 +20,36 @@ use shiftwork_core::json::{list, text};
 
 /// How many batches of issues that the index lacks are looked through.
 const MAX_UNINDEXED_BATCHES: u64 = 20;
+
+impl Filing for JiraTracker {
+    fn find_under(&self, key: &str, parent: Option<&ItemId>) -> Result<Option<Item>> {
+        let parent = parent.map(|parent| self.require(parent)).transpose()?;
+        let project = self.project_for(parent.as_ref())?;
+        Ok(self.find_keyed(key, Some(&project))?.map(|issue| self.item(&issue)))
+    }
+
+    fn file(&self, held: &Held, new: &NewItem) -> Result<Item> {
+        check_labels(&new.labels)?;
+        self.api.me()?;
+        self.finish_preflight()?;
+        let parent = new.parent.as_ref().map(|parent| self.known(parent)).transpose()?;
+        let project = self.project_for(parent.as_ref())?;
+        Ok(self.item(&self.post(held, new, &project, parent.as_ref())?))
+    }
+
+    /// A draft keeps its label only in the ready status, where nothing else would hold it back. An item that is to be
+    /// ready loses the label when it gets the role.
+    fn finish_draft(&self, held: &Held, draft: &Item, new: &NewItem) -> Result<()> {
+        if new.ready {
+            return Ok(());
+        }
+        let issue = self.known(&draft.id)?;
+        if issue.status.is(&self.capabilities.names.ready) {
+            return Ok(());
+        }
+        self.change_labels(held, &issue, &[], &[DRAFT_LABEL.into()])
+    }
+}
 
 impl JiraTracker {
     /// Where our issues are filed: the project, or those that a queue of JQL alone draws on.
@@ -76,30 +108,6 @@ impl JiraTracker {
         Err(undecided())
     }
 
-    pub(super) fn file(&self, new: &NewItem) -> Result<Issue> {
-        check_labels(&new.labels)?;
-        self.api.me()?;
-        self.finish_preflight()?;
-        let parent = new.parent.as_ref().map(|parent| self.require(parent)).transpose()?;
-        let project = self.project_for(parent.as_ref())?;
-        let existing = new.key.as_ref().map(|key| self.find_keyed(key, Some(&project))).transpose()?.flatten();
-        let issue = existing.map_or_else(|| self.post(new, &project, parent.as_ref()), Ok)?;
-        // Once it is ready or beyond, it is other people's to change.
-        if self.role(&issue) != Role::Other {
-            return Ok(issue);
-        }
-        self.change_labels(None, &issue, &new.labels, &[])?;
-        for blocker in &new.blockers {
-            self.add_blocker(None, &issue, blocker)?;
-        }
-        if new.ready {
-            self.give_role(None, &issue, &Role::Ready)?;
-        } else if !issue.status.is(&self.capabilities.names.ready) {
-            self.change_labels(None, &issue, &[], &[DRAFT_LABEL.into()])?;
-        }
-        self.require(&issue.key)
-    }
-
     pub(super) fn project_for(&self, parent: Option<&Issue>) -> Result<String> {
         // A sub-task must be in its parent's project.
         if let Some(parent) = parent.filter(|parent| parent.level < 1 || self.site.project.is_none()) {
@@ -112,7 +120,7 @@ impl JiraTracker {
         })
     }
 
-    fn post(&self, new: &NewItem, project: &str, parent: Option<&Issue>) -> Result<Issue> {
+    fn post(&self, held: &Held, new: &NewItem, project: &str, parent: Option<&Issue>) -> Result<Issue> {
         let kind = self.type_for(new.kind.as_deref(), project, parent.map(|parent| parent.level))?;
         let screen = self.create_screen(project, &kind)?;
 
@@ -140,7 +148,7 @@ impl JiraTracker {
             fields["assignee"] = json!({"accountId": id});
         }
 
-        let reply = self.api.send(&Request::post(path("issue"), json!({"fields": fields})))?;
+        let reply = self.api.send(&Request::post(path("issue"), json!({"fields": fields})).under(held))?;
         let created = self.accepted(reply, &format!("create an issue in {project}"), &screen)?.json()?;
         let created = Link::parse(&created).ok_or_else(|| {
             Error::new(ErrorKind::OutcomeUnknown, "Jira did not name the issue that it created")

@@ -85,20 +85,21 @@ impl JiraTracker {
         };
         let change = |act: &Act| Change { at: act.at, by: person(&act.by) };
         let comment = |remark: &Remark| {
-            // The words are those of whoever wrote last, if they could not have said them in their own name.
-            let editor = remark.edited.as_ref().map(|edit| person(&edit.by));
-            let untrusted = editor.filter(|editor| !self.cx.config.trust.trusts(editor));
-            Comment {
+            let mut author = person(&remark.written.by);
+            if let Some(edit) = &remark.edited {
+                author = self.cx.config.trust.writer_of_edited(author, || Ok(person(&edit.by)))?;
+            }
+            Ok(Comment {
                 id: remark.id.clone(),
-                author: untrusted.unwrap_or_else(|| person(&remark.written.by)),
+                author,
                 body: remark.body.clone(),
                 created: remark.written.at,
                 edited: remark.edited.as_ref().map(|edit| edit.at),
-            }
+            })
         };
         let filed = || issue.created.map(|at| Change { at, by: person(&issue.creator) });
         Ok(History {
-            comments: record.remarks.iter().map(comment).collect(),
+            comments: record.remarks.iter().map(comment).collect::<Result<_>>()?,
             role_change: record.moved.as_ref().map(change).or_else(filed),
             filed_in_role: record.moved.is_none(),
             // Where a workflow starts in the ready status, a label is what makes a draft.

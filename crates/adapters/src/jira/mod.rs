@@ -21,6 +21,7 @@ mod writes;
 use parking_lot::Mutex;
 use shiftwork_core::Result;
 use shiftwork_core::config::JiraConfig;
+use shiftwork_core::filing;
 use shiftwork_core::item::{History, Item, Listing, NewItem, Relative, State};
 use shiftwork_core::ports::{Capabilities, Tracker};
 use shiftwork_core::pull::PullRequest;
@@ -125,15 +126,15 @@ impl Tracker for JiraTracker {
 
     fn set_role(&self, held: &Held, id: &ItemId, role: &Role) -> Result<()> {
         let _moving = self.moving.lock();
-        self.give_role(Some(held), &self.require(id)?, role)
+        self.give_role(held, &self.require(id)?, role)
     }
 
     fn relabel(&self, held: &Held, id: &ItemId, add: &[String], remove: &[String]) -> Result<()> {
-        self.change_labels(Some(held), &self.require(id)?, add, remove)
+        self.change_labels(held, &self.require(id)?, add, remove)
     }
 
     fn link(&self, held: &Held, id: &ItemId, blocker: &ItemId) -> Result<()> {
-        self.add_blocker(Some(held), &self.require(id)?, blocker)
+        self.add_blocker(held, &self.require(id)?, blocker)
     }
 
     fn put_note(&self, held: &Held, id: &ItemId, text: &str, replace: Option<&str>) -> Result<()> {
@@ -156,7 +157,7 @@ impl Tracker for JiraTracker {
         self.objections_to(item, parent_kind)
     }
 
-    fn create(&self, item: &NewItem) -> Result<Item> {
-        self.file(item).map(|issue| self.item(&issue))
+    fn create(&self, held: &Held, item: &NewItem) -> Result<Item> {
+        filing::create(self, held, item)
     }
 }

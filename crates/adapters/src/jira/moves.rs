@@ -16,27 +16,23 @@ type Goal<'a> = &'a dyn Fn(&Status) -> bool;
 
 impl JiraTracker {
     /// A closed issue stays as it is: a transition would reopen it, or rewrite why it was closed.
-    pub(super) fn give_role(&self, held: Option<&Held>, issue: &Issue, role: &Role) -> Result<()> {
+    pub(super) fn give_role(&self, held: &Held, issue: &Issue, role: &Role) -> Result<()> {
         let names = &self.capabilities.names;
         if self.is_closed(issue) {
             return Ok(());
         }
+        // The way to review leads through the claimed status.
+        let claimed;
+        let issue = if *role == Role::Review && !self.role(issue).is_claimed() {
+            self.give_role(held, issue, &Role::Claimed)?;
+            claimed = self.require(&issue.key)?;
+            &claimed
+        } else {
+            issue
+        };
+        let role = names.with_fallback(role, |review| self.try_direct_hop(held, issue, review))?;
         match (role, names.name(role)) {
-            (Role::Review, name) => {
-                if name.is_some_and(|name| issue.status.is(name)) {
-                    return Ok(());
-                }
-                self.give_role(held, issue, &Role::Claimed)?;
-                let Some(name) = name else { return Ok(()) };
-                // Optional, so not worth a step into the unknown.
-                let claimed = self.require(&issue.key)?;
-                let offered = self.transitions(&issue.id.to_string())?;
-                let direct = offered.iter().find(|transition| transition.to.is(name) && !self.is_closed(&claimed));
-                match direct.map(|transition| self.hop(held, &claimed, transition)) {
-                    Some(Err(error)) if error.kind != ErrorKind::Misconfigured => Err(error),
-                    _ => Ok(()),
-                }
-            }
+            (Role::Review, _) => Ok(()),
             (_, Some(name)) => {
                 self.travel(held, issue, name, &|status| status.is(name))?;
                 self.change_labels(held, issue, &[], &[DRAFT_LABEL.into()])
@@ -52,6 +48,22 @@ impl JiraTracker {
         }
     }
 
+    /// Says whether the issue is now in `status`. Only the attempt shows whether Jira accepts a transition's fields.
+    fn try_direct_hop(&self, held: &Held, issue: &Issue, status: &str) -> Result<bool> {
+        if issue.status.is(status) {
+            return Ok(true);
+        } else if self.is_closed(issue) {
+            return Ok(false);
+        }
+        let offered = self.transitions(&issue.id.to_string())?;
+        let Some(transition) = offered.iter().find(|transition| transition.to.is(status)) else { return Ok(false) };
+        match self.hop(held, issue, transition) {
+            Ok(()) => Ok(true),
+            Err(error) if error.kind == ErrorKind::Misconfigured => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
     fn is_closed(&self, issue: &Issue) -> bool {
         self.role(issue).is_over()
     }
@@ -62,7 +74,7 @@ impl JiraTracker {
     }
 
     /// If there turns out to be no way, the issue goes back to where it was, so that it keeps its role.
-    fn travel(&self, held: Option<&Held>, start: &Issue, label: &str, goal: Goal<'_>) -> Result<()> {
+    fn travel(&self, held: &Held, start: &Issue, label: &str, goal: Goal<'_>) -> Result<()> {
         let mut workflow = None;
         let Err(error) = self.walk(held, start.clone(), label, goal, &mut workflow) else { return Ok(()) };
         if error.kind == ErrorKind::Misconfigured && workflow.is_some() {
@@ -78,7 +90,7 @@ impl JiraTracker {
 
     fn walk(
         &self,
-        held: Option<&Held>,
+        held: &Held,
         mut issue: Issue,
         label: &str,
         goal: Goal<'_>,
@@ -140,7 +152,7 @@ impl JiraTracker {
         Ok(workflow.next_step(&issue.status, goal, &self.capabilities.names))
     }
 
-    fn hop(&self, held: Option<&Held>, issue: &Issue, transition: &Transition) -> Result<()> {
+    fn hop(&self, held: &Held, issue: &Issue, transition: &Transition) -> Result<()> {
         let mut body = json!({"transition": {"id": transition.id}});
         let fields = self.transition_fields(issue, transition)?;
         if !fields.is_empty() {

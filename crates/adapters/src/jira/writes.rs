@@ -26,26 +26,19 @@ pub(super) fn check_labels(labels: &[String]) -> Result<()> {
 }
 
 impl JiraTracker {
-    /// Only an issue that is being created is written to without a lease.
-    pub(super) fn write<'a>(&self, held: Option<&'a Held>, issue: &Issue, request: Request<'a>) -> Result<Reply> {
+    pub(super) fn write<'a>(&self, held: &'a Held, issue: &Issue, request: Request<'a>) -> Result<Reply> {
         self.finish_preflight()?;
         let reply = self.api.send(&request.under(held));
         self.wrote(issue.id);
         reply
     }
 
-    fn apply<'a>(&self, held: Option<&'a Held>, issue: &Issue, request: Request<'a>) -> Result<()> {
+    fn apply<'a>(&self, held: &'a Held, issue: &Issue, request: Request<'a>) -> Result<()> {
         self.api.connection.client.success(self.write(held, issue, request)?).map(drop)
     }
 
     /// Jira tells labels apart by case, and the rules do not.
-    pub(super) fn change_labels(
-        &self,
-        held: Option<&Held>,
-        issue: &Issue,
-        add: &[String],
-        remove: &[String],
-    ) -> Result<()> {
+    pub(super) fn change_labels(&self, held: &Held, issue: &Issue, add: &[String], remove: &[String]) -> Result<()> {
         check_labels(add)?;
         let among = |labels: &[String], label: &str| labels.iter().any(|other| same_name(other, label));
         let removed = issue.labels.iter().filter(|label| among(remove, label) && !among(add, label));
@@ -58,7 +51,7 @@ impl JiraTracker {
         self.apply(held, issue, Request::put(path(&format!("issue/{}", issue.id)), body))
     }
 
-    pub(super) fn add_blocker(&self, held: Option<&Held>, issue: &Issue, blocker: &ItemId) -> Result<()> {
+    pub(super) fn add_blocker(&self, held: &Held, issue: &Issue, blocker: &ItemId) -> Result<()> {
         let blocker = self.require(blocker)?;
         if issue.blockers.iter().any(|link| link.id == blocker.id) {
             return Ok(());
@@ -79,14 +72,13 @@ impl JiraTracker {
     pub(super) fn write_note(&self, held: &Held, issue: &Issue, text: &str, replace: Option<&str>) -> Result<()> {
         let (comments, body) = (path(&format!("issue/{}/comment", issue.id)), json!({"body": adf::fitted(text)}));
         if let Some(id) = replace {
-            let reply =
-                self.write(Some(held), issue, Request::put(format!("{comments}/{}", encode(id)), body.clone()))?;
+            let reply = self.write(held, issue, Request::put(format!("{comments}/{}", encode(id)), body.clone()))?;
             // Someone may have deleted the note.
             if reply.status != 404 {
                 return self.api.connection.client.success(reply).map(drop);
             }
         }
-        self.apply(Some(held), issue, Request::post(comments, body))
+        self.apply(held, issue, Request::post(comments, body))
     }
 
     pub(super) fn add_pull(&self, held: &Held, id: &ItemId, pull: &PullRequest) -> Result<()> {
@@ -96,10 +88,6 @@ impl JiraTracker {
         let object: Value = json!({"url": url, "title": title, "status": {"resolved": pull.state != PullState::Open}});
         // The same global id updates the link in place.
         let body = json!({"globalId": url, "relationship": "pull request", "object": object});
-        self.apply(
-            Some(held),
-            &issue,
-            Request::post(path(&format!("issue/{}/remotelink", issue.id)), body).repeatable(),
-        )
+        self.apply(held, &issue, Request::post(path(&format!("issue/{}/remotelink", issue.id)), body).repeatable())
     }
 }

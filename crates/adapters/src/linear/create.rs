@@ -2,16 +2,18 @@
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use shiftwork_core::filing::Filing;
 use shiftwork_core::item::{Item, NewItem};
 use shiftwork_core::role::{Role, same_name};
 use shiftwork_core::{Error, ErrorKind, Result};
+use shiftwork_lease::Held;
 
-use super::Session;
 use super::labels::one_of_each_group;
 use super::model::{Issue, Page, Ref};
 use super::queries;
-use super::view::{KIND_PREFIX, PRIORITIES, item_id};
+use super::view::{KIND_PREFIX, PRIORITIES};
 use super::write::new_id;
+use super::{LinearTracker, Session};
 use crate::lengths::objection;
 
 /// Linear's schema states neither limit.
@@ -21,6 +23,18 @@ const MAX_LABEL_CHARS: usize = 80;
 pub(super) fn objections(new: &NewItem) -> Vec<String> {
     let labels = new.labels.iter().filter_map(|name| objection("Linear", "label", name, MAX_LABEL_CHARS));
     objection("Linear", "title", &new.title, MAX_TITLE_CHARS).into_iter().chain(labels).collect()
+}
+
+impl Filing for LinearTracker {
+    fn file(&self, held: &Held, new: &NewItem) -> Result<Item> {
+        self.with(|session| {
+            let id = new.key.as_deref().map_or_else(new_id, |key| session.id_for(key));
+            let input = session.input(held, &id, new)?;
+            session.api.insert(Some(held), &queries::create("Issue"), input)?;
+            let issue = session.filed(&id)?;
+            session.view().item(&issue)
+        })
+    }
 }
 
 impl Session<'_> {
@@ -35,33 +49,6 @@ impl Session<'_> {
         self.read(&self.id_for(key))?.map(|issue| self.view().item(&issue)).transpose()
     }
 
-    pub fn create(&mut self, new: &NewItem) -> Result<Item> {
-        let id = new.key.as_deref().map_or_else(new_id, |key| self.id_for(key));
-        let earlier = if new.key.is_some() { self.read(&id)? } else { None };
-        if earlier.is_none() {
-            let input = self.input(&id, new)?;
-            self.api.insert(None, &queries::create("Issue"), input)?;
-        }
-        let issue = earlier.map_or_else(|| self.filed(&id), Ok)?;
-        if self.view().role(&issue.standing).is_over() {
-            return self.view().item(&issue);
-        }
-        self.relabel(None, &issue, &self.labels_for(new), &[])?;
-        if let Some(parent) = new.parent.as_ref().filter(|_| issue.parent.is_none()) {
-            self.update(None, &issue, json!({"parentId": parent}))?;
-        }
-        for blocker in &new.blockers {
-            self.link(None, &item_id(&issue.standing.identifier)?, blocker)?;
-        }
-        let issue = self.filed(&id)?;
-        if !new.ready || self.view().role(&issue.standing) != Role::Other {
-            return self.view().item(&issue);
-        }
-        self.set_role(None, &issue, &Role::Ready)?;
-        let issue = self.filed(&id)?;
-        self.view().item(&issue)
-    }
-
     fn filed(&mut self, id: &str) -> Result<Issue> {
         self.read(id)?.ok_or_else(|| {
             Error::new(ErrorKind::OutcomeUnknown, format!("Linear holds the new issue {id}, but does not show it"))
@@ -70,7 +57,7 @@ impl Session<'_> {
     }
 
     /// It starts in no role, since its blockers can only be added afterwards.
-    fn input(&mut self, id: &str, new: &NewItem) -> Result<Value> {
+    fn input(&mut self, held: &Held, id: &str, new: &NewItem) -> Result<Value> {
         let team = self.mirror.site.team.clone();
         let mut input = json!({"id": id, "teamId": team.id, "title": new.title, "description": new.body});
         // A blocker that does not exist should fail the create before there is an issue.
@@ -95,7 +82,7 @@ impl Session<'_> {
             // Someone who has left takes no new issues.
             input["assigneeId"] = json!(users.nodes.first().map(|user| &user.id));
         }
-        let labels = self.labels_named(None, &team, &self.labels_for(new))?;
+        let labels = self.labels_named(held, &team, &self.labels_for(new))?;
         input["labelIds"] = one_of_each_group(&labels).iter().map(|label| label.id.as_str()).collect();
         Ok(input)
     }

@@ -20,8 +20,8 @@ impl Session<'_> {
     }
 
     /// The labels of these names, each defined if it is new.
-    pub fn labels_named(&mut self, held: Option<&Held>, team: &Team, names: &[String]) -> Result<Vec<Label>> {
-        names.iter().map(|name| self.label_from(held, team, name, json!({"name": name}))).collect()
+    pub fn labels_named(&mut self, held: &Held, team: &Team, names: &[String]) -> Result<Vec<Label>> {
+        names.iter().map(|name| self.label_from(Some(held), team, name, json!({"name": name}))).collect()
     }
 
     /// A new label goes to the workspace, where it survives an issue's move. Linear refuses that if the key may not

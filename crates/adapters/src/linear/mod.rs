@@ -22,6 +22,7 @@ use std::sync::LazyLock;
 
 use parking_lot::Mutex;
 use regex::Regex;
+use shiftwork_core::filing;
 use shiftwork_core::item::{History, Item, Label, Listing, NewItem, Relative, Stage, State};
 use shiftwork_core::ports::{Capabilities, Tracker};
 use shiftwork_core::pull::PullRequest;
@@ -266,15 +267,15 @@ impl Tracker for LinearTracker {
     }
 
     fn set_role(&self, held: &Held, id: &ItemId, role: &Role) -> Result<()> {
-        self.change(id, |session, issue| session.set_role(Some(held), issue, role))
+        self.change(id, |session, issue| session.set_role(held, issue, role))
     }
 
     fn relabel(&self, held: &Held, id: &ItemId, add: &[String], remove: &[String]) -> Result<()> {
-        self.change(id, |session, issue| session.relabel(Some(held), issue, add, remove))
+        self.change(id, |session, issue| session.relabel(held, issue, add, remove))
     }
 
     fn link(&self, held: &Held, id: &ItemId, blocker: &ItemId) -> Result<()> {
-        self.with(|session| session.link(Some(held), id, blocker))
+        self.with(|session| session.link(held, id, blocker))
     }
 
     fn put_note(&self, held: &Held, id: &ItemId, text: &str, replace: Option<&str>) -> Result<()> {
@@ -297,7 +298,7 @@ impl Tracker for LinearTracker {
         Ok(create::objections(item))
     }
 
-    fn create(&self, item: &NewItem) -> Result<Item> {
-        self.with(|session| session.create(item))
+    fn create(&self, held: &Held, item: &NewItem) -> Result<Item> {
+        filing::create(self, held, item)
     }
 }

@@ -25,25 +25,22 @@ impl Session<'_> {
         if issue.team.id == ours.id { Ok(ours.clone()) } else { Team::read(self.api, &issue.team.id) }
     }
 
-    pub fn update(&mut self, held: Option<&Held>, issue: &Issue, input: Value) -> Result<()> {
+    pub fn update(&mut self, held: &Held, issue: &Issue, input: Value) -> Result<()> {
         if input.as_object().is_some_and(|fields| fields.is_empty()) {
             return Ok(());
         }
-        let mut payload = self.api.mutate(held, &queries::update_issue(), json!({"id": issue.id(), "input": input}))?;
+        let mut payload =
+            self.api.mutate(Some(held), &queries::update_issue(), json!({"id": issue.id(), "input": input}))?;
         self.take_in(vec![parse(payload["issue"].take())?], true)
     }
 
-    pub fn set_role(&mut self, held: Option<&Held>, issue: &Issue, role: &Role) -> Result<()> {
+    pub fn set_role(&mut self, held: &Held, issue: &Issue, role: &Role) -> Result<()> {
         let (team, names, by_label) =
             (self.team_of(issue)?, &self.capabilities.names, self.capabilities.roles_are_labels);
-        let exists = |name: &&str| match by_label {
-            true => self.view().label(&team, name).is_some(),
-            false => team.state(name).is_some(),
-        };
-        let name = match role {
-            Role::Review => names.name(role).filter(exists).unwrap_or(&names.claimed),
-            _ => names.name(role).ok_or_else(|| Error::failed(format!("{role} is not a role that can be given")))?,
-        };
+        let exists =
+            |name: &str| if by_label { self.view().label(&team, name).is_some() } else { team.state(name).is_some() };
+        let role = names.with_fallback(role, |review| Ok(exists(review)))?;
+        let name = names.name(role).ok_or_else(|| Error::failed(format!("{role} is not a role that can be given")))?;
         let present = self.view().role(&issue.standing);
         let closed = present.is_over();
         let short_of_done = matches!(role, Role::Done(name) if !names.done.is_terminal(name));
@@ -77,7 +74,7 @@ impl Session<'_> {
         Ok(by_github.and_then(|entry| entry.from_state.clone()))
     }
 
-    pub fn relabel(&mut self, held: Option<&Held>, issue: &Issue, add: &[String], remove: &[String]) -> Result<()> {
+    pub fn relabel(&mut self, held: &Held, issue: &Issue, add: &[String], remove: &[String]) -> Result<()> {
         let add = self.labels_named(held, &self.team_of(issue)?, add)?;
         let view = self.view();
         let named = view.labels_on(&issue.standing).filter(|it| remove.iter().any(|name| view.is_named(it, name)));
@@ -85,14 +82,14 @@ impl Session<'_> {
         self.update(held, issue, input)
     }
 
-    pub fn link(&mut self, held: Option<&Held>, id: &ItemId, blocker: &ItemId) -> Result<()> {
+    pub fn link(&mut self, held: &Held, id: &ItemId, blocker: &ItemId) -> Result<()> {
         let (issue, blocker) = (self.existing(id)?, self.existing(blocker)?);
         if self.detailed(id)?.1.blockers.iter().any(|known| known.id == blocker.id()) {
             return Ok(());
         }
         self.mirror.doubt_details(issue.id());
         let input = json!({"id": new_id(), "type": "blocks", "issueId": blocker.id(), "relatedIssueId": issue.id()});
-        self.api.insert(held, &queries::create("IssueRelation"), input)
+        self.api.insert(Some(held), &queries::create("IssueRelation"), input)
     }
 
     pub fn put_note(&mut self, held: &Held, issue: &Issue, text: &str, replace: Option<&str>) -> Result<()> {
@@ -104,7 +101,7 @@ impl Session<'_> {
             return Ok(());
         }
         let state = self.completed_state(&self.team_of(issue)?)?;
-        self.update(Some(held), issue, json!({"stateId": state.id}))
+        self.update(held, issue, json!({"stateId": state.id}))
     }
 
     /// Of the states that read as closed: the one with the terminal name, or else Linear's own `Done`, or the first.

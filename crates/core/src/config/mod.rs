@@ -18,9 +18,7 @@ pub use vendors::{
     AtlassianConfig, ConfluenceConfig, HubConfig, JiraConfig, Labels, LinearConfig, LinearWorkflow, NotionConfig,
 };
 
-use crate::item::Person;
 use crate::job::Job;
-use crate::role::same_login;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -406,12 +404,6 @@ pub struct BlockersConfig {
 #[serde(default)]
 pub struct TrustConfig {
     pub users: Vec<String>,
-}
-
-impl TrustConfig {
-    pub fn trusts(&self, person: &Person) -> bool {
-        person.is_us || (person.member && !person.bot) || self.users.iter().any(|user| same_login(user, &person.name))
-    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

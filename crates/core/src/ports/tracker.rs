@@ -101,8 +101,8 @@ pub trait Tracker: Send + Sync {
         Ok(())
     }
 
-    /// Replaces the item's role and leaves its other labels alone. [`Role::Review`] is optional: where it does not
-    /// exist or cannot be reached, the item is left claimed.
+    /// Replaces the item's role and leaves its other labels alone. [`Role::Review`] is optional: see
+    /// [`RoleNames::with_fallback`].
     fn set_role(&self, held: &Held, id: &ItemId, role: &Role) -> Result<()>;
 
     /// Defines any of `add` that is new.
@@ -146,7 +146,9 @@ pub trait Tracker: Send + Sync {
     }
 
     /// Sets the parent, labels and blockers before it makes the item ready. With a key it is safe to repeat: it
-    /// completes the item that has the key. It is never retried blindly: a create with no answer is an
-    /// [outcome unknown](crate::ErrorKind::OutcomeUnknown).
-    fn create(&self, item: &NewItem) -> Result<Item>;
+    /// completes a draft that never had a role, and leaves any other item with the key as it is. It is never retried
+    /// blindly: a create with no answer is an [outcome unknown](crate::ErrorKind::OutcomeUnknown).
+    ///
+    /// An adapter implements this by calling [`filing::create`](crate::filing::create).
+    fn create(&self, held: &Held, item: &NewItem) -> Result<Item>;
 }

@@ -19,9 +19,8 @@ impl Claim<'_> {
 
     /// Creates the item, and binds `key` to it in the ledger.
     pub(super) fn file(&self, key: &str, parent: Option<String>, new: &NewItem) -> Result<Item> {
-        self.held.confirm()?;
         let new = NewItem { title: self.tidy(&new.title), body: self.tidy(&new.body), ..new.clone() };
-        let item = self.engine.ports.tracker.create(&new)?;
+        let item = self.engine.ports.tracker.create(self.held.confirm()?, &new)?;
         self.stage(&format!("wrote {}: {}", item.id, item.title));
         self.bind(key, parent, &item, new.kind.unwrap_or_default(), new.ready);
         Ok(item)

@@ -91,8 +91,7 @@ impl Claim<'_> {
         for part in others {
             let mut new = scope::sibling(item, part, &inherited, &tracker.capabilities().names);
             new.blockers.extend(producers(part, &siblings));
-            operation.confirm()?;
-            siblings.push(tracker.create(&new)?);
+            siblings.push(tracker.create(operation.confirm()?, &new)?);
         }
         for producer in producers(own, &siblings) {
             tracker.link(operation.confirm()?, id, &producer)?;

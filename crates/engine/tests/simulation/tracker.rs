@@ -202,7 +202,7 @@ impl Tracker for Process {
         })
     }
 
-    fn create(&self, new: &NewItem) -> Result<Item> {
+    fn create(&self, _: &Held, new: &NewItem) -> Result<Item> {
         if let Some(item) = Tracker::find(self, new.key.as_deref().unwrap())? {
             return Ok(item);
         }

@@ -28,6 +28,11 @@ pub fn held(id: &ItemId) -> Held {
         .expect("an empty store has room")
 }
 
+/// A lease under which to create items.
+pub fn creating() -> Held {
+    held(&ItemId::new("new").expect("a plain name"))
+}
+
 /// A lease on `id` that has run out and is gone, so that [`Held::confirm`] fails.
 pub fn lost(id: &ItemId) -> Held {
     let held = held(id);

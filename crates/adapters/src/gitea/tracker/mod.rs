@@ -1,5 +1,6 @@
 //! Gitea's issues as a queue.
 
+mod create;
 mod forms;
 mod history;
 mod mirror;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 use shiftwork_core::config::TrustConfig;
+use shiftwork_core::filing;
 use shiftwork_core::item::{History, Item, Label, Listing, NewItem, Priority, Relative};
 use shiftwork_core::ports::{Capabilities, Tracker};
 use shiftwork_core::role::Role;
@@ -228,15 +230,15 @@ impl Tracker for Issues {
     }
 
     fn set_role(&self, held: &Held, id: &ItemId, role: &Role) -> Result<()> {
-        self.writing(id, |name| self.give_role(Some(held), name, role))
+        self.writing(id, |name| self.give_role(held, name, role))
     }
 
     fn relabel(&self, held: &Held, id: &ItemId, add: &[String], remove: &[String]) -> Result<()> {
-        self.writing(id, |name| self.change_labels(Some(held), name, add, remove))
+        self.writing(id, |name| self.change_labels(held, name, add, remove))
     }
 
     fn link(&self, held: &Held, id: &ItemId, blocker: &ItemId) -> Result<()> {
-        self.writing(id, |name| self.depend(Some(held), name, &self.address(blocker)?))
+        self.writing(id, |name| self.depend(held, name, &self.address(blocker)?))
     }
 
     fn put_note(&self, held: &Held, id: &ItemId, text: &str, replace: Option<&str>) -> Result<()> {
@@ -255,9 +257,7 @@ impl Tracker for Issues {
         self.objections_to(item)
     }
 
-    fn create(&self, item: &NewItem) -> Result<Item> {
-        let made = self.file(item);
-        let name = self.refresh().and(made)?;
-        self.item(&name, &*self.present(&name, self.fetch(&name)?)?)
+    fn create(&self, held: &Held, item: &NewItem) -> Result<Item> {
+        filing::create(self, held, item)
     }
 }

@@ -10,7 +10,7 @@ use shiftwork_core::written_blockers::{Mention, Statements, Written};
 use super::history::comment;
 use super::{Issues, forms};
 use crate::gitea::wire::{Event, Issue};
-use crate::hub::blockers::{Target, check_count, cleared_if, has_a_say, hidden, target, unreadable};
+use crate::hub::blockers::{Target, check_count, cleared_if, hidden, target, unreadable};
 use crate::hub::names::Address;
 
 impl Issues {
@@ -38,7 +38,7 @@ impl Issues {
         let (home, mut comments) = (self.home(address), vec![]);
         for event in events.iter().filter(|event| event.kind == "comment") {
             let comment = comment(&home, event)?;
-            if has_a_say(&comment, &self.trust) {
+            if self.trust.can_name_blockers(&comment) {
                 comments.push(Statements::read(&comment.body));
             }
         }

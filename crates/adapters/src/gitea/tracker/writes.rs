@@ -1,51 +1,33 @@
-//! Changing issues and filing them. Each write first looks at what is there, so that it is safe to repeat.
-
-use std::sync::Arc;
+//! Changing issues. Each write first looks at what is there, so that it is safe to repeat.
 
 use serde_json::json;
-use shiftwork_core::item::{self, NewItem};
+use shiftwork_core::item;
 use shiftwork_core::role::{Role, same_name};
-use shiftwork_core::text::{shell_word, shorten};
+use shiftwork_core::text::shell_word;
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::Held;
 
-use super::{Issues, forms};
-use crate::gitea::api::MAX_TEXT_BYTES;
+use super::Issues;
 use crate::gitea::repository::{Repository, fitted};
-use crate::gitea::wire::{Issue, Label};
+use crate::gitea::wire::Label;
 use crate::http::{Request, encode};
-use crate::hub::key::{has_key, with_key, without_key};
 use crate::hub::names::Address;
-use crate::lengths::{objection, too_large};
-
-/// The width of Gitea's columns for a title and for a label's name.
-const MAX_NAME_CHARS: usize = 255;
 
 impl Issues {
-    pub(super) fn give_role(&self, held: Option<&Held>, name: &Address, role: &Role) -> Result<()> {
+    pub(super) fn give_role(&self, held: &Held, name: &Address, role: &Role) -> Result<()> {
         let (home, names) = (self.home(name), &self.capabilities.names);
-        let label = match (role, names.name(role)) {
-            (Role::Review, Some(review)) if home.label(review)?.is_some() => Some(review),
-            (Role::Review, _) => Some(names.claimed.as_str()),
-            (_, label) => label,
-        };
+        let label = names.name(names.with_fallback(role, |review| Ok(home.label(review)?.is_some()))?);
         let add = Vec::from_iter(label.map(|label| home.role_label(label)).transpose()?);
         self.swap_labels(held, name, &add, &names.all())
     }
 
-    pub(super) fn change_labels(
-        &self,
-        held: Option<&Held>,
-        name: &Address,
-        add: &[String],
-        remove: &[String],
-    ) -> Result<()> {
+    pub(super) fn change_labels(&self, held: &Held, name: &Address, add: &[String], remove: &[String]) -> Result<()> {
         let add = define_all(held, &self.home(name), add)?;
         self.swap_labels(held, name, &add, &remove.iter().map(String::as_str).collect::<Vec<_>>())
     }
 
     /// Adds before it removes, so that an issue is never seen without a role. What is added is not removed.
-    fn swap_labels(&self, held: Option<&Held>, name: &Address, add: &[Label], remove: &[&str]) -> Result<()> {
+    fn swap_labels(&self, held: &Held, name: &Address, add: &[Label], remove: &[&str]) -> Result<()> {
         let (home, mut present) = (self.home(name), self.present(name, self.fetch(name)?)?.labels.clone());
         let path = home.path(&format!("/issues/{}/labels", name.number));
         let among = |labels: &[Label], label: &Label| labels.iter().any(|it| same_name(&it.name, &label.name));
@@ -67,7 +49,7 @@ impl Issues {
     }
 
     /// Gitea answers 500 to a dependency that is there already or that turns one round, so both are looked for first.
-    pub(super) fn depend(&self, held: Option<&Held>, name: &Address, blocker: &Address) -> Result<()> {
+    pub(super) fn depend(&self, held: &Held, name: &Address, blocker: &Address) -> Result<()> {
         let (home, id, other) = (self.home(name), self.id(name), self.id(blocker));
         if !self.has_dependencies(name)? {
             return Err(Error::misconfigured(format!(
@@ -119,109 +101,9 @@ impl Issues {
         }
         home.api.client.success(reply).map(drop)
     }
-
-    /// Gitea's search lags, so this reads the issues themselves. A key that a stranger copied does not count.
-    pub(super) fn keyed(&self, key: &str) -> Result<Option<(Address, Arc<Issue>)>> {
-        let mut mirror = self.mirror.lock();
-        mirror.current = false;
-        mirror.catch_up(&self.queue)?;
-        mirror.read_closed(&self.queue)?;
-        let marked = mirror.issues(&self.queue).filter(|(_, issue)| has_key(&issue.body, key));
-        let mut names: Vec<_> = marked.map(|(name, _)| name.clone()).collect();
-        drop(mirror);
-        names.sort_by_key(|name| name.number);
-        for name in names {
-            if let Some(issue) = self.fetch(&name)?
-                && self.trusts(&self.queue, &issue.user)?
-            {
-                return Ok(Some((name, issue)));
-            }
-        }
-        Ok(None)
-    }
-
-    pub(super) fn file(&self, new: &NewItem) -> Result<Address> {
-        let found = new.key.as_deref().map(|key| self.keyed(key)).transpose()?.flatten();
-        if let Some((name, _)) = found.as_ref().filter(|(_, issue)| issue.is_closed()) {
-            return Ok(name.clone());
-        }
-        // All that can be refused is checked before there is an issue to leave half made.
-        let ready = new.ready.then(|| self.queue.role_label(&self.capabilities.names.ready)).transpose()?;
-        let blockers = new.blockers.iter().map(|id| self.existing(id)).collect::<Result<Vec<_>>>()?;
-        let parent = new.parent.as_ref().map(|id| self.existing(id)).transpose()?;
-        let parent = parent.map(|parent| parent.reference(&self.queue.name));
-        let labels = define_all(None, &self.queue, &self.labels_for(new)?)?;
-        let body = |text: String| {
-            let text = parent.iter().fold(text, |text, parent| forms::with_parent(&text, parent));
-            new.key.iter().fold(text, |text, key| with_key(&text, key))
-        };
-
-        let (name, issue) = match found {
-            Some((name, issue)) => {
-                if parent.is_some() && forms::parent(&issue.body).is_none() {
-                    let change = json!({"body": body(without_key(&issue.body))});
-                    self.queue
-                        .api
-                        .client
-                        .ok(&Request::patch(self.queue.path(&format!("/issues/{}", name.number)), change))?;
-                }
-                self.swap_labels(None, &name, &labels, &[])?;
-                (name, issue)
-            }
-            None => {
-                let at_once = ready.iter().filter(|_| blockers.is_empty());
-                let labels: Vec<_> = labels.iter().chain(at_once).map(|label| label.id).collect();
-                let fields =
-                    json!({"title": new.title, "body": body(shorten(&new.body, MAX_TEXT_BYTES)), "labels": labels});
-                let issue: Issue = self.queue.api.client.json(&Request::post(self.queue.path("/issues"), fields))?;
-                (self.queue.name.issue(issue.number), Arc::new(issue))
-            }
-        };
-        let complete = || {
-            blockers.iter().try_for_each(|blocker| self.depend(None, &name, blocker))?;
-            if new.ready && self.role(&issue) == Role::Other {
-                self.give_role(None, &name, &Role::Ready)
-            } else {
-                Ok(())
-            }
-        };
-        match complete() {
-            Ok(()) => Ok(name),
-            Err(error) => Err(Error {
-                message: format!("{} is filed but not complete: {}", issue.html_url, error.message),
-                ..error
-            }),
-        }
-    }
-
-    /// Gitea cuts a long title short without a word.
-    pub(super) fn objections_to(&self, new: &NewItem) -> Result<Vec<String>> {
-        let labels = self.labels_for(new)?;
-        let labels = labels.iter().filter_map(|name| objection("Gitea", "label", name, MAX_NAME_CHARS));
-        let title = objection("Gitea", "title", &new.title, MAX_NAME_CHARS);
-        Ok(title.into_iter().chain(labels).chain(too_large("Gitea", &new.body, MAX_TEXT_BYTES)).collect())
-    }
-
-    fn existing(&self, id: &shiftwork_lease::ItemId) -> Result<Address> {
-        let name = self.address(id)?;
-        self.present(&name, self.fetch(&name)?).map(|_| name)
-    }
-
-    /// A type or a priority takes the label that the repository has for it, such as `Kind/Bug`, before a new one.
-    fn labels_for(&self, new: &NewItem) -> Result<Vec<String>> {
-        let known = self.queue.labels()?;
-        let label = |scopes: &[&str], value: &str| {
-            let scoped =
-                |label: &&Label| scopes.iter().any(|scope| same_name(&label.name, &format!("{scope}/{value}")));
-            known.iter().find(scoped).map_or_else(|| format!("{}:{value}", scopes[0]), |label| label.name.clone())
-        };
-        let kind = new.kind.as_deref().map(|kind| label(&["type", "kind"], kind));
-        let priority = new.priority.map(|priority| label(&["priority"], priority.as_str()));
-        Ok(new.labels.iter().cloned().chain(kind).chain(priority).collect())
-    }
 }
 
-fn define_all(held: Option<&Held>, home: &Repository, names: &[String]) -> Result<Vec<Label>> {
+pub(super) fn define_all(held: &Held, home: &Repository, names: &[String]) -> Result<Vec<Label>> {
     let plain = |name: &String| item::Label { name: name.clone(), colour: "ededed".into(), description: String::new() };
-    names.iter().map(|name| home.define(held, &plain(name))).collect()
+    names.iter().map(|name| home.define(Some(held), &plain(name))).collect()
 }

@@ -1,8 +1,8 @@
-//! Filing an issue once, however often it is tried.
+//! Filing an issue, and finding it again by its key.
 
 use serde_json::json;
+use shiftwork_core::filing::Filing;
 use shiftwork_core::item::{Item, NewItem};
-use shiftwork_core::role::Role;
 use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::Held;
 
@@ -50,54 +50,54 @@ impl Issues {
         Ok(None)
     }
 
-    pub(super) fn file(&self, new: &NewItem) -> Result<Item> {
-        let labels = labels_of(new);
-        labels.iter().try_for_each(|name| check_label(name))?;
-        let blockers = new.blockers.iter().map(|id| self.current(id)).collect::<Result<Vec<_>>>()?;
-        let parent = new.parent.as_ref().map(|id| self.current(id)).transpose()?;
-        if let Some(parent) = parent.as_ref().filter(|parent| parent.children.is_none() || parent.is_pull()) {
-            return Err(Error::misconfigured(format!("{} cannot have sub-issues", parent.address()))
-                .hint("Name an issue as the parent, on a GitHub that has sub-issues, or leave it out."));
-        }
-        let address = match new.key.as_ref().map(|key| self.find_key(key)).transpose()?.flatten() {
-            Some(address) => address,
-            None => self.post(None, new, &labels)?.page.address,
-        };
-        let id = address.id(&self.api.code);
-        self.change(&id, |issue| {
-            self.swap_labels(None, issue, &labels, &[])?;
-            if !new.assignees.is_empty() {
-                let request = Request::post(address.path("/assignees"), json!({"assignees": new.assignees}));
-                self.api.client.ok(&request.repeatable())?;
-            }
-            if let Some(parent) = parent.filter(|parent| issue.parent().as_ref() != Some(parent.address())) {
-                let linked = self.add_link(None, parent.address().path("/sub_issues"), "sub_issue_id", issue);
-                self.note_write(&parent);
-                linked?;
-            }
-            blockers.iter().try_for_each(|blocker| self.add_blocker(None, issue, blocker))?;
-            // An earlier try may have finished, and the work begun.
-            if new.ready && self.role(issue) == Role::Other {
-                self.swap_labels(None, issue, std::slice::from_ref(&self.capabilities.names.ready), &[])?;
-            }
-            Ok(())
-        })
-        .map_err(|error| Error {
-            message: format!("{address} is filed, but not complete: {}", error.message),
-            ..error
-        })?;
-        Ok(self.item(&*self.current(&id)?))
-    }
-
-    pub(super) fn post(&self, held: Option<&Held>, new: &NewItem, labels: &[String]) -> Result<Issue> {
+    pub(super) fn post(&self, held: &Held, new: &NewItem, labels: &[String]) -> Result<Issue> {
         let fields = json!({"title": fit_title(&new.title), "body": fit_body(&body_of(new)), "labels": labels});
         let request = Request::post(self.api.queue.path("/issues"), fields);
         let issue: Issue = self.api.client.json(&request.under(held))?;
+        self.note_write(&issue);
         if labels.iter().all(|label| issue.has_label(label)) {
             return Ok(issue);
         }
         Err(Error::new(ErrorKind::Auth, format!("{} is filed, but GitHub dropped its labels", issue.address()))
             .hint("Give the token's account the Write role, then label the issue."))
+    }
+}
+
+impl Filing for Issues {
+    fn file(&self, held: &Held, new: &NewItem) -> Result<Item> {
+        let labels = labels_of(new);
+        labels.iter().try_for_each(|name| check_label(name))?;
+        new.blockers.iter().try_for_each(|id| self.current(id).map(drop))?;
+        if let Some(parent) = &new.parent {
+            let parent = self.current(parent)?;
+            if parent.children.is_none() || parent.is_pull() {
+                return Err(Error::misconfigured(format!("{} cannot have sub-issues", parent.address()))
+                    .hint("Name an issue as the parent, on a GitHub that has sub-issues, or leave it out."));
+            }
+        }
+        Ok(self.item(&self.post(held, new, &labels)?))
+    }
+
+    /// Assignees come afterwards because GitHub then ignores one who has left, and does not refuse the issue.
+    fn finish_draft(&self, held: &Held, draft: &Item, new: &NewItem) -> Result<()> {
+        let parent = new.parent.as_ref().map(|id| self.current(id)).transpose()?;
+        if parent.is_none() && new.assignees.is_empty() {
+            return Ok(());
+        }
+        self.change(&draft.id, |issue| {
+            if !new.assignees.is_empty() {
+                let request = Request::post(issue.address().path("/assignees"), json!({"assignees": new.assignees}));
+                self.api.client.ok(&request.repeatable().under(held))?;
+            }
+            if let Some(parent) = parent
+                && issue.parent().is_none()
+            {
+                let linked = self.add_link(held, parent.address().path("/sub_issues"), "sub_issue_id", issue);
+                self.note_write(&parent);
+                linked?;
+            }
+            Ok(())
+        })
     }
 }
 

@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use shiftwork_core::Result;
+use shiftwork_core::filing;
 use shiftwork_core::item::{History, Item, Label, Listing, NewItem, Relative};
 use shiftwork_core::ports::{Capabilities, Tracker};
 use shiftwork_core::role::{Role, RoleNames};
@@ -120,12 +121,12 @@ impl Tracker for Issues {
     }
 
     fn relabel(&self, held: &Held, id: &ItemId, add: &[String], remove: &[String]) -> Result<()> {
-        self.change(id, |issue| self.swap_labels(Some(held), issue, add, remove))
+        self.change(id, |issue| self.swap_labels(held, issue, add, remove))
     }
 
     fn link(&self, held: &Held, id: &ItemId, blocker: &ItemId) -> Result<()> {
         let blocker = self.current(blocker)?;
-        self.change(id, |issue| self.add_blocker(Some(held), issue, &blocker))
+        self.change(id, |issue| self.add_blocker(held, issue, &blocker))
     }
 
     fn put_note(&self, held: &Held, id: &ItemId, text: &str, replace: Option<&str>) -> Result<()> {
@@ -144,8 +145,8 @@ impl Tracker for Issues {
         Ok(create::objections(item))
     }
 
-    fn create(&self, item: &NewItem) -> Result<Item> {
-        self.file(item)
+    fn create(&self, held: &Held, item: &NewItem) -> Result<Item> {
+        filing::create(self, held, item)
     }
 }
 

@@ -202,8 +202,7 @@ impl PrdSource for Prds {
             return Err(Error::failed(format!("the PRD was not filed: {objection}")).hint("Ask for a narrower one."));
         }
         let label = self.label(if prd.ready { PrdRole::Ready } else { PrdRole::Draft })?;
-        let issue = self.issues.post(Some(held), &new, &label)?;
-        self.issues.note_write(&issue);
+        let issue = self.issues.post(held, &new, &label)?;
         Ok(self.prd(&issue))
     }
 }

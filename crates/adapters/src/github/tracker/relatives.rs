@@ -12,7 +12,7 @@ use super::detail::Detail;
 use super::issue::Issue;
 use super::mirror::Mirror;
 use super::standing::{BATCH, Standing};
-use crate::hub::blockers::{Target, check_count, cleared_if, has_a_say, hidden, target, unreadable};
+use crate::hub::blockers::{Target, check_count, cleared_if, hidden, target, unreadable};
 use crate::hub::names::{Address, host_of};
 
 impl Issues {
@@ -56,7 +56,7 @@ impl Issues {
         for post in &detail.comments {
             let said = Statements::read(&post.text.body);
             if said != Statements::default() {
-                comments.extend(has_a_say(&self.comment(post)?, &api.trust).then_some(said));
+                comments.extend(api.trust.can_name_blockers(&self.comment(post)?).then_some(said));
             }
         }
         let target = |mention: &Mention| target(mention, &address.repo, host_of(&issue.page.url));

@@ -43,35 +43,27 @@ impl Issues {
         tick.labels = None;
     }
 
-    fn send<'a>(&self, held: Option<&'a Held>, request: Request<'a>) -> Result<Reply> {
+    fn send<'a>(&self, held: &'a Held, request: Request<'a>) -> Result<Reply> {
         self.api.client.send(&request.under(held))
     }
 
-    fn write<'a>(&self, held: Option<&'a Held>, request: Request<'a>) -> Result<()> {
+    fn write<'a>(&self, held: &'a Held, request: Request<'a>) -> Result<()> {
         self.api.client.success(self.send(held, request)?).map(drop)
     }
 
     pub(super) fn give_role(&self, held: &Held, issue: &Issue, role: &Role) -> Result<()> {
         let names = &self.capabilities.names;
-        let name = match (role, names.name(role)) {
-            (Role::Closed, _) => return self.close_as(held, issue, "completed"),
-            (Role::Dropped, _) => return self.close_as(held, issue, "not_planned"),
-            (Role::Review, Some(name)) if self.is_defined(name)? => Some(name),
-            (Role::Review | Role::Mixed, _) => Some(names.claimed.as_str()),
-            (_, name) => name,
+        let name = match names.with_fallback(role, |review| self.is_defined(review))? {
+            Role::Closed => return self.close_as(held, issue, "completed"),
+            Role::Dropped => return self.close_as(held, issue, "not_planned"),
+            role => names.name(role),
         };
         let others: Vec<_> = names.all().into_iter().map(String::from).collect();
-        self.swap_labels(Some(held), issue, name.map(String::from).as_slice(), &others)
+        self.swap_labels(held, issue, name.map(String::from).as_slice(), &others)
     }
 
     /// Adds before it removes, so that a swap cut short never leaves the issue without a role.
-    pub(super) fn swap_labels(
-        &self,
-        held: Option<&Held>,
-        issue: &Issue,
-        add: &[String],
-        remove: &[String],
-    ) -> Result<()> {
+    pub(super) fn swap_labels(&self, held: &Held, issue: &Issue, add: &[String], remove: &[String]) -> Result<()> {
         let new: Vec<_> = add.iter().filter(|name| !issue.has_label(name)).collect();
         new.iter().try_for_each(|name| check_label(name))?;
         if !new.is_empty() {
@@ -93,22 +85,22 @@ impl Issues {
             return Ok(());
         }
         let change = json!({"state": "closed", "state_reason": reason});
-        self.write(Some(held), Request::patch(issue.address().path(""), change))
+        self.write(held, Request::patch(issue.address().path(""), change))
     }
 
     /// A note that someone deleted is posted again.
     pub(super) fn write_note(&self, held: &Held, issue: &Issue, text: &str, replace: Option<&str>) -> Result<()> {
         if let Some(comment) = replace {
             let path = issue.address().repo.path(&format!("/issues/comments/{}", encode(comment)));
-            let reply = self.send(Some(held), Request::patch(path, with_body(text)))?;
+            let reply = self.send(held, Request::patch(path, with_body(text)))?;
             if reply.status != 404 {
                 return self.api.client.success(reply).map(drop);
             }
         }
-        self.write(Some(held), Request::post(issue.address().path("/comments"), with_body(text)))
+        self.write(held, Request::post(issue.address().path("/comments"), with_body(text)))
     }
 
-    pub(super) fn add_blocker(&self, held: Option<&Held>, issue: &Issue, blocker: &Issue) -> Result<()> {
+    pub(super) fn add_blocker(&self, held: &Held, issue: &Issue, blocker: &Issue) -> Result<()> {
         if issue.blockers.is_some() && !blocker.is_pull() {
             return self.add_link(held, issue.address().path("/dependencies/blocked_by"), "issue_id", blocker);
         }
@@ -123,7 +115,7 @@ impl Issues {
     }
 
     /// GitHub refuses a link that exists as it refuses one that cannot be.
-    pub(super) fn add_link(&self, held: Option<&Held>, path: String, field: &str, other: &Issue) -> Result<()> {
+    pub(super) fn add_link(&self, held: &Held, path: String, field: &str, other: &Issue) -> Result<()> {
         let reply = self.send(held, Request::post(&path, json!({field: other.id})).repeatable())?;
         if reply.status == 422 && self.api.client.list::<Value>(&listing(path))?.iter().any(|it| it["id"] == other.id) {
             return Ok(());
@@ -138,7 +130,7 @@ impl Issues {
         }
         let description = one_line(&label.description, MAX_DESCRIPTION_CHARS);
         let fields = json!({"name": label.name, "color": label.colour, "description": description});
-        let reply = self.send(None, Request::post(self.api.queue.path("/labels"), fields).repeatable());
+        let reply = self.api.client.send(&Request::post(self.api.queue.path("/labels"), fields).repeatable());
         self.tick.lock().labels = None;
         match reply? {
             reply if reply.status == 422 && self.is_defined(&label.name)? => Ok(()),

@@ -6,6 +6,7 @@ use shiftwork_core::config::{FileRoles, FilesConfig, FilesFormat};
 use shiftwork_core::item::{NewItem, Priority};
 use shiftwork_core::ports::Tracker;
 use shiftwork_core::role::Role;
+use shiftwork_testkit::memory::creating;
 
 use super::{Project, front, get, id, tracker_in};
 
@@ -137,7 +138,7 @@ fn a_projects_own_priorities_rank_by_their_order() {
     let ranks = ["task-1", "task-2", "task-3"].map(|name| get(&tracker, name).priority);
     assert_eq!(ranks, [Priority::Urgent, Priority::Lowest, Priority::Medium]);
     let new = NewItem { title: "A".into(), priority: Some(Priority::Medium), ..NewItem::default() };
-    assert!(project.on_base(&tracker.create(&new).unwrap().location).contains("priority: soon\n"));
+    assert!(project.on_base(&tracker.create(&creating(), &new).unwrap().location).contains("priority: soon\n"));
 }
 
 #[test]
@@ -182,7 +183,7 @@ fn a_new_task_is_numbered_and_named_as_backlog_would() {
     let (_project, tracker) = with_config("zero_padded_ids: 3", &tasks);
     let add = |title: &str, parent: Option<&str>| {
         let new = NewItem { title: title.into(), parent: parent.map(id), ..NewItem::default() };
-        tracker.create(&new).unwrap().location.replace("backlog/tasks/", "")
+        tracker.create(&creating(), &new).unwrap().location.replace("backlog/tasks/", "")
     };
     assert_eq!(add("Fix ../the: café!", None), "task-010 - Fix-the-café.md");
     assert_eq!(add("???", Some("10")), "task-010.01 - untitled.md");
@@ -194,8 +195,9 @@ fn a_new_task_is_numbered_and_named_as_backlog_would() {
 fn a_draft_gets_the_projects_first_status_unless_that_is_the_ready_one() {
     let (project, _) = with_config("default_status: \"To Do\"\nstatuses: [To Do, Ready, Done]", &[]);
     for (ready, draft) in [("Ready", "To Do"), ("To Do", "Draft")] {
-        let item =
-            tracker(&project, "tasks", ready).create(&NewItem { title: "A".into(), ..NewItem::default() }).unwrap();
+        let item = tracker(&project, "tasks", ready)
+            .create(&creating(), &NewItem { title: "A".into(), ..NewItem::default() })
+            .unwrap();
         assert!(project.on_base(&item.location).contains(&format!("status: {draft}\n")));
     }
 }

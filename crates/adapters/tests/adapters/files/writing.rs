@@ -6,7 +6,7 @@ use shiftwork_core::Config;
 use shiftwork_core::item::NewItem;
 use shiftwork_core::ports::Tracker;
 use shiftwork_core::role::Role;
-use shiftwork_testkit::memory::held;
+use shiftwork_testkit::memory::{creating, held};
 
 use super::{Project, READY, front, get, id, tracker, tracker_in, with_files, with_numbered};
 
@@ -64,9 +64,11 @@ fn a_commit_is_signed_if_the_user_signs_theirs() {
     project.user(&["config", "commit.gpgSign", "true"]);
     project.user(&["config", "gpg.format", "openpgp"]);
     project.user(&["config", "gpg.program", &project.script("sign", "exit 1")]);
-    assert!(tracker(&project).create(&new("Unsigned")).unwrap_err().to_string().contains("commit.gpgSign"));
+    assert!(
+        tracker(&project).create(&creating(), &new("Unsigned")).unwrap_err().to_string().contains("commit.gpgSign")
+    );
     project.script("sign", signer);
-    tracker(&project).create(&new("Signed")).unwrap();
+    tracker(&project).create(&creating(), &new("Signed")).unwrap();
     assert!(project.remote(&["cat-file", "commit", "main"]).contains("gpgsig"));
 }
 
@@ -88,11 +90,11 @@ fn lists_are_edited_in_the_style_that_the_file_uses() {
 #[test]
 fn a_new_id_is_above_every_one_that_is_still_remembered() {
     let (project, tracker) = with_files(&[("tasks/a.md", front("id: t-9\nstatus: [broken"))]);
-    assert_eq!(tracker.create(&new("Next")).unwrap().location, "tasks/T-10.md");
+    assert_eq!(tracker.create(&creating(), &new("Next")).unwrap().location, "tasks/T-10.md");
     for (lease, next) in [("refs/sdlc/tasks/T-20", "T-21"), ("refs/sdlc/archive/tasks/T-30", "T-31")] {
         project.remote(&["update-ref", lease, "main"]);
         project.sync();
-        assert_eq!(tracker.create(&new("Next")).unwrap().id, id(next));
+        assert_eq!(tracker.create(&creating(), &new("Next")).unwrap().id, id(next));
     }
 }
 
@@ -102,8 +104,10 @@ fn racing_adds_each_get_their_own_id() {
     let racers: Vec<_> =
         (0..4).map(|n| tracker_in(project.another_clone(&format!("racer{n}")), &Config::default())).collect();
     let created: Vec<_> = thread::scope(|scope| {
-        let adds: Vec<_> =
-            racers.iter().map(|racer| scope.spawn(|| racer.create(&new("Same title")).unwrap().id)).collect();
+        let adds: Vec<_> = racers
+            .iter()
+            .map(|racer| scope.spawn(|| racer.create(&creating(), &new("Same title")).unwrap().id))
+            .collect();
         adds.into_iter().map(|add| add.join().unwrap()).collect()
     });
     project.sync();
@@ -121,7 +125,7 @@ fn an_add_whose_answer_is_lost_is_not_filed_twice() {
                    cd \"$1\" && git update-ref refs/heads/main \"$(git -c user.name=colleague -c user.email=colleague@example.com \
                    commit-tree -p main -m Later 'main^{tree}')\"; exit 1";
     project.user(&["config", "remote.origin.receivepack", &project.script("receive", receive)]);
-    assert_eq!(tracker(&project).create(&new("Once")).unwrap().id, id("T-1"));
+    assert_eq!(tracker(&project).create(&creating(), &new("Once")).unwrap().id, id("T-1"));
     assert_eq!(project.remote(&["log", "--format=%s", "main"]), "Later\nAdd T-1: Once\nStart");
 }
 
@@ -129,7 +133,7 @@ fn an_add_whose_answer_is_lost_is_not_filed_twice() {
 fn a_title_that_markdown_would_change_survives() {
     let (_project, tracker) = with_files(&[("tasks/T-1.md", READY)]);
     for title in ["Learn C #", "\\*not bold\\*", "true"] {
-        let created = tracker.create(&NewItem { kind: Some("null".into()), ..new(title) }).unwrap();
+        let created = tracker.create(&creating(), &NewItem { kind: Some("null".into()), ..new(title) }).unwrap();
         assert_eq!((&*created.title, created.kind.as_deref()), (title, Some("null")));
     }
 }
@@ -139,7 +143,7 @@ fn a_bad_add_is_refused_and_writes_nothing() {
     let (project, tracker) = with_files(&[("tasks/T-1.md", READY)]);
     let before = project.remote(&["rev-parse", "main"]);
     let refused = |item: NewItem, cause: &str| {
-        let error = tracker.create(&item).unwrap_err();
+        let error = tracker.create(&creating(), &item).unwrap_err();
         assert!(error.to_string().contains(cause) && error.hint.is_some(), "{error}");
     };
     refused(new(" \n"), "a title must have");

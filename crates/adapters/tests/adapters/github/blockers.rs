@@ -6,7 +6,7 @@ use shiftwork_core::ErrorKind;
 use shiftwork_core::item::NewItem;
 use shiftwork_core::role::Role;
 use shiftwork_lease::ItemId;
-use shiftwork_testkit::memory::held;
+use shiftwork_testkit::memory::{creating, held};
 
 use super::{HOME, OTHER, READY, Site, id};
 
@@ -168,7 +168,7 @@ fn a_server_without_links_gets_the_written_form() {
     }
     assert_eq!((site.blockers(number), site.issue(number).comments.len()), (vec!["gh-1 ready".into()], 1));
     let child = NewItem { title: "Child".into(), parent: Some(id(number)), ..NewItem::default() };
-    assert_eq!(site.tracker.create(&child).unwrap_err().kind, ErrorKind::Misconfigured);
+    assert_eq!(site.tracker.create(&creating(), &child).unwrap_err().kind, ErrorKind::Misconfigured);
     assert_eq!(site.issues().len(), 2);
 }
 

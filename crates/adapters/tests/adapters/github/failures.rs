@@ -7,7 +7,7 @@ use shiftwork_adapters::github::GitHub;
 use shiftwork_core::item::NewItem;
 use shiftwork_core::role::Role;
 use shiftwork_core::{Error, ErrorKind};
-use shiftwork_testkit::memory::held;
+use shiftwork_testkit::memory::{creating, held};
 use shiftwork_testkit::server::{Fault, Reply};
 
 use super::{HOME, OTHER, READY, Site, id};
@@ -187,9 +187,9 @@ fn a_create_with_no_answer_is_found_and_not_made_twice() {
     let (title, body) = ("é".repeat(300), "Long. ".repeat(20_000));
     let new = NewItem { key: Some("a1b2".into()), title, body, ready: true, ..NewItem::default() };
     site.server().inject("POST /api/v3/repos/*/*/issues", 1, Fault::LoseReply);
-    assert_eq!(site.tracker.create(&new).unwrap_err().kind, ErrorKind::OutcomeUnknown);
+    assert_eq!(site.tracker.create(&creating(), &new).unwrap_err().kind, ErrorKind::OutcomeUnknown);
     assert!(site.issue(1).labels.is_empty());
-    assert!(site.tracker.create(&new).unwrap().body.ends_with("[shortened]"));
+    assert!(site.tracker.create(&creating(), &new).unwrap().body.ends_with("[shortened]"));
     assert_eq!(site.issues().into_iter().map(|issue| issue.labels).collect::<Vec<_>>(), [[READY]]);
 }
 

@@ -12,7 +12,7 @@ use shiftwork_core::pull::NewPull;
 use shiftwork_core::role::Role;
 use shiftwork_lease::PrNumber;
 use shiftwork_testkit::contract::AWKWARD_TITLE;
-use shiftwork_testkit::memory::held;
+use shiftwork_testkit::memory::{creating, held};
 use tempfile::TempDir;
 
 use super::{id, surroundings};
@@ -95,9 +95,9 @@ fn an_issue_goes_from_filed_to_closed() {
 
     let (key, title, priority) = (Some("a1b2".into()), AWKWARD_TITLE.into(), Some(Priority::High));
     let new = NewItem { key, title, priority, ready: true, ..NewItem::default() };
-    let item = tracker.create(&new).unwrap();
+    let item = tracker.create(&creating(), &new).unwrap();
     assert_eq!((item.title.as_str(), &item.role, item.priority), (AWKWARD_TITLE, &Role::Ready, Priority::High));
-    assert_eq!(tracker.create(&new).unwrap().id, item.id);
+    assert_eq!(tracker.create(&creating(), &new).unwrap().id, item.id);
     assert_eq!(tracker.get(&id(999)).unwrap(), None);
     for _ in 0..102 {
         emulator.call("/issues", Some(json!({"title": "More", "labels": ["status:ready"]})));

@@ -8,7 +8,7 @@ use shiftwork_core::ports::PrdSource;
 use shiftwork_core::prd::{NewPrd, PrdRole, TICKETS};
 use shiftwork_lease::ItemId;
 use shiftwork_testkit::contract::SourceFixture;
-use shiftwork_testkit::memory::held;
+use shiftwork_testkit::memory::{creating, held};
 use shiftwork_testkit::server::Fault;
 
 use super::contract::number;
@@ -135,7 +135,10 @@ fn a_marker_counts_in_our_prds_however_lists_lag_and_not_in_a_copy() {
     site.stranger().file_prd("Copied", MARKER, PrdRole::Draft);
     site.member().file("Talks about it", MARKER, &[]);
     site.tracker
-        .create(&NewItem { key: Some("k".into()), title: "Ticket".into(), body: MARKER.into(), ..NewItem::default() })
+        .create(
+            &creating(),
+            &NewItem { key: Some("k".into()), title: "Ticket".into(), body: MARKER.into(), ..NewItem::default() },
+        )
         .unwrap();
     let theirs = site.file("By another machine's account", MARKER, PrdRole::Draft);
     let new = NewPrd { title: "Declined".into(), markdown: MARKER.into(), ready: false };

@@ -6,7 +6,7 @@ use shiftwork_core::ErrorKind;
 use shiftwork_core::item::NewItem;
 use shiftwork_core::role::Role;
 use shiftwork_testkit::github::{ACCOUNT, APP, BOT, MEMBER, STRANGER};
-use shiftwork_testkit::memory::held;
+use shiftwork_testkit::memory::{creating, held};
 
 use super::{READY, Site, id};
 
@@ -91,7 +91,7 @@ fn a_strangers_copy_of_a_key_is_not_the_item() {
         assignees: vec![MEMBER.into()],
         ..NewItem::default()
     };
-    let created = site.tracker.create(&new).unwrap();
+    let created = site.tracker.create(&creating(), &new).unwrap();
     assert_eq!((&created.id, created.body.as_str(), created.assignees), (&id(2), "", vec![MEMBER.into()]));
     for _ in 0..300 {
         site.member().file("Later", "", &[]);
@@ -104,7 +104,8 @@ fn an_account_without_write_permission_is_told_so() {
     let site = Site::new();
     site.set(|it| it.writers.clear());
     let new = NewItem { title: "New".into(), labels: vec!["backend".into()], ..NewItem::default() };
-    let errors = [site.tracker.preflight(&[]).err(), site.forge.preflight().err(), site.tracker.create(&new).err()];
+    let errors =
+        [site.tracker.preflight(&[]).err(), site.forge.preflight().err(), site.tracker.create(&creating(), &new).err()];
     assert_eq!(errors.map(|error| error.unwrap().kind), [const { ErrorKind::Auth }; 3]);
 }
 

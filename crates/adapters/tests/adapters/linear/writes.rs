@@ -4,7 +4,7 @@ use shiftwork_core::ErrorKind;
 use shiftwork_core::item::NewItem;
 use shiftwork_core::ports::Tracker;
 use shiftwork_core::role::Role;
-use shiftwork_testkit::memory::held;
+use shiftwork_testkit::memory::{creating, held};
 use shiftwork_testkit::server::Fault;
 
 use super::{Fixture, id};
@@ -18,7 +18,7 @@ fn a_create_whose_reply_is_lost_files_one_issue() {
     for key in [None, planned().key] {
         let fixture = Fixture::labels();
         fixture.fake.inject("issueCreate", 1, Fault::LoseReply);
-        let item = fixture.tracker.create(&NewItem { key, ..planned() }).unwrap();
+        let item = fixture.tracker.create(&creating(), &NewItem { key, ..planned() }).unwrap();
         assert_eq!((fixture.fake.issues(), item.role), (vec![item.id.to_string()], Role::Ready));
     }
 }
@@ -28,9 +28,9 @@ fn a_create_that_is_never_answered_is_finished_by_the_next_although_lists_lag() 
     let mut fixture = Fixture::states();
     fixture.fake.lag_lists(true);
     fixture.fake.inject("issueCreate", 3, Fault::LoseReply);
-    assert_eq!(fixture.tracker.create(&planned()).unwrap_err().kind, ErrorKind::OutcomeUnknown);
+    assert_eq!(fixture.tracker.create(&creating(), &planned()).unwrap_err().kind, ErrorKind::OutcomeUnknown);
     fixture.restart();
-    assert_eq!(fixture.tracker.create(&planned()).unwrap().role, Role::Ready);
+    assert_eq!(fixture.tracker.create(&creating(), &planned()).unwrap().role, Role::Ready);
     assert_eq!(fixture.fake.issues().len(), 1);
 }
 
@@ -40,9 +40,9 @@ fn a_new_issue_is_not_ready_until_it_has_its_blockers() {
         let blocker = fixture.ready("Goes first");
         let new = NewItem { blockers: vec![id(&blocker)], assignees: vec!["colleague".into()], ..planned() };
         fixture.fake.inject("issueRelationCreate", 3, Fault::Drop);
-        assert!(fixture.tracker.create(&new).is_err());
+        assert!(fixture.tracker.create(&creating(), &new).is_err());
         assert_eq!(fixture.queue(), [blocker.as_str()]);
-        let item = fixture.tracker.create(&new).unwrap();
+        let item = fixture.tracker.create(&creating(), &new).unwrap();
         assert_eq!((&item.role, &item.assignees), (&Role::Ready, &new.assignees));
         assert_eq!(fixture.fake.blockers(item.id.as_str()), [blocker]);
     }
@@ -54,7 +54,7 @@ fn a_create_that_names_a_missing_issue_files_nothing() {
     for new in
         [NewItem { blockers: vec![id("ENG-9")], ..planned() }, NewItem { parent: Some(id("ENG-9")), ..planned() }]
     {
-        assert_eq!(fixture.tracker.create(&new).unwrap_err().kind, ErrorKind::NotFound);
+        assert_eq!(fixture.tracker.create(&creating(), &new).unwrap_err().kind, ErrorKind::NotFound);
     }
     assert_eq!(fixture.fake.issues().len(), 0);
 }
@@ -62,11 +62,11 @@ fn a_create_that_names_a_missing_issue_files_nothing() {
 #[test]
 fn creating_again_neither_requeues_started_work_nor_revives_what_was_deleted() {
     let fixture = Fixture::labels();
-    let key = fixture.tracker.create(&planned()).unwrap().id.to_string();
+    let key = fixture.tracker.create(&creating(), &planned()).unwrap().id.to_string();
     fixture.set_role(&key, &Role::Claimed);
-    assert_eq!(fixture.tracker.create(&planned()).unwrap().role, Role::Claimed);
+    assert_eq!(fixture.tracker.create(&creating(), &planned()).unwrap().role, Role::Claimed);
     fixture.fake.colleague().trash(&key);
-    assert_eq!(fixture.tracker.create(&planned()).unwrap().role, Role::Dropped);
+    assert_eq!(fixture.tracker.create(&creating(), &planned()).unwrap().role, Role::Dropped);
     assert_eq!(fixture.fake.issues(), [key]);
 }
 

@@ -106,6 +106,8 @@ macro_rules! tracker_contract {
                 creating_keeps_awkward_text
                 creating_with_a_key_is_safe_to_repeat
                 creating_again_completes_the_item_with_the_key
+                creating_again_leaves_an_item_that_a_person_moved
+                a_lost_lease_neither_creates_nor_completes
                 a_key_finds_its_own_item_even_when_closed
                 children_are_listed_closed_ones_too
                 a_planned_tree_is_written_as_drafts_and_its_leaves_released

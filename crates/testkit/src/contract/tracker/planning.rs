@@ -5,7 +5,7 @@ use shiftwork_core::role::Role;
 use shiftwork_lease::ItemId;
 
 use super::{Fixture, blockers, fresh, get, listed, new_item, sorted};
-use crate::memory::{held, lost};
+use crate::memory::{creating, held, lost};
 
 /// Each ticket's kind, and the place of its parent.
 const TREE: [(&str, Option<usize>); 9] = [
@@ -37,7 +37,7 @@ pub fn a_planned_tree_is_written_as_drafts_and_its_leaves_released(fixture: Fixt
             assert_eq!(tracker.objections(&draft(at, kind), parent.map(|parent| TREE[parent].0)).unwrap(), [""; 0]);
             let blockers = Vec::from_iter(ids.last().filter(|_| kind == "Bug").cloned());
             let new = NewItem { parent: parent.map(|parent| ids[parent].clone()), blockers, ..draft(at, kind) };
-            ids.push(tracker.create(&new).unwrap().id);
+            ids.push(tracker.create(&creating(), &new).unwrap().id);
         }
         ids
     };
@@ -60,7 +60,7 @@ pub fn a_planned_tree_is_written_as_drafts_and_its_leaves_released(fixture: Fixt
 }
 
 pub fn releasing_leaves_an_item_with_a_role_alone(fixture: Fixture<'_>) {
-    let id = fresh(fixture).create(&draft(0, "Task")).unwrap().id;
+    let id = fresh(fixture).create(&creating(), &draft(0, "Task")).unwrap().id;
     assert!(fixture.tracker().release(&lost(&id), &id).is_err());
     assert_eq!(get(fresh(fixture), &id).role, Role::Other);
     fixture.tracker().release(&held(&id), &id).unwrap();
@@ -76,7 +76,7 @@ pub fn releasing_leaves_an_item_with_a_role_alone(fixture: Fixture<'_>) {
 }
 
 pub fn a_draft_that_was_once_ready_is_told_from_a_new_one(fixture: Fixture<'_>) {
-    let id = fresh(fixture).create(&draft(0, "Task")).unwrap().id;
+    let id = fresh(fixture).create(&creating(), &draft(0, "Task")).unwrap().id;
     let past = || {
         let item = get(fresh(fixture), &id);
         (fixture.tracker().history(&item).unwrap().had_role, item.role)

@@ -8,7 +8,7 @@ use shiftwork_core::ErrorKind;
 use shiftwork_core::item::{History, Item, NewItem};
 use shiftwork_core::role::Role;
 use shiftwork_testkit::gitea::{PAGE_SIZE, Who};
-use shiftwork_testkit::memory::{ManualClock, held};
+use shiftwork_testkit::memory::{ManualClock, creating, held};
 
 use super::Setting;
 use crate::gitea::id;
@@ -233,8 +233,10 @@ fn a_queue_in_another_repository_gives_qualified_ids() {
     setting.project.sibling("work").define_label(READY);
     setting.cx.config.gitea.queue_repo = Some("work".into());
     setting.restart();
-    let item =
-        setting.tracker.create(&NewItem { title: "Elsewhere".into(), ready: true, ..NewItem::default() }).unwrap();
+    let item = setting
+        .tracker
+        .create(&creating(), &NewItem { title: "Elsewhere".into(), ready: true, ..NewItem::default() })
+        .unwrap();
     assert_eq!(item.reference, format!("{}/work#1", setting.project.org));
     assert_eq!(setting.tracker.identify("1").unwrap(), item.id);
     assert_eq!(setting.tracker.list(&[Role::Ready]).unwrap().items, [item]);

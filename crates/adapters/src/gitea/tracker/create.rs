@@ -1,0 +1,96 @@
+//! Filing an issue, and finding it again by its key.
+
+use std::sync::Arc;
+
+use serde_json::json;
+use shiftwork_core::Result;
+use shiftwork_core::filing::Filing;
+use shiftwork_core::item::{Item, NewItem};
+use shiftwork_core::role::same_name;
+use shiftwork_core::text::shorten;
+use shiftwork_lease::{Held, ItemId};
+
+use super::writes::define_all;
+use super::{Issues, forms};
+use crate::gitea::api::MAX_TEXT_BYTES;
+use crate::gitea::wire::{Issue, Label};
+use crate::http::Request;
+use crate::hub::key::{has_key, with_key};
+use crate::hub::names::Address;
+use crate::lengths::{objection, too_large};
+
+/// The width of Gitea's columns for a title and for a label's name.
+const MAX_NAME_CHARS: usize = 255;
+
+impl Filing for Issues {
+    fn file(&self, held: &Held, new: &NewItem) -> Result<Item> {
+        let ready = new.ready.then(|| self.queue.role_label(&self.capabilities.names.ready)).transpose()?;
+        new.blockers.iter().try_for_each(|id| self.existing(id).map(drop))?;
+        let mut body = shorten(&new.body, MAX_TEXT_BYTES);
+        if let Some(parent) = &new.parent {
+            body = forms::with_parent(&body, &self.existing(parent)?.reference(&self.queue.name));
+        }
+        if let Some(key) = &new.key {
+            body = with_key(&body, key);
+        }
+        let mut labels = define_all(held, &self.queue, &self.labels_for(new)?)?;
+        if new.blockers.is_empty() {
+            labels.extend(ready);
+        }
+        let labels: Vec<_> = labels.iter().map(|label| label.id).collect();
+        let request =
+            Request::post(self.queue.path("/issues"), json!({"title": new.title, "body": body, "labels": labels}));
+        let filed = self.queue.api.client.json::<Issue>(&request.under(held));
+        self.mirror.lock().current = false;
+        let issue = filed?;
+        self.item(&self.queue.name.issue(issue.number), &issue)
+    }
+}
+
+impl Issues {
+    /// Gitea's search lags, so this reads the issues themselves. A key that a stranger copied does not count.
+    pub(super) fn keyed(&self, key: &str) -> Result<Option<(Address, Arc<Issue>)>> {
+        let mut mirror = self.mirror.lock();
+        mirror.current = false;
+        mirror.catch_up(&self.queue)?;
+        mirror.read_closed(&self.queue)?;
+        let marked = mirror.issues(&self.queue).filter(|(_, issue)| has_key(&issue.body, key));
+        let mut names: Vec<_> = marked.map(|(name, _)| name.clone()).collect();
+        drop(mirror);
+        names.sort_by_key(|name| name.number);
+        for name in names {
+            if let Some(issue) = self.fetch(&name)?
+                && self.trusts(&self.queue, &issue.user)?
+            {
+                return Ok(Some((name, issue)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Gitea cuts a long title short without a word.
+    pub(super) fn objections_to(&self, new: &NewItem) -> Result<Vec<String>> {
+        let labels = self.labels_for(new)?;
+        let labels = labels.iter().filter_map(|name| objection("Gitea", "label", name, MAX_NAME_CHARS));
+        let title = objection("Gitea", "title", &new.title, MAX_NAME_CHARS);
+        Ok(title.into_iter().chain(labels).chain(too_large("Gitea", &new.body, MAX_TEXT_BYTES)).collect())
+    }
+
+    fn existing(&self, id: &ItemId) -> Result<Address> {
+        let name = self.address(id)?;
+        self.present(&name, self.fetch(&name)?).map(|_| name)
+    }
+
+    /// A type or a priority takes the label that the repository has for it, such as `Kind/Bug`, before a new one.
+    fn labels_for(&self, new: &NewItem) -> Result<Vec<String>> {
+        let known = self.queue.labels()?;
+        let label = |scopes: &[&str], value: &str| {
+            let scoped =
+                |label: &&Label| scopes.iter().any(|scope| same_name(&label.name, &format!("{scope}/{value}")));
+            known.iter().find(scoped).map_or_else(|| format!("{}:{value}", scopes[0]), |label| label.name.clone())
+        };
+        let kind = new.kind.as_deref().map(|kind| label(&["type", "kind"], kind));
+        let priority = new.priority.map(|priority| label(&["priority"], priority.as_str()));
+        Ok(new.labels.iter().cloned().chain(kind).chain(priority).collect())
+    }
+}
