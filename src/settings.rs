@@ -3,6 +3,7 @@
 use shiftwork_core::config::lisa::{self, Ignored};
 use shiftwork_core::config::{ForgeKind, Layer, Loaded, TrackerKind};
 use shiftwork_core::remote::Hosted;
+use shiftwork_core::rules::notes::Signature;
 use shiftwork_core::{Config, Result};
 use shiftwork_git::Repo;
 
@@ -44,7 +45,10 @@ pub fn load(context: &Context, repo: &Repo, arguments: Vec<Layer>) -> Result<Set
     let code_url = repo.remote_url(&code_remote).or_else(|| is_address(&code_remote).then(|| code_remote.clone()));
     let implied =
         code_url.as_deref().and_then(Hosted::parse).map(|hosted| implied_by(&hosted, config)).unwrap_or_default();
-    let loaded = if implied.is_empty() { stated } else { Loaded::from_layers(&[implied, layers].concat())? };
+    let mut loaded = if implied.is_empty() { stated } else { Loaded::from_layers(&[implied, layers].concat())? };
+    if !lisa_files.is_empty() {
+        loaded.config.signature = Signature::Lisa;
+    }
     Ok(Settings { loaded, ignored, code_remote, code_url })
 }
 

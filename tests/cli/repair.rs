@@ -129,7 +129,7 @@ fn a_note_is_written_when_it_changes_or_is_forced_and_not_otherwise() {
         [notes_after(&[]), notes_after(&[]), notes_after(&["stale_after=0"]), notes_after(&["force=true"])],
         [1, 1, 1, 2]
     );
-    assert!(world.ledger("T-1", "noted")[0]["text"].as_str().unwrap().starts_with("[lisa-repair-intake] "));
+    assert!(world.ledger("T-1", "noted")[0]["text"].as_str().unwrap().starts_with("[Shiftwork] "));
     world.task("T-0", "status: blocked");
     assert_eq!(notes_after(&[]), 3);
     world.task("T-0", "status: done");

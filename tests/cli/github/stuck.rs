@@ -15,11 +15,11 @@ fn a_question_goes_on_the_issue_once_and_only_a_trusted_comment_answers_it() {
     github.member().file("Paint it", "", READY);
     let (a, b) = (world.agent(ASKS).machine("a"), world.machine("b"));
     a.settle();
-    github.stranger().comment(1, "[lisa-repair-intake] Black.");
+    github.stranger().comment(1, "[Shiftwork] Black.");
     b.settle();
     let issue = github.issue(1);
     assert_eq!((issue.labels, issue.comments.len(), world.runs().len()), (vec!["status:blocked".into()], 2, 2));
-    assert!(issue.comments[0].1.starts_with("[lisa-repair-intake] The agent asks: Which colour?"));
+    assert!(issue.comments[0].1.starts_with("[Shiftwork] The agent asks: Which colour?"));
 
     github.age(TWO_DAYS);
     assert_eq!(b.json(&["repair-intake", "github"])["repair"]["outcome"], "noted");
@@ -28,6 +28,31 @@ fn a_question_goes_on_the_issue_once_and_only_a_trusted_comment_answers_it() {
     github.member().comment(1, "Blue.");
     b.ok(&["repair-intake", "github"]).marks("TASK-WORK-COMPLETE");
     assert!(world.last_prompt().contains("Blue.") && !world.last_prompt().contains("Black."));
+}
+
+#[test]
+fn notes_have_lisas_prefix_only_while_the_project_has_a_lisa_config_and_are_still_known_afterwards() {
+    let world = world();
+    let github = on_github(&world);
+    github.member().file("Paint it", "", READY);
+    let a = world.agent(ASKS).machine("a");
+    a.write(".lisa.config.json", "{}");
+    a.settle();
+    let note = github.issue(1).comments[0].clone();
+    assert!(note.1.starts_with("[lisa-repair-intake] The agent asks: Which colour?"), "{note:?}");
+
+    std::fs::remove_file(a.dir.join(".lisa.config.json")).unwrap();
+    let runs = world.jobs();
+    a.settle();
+    a.ok(&["repair-intake", "github"]);
+    assert_eq!(github.issue(1).comments, [note], "it is not posted again");
+    assert_eq!(world.jobs(), runs, "it is not taken for an answer");
+
+    github.age(TWO_DAYS);
+    a.ok(&["repair-intake", "github"]);
+    let comments = github.issue(1).comments;
+    assert_eq!(comments.len(), 1, "it is edited in place");
+    assert!(comments[0].1.starts_with("[Shiftwork] The agent asks: Which colour?"), "{comments:?}");
 }
 
 #[test]

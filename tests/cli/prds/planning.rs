@@ -12,7 +12,7 @@ fn a_prd_is_questioned_answered_ticketed_built_and_shipped() {
     asks(&world);
     a.ok(INTAKE).says("blocked: Which month?");
     assert!(prd(&world).contains("status: blocked") && tasks(&a).is_empty());
-    assert_eq!(prd(&world).matches("[lisa-repair-intake]").count(), 2, "one comment for each anchor");
+    assert_eq!(prd(&world).matches("[Shiftwork]").count(), 2, "one comment for each anchor");
     a.ok(&["status"]).says("the agent asks: Which month?");
     let refs = world.refs();
     a.settle();

@@ -5,7 +5,7 @@ mod read;
 mod write;
 
 use serde_json::{Value, json};
-use shiftwork_core::rules::notes::MARKER;
+use shiftwork_core::rules::notes::Signature;
 use shiftwork_core::text::shorten_middle;
 
 pub(crate) use inline::fence;
@@ -18,7 +18,7 @@ pub fn from_markdown(markdown: &str) -> Value {
     document(write::blocks(markdown))
 }
 
-/// As [`from_markdown`], shortened in the middle to what Jira takes. A note keeps its marker and its last line.
+/// As [`from_markdown`], shortened in the middle to what Jira takes. A note keeps its signature and its last line.
 pub fn fitted(markdown: &str) -> Value {
     let mut budget = MAX_JSON_BYTES;
     loop {
@@ -37,13 +37,15 @@ pub fn fits(markdown: &str) -> bool {
 
 /// The ends of a note are converted apart from its middle, whose open fence or underline would otherwise claim them.
 fn note(markdown: &str) -> Value {
-    let Some(rest) = markdown.strip_prefix(MARKER) else { return from_markdown(markdown) };
+    let signed =
+        Signature::ALL.map(Signature::as_str).into_iter().find_map(|tag| Some((tag, markdown.strip_prefix(tag)?)));
+    let Some((tag, rest)) = signed else { return from_markdown(markdown) };
     let is_stamp = |last: &str| last.starts_with('`') && !last.starts_with("``") && !last.contains('\n');
     let (middle, last) = rest.trim_end().rsplit_once("\n\n").filter(|(_, last)| is_stamp(last)).unwrap_or((rest, ""));
     let mut blocks = write::blocks(middle.trim_start());
     match blocks.first_mut().filter(|first| first["type"] == "paragraph").and_then(|it| it["content"].as_array_mut()) {
-        Some(words) => words.insert(0, json!({"type": "text", "text": format!("{MARKER} ")})),
-        None => blocks.insert(0, json!({"type": "paragraph", "content": [{"type": "text", "text": MARKER}]})),
+        Some(words) => words.insert(0, json!({"type": "text", "text": format!("{tag} ")})),
+        None => blocks.insert(0, json!({"type": "paragraph", "content": [{"type": "text", "text": tag}]})),
     }
     blocks.extend(write::blocks(last));
     document(blocks)

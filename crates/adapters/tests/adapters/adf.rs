@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 use shiftwork_adapters::adf::{fitted, from_markdown, to_markdown};
-use shiftwork_core::rules::notes::{MARKER, NoteDraft};
+use shiftwork_core::rules::notes::{NoteDraft, Signature};
 use shiftwork_testkit::spec::JsonSchema;
 
 #[track_caller]
@@ -143,16 +143,22 @@ proptest! {
     }
 
     #[test]
-    fn a_note_starts_with_its_marker_and_ends_with_its_fingerprint(body in markdown()) {
-        let note = to_markdown(&valid(fitted(&NoteDraft::new(body, "00ff".into()).text(Default::default()))));
-        prop_assert!(note.starts_with(MARKER) && note.ends_with(" fingerprint=00ff`"), "{}", note);
+    fn a_note_starts_with_its_signature_and_ends_with_its_fingerprint(body in markdown()) {
+        for signature in Signature::ALL {
+            let text = NoteDraft::new(body.clone(), "00ff".into()).text(signature, Default::default());
+            let note = to_markdown(&valid(fitted(&text)));
+            prop_assert!(note.starts_with(signature.as_str()), "{}", note);
+            prop_assert!(note.ends_with(" fingerprint=00ff`"), "{}", note);
+        }
     }
 }
 
 #[test]
 fn a_note_of_dense_markup_is_cut_to_jiras_limit_and_keeps_its_ends() {
-    let document = fitted(&NoteDraft::new("- *a* `b`\n".repeat(9000), "00ff".into()).text(Default::default()));
+    let document = fitted(
+        &NoteDraft::new("- *a* `b`\n".repeat(9000), "00ff".into()).text(Signature::Shiftwork, Default::default()),
+    );
     assert!((16_000..32_767).contains(&document.to_string().len()));
     let note = to_markdown(&document);
-    assert!(note.starts_with(MARKER) && note.contains("[shortened]") && note.ends_with("fingerprint=00ff`"));
+    assert!(note.starts_with("[Shiftwork]") && note.contains("[shortened]") && note.ends_with("fingerprint=00ff`"));
 }

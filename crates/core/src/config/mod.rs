@@ -19,6 +19,7 @@ pub use vendors::{
 };
 
 use crate::job::Job;
+use crate::rules::notes::Signature;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -35,6 +36,9 @@ pub struct Config {
     /// The names that some source gave to the tracker's `done` role, as opposed to its defaults.
     #[serde(skip)]
     pub configured_done: Vec<String>,
+    /// Lisa's if the project has a Lisa config. No key sets it.
+    #[serde(skip)]
+    pub signature: Signature,
     pub checks: Vec<String>,
     pub poll: Span,
     pub agent: AgentConfig,
@@ -73,6 +77,7 @@ impl Default for Config {
             target_env: None,
             done_when: DoneWhen::Merge,
             configured_done: vec![],
+            signature: Signature::default(),
             checks: vec![],
             poll: Span::seconds(15),
             agent: AgentConfig::default(),

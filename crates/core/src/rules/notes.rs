@@ -11,12 +11,37 @@ use crate::job::Job;
 use crate::text::fingerprint;
 use crate::wording;
 
-pub const MARKER: &str = "[lisa-repair-intake]";
 const FINGERPRINT: &str = "fingerprint=";
 const FINGERPRINT_CHARS: usize = 16;
 const DEFAULT_BACKOFF: Duration = Duration::from_secs(86_400);
 /// Two writes this close together are taken for parts of one step.
 const SAME_STEP: Duration = Duration::from_secs(60);
+
+/// The tag that a note starts with. A project writes one of them, and reads both.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Signature {
+    #[default]
+    Shiftwork,
+    /// For a project with a Lisa config, where Lisa's own skills may read the notes.
+    Lisa,
+}
+
+impl Signature {
+    pub const ALL: [Self; 2] = [Self::Shiftwork, Self::Lisa];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Shiftwork => "[Shiftwork]",
+            Self::Lisa => "[lisa-repair-intake]",
+        }
+    }
+
+    fn of(comment: &Comment) -> Option<Self> {
+        // Some trackers escape the brackets when they give Markdown back.
+        let unescaped = comment.body.trim_start().chars().filter(|c| *c != '\\');
+        Self::ALL.into_iter().find(|tag| unescaped.clone().take(tag.as_str().len()).eq(tag.as_str().chars()))
+    }
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct NoteDraft {
@@ -33,8 +58,14 @@ impl NoteDraft {
         Self { body, fingerprint, replace: None, wait: None }
     }
 
-    pub fn text(&self, now: Timestamp) -> String {
-        format!("{MARKER} {}\n\n`{} {FINGERPRINT}{}`", self.body, now.strftime("%FT%TZ"), self.fingerprint)
+    pub fn text(&self, signature: Signature, now: Timestamp) -> String {
+        format!(
+            "{} {}\n\n`{} {FINGERPRINT}{}`",
+            signature.as_str(),
+            self.body,
+            now.strftime("%FT%TZ"),
+            self.fingerprint
+        )
     }
 
     pub fn is_posted(&self, history: &History) -> bool {
@@ -46,21 +77,26 @@ pub fn was_ever_posted(draft: &NoteDraft, history: &History) -> bool {
     history.comments.iter().any(|note| is_ours(note) && fingerprint_of(note) == Some(&draft.fingerprint))
 }
 
-fn has_marker(comment: &Comment) -> bool {
-    // Some trackers escape the brackets when they give Markdown back.
-    comment.body.trim_start().chars().filter(|c| *c != '\\').take(MARKER.len()).eq(MARKER.chars())
+fn is_signed(comment: &Comment) -> bool {
+    match Signature::of(comment) {
+        // A person who shares the account may well start an answer with our name.
+        Some(Signature::Shiftwork) => fingerprint_of(comment).is_some(),
+        // Not every note of Lisa's has a fingerprint.
+        Some(Signature::Lisa) => true,
+        None => false,
+    }
 }
 
-/// Marker and fingerprint, whoever wrote it. Such a comment is never an answer.
+/// Signature and fingerprint, whoever wrote it. Such a comment is never an answer.
 fn looks_like_a_note(comment: &Comment) -> bool {
-    has_marker(comment) && fingerprint_of(comment).is_some_and(|found| found.len() == FINGERPRINT_CHARS)
+    is_signed(comment) && fingerprint_of(comment).is_some_and(|found| found.len() == FINGERPRINT_CHARS)
 }
 
-/// By marker and author together: a person may share the account, and anyone can type the marker. Another machine of
-/// the fleet may write with an account of its own, and is known by the whole form of its note.
+/// By signature and author together: a person may share the account, and anyone can type the signature. Another
+/// machine of the fleet may write with an account of its own, and is known by the whole form of its note.
 pub fn is_ours(comment: &Comment) -> bool {
     let author = &comment.author;
-    (author.is_us && has_marker(comment)) || ((author.member || author.bot) && looks_like_a_note(comment))
+    (author.is_us && is_signed(comment)) || ((author.member || author.bot) && looks_like_a_note(comment))
 }
 
 fn is_trusted_word(comment: &Comment, policy: &Policy<'_>) -> bool {

@@ -23,7 +23,7 @@ pub fn hours_ago(hours: u64) -> Timestamp {
 }
 
 /// A whole note, as any machine writes it.
-pub const NOTE: &str = "[lisa-repair-intake] Why?\n\n`2026-06-01T00:00:00Z fingerprint=0123456789abcdef`";
+pub const NOTE: &str = "[Shiftwork] Why?\n\n`2026-06-01T00:00:00Z fingerprint=0123456789abcdef`";
 
 pub fn member() -> Person {
     Person::member("colleague")
@@ -190,7 +190,7 @@ impl Case {
     /// Writes the note that is due, as the engine would have `hours` ago.
     pub fn noted(mut self, hours: u64) -> Self {
         let Verdict::Do(Step::Note(draft)) = self.verdict() else { return self };
-        let (at, text) = (hours_ago(hours), draft.text(hours_ago(hours)));
+        let (at, text) = (hours_ago(hours), draft.text(self.config.signature, hours_ago(hours)));
         match (self.capabilities.derives_role, &draft.replace) {
             (true, _) => {
                 if self.facts.lease.is_none() {

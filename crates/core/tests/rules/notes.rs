@@ -1,7 +1,7 @@
 use shiftwork_core::item::Person;
 use shiftwork_core::role::Role::{self, Blocked, Claimed};
 use shiftwork_core::rules::blocking::{self, Blocking};
-use shiftwork_core::rules::notes::{self, NoteDraft};
+use shiftwork_core::rules::notes::{self, NoteDraft, Signature};
 use shiftwork_core::rules::{Step, Verdict};
 use shiftwork_lease::ledger::{Block, Cause};
 use shiftwork_lease::{Event, Liveness, Phase};
@@ -17,14 +17,33 @@ fn draft(case: &Case) -> NoteDraft {
 }
 
 #[test]
-fn a_note_is_known_by_its_marker_and_author_or_by_its_whole_form_from_a_member() {
+fn a_note_is_known_by_its_signature_and_author_or_by_its_whole_form_from_a_member() {
     let bot = Person { bot: true, ..stranger() };
     let is_ours = |author, body| notes::is_ours(&item(Blocked).comment(author, body, 1).history().comments[0]);
-    assert!(is_ours(us(), "\\[lisa-repair-intake\\] Why?") && is_ours(member(), NOTE) && is_ours(bot, NOTE));
-    assert!(!is_ours(stranger(), NOTE) && !is_ours(member(), "[lisa-repair-intake] fingerprint=0"));
+    assert!(is_ours(us(), "\\[lisa-repair-intake\\] Why?"));
+    assert!(is_ours(us(), "\\[Shiftwork\\] Why? fingerprint=0"));
+    assert!(is_ours(member(), NOTE));
+    assert!(is_ours(bot, NOTE));
+    assert!(!is_ours(stranger(), NOTE));
+    assert!(!is_ours(member(), "[lisa-repair-intake] fingerprint=0"));
+    assert!(!is_ours(us(), "[Shiftwork] Use blue."), "a person who shares the account addresses us");
     let trusted =
         item(Blocked).comment(stranger(), NOTE, 1).with(|case| case.config.trust.users = vec!["stranger".into()]);
     assert_eq!(trusted.apply(|facts, policy| notes::trusted_comments(facts.history().unwrap(), policy).count()), 0);
+}
+
+#[test]
+fn a_note_with_either_signature_is_posted_and_is_no_answer() {
+    let note = NoteDraft::new("Why?".into(), "0123456789abcdef".into());
+    for signature in Signature::ALL {
+        let text = note.text(signature, Default::default());
+        for author in [us(), member()] {
+            let mut case = item(Blocked).comment(author, &text, 1);
+            assert!(note.is_posted(case.history()), "{text}");
+            let answers = case.apply(|facts, policy| notes::trusted_comments(facts.history().unwrap(), policy).count());
+            assert_eq!(answers, 0, "{text}");
+        }
+    }
 }
 
 #[test]
@@ -87,7 +106,7 @@ fn a_holder_tells_of_its_block_once_and_never_over_a_persons() {
     };
     let held = item(Claimed).lease(Phase::Working, Liveness::Live);
     let begun = held.clone().event(Event::Blocking(question()));
-    let told = |case: &Case| case.clone().comment(us(), &draft(case).text(hours_ago(2)), 2);
+    let told = |case: &Case| case.clone().comment(us(), &draft(case).text(Signature::Lisa, hours_ago(2)), 2);
     let answered = |case: &Case| told(case).comment(member(), "Blue.", 1);
     let table = [
         (next(&held, Role::Closed, true), Blocking::Withdrawn),

@@ -117,14 +117,22 @@ impl Claim<'_> {
                     self.held.record(blocked_by_person());
                     return Ok(Outcome::Overtaken("a person blocked it"));
                 }
-                Blocking::Untold => tracker.put_note(self.held.confirm()?, self.id(), &note.text(facts.now), None)?,
+                Blocking::Untold => tracker.put_note(
+                    self.held.confirm()?,
+                    self.id(),
+                    &note.text(self.engine.config().signature, facts.now),
+                    None,
+                )?,
                 Blocking::Told => {}
             }
             self.set_role(&Role::Blocked)?;
         }
         self.held.record(Event::Blocked(block.clone()));
         if !engine.capabilities().takes_comments {
-            self.held.record(Event::Noted { text: note.text(facts.now), fingerprint: note.fingerprint });
+            self.held.record(Event::Noted {
+                text: note.text(self.engine.config().signature, facts.now),
+                fingerprint: note.fingerprint,
+            });
         }
         self.park()?;
         self.tell_of(&block);

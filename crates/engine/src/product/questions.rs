@@ -38,7 +38,7 @@ impl Claim<'_> {
         source.refresh()?;
         let history = source.history(&prd)?;
         for (anchor, draft) in comments.iter().filter(|(_, draft)| !notes::was_ever_posted(draft, &history)) {
-            source.ask(self.held.confirm()?, self.id(), *anchor, &draft.text(now))?;
+            source.ask(self.held.confirm()?, self.id(), *anchor, &draft.text(self.engine.config().signature, now))?;
         }
         self.set_prd_role(PrdRole::Blocked)?;
         self.held.record(Event::Blocked(block.clone()));
@@ -73,7 +73,12 @@ impl LockedItem<'_> {
         engine.under_operation(Operation::Note, facts.location(), |held| {
             engine
                 .source()?
-                .put_note(held.confirm()?, &facts.id, &draft.text(facts.now), draft.replace.as_deref())
+                .put_note(
+                    held.confirm()?,
+                    &facts.id,
+                    &draft.text(engine.config().signature, facts.now),
+                    draft.replace.as_deref(),
+                )
                 .map(|()| Outcome::Noted)
         })
     }

@@ -90,7 +90,12 @@ impl Claim<'_> {
             let draft = NoteDraft::new(note.into(), fingerprint([note]));
             let history = tracker.history(item)?;
             if !draft.is_posted(&history) {
-                tracker.put_note(self.held.confirm()?, id, &draft.text(self.facts.now), None)?;
+                tracker.put_note(
+                    self.held.confirm()?,
+                    id,
+                    &draft.text(self.engine.config().signature, self.facts.now),
+                    None,
+                )?;
             }
             // A person who dropped it, or moved it further on, has had the last word.
             let settled = match &item.role {

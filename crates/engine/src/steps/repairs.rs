@@ -46,7 +46,7 @@ impl LockedItem<'_> {
 
     pub(super) fn note(&self, draft: &NoteDraft) -> Result<Outcome> {
         let (engine, facts) = (self.engine(), &self.judged.facts);
-        let text = engine.settings.secrets.redact(&draft.text(facts.now));
+        let text = engine.settings.secrets.redact(&draft.text(engine.config().signature, facts.now));
         if !engine.capabilities().takes_comments {
             let block = self.unexplained_block().filter(|_| facts.lease.is_none());
             let events = block.into_iter().chain([Event::Noted { fingerprint: draft.fingerprint.clone(), text }]);
@@ -108,7 +108,7 @@ impl Engine {
             if let Some(note) = note {
                 let draft = NoteDraft::new(note.into(), fingerprint([role.as_str(), note]));
                 if !draft.is_posted(&tracker.history(&item)?) {
-                    tracker.put_note(held.confirm()?, id, &draft.text(facts.now), None)?;
+                    tracker.put_note(held.confirm()?, id, &draft.text(self.config().signature, facts.now), None)?;
                 }
             }
             if *role == Role::Closed {

@@ -6,7 +6,7 @@ use shiftwork_core::Config;
 use shiftwork_core::item::Person;
 use shiftwork_core::ports::Tracker;
 use shiftwork_core::role::Role;
-use shiftwork_core::rules::notes::{self, NoteDraft};
+use shiftwork_core::rules::notes::{self, NoteDraft, Signature};
 use shiftwork_lease::Clock;
 use shiftwork_testkit::linear::{Actor, OTHER_TEAM, TEAM};
 use shiftwork_testkit::memory::held;
@@ -89,7 +89,7 @@ fn changes_that_share_a_history_entry_count_by_their_sum() {
 fn a_note_is_recognised_although_linear_escapes_it() {
     let fixture = Fixture::labels();
     let (key, draft) = (fixture.ready("Noted"), NoteDraft::new("Waits for [ENG-2].".into(), "00ff00ff".into()));
-    let text = draft.text(fixture.clock.now());
+    let text = draft.text(Signature::Shiftwork, fixture.clock.now());
     fixture.tracker.put_note(&held(&id(&key)), &id(&key), &text, None).unwrap();
     fixture.fake.by(Actor::External("shiftwork")).comment(&key, &text);
     let history = fixture.history(&key);

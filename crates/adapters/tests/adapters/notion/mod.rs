@@ -14,7 +14,7 @@ use shiftwork_core::item::Comment;
 use shiftwork_core::ports::AdapterContext;
 use shiftwork_core::ports::PrdSource;
 use shiftwork_core::prd::{Document, PrdRole};
-use shiftwork_core::rules::notes::NoteDraft;
+use shiftwork_core::rules::notes::{NoteDraft, Signature};
 use shiftwork_lease::ItemId;
 use shiftwork_testkit::contract::SourceFixture;
 use shiftwork_testkit::memory::{ManualClock, held};
@@ -62,7 +62,7 @@ impl Fixture {
     }
 
     fn ask(&self, id: &ItemId, anchor: Option<&str>, words: &str) -> shiftwork_core::Result<()> {
-        let text = NoteDraft::new(words.into(), "ab12".into()).text(jiff::Timestamp::UNIX_EPOCH);
+        let text = NoteDraft::new(words.into(), "ab12".into()).text(Signature::Shiftwork, jiff::Timestamp::UNIX_EPOCH);
         self.source.ask(&held(id), id, anchor, &text)
     }
 

@@ -7,7 +7,7 @@ mod writing;
 use shiftwork_core::item::Comment;
 use shiftwork_core::ports::PrdSource;
 use shiftwork_core::prd::{Prd, PrdRole, TICKETS, section};
-use shiftwork_core::rules::notes::NoteDraft;
+use shiftwork_core::rules::notes::{NoteDraft, Signature};
 use shiftwork_lease::ItemId;
 
 use super::{sorted, unsupported};
@@ -167,5 +167,5 @@ fn found(source: &dyn PrdSource, marker: &str) -> Vec<ItemId> {
 
 /// As the engine writes one.
 fn note(body: &str) -> String {
-    NoteDraft::new(body.into(), FINGERPRINT.into()).text(jiff::Timestamp::UNIX_EPOCH)
+    NoteDraft::new(body.into(), FINGERPRINT.into()).text(Signature::Shiftwork, jiff::Timestamp::UNIX_EPOCH)
 }
