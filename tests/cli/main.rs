@@ -19,12 +19,14 @@ mod leases;
 mod life_cycle;
 mod limits;
 mod linear;
+mod output;
 mod plugin;
 mod prds;
 mod promises;
 mod queue_scenarios;
 mod real_agents;
 mod reference;
+mod released;
 mod repair;
 mod support;
 mod working;
@@ -33,8 +35,9 @@ use shiftwork_testkit::world::{Machine, World};
 
 const ASKS: &str = r#"result '{"status":"blocked","summary":"Stopped.","question":"Which colour?"}'"#;
 
+/// `SHIFTWORK_BINARY` names another build to run the scenario with, such as the last release.
 fn world() -> World {
-    World::new(env!("CARGO_BIN_EXE_shiftwork"))
+    World::new(std::env::var_os("SHIFTWORK_BINARY").unwrap_or(env!("CARGO_BIN_EXE_shiftwork").into()))
 }
 
 /// The machine `a`, which has taken T-1 to pull request 1.

@@ -78,7 +78,12 @@ fn lint() -> Result {
     run(cargo().args(["fmt", "--all", "--check"]))?;
     run(cargo().args(["clippy", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"]))?;
     run(Command::new("npx").args(["--yes", BIOME, "lint", "--error-on-warnings", "src/board/board.css"]))?;
-    run(Command::new("shellcheck").args([".ci/run", "src/commands/demo/stand-in.sh", "crates/bench/src/rows/start.sh"]))
+    run(Command::new("shellcheck").args([
+        ".ci/run",
+        "tests/cli/released/record.sh",
+        "src/commands/demo/stand-in.sh",
+        "crates/bench/src/rows/start.sh",
+    ]))
 }
 
 /// The rows are in `crates/bench`.

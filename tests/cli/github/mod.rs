@@ -11,7 +11,7 @@ use std::time::Duration;
 use shiftwork_testkit::github::FakeGitHub;
 use shiftwork_testkit::world::{Machine, World};
 
-const READY: &[&str] = &["status:ready"];
+pub const READY: &[&str] = &["status:ready"];
 const TWO_DAYS: Duration = Duration::from_secs(2 * 86_400);
 
 /// GitHub is only reachable: nothing says yet that it is the tracker.
