@@ -19,6 +19,7 @@ mod leases;
 mod life_cycle;
 mod limits;
 mod linear;
+mod links;
 mod output;
 mod plugin;
 mod prds;

@@ -1,6 +1,6 @@
 //! `cargo xtask check` lints and tests. `cargo xtask interop` tests against real agents and servers.
 //! `cargo xtask bench` measures speed. `cargo xtask ship` checks what a user installs.
-//! `cargo xtask soak` kills and freezes workers on a real Gitea.
+//! `cargo xtask soak` kills and freezes workers on a real Gitea. `cargo xtask deny` checks the dependencies.
 
 mod ship;
 
@@ -11,6 +11,7 @@ use std::{env, fs};
 const BACKLOG: &str = "backlog.md@1.52.0";
 const BIOME: &str = "@biomejs/biome@2.6.11";
 const CLAUDE: &str = "@anthropic-ai/claude-code@2.1.358";
+const DENY: &str = "cargo-deny=0.19.0";
 const CODEX: &str = "@openai/codex@0.177.3";
 /// Later versions of this name are an unrelated package.
 const EMULATE: &str = "emulate@0.12.2";
@@ -29,22 +30,23 @@ fn main() -> ExitCode {
     let result = match args.split_first() {
         Some((task, [])) if task == "check" => lint().and_then(|()| run(cargo().args(["test", "--workspace"]))),
         Some((task, [])) if task == "lint" => lint(),
+        Some((task, [])) if task == "deny" => deny(),
         Some((task, [])) if task == "ship" => ship::check(),
         Some((task, filters)) if task == "interop" => interop(filters),
         Some((task, rows)) if task == "bench" => bench(rows),
         Some((task, sizes)) if task == "soak" => soak(sizes),
-        _ => {
-            Err("usage: cargo xtask check | lint | ship | interop [test name]... | bench [row]... | soak [size]..."
-                .into())
-        }
+        _ => Err(
+            "usage: cargo xtask check | lint | deny | ship | interop [test name]... | bench [row]... | soak [size]..."
+                .into(),
+        ),
     };
-    result.map_or_else(
-        |error| {
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
             eprintln!("{error}");
             ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+        }
+    }
 }
 
 fn root() -> &'static Path {
@@ -71,7 +73,7 @@ fn run(command: &mut Command) -> Result {
     eprintln!("$ {program} {}", command.get_args().map(|arg| arg.to_string_lossy()).collect::<Vec<_>>().join(" "));
     let status =
         command.current_dir(root()).status().map_err(|error| format!("cannot run {program}: {error}. Install it."))?;
-    status.success().then_some(()).ok_or(format!("{program} ended with {status}"))
+    if status.success() { Ok(()) } else { Err(format!("{program} ended with {status}")) }
 }
 
 fn lint() -> Result {
@@ -84,6 +86,12 @@ fn lint() -> Result {
         "src/commands/demo/stand-in.sh",
         "crates/bench/src/rows/start.sh",
     ]))
+}
+
+/// All checks of `cargo deny` but the one for advisories, which fetches its database from GitHub.
+fn deny() -> Result {
+    let program = micromamba(&[DENY])?.join("bin/cargo-deny");
+    run(Command::new(program).args(["--locked", "check", "licenses", "bans", "sources"]))
 }
 
 /// The rows are in `crates/bench`.

@@ -1,12 +1,12 @@
-//! Installs the working tree as a user would, from its packages and from a git URL, and runs the demo with each.
+//! Takes the working tree through git and `cargo package` to an installed release binary, and runs the demo with it.
+//! Each step gets only what the one before passed on, so a single build finds a file that either leaves out.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{self, Command, Stdio};
 use std::{env, fs, io};
 
-use crate::{Result, cargo, micromamba, root, run, target};
+use crate::{Result, cargo, root, run, target};
 
-const DENY: &str = "cargo-deny=0.19.0";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const LIBRARIES: [&str; 7] = [
     "shiftwork-lease",
@@ -19,33 +19,58 @@ const LIBRARIES: [&str; 7] = [
 ];
 
 pub fn check() -> Result {
-    run(Command::new(micromamba(&[DENY])?.join("bin/cargo-deny")).args(["--locked", "check", "licenses", "sources"]))?;
-    let scratch = env::temp_dir().join(format!("shiftwork-ship-{}", process::id()));
-    let result =
-        [("package", from_packages as fn(&Path) -> _), ("git", from_git)].into_iter().try_for_each(|(name, source)| {
-            let (sources, home) = (scratch.join(name).join("sources"), scratch.join(name));
-            fs::create_dir_all(&sources).map_err(at(&sources))?;
-            // The workspace's own target folder has most of the dependencies built.
-            let mut install = source(&sources)?;
-            run(install.args(["--debug", "--locked", "--target-dir"]).arg(target()).arg("--root").arg(&home))?;
-            fs::remove_dir_all(&sources).map_err(at(&sources))?;
-            demo(&home)
-        });
-    result.and(fs::remove_dir_all(&scratch).map_err(at(&scratch)))
+    let home = env::temp_dir().join(format!("shiftwork-ship-{}", process::id()));
+    fs::create_dir_all(&home).map_err(at(&home))?;
+    let result = install(&home).and_then(|()| demo(&home));
+    result.and(fs::remove_dir_all(&home).map_err(at(&home)))
 }
 
 fn at(path: &Path) -> impl FnOnce(io::Error) -> String {
     move |error| format!("{}: {error}", path.display())
 }
 
-/// Only what `cargo package` packs is there, so a file that a package leaves out fails the build.
-fn from_packages(sources: &Path) -> Result<Command> {
+/// Leaves `bin/shiftwork` in `home`, and none of the sources.
+fn install(home: &Path) -> Result {
+    let sources = home.join("sources");
+    let checkout = clone_working_tree(&sources)?;
+    let package = pack_and_unpack(&checkout, &sources)?;
+    // The workspace's target folder keeps the dependencies for the next time.
+    run(cargo()
+        .args(["install", "--locked", "--path"])
+        .arg(package)
+        .arg("--target-dir")
+        .arg(target())
+        .arg("--root")
+        .arg(home))?;
+    fs::remove_dir_all(&sources).map_err(at(&sources))
+}
+
+/// What `cargo install --git` would get if the working tree were committed.
+fn clone_working_tree(sources: &Path) -> Result<PathBuf> {
+    let repository = sources.join("repository");
+    let checkout = sources.join("checkout");
+    let git = |args: &[&str]| {
+        let mut git = Command::new("git");
+        git.env("GIT_DIR", repository.join(".git")).env("GIT_WORK_TREE", root()).env("GIT_CONFIG_GLOBAL", "/dev/null");
+        run(git.args(["-c", "user.name=Ship", "-c", "user.email=ship@example.invalid"]).args(args))
+    };
+    run(Command::new("git").args(["init", "--quiet"]).arg(&repository))?;
+    git(&["add", "--all"])?;
+    git(&["commit", "--quiet", "--message", "The working tree"])?;
+    run(Command::new("git").args(["clone", "--quiet"]).arg(&repository).arg(&checkout))?;
+    Ok(checkout)
+}
+
+/// Returns the folder of the binary's package.
+fn pack_and_unpack(checkout: &Path, sources: &Path) -> Result<PathBuf> {
     let packages = [&["shiftwork"][..], &LIBRARIES].concat();
-    let chosen = packages.iter().flat_map(|name| ["--package", name]);
-    run(cargo().args(["package", "--quiet", "--locked", "--no-verify", "--allow-dirty"]).args(chosen))?;
+    let mut pack = cargo();
+    pack.args(["package", "--quiet", "--locked", "--no-verify", "--manifest-path"]).arg(checkout.join("Cargo.toml"));
+    pack.arg("--target-dir").arg(sources.join("target"));
+    run(pack.args(packages.iter().flat_map(|name| ["--package", name])))?;
     for name in packages {
         // The archive's times are fixed, and cargo would take an earlier build for a current one.
-        let archive = target().join(format!("package/{name}-{VERSION}.crate"));
+        let archive = sources.join(format!("target/package/{name}-{VERSION}.crate"));
         run(Command::new("tar").arg("-xmzf").arg(archive).arg("-C").arg(sources))?;
     }
     // No registry has the libraries, so the unpacked ones stand in. Every other version stays as the package locks it.
@@ -55,24 +80,7 @@ fn from_packages(sources: &Path) -> Result<Command> {
     let text = fs::read_to_string(&manifest).map_err(at(&manifest))?;
     fs::write(&manifest, format!("{text}\n[patch.crates-io]\n{patches}")).map_err(at(&manifest))?;
     run(cargo().args(["update", "--quiet", "--manifest-path"]).arg(&manifest).args(LIBRARIES))?;
-    let mut install = cargo();
-    install.args(["install", "--path"]).arg(binary);
-    Ok(install)
-}
-
-/// The repository holds the working tree, so that a change is checked before it is committed.
-fn from_git(sources: &Path) -> Result<Command> {
-    let git = |args: &[&str]| {
-        let mut git = Command::new("git");
-        git.env("GIT_DIR", sources.join(".git")).env("GIT_WORK_TREE", root()).env("GIT_CONFIG_GLOBAL", "/dev/null");
-        run(git.args(["-c", "user.name=Ship", "-c", "user.email=ship@example.invalid"]).args(args))
-    };
-    run(Command::new("git").args(["init", "--quiet"]).arg(sources))?;
-    git(&["add", "--all"])?;
-    git(&["commit", "--quiet", "--message", "The working tree"])?;
-    let mut install = cargo();
-    install.args(["install", "--git", &format!("file://{}", sources.display()), "shiftwork"]);
-    Ok(install)
+    Ok(binary)
 }
 
 /// With an empty home, and nothing of this environment but `PATH`.
