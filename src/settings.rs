@@ -1,7 +1,7 @@
 //! Finding the sources of config, in their order.
 
 use shiftwork_core::config::lisa::{self, Ignored};
-use shiftwork_core::config::{ForgeKind, Layer, Loaded, TrackerKind};
+use shiftwork_core::config::{Layer, Loaded};
 use shiftwork_core::remote::Hosted;
 use shiftwork_core::rules::notes::Signature;
 use shiftwork_core::{Config, Result};
@@ -63,13 +63,10 @@ pub fn is_address(remote: &str) -> bool {
 
 /// The repository's name on its forge. Never the forge's address: a token goes only where the config says.
 fn implied_by(hosted: &Hosted, config: &Config) -> Vec<Layer> {
-    let in_use = [
-        ("github", config.tracker == TrackerKind::GitHub || config.forge == ForgeKind::GitHub),
-        ("gitea", config.tracker == TrackerKind::Gitea || config.forge == ForgeKind::Gitea),
-    ];
+    let in_use = config.hubs().filter(|(hub, _)| [config.tracker.as_str(), config.forge.as_str()].contains(hub));
     let keys = |(hub, _)| {
         [("org", &hosted.owner), ("repo", &hosted.name)]
             .map(|(key, value)| Layer::of("the remote's address", &format!("{hub}.{key}"), &**value))
     };
-    in_use.into_iter().filter(|(_, used)| *used).flat_map(keys).collect()
+    in_use.flat_map(keys).collect()
 }

@@ -1,6 +1,7 @@
 use clap::Args;
 use serde_json::json;
-use shiftwork_core::config::{Layer, SourceKind, TrackerKind};
+use shiftwork_adapters::registry;
+use shiftwork_core::config::{Layer, TrackerKind};
 use shiftwork_core::item::Label;
 use shiftwork_core::ports::Tracker;
 use shiftwork_core::role::same_name;
@@ -16,16 +17,16 @@ pub struct SetupGithub {}
 
 impl SetupGithub {
     pub fn run(self, context: &Context) -> Result<Output> {
-        let gitea = settings::load(context, &context.repo()?, vec![])?.loaded.config.tracker == TrackerKind::Gitea;
-        let project =
-            Project::open(context, vec![Layer::of("setup-github", "tracker", if gitea { "gitea" } else { "github" })])?;
+        // Gitea's roles are labels too. With any other tracker, the command means GitHub.
+        let is_gitea = settings::load(context, &context.repo()?, vec![])?.loaded.config.tracker == TrackerKind::Gitea;
+        let kind = if is_gitea { TrackerKind::Gitea } else { TrackerKind::GitHub };
+        let project = Project::open(context, vec![Layer::of("setup-github", "tracker", kind.as_str())])?;
         let tracker = project.tracker()?;
-        let wanted = [
-            needed(&project, &*tracker),
-            if gitea { vec![] } else { setup::prd_labels(&project.config().github.labels.prd) },
-        ]
-        .concat();
-        let created = define_missing(context, &*tracker, &wanted)?;
+        let mut wanted = needed(&project, &*tracker);
+        if !is_gitea {
+            wanted.extend(setup::prd_labels(&project.config().github.labels.prd));
+        }
+        let created = define_on_tracker(context, &*tracker, &wanted)?;
         let existing: Vec<_> = wanted.iter().map(|label| &label.name).filter(|name| !created.contains(name)).collect();
         let lines = created.iter().map(|name| format!("{} {name}", context.did("Created", "create")));
         let kept = format!(
@@ -50,31 +51,39 @@ pub fn needed(project: &Project<'_>, tracker: &dyn Tracker) -> Vec<Label> {
     roles.into_iter().chain(project.config().intake.label.as_deref().map(setup::opt_in_label)).collect()
 }
 
-/// Returns the names of those that were missing.
-pub fn define_missing(context: &Context, tracker: &dyn Tracker, wanted: &[Label]) -> Result<Vec<String>> {
-    let (mut present, mut created) = (tracker.labels()?, vec![]);
+/// Creates those of `wanted` that the tracker lacks, and returns their names.
+pub fn define_on_tracker(context: &Context, tracker: &dyn Tracker, wanted: &[Label]) -> Result<Vec<String>> {
+    define_missing(context, tracker.labels()?, wanted, |label| tracker.define_label(label))
+}
+
+/// Creates the labels that the configured source lacks, and returns their names.
+pub fn define_on_source(context: &Context, project: &Project<'_>) -> Result<Vec<String>> {
+    let config = project.config();
+    if let Some(names) = config.source.and_then(|kind| registry::prd_role_labels(kind, config))
+        && let Some(source) = project.source()?
+    {
+        return define_missing(context, source.labels()?, &setup::prd_labels(names), |label| {
+            source.define_label(label)
+        });
+    }
+    Ok(vec![])
+}
+
+fn define_missing(
+    context: &Context,
+    mut present: Vec<String>,
+    wanted: &[Label],
+    define: impl Fn(&Label) -> Result<()>,
+) -> Result<Vec<String>> {
+    let mut created = vec![];
     for label in wanted {
         if !present.iter().any(|name| same_name(name, &label.name)) {
             if !context.dry_run {
-                tracker.define_label(label)?;
+                define(label)?;
             }
             present.push(label.name.clone());
             created.push(label.name.clone());
         }
     }
     Ok(created)
-}
-
-/// Creates the labels that the configured source lacks, and returns their names.
-pub fn define_for_prds(context: &Context, project: &Project<'_>) -> Result<Vec<String>> {
-    let config = project.config();
-    match config.source {
-        Some(SourceKind::GitHub) => {
-            define_missing(context, &*project.github()?.tracker(), &setup::prd_labels(&config.github.labels.prd))
-        }
-        Some(SourceKind::Linear) if !context.dry_run => {
-            project.linear_source()?.define_labels(&setup::prd_labels(&config.linear.labels.prd))
-        }
-        _ => Ok(vec![]),
-    }
 }

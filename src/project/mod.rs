@@ -4,14 +4,11 @@ mod unpushed;
 mod wiring;
 
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use shiftwork_adapters::files::FilesTracker;
-use shiftwork_adapters::gitea::Gitea;
-use shiftwork_adapters::github::GitHub;
+use shiftwork_adapters::registry::{Adapters, BaseBranch};
 use shiftwork_core::config::Layer;
-use shiftwork_core::ports::AdapterContext;
-use shiftwork_core::ports::Runner;
+use shiftwork_core::ports::{AdapterContext, Runner, Workspace};
 use shiftwork_core::text::shell_word;
 use shiftwork_core::{Config, Error, Result, remote};
 use shiftwork_engine::Engine;
@@ -29,6 +26,12 @@ fn is_own_remote(url: &str) -> bool {
     Path::new(url).ends_with(Path::new("shiftwork").join(OWN_REMOTE))
 }
 
+fn base_branch(config: &Config, workspace: &Arc<GitWorkspace>) -> BaseBranch {
+    let configured = config.base.clone();
+    let workspace = workspace.clone();
+    Arc::new(move || configured.clone().map_or_else(|| workspace.default_branch(), Ok))
+}
+
 pub struct Project<'c> {
     context: &'c Context,
     pub repo: Repo,
@@ -37,10 +40,8 @@ pub struct Project<'c> {
     pub workspace: Arc<GitWorkspace>,
     cx: AdapterContext,
     runner: Arc<dyn Runner>,
-    /// Each is shared by the tracker and the forge, so that they share a client.
-    github: OnceLock<Result<GitHub>>,
-    gitea: OnceLock<Result<Gitea>>,
-    files: OnceLock<Arc<FilesTracker>>,
+    adapters: Adapters,
+    base: BaseBranch,
 }
 
 impl<'c> Project<'c> {
@@ -82,8 +83,9 @@ impl<'c> Project<'c> {
         let runner = Arc::new(GuardedRunner::new(own_binary()?, &cx));
         let store = Arc::new(GitStore::new(repo.clone(), Remotes { code, authority, home }));
         let workspace = Arc::new(GitWorkspace::new(repo.clone(), store.clone(), runner.clone(), config));
-        let (github, gitea, files) = Default::default();
-        Ok(Self { context, repo, settings, store, workspace, cx, runner, github, gitea, files })
+        let base = base_branch(&cx.config, &workspace);
+        let adapters = Adapters::new(cx.clone(), repo.clone(), store.clone(), base.clone());
+        Ok(Self { context, repo, settings, store, workspace, cx, runner, adapters, base })
     }
 
     pub fn config(&self) -> &Config {
@@ -103,8 +105,7 @@ impl<'c> Project<'c> {
         config
             .repo
             .clone()
-            .or_else(|| config.github.repo.clone())
-            .or_else(|| config.gitea.repo.clone())
+            .or_else(|| config.hubs().find_map(|(_, hub)| hub.repo.clone()))
             .or(from_remote)
             .unwrap_or_else(folder)
     }

@@ -1,6 +1,6 @@
 //! What the user's checkout has and the remote lacks, so that no agent sees it.
 
-use shiftwork_core::config::{ForgeKind, SourceKind, TrackerKind};
+use shiftwork_core::config::ForgeKind;
 use shiftwork_core::item::Problem;
 use shiftwork_core::text::plural;
 use shiftwork_core::{Error, ErrorKind, Result};
@@ -11,10 +11,10 @@ use super::Project;
 impl Project<'_> {
     /// Task and PRD files in the user's checkout that the queue does not have yet. The store must be synced.
     pub fn unpushed(&self) -> Vec<Problem> {
-        let config = self.config();
-        let tasks = (config.tracker == TrackerKind::Files).then(|| (&config.files.dir, self.files().unpushed()));
-        let prds =
-            (config.source == Some(SourceKind::Files)).then(|| (&config.files.prd_dir, self.prd_files().unpushed()));
+        let files = &self.config().files;
+        // An adapter that cannot be opened is reported by whatever needs it.
+        let tasks = self.tracker().ok().map(|tracker| (&files.dir, tracker.unpushed()));
+        let prds = self.source().ok().flatten().map(|source| (&files.prd_dir, source.unpushed()));
         let problems = |(dir, found): (&String, Result<_>)| {
             found.unwrap_or_else(|error| vec![Problem { name: dir.clone(), error }])
         };
@@ -23,7 +23,10 @@ impl Project<'_> {
 
     /// Agents start from the remote's base, which is easy to forget when that remote is on this machine.
     pub fn unpushed_commits(&self) -> Option<Problem> {
-        let base = self.base()().ok().filter(|_| self.config().forge == ForgeKind::Local)?;
+        if self.config().forge != ForgeKind::Local {
+            return None;
+        }
+        let base = (self.base)().ok()?;
         let range = format!("{}..{}", self.store.branch(&base)?, refs::head(&base));
         let count: usize = self
             .repo

@@ -2,18 +2,10 @@
 
 use std::sync::Arc;
 
-use shiftwork_adapters::confluence::ConfluenceSource;
-use shiftwork_adapters::files::{FilesSource, FilesTracker};
-use shiftwork_adapters::gitea::Gitea;
-use shiftwork_adapters::github::GitHub;
-use shiftwork_adapters::jira::JiraTracker;
-use shiftwork_adapters::linear::{LinearSource, LinearTracker};
 use shiftwork_adapters::local_forge::LocalForge;
-use shiftwork_adapters::notion::NotionSource;
 use shiftwork_agents::Agents;
-use shiftwork_core::config::{ForgeKind, SourceKind, TrackerKind};
-use shiftwork_core::ports::{Forge, PrdSource, Tracker, Workspace};
-use shiftwork_core::{Error, Result};
+use shiftwork_core::Result;
+use shiftwork_core::ports::{Forge, PrdSource, Tracker};
 use shiftwork_engine::{DryRunStore, Engine, Ports};
 use shiftwork_exec::{SystemClock, SystemThreads};
 use shiftwork_lease::{Identity, Leases, RefStore};
@@ -47,65 +39,20 @@ impl Project<'_> {
         Agents::new(&self.cx, self.repo.clone(), self.runner.clone())
     }
 
-    pub fn github(&self) -> Result<&GitHub> {
-        self.github.get_or_init(|| GitHub::new(&self.cx)).as_ref().map_err(Error::clone)
-    }
-
-    fn gitea(&self) -> Result<&Gitea> {
-        self.gitea.get_or_init(|| Gitea::new(&self.cx)).as_ref().map_err(Error::clone)
-    }
-
-    /// Gives the branch that holds task files and PRD files.
-    pub(super) fn base(&self) -> Arc<dyn Fn() -> Result<String> + Send + Sync> {
-        let (base, workspace) = (self.config().base.clone(), self.workspace.clone());
-        Arc::new(move || base.clone().map_or_else(|| workspace.default_branch(), Ok))
-    }
-
-    pub(super) fn files(&self) -> &Arc<FilesTracker> {
-        self.files.get_or_init(|| {
-            Arc::new(FilesTracker::new(self.repo.clone(), self.store.clone(), self.config(), self.base()))
-        })
-    }
-
-    pub(super) fn prd_files(&self) -> FilesSource {
-        FilesSource::new(self.repo.clone(), self.store.clone(), self.config(), self.base())
-    }
-
-    pub fn linear_source(&self) -> Result<LinearSource> {
-        LinearSource::new(&self.cx)
+    pub fn tracker(&self) -> Result<Arc<dyn Tracker>> {
+        self.adapters.tracker()
     }
 
     pub fn source(&self) -> Result<Option<Arc<dyn PrdSource>>> {
-        let Some(kind) = self.config().source else { return Ok(None) };
-        Ok(Some(match kind {
-            SourceKind::Files => Arc::new(self.prd_files()),
-            SourceKind::GitHub => self.github()?.source(),
-            SourceKind::Linear => Arc::new(self.linear_source()?),
-            SourceKind::Notion => Arc::new(NotionSource::new(&self.cx)?),
-            SourceKind::Confluence => Arc::new(ConfluenceSource::new(&self.cx)?),
-        }))
+        self.adapters.source()
     }
 
-    pub fn tracker(&self) -> Result<Arc<dyn Tracker>> {
-        Ok(match self.config().tracker {
-            TrackerKind::Files => self.files().clone(),
-            TrackerKind::GitHub => self.github()?.tracker(),
-            TrackerKind::Gitea => self.gitea()?.tracker(),
-            TrackerKind::Jira => Arc::new(JiraTracker::new(&self.cx)?),
-            TrackerKind::Linear => Arc::new(LinearTracker::new(&self.cx)?),
-        })
+    pub fn forge(&self) -> Result<Arc<dyn Forge>> {
+        self.adapters.forge()
     }
 
     pub fn local_forge(&self) -> LocalForge {
         LocalForge::new(self.repo.clone(), self.store.clone())
-    }
-
-    pub fn forge(&self) -> Result<Arc<dyn Forge>> {
-        Ok(match self.config().forge {
-            ForgeKind::Local => Arc::new(self.local_forge()),
-            ForgeKind::GitHub => self.github()?.forge(),
-            ForgeKind::Gitea => self.gitea()?.forge(),
-        })
     }
 
     /// For build items alone, which a faulty source of PRDs must not stop.

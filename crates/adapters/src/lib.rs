@@ -2,6 +2,7 @@
 
 pub mod adf;
 mod atlassian;
+mod cache;
 mod clock;
 pub mod confluence;
 pub mod files;
@@ -16,5 +17,18 @@ pub mod local_forge;
 pub mod notion;
 mod pages;
 mod prd_text;
+pub mod registry;
 pub mod scheduler;
 mod setting;
+
+/// The registry: every tracker, source and forge is opened through this list.
+const VENDORS: &[registry::Vendor] = &[
+    confluence::VENDOR,
+    files::VENDOR,
+    gitea::VENDOR,
+    github::VENDOR,
+    jira::VENDOR,
+    linear::VENDOR,
+    local_forge::VENDOR,
+    notion::VENDOR,
+];

@@ -5,17 +5,17 @@ use std::sync::{Arc, LazyLock};
 use parking_lot::RwLock;
 use regex::Regex;
 
-/// Variables that give access to a tracker, a forge or a git remote.
-pub const CREDENTIALS: &[&str] = &[
-    "GH_TOKEN",
-    "GITHUB_TOKEN",
+use crate::config::TOKENS;
+
+/// Whether the variable gives access to a tracker, a source, a forge or a git remote.
+pub fn is_credential(name: &str) -> bool {
+    TOKENS.iter().any(|token| token.variables.contains(&name)) || OTHER_CREDENTIALS.contains(&name)
+}
+
+/// Those that other tools read, and Shiftwork does not.
+const OTHER_CREDENTIALS: &[&str] = &[
     "GH_ENTERPRISE_TOKEN",
     "GITHUB_ENTERPRISE_TOKEN",
-    "GITEA_TOKEN",
-    "ATLASSIAN_API_TOKEN",
-    "JIRA_API_TOKEN",
-    "LINEAR_API_KEY",
-    "NOTION_API_TOKEN",
     "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
     "ACTIONS_RUNTIME_TOKEN",
     "SSH_AUTH_SOCK",

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use shiftwork_core::ports::Launch;
-use shiftwork_core::secrets::CREDENTIALS;
+use shiftwork_core::secrets::is_credential;
 use shiftwork_git::AMBIENT_VARIABLES;
 
 use shiftwork_core::ports::AdapterContext;
@@ -12,7 +12,7 @@ pub fn for_launch(cx: &AdapterContext, launch: &Launch) -> BTreeMap<String, Stri
     let agent = &cx.config.agent;
     let passed = |name: &String| agent.pass_env.contains(name) || launch.keep_env.contains(name);
     let withheld = |name: &String| {
-        CREDENTIALS.contains(&name.as_str())
+        is_credential(name)
             || AMBIENT_VARIABLES.contains(&name.as_str())
             || name.starts_with("SHIFTWORK__")
             || agent.withhold_env.contains(name)

@@ -7,7 +7,8 @@ use std::io::Write;
 
 use clap::Args;
 use serde_json::json;
-use shiftwork_core::config::{Layer, TrackerKind};
+use shiftwork_adapters::registry;
+use shiftwork_core::config::Layer;
 use shiftwork_core::{Error, Result};
 use shiftwork_git::Repo;
 
@@ -49,7 +50,7 @@ impl Init {
         let mut layers = if is_new { guesses::all(context, &repo, &before) } else { vec![] };
         layers.extend(chosen.clone());
         let mut config = settings::load(context, &repo, layers.clone())?.loaded.config;
-        if config.tracker != TrackerKind::Files {
+        if !registry::tracker_capabilities(&config).in_repository {
             match prepare_tracker(context, &mut layers, is_new, &mut lines) {
                 Ok(()) => config = settings::load(context, &repo, layers.clone())?.loaded.config,
                 Err(error) => {
@@ -59,7 +60,7 @@ impl Init {
             }
         }
         if config.source.is_some() {
-            match Project::open(context, layers.clone()).and_then(|project| labels::define_for_prds(context, &project))
+            match Project::open(context, layers.clone()).and_then(|project| labels::define_on_source(context, &project))
             {
                 Ok(created) => lines.extend(labels_line(context, &created)),
                 Err(error) => {
@@ -109,7 +110,7 @@ fn prepare_tracker(
     }
     let project = Project::open(context, layers.clone())?;
     let tracker = project.tracker()?;
-    let created = labels::define_missing(context, &*tracker, &labels::needed(&project, &*tracker))?;
+    let created = labels::define_on_tracker(context, &*tracker, &labels::needed(&project, &*tracker))?;
     if tracker.capabilities().roles_are_labels {
         lines.extend(labels_line(context, &created));
         return Ok(());

@@ -1,7 +1,8 @@
 //! What `init` tells a person to do next.
 
+use shiftwork_adapters::registry;
 use shiftwork_core::Config;
-use shiftwork_core::config::{AgentKind, FilesFormat, TrackerKind};
+use shiftwork_core::config::{AgentKind, FilesFormat};
 use shiftwork_core::job::Job;
 use shiftwork_git::Repo;
 
@@ -26,12 +27,13 @@ pub fn list(context: &Context, repo: &Repo, config: &Config, is_new: bool) -> St
     steps.extend(is_new.then(|| format!("Commit and push {FILE}, so that other machines share it.")));
     let opt_in =
         config.intake.label.as_ref().map(|label| format!(" and give it the label `{label}`")).unwrap_or_default();
-    steps.push(match config.tracker {
-        TrackerKind::Files => "File a task: shiftwork add \"<what to do>\"".into(),
-        TrackerKind::GitHub => format!("Label an issue `{}`{opt_in}.", config.github.labels.build.ready),
-        TrackerKind::Gitea => format!("Label an issue `{}`{opt_in}.", config.gitea.labels.build.ready),
-        TrackerKind::Jira => format!("Move an issue to `{}`{opt_in}.", config.jira.workflow.ready),
-        TrackerKind::Linear => format!("Mark an issue `{}`{opt_in}.", config.linear.names().ready),
+    let tracker = registry::tracker_capabilities(config);
+    steps.push(if tracker.in_repository {
+        "File a task: shiftwork add \"<what to do>\"".into()
+    } else if tracker.roles_are_labels {
+        format!("Label an issue `{}`{opt_in}.", tracker.names.ready)
+    } else {
+        format!("Move an issue to `{}`{opt_in}.", tracker.names.ready)
     });
     steps.push("Start working: shiftwork run".into());
     steps.iter().enumerate().fold("Next:".into(), |text, (at, step)| format!("{text}\n  {}. {step}", at + 1))

@@ -1,5 +1,6 @@
 //! Sending requests to whichever of a site's two addresses takes the token.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -7,7 +8,7 @@ use shiftwork_core::{Error, ErrorKind, Result};
 use url::Url;
 
 use super::Site;
-use crate::http::{Client, Reply, Request, TokenSource, Vendor};
+use crate::http::{Client, Protocol, Reply, Request, TokenSource};
 use shiftwork_core::ports::AdapterContext;
 
 const AT_SITE: &str = "the site takes the token";
@@ -18,7 +19,7 @@ struct Atlassian {
     email: Option<String>,
 }
 
-impl Vendor for Atlassian {
+impl Protocol for Atlassian {
     fn name(&self) -> &'static str {
         self.name
     }
@@ -36,7 +37,7 @@ impl Vendor for Atlassian {
 
 pub(crate) struct Connection {
     /// At the API's address. Requests go through [`Connection::send`], and this serves for the cache and for messages.
-    pub client: Client,
+    pub client: Arc<Client>,
     pub anonymous: Client,
     /// The site itself, beside a gateway. Atlassian promises the gateway only to tokens with scopes.
     site: Option<Client>,
@@ -46,15 +47,11 @@ pub(crate) struct Connection {
 
 impl Connection {
     pub fn new(cx: &AdapterContext, site: &Site) -> Self {
-        let source = TokenSource {
-            variables: &["ATLASSIAN_API_TOKEN", "JIRA_API_TOKEN"],
-            command: cx.config.atlassian.token_command.clone(),
-            setting: "atlassian.token_command",
-        };
+        let source = TokenSource::of(&site.product.name.to_lowercase(), &cx.config);
         let name = site.product.name;
         let client = |email, base: &Url| Client::new(cx, Atlassian { name, email }, base.clone(), source.clone());
         Self {
-            client: client(Some(site.email.clone()), &site.api),
+            client: Arc::new(client(Some(site.email.clone()), &site.api)),
             anonymous: client(None, &site.api),
             site: site.through_gateway.then(|| client(Some(site.email.clone()), &site.web)),
             at_site: AtomicBool::new(false),
@@ -70,7 +67,7 @@ impl Connection {
             self.at_site.store(at_site, Ordering::Relaxed);
             Ok(me)
         };
-        let last = self.client.summary(AT_SITE).unwrap_or(false);
+        let last = self.client.recall(AT_SITE).unwrap_or(false);
         ask(last).or_else(|error: Error| match error.kind {
             ErrorKind::Auth => ask(!last).inspect(|_| self.client.remember(AT_SITE, &!last)),
             _ => Err(error),

@@ -72,7 +72,7 @@ impl ConfluenceSource {
         let (client, key) = (&self.api.connection.client, |id: PageId| format!("confluence text {id}"));
         let (mut found, mut unread) = (HashSet::new(), vec![]);
         for page in &pages {
-            match client.summary::<(u64, String)>(&key(page.id)).filter(|(version, _)| *version == page.version) {
+            match client.recall::<(u64, String)>(&key(page.id)).filter(|(version, _)| *version == page.version) {
                 Some((_, markdown)) => found.extend(holds(&markdown, marker).then_some(page.id)),
                 None => unread.push(page.id),
             }

@@ -21,8 +21,14 @@ use shiftwork_lease::{Held, ItemId};
 
 use crate::atlassian::{Product, Site};
 use crate::pages::Watch;
+use crate::registry::{SourceSupport, Vendor};
 use api::{Api, PageId};
 use shiftwork_core::ports::AdapterContext;
+
+pub(crate) const VENDOR: Vendor = Vendor {
+    source: Some(SourceSupport { role_labels: None, open: |adapters| Ok(adapters.shared(ConfluenceSource::new)?) }),
+    ..Vendor::named("confluence")
+};
 
 const CONFLUENCE: Product = Product { name: "Confluence", serves_as: "source", api_paths: &["/api/v2", "/wiki"] };
 

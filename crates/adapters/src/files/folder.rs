@@ -17,13 +17,12 @@ use super::publish::Remote;
 use super::queue::{File, Queue, Sound};
 use super::shelf::{Shelf, Snapshot};
 use super::task::Reading;
-
-type Base = Arc<dyn Fn() -> Result<String> + Send + Sync>;
+use crate::registry::BaseBranch;
 
 pub struct Folder {
     pub remote: Remote,
     pub shelf: Shelf,
-    base: Base,
+    base: BaseBranch,
 }
 
 /// The base branch as the store last saw it.
@@ -34,7 +33,7 @@ pub struct View {
 }
 
 impl Folder {
-    pub fn new(remote: Remote, config: &FilesConfig, of_prds: bool, base: Base) -> Self {
+    pub fn new(remote: Remote, config: &FilesConfig, of_prds: bool, base: BaseBranch) -> Self {
         Self { shelf: Shelf::new(remote.repo.clone(), config.clone(), of_prds), remote, base }
     }
 

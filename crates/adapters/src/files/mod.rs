@@ -35,6 +35,7 @@ use shiftwork_core::{Config, Error, Result};
 use shiftwork_git::{GitStore, Repo};
 use shiftwork_lease::{Held, ItemId, RefStore, Subject, refs};
 
+use crate::registry::{Adapters, BaseBranch, SourceSupport, TrackerSupport, Vendor};
 pub use backlog::PLACES as BACKLOG_CONFIG_FILES;
 use folder::Folder;
 use publish::Remote;
@@ -43,27 +44,32 @@ use shelf::Snapshot;
 pub use source::FilesSource;
 use status::Statuses;
 
+pub(crate) const VENDOR: Vendor = Vendor {
+    tracker: Some(TrackerSupport { capabilities, open: |adapters| Ok(open(adapters, FilesTracker::new)?) }),
+    source: Some(SourceSupport { role_labels: None, open: |adapters| Ok(open(adapters, FilesSource::new)?) }),
+    ..Vendor::named("files")
+};
+
+fn capabilities(config: &Config) -> Capabilities {
+    Capabilities::files(Statuses::new(&config.files.roles).names())
+}
+
+fn open<T: Send + Sync + 'static>(
+    adapters: &Adapters,
+    new: fn(Repo, Arc<GitStore>, &Config, BaseBranch) -> T,
+) -> Result<Arc<T>> {
+    adapters.shared(|cx| Ok(new(adapters.repo.clone(), adapters.store.clone(), &cx.config, adapters.base.clone())))
+}
+
 pub struct FilesTracker {
     folder: Folder,
     capabilities: Capabilities,
 }
 
 impl FilesTracker {
-    /// `base` gives the branch that holds the queue.
-    pub fn new(
-        repo: Repo,
-        store: Arc<GitStore>,
-        config: &Config,
-        base: Arc<dyn Fn() -> Result<String> + Send + Sync>,
-    ) -> Self {
-        let capabilities = Capabilities::files(Statuses::new(&config.files.roles).names());
+    pub fn new(repo: Repo, store: Arc<GitStore>, config: &Config, base: BaseBranch) -> Self {
+        let capabilities = capabilities(config);
         Self { folder: Folder::new(Remote { repo, store }, &config.files, false, base), capabilities }
-    }
-
-    /// Task files in the user's working tree that are new or changed, and not on the remote's base branch. One that
-    /// is merely out of date is not among them. Each is named by its path.
-    pub fn unpushed(&self) -> Result<Vec<Problem>> {
-        self.folder.unpushed()
     }
 
     fn item(&self, snapshot: &Snapshot, Sound { id, file, task, .. }: Sound<'_>) -> Result<Item> {
@@ -131,6 +137,10 @@ impl Tracker for FilesTracker {
 
     fn preflight(&self, _needed: &[Role]) -> Result<()> {
         self.folder.view().map(drop)
+    }
+
+    fn unpushed(&self) -> Result<Vec<Problem>> {
+        self.folder.unpushed()
     }
 
     fn account(&self) -> Result<Option<String>> {

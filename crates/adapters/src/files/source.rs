@@ -20,6 +20,7 @@ use super::status::stand_in;
 use super::task::MAX_FILE_BYTES;
 use super::write::{checked_title, file_text, title_field};
 use crate::prd_text::{holds, with_sound_section};
+use crate::registry::BaseBranch;
 
 const MAX_NAME_CHARS: usize = 48;
 
@@ -28,19 +29,8 @@ pub struct FilesSource {
 }
 
 impl FilesSource {
-    /// `base` gives the branch that holds the queue.
-    pub fn new(
-        repo: Repo,
-        store: Arc<GitStore>,
-        config: &Config,
-        base: Arc<dyn Fn() -> Result<String> + Send + Sync>,
-    ) -> Self {
+    pub fn new(repo: Repo, store: Arc<GitStore>, config: &Config, base: BaseBranch) -> Self {
         Self { folder: Folder::new(Remote { repo, store }, &config.files, true, base) }
-    }
-
-    /// As [`FilesTracker::unpushed`](super::FilesTracker::unpushed), for PRDs.
-    pub fn unpushed(&self) -> Result<Vec<Problem>> {
-        self.folder.unpushed()
     }
 
     fn snapshot(&self) -> Result<Arc<Snapshot>> {
@@ -88,6 +78,10 @@ fn free_id(queue: &Queue, title: &str) -> Result<ItemId> {
 impl PrdSource for FilesSource {
     fn preflight(&self, _needed: &[PrdRole]) -> Result<()> {
         self.snapshot().map(drop)
+    }
+
+    fn unpushed(&self) -> Result<Vec<Problem>> {
+        self.folder.unpushed()
     }
 
     fn account(&self) -> Result<Option<String>> {

@@ -12,7 +12,7 @@ use url::Url;
 
 use super::repository::{Kept, Repository};
 use super::wire::User;
-use crate::http::{Client, Reply, Request, TokenSource, Vendor, api_url};
+use crate::http::{Client, Protocol, Reply, Request, TokenSource, api_url};
 use crate::hub::names::Repo;
 use shiftwork_core::ports::AdapterContext;
 
@@ -26,7 +26,7 @@ const MAX_RESTARTS: usize = 3;
 
 struct Service;
 
-impl Vendor for Service {
+impl Protocol for Service {
     fn name(&self) -> &'static str {
         "Gitea"
     }
@@ -49,8 +49,7 @@ impl Api {
     pub fn new(cx: &AdapterContext, address: &str) -> Result<Self> {
         let web = web_root(address);
         let url = |text: String| api_url("gitea.api_url", Some(&text), "");
-        let command = cx.config.gitea.token_command.clone();
-        let token = TokenSource { variables: &["GITEA_TOKEN"], command, setting: "gitea.token_command" };
+        let token = TokenSource::of(super::VENDOR.name, &cx.config);
         Ok(Self {
             client: Client::new(cx, Service, url(format!("{web}/api/v1"))?, token),
             clock: cx.clock.clone(),

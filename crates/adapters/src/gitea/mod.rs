@@ -9,17 +9,27 @@ mod wire;
 
 use std::sync::Arc;
 
-use shiftwork_core::ports::{Forge, Tracker};
+use shiftwork_core::ports::{AdapterContext, Capabilities, Forge, Tracker};
 use shiftwork_core::text::one_line;
-use shiftwork_core::{Error, Result};
+use shiftwork_core::{Config, Error, Result};
 
 use crate::hub::names::Repo;
+use crate::registry::{TrackerSupport, Vendor};
 use crate::setting::given;
 use api::Api;
 pub(crate) use api::web_root;
 use forge::Pulls;
-use shiftwork_core::ports::AdapterContext;
 use tracker::Issues;
+
+pub(crate) const VENDOR: Vendor = Vendor {
+    tracker: Some(TrackerSupport { capabilities, open: |adapters| Ok(adapters.shared(Gitea::new)?.tracker()) }),
+    forge: Some(|adapters| Ok(adapters.shared(Gitea::new)?.forge())),
+    ..Vendor::named("gitea")
+};
+
+fn capabilities(config: &Config) -> Capabilities {
+    Capabilities::hosted(config.gitea.labels.build.clone(), true)
+}
 
 pub struct Gitea {
     issues: Arc<Issues>,

@@ -23,7 +23,7 @@ pub(super) const MAX_TEXT_BYTES: usize = 65_536;
 pub(super) const MAX_TITLE_CHARS: usize = 256;
 
 pub(super) struct Api {
-    pub client: Client,
+    pub client: Arc<Client>,
     pub code: Repo,
     pub queue: Repo,
     pub trust: TrustConfig,
@@ -61,15 +61,12 @@ impl Api {
             name => format!("{org}/{name}"),
         };
         let base = http::api_url("github.api_url", config.api_url.as_deref(), "https://api.github.com")?;
-        let token = TokenSource {
-            variables: &["GH_TOKEN", "GITHUB_TOKEN"],
-            command: config.token_command.clone().or_else(|| dialect::usual_token_command(&base)),
-            setting: "github.token_command",
-        };
+        let mut token = TokenSource::of(super::VENDOR.name, &cx.config);
+        token.command = token.command.or_else(|| dialect::usual_token_command(&base));
         Ok(Self {
             code: repo(format!("{org}/{name}"))?,
             queue: repo(queue)?,
-            client: Client::new(cx, Dialect::new(&base), base, token),
+            client: Arc::new(Client::new(cx, Dialect::new(&base), base, token)),
             trust: cx.config.trust.clone(),
             clock: cx.clock.clone(),
             people: People::default(),

@@ -8,7 +8,7 @@ use shiftwork_core::text::shell_word;
 use url::Url;
 
 use super::graphql::Fault;
-use crate::http::{Quota, Reply, USUAL_WAIT, Vendor, is_loopback};
+use crate::http::{Protocol, Quota, Reply, USUAL_WAIT, is_loopback};
 
 pub(super) struct Dialect {
     write_gap: Duration,
@@ -21,7 +21,7 @@ impl Dialect {
     }
 }
 
-impl Vendor for Dialect {
+impl Protocol for Dialect {
     fn name(&self) -> &'static str {
         "GitHub"
     }

@@ -12,10 +12,24 @@ mod tracker;
 
 use std::sync::Arc;
 
-use shiftwork_core::Result;
-use shiftwork_core::ports::{Forge, PrdSource, Tracker};
+use shiftwork_core::ports::{AdapterContext, Capabilities, Forge, PrdSource, Tracker};
+use shiftwork_core::{Config, Result};
 
-use shiftwork_core::ports::AdapterContext;
+use crate::registry::{SourceSupport, TrackerSupport, Vendor};
+
+pub(crate) const VENDOR: Vendor = Vendor {
+    name: "github",
+    tracker: Some(TrackerSupport { capabilities, open: |adapters| Ok(adapters.shared(GitHub::new)?.tracker()) }),
+    source: Some(SourceSupport {
+        role_labels: Some(|config| &config.github.labels.prd),
+        open: |adapters| Ok(adapters.shared(GitHub::new)?.source()),
+    }),
+    forge: Some(|adapters| Ok(adapters.shared(GitHub::new)?.forge())),
+};
+
+fn capabilities(config: &Config) -> Capabilities {
+    Capabilities::hosted(config.github.labels.build.clone(), true)
+}
 
 pub struct GitHub {
     tracker: Arc<tracker::Issues>,
@@ -28,7 +42,7 @@ impl GitHub {
     pub fn new(cx: &AdapterContext) -> Result<Self> {
         let api = Arc::new(api::Api::new(cx)?);
         let labels = &cx.config.github.labels;
-        let tracker = Arc::new(tracker::Issues::new(api.clone(), labels.build.clone()));
+        let tracker = Arc::new(tracker::Issues::new(api.clone(), capabilities(&cx.config)));
         Ok(Self {
             source: Arc::new(tracker::Prds::new(tracker.clone(), labels.prd.clone())),
             tracker,

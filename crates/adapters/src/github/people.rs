@@ -80,7 +80,7 @@ impl Api {
         if let Some(account) = self.people.account.get() {
             return Ok(account);
         }
-        let account = match self.client.summary("app") {
+        let account = match self.client.recall("app") {
             Some(app) => app,
             None => match self.client.send(&Request::get("/user").cached())? {
                 // An Actions or App token has no user.
@@ -120,7 +120,7 @@ impl Api {
         let path = self.code.path(&format!("/collaborators/{}/permission", encode(login)));
         let is_fresh = |(_, at): &(bool, Timestamp)| !self.is_older(*at, PERMISSION_LASTS);
         let known = self.people.writers.lock().get(login).copied().filter(is_fresh);
-        let answer = match known.or_else(|| self.client.summary(&path).filter(is_fresh)) {
+        let answer = match known.or_else(|| self.client.recall(&path).filter(is_fresh)) {
             Some(answer) => answer,
             None => {
                 let may = match self.client.send(&Request::get(&path).cached())? {

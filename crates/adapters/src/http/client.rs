@@ -14,7 +14,7 @@ use super::pace::{Pace, SHORT_WAIT};
 use super::request::Effect;
 use super::store::Store;
 use super::wire::{self, Fault};
-use super::{Reply, Request, TokenSource, Vendor};
+use super::{Protocol, Reply, Request, TokenSource};
 use shiftwork_core::ports::AdapterContext;
 
 /// The waits before the second and the third attempt. There is no fourth.
@@ -30,7 +30,7 @@ struct Kept {
 
 pub struct Client {
     pub(super) cx: AdapterContext,
-    pub(super) vendor: Box<dyn Vendor>,
+    pub(super) protocol: Box<dyn Protocol>,
     pub(super) pace: Mutex<Pace>,
     base: Url,
     source: TokenSource,
@@ -41,10 +41,10 @@ pub struct Client {
 
 impl Client {
     /// Sends nothing and runs nothing. `base` comes from [`api_url`](super::api_url); the token goes only to its origin.
-    pub fn new(cx: &AdapterContext, vendor: impl Vendor + 'static, base: Url, source: TokenSource) -> Self {
+    pub fn new(cx: &AdapterContext, protocol: impl Protocol + 'static, base: Url, source: TokenSource) -> Self {
         Self {
             cx: cx.clone(),
-            vendor: Box::new(vendor),
+            protocol: Box::new(protocol),
             pace: Mutex::default(),
             base,
             source,
@@ -62,7 +62,7 @@ impl Client {
     pub fn send(&self, request: &Request) -> Result<Reply> {
         let url = self.address(request)?;
         let about = self.cx.secrets.redact(&format!("{} {}", request.method, url.path()));
-        let (name, allowance) = (self.vendor.name(), self.vendor.allowance(&url));
+        let (name, allowance) = (self.protocol.name(), self.protocol.allowance(&url));
         let (mut backoff, mut token_renewed) = (BACKOFF.into_iter(), false);
         loop {
             let authorization = self.authorization()?;
@@ -74,12 +74,12 @@ impl Client {
                 // A download's host knows nothing of the token or the quota.
                 Ok(reply) if reply.url.origin() != self.base.origin() && reply.status < 500 => return Ok(reply),
                 Ok(reply) => {
-                    let limited = self.vendor.limited(&reply, self.cx.clock.now());
-                    self.note_limits(allowance, limited, &self.vendor.quotas(&reply));
+                    let limited = self.protocol.limited(&reply, self.cx.clock.now());
+                    self.note_limits(allowance, limited, &self.protocol.quotas(&reply));
                     match limited {
                         Some(wait) if wait <= SHORT_WAIT && backoff.next().is_some() => continue,
                         Some(wait) => return Err(self.rate_limited(wait, false)),
-                        None if self.vendor.rejects_token(&reply) => {
+                        None if self.protocol.rejects_token(&reply) => {
                             *self.authorization.lock() = None;
                             if std::mem::replace(&mut token_renewed, true) || self.authorization()? == authorization {
                                 return Err(self.rejected(&reply));
@@ -133,7 +133,7 @@ impl Client {
             404 | 410 => (ErrorKind::NotFound, "Check that it exists, and that the token may see it."),
             _ => (ErrorKind::Failed, "`shiftwork doctor` checks the set-up, and `--verbose` shows each request."),
         };
-        Error::new(kind, format!("{} refused {}: {}", self.vendor.name(), reply.about, self.said(reply))).hint(hint)
+        Error::new(kind, format!("{} refused {}: {}", self.protocol.name(), reply.about, self.said(reply))).hint(hint)
     }
 
     /// A service's words, made fit for a message.
@@ -142,7 +142,7 @@ impl Client {
     }
 
     /// What [`Client::remember`] kept under `name` for this service and token, in this process or an earlier one.
-    pub fn summary<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+    pub fn recall<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         self.store.read(&[self.base.as_str(), &self.authorization().ok()?, name])
     }
 
@@ -159,7 +159,7 @@ impl Client {
         if let Some(value) = &*known {
             return Ok(value.clone());
         }
-        let value = self.vendor.authorization(&self.source.fetch(self.vendor.name(), &self.cx)?);
+        let value = self.protocol.authorization(&self.source.fetch(self.protocol.name(), &self.cx)?);
         // Basic authentication spells the token differently.
         self.cx.secrets.add(value.rsplit(' ').next().unwrap_or_default());
         Ok(known.insert(value).clone())
@@ -189,13 +189,13 @@ impl Client {
 
     /// One attempt, through any redirects. The method and the body stay as they are.
     fn follow(&self, request: &Request, first: &Url, authorization: &str, about: &str) -> Result<Result<Reply, Fault>> {
-        let kept: Option<Kept> = (request.cached && !request.afresh).then(|| self.summary(first.as_str())).flatten();
+        let kept: Option<Kept> = (request.cached && !request.afresh).then(|| self.recall(first.as_str())).flatten();
         let mut url = first.clone();
         for _ in 0..=MAX_REDIRECTS {
             let at_home = url.origin() == self.base.origin();
             let mut headers = vec![];
             if at_home {
-                headers.extend(self.vendor.headers().iter().copied().chain([("authorization", authorization)]));
+                headers.extend(self.protocol.headers().iter().copied().chain([("authorization", authorization)]));
                 headers.extend(kept.iter().map(|kept| ("if-none-match", kept.etag.as_str())));
             }
             let outcome = wire::exchange(&self.agent, request, &url, &headers, proxy_for(&url, &self.cx.variables)?);
@@ -216,7 +216,7 @@ impl Client {
                 None => return Ok(Ok(self.through_cache(request, first, reply, kept))),
             }
         }
-        Err(Error::failed(format!("{} redirects {about} more than {MAX_REDIRECTS} times", self.vendor.name()))
+        Err(Error::failed(format!("{} redirects {about} more than {MAX_REDIRECTS} times", self.protocol.name()))
             .hint("Check `api_url`."))
     }
 
@@ -243,14 +243,14 @@ impl Client {
     }
 
     fn rejected(&self, reply: &Reply) -> Error {
-        let (name, origin) = (self.vendor.name(), self.source.origin(&self.cx));
+        let (name, origin) = (self.protocol.name(), self.source.origin(&self.cx));
         Error::new(ErrorKind::Auth, format!("{name} rejected the token from {origin}: {}", self.said(reply)))
             .hint("It may have expired. Replace it, then run `shiftwork doctor`.")
     }
 
     fn elsewhere(&self, url: &Url) -> Error {
         let (there, here) = (url.origin().ascii_serialization(), self.base.origin().ascii_serialization());
-        Error::misconfigured(format!("{} points to {there}, and its token goes only to {here}", self.vendor.name()))
+        Error::misconfigured(format!("{} points to {there}, and its token goes only to {here}", self.protocol.name()))
             .hint("If the service has moved, change `api_url`.")
     }
 }

@@ -34,7 +34,7 @@ pub(super) struct Pace {
 impl Client {
     fn hold(&self, allowance: &'static str) -> Hold {
         let own = self.pace.lock().holds.get(allowance).copied().unwrap_or_default();
-        let kept: Hold = self.summary(&format!("hold {allowance}")).unwrap_or_default();
+        let kept: Hold = self.recall(&format!("hold {allowance}")).unwrap_or_default();
         Hold { limit: own.limit.max(kept.limit), reads: own.reads.max(kept.reads), writes: own.writes.max(kept.writes) }
     }
 
@@ -50,7 +50,7 @@ impl Client {
         if effect != Effect::Read {
             let (now, mut pace) = (clock.uptime(), self.pace.lock());
             let turn = pace.next_write.max(now);
-            pace.next_write = turn + self.vendor.write_gap();
+            pace.next_write = turn + self.protocol.write_gap();
             drop(pace);
             if turn > now {
                 clock.sleep(turn - now);
@@ -80,7 +80,7 @@ impl Client {
     }
 
     pub(super) fn rate_limited(&self, wait: Duration, for_reserve: bool) -> Error {
-        let name = self.vendor.name();
+        let name = self.protocol.name();
         let message = match for_reserve {
             true => format!("{name}'s rate limit is nearly reached, and the rest is left for your own tools"),
             false => format!("{name}'s rate limit is reached"),

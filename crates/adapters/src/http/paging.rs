@@ -37,7 +37,7 @@ impl Client {
             let next = page.next_page().map(|next| page.url.join(next));
             let about = page.about.clone();
             let endless = |why: &str| {
-                Error::failed(format!("{}'s answer to {about} {why}", self.vendor.name()))
+                Error::failed(format!("{}'s answer to {about} {why}", self.protocol.name()))
                     .hint("Nothing was taken from the partial list. Check `api_url`, or narrow the queue.")
             };
             let (true, Some(next)) = (more(page)?, next) else { return Ok(()) };

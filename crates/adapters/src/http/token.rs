@@ -8,8 +8,9 @@ use std::thread;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
+use shiftwork_core::config::Token;
 use shiftwork_core::text::one_line;
-use shiftwork_core::{Error, ErrorKind, Result};
+use shiftwork_core::{Config, Error, ErrorKind, Result};
 
 use shiftwork_core::ports::AdapterContext;
 
@@ -23,10 +24,17 @@ pub struct TokenSource {
     /// A shell command.
     pub command: Option<String>,
     /// The setting that holds the command, such as `github.token_command`.
-    pub setting: &'static str,
+    pub setting: String,
 }
 
 impl TokenSource {
+    /// For the tracker, source or forge of this name in the config.
+    pub fn of(name: &str, config: &Config) -> Self {
+        let token = Token::that_opens(name).expect("each vendor with an API has a token");
+        let setting = format!("{}.token_command", token.table);
+        Self { variables: token.variables, command: (token.command)(config).clone(), setting }
+    }
+
     fn variable<'a>(&self, cx: &'a AdapterContext) -> Option<(&'static str, &'a str)> {
         let mut set = self.variables.iter().filter_map(|name| Some((*name, cx.variables.get(*name)?.trim())));
         set.find(|(_, value)| !value.is_empty())

@@ -73,10 +73,10 @@ impl JiraTracker {
             found.extend(self.among_newest(&project, &label)?);
         }
         // Last, so that whatever was too old for the direct reads had been indexed by now.
-        let written = self.queue().kept.written.clone();
+        let written = self.cache.lock().written.clone();
         found.extend(self.api.search_ids(&format!("labels = {}", jql::quote(&label)), &written)?);
         found.sort_unstable();
-        let mut queue = self.queue();
+        let mut queue = self.cache.lock();
         self.fetch(&mut queue, found.iter().copied())?;
         let mut issues = found.iter().filter_map(|id| queue.issue(*id));
         match issues.find(|issue| issue.labels.contains(&label)) {

@@ -70,12 +70,13 @@ impl JiraTracker {
     }
 
     pub(super) fn history_of(&self, issue: &Issue) -> Result<History> {
-        let (now, acting) = (self.cx.clock.now(), self.queue.lock().was_read_directly(issue.id));
+        let (now, acting) =
+            (self.cx.clock.now(), self.cache.if_loaded().is_some_and(|queue| queue.was_read_directly(issue.id)));
         let holds = |record: &Record| {
             let old = now.duration_since(record.read_at).abs() > TRUSTED_FOR;
             record.updated.is_some() && record.updated == issue.updated && !(acting && old)
         };
-        let record = match self.api.connection.client.summary(&record_name(issue.id)).filter(holds) {
+        let record = match self.api.connection.client.recall(&record_name(issue.id)).filter(holds) {
             Some(record) => record,
             None => self.read_record(issue, now)?,
         };

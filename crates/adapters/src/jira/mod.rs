@@ -6,29 +6,39 @@ mod fields;
 mod history;
 mod issue;
 mod jql;
-mod mirror;
 mod moves;
 mod people;
 mod preflight;
 mod queue;
 mod relatives;
 mod site;
+mod snapshot;
 mod statuses;
 mod types;
 mod workflow;
 mod writes;
 
 use parking_lot::Mutex;
-use shiftwork_core::Result;
 use shiftwork_core::config::JiraConfig;
 use shiftwork_core::filing;
 use shiftwork_core::item::{History, Item, Listing, NewItem, Relative, State};
-use shiftwork_core::ports::{Capabilities, Tracker};
+use shiftwork_core::ports::{AdapterContext, Capabilities, Tracker};
 use shiftwork_core::pull::PullRequest;
 use shiftwork_core::role::Role;
+use shiftwork_core::{Config, Result};
 use shiftwork_lease::{Held, ItemId};
 
-use shiftwork_core::ports::AdapterContext;
+use crate::cache::Cache;
+use crate::registry::{TrackerSupport, Vendor};
+
+pub(crate) const VENDOR: Vendor = Vendor {
+    tracker: Some(TrackerSupport { capabilities, open: |adapters| Ok(adapters.shared(JiraTracker::new)?) }),
+    ..Vendor::named("jira")
+};
+
+fn capabilities(config: &Config) -> Capabilities {
+    Capabilities::hosted(config.jira.workflow.clone(), false)
+}
 
 pub struct JiraTracker {
     cx: AdapterContext,
@@ -37,7 +47,7 @@ pub struct JiraTracker {
     api: api::Api,
     /// The JQL that bounds the queue, safe to join with `AND`.
     scope: String,
-    queue: Mutex<mirror::Queue>,
+    cache: Cache<snapshot::Snapshot>,
     members: Mutex<people::Members>,
     /// The roles of a pre-flight that was put off until the first write.
     unchecked: Mutex<Option<Vec<Role>>>,
@@ -50,13 +60,16 @@ impl JiraTracker {
     pub fn new(cx: &AdapterContext) -> Result<Self> {
         let jira = &cx.config.jira;
         let site = site::Site::new(&cx.config)?;
+        let capabilities = capabilities(&cx.config);
+        let api = api::Api::new(cx, &site);
+        let scope = jql::scope(site.project.as_deref(), jira.jql.as_deref())?;
         Ok(Self {
             cx: cx.clone(),
-            capabilities: Capabilities::hosted(jira.workflow.clone(), false),
-            api: api::Api::new(cx, &site),
-            scope: jql::scope(site.project.as_deref(), jira.jql.as_deref())?,
+            cache: Cache::on_disk(&api.connection.client, &format!("jira {scope} {:?}", capabilities.names)),
+            capabilities,
+            api,
+            scope,
             site,
-            queue: Mutex::default(),
             members: Mutex::default(),
             unchecked: Mutex::default(),
             moving: Mutex::default(),
@@ -78,7 +91,11 @@ impl Tracker for JiraTracker {
     }
 
     fn refresh(&self) -> Result<()> {
-        self.queue.lock().expire();
+        if let Some(mut queue) = self.cache.if_loaded() {
+            queue.start_tick();
+            queue.listed_this_tick = false;
+            queue.direct.clear();
+        }
         Ok(())
     }
 

@@ -24,8 +24,8 @@ impl JiraTracker {
     /// A tick that may prove idle, after a recent pass, puts the check off until its first write.
     pub(super) fn check_setup(&self, needed: &[Role]) -> Result<()> {
         let is_recent = |at: Timestamp| self.cx.clock.now().duration_since(at).abs() < PASS_LASTS;
-        let in_tick = self.queue.lock().current;
-        if in_tick && self.api.connection.client.summary(&self.pass_name(needed)).is_some_and(is_recent) {
+        let in_tick = self.cache.if_loaded().is_some_and(|queue| queue.listed_this_tick);
+        if in_tick && self.api.connection.client.recall(&self.pass_name(needed)).is_some_and(is_recent) {
             *self.unchecked.lock() = Some(needed.to_vec());
             return self.api.stay_signed_in();
         }

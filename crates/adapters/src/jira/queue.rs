@@ -6,7 +6,6 @@
 
 use std::collections::BTreeSet;
 
-use parking_lot::MutexGuard;
 use shiftwork_core::item::{Listing, Problem};
 use shiftwork_core::role::Role;
 use shiftwork_core::{Error, ErrorKind, Result};
@@ -14,7 +13,7 @@ use shiftwork_lease::ItemId;
 
 use super::api::{BATCH, path};
 use super::issue::{FIELDS, Issue};
-use super::mirror::{Entry, Queue};
+use super::snapshot::{Entry, Mirror};
 use super::statuses::{Category, Status, Statuses};
 use super::{JiraTracker, jql, site};
 use crate::http::Request;
@@ -40,35 +39,21 @@ fn take_turns(batch: &mut BTreeSet<u64>, ids: &BTreeSet<u64>, cursor: &mut u64, 
 }
 
 impl JiraTracker {
-    fn cache_name(&self, part: &str) -> String {
-        format!("jira {part} {} {:?}", self.scope, self.capabilities.names)
-    }
-
-    pub(super) fn queue(&self) -> MutexGuard<'_, Queue> {
-        let mut queue = self.queue.lock();
-        if !std::mem::replace(&mut queue.loaded, true) {
-            queue.kept = self.api.connection.client.summary(&self.cache_name("queue")).unwrap_or_default();
-            let issues = queue.kept.entries.keys().filter_map(|id| queue.issue(*id));
-            queue.keys = issues.map(|issue| (issue.key.clone(), issue.id)).collect();
-        }
-        queue
-    }
-
-    pub(super) fn save(&self, queue: &mut Queue) {
-        if std::mem::take(&mut queue.unsaved) {
-            self.api.connection.client.remember(&self.cache_name("queue"), &queue.kept);
-        }
+    /// Kept apart from the copy, which an idle tick would otherwise rewrite.
+    fn cursors_name(&self) -> String {
+        format!("jira cursors {} {:?}", self.scope, self.capabilities.names)
     }
 
     /// Call after every attempt at a write, whatever came of it.
     pub(super) fn wrote(&self, id: u64) {
         self.forget_history(id);
-        let mut queue = self.queue();
-        queue.kept.entries.remove(&id);
-        queue.kept.written.retain(|earlier| *earlier != id);
-        queue.kept.written.insert(0, id);
-        queue.kept.written.truncate(MAX_WRITTEN);
-        (queue.listed, queue.unsaved) = (false, true);
+        let mut queue = self.cache.lock();
+        queue.entries.remove(&id);
+        queue.written.retain(|earlier| *earlier != id);
+        queue.written.insert(0, id);
+        queue.written.truncate(MAX_WRITTEN);
+        queue.mark_changed();
+        queue.expire();
     }
 
     pub(super) fn read(&self, key: &ItemId) -> Result<Option<Issue>> {
@@ -77,7 +62,7 @@ impl JiraTracker {
         }
         self.api.me()?;
         // Held throughout, so that this answer cannot replace a later one.
-        let mut queue = self.queue();
+        let mut queue = self.cache.lock();
         let request = Request::get(path(&format!("issue/{key}"))).query("fields", FIELDS.join(","));
         let issue = match self.api.json(&request) {
             Err(error) if error.kind == ErrorKind::NotFound => return self.api.sign_in().map(|_| None),
@@ -97,15 +82,15 @@ impl JiraTracker {
 
     /// From the copy, if that is up to date.
     pub(super) fn known(&self, key: &ItemId) -> Result<Issue> {
-        let queue = self.queue();
-        let id = queue.keys.get(key).copied().filter(|id| queue.current || queue.was_read_directly(*id));
+        let queue = self.cache.lock();
+        let id = queue.ids.get(key).copied().filter(|id| queue.listed_this_tick || queue.was_read_directly(*id));
         let issue = id.and_then(|id| queue.issue(id)).cloned();
         drop(queue);
         issue.map_or_else(|| self.require(key), Ok)
     }
 
     /// Reads `ids` directly, and returns those that changed.
-    pub(super) fn fetch(&self, queue: &mut Queue, ids: impl IntoIterator<Item = u64>) -> Result<BTreeSet<u64>> {
+    pub(super) fn fetch(&self, queue: &mut Mirror, ids: impl IntoIterator<Item = u64>) -> Result<BTreeSet<u64>> {
         let mut changed = BTreeSet::new();
         for batch in ids.into_iter().collect::<Vec<_>>().chunks(BATCH) {
             let reply = self.api.bulk(&batch.iter().map(u64::to_string).collect::<Vec<_>>(), FIELDS)?;
@@ -119,7 +104,7 @@ impl JiraTracker {
                 (None, None) => Entry::Gone,
             };
             let entries: Vec<_> = batch.iter().map(|id| (*id, entry(id.to_string()))).collect();
-            if entries.iter().any(|(id, entry)| *entry == Entry::Gone && queue.kept.entries.get(id) != Some(entry)) {
+            if entries.iter().any(|(id, entry)| *entry == Entry::Gone && queue.entries.get(id) != Some(entry)) {
                 self.api.sign_in()?;
             }
             for (id, entry) in entries {
@@ -152,23 +137,23 @@ impl JiraTracker {
         }
     }
 
-    fn catch_up(&self, queue: &mut Queue) -> Result<()> {
+    fn catch_up(&self, queue: &mut Mirror) -> Result<()> {
         self.api.stay_signed_in()?;
-        let order = self.search_roles(&Role::WORKING, &queue.kept.written)?;
-        if order.is_empty() && !queue.kept.order.is_empty() {
+        let order = self.search_roles(&Role::WORKING, &queue.written)?;
+        if order.is_empty() && !queue.order.is_empty() {
             self.api.sign_in()?;
         }
         let inside: BTreeSet<_> = order.iter().copied().collect();
         let wanted = queue.wanted(&order);
-        let left = queue.kept.order.iter().filter(|id| !inside.contains(id) && wanted.contains(id));
-        let unread = |queue: &Queue, id: &u64| !queue.kept.entries.contains_key(id);
+        let left = queue.order.iter().filter(|id| !inside.contains(id) && wanted.contains(id));
+        let unread = |queue: &Mirror, id: &u64| !queue.entries.contains_key(id);
 
         let mut front = order.len().min(queue.overtakers(&order) + FRONT);
         let mut batch: BTreeSet<_> = order[..front].iter().chain(left).copied().collect();
         batch.extend(wanted.iter().filter(|id| unread(queue, id)));
         let is_open = |id: &u64| queue.issue(*id).is_none_or(|issue| issue.status.category != Category::Done);
         let outsiders = wanted.difference(&inside).copied().filter(is_open).collect();
-        let started: [u64; 2] = self.api.connection.client.summary(&self.cache_name("turns")).unwrap_or_default();
+        let started: [u64; 2] = self.api.connection.client.recall(&self.cursors_name()).unwrap_or_default();
         let mut turns = started;
         take_turns(&mut batch, &outsiders, &mut turns[0], OUTSIDERS);
         let room = batch.len().max(1).next_multiple_of(BATCH) - batch.len();
@@ -185,38 +170,37 @@ impl JiraTracker {
         let new: Vec<_> = wanted.iter().copied().filter(|id| unread(queue, id)).collect();
         self.fetch(queue, new)?;
 
-        let Queue { kept, keys, direct, .. } = &mut *queue;
-        kept.entries.retain(|id, _| wanted.contains(id));
-        kept.children.retain(|id, _| inside.contains(id));
-        keys.retain(|_, id| wanted.contains(id));
-        direct.clear();
-        queue.unsaved |= queue.kept.order != order;
-        (queue.kept.order, queue.current, queue.listed) = (order, true, true);
-        self.save(queue);
+        queue.entries.retain(|id, _| wanted.contains(id));
+        queue.children.retain(|id, _| inside.contains(id));
+        queue.ids.retain(|_, id| wanted.contains(id));
+        queue.direct.clear();
+        if queue.order != order {
+            queue.order = order;
+            queue.mark_changed();
+        }
+        queue.listed_this_tick = true;
+        queue.save();
         if turns != started {
-            self.api.connection.client.remember(&self.cache_name("turns"), &turns);
+            self.api.connection.client.remember(&self.cursors_name(), &turns);
         }
         Ok(())
     }
 
     pub(super) fn listing(&self, roles: &[Role]) -> Result<Listing> {
-        let mut queue = self.queue();
-        if !queue.listed {
-            self.catch_up(&mut queue)?;
-        }
-        let mut ids: BTreeSet<_> = queue.kept.order.iter().copied().collect();
+        let mut queue = self.cache.current(|queue| self.catch_up(queue))?;
+        let mut ids: BTreeSet<_> = queue.order.iter().copied().collect();
         let resting: Vec<_> = roles.iter().filter(|role| !role.is_working()).cloned().collect();
         if !resting.is_empty() {
-            let more = self.search_roles(&resting, &queue.kept.written)?;
+            let more = self.search_roles(&resting, &queue.written)?;
             self.fetch(&mut queue, more.iter().copied())?;
             ids.extend(more);
         }
         let mut listing = Listing::default();
         for id in ids {
-            match queue.kept.entries.get(&id) {
+            match queue.entries.get(&id) {
                 Some(Entry::Read(issue)) if roles.contains(&self.role(issue)) => listing.items.push(self.item(issue)),
                 Some(Entry::Unreadable(why)) => {
-                    let key = queue.keys.iter().find(|(_, known)| **known == id).map(|(key, _)| key.to_string());
+                    let key = queue.ids.iter().find(|(_, known)| **known == id).map(|(key, _)| key.to_string());
                     let name = key.unwrap_or_else(|| format!("the issue with id {id}"));
                     listing.problems.push(Problem { error: unreadable(&name, why), name });
                 }

@@ -119,7 +119,7 @@ impl JiraTracker {
 
     /// As they were last read, by any process.
     pub(super) fn kept_statuses(&self) -> Option<Statuses> {
-        self.api.connection.client.summary(&self.statuses_name())
+        self.api.connection.client.recall(&self.statuses_name())
     }
 
     /// The project's, or the whole site's for a queue that is only JQL.

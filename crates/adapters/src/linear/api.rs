@@ -1,5 +1,6 @@
 //! Linear's GraphQL endpoint: its errors, its rate limits and its paging.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -10,7 +11,7 @@ use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::Held;
 
 use super::model::Page;
-use crate::http::{Client, Quota, Reply, Request, TokenSource, USUAL_WAIT, Vendor, api_url};
+use crate::http::{Client, Protocol, Quota, Reply, Request, TokenSource, USUAL_WAIT, api_url};
 use shiftwork_core::json::take;
 use shiftwork_core::ports::AdapterContext;
 
@@ -19,7 +20,7 @@ const MAX_PAGES: usize = 500;
 
 struct Linear;
 
-impl Vendor for Linear {
+impl Protocol for Linear {
     fn name(&self) -> &'static str {
         "Linear"
     }
@@ -76,16 +77,14 @@ fn complaints(reply: &Reply) -> Vec<Complaint> {
 }
 
 pub(super) struct Api {
-    pub client: Client,
+    pub client: Arc<Client>,
 }
 
 impl Api {
     pub fn new(cx: &AdapterContext) -> Result<Self> {
         let config = &cx.config.linear;
         let base = api_url("linear.api_url", config.api_url.as_deref(), USUAL_URL)?;
-        let command = config.token_command.clone();
-        let source = TokenSource { variables: &["LINEAR_API_KEY"], command, setting: "linear.token_command" };
-        Ok(Self { client: Client::new(cx, Linear, base, source) })
+        Ok(Self { client: Arc::new(Client::new(cx, Linear, base, TokenSource::of(super::VENDOR.name, &cx.config))) })
     }
 
     pub fn query<T: DeserializeOwned>(&self, query: &str, variables: Value) -> Result<T> {

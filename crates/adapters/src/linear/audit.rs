@@ -13,7 +13,8 @@ use shiftwork_core::Result;
 use super::Session;
 use super::model::{Issue, Label, Liveness, Member, Page, Relation, Viewer, blockers};
 use super::queries::{self, AUDITED};
-use super::site::{Nodes, TeamReply};
+use super::site::{Nodes, Site, TeamReply};
+use super::snapshot::Snapshot;
 
 const INTERVAL: SignedDuration = SignedDuration::from_mins(5);
 
@@ -91,8 +92,10 @@ impl Session<'_> {
             return Ok(());
         }
         let (related, queue) = (self.next_related(), self.view().queue_filter());
-        let (team, audit) = (&self.mirror.site.team.id, &mut self.mirror.audit);
-        (audit.at, self.mirror.unsaved) = (now, true);
+        let team = self.mirror.site.team.id.clone();
+        self.mirror.mark_changed();
+        let audit = &mut self.mirror.audit;
+        audit.at = now;
         let variables = json!({
             "team": team, "queue": queue, "related": related,
             "members": audit.members.resume(), "labels": audit.labels.resume(), "issues": audit.issues.resume(),
@@ -118,7 +121,8 @@ impl Session<'_> {
     }
 
     fn check_members(&mut self, page: Page<Member>) {
-        let (next, members, round) = (page.next(), &mut self.mirror.site.members, &mut self.mirror.audit.members);
+        let next = page.next();
+        let Snapshot { site: Site { members, .. }, audit: Audit { members: round, .. }, .. } = &mut **self.mirror;
         for member in page.nodes {
             round.saw(&member.id);
             members.insert(member.id.clone(), member);

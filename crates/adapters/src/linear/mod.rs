@@ -1,26 +1,25 @@
 //! The issues of one Linear team as a queue, and projects as [PRDs](LinearSource).
 //!
-//! Listings and details come from a [mirror](mirror::Mirror) on disk, which the [`pulse`] and the [`audit`] keep true.
+//! Listings and details come from a [mirror](snapshot::Snapshot) on disk, which the [`pulse`] and the [`audit`] keep true.
 
 mod api;
 mod audit;
 mod create;
 mod history;
 mod labels;
-mod mirror;
 mod model;
 mod preflight;
 mod pulse;
 mod queries;
 mod read;
 mod site;
+mod snapshot;
 mod source;
 mod view;
 mod write;
 
 use std::sync::LazyLock;
 
-use parking_lot::Mutex;
 use regex::Regex;
 use shiftwork_core::filing;
 use shiftwork_core::item::{History, Item, Label, Listing, NewItem, Relative, Stage, State};
@@ -31,16 +30,31 @@ use shiftwork_core::text::one_line;
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_lease::{Held, ItemId};
 
+use crate::cache::Cache;
+use crate::registry::{SourceSupport, TrackerSupport, Vendor};
 use crate::setting::given;
 use api::Api;
 use audit::Audit;
-use mirror::Mirror;
 use model::{Detail, Issue};
 use pulse::Pulse;
 use shiftwork_core::ports::AdapterContext;
 use site::{Site, Team};
+use snapshot::{Mirror, Snapshot};
 pub use source::LinearSource;
 use view::{View, item_id};
+
+pub(crate) const VENDOR: Vendor = Vendor {
+    tracker: Some(TrackerSupport { capabilities, open: |adapters| Ok(adapters.shared(LinearTracker::new)?) }),
+    source: Some(SourceSupport {
+        role_labels: Some(|config| &config.linear.labels.prd),
+        open: |adapters| Ok(adapters.shared(LinearSource::new)?),
+    }),
+    ..Vendor::named("linear")
+};
+
+fn capabilities(config: &Config) -> Capabilities {
+    Capabilities::hosted(config.linear.names(), !config.linear.uses_states())
+}
 
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
     let address = r"https?://[^/]+/(?<workspace>[^/]+)/issue/(?<linked>[A-Za-z0-9]+-[0-9]+)(?:[/?#].*)?";
@@ -52,8 +66,7 @@ pub struct LinearTracker {
     api: Api,
     capabilities: Capabilities,
     team_key: String,
-    /// Locked for the whole of an operation, so that an older answer never lands after a newer one.
-    mirror: Mutex<Option<Mirror>>,
+    cache: Cache<Snapshot>,
 }
 
 /// One operation's hold on the mirror.
@@ -78,18 +91,11 @@ impl LinearTracker {
             Error::misconfigured("`linear.team_key` is not set")
                 .hint("Set it to the start of the team's identifiers, such as ENG for ENG-4.")
         })?;
-        Ok(Self {
-            cx: cx.clone(),
-            api: Api::new(cx)?,
-            capabilities: Capabilities::hosted(config.names(), !config.uses_states()),
-            team_key: team_key.to_uppercase(),
-            mirror: Mutex::default(),
-        })
-    }
-
-    /// What a mirror holds depends on all of these.
-    fn cache_name(&self) -> String {
-        format!("linear 1 {} {:?} {:?}", self.team_key, self.cx.config.linear.workspace, self.capabilities)
+        let api = Api::new(cx)?;
+        let capabilities = capabilities(&cx.config);
+        let team_key = team_key.to_uppercase();
+        let cache = Cache::on_disk(&api.client, &format!("linear {team_key} {:?} {capabilities:?}", config.workspace));
+        Ok(Self { cx: cx.clone(), api, capabilities, team_key, cache })
     }
 
     fn session<'a>(&'a self, mirror: &'a mut Mirror) -> Session<'a> {
@@ -100,17 +106,10 @@ impl LinearTracker {
         Site::read(&self.api, &self.team_key, self.cx.config.linear.workspace.as_deref())
     }
 
-    fn new_mirror(&self) -> Result<Mirror> {
+    fn new_snapshot(&self) -> Result<Snapshot> {
         // First, so that whatever changes during the reads after it is news.
         let heads = Pulse::take(&self.api)?.heads()?;
-        Ok(Mirror::new(self.read_site()?, heads, Audit::made_at(self.cx.clock.now())))
-    }
-
-    fn save(&self, mirror: &mut Mirror) {
-        mirror.passed = 0;
-        if std::mem::take(&mut mirror.unsaved) {
-            self.api.client.remember(&self.cache_name(), mirror);
-        }
+        Ok(Snapshot::new(self.read_site()?, heads, Audit::made_at(self.cx.clock.now())))
     }
 
     /// Says whether the mirror is still of use.
@@ -126,30 +125,13 @@ impl LinearTracker {
         }
     }
 
-    /// The first use in a process refreshes too, since the mirror on disk may be of any age.
-    fn open<T>(&self, refresh: bool, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
-        let mut slot = self.mirror.lock();
-        let mut recalled = if slot.is_none() { self.api.client.summary(&self.cache_name()) } else { None };
-        let usable = match (&mut *slot, &mut recalled) {
-            (Some(mirror), _) => !refresh || self.update(mirror)?,
-            (_, Some(mirror)) => self.update(mirror)?,
-            _ => false,
-        };
-        let mirror = match slot.take().or(recalled).filter(|_| usable) {
-            Some(mirror) => slot.insert(mirror),
-            None => slot.insert(self.new_mirror()?),
-        };
-        let outcome = work(&mut self.session(mirror));
-        // A larger mirror is saved less often, or reading a queue in depth would take quadratic time.
-        mirror.passed += 1;
-        if refresh || mirror.passed >= mirror.issues.len() / 4 {
-            self.save(mirror);
-        }
-        outcome
-    }
-
+    /// The first use in a process catches up too, since the mirror on disk may be of any age.
     fn with<T>(&self, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
-        self.open(false, work)
+        let mut mirror = self.cache.current_or_built(|mirror| self.update(mirror), || self.new_snapshot())?;
+        let outcome = work(&mut self.session(&mut mirror));
+        let entries = mirror.issues.len();
+        mirror.save_if_due(entries);
+        outcome
     }
 
     fn with_detail<T>(&self, item: &Item, read: impl FnOnce(View, &Issue, &Detail) -> Result<T>) -> Result<T> {
@@ -167,31 +149,30 @@ impl LinearTracker {
     }
 }
 
-impl Drop for LinearTracker {
-    fn drop(&mut self) {
-        if let Some(mirror) = &mut *self.mirror.lock() {
-            self.save(mirror);
-        }
-    }
-}
-
 impl Tracker for LinearTracker {
     fn capabilities(&self) -> &Capabilities {
         &self.capabilities
     }
 
     fn preflight(&self, needed: &[Role]) -> Result<()> {
-        self.open(true, |session| {
+        self.refresh()?;
+        self.with(|session| {
             // A cycle may pass on what the mirror knows. A failure or a check of the set-up asks Linear.
             if needed.is_empty() || session.check(needed).is_err() {
-                (session.mirror.site, session.mirror.unsaved) = (self.read_site()?, true);
+                session.mirror.site = self.read_site()?;
+                session.mirror.mark_changed();
+                session.mirror.save();
             }
             session.check(needed)
         })
     }
 
     fn refresh(&self) -> Result<()> {
-        self.open(true, |_| Ok(()))
+        self.cache.start_tick();
+        self.with(|session| {
+            session.mirror.save();
+            Ok(())
+        })
     }
 
     fn account(&self) -> Result<Option<String>> {

@@ -94,8 +94,10 @@ impl Session<'_> {
             }
         }
         // Last, so that a failure above leaves the same news for the next tick.
-        self.mirror.unsaved |= self.mirror.heads != heads;
-        self.mirror.heads = heads;
+        if self.mirror.heads != heads {
+            self.mirror.heads = heads;
+            self.mirror.mark_changed();
+        }
         Ok(true)
     }
 }

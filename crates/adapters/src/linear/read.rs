@@ -31,7 +31,7 @@ struct Whole {
 
 impl Session<'_> {
     pub fn take_label(&mut self, label: Label) {
-        self.mirror.unsaved = true;
+        self.mirror.mark_changed();
         self.mirror.audit.labels.saw(&label.id);
         self.mirror.site.labels.insert(label.id.clone(), label);
     }
@@ -90,7 +90,8 @@ impl Session<'_> {
         if self.mirror.listed_with.as_ref() != Some(&filter) {
             let issues = self.api.all(&queries::issues(), json!({"filter": filter}))?;
             self.take_in(issues, true)?;
-            (self.mirror.listed_with, self.mirror.unsaved) = (Some(filter), true);
+            self.mirror.listed_with = Some(filter);
+            self.mirror.mark_changed();
         }
         let team = self.mirror.site.team.id.clone();
         // The mirror is complete only for the working roles.
@@ -177,7 +178,7 @@ impl Session<'_> {
         self.take_in(vec![issue.clone()], true)?;
         if self.mirror.issues.get(issue.id()) == Some(&issue) {
             self.mirror.details.insert(issue.id().into(), detail.clone());
-            self.mirror.unsaved = true;
+            self.mirror.mark_changed();
         }
         Ok((issue, detail))
     }

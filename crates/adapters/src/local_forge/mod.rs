@@ -18,8 +18,14 @@ use shiftwork_git::{GitStore, Repo};
 use shiftwork_lease::{Held, PrNumber};
 
 use crate::files::publish::Remote;
+use crate::registry::Vendor;
 use record::{Review, SHIFTWORK};
 use reviews::{Current, Reviews, Stored};
+
+pub(crate) const VENDOR: Vendor = Vendor {
+    forge: Some(|adapters| Ok(Arc::new(LocalForge::new(adapters.repo.clone(), adapters.store.clone())))),
+    ..Vendor::named("local")
+};
 
 /// For a body, a comment and a check's log.
 const MAX_TEXT_BYTES: usize = 256 * 1024;

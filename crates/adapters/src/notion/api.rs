@@ -14,7 +14,7 @@ use shiftwork_lease::{Clock, ItemId};
 use url::Url;
 use uuid::Uuid;
 
-use crate::http::{Client, Reply, Request, TokenSource, USUAL_WAIT, Vendor, api_url};
+use crate::http::{Client, Protocol, Reply, Request, TokenSource, USUAL_WAIT, api_url};
 use shiftwork_core::json::{list, text};
 use shiftwork_core::ports::AdapterContext;
 
@@ -67,7 +67,7 @@ impl fmt::Display for Id {
 
 struct Notion;
 
-impl Vendor for Notion {
+impl Protocol for Notion {
     fn name(&self) -> &'static str {
         "Notion"
     }
@@ -93,8 +93,7 @@ impl Api {
         let config = &cx.config.notion;
         let configured = config.api_url.as_deref().map(|url| url.trim_end_matches('/').trim_end_matches("/v1"));
         let base = api_url("notion.api_url", configured, "https://api.notion.com")?;
-        let command = config.token_command.clone();
-        let source = TokenSource { variables: &["NOTION_API_TOKEN"], command, setting: "notion.token_command" };
+        let source = TokenSource::of(super::VENDOR.name, &cx.config);
         Ok(Self { client: Client::new(cx, Notion, base, source), clock: cx.clock.clone(), paid: Mutex::default() })
     }
 

@@ -54,7 +54,7 @@ impl NotionSource {
     /// Kept on disk, since a search reads every page.
     pub(super) fn searchable(&self, prd: &Prd) -> Result<String> {
         let key = format!("notion text {}", prd.id);
-        let kept: Option<(Timestamp, String)> = self.api.client.summary(&key);
+        let kept: Option<(Timestamp, String)> = self.api.client.recall(&key);
         if let Some((_, markdown)) = kept.filter(|(at, _)| Some(*at) == prd.updated) {
             return Ok(markdown);
         }

@@ -52,7 +52,7 @@ fn explain(error: Error) -> Error {
 
 impl NotionSource {
     fn threads(&self, page: &Page) -> Threads {
-        self.api.client.summary(&key(page)).unwrap_or_default()
+        self.api.client.recall(&key(page)).unwrap_or_default()
     }
 
     /// Our own change of role is no reason for a sweep.

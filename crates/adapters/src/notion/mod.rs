@@ -23,8 +23,14 @@ use shiftwork_lease::{Held, ItemId};
 use crate::http::Request;
 use crate::pages::{Watch, has_section};
 use crate::prd_text::holds;
+use crate::registry::{SourceSupport, Vendor};
 use api::{Api, Id};
 use shiftwork_core::ports::AdapterContext;
+
+pub(crate) const VENDOR: Vendor = Vendor {
+    source: Some(SourceSupport { role_labels: None, open: |adapters| Ok(adapters.shared(NotionSource::new)?) }),
+    ..Vendor::named("notion")
+};
 
 pub struct NotionSource {
     cx: AdapterContext,

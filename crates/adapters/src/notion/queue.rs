@@ -115,7 +115,7 @@ impl NotionSource {
     }
 
     fn recent_writes(&self) -> BTreeMap<Id, Timestamp> {
-        let mut writes: BTreeMap<Id, Timestamp> = self.api.client.summary(&self.writes_key()).unwrap_or_default();
+        let mut writes: BTreeMap<Id, Timestamp> = self.api.client.recall(&self.writes_key()).unwrap_or_default();
         writes.retain(|_, at| self.cx.clock.now().duration_since(*at).unsigned_abs() < QUERY_LAG);
         writes
     }

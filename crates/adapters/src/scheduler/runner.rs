@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use shiftwork_core::automation::{Automation, Plan, Routine};
-use shiftwork_core::config::ForgeKind;
+use shiftwork_core::config::{ForgeKind, Token};
 use shiftwork_core::remote::Hosted;
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Config, Error, Result};
@@ -65,9 +65,8 @@ impl Runner {
         }
         others.remove(code_remote);
         let forge = Some(config.forge).filter(|forge| *forge != ForgeKind::Local).or(code.forge());
-        let token = match forge {
-            Some(ForgeKind::GitHub) => "GH_TOKEN",
-            Some(ForgeKind::Gitea) => "GITEA_TOKEN",
+        let token = match forge.and_then(|forge| Token::that_opens(forge.as_str())) {
+            Some(token) => token.variables[0],
             _ if config.agent.withhold_env.iter().any(|name| name == OTHER_TOKEN) => OTHER_TOKEN,
             _ => {
                 let host = one_line(&code.host, 100);

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::Config;
-use crate::config::AgentKind;
+use crate::config::{AgentKind, TOKENS};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Credential {
@@ -18,28 +18,13 @@ pub struct Credential {
 }
 
 pub fn credentials(config: &Config) -> Vec<Credential> {
-    let forge = ["local", "github", "gitea"][config.forge as usize];
-    let in_use = [config.tracker.as_str(), forge, config.source.map_or("", |source| source.as_str())];
-    let vendors: [(_, &[&str], &'static [&str], _); 5] = [
-        ("github", &["github"], &["GH_TOKEN", "GITHUB_TOKEN"], &config.github.token_command),
-        ("gitea", &["gitea"], &["GITEA_TOKEN"], &config.gitea.token_command),
-        (
-            "atlassian",
-            &["jira", "confluence"],
-            &["ATLASSIAN_API_TOKEN", "JIRA_API_TOKEN"],
-            &config.atlassian.token_command,
-        ),
-        ("linear", &["linear"], &["LINEAR_API_KEY"], &config.linear.token_command),
-        ("notion", &["notion"], &["NOTION_API_TOKEN"], &config.notion.token_command),
-    ];
-    let vendors = vendors.into_iter().filter(|(_, kinds, ..)| kinds.iter().any(|kind| in_use.contains(kind))).map(
-        |(vendor, _, variables, command)| Credential {
-            vendor,
-            variables,
-            has_command: command.is_some(),
-            for_agent: false,
-        },
-    );
+    let in_use = TOKENS.iter().filter(|token| token.opens.iter().any(|name| config.uses(name)));
+    let vendors = in_use.map(|token| Credential {
+        vendor: token.table,
+        variables: token.variables,
+        has_command: (token.command)(config).is_some(),
+        for_agent: false,
+    });
     let jobs = config.agent.jobs.keys().copied().chain([crate::job::Job::Implement]);
     let kinds: Vec<_> = jobs.map(|job| config.agent.for_job(job).kind).chain(config.agent.kind).collect();
     let agents: [(_, &'static [&str]); 2] = [

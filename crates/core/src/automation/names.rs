@@ -20,8 +20,7 @@ pub struct Names {
 impl Names {
     /// `address` is the remote's. If it is a path and the config names no owner, a digest of the path stands in.
     pub fn new(address: &str, repository: &str, config: &Config) -> Self {
-        let configured =
-            || [&config.github, &config.gitea].into_iter().find_map(|hub| hub.org.clone().zip(hub.repo.clone()));
+        let configured = || config.hubs().find_map(|(_, hub)| hub.org.clone().zip(hub.repo.clone()));
         match Hosted::parse(address).map(|hosted| (hosted.owner, hosted.name)).or_else(configured) {
             Some((owner, name)) => {
                 let id = fingerprint([owner.to_lowercase(), name.to_lowercase()]);

@@ -14,9 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use layers::{Layer, Loaded, Setting};
 pub use span::Span;
-pub use vendors::{
-    AtlassianConfig, ConfluenceConfig, HubConfig, JiraConfig, Labels, LinearConfig, LinearWorkflow, NotionConfig,
-};
+pub use vendors::*;
 
 use crate::job::Job;
 use crate::rules::notes::Signature;
@@ -103,46 +101,6 @@ impl Default for Config {
             confluence: ConfluenceConfig::default(),
         }
     }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum TrackerKind {
-    Files,
-    GitHub,
-    Gitea,
-    Jira,
-    Linear,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum SourceKind {
-    Files,
-    GitHub,
-    Linear,
-    Notion,
-    Confluence,
-}
-
-impl SourceKind {
-    pub fn as_str(self) -> &'static str {
-        ["files", "github", "linear", "notion", "confluence"][self as usize]
-    }
-}
-
-impl TrackerKind {
-    pub fn as_str(self) -> &'static str {
-        ["files", "github", "gitea", "jira", "linear"][self as usize]
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum ForgeKind {
-    Local,
-    GitHub,
-    Gitea,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

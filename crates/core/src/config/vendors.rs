@@ -1,4 +1,4 @@
-//! The settings of each hosted tracker and forge.
+//! What the config knows of each vendor: its name, where its token comes from, and its table of settings.
 
 use std::collections::BTreeMap;
 
@@ -6,8 +6,98 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Config;
 use crate::prd::PrdNames;
 use crate::role::{Done, RoleNames};
+
+/// An enum whose variants have these names in the config.
+macro_rules! choices {
+    ($kind:ident { $($variant:ident = $name:literal),* $(,)? }) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+        pub enum $kind {
+            $(#[serde(rename = $name)] $variant),*
+        }
+
+        impl $kind {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn as_str(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name),*
+                }
+            }
+        }
+    };
+}
+
+choices!(TrackerKind { Files = "files", GitHub = "github", Gitea = "gitea", Jira = "jira", Linear = "linear" });
+choices!(SourceKind { Files = "files", GitHub = "github", Linear = "linear", Notion = "notion", Confluence = "confluence" });
+choices!(ForgeKind { Local = "local", GitHub = "github", Gitea = "gitea" });
+
+/// Where a vendor's token comes from. Adapters read it, scheduled jobs are given it, and agents never see it.
+pub struct Token {
+    /// The table of the config that has its `token_command`.
+    pub table: &'static str,
+    /// The trackers, sources and forges that it signs in to.
+    pub opens: &'static [&'static str],
+    /// Any one will do. The first is the usual one.
+    pub variables: &'static [&'static str],
+    pub command: fn(&Config) -> &Option<String>,
+}
+
+pub const TOKENS: &[Token] = &[
+    Token {
+        table: "github",
+        opens: &["github"],
+        variables: &["GH_TOKEN", "GITHUB_TOKEN"],
+        command: |config| &config.github.token_command,
+    },
+    Token {
+        table: "gitea",
+        opens: &["gitea"],
+        variables: &["GITEA_TOKEN"],
+        command: |config| &config.gitea.token_command,
+    },
+    Token {
+        table: "atlassian",
+        opens: &["jira", "confluence"],
+        variables: &["ATLASSIAN_API_TOKEN", "JIRA_API_TOKEN"],
+        command: |config| &config.atlassian.token_command,
+    },
+    Token {
+        table: "linear",
+        opens: &["linear"],
+        variables: &["LINEAR_API_KEY"],
+        command: |config| &config.linear.token_command,
+    },
+    Token {
+        table: "notion",
+        opens: &["notion"],
+        variables: &["NOTION_API_TOKEN"],
+        command: |config| &config.notion.token_command,
+    },
+];
+
+impl Token {
+    /// `None` for a tracker, source or forge that needs none.
+    pub fn that_opens(name: &str) -> Option<&'static Self> {
+        TOKENS.iter().find(|token| token.opens.contains(&name))
+    }
+}
+
+impl Config {
+    /// Whether `name` is the tracker, the source or the forge.
+    pub fn uses(&self, name: &str) -> bool {
+        self.tracker.as_str() == name
+            || self.forge.as_str() == name
+            || self.source.is_some_and(|kind| kind.as_str() == name)
+    }
+
+    /// The vendors that name a repository by its owner, each with its table.
+    pub fn hubs(&self) -> impl Iterator<Item = (&'static str, &HubConfig)> {
+        [("github", &self.github), ("gitea", &self.gitea)].into_iter()
+    }
+}
 
 /// GitHub or Gitea.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

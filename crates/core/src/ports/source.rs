@@ -1,7 +1,7 @@
 use shiftwork_lease::{Held, ItemId};
 
 use crate::Result;
-use crate::item::{History, Problem};
+use crate::item::{History, Label, Problem};
 use crate::prd::{Document, NewPrd, Prd, PrdRole};
 
 /// A queue of PRDs. It has no way to close one: people do that. Each write takes a lease and is safe to repeat.
@@ -30,6 +30,21 @@ pub trait PrdSource: Send + Sync {
 
     /// The PRDs in any of `roles`, and those that cannot be read. A read that stopped short is an error.
     fn list(&self, roles: &[PrdRole]) -> Result<(Vec<Prd>, Vec<Problem>)>;
+
+    /// As [`Tracker::unpushed`](super::Tracker::unpushed).
+    fn unpushed(&self) -> Result<Vec<Problem>> {
+        Ok(vec![])
+    }
+
+    /// The labels that a PRD can be given, where roles are labels.
+    fn labels(&self) -> Result<Vec<String>> {
+        Ok(vec![])
+    }
+
+    /// Leaves a label that exists as it is.
+    fn define_label(&self, _label: &Label) -> Result<()> {
+        Ok(())
+    }
 
     /// A direct read. `None` only if there surely is no such PRD in this queue.
     fn get(&self, id: &ItemId) -> Result<Option<Prd>>;

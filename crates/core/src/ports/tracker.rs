@@ -1,6 +1,6 @@
 use shiftwork_lease::{Held, ItemId};
 
-use crate::item::{History, Item, Label, Listing, NewItem, Relative, State};
+use crate::item::{History, Item, Label, Listing, NewItem, Problem, Relative, State};
 use crate::pull::PullRequest;
 use crate::role::{Role, RoleNames};
 use crate::{Error, Result};
@@ -76,6 +76,12 @@ pub trait Tracker: Send + Sync {
 
     /// The items in any of `roles`. [`Role::Mixed`] items are listed with either of their roles.
     fn list(&self, roles: &[Role]) -> Result<Listing>;
+
+    /// Files in the user's checkout that are new or changed, and that the queue does not have yet. Each is named by its
+    /// path. The store must be synced.
+    fn unpushed(&self) -> Result<Vec<Problem>> {
+        Ok(vec![])
+    }
 
     /// A direct read, never from a search index. `None` only if the item surely does not exist. An item whose id
     /// has changed comes back under its present one, and every other method takes either.

@@ -41,7 +41,7 @@ impl Index {
         // By the repository's id, since a new one of the same name starts its numbers again.
         let name = format!("pull requests of repository {}", code.settings()?.id);
         if self.known.through == 0 {
-            self.known = code.api.client.summary(&name).unwrap_or_default();
+            self.known = code.api.client.recall(&name).unwrap_or_default();
         }
         let through = self.known.through;
         let reaches_known = |page: &[Option<Pull>]| page.iter().flatten().any(|pull| pull.number <= through);

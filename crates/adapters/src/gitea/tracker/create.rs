@@ -41,7 +41,7 @@ impl Filing for Issues {
         let request =
             Request::post(self.queue.path("/issues"), json!({"title": new.title, "body": body, "labels": labels}));
         let filed = self.queue.api.client.json::<Issue>(&request.under(held));
-        self.mirror.lock().current = false;
+        self.cache.lock().expire();
         let issue = filed?;
         self.item(&self.queue.name.issue(issue.number), &issue)
     }
@@ -50,9 +50,8 @@ impl Filing for Issues {
 impl Issues {
     /// Gitea's search lags, so this reads the issues themselves. A key that a stranger copied does not count.
     pub(super) fn keyed(&self, key: &str) -> Result<Option<(Address, Arc<Issue>)>> {
-        let mut mirror = self.mirror.lock();
-        mirror.current = false;
-        mirror.catch_up(&self.queue)?;
+        self.cache.lock().expire();
+        let mut mirror = self.mirror()?;
         mirror.read_closed(&self.queue)?;
         let marked = mirror.issues(&self.queue).filter(|(_, issue)| has_key(&issue.body, key));
         let mut names: Vec<_> = marked.map(|(name, _)| name.clone()).collect();

@@ -3,13 +3,12 @@
 mod create;
 mod forms;
 mod history;
-mod mirror;
 mod relations;
+mod snapshot;
 mod writes;
 
 use std::sync::Arc;
 
-use parking_lot::{Mutex, MutexGuard};
 use shiftwork_core::config::TrustConfig;
 use shiftwork_core::filing;
 use shiftwork_core::item::{History, Item, Label, Listing, NewItem, Priority, Relative};
@@ -23,9 +22,10 @@ use shiftwork_lease::{Held, ItemId};
 use super::api::Api;
 use super::repository::Repository;
 use super::wire::{Event, Issue, User};
+use crate::cache::{Cache, Guard};
 use crate::hub::key::without_key;
 use crate::hub::names::{Address, Repo, not_an_issue, typed};
-use mirror::Mirror;
+use snapshot::Snapshot;
 
 pub struct Issues {
     queue: Repository,
@@ -33,14 +33,19 @@ pub struct Issues {
     code: Repo,
     capabilities: Capabilities,
     trust: TrustConfig,
-    /// Locked for the length of a read, so that a slow one cannot put back what a later one replaced.
-    mirror: Mutex<Mirror>,
+    cache: Cache<Snapshot>,
 }
 
 impl Issues {
     pub fn new(api: &Arc<Api>, queue: &Repo, code: Repo, config: &Config) -> Self {
-        let capabilities = Capabilities::hosted(config.gitea.labels.build.clone(), true);
-        Self { queue: api.repository(queue), code, capabilities, trust: config.trust.clone(), mirror: Mutex::default() }
+        let capabilities = super::capabilities(config);
+        Self {
+            queue: api.repository(queue),
+            code,
+            capabilities,
+            trust: config.trust.clone(),
+            cache: Cache::in_memory(),
+        }
     }
 
     fn id(&self, address: &Address) -> ItemId {
@@ -55,15 +60,13 @@ impl Issues {
         self.queue.api.repository(&name.repo)
     }
 
-    fn mirror(&self) -> Result<MutexGuard<'_, Mirror>> {
-        let mut mirror = self.mirror.lock();
-        mirror.catch_up(&self.queue)?;
-        Ok(mirror)
+    fn mirror(&self) -> Result<Guard<'_, Snapshot>> {
+        self.cache.current(|mirror| mirror.catch_up(&self.queue))
     }
 
     /// Asks Gitea itself.
     fn fetch(&self, name: &Address) -> Result<Option<Arc<Issue>>> {
-        let (mut mirror, home) = (self.mirror.lock(), self.home(name));
+        let (mut mirror, home) = (self.cache.lock(), self.home(name));
         let issue = home.api.optional(&home.get(&format!("/issues/{}", name.number)))?.map(Arc::new);
         mirror.put(name, issue.clone());
         Ok(issue)
@@ -160,7 +163,7 @@ impl Tracker for Issues {
     }
 
     fn refresh(&self) -> Result<()> {
-        self.mirror.lock().current = false;
+        self.cache.start_tick();
         Ok(())
     }
 

@@ -83,7 +83,7 @@ impl Threads {
         let newest = listing(api.code.path("/pulls/comments")).query("sort", "updated").query("direction", "desc");
         let newest = fingerprint([api.client.ok(&newest)?.body]);
         let name = format!("threads of {}", api.code);
-        let mut known: Self = api.client.summary(&name).unwrap_or_default();
+        let mut known: Self = api.client.recall(&name).unwrap_or_default();
         known.0.retain(|_, kept| !api.is_older(kept.read_at, THREAD_LASTS));
         let mut stale = vec![];
         for discussion in discussions {

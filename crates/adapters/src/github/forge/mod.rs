@@ -105,7 +105,7 @@ impl Forge for Pulls {
 
     fn refresh(&self, expected: &[PrNumber]) -> Result<()> {
         let mut tick = self.tick.lock();
-        let asked = tick.take().map(|tick| tick.asked).or_else(|| self.api.client.summary(&self.asked_name()));
+        let asked = tick.take().map(|tick| tick.asked).or_else(|| self.api.client.recall(&self.asked_name()));
         let asked = asked.unwrap_or_default();
         *tick = Some(Tick { expected: expected.iter().copied().chain(asked).collect(), ..Tick::default() });
         Ok(())

@@ -11,7 +11,7 @@ use shiftwork_core::role::{Role, same_name};
 use super::Issues;
 use super::detail::{Act, Detail};
 use super::issue::Issue;
-use super::mirror::Mirror;
+use super::snapshot::Mirror;
 use crate::github::people::{Actor, Post};
 
 /// The labels that an issue is filed with get their events a moment later.
@@ -28,7 +28,7 @@ impl Issues {
         issue: &Issue,
         role_change: impl Fn(&Detail) -> Option<(Act, bool)>,
     ) -> Result<History> {
-        let Some(detail) = mirror.kept(issue.address()) else { return Ok(History::default()) };
+        let Some(detail) = mirror.detail(issue.address()) else { return Ok(History::default()) };
         let change = |act: &Act| Ok(Change { at: act.at, by: self.api.person(act.by.as_ref())? });
         let role_change = role_change(detail);
         let labels: Vec<_> = detail.labellings.iter().map(|(name, ..)| name).collect();

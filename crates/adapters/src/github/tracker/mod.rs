@@ -5,10 +5,10 @@ mod detail;
 mod feed;
 mod history;
 mod issue;
-mod mirror;
 mod prds;
 mod queue;
 mod relatives;
+mod snapshot;
 mod standing;
 mod writes;
 
@@ -19,11 +19,12 @@ use shiftwork_core::Result;
 use shiftwork_core::filing;
 use shiftwork_core::item::{History, Item, Label, Listing, NewItem, Relative};
 use shiftwork_core::ports::{Capabilities, Tracker};
-use shiftwork_core::role::{Role, RoleNames};
+use shiftwork_core::role::Role;
 use shiftwork_lease::{Held, ItemId};
 
 use super::api::Api;
 use super::dialect::web_host;
+use crate::cache::Cache;
 use crate::hub::names::{Address, not_an_issue, typed};
 pub(super) use prds::Prds;
 use queue::Found;
@@ -32,14 +33,14 @@ pub(super) struct Issues {
     api: Arc<Api>,
     capabilities: Capabilities,
     tick: Mutex<queue::Tick>,
-    /// Loaded on first use. It is locked before `tick`, never after.
-    mirror: Mutex<Option<mirror::Mirror>>,
+    /// It is locked before `tick`, never after.
+    cache: Cache<snapshot::Snapshot>,
 }
 
 impl Issues {
-    pub fn new(api: Arc<Api>, names: RoleNames) -> Self {
-        let capabilities = Capabilities::hosted(names, true);
-        Self { api, capabilities, tick: Mutex::default(), mirror: Mutex::default() }
+    pub fn new(api: Arc<Api>, capabilities: Capabilities) -> Self {
+        let cache = Cache::on_disk(&api.client, &format!("issues of {} for {}", api.queue, api.code));
+        Self { api, capabilities, tick: Mutex::default(), cache }
     }
 
     fn address(&self, id: &ItemId) -> Result<Address> {
@@ -59,8 +60,8 @@ impl Tracker for Issues {
     }
 
     fn refresh(&self) -> Result<()> {
-        if let Some(mirror) = &mut *self.mirror.lock() {
-            mirror.start_tick(&self.api);
+        if let Some(mut mirror) = self.cache.if_loaded() {
+            mirror.start_tracker_tick(&self.api);
         }
         self.tick.lock().start();
         Ok(())
@@ -147,13 +148,5 @@ impl Tracker for Issues {
 
     fn create(&self, held: &Held, item: &NewItem) -> Result<Item> {
         filing::create(self, held, item)
-    }
-}
-
-impl Drop for Issues {
-    fn drop(&mut self) {
-        if let Some(mirror) = self.mirror.get_mut() {
-            mirror.save(&self.api);
-        }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::json;
-use shiftwork_core::item::{History, NewItem, Problem};
+use shiftwork_core::item::{History, Label, NewItem, Problem};
 use shiftwork_core::ports::{PrdSource, Tracker};
 use shiftwork_core::prd::{Document, NewPrd, Prd, PrdNames, PrdRole};
 use shiftwork_core::{Error, Result};
@@ -31,7 +31,7 @@ impl Prds {
         Self { issues, names }
     }
 
-    fn labels(&self, roles: &[PrdRole]) -> Vec<&str> {
+    fn role_labels(&self, roles: &[PrdRole]) -> Vec<&str> {
         roles.iter().filter_map(|role| self.names.name(*role)).collect()
     }
 
@@ -43,7 +43,7 @@ impl Prds {
     }
 
     fn require(&self, roles: &[PrdRole]) -> Result<()> {
-        self.issues.require_named(self.labels(roles).into_iter(), "github.labels.prd")
+        self.issues.require_named(self.role_labels(roles).into_iter(), "github.labels.prd")
     }
 
     /// What its labels say, also if it is closed.
@@ -93,7 +93,7 @@ impl PrdSource for Prds {
     }
 
     fn refresh(&self) -> Result<()> {
-        self.issues.loaded_mirror().look_again(&self.issues.api);
+        self.issues.cache.lock().start_prd_tick();
         let mut tick = self.issues.tick.lock();
         tick.issues.retain(|_, issue| self.labelled(issue) == PrdRole::Other);
         tick.labels = None;
@@ -102,6 +102,14 @@ impl PrdSource for Prds {
 
     fn account(&self) -> Result<Option<String>> {
         self.issues.account()
+    }
+
+    fn labels(&self) -> Result<Vec<String>> {
+        self.issues.labels()
+    }
+
+    fn define_label(&self, label: &Label) -> Result<()> {
+        self.issues.define_label(label)
     }
 
     fn identify(&self, text: &str) -> Option<ItemId> {
@@ -113,7 +121,7 @@ impl PrdSource for Prds {
     }
 
     fn list(&self, roles: &[PrdRole]) -> Result<(Vec<Prd>, Vec<Problem>)> {
-        let lists = self.issues.lists_of(self.labels(roles).into_iter().map(Some), false);
+        let lists = self.issues.lists_of(self.role_labels(roles).into_iter().map(Some), false);
         let (issues, problems) = self.issues.listed(lists, |issue| roles.contains(&self.role(issue)))?;
         let prds: Vec<_> = issues.iter().map(|issue| self.prd(issue)).collect();
         // A label that does not exist filters everything out, which would pass for an empty queue.
@@ -136,17 +144,17 @@ impl PrdSource for Prds {
 
     fn history(&self, prd: &Prd) -> Result<History> {
         let issue = self.issues.current(&prd.id)?;
-        let (label, all) = (self.names.name(self.role(&issue)), self.labels(&PrdRole::NAMED));
+        let (label, all) = (self.names.name(self.role(&issue)), self.role_labels(&PrdRole::NAMED));
         let mut mirror = self.issues.mirror_with_prd(&issue)?;
         let history = self.issues.history_in(&mirror, &issue, |detail| labelling(&issue, detail, label?, &all))?;
         if label.is_some() && history.role_change.is_none() {
-            mirror.doubt(&self.issues.api, &issue);
+            mirror.mark_lagging(&self.issues.api, &issue);
         }
         Ok(history)
     }
 
     fn set_role(&self, held: &Held, id: &ItemId, role: PrdRole) -> Result<()> {
-        let all: Vec<_> = self.labels(&PrdRole::NAMED).into_iter().map(String::from).collect();
+        let all: Vec<_> = self.role_labels(&PrdRole::NAMED).into_iter().map(String::from).collect();
         self.issues.relabel(held, id, &self.label(role)?, &all)
     }
 
@@ -176,7 +184,7 @@ impl PrdSource for Prds {
 
     fn find(&self, marker: &str) -> Result<Vec<Prd>> {
         let api = &self.issues.api;
-        let labelled = self.issues.lists_of(self.labels(&PrdRole::NAMED).into_iter().map(Some), true);
+        let labelled = self.issues.lists_of(self.role_labels(&PrdRole::NAMED).into_iter().map(Some), true);
         let [newest, own] = self.issues.newest_and_own()?;
         let mut found = BTreeMap::new();
         for (request, mut pages) in labelled.into_iter().map(|list| (list, usize::MAX)).chain([own, newest]) {

@@ -10,7 +10,7 @@ use shiftwork_core::written_blockers::{Mention, Statements, Written};
 use super::Issues;
 use super::detail::Detail;
 use super::issue::Issue;
-use super::mirror::Mirror;
+use super::snapshot::Mirror;
 use super::standing::{BATCH, Standing};
 use crate::hub::blockers::{Target, check_count, cleared_if, hidden, target, unreadable};
 use crate::hub::names::{Address, host_of};
@@ -19,7 +19,7 @@ impl Issues {
     pub(super) fn children_of(&self, issue: &Arc<Issue>) -> Result<Vec<Relative>> {
         let Some(summary) = issue.children.filter(|summary| summary.total > 0) else { return Ok(vec![]) };
         let mut mirror = self.mirror_with(issue)?;
-        let addresses = mirror.kept(issue.address()).map(|detail| detail.children.clone()).unwrap_or_default();
+        let addresses = mirror.detail(issue.address()).map(|detail| detail.children.clone()).unwrap_or_default();
         let mut children = self.relatives(&mut mirror, &addresses)?;
         if summary.total > addresses.len() && summary.completed < summary.total {
             children.push(hidden(issue.address()));
@@ -29,7 +29,7 @@ impl Issues {
 
     pub(super) fn blockers_of(&self, issue: &Arc<Issue>) -> Result<Vec<Relative>> {
         let mut mirror = self.mirror_with(issue)?;
-        let Some(detail) = mirror.kept(issue.address()) else { return Ok(vec![]) };
+        let Some(detail) = mirror.detail(issue.address()) else { return Ok(vec![]) };
         let Written { blockers, resolved } = self.blocker_targets(issue, detail)?;
         let unseen = issue.blockers.is_some_and(|summary| summary.total > detail.blockers.len() && summary.open > 0);
         let addresses: Vec<_> = blockers.iter().flatten().cloned().collect();
@@ -88,7 +88,7 @@ impl Issues {
         }
         let issues: Vec<_> = self.tick.lock().issues.values().cloned().collect();
         let mut batch = BTreeSet::from([address.clone()]);
-        for (issue, detail) in issues.iter().filter_map(|issue| Some((issue, mirror.kept(issue.address())?))) {
+        for (issue, detail) in issues.iter().filter_map(|issue| Some((issue, mirror.detail(issue.address())?))) {
             let blockers = self.blocker_targets(issue, detail).map(|found| found.blockers).unwrap_or_default();
             for other in blockers.into_iter().flatten().chain(detail.children.iter().cloned()) {
                 let other = match self.known_standing(&mirror.standings, &other) {
@@ -100,7 +100,9 @@ impl Issues {
                 }
             }
         }
-        mirror.unsaved += self.read_standings(&mut mirror.standings, &Vec::from_iter(batch))?;
+        if self.read_standings(&mut mirror.standings, &Vec::from_iter(batch))? {
+            mirror.mark_changed();
+        }
         let unanswered = || Standing::Unreadable("GitHub did not answer for it".into());
         Ok(self.known_standing(&mirror.standings, address).unwrap_or_else(unanswered))
     }

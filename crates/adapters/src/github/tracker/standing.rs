@@ -10,8 +10,8 @@ use shiftwork_core::{ErrorKind, Result};
 
 use super::Issues;
 use super::issue::Named;
-use super::mirror::EXPIRES_AFTER;
 use super::queue::Found;
+use super::snapshot::EXPIRES_AFTER;
 use crate::github::api::Api;
 use crate::github::graphql::nodes;
 use crate::hub::names::Address;
@@ -98,8 +98,8 @@ impl Issues {
             .or_else(|| known.kept(&self.api, address).filter(|_| address.repo == self.api.queue))
     }
 
-    /// Reads at most [`BATCH`] in one query, and says how many it has kept for later ticks.
-    pub(super) fn read_standings(&self, known: &mut Standings, addresses: &[Address]) -> Result<usize> {
+    /// Reads at most [`BATCH`] in one query, and says whether it has kept any for later ticks.
+    pub(super) fn read_standings(&self, known: &mut Standings, addresses: &[Address]) -> Result<bool> {
         let api = &*self.api;
         let field = |(at, address): (usize, &Address)| {
             format!(
@@ -110,7 +110,7 @@ impl Issues {
         };
         let fields: String = addresses.iter().enumerate().map(field).collect();
         let mut data = api.query(&format!("query Standings {{ {fields} }} {FIELDS}"), json!({}))?.data;
-        let mut kept = 0;
+        let mut kept = false;
         for (at, address) in addresses.iter().enumerate() {
             let node = serde_json::from_value::<Node>(take(&mut data, &format!("/n{at}/issueOrPullRequest")));
             let (standing, lasts) = match (node, known.kept(api, address)) {
@@ -124,7 +124,7 @@ impl Issues {
             };
             if lasts {
                 known.lasting.insert(address.clone(), (standing.clone(), api.clock.now()));
-                kept += 1;
+                kept = true;
             }
             known.this_tick.insert(address.clone(), standing);
         }

@@ -34,7 +34,7 @@ impl Issues {
     }
 
     pub(super) fn note_write(&self, issue: &Issue) {
-        if let Some(mirror) = &mut *self.mirror.lock() {
+        if let Some(mut mirror) = self.cache.if_loaded() {
             mirror.forget(issue.address());
         }
         let mut tick = self.tick.lock();

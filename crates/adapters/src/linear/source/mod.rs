@@ -79,23 +79,6 @@ impl LinearSource {
         Ok(Self { cx: cx.clone(), api: Api::new(cx)?, state: Mutex::default() })
     }
 
-    /// Creates the project labels that are missing, for the whole workspace, and gives their names.
-    pub fn define_labels(&self, labels: &[Label]) -> Result<Vec<String>> {
-        self.with(|session| {
-            session.read_labels()?;
-            let mut created: Vec<String> = vec![];
-            for Label { name, colour, description } in labels {
-                if session.site.label(name).is_none() && !created.iter().any(|done| same_name(done, name)) {
-                    let colour = format!("#{colour}");
-                    let input = json!({"id": new_id(), "name": name, "color": colour, "description": description});
-                    self.api.insert(None, &create("ProjectLabel"), input)?;
-                    created.push(name.clone());
-                }
-            }
-            session.read_labels().map(|()| created)
-        })
-    }
-
     fn with<T>(&self, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
         let ((site, memory), now) = (&mut *self.state.lock(), self.cx.clock.now());
         let site = match site {
@@ -127,6 +110,27 @@ impl PrdSource for LinearSource {
 
     fn account(&self) -> Result<Option<String>> {
         self.with(|session| Ok(Some(session.site.viewer.display_name.clone())))
+    }
+
+    fn labels(&self) -> Result<Vec<String>> {
+        self.with(|session| {
+            session.read_labels()?;
+            let names = session.site.labels.iter().map(|label| label.name.clone());
+            Ok(names.filter(|name| session.site.label(name).is_some()).collect())
+        })
+    }
+
+    /// A new label is for the whole workspace.
+    fn define_label(&self, Label { name, colour, description }: &Label) -> Result<()> {
+        self.with(|session| {
+            if session.site.label(name).is_some() {
+                return Ok(());
+            }
+            let input =
+                json!({"id": new_id(), "name": name, "color": format!("#{colour}"), "description": description});
+            self.api.insert(None, &create("ProjectLabel"), input)?;
+            session.read_labels()
+        })
     }
 
     fn identify(&self, text: &str) -> Option<ItemId> {

@@ -1,6 +1,7 @@
 //! Task files that only the user's checkout has.
 
 use shiftwork_adapters::files::FilesTracker;
+use shiftwork_core::ports::Tracker;
 
 use super::{READY, front, with_files};
 

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::json;
-use shiftwork_adapters::http::{self, Client, Quota, TokenSource, Vendor};
+use shiftwork_adapters::http::{self, Client, Protocol, Quota, TokenSource};
 use shiftwork_core::Config;
 use shiftwork_core::ports::AdapterContext;
 use shiftwork_testkit::memory::ManualClock;
@@ -20,7 +20,7 @@ const TOKEN: &str = "a-very-secret-token";
 
 struct Service;
 
-impl Vendor for Service {
+impl Protocol for Service {
     fn name(&self) -> &'static str {
         "Service"
     }
@@ -64,7 +64,7 @@ impl Rig {
     }
 
     fn client_with(&self, command: Option<String>) -> Client {
-        let source = TokenSource { variables: &["SERVICE_TOKEN"], command, setting: "service.token_command" };
+        let source = TokenSource { variables: &["SERVICE_TOKEN"], command, setting: "service.token_command".into() };
         Client::new(&self.cx, Service, http::api_url("api_url", None, &self.server.url()).unwrap(), source)
     }
 

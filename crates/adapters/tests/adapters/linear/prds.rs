@@ -214,8 +214,12 @@ fn missing_labels_are_an_error_until_they_are_defined() {
         (ErrorKind::Misconfigured, "Linear has no project label `prd-ready`")
     );
     let label = |name: &str| Label { name: name.into(), colour: "fbca04".into(), description: "A role".into() };
-    assert_eq!(projects.source.define_labels(&[label("PRD-Ready")]).unwrap(), ["PRD-Ready"]);
-    assert_eq!(projects.source.define_labels(&["prd-ready", "prd-draft"].map(label)).unwrap(), ["prd-draft"]);
+    for name in ["PRD-Ready", "prd-ready", "prd-draft"] {
+        projects.source.define_label(&label(name)).unwrap();
+    }
+    let mut defined = projects.source.labels().unwrap();
+    defined.sort();
+    assert_eq!(defined, ["PRD-Ready", "prd-draft"]);
     projects.source.preflight(&[PrdRole::Ready, PrdRole::Draft]).unwrap();
     assert!(projects.source.preflight(&PrdRole::WORKING).unwrap_err().message.contains("`prd-blocked`"));
 }

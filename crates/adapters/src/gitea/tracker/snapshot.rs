@@ -27,7 +27,7 @@ pub struct Details {
 }
 
 #[derive(Default)]
-pub struct Mirror {
+pub struct Snapshot {
     /// `None` is an issue that was asked for and not found.
     issues: HashMap<Address, Option<Arc<Issue>>>,
     details: HashMap<Address, Details>,
@@ -36,14 +36,10 @@ pub struct Mirror {
     horizon: Option<Timestamp>,
     listed_at: Option<Duration>,
     has_closed: bool,
-    pub current: bool,
 }
 
-impl Mirror {
+impl Snapshot {
     pub fn catch_up(&mut self, queue: &Repository) -> Result<()> {
-        if self.current {
-            return Ok(());
-        }
         // Nothing reports a change in another repository.
         self.issues.retain(|name, _| name.repo == queue.name);
         self.details.retain(|name, _| name.repo == queue.name);
@@ -63,7 +59,8 @@ impl Mirror {
             let listed = self.read_open(queue)?;
             (reached, self.listed_at) = (reached.or(listed), Some(now));
         }
-        (self.labels, self.horizon, self.current) = (labels, reached, true);
+        self.labels = labels;
+        self.horizon = reached;
         Ok(())
     }
 

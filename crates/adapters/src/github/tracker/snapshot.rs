@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use parking_lot::{MappedMutexGuard, MutexGuard};
 use serde::{Deserialize, Serialize};
 use shiftwork_core::{Error, ErrorKind, Result};
 
@@ -17,6 +16,7 @@ use super::detail::{self, Detail, blocked_by_text};
 use super::feed::Feed;
 use super::issue::Issue;
 use super::standing::Standings;
+use crate::cache::{Cached, Guard};
 use crate::github::api::Api;
 use crate::http::Request;
 use crate::hub::names::Address;
@@ -30,7 +30,7 @@ pub(super) const EXPIRES_AFTER: Duration = Duration::from_secs(3600);
 const TIMELINE_LAG: Duration = Duration::from_secs(120);
 
 #[derive(Serialize, Deserialize)]
-struct Kept {
+struct CachedDetail {
     stamp: String,
     read_at: Timestamp,
     /// It may have been behind the issue when it was read.
@@ -38,22 +38,20 @@ struct Kept {
     detail: Detail,
 }
 
-/// Saved whole, so that the feeds and what they vouch for always match, whichever process wrote last.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Mirror {
+pub(super) struct Snapshot {
     issues: Feed,
     comments: Feed,
-    details: HashMap<Address, Kept>,
+    details: HashMap<Address, CachedDetail>,
     pub standings: Standings,
-    #[serde(skip)]
-    pub unsaved: usize,
     #[serde(skip)]
     tick: Progress,
 }
 
+pub(super) type Mirror = Cached<Snapshot>;
+
 #[derive(Default)]
 struct Progress {
-    caught_up: bool,
     /// This tick has read its batch of old details.
     swept: bool,
     /// Smaller than usual, since a query failed.
@@ -62,20 +60,16 @@ struct Progress {
     failed: Vec<(Address, Error)>,
 }
 
-fn file_name(api: &Api) -> String {
-    format!("issues of {} for {}", api.queue, api.code)
-}
-
 impl Mirror {
-    pub fn start_tick(&mut self, api: &Api) {
-        self.save(api);
+    pub fn start_tracker_tick(&mut self, api: &Api) {
+        self.start_tick();
         self.tick = Progress::default();
         self.standings.start_tick(api);
     }
 
-    /// Starts a tick for PRDs, which leaves the tracker's own where it is.
-    pub fn look_again(&mut self, api: &Api) {
-        self.save(api);
+    /// Leaves the tracker's own tick where it is.
+    pub fn start_prd_tick(&mut self) {
+        self.start_tick();
         self.tick = Progress { swept: self.tick.swept, ..Progress::default() };
         self.details.retain(|_, kept| !kept.lagging);
     }
@@ -85,24 +79,17 @@ impl Mirror {
         self.standings.forget(address);
     }
 
-    pub fn save(&mut self, api: &Api) {
-        if std::mem::take(&mut self.unsaved) > 0 {
-            self.details.retain(|_, kept| !api.is_older(kept.read_at, EXPIRES_AFTER));
-            api.client.remember(&file_name(api), self);
-        }
-    }
-
     /// Has the detail read again next tick, if the timeline may still be behind the issue.
-    pub fn doubt(&mut self, api: &Api, issue: &Issue) {
-        if let Some(kept) =
-            self.details.get_mut(issue.address()).filter(|_| !api.is_older(issue.updated_at, TIMELINE_LAG))
+    pub fn mark_lagging(&mut self, api: &Api, issue: &Issue) {
+        if !api.is_older(issue.updated_at, TIMELINE_LAG)
+            && let Some(kept) = self.details.get_mut(issue.address())
         {
             kept.lagging = true;
-            self.unsaved += 1;
+            self.mark_changed();
         }
     }
 
-    pub fn kept(&self, address: &Address) -> Option<&Detail> {
+    pub fn detail(&self, address: &Address) -> Option<&Detail> {
         self.details.get(address).map(|kept| &kept.detail)
     }
 
@@ -110,9 +97,13 @@ impl Mirror {
         let (issues, on_issues) =
             self.issues.next(api, Request::get(api.queue.path("/issues")).query("state", "all"))?;
         let (comments, on_comments) = self.comments.next(api, Request::get(api.queue.path("/issues/comments")))?;
-        self.unsaved += usize::from(issues != self.issues || comments != self.comments);
+        if issues != self.issues || comments != self.comments {
+            self.mark_changed();
+        }
+        self.details.retain(|_, kept| !api.is_older(kept.read_at, EXPIRES_AFTER));
         if on_issues.everything || on_comments.everything {
-            (self.details, self.standings) = Default::default();
+            self.details.clear();
+            self.standings = Standings::default();
         }
         let (mut touched, mut closed) = (HashSet::new(), HashSet::new());
         for entry in on_issues.changed.iter().chain(&on_comments.changed) {
@@ -129,15 +120,16 @@ impl Mirror {
         }
         touched.iter().chain(&on_issues.gone).for_each(|address| self.standings.forget(address));
         // A declaration may have been taken back, and a blocker that closed may have been swapped for another.
-        self.details.retain(|_, Kept { detail, .. }| {
+        self.details.retain(|_, CachedDetail { detail, .. }| {
             !detail.declarations.iter().any(|(source, _)| touched.contains(source))
                 && !detail.blockers.iter().any(|blocker| closed.contains(blocker))
         });
-        (self.issues, self.comments, self.tick.caught_up) = (issues, comments, true);
+        self.issues = issues;
+        self.comments = comments;
         Ok(())
     }
 
-    fn valid(&self, api: &Api, issue: &Issue) -> Option<&Kept> {
+    fn valid(&self, api: &Api, issue: &Issue) -> Option<&CachedDetail> {
         let kept = self.details.get(issue.address())?;
         (kept.stamp == issue.stamp() && !api.is_older(kept.read_at, EXPIRES_AFTER)).then_some(kept)
     }
@@ -150,21 +142,18 @@ impl Mirror {
 
 impl Issues {
     /// The mirror, with a current detail of `issue` in it.
-    pub(super) fn mirror_with(&self, issue: &Arc<Issue>) -> Result<MappedMutexGuard<'_, Mirror>> {
+    pub(super) fn mirror_with(&self, issue: &Arc<Issue>) -> Result<Guard<'_, Snapshot>> {
         self.mirror_where(issue, |mirror| mirror.needs_reading(&self.api, issue))
     }
 
     /// The same, but a detail is not read again for its age alone. That catches links, which a PRD does not have.
-    pub(super) fn mirror_with_prd(&self, issue: &Arc<Issue>) -> Result<MappedMutexGuard<'_, Mirror>> {
+    pub(super) fn mirror_with_prd(&self, issue: &Arc<Issue>) -> Result<Guard<'_, Snapshot>> {
         self.mirror_where(issue, |mirror| mirror.valid(&self.api, issue).is_none())
     }
 
-    fn mirror_where(&self, issue: &Arc<Issue>, due: impl Fn(&Mirror) -> bool) -> Result<MappedMutexGuard<'_, Mirror>> {
+    fn mirror_where(&self, issue: &Arc<Issue>, due: impl Fn(&Mirror) -> bool) -> Result<Guard<'_, Snapshot>> {
         let api = &*self.api;
-        let mut mirror = self.loaded_mirror();
-        if !mirror.tick.caught_up {
-            mirror.catch_up(api)?;
-        }
+        let mut mirror = self.cache.current(|mirror| mirror.catch_up(api))?;
         if due(&mirror) {
             if let Some((_, error)) = mirror.tick.failed.get(MAX_FAILURES - 1) {
                 return Err(error.clone());
@@ -172,11 +161,6 @@ impl Issues {
             self.read_batch(&mut mirror, issue)?;
         }
         Ok(mirror)
-    }
-
-    pub(super) fn loaded_mirror(&self) -> MappedMutexGuard<'_, Mirror> {
-        let saved = || self.api.client.summary(&file_name(&self.api)).unwrap_or_default();
-        MutexGuard::map(self.mirror.lock(), |mirror| mirror.get_or_insert_with(saved))
     }
 
     fn read_batch(&self, mirror: &mut Mirror, issue: &Arc<Issue>) -> Result<()> {
@@ -205,10 +189,7 @@ impl Issues {
                 Err(_) => {}
             }
         }
-        // Often enough that a process that is killed loses little, and seldom enough to stay linear.
-        if mirror.unsaved * 4 >= mirror.details.len() {
-            mirror.save(&self.api);
-        }
+        mirror.save_if_due(mirror.details.len());
         outcome
     }
 
@@ -230,9 +211,10 @@ impl Issues {
         // A second change within the same second may leave the stamp as it is.
         let unsettled = now.duration_since(issue.updated_at).as_secs() < 2;
         let lagging = recent && (unsettled || unexplained || detail.updated < issue.updated_at);
-        mirror
-            .details
-            .insert(issue.address().clone(), Kept { stamp: issue.stamp().into(), read_at: now, lagging, detail });
-        mirror.unsaved += 1;
+        mirror.details.insert(
+            issue.address().clone(),
+            CachedDetail { stamp: issue.stamp().into(), read_at: now, lagging, detail },
+        );
+        mirror.mark_changed();
     }
 }

@@ -18,7 +18,7 @@ pub struct Quota {
     pub reset: Timestamp,
 }
 
-pub trait Vendor: Send + Sync {
+pub trait Protocol: Send + Sync {
     /// For messages, such as `GitHub`.
     fn name(&self) -> &'static str;
 

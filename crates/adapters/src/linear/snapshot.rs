@@ -9,9 +9,10 @@ use super::audit::Audit;
 use super::model::{Detail, Issue};
 use super::pulse::Head;
 use super::site::Site;
+use crate::cache::Cached;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Mirror {
+pub(super) struct Snapshot {
     pub site: Site,
     /// The queue, and whatever else was read lately, by Linear's own id.
     pub issues: BTreeMap<String, Issue>,
@@ -23,19 +24,25 @@ pub(super) struct Mirror {
     pub listed_with: Option<Value>,
     pub heads: BTreeMap<String, Head>,
     pub audit: Audit,
-    #[serde(skip)]
-    pub unsaved: bool,
-    /// How many operations have gone by since it was last saved.
-    #[serde(skip)]
-    pub passed: usize,
 }
 
-impl Mirror {
+impl Snapshot {
     pub fn new(site: Site, heads: BTreeMap<String, Head>, audit: Audit) -> Self {
-        let (issues, ids, details) = Default::default();
-        Self { site, issues, ids, details, listed_with: None, heads, audit, unsaved: true, passed: 0 }
+        Self {
+            site,
+            issues: BTreeMap::new(),
+            ids: BTreeMap::new(),
+            details: BTreeMap::new(),
+            listed_with: None,
+            heads,
+            audit,
+        }
     }
+}
 
+pub(super) type Mirror = Cached<Snapshot>;
+
+impl Mirror {
     pub fn by_identifier(&self, identifier: &str) -> Option<&Issue> {
         self.issues.get(self.ids.get(&identifier.to_uppercase())?)
     }
@@ -44,15 +51,14 @@ impl Mirror {
     /// Only with `keep` is an issue added, but its relatives learn of it either way.
     pub fn absorb(&mut self, issue: Issue, keep: bool) {
         let id = issue.id().to_owned();
-        let known = self.issues.get(&id);
-        if keep || known.is_some() {
+        let keep = keep || self.issues.contains_key(&id);
+        if keep {
             self.audit.issues.saw(&id);
         }
-        if known.is_some_and(|known| known.updated_at > issue.updated_at || *known == issue) {
+        if self.issues.get(&id).is_some_and(|known| known.updated_at > issue.updated_at || *known == issue) {
             return;
         }
-        let keep = keep || known.is_some();
-        self.unsaved = true;
+        self.mark_changed();
         self.details.remove(&id);
         for (owner, detail) in &mut self.details {
             detail.blockers.iter_mut().filter(|it| it.id == id).for_each(|it| *it = issue.standing.clone());
@@ -69,11 +75,13 @@ impl Mirror {
     }
 
     pub fn doubt_details(&mut self, id: &str) {
-        self.unsaved |= self.details.remove(id).is_some();
+        if self.details.remove(id).is_some() {
+            self.mark_changed();
+        }
     }
 
     pub fn evict(&mut self, id: &str) {
-        self.unsaved = true;
+        self.mark_changed();
         self.details.remove(id);
         if let Some(issue) = self.issues.remove(id) {
             self.ids.remove(&issue.standing.identifier.to_uppercase());
