@@ -31,15 +31,12 @@ pub fn next(facts: &Facts, policy: &Policy<'_>, block: &Block, role: &Role, anno
     Ok(if newly_blocked { Blocking::ByPerson } else { Blocking::Untold })
 }
 
-/// Between a crash and the takeover, a person may have set the role that we were about to.
+/// A person may have set the role that a crashed holder was about to: after its note, or while that was on its way.
 fn was_moved_since_note(facts: &Facts) -> Result<bool, Fact> {
     let history = facts.history()?;
     let note = history.comments.iter().rfind(|comment| notes::is_ours(comment));
-    Ok(history
-        .role_change
-        .as_ref()
-        .zip(note)
-        .is_some_and(|(change, note)| !change.by.is_us && change.at > note.created))
+    let (Some(change), Some(note)) = (&history.role_change, note) else { return Ok(false) };
+    Ok(!change.by.is_us && (change.at > note.created || notes::coincide(change.at, note.created)))
 }
 
 fn is_told(facts: &Facts, policy: &Policy<'_>, block: &Block) -> Result<bool, Fact> {

@@ -119,6 +119,7 @@ fn a_holder_tells_of_its_block_once_and_never_over_a_persons() {
         (next(&answered(&begun), Blocked, false), Blocking::Told),
         (next(&answered(&begun).moved(us(), 1), Blocked, false), Blocking::Told),
         (next(&answered(&begun).moved(member(), 1), Blocked, false), Blocking::ByPerson),
+        (next(&told(&begun).moved(member(), 2), Blocked, false), Blocking::ByPerson),
         (next(&answered(&held), Claimed, true), Blocking::Untold),
     ];
     for (row, (found, expected)) in table.into_iter().enumerate() {
