@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use shiftwork_core::config::DoneWhen;
 use shiftwork_core::item::{Item, Listing, Problem, Relative};
 use shiftwork_core::ports::Capabilities;
 use shiftwork_core::prd::PrdRole;
@@ -308,12 +309,25 @@ impl Survey<'_> {
             let Relative { id, role, .. } = self.in_flight(child);
             Child { id, role: role.ok(), ours }
         };
-        Ok(ports.tracker.children(item)?.into_iter().map(child).collect())
+        let children = ports.tracker.children(item)?;
+        self.sync_if_done_early(children.iter().flat_map(|child| &child.role))?;
+        Ok(children.into_iter().map(child).collect())
+    }
+
+    /// Only its lease shows that a relative's done role came before its merge, and the role may be newer than our view
+    /// of the leases. A listing can do without this, since its steps are judged again before they start.
+    pub fn sync_if_done_early<'r>(&self, roles: impl IntoIterator<Item = &'r Role>) -> Result<()> {
+        let may_be_early = self.engine.config().done_when == DoneWhen::PrOpen;
+        if may_be_early && self.listed.is_none() && roles.into_iter().any(|role| matches!(role, Role::Done(_))) {
+            self.engine.ports.store.sync()?;
+        }
+        Ok(())
     }
 
     fn blockers(&self, item: &Item, is_leaf: bool) -> Result<Blockers> {
-        let all: Vec<_> =
-            self.engine.ports.tracker.blockers(item)?.into_iter().map(|blocker| self.in_flight(blocker)).collect();
+        let blockers = self.engine.ports.tracker.blockers(item)?;
+        self.sync_if_done_early(blockers.iter().flat_map(|blocker| &blocker.role))?;
+        let all: Vec<_> = blockers.into_iter().map(|blocker| self.in_flight(blocker)).collect();
         if is_leaf && all.is_empty() {
             return Ok(Blockers::default());
         }

@@ -143,6 +143,7 @@ impl Survey<'_> {
                 break;
             }
             let role = self.engine.ports.tracker.get(&ticket.id)?.map_or(Role::Dropped, |item| item.role);
+            self.sync_if_done_early([&role])?;
             leaves.push(child(&ticket.id, self.counted_role(&ticket.id, role)));
         }
         Ok(leaves)
