@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use shiftwork_core::Result;
+use shiftwork_core::item::Item;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::opted_out;
 use shiftwork_lease::{Event, Held, Lease, LeaseError, Subject, Update, beat};
@@ -109,9 +110,20 @@ impl Claim<'_> {
         facts.item = tracker.get(self.id()).ok()?;
         match facts.role(tracker.capabilities()) {
             role if !role.is_working() => Some("a person withdrew it"),
-            _ if !claimed => None,
+            _ if !claimed => self.is_blocked_anew(&facts.item?).then_some("a person blocked it"),
             Role::Blocked => Some("a person blocked it"),
             _ => opted_out(&facts.item?, &self.survey.policy()).map(|_| "a person opted it out"),
         }
+    }
+
+    /// An item under research is blocked already, so its role alone does not show a person's block.
+    fn is_blocked_anew(&self, item: &Item) -> bool {
+        let (Some(before), Role::Blocked) = (&self.facts.item, &item.role) else { return false };
+        if self.engine.capabilities().derives_role {
+            return item.revision != before.revision;
+        }
+        let Some(known) = &self.facts.history else { return false };
+        item.updated != before.updated
+            && self.engine.ports.tracker.history(item).is_ok_and(|history| history.role_change != known.role_change)
     }
 }
