@@ -188,12 +188,18 @@ impl Engine {
             let survey = self.survey()?;
             let mut facts = survey.read(&id, false)?.facts;
             if let Some(Step::RollUp { role, note }) = survey.apply(&mut facts, after_child)? {
-                // Whoever holds the roll-up of a parent that is done may have died before closing it.
+                // Whoever else closes the parent may stop between its done label and the close, where no tick sees it.
                 let is_done = matches!(facts.role(self.ports.tracker.capabilities()), Role::Done(_));
-                let result = Ok(self.roll_up(&facts, &role, note.as_deref()).map_err(|error| match error.kind {
-                    ErrorKind::NotMine(_) if is_done => Error { kind: ErrorKind::Transient, ..error },
-                    _ => error,
-                })?);
+                let must_see_it_through = is_done || role == Role::Closed;
+                let result = Ok(match self.roll_up(&facts, &role, note.as_deref()) {
+                    Ok(Outcome::Changed) if must_see_it_through => {
+                        return Err(Error::new(ErrorKind::Transient, format!("its parent {id} changed just now")));
+                    }
+                    Err(error) if must_see_it_through && matches!(error.kind, ErrorKind::NotMine(_)) => {
+                        return Err(Error { kind: ErrorKind::Transient, ..error });
+                    }
+                    outcome => outcome?,
+                });
                 self.report(crate::Progress::Ended { id: &id, result: &result });
             }
             next = facts.item.and_then(|item| item.parent);
