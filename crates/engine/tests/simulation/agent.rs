@@ -6,8 +6,10 @@ use serde_json::{Value, json};
 use shiftwork_core::Result;
 use shiftwork_core::job::Job;
 use shiftwork_core::ports::{Agent, AgentEnd, AgentEvent, AgentOutcome, AgentRequest, Watch};
+use shiftwork_lease::ItemId;
 use shiftwork_lease::ledger::Usage;
 
+use crate::aimed::AimedFault;
 use crate::world::{Process, World};
 
 const STEP: Duration = Duration::from_secs(4);
@@ -15,7 +17,7 @@ pub const USD_PER_STEP: f64 = 0.25;
 
 /// How agents fare with an item.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Temper {
+pub enum Difficulty {
     Easy,
     /// Some runs fail, and some ask.
     Awkward,
@@ -26,8 +28,11 @@ pub enum Temper {
     Red,
 }
 
-impl Temper {
+impl Difficulty {
     pub fn pick(world: &mut World) -> Self {
+        if world.aimed_fault.is_some_and(AimedFault::needs_questions) {
+            return Self::Awkward;
+        }
         match world.rng.u8(..20) {
             0 => Self::Hopeless,
             1 => Self::Endless,
@@ -62,10 +67,10 @@ fn plan(request: &AgentRequest) -> Value {
     })
 }
 
-fn ending(world: &mut World, request: &AgentRequest, temper: Temper) -> AgentEnd {
-    let (awkward, questions) =
-        (temper == Temper::Awkward && world.rng.bool(), json!([{"unclear": "Which format?", "options": ["CSV"]}]));
-    if temper == Temper::Hopeless || (awkward && world.rng.bool()) {
+fn ending(world: &mut World, request: &AgentRequest, difficulty: Difficulty) -> AgentEnd {
+    let awkward = difficulty == Difficulty::Awkward && world.rng.bool();
+    let questions = json!([{"unclear": "Which format?", "options": ["CSV"]}]);
+    if difficulty == Difficulty::Hopeless || (awkward && world.rng.bool()) {
         return AgentEnd::Failed(format!("it gave up on {}", request.item));
     }
     let answer = match request.job {
@@ -91,40 +96,49 @@ impl Agent for Process {
         watch: &dyn Watch,
         on_event: &mut dyn FnMut(AgentEvent) -> bool,
     ) -> Result<AgentOutcome> {
-        let (run, temper, steps, mut end) = {
-            let mut world = self.world();
-            let (run, temper) = (world.check_start(self, request), world.items[&request.item].temper);
-            let outage =
-                world.strikes(self.machine, "model outages").then(|| AgentEnd::Unavailable("overloaded".into()));
-            (
-                run,
-                temper,
-                if temper == Temper::Endless { u32::MAX } else { world.rng.choice([1, 1, 2, 2, 3, 4, 6]).unwrap() },
-                outage,
-            )
-        };
+        let mut world = self.world();
+        let run = world.check_start(self, request);
+        let difficulty = world.items[&request.item].difficulty;
+        // An agent that ends by itself would not show whether the stop works.
+        let is_endless = world.aim_at_run(request) || difficulty == Difficulty::Endless;
+        let mut steps = if is_endless { u32::MAX } else { world.rng.choice([1, 1, 2, 2, 3, 4, 6]).unwrap() };
+        let mut end = None;
+        if world.strikes(self.machine, "model outages") {
+            end = Some(AgentEnd::Unavailable("overloaded".into()));
+        }
+        drop(world);
+
         let mut usage = Usage::default();
-        for _ in 0..if end.is_none() { steps } else { 0 } {
+        while end.is_none() && steps > 0 {
+            steps -= 1;
             let step = self.world().up_to(STEP);
             self.simulation.turns.pause(step);
-            let stopped = watch.should_stop() || self.simulation.turns.now() >= watch.deadline();
-            if !stopped {
-                usage = usage + Usage { tokens: 1000, usd: USD_PER_STEP };
-                let mut world = self.world();
-                world.check_step(self, run, usage.usd);
-                let (edit, trees) = (world.next(), &mut world.machines[self.machine].disk.trees);
-                if let Some(tree) = trees.get_mut(&request.item).filter(|_| request.job.writes()) {
-                    tree.files.insert(edit);
-                    tree.conflicted = false;
-                }
-            }
-            if stopped || !on_event(AgentEvent::Spent(usage)) {
+            if watch.should_stop() || self.simulation.turns.now() >= watch.deadline() {
                 end = Some(AgentEnd::Stopped);
                 break;
+            }
+            usage = usage + Usage { tokens: 1000, usd: USD_PER_STEP };
+            self.world().check_step(self, run, usage.usd);
+            if request.job.writes() {
+                self.edit_worktree(&request.item);
+            }
+            if !on_event(AgentEvent::Spent(usage)) {
+                end = Some(AgentEnd::Stopped);
             }
         }
         let mut world = self.world();
         world.record.runs[run].ended = Some(world.now);
-        Ok(AgentOutcome { end: end.unwrap_or_else(|| ending(&mut world, request, temper)), usage })
+        Ok(AgentOutcome { end: end.unwrap_or_else(|| ending(&mut world, request, difficulty)), usage })
+    }
+}
+
+impl Process {
+    fn edit_worktree(&self, id: &ItemId) {
+        let mut world = self.world();
+        let edit = world.next();
+        if let Some(tree) = world.machines[self.machine].disk.trees.get_mut(id) {
+            tree.files.insert(edit);
+            tree.conflicted = false;
+        }
     }
 }

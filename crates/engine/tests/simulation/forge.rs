@@ -6,9 +6,9 @@ use shiftwork_core::ports::Forge;
 use shiftwork_core::pull::{Check, CheckState, Feedback, FeedbackKind, NewPull, PullRequest, PullState};
 use shiftwork_lease::{Held, ItemId, PrNumber, refs};
 
-use crate::agent::Temper;
+use crate::agent::Difficulty;
 use crate::git::MAIN;
-use crate::vendor::us;
+use crate::vendor::{Write, us};
 use crate::world::{Process, World};
 
 pub struct Pull {
@@ -16,15 +16,20 @@ pub struct Pull {
     pub stored: PullRequest,
     /// Edits on the base that conflict with it.
     pub clashes: Vec<u32>,
+    /// A late write opened it after the real one was merged.
+    is_repeat: bool,
 }
 
 impl World {
     pub fn pull(&self, at: usize) -> PullRequest {
-        let Pull { item, stored, clashes } = &self.pulls[at];
-        let head = self.remote.refs.get(&refs::head(&stored.branch)).filter(|_| stored.state == PullState::Open);
-        let head = head.unwrap_or(&stored.head).clone();
-        let (tree, base) = (&self.remote.commit(&head).tree, &self.remote.at(MAIN).unwrap().tree);
-        let red = self.items[item].temper == Temper::Red && !tree.is_subset(base);
+        let Pull { item, stored, clashes, .. } = &self.pulls[at];
+        let head = match self.remote.refs.get(&refs::head(&stored.branch)) {
+            Some(tip) if stored.state == PullState::Open => tip.clone(),
+            _ => stored.head.clone(),
+        };
+        let tree = &self.remote.commit(&head).tree;
+        let base = &self.remote.at(MAIN).unwrap().tree;
+        let red = self.items[item].difficulty == Difficulty::Red && !tree.is_subset(base);
         let state = if red { CheckState::Failed } else { CheckState::Passed };
         PullRequest {
             conflicts: stored.state == PullState::Open && clashes.iter().any(|edit| !tree.contains(edit)),
@@ -35,13 +40,22 @@ impl World {
     }
 
     pub fn pulls_of<'w>(&'w self, id: &'w ItemId) -> impl Iterator<Item = &'w PullRequest> {
-        self.pulls.iter().filter(move |pull| pull.item == *id).map(|pull| &pull.stored)
+        self.pulls.iter().filter(move |pull| pull.item == *id && !pull.is_repeat).map(|pull| &pull.stored)
     }
 
     pub fn add_feedback(&mut self, at: usize, author: Person, body: &str) {
-        let (id, now) = (self.next().to_string(), self.time());
-        let (kind, (path, line, thread)) = (FeedbackKind::Comment, Default::default());
-        let feedback = Feedback { id, kind, author, body: body.into(), path, line, thread, resolved: false, at: now };
+        let now = self.time();
+        let feedback = Feedback {
+            id: self.next().to_string(),
+            kind: FeedbackKind::Comment,
+            author,
+            body: body.into(),
+            path: None,
+            line: None,
+            thread: None,
+            resolved: false,
+            at: now,
+        };
         self.pulls[at].stored.feedback.push(feedback);
         self.pulls[at].stored.updated = now;
     }
@@ -74,12 +88,12 @@ impl Forge for Process {
     }
 
     fn open(&self, held: &Held, new: &NewPull) -> Result<PullRequest> {
-        let opened = self.write(Some(held), held.id(), "open a pull request", |world| {
+        let opened = self.write(held, held.id(), Write::Pull, |world| {
             if let Some(open) = world.newest_from(&new.branch).filter(|pull| pull.state == PullState::Open) {
                 return Some(open);
             }
             let head = world.remote.refs.get(&refs::head(&new.branch))?.clone();
-            world.check_pull(held.id());
+            let is_repeat = world.check_pull(held.id());
             let NewPull { title, body, branch, base } = new.clone();
             let stored = PullRequest {
                 number: PrNumber(world.pulls.len() as u64 + 1),
@@ -98,14 +112,14 @@ impl Forge for Process {
                 created: world.time(),
                 updated: world.time(),
             };
-            world.pulls.push(Pull { item: held.id().clone(), stored, clashes: vec![] });
+            world.pulls.push(Pull { item: held.id().clone(), stored, clashes: vec![], is_repeat });
             world.newest_from(&new.branch)
         })?;
         opened.ok_or_else(|| shiftwork_core::Error::failed("there is no such branch"))
     }
 
     fn set_body(&self, held: &Held, number: PrNumber, body: &str) -> Result<()> {
-        self.write(Some(held), held.id(), "the body", |world| world.pulls[index(number)].stored.body = body.into())
+        self.write(held, held.id(), Write::Body, |world| world.pulls[index(number)].stored.body = body.into())
     }
 
     fn check_log(&self, _: &PullRequest, _: &Check) -> Result<String> {
@@ -113,7 +127,7 @@ impl Forge for Process {
     }
 
     fn reply(&self, held: &Held, number: PrNumber, to: Option<&Feedback>, text: &str) -> Result<()> {
-        self.write(Some(held), held.id(), "reply", |world| {
+        self.write(held, held.id(), Write::Reply, |world| {
             world.check_reply(held.id(), &world.pull(index(number)), to, text);
             world.add_feedback(index(number), us(), text);
         })

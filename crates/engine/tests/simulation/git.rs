@@ -51,7 +51,8 @@ impl Remote {
     }
 
     pub fn is_ancestor(&self, ancestor: &Oid, of: &Oid) -> bool {
-        let (mut next, mut seen) = (vec![of], BTreeSet::new());
+        let mut next = vec![of];
+        let mut seen = BTreeSet::new();
         while let Some(oid) = next.pop() {
             if seen.insert(oid.as_str()) {
                 next.extend(&self.commit(oid).parents);
@@ -96,10 +97,13 @@ impl World {
 
     /// A person's commit on the branch `name`. With `squashed` it does not descend from `other`.
     pub fn commit_by_hand(&mut self, name: &str, other: Option<&Oid>, squashed: bool) -> u32 {
-        let (edit, mut parents) = (self.next(), Vec::from_iter(self.remote.refs.get(name).cloned()));
+        let edit = self.next();
+        let mut parents = Vec::from_iter(self.remote.refs.get(name).cloned());
         let trees = parents.iter().chain(other).flat_map(|oid| &self.remote.commit(oid).tree);
         let tree = trees.copied().chain([edit]).collect();
-        parents.extend(other.filter(|_| !squashed).cloned());
+        if !squashed {
+            parents.extend(other.cloned());
+        }
         let oid = self.add_commit(Commit { parents, tree, ..Commit::default() });
         self.remote.refs.insert(name.into(), oid);
         self.check_remote_keeps_work();
@@ -142,7 +146,10 @@ impl Process {
     fn send(&self, updates: &[Update]) -> Pushed {
         let mut world = self.world();
         if world.reaches_git(self.machine) {
-            if world.strikes(self.machine, "late pushes") {
+            if let Some(delay) = world.aim_at_push(self, updates) {
+                let due = world.now + delay;
+                world.remote.late.push((due, self.id, updates.to_vec()));
+            } else if world.strikes(self.machine, "late pushes") {
                 let due = world.now + world.up_to(TTL * 2);
                 world.remote.late.push((due, self.id, updates.to_vec()));
             } else if world.receive(self.id, updates) && !world.strikes(self.machine, "lost replies") {

@@ -3,7 +3,10 @@
 //! `SEEDS=0..100000` picks the seeds. `SEEDS=17` replays one and prints its story.
 
 mod agent;
+mod aimed;
+mod coverage;
 mod disk;
+mod endings;
 mod forge;
 mod git;
 mod people;
@@ -12,6 +15,7 @@ mod story;
 mod tracker;
 mod turns;
 mod vendor;
+mod workflow;
 mod world;
 
 use std::collections::BTreeMap;
@@ -19,61 +23,130 @@ use std::ops::Range;
 
 use parking_lot::Mutex;
 
-const USUAL: Range<u64> = 0..1000;
-/// After this many broken seeds the rest are left out.
-const ENOUGH: usize = 20;
+use crate::coverage::PINNED;
 
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("SEEDS") else { return USUAL };
-    let number = |text: &str| text.parse().expect("SEEDS is a number, or a range such as 0..1000");
-    text.split_once("..").map_or_else(|| number(&text)..number(&text) + 1, |(from, to)| number(from)..number(to))
+const DEFAULT_SEEDS: Range<u64> = 0..1000;
+/// After this many broken seeds the rest are left out.
+const MAX_BROKEN: usize = 20;
+
+fn chosen_seeds() -> Option<Range<u64>> {
+    let text = std::env::var("SEEDS").ok()?;
+    let number = |text: &str| text.parse::<u64>().expect("SEEDS is a number, or a range such as 0..1000");
+    Some(match text.split_once("..") {
+        Some((from, to)) => number(from)..number(to),
+        None => number(&text)..number(&text) + 1,
+    })
 }
 
-#[test]
-fn every_promise_holds_through_a_storm_and_everything_comes_to_rest() {
-    let (seeds, alone) = (Mutex::new(seeds()), seeds().count() == 1);
-    let (counts, broken) = (Mutex::new(BTreeMap::<_, u64>::new()), Mutex::new(BTreeMap::new()));
-    let tell_the_rest = || {
-        for seed in std::iter::from_fn(|| seeds.lock().next()).take_while(|_| broken.lock().len() < ENOUGH) {
-            let (record, trace) = story::tell(seed);
-            trace.iter().filter(|_| alone).for_each(|line| println!("{line}"));
-            record.counts.into_iter().for_each(|(what, count)| *counts.lock().entry(what).or_default() += count);
-            broken.lock().extend(record.broken.into_iter().take(1).map(|promise| (seed, promise)));
+#[derive(Default, Clone, Copy)]
+struct Total {
+    times: u64,
+    stories: u64,
+}
+
+#[derive(Default)]
+struct Sweep {
+    totals: BTreeMap<&'static str, Total>,
+    /// The first promise that each seed broke.
+    broken: BTreeMap<u64, String>,
+}
+
+fn sweep(seeds: Range<u64>) -> Sweep {
+    let prints_story = seeds.end - seeds.start == 1;
+    let seeds = Mutex::new(seeds);
+    let sweep = Mutex::new(Sweep::default());
+    let work = || {
+        while sweep.lock().broken.len() < MAX_BROKEN {
+            let Some(seed) = seeds.lock().next() else { return };
+            let (record, trace) = story::run(seed);
+            if prints_story {
+                println!("{}", trace.join("\n"));
+            }
+            let mut sweep = sweep.lock();
+            for (name, times) in record.counts {
+                let total = sweep.totals.entry(name).or_default();
+                total.times += times;
+                total.stories += 1;
+            }
+            if let Some(promise) = record.broken.first() {
+                sweep.broken.insert(seed, promise.clone());
+            }
         }
     };
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().unwrap().get() {
-            scope.spawn(tell_the_rest);
+            scope.spawn(work);
         }
     });
-    let (counts, broken) = (counts.into_inner(), broken.into_inner());
-    counts.iter().for_each(|(what, count)| println!("{count:>9} {what}"));
-    assert!(broken.is_empty(), "replay one with SEEDS=<seed>: {broken:#?}");
-    let reached = ["items done", "takeovers", "tickets", "late pushes", "clock jumps", "withdrawals and blocks"];
-    assert!(alone || reached.iter().all(|what| counts.contains_key(what)), "the stories are too tame");
+    sweep.into_inner()
 }
 
 #[test]
-fn rare_stories_keep_every_promise() {
-    let stories = [
-        (10805, "a claim lands when all else is at rest"),
-        (28505, "an item is withdrawn while its question is researched"),
-        (40576, "an operation lease outlives its holder"),
-        (42181, "a person blocks an item between a crash and the takeover"),
-        (48876, "a claim that was sent twice lands again after the archive"),
-        (58256, "a role lands after the close-out"),
-        (66288, "a ticket is moved back to draft before its release is recorded"),
-        (83870, "a parent gets its done label, and the reply is lost"),
-    ];
-    for (seed, story) in stories {
-        assert_eq!(story::tell(seed).0.broken, [""; 0], "{story}");
+fn every_promise_holds_through_a_storm_and_everything_comes_to_rest() {
+    let seeds = chosen_seeds().unwrap_or(DEFAULT_SEEDS);
+    let stories = seeds.end - seeds.start;
+    let Sweep { totals, broken } = sweep(seeds);
+    println!("{:>9} {:>9}", "times", "stories");
+    for (name, total) in &totals {
+        println!("{:>9} {:>9} {name}", total.times, total.stories);
     }
+    assert!(broken.is_empty(), "replay one with SEEDS=<seed>: {broken:#?}");
+
+    // A share of fewer stories is mostly chance.
+    if stories >= DEFAULT_SEEDS.end {
+        for (name, expected) in coverage::expected_shares() {
+            let share = totals.get(name).map_or(0, |total| total.stories) as f64 / stories as f64;
+            assert!(share >= *expected.start(), "too few stories show `{name}`: {share}");
+            assert!(share <= *expected.end(), "too many stories show `{name}`: {share}");
+        }
+    }
+}
+
+#[test]
+fn pinned_seeds_show_their_event_and_keep_all_promises() {
+    for (event, _, seed) in PINNED {
+        let (record, _) = story::run(seed);
+        assert_eq!(record.broken, [""; 0], "seed {seed}, pinned for `{event}`");
+        assert!(
+            record.counts.contains_key(event),
+            "seed {seed} does not show `{event}`. For new seeds, run:\n\
+             cargo test -p shiftwork-engine --test simulation -- --ignored --nocapture find_seeds_to_pin"
+        );
+    }
+}
+
+/// It starts after the default seeds, so that a pinned story adds to them.
+#[test]
+#[ignore = "prints the seeds for `PINNED` in coverage.rs"]
+fn find_seeds_to_pin() {
+    let mut found = BTreeMap::new();
+    for seed in chosen_seeds().unwrap_or(DEFAULT_SEEDS.end..50_000) {
+        let aimed_fault = story::aimed_fault(seed);
+        let mut wanted = PINNED.to_vec();
+        wanted.retain(|(event, fault, _)| aimed_fault == Some(*fault) && !found.contains_key(event));
+        if wanted.is_empty() {
+            continue;
+        }
+        let (record, _) = story::run(seed);
+        for (event, ..) in wanted {
+            if record.counts.contains_key(event) {
+                found.insert(event, seed);
+            }
+        }
+    }
+    for (event, ..) in PINNED {
+        match found.get(event) {
+            Some(seed) => println!("{seed:>6} {event}"),
+            None => println!("  none {event}"),
+        }
+    }
+    assert_eq!(found.len(), PINNED.len(), "no seed shows some of the events");
 }
 
 #[test]
 fn a_seed_replays_exactly() {
     for seed in 0..20 {
-        assert_eq!(story::tell(seed).1, story::tell(seed).1, "seed {seed}");
+        assert_eq!(story::run(seed).1, story::run(seed).1, "seed {seed}");
     }
-    assert_ne!(story::tell(0).1, story::tell(1).1);
+    assert_ne!(story::run(0).1, story::run(1).1);
 }

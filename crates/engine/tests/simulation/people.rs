@@ -1,11 +1,15 @@
 //! What people do while the fleet works.
 
 use shiftwork_core::item::{Change, Person};
+use shiftwork_core::job::Job;
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::pull::PullState;
 use shiftwork_core::role::Role;
+use shiftwork_core::summary::LedgerSummary;
 use shiftwork_lease::{ItemId, refs};
 
+use crate::aimed::AimedFault;
+use crate::coverage::{rare, waiver};
 use crate::git::MAIN;
 use crate::tracker::prd_id;
 use crate::world::World;
@@ -24,9 +28,13 @@ impl World {
     pub fn fill_queue(&mut self) {
         self.commit_by_hand(MAIN, None, false);
         let id = |text: &str| ItemId::new(text).unwrap();
+        let blocked_share = if self.aimed_fault == Some(AimedFault::FreezeBeforeBlockers) { 1.0 } else { 0.25 };
         for number in 1..=self.rng.u32(1..=4) {
-            let blocker = (number > 1 && self.chance(0.25)).then(|| id(&format!("T-{}", number - 1)));
-            self.file(id(&format!("T-{number}")), Role::Ready, member()).blockers.extend(blocker);
+            let has_blocker = number > 1 && self.chance(blocked_share);
+            let task = self.file(id(&format!("T-{number}")), Role::Ready, member());
+            if has_blocker {
+                task.blockers.push(id(&format!("T-{}", number - 1)));
+            }
         }
         if self.config.source.is_some() {
             self.file(prd_id(), Role::Other, member()).prd = Some(PrdRole::Ready);
@@ -38,71 +46,136 @@ impl World {
             _ => (Role::Other, member(), None),
         };
         let theirs = self.file(id("X-1"), role, by);
-        (theirs.foreign, theirs.item.assignees) = (true, Vec::from_iter(assignee));
+        theirs.foreign = true;
+        theirs.item.assignees = Vec::from_iter(assignee);
     }
 
     pub fn someone_acts(&mut self) {
         let open: Vec<_> = (0..self.pulls.len()).filter(|at| self.pulls[*at].stored.state == PullState::Open).collect();
-        if let Some(at) = self.rng.choice(open).filter(|_| self.chance(0.7)) {
+        if !open.is_empty() && self.chance(0.7) {
+            let at = self.rng.choice(open).unwrap();
             return self.review(at);
         }
-        let ours = self.items.values().filter(|entry| !entry.foreign && entry.item.kind.as_deref() != Some("Epic"));
+        let ours = self.items.values().filter(|entry| !entry.foreign && !entry.is_parent());
         let ids: Vec<_> = ours.map(|entry| entry.item.id.clone()).collect();
         let id = self.rng.choice(ids).unwrap();
-        let (entry, in_file) = (&self.items[&id], self.capabilities.derives_role && id != prd_id());
+        let entry = &self.items[&id];
+        let takes_comments = self.capabilities.takes_comments || id == prd_id();
         let is_parked = entry.stopped_at.is_some() || entry.item.role == Role::Blocked;
-        let is_open = entry.item.role.is_working() || entry.prd.is_some();
-        let act = match self.rng.u8(..8) {
-            0..3 if is_parked => self.move_item(&id, Role::Ready, "readies"),
-            0..4 if !in_file => {
+        let is_done_early = matches!(entry.item.role, Role::Done(_)) && self.has_open_pull(&id);
+        let is_open = entry.item.role.is_working() || entry.prd.is_some() || is_done_early;
+        match self.rng.u8(..8) {
+            0..3 if is_parked => self.person_moves(&id, Role::Ready),
+            0..4 if takes_comments => {
                 self.comment(&id, member(), "Use CSV.");
                 self.entry(&id).renewals += 1;
-                "answers"
+                self.log(format_args!("PERSON answers {id}"));
             }
-            4 if !in_file => {
+            4 if takes_comments => {
                 self.comment(&id, stranger(), STRANGERS_WORDS);
-                "comments as a stranger on"
+                self.log(format_args!("PERSON comments as a stranger on {id}"));
             }
-            0..6 if is_open => {
-                let (revision, at) = (self.next(), self.time());
-                let entry = self.entry(&id);
-                entry.item.body.insert_str(0, &format!("Rule {revision}. "));
-                entry.history.edits.push(Change { at, by: member() });
-                (entry.item.revision, entry.meddled, entry.renewals) = (revision.to_string(), true, entry.renewals + 1);
-                self.count("edits");
-                "edits"
-            }
+            0..6 if is_open => self.person_edits(&id),
             6 if is_open => {
                 let role = self.rng.choice([Role::Other, Role::Dropped, Role::Blocked]).unwrap();
-                self.count("withdrawals and blocks");
-                self.move_item(&id, role, "stops")
+                self.person_moves(&id, role);
             }
-            _ => return,
-        };
-        self.log(format_args!("PERSON {act} {id}, which is {}", self.items[&id].item.role.clone()));
+            _ => {}
+        }
     }
 
-    fn move_item(&mut self, id: &ItemId, role: Role, act: &'static str) -> &'static str {
-        // Blocking what is blocked, or what its blockers will free, stops nothing.
-        let entry = &self.items[id];
-        let stops =
-            role != Role::Ready && (role != Role::Blocked || (entry.blockers.is_empty() && entry.item.role != role));
-        // Nor does a block that comes between our note and our own block, or that only a wrong clock could date.
-        let noted = entry.history.comments.iter().rfind(|comment| comment.author.is_us).map(|note| note.created);
-        let unclear = self.record.skewed || noted > entry.history.role_change.as_ref().map(|change| change.at);
-        let stops = stops && !(role == Role::Blocked && unclear);
+    fn has_open_pull(&self, id: &ItemId) -> bool {
+        self.pulls_of(id).any(|pull| pull.state == PullState::Open)
+    }
+
+    fn person_edits(&mut self, id: &ItemId) {
+        let revision = self.next();
+        let at = self.time();
+        let entry = self.entry(id);
+        entry.item.body.insert_str(0, &format!("Rule {revision}. "));
+        entry.item.revision = revision.to_string();
+        entry.history.edits.push(Change { at, by: member() });
+        entry.renewals += 1;
+        self.record_edit(id);
+        self.count("edits");
+        self.log(format_args!("PERSON edits {id}"));
+    }
+
+    fn record_edit(&mut self, id: &ItemId) {
+        let delivered = self.lease_tip(id).and_then(|tip| tip.lease.as_ref()?.pr_number);
+        let is_delivered = delivered.is_some() && delivered == self.pulls_of(id).last().map(|pull| pull.number);
+        self.entry(id).edited_before_delivery |= !is_delivered;
+    }
+
+    pub fn person_moves(&mut self, id: &ItemId, role: Role) {
+        if *id != prd_id() && self.items[id].item.role == role {
+            return;
+        }
+        self.log(format_args!("PERSON moves {id} to {role}"));
+        let stops = match role {
+            Role::Ready => false,
+            Role::Blocked if *id != prd_id() => self.does_block_stop(id),
+            _ => true,
+        };
+        if stops {
+            self.count("withdrawals and blocks");
+            self.count_rare_stops(id, &role);
+        }
         if *id == prd_id() {
-            self.give_prd_role(if role == Role::Ready { PrdRole::Ready } else { PrdRole::Draft }, member());
-        } else if self.items[id].item.role != role {
+            self.give_prd_role(if stops { PrdRole::Draft } else { PrdRole::Ready }, member());
+        } else {
+            self.entry(id).was_dropped |= role == Role::Dropped;
             self.give_role(id, role, member());
         }
-        let (now, entry) = (self.now, self.entry(id));
-        (entry.stopped_at, entry.meddled, entry.renewals) = (stops.then_some(now), true, entry.renewals + 1);
-        act
+        // The role of a task file is part of its text.
+        if self.capabilities.derives_role {
+            self.record_edit(id);
+        }
+        self.entry(id).stopped_at = stops.then_some(self.now);
+        self.entry(id).renewals += 1;
+    }
+
+    /// Whether Shiftwork must leave the item alone if a person blocks it now.
+    fn does_block_stop(&mut self, id: &ItemId) -> bool {
+        if self.items[id].blockers.iter().any(|blocker| !self.items[blocker].item.role.is_over()) {
+            self.count(waiver::BLOCK_WITH_OPEN_BLOCKERS);
+            return false;
+        }
+        let own_block = self.ledger_summary(id).block;
+        if own_block.is_some_and(|(at, _)| at > self.time()) && !self.capabilities.derives_role {
+            self.count(waiver::MISDATED_BLOCK);
+            return false;
+        }
+        true
+    }
+
+    fn ledger_summary(&self, id: &ItemId) -> LedgerSummary {
+        self.lease_tip(id).map(|tip| LedgerSummary::of(&tip.ledger())).unwrap_or_default()
+    }
+
+    fn is_holder_dead(&self, id: &ItemId) -> bool {
+        self.lease_tip(id).is_some_and(|tip| tip.is_held() && self.processes[&tip.process].dead)
+    }
+
+    fn count_rare_stops(&mut self, id: &ItemId, role: &Role) {
+        let last_run = self.record.runs.iter().rfind(|run| run.item == *id);
+        let is_researched = last_run.is_some_and(|run| run.job == Job::Clarify && run.ended.is_none());
+        if is_researched && !self.is_holder_dead(id) {
+            self.count(if *role == Role::Blocked { rare::BLOCKED_IN_RESEARCH } else { rare::WITHDRAWN_IN_RESEARCH });
+        }
+        if *role == Role::Blocked && self.is_holder_dead(id) && self.ledger_summary(id).blocking.is_some() {
+            self.count(rare::BLOCKED_AFTER_CRASH);
+        }
+        let tickets = self.ledger_summary(&prd_id()).tickets;
+        let is_unrecorded = tickets.iter().all(|ticket| ticket.id != *id || !ticket.released);
+        if *role == Role::Other && self.items[id].key.is_some() && is_unrecorded && self.is_holder_dead(&prd_id()) {
+            self.count(rare::UNRECORDED_RELEASE);
+        }
     }
 
     fn review(&mut self, at: usize) {
-        let (branch, id) = (refs::head(&self.pulls[at].stored.branch), self.pulls[at].item.clone());
+        let branch = refs::head(&self.pulls[at].stored.branch);
+        let id = self.pulls[at].item.clone();
         let act = match self.rng.u8(..12) {
             0..4 => {
                 self.add_feedback(at, member(), "Please rename this.");
@@ -123,7 +196,6 @@ impl World {
             }
             7 => {
                 self.end_pull(at, PullState::Closed);
-                self.entry(&id).meddled = true;
                 "closes"
             }
             _ => return self.merge(at),

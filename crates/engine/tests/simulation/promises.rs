@@ -4,32 +4,65 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::time::Duration;
 
+use jiff::SignedDuration;
+use shiftwork_core::config::DoneWhen;
 use shiftwork_core::job::Job;
 use shiftwork_core::ports::AgentRequest;
+use shiftwork_core::prd::PrdRole;
 use shiftwork_core::pull::{Feedback, PullRequest, PullState};
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::review::reply_tag;
-use shiftwork_lease::{Event, Held, ItemId, Lease, LeaseId, Ledger, Phase, Subject, Update, refs};
+use shiftwork_lease::{Event, Held, ItemId, Lease, LeaseId, Ledger, Oid, Phase, Subject, Update, refs};
 
 use crate::agent::USD_PER_STEP;
+use crate::coverage::{rare, waiver};
 use crate::git::{Commit, Edits};
 use crate::people::STRANGERS_WORDS;
-use crate::tracker::prd_id;
+use crate::tracker::{Entry, prd_id};
 use crate::world::{DAY, POLL, Process, TTL, World};
 
 /// Between a read and the act that rests on it, on a machine with no fault.
 const MOMENT: Duration = Duration::from_secs(2);
+/// The time in which a holder looks at its lease and its item at least once.
+const ONE_LOOK: Duration = POLL.saturating_add(MOMENT);
+/// How long a lease is left alone after it expires. Clocks that differ by less do no harm.
+const GRACE: Duration = Duration::from_millis(TTL.as_millis() as u64 / 10);
 
 pub struct Run {
-    item: ItemId,
+    pub item: ItemId,
+    pub job: Job,
+    pub ended: Option<Duration>,
     name: (LeaseId, u32),
-    job: Job,
+    allowance: Allowance,
     process: u32,
     usd: f64,
     started: Duration,
-    pub ended: Option<Duration>,
-    /// When its whole cost reached the remote.
-    reported: Option<Duration>,
+    report: CostReport,
+}
+
+/// Tells one allowance of runs on an item from the next.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Allowance {
+    /// How often the item's lease ref had been created. A claim that was sent twice creates it again with the same id.
+    life: u32,
+    renewals_in_ledger: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum CostReport {
+    Pending,
+    /// The whole cost reached the remote at this time.
+    Landed(Duration),
+    /// The run's holder lost the lease first.
+    Never,
+}
+
+/// How a process lost a lease that it held.
+struct Loss {
+    at: Duration,
+    /// When the lease would have run out. That is after `at` if a wrong clock took it early.
+    deadline: Duration,
+    late_writes: u32,
 }
 
 #[derive(Default)]
@@ -39,16 +72,19 @@ pub struct Record {
     pub runs: Vec<Run>,
     /// Pushes, vendor writes and runs.
     pub acts: u64,
-    /// Some clock has been off by more than a lease's grace.
-    pub skewed: bool,
-    pub dead: BTreeSet<u32>,
+    /// The vendor write that is being applied comes from a process that has lost its lease.
+    pub write_is_late: bool,
+    /// The notes, replies, tickets and pull requests that such writes made.
+    late_posts: BTreeSet<(ItemId, String)>,
     published: Edits,
+    /// The feedback that has a reply.
     answered: BTreeSet<String>,
     /// For each lease ref and process, its last commit that landed.
-    last_writes: BTreeMap<(String, u32), shiftwork_lease::Oid>,
-    /// For each lease ref, how many runs there had been when it was last created. A claim that was sent twice can
-    /// create it again after its archive, with the same id.
-    runs_before: BTreeMap<String, usize>,
+    last_writes: BTreeMap<(String, u32), Oid>,
+    /// For each lease ref and process, the last time that it was taken from the process.
+    losses: BTreeMap<(String, u32), Loss>,
+    /// For each lease ref, the commits that have created it.
+    claims: BTreeMap<String, Vec<Oid>>,
 }
 
 fn subject(id: &ItemId) -> Subject {
@@ -59,6 +95,17 @@ fn is_held(lease: &Lease) -> bool {
     lease.phase.is_held() && !lease.current_holder().is_some_and(|holder| holder.released)
 }
 
+impl Commit {
+    pub fn is_held(&self) -> bool {
+        self.lease.as_ref().is_some_and(is_held)
+    }
+
+    pub fn ledger(&self) -> Ledger {
+        let file = self.files.iter().find(|(name, _)| name == "ledger.json");
+        file.map(|(_, bytes)| serde_json::from_slice(bytes).unwrap()).unwrap_or_default()
+    }
+}
+
 impl World {
     pub fn require(&mut self, holds: bool, promise: impl Display) {
         if !holds {
@@ -67,21 +114,34 @@ impl World {
         }
     }
 
+    pub fn lease_tip(&self, id: &ItemId) -> Option<&Commit> {
+        self.remote.at(&subject(id).live_ref())
+    }
+
     fn holds(&self, process: u32, subject: &Subject) -> bool {
-        let tip = self.remote.at(&subject.live_ref());
-        tip.is_some_and(|tip| tip.process == process && tip.lease.as_ref().is_some_and(is_held))
+        self.remote.at(&subject.live_ref()).is_some_and(|tip| tip.process == process && tip.is_held())
+    }
+
+    fn life(&self, id: &ItemId) -> u32 {
+        self.record.claims.get(&subject(id).live_ref()).map_or(0, Vec::len) as u32
     }
 
     /// A push that has yet to land, or an operation lease that has yet to expire. No listing of items shows either.
     pub fn has_loose_ends(&self) -> bool {
         let mut operations = self.remote.refs.iter().filter(|(name, _)| name.starts_with(refs::OPS));
-        let is_fresh = |tip: &Commit| tip.lease.as_ref().is_some_and(is_held) && self.now < tip.made + TTL * 5;
+        let is_fresh = |tip: &Commit| tip.is_held() && self.now < tip.made + TTL * 5;
         self.remote.awaits_pushes() || operations.any(|(_, tip)| is_fresh(self.remote.commit(tip)))
     }
 
     /// Whether the process has had `time` without a fault in which to learn of what happened at `since`.
     fn could_know(&self, process: &Process, since: Duration, time: Duration) -> bool {
         since.max(self.machines[process.machine].troubled_until) + time < self.now
+    }
+
+    /// Whether the lease was taken early, and the process has neither reached its deadline nor had time to find out.
+    fn is_deposed_unawares(&self, process: &Process, subject: &Subject) -> bool {
+        let loss = self.record.losses.get(&(subject.live_ref(), process.id));
+        loss.is_some_and(|loss| self.now < loss.deadline && !self.could_know(process, loss.at, ONE_LOOK))
     }
 
     pub fn check_push(&mut self, process: u32, changes: &[Update]) {
@@ -91,26 +151,11 @@ impl World {
             let what = to.as_ref().map_or("delete", |to| &self.remote.commit(to).subject).to_owned();
             self.log(format_args!("p{process} PUSH {name} {what}"));
             if let Some(subject) = Subject::from_ref(name).filter(|subject| subject.live_ref() == *name) {
-                let (old, new) = (self.remote.at(name), to.as_ref().map(|to| self.remote.commit(to)));
-                let fault = self.fault_in(process, old, new);
-                if old.is_none() {
-                    self.record.runs_before.insert(name.clone(), self.record.runs.len());
+                if self.holds(process, &subject) {
+                    advanced.push(subject.id().clone());
                 }
-                let (stolen, made) = (what.contains("steal"), new.map_or(self.now, |new| new.made));
-                self.require(fault.is_none(), format_args!("P1: {name} {}", fault.unwrap_or_default()));
-                let held = self.holds(process, &subject);
-                advanced.extend(held.then(|| subject.id().clone()));
-                self.record.last_writes.extend(to.clone().map(|to| ((name.clone(), process), to)));
-                for run in self.record.runs.iter_mut().filter(|run| (run.process, &run.item) == (process, subject.id()))
-                {
-                    // What a run cost after its holder's last write is never known.
-                    run.reported = run
-                        .reported
-                        .or(run.ended.filter(|ended| *ended <= made).map(|_| if held { self.now } else { DAY * 1000 }));
-                }
-                if stolen {
-                    self.count("takeovers");
-                }
+                self.check_lease_write(process, &subject, to.as_ref());
+                self.record_lease_write(process, &subject, to.as_ref());
             }
         }
         for name in changes.iter().map(|update| &update.name).filter(|name| Subject::from_ref(name).is_none()) {
@@ -122,20 +167,94 @@ impl World {
         }
     }
 
-    fn fault_in(&self, process: u32, old: Option<&Commit>, new: Option<&Commit>) -> Option<&'static str> {
-        let (old, before) = old.and_then(|old| Some((old, old.lease.as_ref()?)))?;
-        let Some((new, after)) = new.and_then(|new| Some((new, new.lease.as_ref()?))) else {
-            return (is_held(before) && old.process != process).then_some("is deleted under its holder");
+    fn check_lease_write(&mut self, process: u32, subject: &Subject, to: Option<&Oid>) {
+        let name = subject.live_ref();
+        let Some(from) = self.remote.refs.get(&name).cloned() else { return };
+        let old = self.remote.commit(&from);
+        let is_takeover = old.is_held() && old.process != process;
+        let Some(to) = to else {
+            return self.require(!is_takeover, format_args!("P1: {name} is deleted under its holder"));
         };
-        let in_time = self.now < old.made + TTL && !self.record.dead.contains(&old.process) && !self.record.skewed;
-        if !new.parents.first().is_some_and(|parent| std::ptr::eq(self.remote.commit(parent), old)) {
-            Some("loses its history")
-        } else if after.phase != before.phase && !before.phase.next().contains(&after.phase) {
-            Some("takes a step that is not legal")
-        } else if is_held(before) && old.process != process && after.lease_token == before.lease_token {
-            Some("is written by two processes with one token")
-        } else {
-            (is_held(before) && old.process != process && in_time).then_some("is taken before its holder's deadline")
+        let new = self.remote.commit(to);
+        let (Some(before), Some(after)) = (&old.lease, &new.lease) else { return };
+        let keeps_history = new.parents.first() == Some(&from);
+        let is_legal = after.phase == before.phase || before.phase.next().contains(&after.phase);
+        let keeps_token = after.lease_token == before.lease_token;
+        self.require(keeps_history, format_args!("P1: {name} loses its history"));
+        self.require(is_legal, format_args!("P1: {name} takes a step that is not legal"));
+        if is_takeover {
+            self.require(!keeps_token, format_args!("P1: {name} is written by two processes with one token"));
+            self.check_takeover(subject, &from, to);
+        }
+    }
+
+    fn check_takeover(&mut self, subject: &Subject, from: &Oid, to: &Oid) {
+        let name = subject.live_ref();
+        let (old, new) = (self.remote.commit(from), self.remote.commit(to));
+        let (holder, taker) = (&self.processes[&old.process], &self.processes[&new.process]);
+        let deadline = old.made + TTL;
+        // Only its own clone can tell that a holder has died.
+        let is_known_dead = holder.dead && holder.clone == taker.clone;
+        let is_orphan = holder.dead && subject.live_ref().starts_with(refs::OPS) && *subject.id() != prd_id();
+        let lead = self.clock_lead(old, new);
+        let loss = Loss { at: self.now, deadline, late_writes: 0 };
+        self.record.losses.insert((name.clone(), old.process), loss);
+        self.count("takeovers");
+        if is_orphan {
+            self.count(rare::ORPHANED_OPERATION);
+        }
+        if self.now < deadline && !is_known_dead {
+            self.count(waiver::EARLY_TAKEOVER);
+            let looks_expired = self.now + lead > deadline + GRACE;
+            self.require(looks_expired, format_args!("P1: {name} is taken before its holder's deadline"));
+        }
+    }
+
+    /// How much older than it was the lease commit `old` can have looked to the writer of `new`. That writer compares
+    /// its clock with the holder's, or with its own at an earlier look.
+    fn clock_lead(&self, old: &Commit, new: &Commit) -> Duration {
+        let machine = &self.machines[self.processes[&new.process].clone.machine];
+        let mut behind = old.at.duration_since(self.time_at(old.made));
+        let mut lead = SignedDuration::ZERO;
+        for skew in machine.skews_between(old.made, new.made) {
+            behind = behind.min(skew);
+            lead = lead.max(skew - behind);
+        }
+        lead.unsigned_abs()
+    }
+
+    fn record_lease_write(&mut self, process: u32, subject: &Subject, to: Option<&Oid>) {
+        let name = subject.live_ref();
+        let report = if self.holds(process, subject) { CostReport::Landed(self.now) } else { CostReport::Never };
+        let made = to.map_or(self.now, |to| self.remote.commit(to).made);
+        for run in self.record.runs.iter_mut().filter(|run| run.process == process && run.item == *subject.id()) {
+            if run.report == CostReport::Pending && run.ended.is_some_and(|ended| ended <= made) {
+                run.report = report;
+            }
+        }
+        let Some(to) = to else { return };
+        self.record.last_writes.insert((name.clone(), process), to.clone());
+        if !self.remote.refs.contains_key(&name) {
+            self.record_claim(subject, to);
+        }
+        let phase = |commit: &Commit| commit.lease.as_ref().map(|lease| lease.phase);
+        let was_in_review = self.remote.at(&name).and_then(phase) == Some(Phase::AwaitingReview);
+        if phase(self.remote.commit(to)) == Some(Phase::AwaitingReview) && !was_in_review {
+            let entry = self.entry(subject.id());
+            entry.requeued = false;
+            entry.edited_before_delivery = false;
+        }
+    }
+
+    fn record_claim(&mut self, subject: &Subject, claim: &Oid) {
+        let claims = self.record.claims.entry(subject.live_ref()).or_default();
+        let has_landed_before = claims.contains(claim);
+        claims.push(claim.clone());
+        if has_landed_before && self.remote.refs.contains_key(&subject.archive_ref()) {
+            self.count(rare::CLAIM_AFTER_ARCHIVE);
+        }
+        if self.only_pushes_are_pending && self.remote.commit(claim).made + TTL < self.now {
+            self.count(rare::CLAIM_AT_REST);
         }
     }
 
@@ -151,122 +270,226 @@ impl World {
 
     /// Returns the run's place in the record.
     pub fn check_start(&mut self, process: &Process, request: &AgentRequest) -> usize {
-        let (id, limits, name) = (&request.item, self.config.limits.clone(), (request.life.clone(), request.run));
+        let id = &request.item;
         self.record.acts += 1;
         self.count("agent runs");
-        let last = self.record.last_writes.get(&(subject(id).live_ref(), process.id));
-        let ledger = last.and_then(|oid| self.remote.commit(oid).files.iter().find(|(file, _)| file == "ledger.json"));
-        let ledger: Ledger = ledger.map(|(_, bytes)| serde_json::from_slice(bytes).unwrap()).unwrap_or_default();
-        let written =
-            ledger.entries().iter().any(|entry| matches!(entry.event, Event::RunStarted { run, .. } if run == name.1));
-        let earlier = self.record.runs_before.get(&subject(id).live_ref()).copied().unwrap_or_default();
-        let new = !self.record.runs[earlier..].iter().any(|run| run.name == name);
-        self.require(written && new, format_args!("P6: a run of {id} is not in the remote's ledger"));
-
-        let (entry, runs) = (&self.items[id], &self.record.runs);
-        let allowed = limits.runs_per_item * (entry.renewals + 1);
-        let within_item = runs.iter().filter(|run| run.item == *id).count() < allowed as usize;
-        let today =
-            runs.iter().filter(|run| run.started.as_secs() / DAY.as_secs() == self.now.as_secs() / DAY.as_secs());
-        let known = today.filter(|run| run.reported.is_some_and(|at| self.could_know(process, at, MOMENT)));
-        let within_day = known.map(|run| run.usd).sum::<f64>() < limits.usd_per_day;
-        let (wanted, holder) = (!entry.foreign, self.holds(process.id, &subject(id)));
-        let again = request.job == Job::Implement && !entry.meddled && self.pulls_of(id).next().is_some();
-        let own = self.machines[process.machine].disk.trees.get(id).map(|tree| &tree.files);
-        let forgets =
-            self.remote.at(&refs::work(id)).is_some_and(|saved| own.is_none_or(|own| !saved.tree.is_subset(own)));
-        self.require(
-            !(holder && request.job.writes() && forgets),
-            format_args!("P4: {id} goes on without its checkpoint"),
-        );
-        self.require(!(holder && again), format_args!("P5: {id} is implemented again"));
-        self.require(within_item, format_args!("P6: {id} has too many runs"));
-        self.require(within_day, "P6: a run starts although the day's money is spent");
-        self.require(wanted, format_args!("P7: an agent gets {id}"));
+        let last_write = self.record.last_writes.get(&(subject(id).live_ref(), process.id));
+        let ledger = last_write.map(|oid| self.remote.commit(oid).ledger()).unwrap_or_default();
+        let events = || ledger.entries().iter().map(|entry| &entry.event);
+        let renewals_in_ledger = events().filter(|it| matches!(it, Event::Resumed { allowance: true, .. })).count();
+        let run = Run {
+            item: id.clone(),
+            job: request.job,
+            ended: None,
+            name: (request.life.clone(), request.run),
+            allowance: Allowance { life: self.life(id), renewals_in_ledger },
+            process: process.id,
+            usd: 0.0,
+            started: self.now,
+            report: CostReport::Pending,
+        };
+        let is_in_ledger = events().any(|event| matches!(event, Event::RunStarted { run, .. } if *run == request.run));
+        self.require(is_in_ledger, format_args!("P6: a run of {id} is not in the remote's ledger"));
+        self.require(!self.items[id].foreign, format_args!("P7: an agent gets {id}"));
         self.require(!request.prompt.contains(STRANGERS_WORDS), "P7: a stranger's words reach an agent");
-        let (item, job, process, started) = (id.clone(), request.job, process.id, self.now);
-        self.record.runs.push(Run { item, name, job, process, usd: 0.0, started, ended: None, reported: None });
+        self.check_limits(process, &run);
+        // A process that has lost the lease is stopped before its agent's first step, which `check_step` sees to.
+        if self.holds(process.id, &subject(id)) {
+            self.check_run_is_due(process, request);
+        }
+        self.record.runs.push(run);
         self.record.runs.len() - 1
+    }
+
+    fn check_limits(&mut self, process: &Process, run: &Run) {
+        let id = &run.item;
+        let limits = &self.config.limits;
+        let earlier = || self.record.runs.iter().filter(|earlier| earlier.item == *id);
+        let is_new = !earlier().any(|earlier| earlier.allowance.life == run.allowance.life && earlier.name == run.name);
+        let used = earlier().filter(|earlier| earlier.allowance == run.allowance).count();
+        let is_within_allowance = used < limits.runs_per_item as usize;
+        let allowances: BTreeSet<_> = earlier().chain([run]).map(|run| run.allowance).collect();
+        let is_granted = allowances.len() <= self.items[id].renewals as usize + 1;
+
+        let day = |time: Duration| time.as_secs() / DAY.as_secs();
+        let is_known = |run: &Run| matches!(run.report, CostReport::Landed(at) if self.could_know(process, at, MOMENT));
+        let today = self.record.runs.iter().filter(|run| day(run.started) == day(self.now) && is_known(run));
+        let is_within_day = today.map(|run| run.usd).sum::<f64>() < limits.usd_per_day;
+
+        self.require(is_new, format_args!("P6: two runs of {id} share one entry in the ledger"));
+        self.require(is_within_allowance, format_args!("P6: {id} has too many runs"));
+        self.require(is_granted, format_args!("P6: {id} gets a new allowance that no person gave it"));
+        self.require(is_within_day, "P6: a run starts although the day's money is spent");
+    }
+
+    fn check_run_is_due(&mut self, process: &Process, request: &AgentRequest) {
+        let id = &request.item;
+        let entry = &self.items[id];
+        let own_files = self.machines[process.machine].disk.trees.get(id).map(|tree| &tree.files);
+        let checkpoint = self.remote.at(&refs::work(id));
+        let lacks_checkpoint = checkpoint.is_some_and(|saved| own_files.is_none_or(|own| !saved.tree.is_subset(own)));
+        let is_unblocked = entry.blockers.iter().all(|blocker| self.is_finished(&self.items[blocker]));
+        let is_reopened = entry.reopened;
+        let is_called_for = entry.requeued || entry.edited_before_delivery;
+        let is_repeat = request.job == Job::Implement && self.has_standing_pull(id);
+        let is_stop_known = self.is_stop_known(process, id, ONE_LOOK);
+
+        if request.job.writes() {
+            self.require(!lacks_checkpoint, format_args!("P4: {id} goes on without its checkpoint"));
+        }
+        if is_repeat {
+            self.count(waiver::REDONE);
+            self.require(is_called_for, format_args!("P5: {id} is implemented again"));
+        }
+        self.require(!is_reopened, format_args!("P5: an agent gets {id}, which a late write reopened"));
+        self.require(is_unblocked, format_args!("P7: an agent gets {id} before its blocker is merged"));
+        self.require(!is_stop_known, format_args!("P7: an agent starts on {id}, which a person stopped"));
+    }
+
+    pub fn has_merge(&self, id: &ItemId) -> bool {
+        self.pulls_of(id).any(|pull| pull.state == PullState::Merged)
+    }
+
+    /// Whether its last pull request is open or merged.
+    fn has_standing_pull(&self, id: &ItemId) -> bool {
+        self.pulls_of(id).last().is_some_and(|pull| pull.state != PullState::Closed)
+    }
+
+    fn is_stop_known(&self, process: &Process, id: &ItemId, time: Duration) -> bool {
+        self.items[id].stopped_at.is_some_and(|at| self.could_know(process, at, time))
     }
 
     pub fn check_step(&mut self, process: &Process, run: usize, usd: f64) {
         self.record.runs[run].usd = usd;
         let id = self.record.runs[run].item.clone();
-        let last = self.remote.commit(&self.record.last_writes[&(subject(&id).live_ref(), process.id)]);
-        let excused = self.record.skewed && self.now < last.made + TTL;
-        let working =
-            last.lease.as_ref().is_some_and(|lease| matches!(lease.phase, Phase::Working | Phase::Responding));
-        self.require(
-            working && (excused || self.holds(process.id, &subject(&id))),
-            format_args!("P2: an agent works on {id} without the lease"),
-        );
-        self.require(
-            usd <= self.config.limits.usd_per_run + USD_PER_STEP,
-            format_args!("P6: a run of {id} passes its limit"),
-        );
-        // The jobs on a PRD are left to finish, and so is research on an item that was blocked and is blocked again.
-        let researched = self.record.runs[run].job == Job::Clarify && self.items[&id].item.role == Role::Blocked;
-        let stopped = self.items[&id].stopped_at.map(|at| at.max(self.record.runs[run].started));
-        let ignored =
-            self.items[&id].prd.is_none() && stopped.is_some_and(|at| self.could_know(process, at, POLL + MOMENT));
-        self.require(!ignored || researched, format_args!("P7: an agent goes on with {id}, which a person stopped"));
-    }
-
-    pub fn check_write(&mut self, process: &Process, held: Option<&Held>, id: &ItemId) {
-        self.record.acts += 1;
-        self.require(!self.items[id].foreign, format_args!("P7: {id} is written to"));
-        if !self.holds(process.id, &held.map_or_else(|| subject(id), |held| held.subject().clone())) {
-            let excused = self.record.skewed || !self.could_know(process, Duration::ZERO, MOMENT);
-            self.require(excused, format_args!("P2: {id} is written to without its lease"));
-            self.entry(id).written_late = true;
-            self.count("vendor writes that landed after their lease was lost");
+        let subject = subject(&id);
+        let last_write = self.remote.commit(&self.record.last_writes[&(subject.live_ref(), process.id)]);
+        let phase = last_write.lease.as_ref().map(|lease| lease.phase);
+        let is_working = matches!(phase, Some(Phase::Working | Phase::Responding));
+        let may_work = self.holds(process.id, &subject) || self.is_deposed_unawares(process, &subject);
+        let is_within_run = usd <= self.config.limits.usd_per_run + USD_PER_STEP;
+        self.require(is_working, format_args!("P2: an agent works on {id} in the phase {phase:?}"));
+        self.require(may_work, format_args!("P2: an agent works on {id} without the lease"));
+        self.require(is_within_run, format_args!("P6: a run of {id} passes its limit"));
+        if self.is_stop_known(process, &id, ONE_LOOK) {
+            self.count(waiver::PRD_RUN_FINISHES);
+            self.require(id == prd_id(), format_args!("P7: an agent goes on with {id}, which a person stopped"));
         }
     }
 
-    /// Vendors have no compare-and-swap, so a write that was held up until after a takeover may be made twice.
-    fn require_once(&mut self, id: &ItemId, twice: bool, what: &str) {
-        if twice && self.items[id].written_late {
-            self.count("of those, repeated writes");
-        } else {
-            self.require(!twice, format_args!("P5: {id} gets {what} twice"));
+    pub fn check_write(&mut self, process: &Process, held: &Held, id: &ItemId) {
+        self.record.acts += 1;
+        self.require(!self.items[id].foreign, format_args!("P7: {id} is written to"));
+        let subject = held.subject();
+        self.record.write_is_late = !self.holds(process.id, subject);
+        if !self.record.write_is_late {
+            return;
+        }
+        self.count("vendor writes that landed after their lease was lost");
+        if self.is_deposed_unawares(process, subject) {
+            return;
+        }
+        self.count(waiver::LATE_WRITE);
+        let has_just_thawed = self.now < *process.life.frozen_until.lock() + MOMENT;
+        let is_first = self.record.losses.get_mut(&(subject.live_ref(), process.id)).is_some_and(|loss| {
+            loss.late_writes += 1;
+            loss.late_writes == 1
+        });
+        self.require(has_just_thawed, format_args!("P2: {id} is written to without its lease"));
+        self.require(is_first, format_args!("P2: {id} is written to again without its lease"));
+    }
+
+    /// Vendors have no compare-and-swap, so a late write and its successor's may both land, in either order. Each late
+    /// write excuses one repeat, of the post that it made.
+    fn require_once(&mut self, id: &ItemId, post: String, is_repeat: bool) {
+        let key = (id.clone(), post);
+        if is_repeat {
+            let is_excused = self.record.write_is_late || self.record.late_posts.remove(&key);
+            self.count(waiver::REPEATED_WRITE);
+            self.require(is_excused, format_args!("P5: {id} gets {} twice", key.1));
+        } else if self.record.write_is_late {
+            self.record.late_posts.insert(key);
         }
     }
 
     pub fn check_note(&mut self, id: &ItemId, text: &str) {
-        let print = |text: &str| text.rsplit_once("fingerprint=").map(|(_, print)| print.to_owned());
+        let fingerprint = |text: &str| text.rsplit_once("fingerprint=").unwrap().1.trim_end_matches('`').to_owned();
         let last = self.items[id].history.comments.iter().rfind(|comment| comment.author.is_us);
-        self.require_once(id, last.is_some_and(|last| print(&last.body) == print(text)), "a note");
+        let is_repeat = last.is_some_and(|last| fingerprint(&last.body) == fingerprint(text));
+        self.require_once(id, format!("the note {}", fingerprint(text)), is_repeat);
     }
 
     pub fn check_reply(&mut self, id: &ItemId, pull: &PullRequest, to: Option<&Feedback>, text: &str) {
-        let posted = pull.feedback.iter().any(|said| reply_tag(&said.body) == reply_tag(text));
-        let answered = to.is_some_and(|to| !self.record.answered.insert(to.id.clone())) && !self.items[id].meddled;
-        self.require_once(id, posted || answered, "a reply");
+        let is_posted = pull.feedback.iter().any(|said| reply_tag(&said.body) == reply_tag(text));
+        let Some(to) = to else {
+            return self.require_once(id, format!("the reply {}", reply_tag(text).unwrap()), is_posted);
+        };
+        let is_answered = !self.record.answered.insert(to.id.clone());
+        self.require_once(id, format!("a reply to {}", to.id), is_posted || is_answered);
     }
 
-    pub fn check_pull(&mut self, id: &ItemId) {
+    /// Returns whether the pull request repeats another.
+    pub fn check_pull(&mut self, id: &ItemId) -> bool {
         self.count("pull requests");
-        self.require_once(id, !self.items[id].meddled && self.pulls_of(id).next().is_some(), "a pull request");
+        let is_repeat = self.has_standing_pull(id) && !self.items[id].requeued;
+        self.require_once(id, "a pull request".into(), is_repeat);
+        is_repeat
     }
 
     pub fn check_ticket(&mut self, title: &str) {
         self.count("tickets");
-        self.require_once(&prd_id(), self.items.values().any(|entry| entry.item.title == title), "a ticket");
+        let is_repeat = self.items.values().any(|entry| entry.item.title == title);
+        self.require_once(&prd_id(), format!("the ticket {title}"), is_repeat);
     }
 
     /// A block of ours that crosses with a person's cannot be told from it.
-    pub fn note_own_block(&mut self, process: &Process, id: &ItemId) {
-        let crossed = self.items[id].stopped_at.is_some_and(|at| !self.could_know(process, at, MOMENT / 2));
-        self.entry(id).stopped_at.take_if(|_| crossed);
+    pub fn record_own_block(&mut self, process: &Process, id: &ItemId) {
+        let is_persons_block = self.items[id].stopped_at.is_some() && self.items[id].item.role == Role::Blocked;
+        if is_persons_block && !self.is_stop_known(process, id, MOMENT / 2) {
+            self.count(waiver::CROSSED_BLOCKS);
+            self.entry(id).stopped_at = None;
+        }
     }
 
-    pub fn check_role(&mut self, process: &Process, id: &ItemId, role: &Role) {
-        let entry = &self.items[id];
-        let finishes = matches!(role, Role::Closed | Role::Done(_));
-        let earned =
-            entry.item.kind.as_deref() == Some("Epic") || self.pulls_of(id).any(|pull| pull.state == PullState::Merged);
-        let overrules = !finishes && entry.stopped_at.is_some_and(|at| self.could_know(process, at, MOMENT));
-        self.require(!finishes || earned, format_args!("P7: {id} is finished with no merge"));
-        self.require(!overrules, format_args!("P7: {id} is moved although a person stopped it"));
+    /// `role` is about to be given to `id`, on the way to `goal`.
+    pub fn check_role(&mut self, process: &Process, id: &ItemId, role: &Role, goal: &Role) {
+        let is_parent = self.items[id].is_parent();
+        let is_finished = if is_parent { self.are_children_finished(id) } else { self.is_merged(id) };
+        let is_early = self.config.done_when == DoneWhen::PrOpen && self.pulls_of(id).next().is_some();
+        match role {
+            Role::Closed => self.require(is_finished, format_args!("P7: {id} is closed with no merge")),
+            Role::Done(_) => self.require(is_finished || is_early, format_args!("P7: {id} is done with no merge")),
+            _ => {}
+        }
+        // A merge is a person's last word, so the close-out passes over a stop.
+        let is_close_out = is_finished && matches!(goal, Role::Closed | Role::Done(_));
+        if !is_close_out {
+            self.check_not_stopped(process, id);
+        }
+    }
+
+    fn are_children_finished(&self, id: &ItemId) -> bool {
+        self.children_of(id).all(|child| self.is_finished(child))
+    }
+
+    fn is_finished(&self, entry: &Entry) -> bool {
+        entry.was_dropped || entry.done_unattended || self.has_merge(&entry.item.id)
+    }
+
+    pub fn check_prd_role(&mut self, process: &Process, role: PrdRole) {
+        if role == PrdRole::Shipped {
+            let mut leaves = self.items.values().filter(|entry| entry.key.is_some() && !entry.is_parent());
+            let is_finished = leaves.all(|leaf| self.is_finished(leaf) || self.has_twin(leaf));
+            self.require(is_finished, "P7: the PRD is shipped before its tickets are merged");
+        }
+        self.check_not_stopped(process, &prd_id());
+    }
+
+    fn check_not_stopped(&mut self, process: &Process, id: &ItemId) {
+        if self.items[id].stopped_at.is_some() {
+            self.count(waiver::OVERWRITTEN_STOP);
+            let is_known = self.is_stop_known(process, id, MOMENT);
+            self.require(!is_known, format_args!("P7: {id} is moved although a person stopped it"));
+        }
     }
 }

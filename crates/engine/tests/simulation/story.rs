@@ -8,26 +8,29 @@ use fastrand::Rng;
 use jiff::SignedDuration;
 use parking_lot::Mutex;
 use shiftwork_core::Config;
-use shiftwork_core::config::{SourceKind, Span};
+use shiftwork_core::config::{DoneWhen, SourceKind, Span};
 use shiftwork_core::ports::{Capabilities, Spawn, Threads};
 use shiftwork_core::prd::PrdRole;
-use shiftwork_core::pull::PullState;
-use shiftwork_core::role::Role;
+use shiftwork_core::role::{Role, RoleNames};
 use shiftwork_core::rules::{Hold, Verdict, Wait};
-use shiftwork_engine::{Case, Engine, Mode};
-use shiftwork_lease::Subject;
+use shiftwork_engine::{Case, Mode};
 
+use crate::aimed::{AimedFault, MAX_STRIKES};
+use crate::coverage::kind;
 use crate::promises::Record;
 use crate::turns::Turns;
+use crate::workflow::{ReviewState, Workflow};
 use crate::world::{DAY, Machine, POLL, Process, Simulation, TTL, World};
 
 /// How many looks the fleet gets in which to come to rest.
-const PATIENCE: u32 = 200;
+const MAX_LOOKS: u32 = 200;
 /// Several times what any story needs.
-const MOST_ACTS: u64 = 3000;
+const MAX_ACTS: u64 = 3000;
+const LOW_DAILY_LIMIT: f64 = 3.0;
 
-pub fn tell(seed: u64) -> (Record, Vec<String>) {
-    let simulation = Arc::new(Simulation { turns: Arc::default(), world: Mutex::new(setting(seed)) });
+pub fn run(seed: u64) -> (Record, Vec<String>) {
+    let simulation = Arc::new(Simulation { turns: Arc::default(), world: Mutex::new(new_world(seed)) });
+    simulation.world().count_kinds();
     simulation.world().fill_queue();
     simulation.turns.scope(&mut |spawn| {
         let story = Story { simulation: &simulation, spawn, machines: simulation.world().machines.len() - 1 };
@@ -40,32 +43,107 @@ pub fn tell(seed: u64) -> (Record, Vec<String>) {
     (std::mem::take(&mut world.record), std::mem::take(&mut world.trace))
 }
 
-fn setting(seed: u64) -> World {
-    let (mut rng, mut config) = (Rng::with_seed(seed), Config::default());
-    (config.poll, config.lease.ttl, config.review.quiet) = (Span(POLL), Span(TTL), Span::seconds(2));
-    (config.checks, config.review.self_review) = (vec!["test".into()], rng.u8(..5) == 0);
-    config.source = (rng.u8(..4) == 0).then_some(SourceKind::Files);
-    let limits = &mut config.limits;
-    (limits.jobs, limits.runs_per_item, limits.usd_per_run) = (rng.u32(1..=2), rng.u32(3..=8), 1.5);
-    limits.usd_per_day = if rng.u8(..4) == 0 { 3.0 } else { 100.0 };
-    let (now, remote, items, pulls, record, trace, serial) = Default::default();
+/// The aimed fault of a story, without running it.
+pub fn aimed_fault(seed: u64) -> Option<AimedFault> {
+    new_world(seed).aimed_fault
+}
+
+fn new_world(seed: u64) -> World {
+    let mut rng = Rng::with_seed(seed);
+    let aimed_fault = if rng.u8(..20) < 9 { rng.choice(AimedFault::ALL) } else { None };
+    let names = RoleNames::default();
+    let first_tracker = if aimed_fault.is_some_and(AimedFault::needs_hosted_tracker) { 3 } else { 0 };
+    let (mut capabilities, workflow) = match rng.u8(first_tracker..10) {
+        0..3 => (Capabilities::files(names), None),
+        3..6 => (Capabilities::hosted(names, true), None),
+        6..8 => {
+            let review = rng.choice([ReviewState::Absent, ReviewState::Unreachable, ReviewState::Reachable]).unwrap();
+            (Capabilities::hosted(names, false), Some(Workflow::Jira { review, indirect: rng.bool() }))
+        }
+        _ => (Capabilities::hosted(names, false), Some(Workflow::Linear { has_review: rng.bool() })),
+    };
+    if workflow.is_some_and(|workflow| workflow.review_state() != ReviewState::Absent) {
+        capabilities.names.review = Some("In Review".into());
+    }
+    let mut config = new_config(&mut rng, &capabilities);
+    if aimed_fault.is_some_and(AimedFault::needs_prd) {
+        config.source = Some(SourceKind::Files);
+    }
+    if aimed_fault == Some(AimedFault::FreezeBeforeBlockers) {
+        config.done_when = DoneWhen::PrOpen;
+        config.deploy.branches.insert("staging".into(), "main".into());
+        config.blockers.clear_at_target_env = true;
+    }
     World {
-        capabilities: if rng.u8(..3) == 0 {
-            Capabilities::files(Default::default())
-        } else {
-            Capabilities::hosted(Default::default(), true)
-        },
         flakiness: rng.choice([0.0, 0.01, 0.03, 0.08]).unwrap(),
         machines: (0..=rng.usize(2..=8)).map(|_| Machine::default()).collect(),
         rng,
-        now,
         config,
-        remote,
-        items,
-        pulls,
-        record,
-        trace,
-        serial,
+        capabilities,
+        workflow,
+        aimed_fault,
+        aimed_strikes_left: MAX_STRIKES,
+        only_pushes_are_pending: false,
+        now: Duration::ZERO,
+        processes: Default::default(),
+        remote: Default::default(),
+        items: Default::default(),
+        pulls: vec![],
+        record: Record::default(),
+        trace: vec![],
+        serial: 0,
+    }
+}
+
+fn new_config(rng: &mut Rng, capabilities: &Capabilities) -> Config {
+    let mut config = Config { poll: Span(POLL), checks: vec!["test".into()], ..Config::default() };
+    config.lease.ttl = Span(TTL);
+    config.review.quiet = Span::seconds(2);
+    config.review.self_review = rng.u8(..5) == 0;
+    config.limits.jobs = rng.u32(1..=2);
+    config.limits.runs_per_item = rng.u32(3..=8);
+    config.limits.usd_per_run = 1.5;
+    config.limits.usd_per_day = if rng.u8(..4) == 0 { LOW_DAILY_LIMIT } else { 100.0 };
+    if rng.u8(..4) == 0 {
+        config.source = Some(SourceKind::Files);
+    }
+    if !capabilities.derives_role {
+        if rng.u8(..3) == 0 {
+            config.done_when = DoneWhen::PrOpen;
+        }
+        if rng.u8(..4) == 0 {
+            config.deploy.branches.insert("staging".into(), "main".into());
+            config.blockers.clear_at_target_env = rng.bool();
+        }
+    }
+    config
+}
+
+impl World {
+    fn count_kinds(&mut self) {
+        let review = self.workflow.map(Workflow::review_state);
+        let kinds = [
+            (kind::TASK_FILES, self.capabilities.derives_role),
+            (kind::LABELS, self.capabilities.roles_are_labels),
+            (kind::JIRA, matches!(self.workflow, Some(Workflow::Jira { .. }))),
+            (kind::LINEAR, matches!(self.workflow, Some(Workflow::Linear { .. }))),
+            (kind::REVIEW_STATE, review == Some(ReviewState::Reachable)),
+            (kind::NO_REVIEW_STATE, review == Some(ReviewState::Absent)),
+            (kind::UNREACHABLE_REVIEW_STATE, review == Some(ReviewState::Unreachable)),
+            (kind::INDIRECT_TRANSITIONS, matches!(self.workflow, Some(Workflow::Jira { indirect: true, .. }))),
+            (kind::DONE_AT_PR_OPEN, self.config.done_when == DoneWhen::PrOpen),
+            (kind::STAGING, self.merges_to_staging()),
+            (kind::PRD, self.config.source.is_some()),
+            (kind::SELF_REVIEW, self.config.review.self_review),
+            (kind::LOW_DAILY_LIMIT, self.config.limits.usd_per_day == LOW_DAILY_LIMIT),
+            (kind::RELIABLE_NETWORK, self.flakiness == 0.0),
+            (kind::AIMED_FAULT, self.aimed_fault.is_some()),
+        ];
+        for (kind, applies) in kinds {
+            if applies {
+                self.count(kind);
+            }
+        }
     }
 }
 
@@ -79,21 +157,7 @@ struct Story<'s> {
 /// No process outlives its story, however that ends.
 impl Drop for Story<'_> {
     fn drop(&mut self) {
-        (0..self.machines).for_each(|machine| kill(&mut self.simulation.world(), machine));
-    }
-}
-
-fn kill(world: &mut World, machine: usize) {
-    if let Some(process) = world.machines[machine].process.take() {
-        process.life.dead.store(true, SeqCst);
-        world.record.dead.insert(process.id);
-        world.machines[machine].disk.locks.clear();
-    }
-}
-
-fn freeze(world: &mut World, machine: usize, time: Duration) {
-    if let Some(process) = &world.machines[machine].process {
-        *process.life.frozen_until.lock() = world.now + time;
+        (0..self.machines).for_each(|machine| self.simulation.world().kill(machine));
     }
 }
 
@@ -121,78 +185,93 @@ impl Story<'_> {
             let mut world = process.world();
             world.require(ended.is_ok(), format_args!("`run` gave up: {ended:?}"));
             if !process.is_dead() {
-                kill(&mut world, machine);
+                world.kill(machine);
             }
         }));
     }
 
     fn storm(&self) {
-        let (events, skews) = {
-            let mut world = self.simulation.world();
-            (world.rng.u32(10..60), world.chance(0.3))
-        };
+        let events = self.simulation.world().rng.u32(10..60);
+        let clocks_jump = self.simulation.world().chance(0.3);
+        if clocks_jump {
+            self.simulation.world().count(kind::CLOCK_JUMPS);
+        }
         for _ in 0..events {
             let time = self.simulation.world().up_to(Duration::from_secs(2));
             self.pause(time);
             let mut world = self.simulation.world();
-            if world.chance(0.6) { world.someone_acts() } else { self.strike(&mut world, skews) }
+            if world.chance(0.6) { world.someone_acts() } else { self.inject_fault(&mut world, clocks_jump) }
         }
     }
 
-    fn strike(&self, world: &mut World, skews: bool) {
+    fn inject_fault(&self, world: &mut World, clocks_jump: bool) {
+        let exposed: Vec<_> = (0..self.machines).filter(|at| world.machines[*at].spared_until <= world.now).collect();
         // A fault shows most on a machine that is in the middle of a step.
-        let busy: Vec<_> = (0..self.machines).filter(|at| !world.machines[*at].disk.locks.is_empty()).collect();
-        let machine = world.rng.choice(busy).unwrap_or_else(|| world.rng.usize(..self.machines));
+        let busy: Vec<_> = exposed.iter().copied().filter(|at| !world.machines[*at].disk.locks.is_empty()).collect();
+        let Some(machine) = world.rng.choice(if busy.is_empty() { exposed } else { busy }) else { return };
         let lasting = world.up_to(TTL * 3);
         let until = world.now + lasting;
-        let fault = match world.rng.u8(..10) {
+        match world.rng.u8(..10) {
             kind @ 0..3 => {
-                kill(world, machine);
-                world.machines[machine].boots_at = if world.rng.bool() { until } else { world.now };
+                let down_for = if world.rng.bool() { lasting } else { Duration::ZERO };
+                world.crash(machine, down_for);
                 if kind == 0 {
                     world.machines[machine].disk.replace();
                 }
-                "crashes"
             }
             3 => {
-                world.machines[machine].process.iter().for_each(|process| process.shutdown.store(true, SeqCst));
-                "restarts"
+                if let Some(process) = &world.machines[machine].process {
+                    process.shutdown.store(true, SeqCst);
+                }
+                world.log_fault(machine, "restarts", "by a signal");
             }
             4 => {
                 world.machines[machine].git_down_until = until;
-                "partitions"
+                world.trouble(machine, "partitions", lasting);
             }
             5 => {
                 world.machines[machine].vendor_down_until = until;
-                "partitions"
+                world.trouble(machine, "partitions", lasting);
             }
-            6 | 7 if skews => {
-                world.machines[machine].skew = SignedDuration::from_secs(world.rng.i64(-30..=30));
-                world.record.skewed = true;
-                "clock jumps"
+            6 | 7 if clocks_jump => {
+                let skew = SignedDuration::from_secs(world.rng.i64(-30..=30));
+                world.machines[machine].set_skew(world.now, skew);
+                world.log_fault(machine, "clock jumps", format_args!("to {skew:#}"));
             }
             _ => {
-                freeze(world, machine, lasting);
-                "pauses"
+                world.freeze(machine, lasting);
+                world.trouble(machine, "pauses", lasting);
             }
-        };
-        world.trouble(machine, fault, lasting);
+        }
     }
 
+    /// Ends every fault but the aimed one.
     fn heal(&self) {
         let mut world = self.simulation.world();
+        let now = world.now;
         world.flakiness = 0.0;
-        world.log("every fault is healed");
+        world.log("the storm is over");
         // P4: at times all that is left of the fleet is one new clone.
         let replaced = world.chance(0.25);
+        if replaced {
+            world.count(kind::FLEET_REPLACED);
+        }
         for at in 0..self.machines {
-            freeze(&mut world, at, Duration::ZERO);
             if replaced {
-                kill(&mut world, at);
+                world.kill(at);
                 world.machines[at].disk.replace();
             }
             let machine = &mut world.machines[at];
-            (machine.skew, machine.git_down_until, machine.vendor_down_until) = Default::default();
+            if replaced || machine.spared_until <= now {
+                machine.troubled_until = machine.troubled_until.min(now);
+                if let Some(process) = &machine.process {
+                    let mut frozen_until = process.life.frozen_until.lock();
+                    *frozen_until = now.min(*frozen_until);
+                }
+            }
+            machine.set_skew(now, SignedDuration::ZERO);
+            machine.git_down_until = Duration::ZERO;
+            machine.vendor_down_until = Duration::ZERO;
             machine.boots_at = if replaced && at > 0 { Duration::MAX } else { Duration::ZERO };
         }
     }
@@ -200,89 +279,58 @@ impl Story<'_> {
     /// People only merge what awaits review. Then every item must be done, or wait for a person with a reason.
     fn come_to_rest(&self) {
         let auditor = Process::new(self.simulation, self.machines).engine();
-        let (mut calm, mut restless) = (0, vec![]);
-        for _ in 0..PATIENCE {
-            let acts = self.simulation.world().record.acts;
+        let mut calm_looks = 0;
+        let mut pending = vec![];
+        for _ in 0..MAX_LOOKS {
+            let acts_before = self.simulation.world().record.acts;
             self.pause(POLL + Duration::from_secs(1));
-            let was_at_rest = restless.is_empty();
-            restless = self.look(&auditor);
+            let was_at_rest = pending.is_empty();
+            let overview = auditor.overview(&Role::WORKING, &PrdRole::WORKING).expect("the auditor has no faults");
+            pending = self.move_things_on(&overview.cases);
+            pending.extend(overview.problems.iter().map(|problem| problem.error.to_string()));
             let mut world = self.simulation.world();
-            let quiet = world.record.acts == acts;
+            let is_quiet = world.record.acts == acts_before;
             // What was under way when everything looked at rest has had two looks to end in.
-            world.require(quiet || calm < 2, "P8: an idle fleet writes, or starts an agent");
-            let looping = world.record.acts > MOST_ACTS;
-            world.require(!looping, "P8: the fleet never stops writing");
-            calm = if was_at_rest && restless.is_empty() && (quiet || calm == 0) { calm + 1 } else { 0 };
-            if calm == 3 || !world.record.broken.is_empty() {
-                return world.count_endings();
+            world.require(is_quiet || calm_looks < 2, "P8: an idle fleet writes, or starts an agent");
+            let is_looping = world.record.acts > MAX_ACTS;
+            world.require(!is_looping, "P8: the fleet never stops writing");
+            let is_calm = was_at_rest && pending.is_empty() && (is_quiet || calm_looks == 0);
+            calm_looks = if is_calm { calm_looks + 1 } else { 0 };
+            if !world.record.broken.is_empty() {
+                return;
+            }
+            if calm_looks == 3 {
+                return world.check_endings(&overview.cases);
             }
         }
-        self.simulation.world().require(false, format_args!("P4: it never comes to rest: {restless:?}"));
+        self.simulation.world().require(false, format_args!("P4: it never comes to rest: {pending:?}"));
     }
 
-    /// What has not come to rest.
-    fn look(&self, auditor: &Engine) -> Vec<String> {
-        let overview = auditor.overview(&Role::WORKING, &PrdRole::WORKING).expect("the auditor has no faults");
+    /// Merges what awaits review, and lets a day pass if only time helps. Returns what has not come to rest.
+    fn move_things_on(&self, cases: &[Case]) -> Vec<String> {
         let mut world = self.simulation.world();
-        let mut restless: Vec<_> = overview.problems.iter().map(|problem| problem.error.to_string()).collect();
-        let busy = world.has_loose_ends() || world.machines.iter().any(|machine| !machine.disk.locks.is_empty());
+        let has_step = world.machines.iter().any(|machine| !machine.disk.locks.is_empty());
+        let is_busy = has_step || world.has_loose_ends();
+        let unsettled: Vec<_> = cases.iter().filter(|case| !world.is_at_rest(case)).collect();
+        world.only_pushes_are_pending = unsettled.is_empty() && !has_step;
+        let mut pending = vec![];
         let mut only_time_helps = true;
-        for case in overview.cases.iter().filter(|case| !rests(case)) {
-            restless.push(format!("{}: {}", case.judged.facts.id, case.explain().reason));
+        for case in unsettled {
+            pending.push(format!("{}: {}", case.judged.facts.id, case.explain().reason));
             if let Verdict::Wait(Wait::InReview(number)) = &case.judged.verdict {
                 world.merge(number.0 as usize - 1);
             }
             only_time_helps &= matches!(case.hold, Some(Hold::DaySpent { .. } | Hold::Paused(_)))
                 || matches!(case.judged.verdict, Verdict::Wait(Wait::Active { .. }));
         }
-        if only_time_helps && !busy && !restless.is_empty() {
-            world.log(format_args!("a day passes, for {restless:?}"));
-            (0..self.machines).for_each(|machine| freeze(&mut world, machine, DAY));
-            world.items.values_mut().for_each(|entry| entry.renewals += 1);
+        if is_busy {
+            pending.push("a step is under way".into());
+        } else if only_time_helps && !pending.is_empty() {
+            world.log(format_args!("a day passes, for {pending:?}"));
+            (0..self.machines).for_each(|machine| world.freeze(machine, DAY));
             drop(world);
             self.simulation.turns.pause(DAY);
-        } else if busy {
-            restless.push("a step is under way".into());
         }
-        restless
-    }
-}
-
-fn rests(case: &Case) -> bool {
-    let why = case.explain();
-    match &case.judged.verdict {
-        Verdict::Do(_) => matches!(&case.hold, Some(Hold::Paused(pause)) if pause.until.is_none()),
-        Verdict::Wait(Wait::InReview(_)) => false,
-        // These follow other items, or are not Shiftwork's.
-        Verdict::Wait(Wait::Blockers(_) | Wait::Container { .. } | Wait::Ticketed(_) | Wait::Theirs(_)) => true,
-        _ => why.needs_person && !why.reason.is_empty(),
-    }
-}
-
-impl World {
-    /// The auditor sees only items in a working role, so the rest must have left it for a good reason.
-    fn count_endings(&mut self) {
-        let ids: Vec<_> = self
-            .items
-            .iter()
-            .filter(|(_, entry)| !entry.foreign && entry.prd.is_none())
-            .map(|(id, _)| id.clone())
-            .collect();
-        for id in ids {
-            let (entry, leased) = (&self.items[&id], self.remote.at(&Subject::from(&id).live_ref()).is_some());
-            let merged =
-                self.pulls_of(&id).last().is_some_and(|pull| pull.state == PullState::Merged) && !entry.meddled;
-            let (ending, sound) = match &entry.item.role {
-                Role::Closed => ("items done", !leased),
-                role if role.is_working() && entry.written_late && merged && !leased => {
-                    ("items that a late write reopened, which wait for a person", true)
-                }
-                role if role.is_working() => ("items that wait for a person, or for such an item", !merged),
-                Role::Done(_) => ("items left open", false),
-                _ => ("items withdrawn, or never queued", !leased && (entry.meddled || entry.key.is_some())),
-            };
-            self.count(ending);
-            self.require(sound, format_args!("P4: {id} ends among the {ending}"));
-        }
+        pending
     }
 }

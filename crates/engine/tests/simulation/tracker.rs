@@ -8,10 +8,13 @@ use shiftwork_core::item::{Change, Comment, History, Item, Listing, NewItem, Per
 use shiftwork_core::ports::{Capabilities, PrdSource, Tracker};
 use shiftwork_core::prd::{self, Document, NewPrd, Prd, PrdRole};
 use shiftwork_core::role::Role;
-use shiftwork_lease::{Held, ItemId};
+use shiftwork_core::summary::LedgerSummary;
+use shiftwork_lease::{Held, ItemId, Phase, Subject};
 
-use crate::agent::Temper;
-use crate::vendor::{ACCOUNT, us};
+use crate::agent::Difficulty;
+use crate::coverage::rare;
+use crate::git::Commit;
+use crate::vendor::{ACCOUNT, Write, us};
 use crate::world::{Process, World};
 
 pub fn prd_id() -> ItemId {
@@ -25,45 +28,62 @@ pub struct Entry {
     pub blockers: Vec<ItemId>,
     pub closed_at: Option<Timestamp>,
     pub key: Option<String>,
-    pub temper: Temper,
+    pub difficulty: Difficulty,
     /// Nobody trusted has queued it for Shiftwork.
     pub foreign: bool,
-    /// A person has edited it, moved it or closed its pull request, which may call for work to be done again.
-    pub meddled: bool,
+    /// It has come back from a withdrawal, or been made ready by a late write, since its work was last delivered.
+    pub requeued: bool,
+    /// A person has changed it while its work was yet to be delivered.
+    pub edited_before_delivery: bool,
+    /// A person has dropped it at some time, which frees the items that wait for it.
+    pub was_dropped: bool,
     /// How often a person has done something that can renew its allowance.
     pub renewals: u32,
     /// Since when it has been in the role in which a person withdrew or blocked it.
     pub stopped_at: Option<Duration>,
-    /// A holder wrote to it after it had lost the lease.
-    pub written_late: bool,
+    /// A late write put it in a working role after its close-out, and no person has acted on it since.
+    pub reopened: bool,
+    /// Its done role came from a late write or, for a parent, from a roll-up that no close-out would try again.
+    pub done_unattended: bool,
+}
+
+impl Entry {
+    pub fn is_parent(&self) -> bool {
+        self.item.kind.as_deref() == Some("Epic")
+    }
 }
 
 impl World {
     pub fn file(&mut self, id: ItemId, role: Role, by: Person) -> &mut Entry {
-        let (at, temper) = (self.time(), Temper::pick(self));
+        let at = self.time();
         let item = Item {
             body: "Accountants export their invoices.".into(),
             created: Some(at),
             revision: "0".into(),
             ..Item::new(id.clone(), format!("Do {id}"), role)
         };
-        let history = History { role_change: Some(Change { at, by }), filed_in_role: true, ..History::default() };
-        let (prd, blockers, closed_at, key, foreign, meddled, renewals, stopped_at, written_late) = Default::default();
         let entry = Entry {
             item,
-            prd,
-            history,
-            blockers,
-            closed_at,
-            key,
-            temper,
-            foreign,
-            meddled,
-            renewals,
-            stopped_at,
-            written_late,
+            prd: None,
+            history: History { role_change: Some(Change { at, by }), filed_in_role: true, ..History::default() },
+            blockers: vec![],
+            closed_at: None,
+            key: None,
+            difficulty: Difficulty::pick(self),
+            foreign: false,
+            requeued: false,
+            edited_before_delivery: false,
+            was_dropped: false,
+            renewals: 0,
+            stopped_at: None,
+            reopened: false,
+            done_unattended: false,
         };
         self.items.entry(id).or_insert(entry)
+    }
+
+    pub fn children_of<'w>(&'w self, id: &'w ItemId) -> impl Iterator<Item = &'w Entry> {
+        self.tickets().filter(move |entry| entry.item.parent.as_ref() == Some(id))
     }
 
     pub fn entry(&mut self, id: &ItemId) -> &mut Entry {
@@ -71,15 +91,61 @@ impl World {
     }
 
     pub fn give_role(&mut self, id: &ItemId, role: Role, by: Person) {
-        let (at, in_file, revision) = (self.time(), self.capabilities.derives_role, self.next().to_string());
+        let at = self.time();
+        let is_file = self.capabilities.derives_role && *id != prd_id();
+        let revision = self.next().to_string();
         let entry = self.entry(id);
-        entry.closed_at = matches!(role, Role::Closed | Role::Dropped).then_some(at);
-        if in_file && entry.prd.is_none() {
+        if is_file {
             entry.item.revision = revision;
         }
+        entry.requeued |= entry.stopped_at.is_some() && !entry.item.role.is_working() && role.is_working();
+        entry.closed_at = role.is_over().then_some(at);
+        entry.stopped_at = None;
+        entry.reopened = false;
+        entry.done_unattended = false;
         entry.history.had_role |= entry.item.role != Role::Other;
-        (entry.item.role, entry.item.updated, entry.stopped_at) = (role, Some(at), None);
-        (entry.history.role_change, entry.history.filed_in_role) = (Some(Change { at, by }), false);
+        entry.history.role_change = Some(Change { at, by });
+        entry.history.filed_in_role = false;
+        entry.item.role = role;
+        entry.item.updated = Some(at);
+    }
+
+    /// Applies Shiftwork's write of `role`, which is `goal` or a state on the way to it.
+    pub fn write_role(&mut self, process: &Process, id: &ItemId, role: Role, goal: &Role) {
+        let entry = &self.items[id];
+        if entry.item.role == role {
+            if role == Role::Blocked {
+                self.record_own_block(process, id);
+            }
+            return;
+        }
+        let was_finished = entry.reopened || matches!(entry.item.role, Role::Closed | Role::Done(_));
+        let was_closed_out = was_finished && !entry.is_parent() && !self.has_unclosed_lease(id);
+        let queues_again = self.record.write_is_late && role == Role::Ready;
+        let reopens = self.record.write_is_late && was_closed_out && role.is_working() && !queues_again;
+        let is_unattended = self.record.write_is_late || (entry.is_parent() && self.pending_close_out(id).is_none());
+        let done_unattended = is_unattended && matches!(role, Role::Done(_));
+        self.check_role(process, id, &role, goal);
+        self.give_role(id, role, us());
+        self.entry(id).done_unattended = done_unattended;
+        if queues_again {
+            self.entry(id).requeued = true;
+            self.entry(id).renewals += 1;
+        }
+        if reopens {
+            self.entry(id).reopened = true;
+            self.count(rare::ROLE_AFTER_CLOSE_OUT);
+        }
+    }
+
+    /// The lease of a child of `parent` that is merged, and not yet archived.
+    pub fn pending_close_out<'w>(&'w self, parent: &'w ItemId) -> Option<&'w Commit> {
+        let mut merged = self.children_of(parent).filter(|child| self.is_merged(&child.item.id));
+        merged.find_map(|child| self.lease_tip(&child.item.id))
+    }
+
+    fn has_unclosed_lease(&self, id: &ItemId) -> bool {
+        self.lease_tip(id).and_then(|tip| tip.lease.as_ref()).is_some_and(|lease| lease.phase != Phase::Closing)
     }
 
     pub fn give_prd_role(&mut self, role: PrdRole, by: Person) {
@@ -96,7 +162,10 @@ impl World {
     fn put_note(&mut self, id: &ItemId, text: &str, replace: Option<&str>) {
         let at = self.time();
         match self.entry(id).history.comments.iter_mut().find(|comment| Some(&*comment.id) == replace) {
-            Some(comment) => (comment.body, comment.edited) = (text.into(), Some(at)),
+            Some(comment) => {
+                comment.body = text.into();
+                comment.edited = Some(at);
+            }
             None => {
                 self.check_note(id, text);
                 self.comment(id, us(), text);
@@ -117,6 +186,24 @@ impl World {
 
 fn relative(entry: &Entry) -> Relative {
     Relative { id: entry.item.id.clone(), role: Ok(entry.item.role.clone()), closed_at: entry.closed_at }
+}
+
+impl Process {
+    fn count_stale_blockers(&self, id: &ItemId) {
+        let mut world = self.world();
+        let is_stale = |blocker: &ItemId| {
+            let is_done_early = matches!(world.items[blocker].item.role, Role::Done(_)) && !world.has_merge(blocker);
+            let knows_why = || {
+                let seen = self.view.lock().get(&Subject::from(blocker).live_ref()).cloned();
+                seen.is_some_and(|tip| LedgerSummary::of(&world.remote.commit(&tip).ledger()).done_early.is_some())
+            };
+            is_done_early && !knows_why()
+        };
+        let is_about_to_start = world.machines[self.machine].disk.locks.contains_key(id);
+        if is_about_to_start && world.items[id].blockers.iter().any(is_stale) {
+            world.count(rare::STALE_EARLY_DONE);
+        }
+    }
 }
 
 impl Tracker for Process {
@@ -144,13 +231,15 @@ impl Tracker for Process {
     }
 
     fn blockers(&self, item: &Item) -> Result<Vec<Relative>> {
+        if self.world().aim_before_blockers(self, &item.id) {
+            self.delay();
+        }
+        self.count_stale_blockers(&item.id);
         self.read_cached(|world| world.items[&item.id].blockers.iter().map(|id| relative(&world.items[id])).collect())
     }
 
     fn children(&self, item: &Item) -> Result<Vec<Relative>> {
-        self.read_cached(|world| {
-            world.tickets().filter(|entry| entry.item.parent.as_ref() == Some(&item.id)).map(relative).collect()
-        })
+        self.read_cached(|world| world.children_of(&item.id).map(relative).collect())
     }
 
     fn history(&self, item: &Item) -> Result<History> {
@@ -162,15 +251,15 @@ impl Tracker for Process {
     }
 
     fn set_role(&self, held: &Held, id: &ItemId, role: &Role) -> Result<()> {
-        self.write(Some(held), id, role.as_str(), |world| {
-            let role = if *role == Role::Review { Role::Claimed } else { role.clone() };
-            let present = &world.items[id].item.role;
-            // A label does not reopen what is closed.
-            if *present != role && !(matches!(role, Role::Done(_)) && matches!(present, Role::Closed | Role::Dropped)) {
-                world.check_role(self, id, &role);
-                world.give_role(id, role, us());
-            } else if role == Role::Blocked {
-                world.note_own_block(self, id);
+        let workflow = self.world().workflow;
+        if let Some(workflow) = workflow {
+            return self.set_state(workflow, held, id, role);
+        }
+        let role = if *role == Role::Review { Role::Claimed } else { role.clone() };
+        self.write(held, id, Write::Role(role.clone()), |world| {
+            // A done label does not reopen what is closed.
+            if !(matches!(role, Role::Done(_)) && world.items[id].item.role.is_over()) {
+                world.write_role(self, id, role.clone(), &role);
             }
         })
     }
@@ -184,14 +273,17 @@ impl Tracker for Process {
     }
 
     fn put_note(&self, held: &Held, id: &ItemId, text: &str, replace: Option<&str>) -> Result<()> {
-        self.write(Some(held), id, "note", |world| world.put_note(id, text, replace))
+        self.write(held, id, Write::Note, |world| world.put_note(id, text, replace))
     }
 
     fn close(&self, held: &Held, id: &ItemId, _: &str) -> Result<()> {
-        self.write(Some(held), id, "close", |world| {
-            if world.items[id].closed_at.is_none() {
-                world.check_role(self, id, &Role::Closed);
-                world.give_role(id, Role::Closed, us());
+        let workflow = self.world().workflow;
+        if let Some(workflow) = workflow {
+            return self.set_state(workflow, held, id, &Role::Closed);
+        }
+        self.write(held, id, Write::Role(Role::Closed), |world| {
+            if !world.items[id].item.role.is_over() {
+                world.write_role(self, id, Role::Closed, &Role::Closed);
             }
         })
     }
@@ -202,17 +294,19 @@ impl Tracker for Process {
         })
     }
 
-    fn create(&self, _: &Held, new: &NewItem) -> Result<Item> {
+    fn create(&self, held: &Held, new: &NewItem) -> Result<Item> {
         if let Some(item) = Tracker::find(self, new.key.as_deref().unwrap())? {
             return Ok(item);
         }
-        self.write(None, &prd_id(), &format!("create {}", new.title), |world| {
+        self.write(held.confirm()?, &prd_id(), Write::Ticket, |world| {
             world.check_ticket(&new.title);
             let id = ItemId::new(&format!("N-{}", world.next())).unwrap();
             let entry = world.file(id, if new.ready { Role::Ready } else { Role::Other }, us());
-            let NewItem { key, title, kind, parent, blockers, .. } = new.clone();
-            (entry.key, entry.blockers, entry.item.title, entry.item.kind, entry.item.parent) =
-                (key, blockers, title, kind, parent);
+            entry.key = new.key.clone();
+            entry.blockers = new.blockers.clone();
+            entry.item.title = new.title.clone();
+            entry.item.kind = new.kind.clone();
+            entry.item.parent = new.parent.clone();
             entry.item.clone()
         })
     }
@@ -248,8 +342,8 @@ impl PrdSource for Process {
     }
 
     fn set_role(&self, held: &Held, id: &ItemId, role: PrdRole) -> Result<()> {
-        self.write(Some(held), id, role.as_str(), |world| {
-            world.check_role(self, id, &Role::Claimed);
+        self.write(held, id, Write::PrdRole(role), |world| {
+            world.check_prd_role(self, role);
             world.give_prd_role(role, us());
         })
     }
@@ -263,7 +357,7 @@ impl PrdSource for Process {
     }
 
     fn replace_section(&self, held: &Held, id: &ItemId, heading: &str, markdown: &str) -> Result<()> {
-        self.write(Some(held), id, "the list of tickets", |world| {
+        self.write(held, id, Write::Body, |world| {
             let body = &mut world.entry(id).item.body;
             *body = prd::with_section(body, heading, markdown);
         })

@@ -72,7 +72,10 @@ impl Turns {
 
     /// Makes the calling thread the first of a process.
     pub fn become_process(life: Arc<Life>) {
-        ME.with_borrow_mut(|me| (me.life, me.job) = (life, None));
+        ME.with_borrow_mut(|me| {
+            me.life = life;
+            me.job = None;
+        });
     }
 
     fn give_way(&self, time: Duration, latch: Option<&Latch>, kind: Kind) {
@@ -87,7 +90,8 @@ impl Turns {
     }
 
     fn hand_on(&self) {
-        let (mut waiting, mut now) = (self.waiting.lock(), self.now.lock());
+        let mut waiting = self.waiting.lock();
+        let mut now = self.now.lock();
         let busy: Vec<_> = waiting.iter().filter(|one| one.kind == Kind::Alone).filter_map(|one| one.me.job).collect();
         let due = |one: &Waiter| {
             let dead = one.me.life.dead.load(SeqCst);
@@ -113,7 +117,8 @@ fn await_turn(gate: &Latch) {
 
 impl Threads for Turns {
     fn scope<'a>(&self, main: &mut dyn FnMut(Spawn<'_, 'a>)) {
-        let (children, all_ended) = (AtomicUsize::new(0), Latch::default());
+        let children = AtomicUsize::new(0);
+        let all_ended = Latch::default();
         let ended = thread::scope(|scope| {
             let ended = catch_unwind(AssertUnwindSafe(|| {
                 main(&|work| {
@@ -130,9 +135,11 @@ impl Threads for Turns {
                     let (children, all_ended) = (&children, &all_ended);
                     scope.spawn(move || {
                         await_turn(&me.gate);
-                        let stillborn = me.life.dead.load(SeqCst);
+                        let died_before_start = me.life.dead.load(SeqCst);
                         ME.set(me);
-                        if !stillborn && catch_unwind(AssertUnwindSafe(work)).is_err_and(|why| !why.is::<Killed>()) {
+                        if !died_before_start
+                            && catch_unwind(AssertUnwindSafe(work)).is_err_and(|why| !why.is::<Killed>())
+                        {
                             self.panicked.store(true, SeqCst);
                         }
                         if children.fetch_sub(1, SeqCst) == 1 {

@@ -1,12 +1,38 @@
 //! A request to a vendor: slow, and able to fail before or after it takes effect.
 
+use std::fmt;
+
 use shiftwork_core::item::Person;
+use shiftwork_core::prd::PrdRole;
+use shiftwork_core::role::Role;
 use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::{Held, ItemId};
 
 use crate::world::{Process, World};
 
 pub const ACCOUNT: &str = "shiftwork";
+
+#[derive(Debug)]
+pub enum Write {
+    Role(Role),
+    PrdRole(PrdRole),
+    Note,
+    Reply,
+    Ticket,
+    Pull,
+    /// Of a pull request or a PRD.
+    Body,
+}
+
+impl fmt::Display for Write {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Role(role) => write!(f, "the role {role:?}"),
+            Self::PrdRole(role) => write!(f, "the role {role:?}"),
+            other => write!(f, "{other:?}"),
+        }
+    }
+}
 
 pub fn us() -> Person {
     Person { is_us: true, ..Person::member(ACCOUNT) }
@@ -34,20 +60,16 @@ impl Process {
         if self.world().chance(0.25) { self.request(read) } else { Ok(read(&self.world())) }
     }
 
-    pub fn write<T>(
-        &self,
-        held: Option<&Held>,
-        id: &ItemId,
-        what: &str,
-        write: impl FnOnce(&mut World) -> T,
-    ) -> Result<T> {
+    pub fn write<T>(&self, held: &Held, id: &ItemId, write: Write, apply: impl FnOnce(&mut World) -> T) -> Result<T> {
+        self.world().aim_before_write(self, &write);
         self.delay();
         let answer = self.reach().and_then(|()| {
             let mut world = self.world();
-            world.log(format_args!("m{} WRITE {id}: {what}", self.machine));
+            world.aim_as_write_lands(id, &write);
+            world.log(format_args!("m{} WRITE {id}: {write}", self.machine));
             world.check_write(self, held, id);
-            let answer = write(&mut world);
-            let lost = world.strikes(self.machine, "lost replies");
+            let answer = apply(&mut world);
+            let lost = world.aim_after_write(self, id, &write) || world.strikes(self.machine, "lost replies");
             if lost { Err(Error::new(ErrorKind::OutcomeUnknown, "the reply was lost")) } else { Ok(answer) }
         });
         self.delay();

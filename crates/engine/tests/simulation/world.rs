@@ -14,12 +14,14 @@ use shiftwork_core::ports::Capabilities;
 use shiftwork_engine::{Engine, Observer, Ports, Progress, Settings};
 use shiftwork_lease::{Clock, CloneId, Identity, ItemId, Leases};
 
+use crate::aimed::AimedFault;
 use crate::disk::Disk;
 use crate::forge::Pull;
 use crate::git::{Refs, Remote};
 use crate::promises::Record;
 use crate::tracker::Entry;
 use crate::turns::{Life, Turns};
+use crate::workflow::Workflow;
 
 /// Short, so that a story has many of them and few ticks.
 pub const TTL: Duration = Duration::from_secs(10);
@@ -31,15 +33,45 @@ const DAWN: Timestamp = Timestamp::constant(1_767_247_200, 0);
 #[derive(Default)]
 pub struct Machine {
     pub disk: Disk,
-    /// How far its clock is ahead.
-    pub skew: SignedDuration,
+    /// When its clock jumped, and how far ahead it was from then on.
+    clock_jumps: Vec<(Duration, SignedDuration)>,
     pub git_down_until: Duration,
     pub vendor_down_until: Duration,
-    /// The end of its last fault. Until then it could not know what people did.
+    /// The end of its last pause or network fault. Until then it could not know what others did.
     pub troubled_until: Duration,
+    /// The storm leaves it alone until then, so that an aimed fault can run its course.
+    pub spared_until: Duration,
     pub process: Option<Arc<Process>>,
     /// When it is started again, if it has no process.
     pub boots_at: Duration,
+}
+
+impl Machine {
+    pub fn set_skew(&mut self, from: Duration, skew: SignedDuration) {
+        self.clock_jumps.push((from, skew));
+        self.clock_jumps.sort_by_key(|(at, _)| *at);
+    }
+
+    fn skew_at(&self, time: Duration) -> SignedDuration {
+        self.clock_jumps.iter().rfind(|(at, _)| *at <= time).map_or(SignedDuration::ZERO, |(_, skew)| *skew)
+    }
+
+    /// Each lead that its clock had in that time, in order.
+    pub fn skews_between(&self, from: Duration, to: Duration) -> impl Iterator<Item = SignedDuration> {
+        let jumps = self.clock_jumps.iter().filter(move |(at, _)| (from..=to).contains(at));
+        [self.skew_at(from)].into_iter().chain(jumps.map(|(_, skew)| *skew))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct ClonePlace {
+    pub machine: usize,
+    disk: u32,
+}
+
+pub struct ProcessRecord {
+    pub clone: ClonePlace,
+    pub dead: bool,
 }
 
 pub struct World {
@@ -47,6 +79,13 @@ pub struct World {
     pub now: Duration,
     pub config: Config,
     pub capabilities: Capabilities,
+    /// `None` where roles are labels, or live in the lease.
+    pub workflow: Option<Workflow>,
+    pub aimed_fault: Option<AimedFault>,
+    pub aimed_strikes_left: u32,
+    /// At the auditor's last look no item had a step to come, and no step was under way.
+    pub only_pushes_are_pending: bool,
+    pub processes: BTreeMap<u32, ProcessRecord>,
     /// The share of calls that fail.
     pub flakiness: f64,
     pub remote: Remote,
@@ -61,7 +100,15 @@ pub struct World {
 impl World {
     /// The true time.
     pub fn time(&self) -> Timestamp {
-        DAWN + self.now
+        self.time_at(self.now)
+    }
+
+    pub fn time_at(&self, moment: Duration) -> Timestamp {
+        DAWN + moment
+    }
+
+    pub fn merges_to_staging(&self) -> bool {
+        self.config.deploy.branches.contains_key("staging")
     }
 
     pub fn next(&mut self) -> u32 {
@@ -95,9 +142,34 @@ impl World {
         struck
     }
 
-    pub fn trouble(&mut self, machine: usize, fault: &'static str, lasting: Duration) {
+    pub fn log_fault(&mut self, machine: usize, fault: &'static str, detail: impl Display) {
         self.count(fault);
-        self.log(format_args!("m{machine} FAULT {fault}, {lasting:.1?}"));
+        self.log(format_args!("m{machine} FAULT {fault}, {detail}"));
+    }
+
+    pub fn kill(&mut self, machine: usize) {
+        if let Some(process) = self.machines[machine].process.take() {
+            process.life.dead.store(true, SeqCst);
+            self.processes.get_mut(&process.id).unwrap().dead = true;
+            self.machines[machine].disk.locks.clear();
+        }
+    }
+
+    pub fn crash(&mut self, machine: usize, down_for: Duration) {
+        self.kill(machine);
+        self.machines[machine].boots_at = self.machines[machine].boots_at.max(self.now + down_for);
+        self.log_fault(machine, "crashes", format_args!("{down_for:.1?}"));
+    }
+
+    pub fn freeze(&mut self, machine: usize, time: Duration) {
+        if let Some(process) = &self.machines[machine].process {
+            *process.life.frozen_until.lock() = self.now + time;
+        }
+    }
+
+    /// Records a fault that keeps the machine from learning what others do.
+    pub fn trouble(&mut self, machine: usize, fault: &'static str, lasting: Duration) {
+        self.log_fault(machine, fault, format_args!("{lasting:.1?}"));
         let until = &mut self.machines[machine].troubled_until;
         *until = (self.now + lasting).max(*until);
     }
@@ -136,16 +208,24 @@ pub struct Process {
 
 impl Process {
     pub fn new(simulation: &Arc<Simulation>, machine: usize) -> Arc<Self> {
-        let (mut world, (life, shutdown, view)) = (simulation.world(), Default::default());
-        let (id, capabilities) = (world.next(), world.capabilities.clone());
-        Arc::new(Self { simulation: simulation.clone(), id, machine, life, shutdown, capabilities, view })
+        let mut world = simulation.world();
+        let id = world.next();
+        let clone = ClonePlace { machine, disk: world.machines[machine].disk.serial };
+        world.processes.insert(id, ProcessRecord { clone, dead: false });
+        Arc::new(Self {
+            simulation: simulation.clone(),
+            id,
+            machine,
+            life: Arc::default(),
+            shutdown: Arc::default(),
+            capabilities: world.capabilities.clone(),
+            view: Mutex::default(),
+        })
     }
 
     pub fn engine(self: &Arc<Self>) -> Engine {
-        let (config, disk) = {
-            let world = self.world();
-            (world.config.clone(), world.machines[self.machine].disk.serial)
-        };
+        let config = self.world().config.clone();
+        let disk = self.world().machines[self.machine].disk.serial;
         let owner = format!("m{}", self.machine);
         let identity = Identity { clone: CloneId::new(format!("{owner}-{disk}")), owner, ttl: TTL, tracker: None };
         let ports = Ports {
@@ -160,8 +240,15 @@ impl Process {
             workspace: Arc::new(crate::disk::Checkout(self.clone())),
             observer: self.clone(),
         };
-        let (repo, secrets, shutdown) = ("shop".into(), Default::default(), self.shutdown.clone());
-        Engine::new(ports, Settings { config, repo, secrets, dry_run: false, plan_in_dry_run: false, shutdown })
+        let settings = Settings {
+            config,
+            repo: "shop".into(),
+            secrets: Default::default(),
+            dry_run: false,
+            plan_in_dry_run: false,
+            shutdown: self.shutdown.clone(),
+        };
+        Engine::new(ports, settings)
     }
 
     pub fn world(&self) -> MutexGuard<'_, World> {
@@ -181,7 +268,7 @@ impl Process {
 impl Clock for Process {
     fn now(&self) -> Timestamp {
         let world = self.world();
-        world.time() + world.machines[self.machine].skew
+        world.time() + world.machines[self.machine].skew_at(world.now)
     }
 
     fn uptime(&self) -> Duration {

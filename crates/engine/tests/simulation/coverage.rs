@@ -1,0 +1,117 @@
+//! What the stories must show, so that no check passes only because nothing reaches it.
+//!
+//! Each name is a counter on a story's record.
+
+use std::ops::RangeInclusive;
+
+use crate::aimed::AimedFault;
+
+/// The kinds of story.
+pub mod kind {
+    pub const TASK_FILES: &str = "kind: task files";
+    pub const LABELS: &str = "kind: labels";
+    pub const JIRA: &str = "kind: Jira states";
+    pub const LINEAR: &str = "kind: Linear states";
+    pub const REVIEW_STATE: &str = "kind: a review state";
+    pub const NO_REVIEW_STATE: &str = "kind: no review state";
+    pub const UNREACHABLE_REVIEW_STATE: &str = "kind: a review state that cannot be reached";
+    pub const INDIRECT_TRANSITIONS: &str = "kind: transitions that lead through the claimed state";
+    pub const DONE_AT_PR_OPEN: &str = "kind: done when the pull request opens";
+    pub const STAGING: &str = "kind: merges go to staging";
+    pub const PRD: &str = "kind: a PRD";
+    pub const SELF_REVIEW: &str = "kind: self-review";
+    pub const LOW_DAILY_LIMIT: &str = "kind: a low daily limit";
+    pub const RELIABLE_NETWORK: &str = "kind: no call fails at random";
+    pub const CLOCK_JUMPS: &str = "kind: clocks jump";
+    pub const AIMED_FAULT: &str = "kind: an aimed fault";
+    pub const FLEET_REPLACED: &str = "kind: one new clone replaces the fleet";
+
+    pub const ALL: [&str; 17] = [
+        TASK_FILES,
+        LABELS,
+        JIRA,
+        LINEAR,
+        REVIEW_STATE,
+        NO_REVIEW_STATE,
+        UNREACHABLE_REVIEW_STATE,
+        INDIRECT_TRANSITIONS,
+        DONE_AT_PR_OPEN,
+        STAGING,
+        PRD,
+        SELF_REVIEW,
+        LOW_DAILY_LIMIT,
+        RELIABLE_NETWORK,
+        CLOCK_JUMPS,
+        AIMED_FAULT,
+        FLEET_REPLACED,
+    ];
+}
+
+/// The conditions under which a check is waived. `docs/internals/proof.md` gives the reason for each.
+pub mod waiver {
+    pub const EARLY_TAKEOVER: &str = "waiver: a wrong clock takes a lease early";
+    pub const LATE_WRITE: &str = "waiver: a frozen process lands one write late";
+    pub const REPEATED_WRITE: &str = "waiver: a late write is a repeat";
+    pub const REOPENED: &str = "waiver: a late write leaves a finished item open";
+    pub const OVERWRITTEN_STOP: &str = "waiver: a role overwrites a stop that its writer could not know of";
+    pub const CROSSED_BLOCKS: &str = "waiver: a person's block crosses with ours";
+    pub const BLOCK_WITH_OPEN_BLOCKERS: &str = "waiver: a person blocks an item that has open blockers";
+    pub const MISDATED_BLOCK: &str = "waiver: a person's block is older than the ledger, by a wrong clock";
+    pub const PRD_RUN_FINISHES: &str = "waiver: a run on a stopped PRD finishes";
+    pub const REDONE: &str = "waiver: a person's change has work done again";
+
+    pub const ALL: [&str; 10] = [
+        EARLY_TAKEOVER,
+        LATE_WRITE,
+        REPEATED_WRITE,
+        REOPENED,
+        OVERWRITTEN_STOP,
+        CROSSED_BLOCKS,
+        BLOCK_WITH_OPEN_BLOCKERS,
+        MISDATED_BLOCK,
+        PRD_RUN_FINISHES,
+        REDONE,
+    ];
+}
+
+/// Events that the engine has a guard for, and that few stories show.
+pub mod rare {
+    pub const CLAIM_AT_REST: &str = "rare: a claim lands when all else is at rest";
+    pub const CLAIM_AFTER_ARCHIVE: &str = "rare: a claim that was sent twice lands again after the archive";
+    pub const WITHDRAWN_IN_RESEARCH: &str = "rare: an item is withdrawn while its question is researched";
+    pub const BLOCKED_IN_RESEARCH: &str = "rare: an item is blocked again while its question is researched";
+    pub const ORPHANED_OPERATION: &str = "rare: an operation lease outlives its holder";
+    pub const BLOCKED_AFTER_CRASH: &str = "rare: a person blocks an item whose holder died while blocking it";
+    pub const ROLE_AFTER_CLOSE_OUT: &str = "rare: a role lands after the close-out";
+    pub const UNRECORDED_RELEASE: &str = "rare: a ticket is moved back to draft before its release is recorded";
+    pub const LOST_PARENT_DONE: &str = "rare: a parent gets its done label, and the reply is lost";
+    pub const RACED_ROLL_UP: &str = "rare: a tick beats the close-out to a parent, and its done label's reply is lost";
+    pub const STALE_EARLY_DONE: &str = "rare: a blocker's early done role is read before the lease that explains it";
+}
+
+/// Each rare event, the aimed fault that leads to it, and a seed that shows it. After a change to the order of random
+/// draws, `find_seeds_to_pin` prints new seeds.
+pub const PINNED: [(&str, AimedFault, u64); 11] = [
+    (rare::CLAIM_AT_REST, AimedFault::DelayClaim, 1015),
+    (rare::CLAIM_AFTER_ARCHIVE, AimedFault::DelayClaim, 1015),
+    (rare::WITHDRAWN_IN_RESEARCH, AimedFault::StopResearch, 1114),
+    (rare::BLOCKED_IN_RESEARCH, AimedFault::StopResearch, 1210),
+    (rare::ORPHANED_OPERATION, AimedFault::CrashAfterAnyWrite, 1220),
+    (rare::BLOCKED_AFTER_CRASH, AimedFault::CrashAfterNote, 1068),
+    (rare::ROLE_AFTER_CLOSE_OUT, AimedFault::FreezeBeforeRole, 1046),
+    (rare::UNRECORDED_RELEASE, AimedFault::CrashAfterRelease, 1049),
+    (rare::LOST_PARENT_DONE, AimedFault::LoseReplyToParent, 1014),
+    (rare::RACED_ROLL_UP, AimedFault::LoseReplyToParent, 3960),
+    (rare::STALE_EARLY_DONE, AimedFault::FreezeBeforeBlockers, 1959),
+];
+
+const COMMON_EVENTS: [&str; 6] =
+    ["items done", "takeovers", "tickets", "late pushes", "clock jumps", "withdrawals and blocks"];
+
+/// Each counter, with the share of stories that must show it.
+pub fn expected_shares() -> impl Iterator<Item = (&'static str, RangeInclusive<f64>)> {
+    let kinds = kind::ALL.map(|name| (name, 0.02..=0.5));
+    let waivers = waiver::ALL.map(|name| (name, f64::MIN_POSITIVE..=0.2));
+    let events = COMMON_EVENTS.map(|name| (name, 0.05..=1.0));
+    kinds.into_iter().chain(waivers).chain(events)
+}
