@@ -11,9 +11,12 @@ const FREE_TEXT: [&str; 5] = ["title", "text", "reason", "queue", "name"];
 
 pub fn respell(mut root: Command, args: Vec<OsString>) -> Result<Vec<OsString>> {
     root.build();
-    let (mut command, mut args) = (&root, args.into_iter());
+    let mut command = &root;
+    let mut args = args.into_iter();
     let mut respelled = Vec::from_iter(args.next());
-    let (mut unknown, mut dashed, mut positionals) = (vec![], vec![], 0);
+    let mut unknown = vec![];
+    let mut dashed = vec![];
+    let mut positionals = 0;
     while let Some(arg) = args.next() {
         let text = arg.to_string_lossy().into_owned();
         let (name, value) = text.split_once('=').map_or((&*text, None), |(name, value)| (name, Some(value)));
@@ -102,10 +105,10 @@ fn switch(name: &str, long: &str, value: &str) -> Result<Option<OsString>> {
 fn no_such_option(command: &Command, name: &str) -> Error {
     let own = command.get_arguments().filter(|arg| arg.get_id() != "help");
     let form = |arg: &Arg| {
-        let value = arg
-            .get_value_names()
-            .filter(|_| takes_value(arg))
-            .map_or("true|false".into(), |names| format!("<{}>", names[0]));
+        let value = match arg.get_value_names() {
+            Some(names) if takes_value(arg) => format!("<{}>", names[0]),
+            _ => "true|false".into(),
+        };
         Some(format!("{}={value}", arg.get_long()?.replace('-', "_")))
     };
     Error::misconfigured(format!("`{}` has no option `{}`", command.get_name(), one_line(name, 60)))

@@ -24,7 +24,8 @@ pub fn render(snapshot: &Snapshot, pulse: Option<&Pulse>) -> String {
     let mut families =
         vec![one("fleet_readable", "Whether the last read of the fleet succeeded.", snapshot.error.is_none().into())];
     if let Some((_, overview, _)) = snapshot.fleet.as_deref() {
-        let (mut verdicts, mut needy) = (BTreeMap::new(), overview.problems.len());
+        let mut verdicts = BTreeMap::new();
+        let mut needy = overview.problems.len();
         for why in overview.cases.iter().map(|case| case.explain()) {
             *verdicts.entry(why.verdict).or_default() += 1;
             needy += usize::from(why.needs_person);

@@ -58,9 +58,11 @@ pub fn serve(address: SocketAddr, hosts: Hosts, board: Arc<Board>, pulse: Option
             .hint("Name a free port with --listen, or port 0 for any.")
     })?;
     let url = format!("http://{}/", server.server_addr());
-    let (server, site) = (Arc::new(server), Arc::new(Site { board, hosts, pulse }));
+    let server = Arc::new(server);
+    let site = Arc::new(Site { board, hosts, pulse });
     for _ in 0..THREADS {
-        let (server, site) = (server.clone(), site.clone());
+        let server = server.clone();
+        let site = site.clone();
         thread::spawn(move || server.incoming_requests().for_each(|request| site.answer(request)));
     }
     Ok(url)

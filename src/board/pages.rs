@@ -69,7 +69,8 @@ fn column(case: &Case) -> usize {
 }
 
 fn card(board: &Board, case: &Case) -> Value {
-    let (facts, mut card) = (&case.judged.facts, view::case(case));
+    let facts = &case.judged.facts;
+    let mut card = view::case(case);
     let engine = board.engine();
     let held = facts.lease.as_ref().filter(|leased| leased.liveness != Liveness::Parked).map(|leased| {
         let ttl = leased.lease.ttl_or(engine.config().lease.ttl.0).as_secs_f64();
@@ -146,7 +147,8 @@ fn chart(past: &Past) -> Vec<Value> {
 }
 
 pub fn item(board: &Board, Detail { case, archive }: &Detail, still: bool) -> Result<String> {
-    let (facts, record) = (&case.judged.facts, case.judged.record.as_ref().or(archive.as_ref()));
+    let facts = &case.judged.facts;
+    let record = case.judged.record.as_ref().or(archive.as_ref());
     let summary = record.map(|record| LedgerSummary::of(&record.ledger)).unwrap_or_default();
     let entries = record.iter().flat_map(|record| record.ledger.entries()).rev();
     let timeline = entries
@@ -164,7 +166,8 @@ pub fn item(board: &Board, Detail { case, archive }: &Detail, still: bool) -> Re
 
 /// What the item waits for, and what waits for it. A parent waits for its children.
 fn picture(board: &Board, case: &Case) -> Value {
-    let (facts, fleet) = (&case.judged.facts, board.snapshot().fleet);
+    let facts = &case.judged.facts;
+    let fleet = board.snapshot().fleet;
     let cases = || fleet.iter().flat_map(|fleet| &fleet.1.cases);
     let node = |id: &ItemId, state: String| {
         let open = cases().find(|other| other.judged.facts.id == *id);
@@ -191,7 +194,8 @@ fn picture(board: &Board, case: &Case) -> Value {
 }
 
 fn newest_log(board: &Board, id: &ItemId) -> Option<String> {
-    let (mut file, mut bytes) = (std::fs::File::open(run_logs(&board.repo, id).pop()?).ok()?, vec![]);
+    let mut file = std::fs::File::open(run_logs(&board.repo, id).pop()?).ok()?;
+    let mut bytes = vec![];
     file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(LOG_BYTES))).ok()?;
     file.read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())

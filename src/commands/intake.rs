@@ -31,7 +31,8 @@ impl Source {
         let text = self.queue.as_deref().ok_or_else(|| Error::misconfigured("no queue is named").hint(queue::FORMS))?;
         let config = settings::load(context, &context.repo()?, vec![])?.loaded.config;
         let queue = Queue::parse(text, &config)?;
-        let (tracker, source) = (queue.as_tracker(&config), queue.as_source(&config));
+        let tracker = queue.as_tracker(&config);
+        let source = queue.as_source(&config);
         let mode = match (self.intake_mode.or(queue.usual_mode()), &tracker, &source) {
             (Some(mode), ..) => mode,
             (None, Some(tracker), Some(_)) if has_prd_labels(&Project::open(context, tracker.clone())?)? => {
@@ -39,8 +40,8 @@ impl Source {
             }
             (None, ..) => IntakeMode::Build,
         };
-        let (tracker, source) =
-            (tracker.filter(|_| mode != IntakeMode::Prd), source.filter(|_| mode != IntakeMode::Build));
+        let tracker = if mode == IntakeMode::Prd { None } else { tracker };
+        let source = if mode == IntakeMode::Build { None } else { source };
         let queues = Queues { build: tracker.is_some(), prds: source.is_some() };
         if !(queues.build || queues.prds) {
             let kind = if mode == IntakeMode::Prd { "PRDs" } else { "build items" };

@@ -43,10 +43,13 @@ pub struct Retry {
 impl Retry {
     pub fn run(self, context: &Context) -> Result<Output> {
         let project = context.project()?;
-        let (engine, by) = (project.engine_with_prds()?, project.person());
+        let engine = project.engine_with_prds()?;
+        let by = project.person();
         let ids =
             if self.all { engine.blocked_items()? } else { vec![project.subject(&engine, self.item.as_deref())?] };
-        let (mut lines, mut freed, mut errors) = (vec![], vec![], vec![]);
+        let mut lines = vec![];
+        let mut freed = vec![];
+        let mut errors = vec![];
         for subject in &ids {
             let id = subject.id();
             match engine.retry(subject, &by, self.fresh) {

@@ -117,7 +117,11 @@ impl Review {
                 remark(request, FeedbackKind::ChangesRequested, ("Asked for changes to", "ask for changes to"))
             }
             Verb::Check { pr, name, state, log } => {
-                let state = [CheckState::Pending, CheckState::Passed, CheckState::Failed][state as usize];
+                let state = match state {
+                    State::Pending => CheckState::Pending,
+                    State::Passed => CheckState::Passed,
+                    State::Failed => CheckState::Failed,
+                };
                 write(pr, ("Reported a check on", "report a check on"), Some(""), &|| {
                     forge.report_check(pr, &name, state, log.as_deref().unwrap_or_default())
                 })
@@ -208,6 +212,7 @@ fn show(pull: &PullRequest, diff: String) -> Output {
     }
     let mut json = summary(pull);
     json["checks"] = pull.checks.iter().map(|check| json!({"name": check.name, "state": check.state})).collect();
-    (json["comments"], json["diff"]) = (json!(comments), json!(diff));
+    json["comments"] = json!(comments);
+    json["diff"] = json!(diff);
     Output::lines(lines.into_iter().chain([diff]), json)
 }

@@ -56,7 +56,8 @@ impl Run {
         let arguments = [self.target.layers(), self.staleness.layers(), argument("limits.jobs", self.jobs)].concat();
         let files = config_files(&context.repo()?);
         let project = Project::open(context, arguments.clone())?;
-        let (board, pulse) = (Arc::new(project.board()?), Arc::new(Pulse::new(project.config().daemon.keep_awake)));
+        let board = Arc::new(project.board()?);
+        let pulse = Arc::new(Pulse::new(project.config().daemon.keep_awake));
         let journal = (!context.dry_run).then(|| Journal::new(&project.repo));
         context.ui.begin_shift(Shift { pulse: pulse.clone(), journal, json_lines: self.log_format == LogFormat::Json });
         if let Some(address) = self.listen {

@@ -22,7 +22,8 @@ impl Why {
         let engine = project.engine_with_prds()?;
         let found = engine.why(&project.subject(&engine, self.item.as_deref())?);
         let (case, archive) = found.inspect_err(|error| project.warn_if_not_found(error))?;
-        let (facts, mut why) = (&case.judged.facts, case.explain());
+        let facts = &case.judged.facts;
+        let mut why = case.explain();
         why.next = explain::next(&case, project.config());
         let last_life = archive.as_ref().map(|record| LedgerSummary::of(&record.ledger));
         let summary = facts.summary().or(last_life.as_ref()).cloned().unwrap_or_default();
@@ -47,7 +48,8 @@ impl Why {
             format!("Spend    {}", explain::spend(&summary, &project.config().limits).replace('\n', "\n         ")),
         ];
         lines.extend(why.next.as_ref().map(|next| format!("Next     {next}")));
-        let (mut json, spent) = (view::case(&case), summary.spent());
+        let mut json = view::case(&case);
+        let spent = summary.spent();
         json["next"] = json!(why.next);
         json["facts"] = json!(known);
         json["spend"] = json!({"runs": summary.runs.len(), "tokens": spent.tokens, "usd": spent.usd});

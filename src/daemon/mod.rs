@@ -40,11 +40,14 @@ impl Daemon<'_> {
     /// A new config gets an engine of its own. The old one starts nothing more, and finishes what it has begun.
     /// `loaded` are the files that the present engine was made from.
     pub fn run(&self, mut loaded: Vec<Option<Vec<u8>>>) -> Result<RunReport> {
-        let (ui, repo) = (&self.context.ui, &self.board.repo);
+        let ui = &self.context.ui;
+        let repo = &self.board.repo;
         thread::scope(|scope| {
             let start = |engine: Arc<Engine>| scope.spawn(move || engine.run(Mode::Continuous));
             let mut shift = start(self.board.engine());
-            let (mut seen, mut next_try, mut next_pruning) = (loaded.clone(), Instant::now(), Instant::now());
+            let mut seen = loaded.clone();
+            let mut next_try = Instant::now();
+            let mut next_pruning = Instant::now();
             while !shift.is_finished() {
                 if Instant::now() >= next_pruning {
                     prune(repo, &self.board.engine());
@@ -64,7 +67,8 @@ impl Daemon<'_> {
                     Ok(engine) => {
                         self.board.engine().retire();
                         self.board.replace_engine(engine.clone());
-                        (shift, loaded) = (start(engine), seen.clone());
+                        shift = start(engine);
+                        loaded = seen.clone();
                         ui.note("config", "the config has changed, and new work follows it");
                     }
                     Err(error) => {

@@ -71,7 +71,8 @@ pub struct Entry<'a> {
 
 pub fn entry(case: &Case) -> Entry<'_> {
     let facts = &case.judged.facts;
-    let (item, lease) = (facts.item.as_ref(), facts.lease.as_ref().map(|facts| &facts.lease));
+    let item = facts.item.as_ref();
+    let lease = facts.lease.as_ref().map(|facts| &facts.lease);
     Entry {
         id: &facts.id,
         title: title(case),

@@ -105,7 +105,8 @@ fn bench(rows: &[String]) -> Result {
 
 /// It is in `crates/testkit/examples/soak`.
 fn soak(sizes: &[String]) -> Result {
-    let (gitea, path) = (micromamba(&[GITEA, NODE])?.join("bin/gitea"), target().join("soak.log"));
+    let gitea = micromamba(&[GITEA, NODE])?.join("bin/gitea");
+    let path = target().join("soak.log");
     run(cargo().args(["build", "--release", "--locked", "--package", "shiftwork"]))?;
     run(cargo().args(["build", "--workspace", "--example", "soak"]))?;
     let log = fs::File::create(&path).map_err(|error| format!("{}: {error}", path.display()))?;

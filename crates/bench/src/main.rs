@@ -21,7 +21,8 @@ fn main() -> ExitCode {
         eprintln!("there is no row `{unknown}`. The rows are: {}", names.join(", "));
         return ExitCode::from(2);
     }
-    let (mut table, mut code) = (figure::HEADER.to_owned(), ExitCode::SUCCESS);
+    let mut table = figure::HEADER.to_owned();
+    let mut code = ExitCode::SUCCESS;
     for (name, row) in ROWS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
         let started = Instant::now();
         match row() {

@@ -145,6 +145,7 @@ mod tests {
     fn only_what_is_not_mine_has_a_marker_and_a_failure_does_not_pass_by_itself() {
         let marker = Marker::NoMergedPr { task: "T-1".parse().unwrap() };
         assert_eq!((Error::not_mine(marker.clone(), "").marker(), Error::failed("").marker()), (Some(&marker), None));
-        assert!(Error::new(ErrorKind::Transient, "").is_transient() && !Error::failed("").is_transient());
+        assert!(Error::new(ErrorKind::Transient, "").is_transient());
+        assert!(!Error::failed("").is_transient());
     }
 }

@@ -23,7 +23,13 @@ pub enum Priority {
 
 impl Priority {
     pub fn as_str(self) -> &'static str {
-        ["urgent", "high", "medium", "low", "lowest"][self as usize]
+        match self {
+            Self::Urgent => "urgent",
+            Self::High => "high",
+            Self::Medium => "medium",
+            Self::Low => "low",
+            Self::Lowest => "lowest",
+        }
     }
 
     /// From a label such as `priority:high` or `P1`.

@@ -33,7 +33,16 @@ impl PrdRole {
     pub const WORKING: [Self; 4] = [Self::Ready, Self::InReview, Self::Blocked, Self::Ticketed];
 
     pub fn as_str(self) -> &'static str {
-        ["draft", "ready", "in_review", "blocked", "ticketed", "shipped", "verified", "other"][self as usize]
+        match self {
+            Self::Draft => "draft",
+            Self::Ready => "ready",
+            Self::InReview => "in_review",
+            Self::Blocked => "blocked",
+            Self::Ticketed => "ticketed",
+            Self::Shipped => "shipped",
+            Self::Verified => "verified",
+            Self::Other => "other",
+        }
     }
 }
 
@@ -80,9 +89,17 @@ impl From<[&str; 7]> for PrdNames {
 
 impl PrdNames {
     pub fn name(&self, role: PrdRole) -> Option<&str> {
-        let Self { draft, ready, in_review, blocked, ticketed, shipped, verified } = self;
-        let names = [draft, ready, in_review, blocked, ticketed, shipped, verified];
-        names.get(role as usize).map(|name| name.as_str()).filter(|name| !name.is_empty())
+        let name = match role {
+            PrdRole::Draft => &self.draft,
+            PrdRole::Ready => &self.ready,
+            PrdRole::InReview => &self.in_review,
+            PrdRole::Blocked => &self.blocked,
+            PrdRole::Ticketed => &self.ticketed,
+            PrdRole::Shipped => &self.shipped,
+            PrdRole::Verified => &self.verified,
+            PrdRole::Other => return None,
+        };
+        if name.is_empty() { None } else { Some(name) }
     }
 
     /// The role of an open PRD with these labels, or with this one status. Shiftwork takes the old label off when it

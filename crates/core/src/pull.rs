@@ -16,7 +16,11 @@ pub enum PullState {
 
 impl PullState {
     pub fn as_str(self) -> &'static str {
-        ["open", "merged", "closed"][self as usize]
+        match self {
+            Self::Open => "open",
+            Self::Merged => "merged",
+            Self::Closed => "closed",
+        }
     }
 }
 

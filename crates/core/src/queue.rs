@@ -104,7 +104,9 @@ impl Queue {
             return Ok(Self::Jira { project: None, jql: Some(text.into()) });
         }
         let path = if is_url { text.split(['?', '#']).next().unwrap_or(text) } else { text };
-        if let Some(found) = NOTION_ID.captures(path).filter(|_| !is_url || path.contains("notion.")) {
+        if (!is_url || path.contains("notion."))
+            && let Some(found) = NOTION_ID.captures(path)
+        {
             return Ok(Self::Notion { database: Some(found[1].replace('-', "")) });
         } else if let Some(found) = CONFLUENCE.captures(path) {
             return Ok(Self::Confluence {
@@ -219,9 +221,14 @@ impl Queue {
 type Keys = Vec<(&'static str, Option<String>)>;
 
 fn hub_keys(hub: &HubConfig, repository: Option<String>) -> Keys {
-    let named = repository.as_deref().and_then(|name| name.split_once('/')).filter(|_| hub.repo.is_none());
-    let code = named.into_iter().flat_map(|(org, repo)| [("org", Some(org.into())), ("repo", Some(repo.into()))]);
-    code.chain([("queue_repo", repository.clone())]).collect()
+    let mut keys = vec![];
+    if hub.repo.is_none()
+        && let Some((org, repo)) = repository.as_deref().and_then(|name| name.split_once('/'))
+    {
+        keys.extend([("org", Some(org.into())), ("repo", Some(repo.into()))]);
+    }
+    keys.push(("queue_repo", repository));
+    keys
 }
 
 /// Makes `vendor` the `port`, with those of its `keys` that have a value.
@@ -247,7 +254,8 @@ mod tests {
 
     fn config() -> Config {
         let mut config = Config::default();
-        (config.atlassian.site, config.linear.team_key) = (Some("acme.atlassian.net".into()), Some("APP".into()));
+        config.atlassian.site = Some("acme.atlassian.net".into());
+        config.linear.team_key = Some("APP".into());
         config.gitea.api_url = Some("https://code.example/api/v1".into());
         config
     }
@@ -311,7 +319,8 @@ mod tests {
             "acme/web#12",
         ] {
             let hint = Queue::parse(text, &config()).unwrap_err().hint.unwrap();
-            assert!(hint.contains("task-work") && hint.contains("12"), "{text}: {hint}");
+            assert!(hint.contains("task-work"), "{text}: {hint}");
+            assert!(hint.contains("12"), "{text}: {hint}");
         }
     }
 

@@ -30,7 +30,10 @@ pub fn base_name(url: &str) -> &str {
 impl Hosted {
     /// `None` for a path on this machine.
     pub fn parse(url: &str) -> Option<Self> {
-        let found = ADDRESS.captures(trimmed(url)).filter(|_| !url.starts_with("file:"))?;
+        if url.starts_with("file:") {
+            return None;
+        }
+        let found = ADDRESS.captures(trimmed(url))?;
         let part = |index| found.get(index).map_or("", |part| part.as_str());
         let host = format!("{}{}", part(2), part(4)).to_lowercase();
         let web = match part(1) {

@@ -72,11 +72,16 @@ impl Statements {
         let mut open = None;
         for line in prose(markdown).iter().filter(|line| !line.text.trim().is_empty()) {
             let text = line.text.trim();
-            open = open.filter(|_| line.in_list || MENTION.find(text).is_some_and(|first| first.start() == 0));
+            let continues = line.in_list || MENTION.find(text).is_some_and(|first| first.start() == 0);
+            if !continues {
+                open = None;
+            }
             for (at, sentence) in SENTENCE_END.split(text).enumerate() {
                 let phrases: Vec<_> = PHRASE.captures_iter(sentence).collect();
                 let start = |n: usize| phrases.get(n).map_or(sentence.len(), |phrase| phrase.get_match().start());
-                if let Some(kind) = open.filter(|_| at == 0) {
+                if at == 0
+                    && let Some(kind) = open
+                {
                     said.add(kind, &sentence[..start(0)]);
                 }
                 for (n, phrase) in phrases.iter().enumerate() {
@@ -130,7 +135,8 @@ enum Kind {
 /// `#12 is resolved` must open its sentence, which leaves out `until #12 is resolved`.
 fn called_resolved(sentence: &str) -> impl Iterator<Item = Mention> {
     MENTION.captures_iter(sentence).enumerate().filter_map(|(n, found)| {
-        let (before, after) = (&sentence[..found.get_match().start()], &sentence[found.get_match().end()..]);
+        let before = &sentence[..found.get_match().start()];
+        let after = &sentence[found.get_match().end()..];
         let outright = n == 0 && SUBJECT.is_match(before) && IS_RESOLVED.is_match(after);
         (outright || MARKED_RESOLVED.is_match(after)).then(|| Mention::from(&found))
     })
@@ -144,8 +150,11 @@ struct Line {
 
 /// The author's own words: no code, quotes, HTML or struck-out text. A link to an issue stands as its address.
 fn prose(markdown: &str) -> Vec<Line> {
-    let (mut lines, mut line) = (vec![], Line::default());
-    let (mut muted, mut lists, mut in_mention) = (0_usize, 0_usize, false);
+    let mut lines = vec![];
+    let mut line = Line::default();
+    let mut muted = 0_usize;
+    let mut lists = 0_usize;
+    let mut in_mention = false;
     for event in Parser::new_ext(markdown, Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS) {
         match event {
             Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(_) | Tag::Strikethrough) => muted += 1,
@@ -186,7 +195,8 @@ pub struct Written<K> {
 impl<K: Ord + Clone> Written<K> {
     /// `key` gives every spelling of one item the same value.
     pub fn gather(body: &Statements, comments: &[Statements], key: impl Fn(&Mention) -> K) -> Self {
-        let (mut blockers, mut resolved) = (vec![], std::collections::BTreeSet::new());
+        let mut blockers = vec![];
+        let mut resolved = std::collections::BTreeSet::new();
         for said in std::iter::once(body).chain(comments) {
             for blocker in said.blocked_by.iter().map(&key) {
                 resolved.remove(&blocker);

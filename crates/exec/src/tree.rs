@@ -85,7 +85,9 @@ fn living() -> Vec<Process> {
         // The name before these fields may hold anything. See proc_pid_stat(5), from field 3 on.
         let stat = String::from_utf8_lossy(&stat);
         let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').collect();
-        let (state, threads, started) = (*fields.first()?, *fields.get(17)?, *fields.get(19)?);
+        let state = *fields.first()?;
+        let threads = *fields.get(17)?;
+        let started = *fields.get(19)?;
         let process =
             Process { pid, parent: fields[1].parse().ok()?, session: fields[3].parse().ok()?, started: started.into() };
         // A process whose first thread has ended looks like a zombie while the others run on.
@@ -98,7 +100,9 @@ fn living() -> Vec<Process> {
 fn living() -> Vec<Process> {
     let read = |line: &str| {
         let mut fields = line.split_whitespace();
-        let (pid, parent, state) = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?, fields.next()?);
+        let pid = fields.next()?.parse().ok()?;
+        let parent = fields.next()?.parse().ok()?;
+        let state = fields.next()?;
         // This fails for `ps` itself, which has ended by now.
         let session = rustix::process::getsid(Some(Pid::from_raw(pid)?)).ok()?.as_raw_nonzero().get();
         (!state.starts_with('Z')).then(|| Process { pid, parent, session, started: fields.collect() })

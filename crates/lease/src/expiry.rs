@@ -50,7 +50,8 @@ pub struct Observation {
 impl Record {
     /// Whether the lease may be taken into `phase`: a next one if it is parked, and also its own if it has expired.
     pub fn check_entry(&self, seen: &Observation, phase: Phase) -> Result<Liveness, LeaseError> {
-        let (subject, lease) = (self.subject.clone(), &self.lease);
+        let subject = self.subject.clone();
+        let lease = &self.lease;
         match lease.liveness(seen) {
             Liveness::Live => Err(LeaseError::Conflict { subject, owner: lease.owner.clone() }),
             liveness @ Liveness::Expired(_) if phase == lease.phase => Ok(liveness),

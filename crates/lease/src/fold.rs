@@ -74,7 +74,8 @@ impl Index {
             let sound = oid.len() >= 40 && oid.bytes().all(|byte| byte.is_ascii_hexdigit());
             (sound && name.starts_with(kind.prefix)).then(|| Tip { name: name.into(), oid: Oid::new(oid), at })
         };
-        let (mut tips, mut damage) = (vec![], file.is_none().then(|| format!("it has no file `{FILE}`")));
+        let mut tips = vec![];
+        let mut damage = file.is_none().then(|| format!("it has no file `{FILE}`"));
         for (number, line) in (1..).zip(String::from_utf8_lossy(file.unwrap_or_default()).lines()) {
             match tip(line) {
                 Some(tip) => tips.push(tip),
@@ -110,7 +111,9 @@ impl<S: RefStore> Folded<S> {
 
     /// The fold in which `name` is, if it is no longer a ref of its own.
     pub fn fold_of(&self, name: &str) -> Option<&'static str> {
-        Kind::of(name).filter(|_| self.loose.tip(name).is_none() && self.tip(name).is_some()).map(|kind| kind.fold)
+        let kind = Kind::of(name)?;
+        let is_folded = self.loose.tip(name).is_none() && self.tip(name).is_some();
+        is_folded.then_some(kind.fold)
     }
 
     /// The refs that have stood still for `age`. One that is not a commit has no time, and is left alone.

@@ -254,7 +254,8 @@ impl Held {
     ) -> Result<(Attempt, Vec<Update>), LeaseError> {
         // The deadline counts from before the push, so it ends before anyone else's view of it.
         let sent = self.clock.uptime();
-        let (mut lease, mut ledger) = (self.lease(), self.ledger());
+        let mut lease = self.lease();
+        let mut ledger = self.ledger();
         let from = lease.phase;
         change(&mut lease);
         // A late write of ours may have moved the phase since the caller looked.

@@ -189,7 +189,7 @@ impl Leases {
             base_ref: None,
             work_ref,
             pr_number: None,
-            tracker: self.identity.tracker.clone().filter(|_| matches!(subject, Subject::Item(_))),
+            tracker: if matches!(subject, Subject::Item(_)) { self.identity.tracker.clone() } else { None },
             holder: None,
             archived_at: None,
             unknown: Map::new(),

@@ -55,8 +55,10 @@ mod tests {
         }
         parsed.sweep(KEPT_UNUSED);
         parsed.sweep(KEPT_UNUSED * 3 / 2);
-        assert!(parsed.get(&current).is_some() && !parsed.lacks(&outdated));
+        assert!(parsed.get(&current).is_some());
+        assert!(!parsed.lacks(&outdated));
         parsed.sweep(KEPT_UNUSED * 2);
-        assert!(parsed.get(&current).is_some() && parsed.lacks(&outdated));
+        assert!(parsed.get(&current).is_some());
+        assert!(parsed.lacks(&outdated));
     }
 }

@@ -80,7 +80,8 @@ impl Status {
 }
 
 fn findings(project: &Project<'_>, host: &Host, plan: &Plan) -> Result<Vec<Finding>> {
-    let (scheduler, published) = (host.scheduler(plan.scheduler), plan.scheduler.runs_elsewhere());
+    let scheduler = host.scheduler(plan.scheduler);
+    let published = plan.scheduler.runs_elsewhere();
     let entries = scheduler.render(plan)?;
     let engine =
         published.then(|| project.store.sync().map_err(Into::into).and_then(|()| project.engine())).transpose()?;
@@ -104,7 +105,8 @@ fn findings(project: &Project<'_>, host: &Host, plan: &Plan) -> Result<Vec<Findi
                 (Health::Drifted, "its saved variables are gone".into())
             }
             (_, Some((job, wanted))) => {
-                let (installed, last) = (installed.as_ref(), last_run.as_ref());
+                let installed = installed.as_ref();
+                let last = last_run.as_ref();
                 Sighting { cadence: job.cadence, wanted, installed, last, published }.health(Timestamp::now())
             }
             (Change::Created | Change::Updated, None) => {
@@ -112,8 +114,9 @@ fn findings(project: &Project<'_>, host: &Host, plan: &Plan) -> Result<Vec<Findi
             }
             (_, None) => continue,
         };
-        let (job, place) = (job.map(|job| job.routine), installed.map(|found| found.place));
-        let log = job.filter(|_| !published).map(|job| host.state.log_file(job).display().to_string());
+        let job = job.map(|job| job.routine);
+        let place = installed.map(|found| found.place);
+        let log = if published { None } else { job.map(|job| host.state.log_file(job).display().to_string()) };
         findings.push(Finding { name, job, status, reason, place, last_run, log });
     }
     Ok(findings)

@@ -42,11 +42,14 @@ impl TearDown {
 
         let five = Routine::JOBS.map(|job| host.names.of(job));
         let mut notes = Vec::from_iter(hand_over(kind, "tear-down-automations"));
-        notes.extend(scheduler.parting_advice(&host.names).filter(|_| !changes.named(Change::Removed).is_empty()));
+        if !changes.named(Change::Removed).is_empty() {
+            notes.extend(scheduler.parting_advice(&host.names));
+        }
         notes.extend(host.others(kind));
         let mut json = changes.json(context, &host, kind, &notes);
         let lines: Vec<_> = if kind.is_runtime() {
-            (json["create"], json["removed"]) = (json!([]), json!([]));
+            json["create"] = json!([]);
+            json["removed"] = json!([]);
             json["remove"] = five.iter().map(|name| json!({"name": name})).collect();
             five.iter().map(|name| format!("To remove: {name}")).collect()
         } else {

@@ -181,7 +181,8 @@ impl Stage<'_> {
         let checkpoint = loop {
             match (saved(), child.try_wait().map_err(Error::io(&self.root))?) {
                 (None, None) => thread::sleep(POLL),
-                (checkpoint, exit) => break checkpoint.filter(|_| exit.is_none()),
+                (checkpoint, None) => break checkpoint,
+                (_, Some(_)) => break None,
             }
         };
         child.kill().and_then(|()| child.wait()).map_err(Error::io(&self.root))?;

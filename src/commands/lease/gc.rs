@@ -24,8 +24,12 @@ pub struct Gc {
 
 impl Gc {
     pub fn run(self, context: &Context, store: &GitStore) -> Result<Output> {
-        let (folds, now, age) = (store.folds(), Timestamp::now(), self.older_than.unwrap_or(OLD).0);
-        let (mut lines, mut folded, mut errors) = (vec![], vec![], vec![]);
+        let folds = store.folds();
+        let now = Timestamp::now();
+        let age = self.older_than.unwrap_or(OLD).0;
+        let mut lines = vec![];
+        let mut folded = vec![];
+        let mut errors = vec![];
         for kind in Kind::ALL {
             let count = folds.foldable(kind, now, age).len();
             if count == 0 {
@@ -37,7 +41,8 @@ impl Gc {
             }
             match if context.dry_run { Ok(()) } else { folds.gc(kind, now, age) } {
                 Ok(()) => {
-                    let (did, refs) = (context.did("Folded", "fold"), plural(count, "ref"));
+                    let did = context.did("Folded", "fold");
+                    let refs = plural(count, "ref");
                     lines.push(format!("{did} {refs} from {} into {}.", kind.prefix, kind.fold));
                     folded.push(json!({"ref": kind.fold, "count": count}));
                 }

@@ -135,12 +135,14 @@ impl Hand<'_> {
 
     /// Inside a worktree, a lone word that names a phase is the phase.
     fn target(&self, args: &Move) -> Result<(Subject, Option<Phase>)> {
-        let lone =
-            args.which.item.as_ref().and_then(|word| word.parse().ok()).filter(|_| args.to.or(args.phase).is_none());
-        match (lone, self.project.repo.current_item()) {
-            (Some(phase), Some(id)) => Ok((Subject::Item(id), Some(phase))),
-            _ => Ok((self.subject(&args.which)?, args.to.or(args.phase))),
+        let stated = args.to.or(args.phase);
+        if stated.is_none()
+            && let Some(phase) = args.which.item.as_ref().and_then(|word| word.parse().ok())
+            && let Some(id) = self.project.repo.current_item()
+        {
+            return Ok((Subject::Item(id), Some(phase)));
         }
+        Ok((self.subject(&args.which)?, stated))
     }
 
     fn observe(&self, record: &Record) -> Observation {

@@ -39,7 +39,9 @@ impl Hand<'_> {
     }
 
     pub(super) fn list(&self) -> Result<Output> {
-        let (mut rows, mut leases, mut errors) = (vec![], vec![], vec![]);
+        let mut rows = vec![];
+        let mut leases = vec![];
+        let mut errors = vec![];
         for (subject, reading) in
             [self.leases.list(refs::TASKS, Timestamp::MIN)?, self.leases.list(refs::OPS, Timestamp::MIN)?].concat()
         {
@@ -71,9 +73,11 @@ impl Hand<'_> {
     }
 
     pub(super) fn log(&self, subject: &Subject) -> Result<Output> {
-        let (mut rows, mut changes) = (vec![], vec![]);
+        let mut rows = vec![];
+        let mut changes = vec![];
         for revision in self.leases.history(subject)? {
-            let (commit, lease) = (revision.commit, revision.record.ok().map(|record| record.lease.clone()));
+            let commit = revision.commit;
+            let lease = revision.record.ok().map(|record| record.lease.clone());
             let action = commit.subject.split(':').next().unwrap_or_default();
             let (phase, owner) =
                 lease.map_or(("unreadable".into(), String::new()), |lease| (lease.phase.to_string(), lease.owner));

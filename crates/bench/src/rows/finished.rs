@@ -16,7 +16,8 @@ const BETWEEN_GCS: usize = 2000;
 const LONG_AGO: usize = 1_700_000_000;
 
 pub fn run() -> Result<Vec<Figure>> {
-    let (empty, site) = (Site::new([task(1, "ready")])?, Site::new([task(1, "ready")])?);
+    let empty = Site::new([task(1, "ready")])?;
+    let site = Site::new([task(1, "ready")])?;
     let archives = archives(&site)?;
     let cluttered = push_beside(&site, &archives)?;
     let mut gc = Duration::ZERO;
@@ -60,7 +61,8 @@ fn archives(site: &Site) -> Result<Vec<(String, String)>> {
     site.git(&["-C", "../remote.git", "update-ref", "-d", &model])?;
     let mut stream = String::new();
     for number in 1..=ITEMS {
-        let (lease, at) = (lease.replace("T-1", &format!("T-{number}")), LONG_AGO + number);
+        let lease = lease.replace("T-1", &format!("T-{number}"));
+        let at = LONG_AGO + number;
         stream += &format!("commit refs/none\nmark :{number}\ncommitter Bench <> {at} +0000\ndata 7\narchive\n");
         stream += &format!("M 100644 inline lease.json\ndata {}\n{lease}\n\n", lease.len());
         stream += &format!("get-mark :{number}\nreset refs/none\n\n");

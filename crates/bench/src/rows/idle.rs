@@ -18,7 +18,8 @@ pub fn run() -> Result<Vec<Figure>> {
     let config = "poll = \"1s\"\nagent = { kind = \"command\", command = [\"false\"] }\ndaemon.keep_awake = false\n";
     let tasks = (1..=TASKS).map(|number| task(number, if number % 2 == 0 { "done" } else { "draft" }));
     let site = Site::new(tasks.chain([("shiftwork.toml".into(), config.into())]))?;
-    let (log, trace) = (site.path("log"), site.path("trace"));
+    let log = site.path("log");
+    let trace = site.path("trace");
     let mut command = site.shiftwork(&["run"])?;
     let daemon =
         Background(command.env("GIT_TRACE", &trace).stdout(Stdio::null()).stderr(File::create(&log)?).spawn()?);

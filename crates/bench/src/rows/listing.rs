@@ -29,7 +29,8 @@ pub fn beside_backlog() -> Result<Vec<Figure>> {
     let site = project(TASKS)?;
     let mut backlog = site.program(program);
     backlog.args(["task", "list", "--ready", "--json"]);
-    let (mut ours, mut theirs) = (Lister::shiftwork(&site)?, Lister::new(&site, &backlog));
+    let mut ours = Lister::shiftwork(&site)?;
+    let mut theirs = Lister::new(&site, &backlog);
     let [time, baseline] = medians(ROUNDS, [&mut || ours.run(), &mut || theirs.run()])?;
     if ours.listed != theirs.listed || ours.listed.len() != ready(TASKS) {
         return Err(
@@ -50,9 +51,11 @@ pub fn beside_backlog() -> Result<Vec<Figure>> {
 
 pub fn growth() -> Result<Vec<Figure>> {
     let sites = [project(TASKS)?, project(10 * TASKS)?];
-    let (mut small, mut large) = (Lister::shiftwork(&sites[0])?, Lister::shiftwork(&sites[1])?);
+    let mut small = Lister::shiftwork(&sites[0])?;
+    let mut large = Lister::shiftwork(&sites[1])?;
     let [baseline, time] = medians(ROUNDS, [&mut || small.run(), &mut || large.run()])?;
-    let (listed, expected) = ([small.listed.len(), large.listed.len()], [TASKS, 10 * TASKS].map(ready));
+    let listed = [small.listed.len(), large.listed.len()];
+    let expected = [TASKS, 10 * TASKS].map(ready);
     if listed != expected {
         return Err(format!("Shiftwork listed {listed:?} tasks, not {expected:?}").into());
     }
@@ -126,7 +129,8 @@ fn ready(tasks: usize) -> usize {
 /// In the form that `backlog task create` writes.
 fn task(number: usize) -> (String, String) {
     let folder = if number % 10 == 8 { "completed" } else { "tasks" };
-    let (status, priority) = (status(number), ["high", "medium", "low"][number % 7 % 3]);
+    let status = status(number);
+    let priority = ["high", "medium", "low"][number % 7 % 3];
     let dependencies = dependency(number).map_or(" []".into(), |other| format!("\n  - TASK-{other}"));
     let parent = if number % 10 == 2 { format!("parent_task_id: TASK-{}\n", number - 1) } else { String::new() };
     let text = format!(

@@ -30,7 +30,8 @@ fn until_started(command: impl Fn(&Site) -> Result<Command>) -> Result<Duration>
     let code =
         (0..FILES).map(|number| (format!("src/{number}.txt"), format!("A line of file {number}.\n").repeat(100)));
     let site = Site::new(code.chain([task(1, "ready"), ("shiftwork.toml".into(), config)]))?;
-    let (mut command, began) = (command(&site)?, SystemTime::now());
+    let mut command = command(&site)?;
+    let began = SystemTime::now();
     output(&mut command)?;
     let started = Duration::from_nanos(fs::read_to_string(site.path("started"))?.trim().parse()?);
     Ok((SystemTime::UNIX_EPOCH + started).duration_since(began)?)

@@ -31,6 +31,13 @@ impl Change {
     }
 
     pub fn as_str(self) -> &'static str {
-        ["created", "updated", "unchanged", "removed", "absent", "left"][self as usize]
+        match self {
+            Self::Created => "created",
+            Self::Updated => "updated",
+            Self::Unchanged => "unchanged",
+            Self::Removed => "removed",
+            Self::Absent => "absent",
+            Self::Left => "left",
+        }
     }
 }

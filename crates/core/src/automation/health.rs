@@ -70,7 +70,16 @@ pub enum Health {
 
 impl Health {
     pub fn as_str(self) -> &'static str {
-        ["missing", "drifted", "overdue", "failing", "waiting", "running", "idle", "working"][self as usize]
+        match self {
+            Self::Missing => "missing",
+            Self::Drifted => "drifted",
+            Self::Overdue => "overdue",
+            Self::Failing => "failing",
+            Self::Waiting => "waiting",
+            Self::Running => "running",
+            Self::Idle => "idle",
+            Self::Working => "working",
+        }
     }
 
     pub fn is_fine(self) -> bool {
@@ -101,7 +110,8 @@ impl Sighting<'_> {
         } else if !installed.enabled {
             return (Health::Drifted, "it is installed, but switched off".into());
         }
-        let (ran, period) = (self.last.map(LastRun::at), self.cadence.period());
+        let ran = self.last.map(LastRun::at);
+        let period = self.cadence.period();
         let (counts_from, untold) = match ran {
             // A runner's entry is a file in the checkout, whose time is only that of the clone or the last pull.
             Some(_) if self.published => (ran, SIGN_OF_LIFE),
@@ -148,7 +158,9 @@ mod tests {
 
     #[test]
     fn silence_is_overdue_only_past_what_the_cadence_and_the_publishing_explain() {
-        let (ticks, always, day) = (Cadence::TenMinutes, Cadence::Always, 24 * 60);
+        let ticks = Cadence::TenMinutes;
+        let always = Cadence::Always;
+        let day = 24 * 60;
         let installed = Installed { text: String::new(), place: String::new(), enabled: true, since: None };
         for (cadence, published, outcome, minutes_ago, expected) in [
             (ticks, false, Ending::Idle, 30, Health::Idle),
@@ -171,7 +183,8 @@ mod tests {
     #[test]
     fn a_runner_that_has_stopped_is_overdue_in_a_fresh_clone_too() {
         let installed = Installed { text: String::new(), place: String::new(), enabled: true, since: Some(NOW) };
-        let (cadence, last) = (Cadence::TenMinutes, run(Ending::Idle, 7 * 24 * 60));
+        let cadence = Cadence::TenMinutes;
+        let last = run(Ending::Idle, 7 * 24 * 60);
         let health = |published| {
             Sighting { cadence, wanted: "", installed: Some(&installed), last: Some(&last), published }.health(NOW).0
         };

@@ -37,7 +37,15 @@ impl SchedulerKind {
         [Self::Systemd, Self::Launchd, Self::Cron, Self::GithubActions, Self::Kubernetes, Self::Codex, Self::Claude];
 
     pub fn as_str(self) -> &'static str {
-        ["systemd", "launchd", "cron", "github-actions", "kubernetes", "codex", "claude"][self as usize]
+        match self {
+            Self::Systemd => "systemd",
+            Self::Launchd => "launchd",
+            Self::Cron => "cron",
+            Self::GithubActions => "github-actions",
+            Self::Kubernetes => "kubernetes",
+            Self::Codex => "codex",
+            Self::Claude => "claude",
+        }
     }
 
     /// Its jobs run on other machines, so their outcomes are kept on the remote.
@@ -88,8 +96,14 @@ impl Routine {
     ];
 
     pub fn as_str(self) -> &'static str {
-        ["intake-repair", "intake-prd", "intake-tickets", "exploratory-bugs", "exploratory-prds", "service"]
-            [self as usize]
+        match self {
+            Self::IntakeRepair => "intake-repair",
+            Self::IntakePrd => "intake-prd",
+            Self::IntakeTickets => "intake-tickets",
+            Self::ExploratoryBugs => "exploratory-bugs",
+            Self::ExploratoryPrds => "exploratory-prds",
+            Self::Service => "service",
+        }
     }
 
     /// The minutes differ, so that no two jobs start together.

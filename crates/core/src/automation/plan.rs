@@ -67,7 +67,8 @@ pub struct Skipped {
 impl Plan {
     pub fn new(scheduler: SchedulerKind, site: Site, options: Options, config: &Config) -> Result<Self> {
         check(scheduler, &site, options, config)?;
-        let (mut automations, mut skipped) = (vec![], vec![]);
+        let mut automations = vec![];
+        let mut skipped = vec![];
         for &routine in if options.service { &[Routine::Service][..] } else { &Routine::JOBS } {
             let name = site.names.of(routine);
             match command(routine, options, config) {
@@ -106,7 +107,8 @@ impl Plan {
 
     /// The whole command line. One that runs elsewhere starts with `shiftwork`, and must be started in a clone.
     pub fn argv(&self, automation: &Automation) -> Vec<String> {
-        let (Site { program, dir, state_dir, .. }, job) = (&self.site, automation.routine.as_str());
+        let Site { program, dir, state_dir, .. } = &self.site;
+        let job = automation.routine.as_str();
         let wrapper: &[&str] = if self.scheduler.runs_elsewhere() {
             &["shiftwork", "scheduled", job, "--publish", "--"]
         } else {
@@ -188,7 +190,9 @@ fn check(scheduler: SchedulerKind, site: &Site, options: Options, config: &Confi
             "with lease.checkpoints = \"local\", work is lost with a runner's disk".into(),
             "Set it to \"remote\", or use a scheduler on this machine.",
         )
-    } else if let Some(path) = unwritable.filter(|_| !scheduler.runs_elsewhere()) {
+    } else if !scheduler.runs_elsewhere()
+        && let Some(path) = unwritable
+    {
         refuse(
             format!("no schedule can hold the control character in {}", one_line(path, 200)),
             "Rename that folder, and run this again.",

@@ -51,8 +51,11 @@ impl Layer {
     /// Text needs no quotes. Numbers, booleans and lists are spelled as in TOML.
     pub fn from_assignment(source: &str, key: &str, value: &str) -> Self {
         let text = Self::of(source, key, value);
-        let typed = value.parse::<toml::Value>().ok().map(|typed| Self::of(source, key, json!(typed)));
-        typed.filter(|_| !text.fits()).unwrap_or(text).with_choices_in_lower_case()
+        let layer = match value.parse::<toml::Value>() {
+            Ok(typed) if !text.fits() => Self::of(source, key, json!(typed)),
+            _ => text,
+        };
+        layer.with_choices_in_lower_case()
     }
 
     /// People write `tracker = "GitHub"`. Free text fits as it is, and so keeps its case.
@@ -288,7 +291,8 @@ mod tests {
         let toml =
             "[agent]\nkind='claude'\nmodel='m'\n[agent.jobs.respond]\nstall='1s'\n[agent.jobs.clarify]\nkind='codex'";
         let agent = load(toml).unwrap().config.agent;
-        let (respond, clarify) = (agent.for_job(Job::Respond), agent.for_job(Job::Clarify));
+        let respond = agent.for_job(Job::Respond);
+        let clarify = agent.for_job(Job::Clarify);
         assert_eq!((respond.model.as_deref(), respond.stall.as_secs()), (Some("m"), 1));
         assert_eq!((clarify.model, clarify.command), (None, vec!["codex".to_owned()]));
     }

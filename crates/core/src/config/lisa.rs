@@ -77,7 +77,7 @@ pub fn translate(files: &[(&str, String)]) -> Result<Translation> {
     let sets = |pointer: &str| {
         translation.layers.iter().find(|layer| layer.values.pointer(pointer).is_some_and(Value::is_string))
     };
-    let jira = sets("/jira/project").filter(|_| sets("/tracker").is_none());
+    let jira = if sets("/tracker").is_none() { sets("/jira/project") } else { None };
     let mut implied = Vec::from_iter(jira.map(|layer| Layer::of(&layer.source, "tracker", "jira")));
     // Lisa's pull requests are on GitHub, whatever the tracker.
     implied.extend(sets("/tracker").or(jira).map(|layer| Layer::of(&layer.source, "forge", "github")));

@@ -42,8 +42,18 @@ impl Job {
     ];
 
     pub fn as_str(self) -> &'static str {
-        ["implement", "respond", "self-review", "clarify", "scope", "plan", "audit", "research", "ideate", "explore"]
-            [self as usize]
+        match self {
+            Self::Implement => "implement",
+            Self::Respond => "respond",
+            Self::SelfReview => "self-review",
+            Self::Clarify => "clarify",
+            Self::Scope => "scope",
+            Self::Plan => "plan",
+            Self::Audit => "audit",
+            Self::Research => "research",
+            Self::Ideate => "ideate",
+            Self::Explore => "explore",
+        }
     }
 
     /// The others run in a throwaway worktree, and nothing they change is kept.

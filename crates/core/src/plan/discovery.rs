@@ -117,7 +117,8 @@ fn is_key_char(c: char) -> bool {
 
 /// Whether `text` holds `marker` as a whole, so that the key `login` is not found in `login-page`.
 pub fn is_marked(text: &str, marker: &str) -> bool {
-    let (text, marker) = (text.replace('\\', "").to_lowercase(), marker.to_lowercase());
+    let text = text.replace('\\', "").to_lowercase();
+    let marker = marker.to_lowercase();
     let goes_on = |rest: &str| rest.strip_prefix('.').unwrap_or(rest).starts_with(is_key_char);
     text.match_indices(&marker).any(|(at, _)| !(marker.ends_with(is_key_char) && goes_on(&text[at + marker.len()..])))
 }

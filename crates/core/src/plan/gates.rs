@@ -106,7 +106,8 @@ impl Setting<'_> {
             return vec!["a plan needs requirements and at least one Task, Bug or Spike, or else questions".into()];
         }
         let mut faults = self.lost_anchors(plan.requirements.iter().map(|requirement| &requirement.prd_anchor));
-        let (mut keys, ordered) = (HashSet::new(), plan.in_writing_order());
+        let mut keys = HashSet::new();
+        let ordered = plan.in_writing_order();
         for draft in &plan.tickets {
             let mut own = if self.is_written(&draft.key) { vec![] } else { self.draft_faults(draft, plan) };
             own.extend((!keys.insert(&draft.key)).then(|| "shares its key with another".into()));
@@ -211,7 +212,8 @@ impl Setting<'_> {
 
     /// The ticket as a draft, without its parent and blockers.
     pub fn new_item(&self, draft: &Draft) -> NewItem {
-        let repo = self.repo_of(draft).filter(|_| draft.kind.is_leaf() && self.repos.known.len() > 1);
+        let needs_repo = draft.kind.is_leaf() && self.repos.known.len() > 1;
+        let repo = if needs_repo { self.repo_of(draft) } else { None };
         NewItem {
             key: Some(draft.tracker_key(self.identity)),
             title: draft.summary.trim().into(),

@@ -35,7 +35,13 @@ pub enum Kind {
 
 impl Kind {
     pub fn as_str(self) -> &'static str {
-        ["Epic", "Story", "Task", "Bug", "Spike"][self as usize]
+        match self {
+            Self::Epic => "Epic",
+            Self::Story => "Story",
+            Self::Task => "Task",
+            Self::Bug => "Bug",
+            Self::Spike => "Spike",
+        }
     }
 
     pub fn is_leaf(self) -> bool {

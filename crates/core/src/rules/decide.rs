@@ -47,7 +47,7 @@ fn rows(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
     if let Some(wait) = gates::not_ours(facts, policy) {
         return Ok(Verdict::Wait(wait));
     }
-    if let Some(block) = summary.blocking.clone().filter(|_| expired) {
+    if expired && let Some(block) = summary.blocking.clone() {
         return Ok(Verdict::Do(Step::Block(block)));
     }
     match role {
@@ -162,8 +162,11 @@ fn in_review(facts: &Facts, policy: &Policy<'_>, start: Option<Start>) -> Result
         return Ok(Verdict::Wait(wait));
     }
     let limits = &policy.config.limits;
-    let spent = limits::exhausted(&summary, limits, agent);
-    match spent.or_else(|| limits::rounds_exhausted(&summary, limits, pull, &state).filter(|_| agent)) {
+    let mut spent = limits::exhausted(&summary, limits, agent);
+    if spent.is_none() && agent {
+        spent = limits::rounds_exhausted(&summary, limits, pull, &state);
+    }
+    match spent {
         Some(block) if !renewed => Ok(Verdict::Do(Step::Block(block))),
         _ => respond(agent),
     }

@@ -68,7 +68,8 @@ pub(super) fn untrusted(facts: &Facts, policy: &Policy<'_>, start: Start) -> Res
     if policy.capabilities.in_repository {
         return Ok(None);
     }
-    let (history, summary) = (facts.history()?, facts.summary());
+    let history = facts.history()?;
+    let summary = facts.summary();
     let vouched = summary.is_some_and(|summary| summary.retried);
     let moved_by_person = summary.is_none() || matches!(start, Start::Freed | Start::Stalled { .. });
     let reason = match &history.role_change {
@@ -79,14 +80,19 @@ pub(super) fn untrusted(facts: &Facts, policy: &Policy<'_>, start: Start) -> Res
         _ => None,
     };
     // Under a lease the last role change may be our own, so there the ledger says which text was approved.
-    let approved_at = history.role_change.as_ref().filter(|_| moved_by_person && !vouched).map(|change| change.at);
+    let approved_at = match &history.role_change {
+        Some(change) if moved_by_person && !vouched => Some(change.at),
+        _ => None,
+    };
     let known_text =
         summary.is_some_and(|summary| summary.revision.as_ref() == facts.item.as_ref().map(|item| &item.revision));
     let since = approved_at.or(summary.and_then(|summary| summary.approved_at));
     let edit =
         history.edits.iter().rfind(|edit| !policy.trusts(&edit.by) && since.is_none_or(|since| edit.at >= since));
-    let edited =
-        edit.filter(|_| !known_text).map(|edit| format!("{} changed its text after it was approved", edit.by.name));
+    let edited = match edit {
+        Some(edit) if !known_text => Some(format!("{} changed its text after it was approved", edit.by.name)),
+        _ => None,
+    };
     Ok(reason.or(edited).map(Wait::Untrusted))
 }
 
@@ -201,7 +207,8 @@ pub(super) fn waits_for_blockers(facts: &Facts, policy: &Policy<'_>) -> Result<O
 }
 
 fn is_cleared(blocker: &Relative, facts: &Facts, policy: &Policy<'_>) -> bool {
-    let (done, targets) = (&policy.capabilities.names.done, policy.targets());
+    let done = &policy.capabilities.names.done;
+    let targets = policy.targets();
     let own_stage = || done.rank(&targets.done_at(&targets.base(facts.item.as_ref()?).ok()?).ok()?);
     match &blocker.role {
         Ok(Role::Closed | Role::Dropped) => true,

@@ -61,7 +61,8 @@ mod tests {
 
     #[test]
     fn a_long_chain_is_walked_once() {
-        let (mut cycles, mut reads) = (Cycles::default(), 0);
+        let mut cycles = Cycles::default();
+        let mut reads = 0;
         for start in 0..20_000 {
             let found = cycles.find(&id(start), |from| {
                 reads += 1;

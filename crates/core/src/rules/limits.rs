@@ -30,7 +30,8 @@ pub fn exhausted(summary: &LedgerSummary, limits: &Limits, agent: bool) -> Optio
             format!("{} in a row (limits.failed_attempts): {last}", plural(failures as usize, "failed attempt"));
         return Some(Block::new(Cause::Failures, reason));
     }
-    let (runs, used) = (summary.counted_runs().count(), summary.counted());
+    let runs = summary.counted_runs().count();
+    let used = summary.counted();
     let reason = if runs >= limits.runs_per_item as usize {
         format!("it has had {} (limits.runs_per_item)", plural(runs, "run"))
     } else if used.tokens >= limits.tokens_per_item {
@@ -49,7 +50,8 @@ pub(super) fn rounds_exhausted(
     pull: &PullRequest,
     state: &Assessment,
 ) -> Option<Block> {
-    let (allowance, name) = (&summary.allowance, pull.name());
+    let allowance = &summary.allowance;
+    let name = pull.name();
     let limit = |reason| Some(Block::new(Cause::Limit, reason));
     if allowance.attempted.contains(&state.key) {
         let names: Vec<_> = state.failures.iter().map(|check| check.name.as_str()).collect();

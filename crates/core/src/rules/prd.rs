@@ -231,7 +231,8 @@ fn has_news(facts: &Facts, policy: &Policy<'_>) -> Result<bool, Fact> {
 
 /// Its children are its leaf tickets.
 fn roll_up(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
-    let (tickets, done) = (facts.children()?, &policy.capabilities.names.done);
+    let tickets = facts.children()?;
+    let done = &policy.capabilities.names.done;
     if gates::roll_up(tickets, done) == Some(Role::Closed) {
         return Ok(Verdict::Do(Step::Ship));
     }

@@ -74,11 +74,10 @@ fn last_activity(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Timestamp>
         history.edits.last().map(|edit| edit.at),
         facts.pull()?.map(|pull| pull.updated),
         facts.branch.as_ref().map(|tip| tip.at),
-        facts
-            .summary()
-            .and_then(|summary| summary.block.as_ref())
-            .filter(|_| policy.capabilities.derives_role)
-            .map(|(at, _)| *at),
+        match facts.summary().and_then(|summary| summary.block.as_ref()) {
+            Some((at, _)) if policy.capabilities.derives_role => Some(*at),
+            _ => None,
+        },
     ];
     Ok(signals.into_iter().flatten().max())
 }
@@ -101,12 +100,15 @@ pub(super) fn blocked(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fac
     {
         return blocked_by_another(facts, policy);
     }
-    if let Some(answer) = summary.answered.as_ref().filter(|_| !file_says_blocked) {
+    if file_says_blocked {
+        return blocked_by_another(facts, policy);
+    }
+    if let Some(answer) = &summary.answered {
         return begin(facts, policy, Start::Answered { researched: answer.researched });
     }
-    let Some(block) = own_block.filter(|_| !file_says_blocked) else { return blocked_by_another(facts, policy) };
-    if let Some(wait) =
-        gates::assigned_beyond(facts, policy, &summary.assignees).filter(|_| policy.capabilities.has_accounts)
+    let Some(block) = own_block else { return blocked_by_another(facts, policy) };
+    if policy.capabilities.has_accounts
+        && let Some(wait) = gates::assigned_beyond(facts, policy, &summary.assignees)
     {
         return Ok(Verdict::Wait(wait));
     }
@@ -152,8 +154,9 @@ fn blocked_by_another(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fac
 
 /// Blockers that were all cleared before a person blocked the item are not why they did.
 fn blockers_were_the_cause(facts: &Facts) -> Result<bool, Fact> {
-    let (blockers, history) = (&facts.blockers()?.all, facts.history()?);
-    let blocked_at = history.role_change.as_ref().filter(|_| !history.filed_in_role).map(|change| change.at);
+    let blockers = &facts.blockers()?.all;
+    let history = facts.history()?;
+    let blocked_at = if history.filed_in_role { None } else { history.role_change.as_ref().map(|change| change.at) };
     let worked_since = facts.summary().and_then(|summary| summary.runs.last()).map(|run| run.started);
     let noted_as_open =
         facts.summary().is_some_and(|summary| summary.note.as_ref().is_some_and(|note| Some(note.at) > worked_since));

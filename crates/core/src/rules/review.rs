@@ -30,7 +30,15 @@ pub enum PrVerdict {
 
 impl fmt::Display for PrVerdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["MERGED", "CLOSED", "CONFLICTS", "CI-FAILED", "NEEDS-RESPONSE", "BEHIND", "CLEAN"][*self as usize])
+        f.pad(match self {
+            Self::Merged => "MERGED",
+            Self::Closed => "CLOSED",
+            Self::Conflicts => "CONFLICTS",
+            Self::CiFailed => "CI-FAILED",
+            Self::NeedsResponse => "NEEDS-RESPONSE",
+            Self::Behind => "BEHIND",
+            Self::Clean => "CLEAN",
+        })
     }
 }
 

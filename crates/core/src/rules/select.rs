@@ -37,7 +37,8 @@ pub enum Hold {
 impl Fleet {
     /// What stops any run of `job`, also the second run of work that is under way.
     pub fn stops(&self, job: Job, config: &Config) -> Option<Hold> {
-        let (kind, limits) = (config.agent.for_job(job).kind, &config.limits);
+        let kind = config.agent.for_job(job).kind;
+        let limits = &config.limits;
         let scopes = [PauseScope::Fleet, PauseScope::Agent(kind), PauseScope::AgentOn(kind, self.owner.clone())];
         let applies = |pause: &&Pause| scopes.iter().any(|scope| same_name(&scope.key(), &pause.scope));
         let zeros = [

@@ -62,7 +62,7 @@ impl Targets<'_> {
         let unanimous =
             configured_done.first().filter(|first| configured_done.iter().all(|name| same_name(name, first)));
         let unconfigured = configured_done.is_empty() && deploy.branches.is_empty() && target_env.is_none();
-        let by_default = name_of(PRODUCTION).filter(|_| unconfigured && base == self.default_branch);
+        let by_default = if unconfigured && base == self.default_branch { name_of(PRODUCTION) } else { None };
         by_environment.or(unanimous.map(String::as_str)).or(by_default).map(String::from).ok_or_else(|| {
             let asked = target_env.as_ref().map_or(format!("the branch {base}"), |env| format!("target_env={env}"));
             Error::misconfigured(format!("`done` differs by environment, and none of them matches {asked}"))

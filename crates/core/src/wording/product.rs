@@ -76,7 +76,9 @@ fn tree(nodes: &[(&str, Option<&str>, String)]) -> String {
     let mut pending: Vec<_> =
         nodes.iter().rev().filter(|(_, parent, _)| is_root(*parent)).map(|node| (node, 0)).collect();
     let mut lines = vec![];
-    while let Some(((key, _, line), depth)) = pending.pop().filter(|_| lines.len() < nodes.len()) {
+    while lines.len() < nodes.len()
+        && let Some(((key, _, line), depth)) = pending.pop()
+    {
         lines.push(format!("{}- {line}", "  ".repeat(depth)));
         pending.extend(nodes.iter().rev().filter(|(_, parent, _)| *parent == Some(*key)).map(|node| (node, depth + 1)));
     }

@@ -190,7 +190,8 @@ impl Case {
     /// Writes the note that is due, as the engine would have `hours` ago.
     pub fn noted(mut self, hours: u64) -> Self {
         let Verdict::Do(Step::Note(draft)) = self.verdict() else { return self };
-        let (at, text) = (hours_ago(hours), draft.text(self.config.signature, hours_ago(hours)));
+        let at = hours_ago(hours);
+        let text = draft.text(self.config.signature, hours_ago(hours));
         match (self.capabilities.derives_role, &draft.replace) {
             (true, _) => {
                 if self.facts.lease.is_none() {
@@ -245,7 +246,9 @@ impl Case {
 
     pub fn apply<T>(&self, rule: impl FnOnce(&Facts, &Policy<'_>) -> T) -> T {
         let repos = Repos::new("web", &self.config.repos, &[]);
-        let (config, capabilities, force) = (&self.config, &self.capabilities, self.force);
+        let config = &self.config;
+        let capabilities = &self.capabilities;
+        let force = self.force;
         let quiet = config.review.quiet.0;
         rule(
             &self.facts,
@@ -280,7 +283,8 @@ impl Case {
 }
 
 pub fn feedback(author: Person, hours: u64) -> Feedback {
-    let (id, body) = ("1".into(), "Please change it.".into());
+    let id = "1".into();
+    let body = "Please change it.".into();
     Feedback {
         id,
         kind: FeedbackKind::Comment,

@@ -120,8 +120,8 @@ fn only_a_person_renews_an_allowance() {
 #[test]
 fn a_task_files_own_word_counts_once_it_has_been_edited() {
     let role = |case: Case| case.apply(|facts, policy| facts.role(policy.capabilities));
-    let (stopped, parked) =
-        (|role| item(role).in_files().stopped(Cause::Limit), |role| item(role).in_files().parked(Phase::Blocked));
+    let stopped = |role| item(role).in_files().stopped(Cause::Limit);
+    let parked = |role| item(role).in_files().parked(Phase::Blocked);
     let edited = |case: Case| case.edited(member(), 1);
     let table = [
         (edited(stopped(Blocked)), Blocked),
@@ -143,7 +143,8 @@ fn a_task_files_own_word_counts_once_it_has_been_edited() {
 #[test]
 fn work_goes_on_where_it_stopped() {
     let bound = |case: Case| case.with(|case| case.facts.lease.as_mut().unwrap().lease.pr_number = Some(PrNumber(7)));
-    let (freed, begun) = (|| item(Ready).stopped(Cause::Limit), || item(Claimed).lease(Phase::Working, EXPIRED));
+    let freed = || item(Ready).stopped(Cause::Limit);
+    let begun = || item(Claimed).lease(Phase::Working, EXPIRED);
     let spent = |case: Case| case.with(|case| case.config.limits.runs_per_item = 1);
     let merged_at = |cause, minutes| {
         let later = |case: &mut Case| case.facts.now = hours_ago(5) + Duration::from_mins(minutes);

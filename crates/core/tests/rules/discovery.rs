@@ -48,8 +48,6 @@ fn no_list_is_not_an_empty_list() {
 #[test]
 fn a_marker_matches_only_as_a_whole() {
     let text = "Ends with \\[lisa-project-ideation\\] idea=login-page.";
-    assert!(
-        is_marked(text, "[lisa-project-ideation] idea=login-page")
-            && !is_marked(text, "[lisa-project-ideation] idea=login")
-    );
+    assert!(is_marked(text, "[lisa-project-ideation] idea=login-page"));
+    assert!(!is_marked(text, "[lisa-project-ideation] idea=login"));
 }

@@ -55,8 +55,8 @@ fn only_what_is_opted_in_and_not_given_away_is_ours() {
     let assigned = |case: Case, name: &str| case.with(|case| case.item().assignees = vec![name.into()]);
     let by_label = || item(Ready).with(|case| case.config.intake.label = Some("auto".into()));
     let by_assignee = |name: &str| item(Ready).with(|case| case.config.intake.assignee = Some(name.into()));
-    let (begun, asked) =
-        (|| item(Claimed).lease(Phase::Working, EXPIRED), || item(Blocked).stopped(Cause::Question).noted(4));
+    let begun = || item(Claimed).lease(Phase::Working, EXPIRED);
+    let asked = || item(Blocked).stopped(Cause::Question).noted(4);
     check([
         ("with the label", labelled(by_label(), "Auto"), "work Ready"),
         ("without it", by_label(), "not-ours"),
@@ -72,7 +72,8 @@ fn only_what_is_opted_in_and_not_given_away_is_ours() {
 #[test]
 fn trust_under_a_lease_comes_from_the_ledger() {
     let nameless = |case: Case| case.with(|case| case.history().role_change = None);
-    let (freed, begun) = (|| item(Ready).stopped(Cause::Limit), || item(Claimed).lease(Phase::Working, EXPIRED));
+    let freed = || item(Ready).stopped(Cause::Limit);
+    let begun = || item(Claimed).lease(Phase::Working, EXPIRED);
     let same_text = |case: Case| case.with(|case| case.item().revision = "first".into());
     check([
         ("nobody queued it", nameless(item(Ready)), "untrusted"),
@@ -130,9 +131,11 @@ fn a_container_waits_for_its_open_children_and_is_moved_only_if_we_had_a_hand_in
 fn a_finished_child_moves_a_parent_that_is_open_and_nobodys_own() {
     let moves = |case: Case| matches!(case.child(Role::Closed).apply(after_child), Ok(Some(Step::RollUp { .. })));
     let draft_file = || item(Role::Other).in_files();
-    assert!(moves(item(Claimed)) && moves(item(Role::Other)));
+    assert!(moves(item(Claimed)));
+    assert!(moves(item(Role::Other)));
     assert!(moves(draft_file().with(|case| case.item().kind = Some("Epic".into()))));
-    assert!(!moves(draft_file()) && !moves(item(Role::Dropped)));
+    assert!(!moves(draft_file()));
+    assert!(!moves(item(Role::Dropped)));
     assert!(!moves(item(Claimed).parked(Phase::Blocked)));
     assert!(!moves(item(Claimed).with(|case| case.item().labels = vec!["human-needed".into()])));
 }

@@ -60,7 +60,8 @@ fn a_note_is_posted_if_it_is_our_last_and_was_ever_posted_if_it_is_any_of_ours()
 fn a_new_run_or_answer_makes_a_new_note_and_research_does_not() {
     let stopped = || item(Blocked).stopped(Cause::Question);
     let is_new = |case: Case| draft(&case).fingerprint != draft(&stopped()).fingerprint;
-    assert!(is_new(stopped().ran("implement")) && is_new(stopped().comment(member(), "Hm.", 1)));
+    assert!(is_new(stopped().ran("implement")));
+    assert!(is_new(stopped().comment(member(), "Hm.", 1)));
     assert!(!is_new(stopped().ran("clarify")));
     for case in [stopped(), stopped().noted(25)] {
         assert!(matches!(case.verdict(), Verdict::Do(Step::Note(due)) if due.wait.is_some()));

@@ -111,8 +111,9 @@ fn a_plan_may_reach_each_limit_and_not_pass_it() {
 fn a_bug_with_steps_and_a_link_from_the_discussion_passes() {
     let mut plan = sound();
     let leaf = &mut plan["tickets"][2];
-    (leaf["type"], leaf["steps"], leaf["links"]) =
-        (json!("Bug"), json!(["Click."]), json!(["https://files.example/a"]));
+    leaf["type"] = json!("Bug");
+    leaf["steps"] = json!(["Click."]);
+    leaf["links"] = json!(["https://files.example/a"]);
     assert_eq!(faults(plan), [""; 0]);
 }
 
@@ -140,7 +141,8 @@ fn tickets_are_written_parents_first_and_only_leaves_name_their_repository() {
         (epic_item.kind.as_deref(), epic_item.labels, leaf_item.labels),
         (Some("Epic"), vec![], vec!["repo:web".into()])
     );
-    assert!(leaf_item.body.contains("Given a") && leaf_item.key != epic_item.key);
+    assert!(leaf_item.body.contains("Given a"));
+    assert!(leaf_item.key != epic_item.key);
     let alone = Repos::new("web", &[], &[]);
     assert_eq!(beside(&[], |setting| Setting { repos: &alone, ..setting }.new_item(leaf).labels), [""; 0]);
 }

@@ -192,7 +192,8 @@ fn an_item_that_a_prd_names_is_shown_only_as_someone_trusted_approved_it() {
     assert!(shown(approved().edited(member(), 99).edited(stranger(), 101)));
     assert!(shown(approved().moved(stranger(), 1).in_files()));
     assert!(!shown(approved().moved(stranger(), 1)));
-    assert!(!shown(approved().edited(stranger(), 100)) && !shown(approved().edited(stranger(), 99)));
+    assert!(!shown(approved().edited(stranger(), 100)));
+    assert!(!shown(approved().edited(stranger(), 99)));
 }
 
 #[test]

@@ -63,9 +63,10 @@ prop_compose! {
 }
 
 fn repair_of(case: &Case) -> Option<Step> {
-    repair::due(&case.verdict())
-        .map(|(step, _)| step.clone())
-        .filter(|_| repair::is_candidate(&case.facts, &case.capabilities))
+    if !repair::is_candidate(&case.facts, &case.capabilities) {
+        return None;
+    }
+    repair::due(&case.verdict()).map(|(step, _)| step.clone())
 }
 
 proptest! {

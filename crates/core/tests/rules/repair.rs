@@ -145,8 +145,10 @@ fn a_blocked_item_is_judged_by_its_state() {
 #[test]
 fn repair_looks_at_what_is_under_way_or_has_a_lease() {
     let looked_at = |case: Case| case.apply(|facts, policy| repair::is_candidate(facts, policy.capabilities));
-    assert!(looked_at(item(Claimed)) && looked_at(item(Role::Other).parked(Phase::Blocked)));
-    assert!(!looked_at(item(Role::Ready).parked(Phase::Blocked)) && !looked_at(item(Role::Other)));
+    assert!(looked_at(item(Claimed)));
+    assert!(looked_at(item(Role::Other).parked(Phase::Blocked)));
+    assert!(!looked_at(item(Role::Ready).parked(Phase::Blocked)));
+    assert!(!looked_at(item(Role::Other)));
     let merged = item(Claimed).pull(PullState::Merged, |_| ());
     assert_eq!(repair::due(&merged.verdict()).unwrap().1.0, 3);
 }

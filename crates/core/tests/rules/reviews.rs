@@ -96,13 +96,13 @@ fn a_pull_request_is_adopted_only_if_it_is_current_trusted_and_on_a_branch_of_it
         let case = item(Claimed).pull(state, change);
         case.apply(|facts, policy| review::is_adoptable(facts.pull().unwrap().unwrap(), Some(hours_ago(100)), policy))
     };
-    assert!(adopted(Open, |_| ()) && adopted(Merged, |_| ()));
-    assert!(!adopted(Closed, |_| ()) && !adopted(Merged, |pull| pull.updated = hours_ago(101)));
+    assert!(adopted(Open, |_| ()));
+    assert!(adopted(Merged, |_| ()));
+    assert!(!adopted(Closed, |_| ()));
+    assert!(!adopted(Merged, |pull| pull.updated = hours_ago(101)));
     assert!(!adopted(Open, |pull| pull.author = stranger()));
-    assert!(
-        !adopted(Open, |pull| pull.branch = "fork:task/T-1".into())
-            && !adopted(Open, |pull| pull.branch = "main".into())
-    );
+    assert!(!adopted(Open, |pull| pull.branch = "fork:task/T-1".into()));
+    assert!(!adopted(Open, |pull| pull.branch = "main".into()));
 }
 
 #[test]
@@ -113,7 +113,8 @@ fn a_copied_footer_binds_no_other_pull_request() {
         review::check_binding(facts.pull().unwrap().unwrap(), &Footer::of(lease), lease).is_ok()
     };
     assert!(is_bound(|_| ()));
-    assert!(!is_bound(|pull| pull.number = PrNumber(8)) && !is_bound(|pull| pull.branch = "other".into()));
+    assert!(!is_bound(|pull| pull.number = PrNumber(8)));
+    assert!(!is_bound(|pull| pull.branch = "other".into()));
 }
 
 #[test]

@@ -47,9 +47,11 @@ fn a_run_gets_the_lesser_of_its_own_limit_and_what_the_item_has_left() {
         [(having_used(150, 15.0), usage(100, 10.0), "run"), (having_used(200, 20.0), usage(50, 5.0), "item")]
     {
         let ceiling = Ceiling::for_next_run(case.ledger_summary(), &case.config.limits);
-        assert!(ceiling.usage == most && !ceiling.is_passed_by(most));
+        assert_eq!(ceiling.usage, most);
+        assert!(!ceiling.is_passed_by(most));
         for (over, unit) in [(most + usage(1, 0.0), "tokens"), (most + usage(0, 0.1), "usd")] {
-            assert!(ceiling.is_passed_by(over) && ceiling.block(over).reason.contains(&format!("{unit}_per_{limit}")));
+            assert!(ceiling.is_passed_by(over));
+            assert!(ceiling.block(over).reason.contains(&format!("{unit}_per_{limit}")));
         }
     }
     assert_eq!(limits::start_of_day(hours_ago(1)), hours_ago(12));
@@ -88,10 +90,10 @@ fn three_items_in_a_row_that_fail_alike_pause_the_fleet() {
         reason.inspect(|reason| assert!(reason.ends_with("No disk."))).is_some()
     };
     let around = |between| vec![("A", failure("x")), ("D", between), ("B", failure("x")), ("C", failure("x"))];
-    assert!(pauses(around(Event::Outdated), 5) && !pauses(around(Event::Outdated), 4));
-    assert!(
-        !pauses(around(failure("y")), 5) && !pauses(around(Event::Delivered { pr: PrNumber(1), handled: vec![] }), 5)
-    );
+    assert!(pauses(around(Event::Outdated), 5));
+    assert!(!pauses(around(Event::Outdated), 4));
+    assert!(!pauses(around(failure("y")), 5));
+    assert!(!pauses(around(Event::Delivered { pr: PrNumber(1), handled: vec![] }), 5));
     assert!(!pauses(vec![("A", failure("x")); 3], 5));
 }
 
@@ -103,8 +105,10 @@ fn a_pause_holds_until_its_time_or_until_it_is_lifted() {
         events.iter().for_each(|event| ledger.append(hours_ago(5), event.clone()));
         Pause::in_force(&"fleet".parse().unwrap(), &ledger, hours_ago(1)).is_some()
     };
-    assert!(holds(&[paused(None)]) && holds(&[paused(Some(hours_ago(0)))]));
-    assert!(!holds(&[paused(Some(hours_ago(1)))]) && !holds(&[paused(None), Event::Unpaused { by: "a".into() }]));
+    assert!(holds(&[paused(None)]));
+    assert!(holds(&[paused(Some(hours_ago(0)))]));
+    assert!(!holds(&[paused(Some(hours_ago(1)))]));
+    assert!(!holds(&[paused(None), Event::Unpaused { by: "a".into() }]));
 }
 
 #[test]
@@ -116,8 +120,11 @@ fn a_pause_stops_only_the_agent_and_the_machines_that_it_names() {
         Fleet { owner: "pool/1".into(), pauses, ..Fleet::default() }.stops(Job::Implement, &config).is_some()
     };
     let on = |owner: &str| PauseScope::AgentOn(AgentKind::Claude, owner.into());
-    assert!(stops(PauseScope::Fleet) && stops(PauseScope::Agent(AgentKind::Claude)) && stops(on("pool/2")));
-    assert!(!stops(PauseScope::Agent(AgentKind::Codex)) && !stops(on("laptop")));
+    assert!(stops(PauseScope::Fleet));
+    assert!(stops(PauseScope::Agent(AgentKind::Claude)));
+    assert!(stops(on("pool/2")));
+    assert!(!stops(PauseScope::Agent(AgentKind::Codex)));
+    assert!(!stops(on("laptop")));
 }
 
 #[test]

@@ -38,7 +38,8 @@ fn spend_adds_up_by_run_by_allowance_and_by_day() {
 #[test]
 fn finished_work_is_forgotten_when_the_item_has_changed() {
     let is_kept = |case: Case| case.resumed(Start::Freed).ledger_summary().finished.is_some();
-    assert!(is_kept(begun().finished(None)) && !is_kept(begun().finished(None).edited(member(), 1)));
+    assert!(is_kept(begun().finished(None)));
+    assert!(!is_kept(begun().finished(None).edited(member(), 1)));
 }
 
 #[test]

@@ -73,8 +73,10 @@ fn a_step_says_why_it_is_due_and_what_holds_it() {
 fn what_is_written_for_others_names_its_item_and_closes_nothing() {
     let case = item(Role::Ready).pull(Merged, |_| ()).child(Role::Blocked).child(Role::Ready);
     let case = case.with(|case| (case.item().reference, case.item().body) = ("#4".into(), "Both halves.".into()));
-    let (item, pull) = (case.facts.item.as_ref().unwrap(), case.facts.pull().unwrap().unwrap());
-    let (children, part) = (case.facts.children().unwrap(), Part { repo: "api".into(), ..Part::default() });
+    let item = case.facts.item.as_ref().unwrap();
+    let pull = case.facts.pull().unwrap().unwrap();
+    let children = case.facts.children().unwrap();
+    let part = Part { repo: "api".into(), ..Part::default() };
     each_holds([
         (wording::pull_body(item, "Fixes #9."), "Refs #9.\n\nRefs #4"),
         (wording::commit_message(item, "Closes #9"), "Refs #9\n\nRefs #4"),

@@ -52,7 +52,8 @@ impl Site {
     }
 
     fn put(&self, name: &str, files: &[(&str, &[u8])]) -> Oid {
-        let (old, new) = (self.remote.tip(name).map(|tip| tip.oid), self.remote.commit(files, &[], name).unwrap());
+        let old = self.remote.tip(name).map(|tip| tip.oid);
+        let new = self.remote.commit(files, &[], name).unwrap();
         assert_eq!(self.remote.push_atomic(&[Update::swap(name, old, new.clone())], TTL), Pushed::Applied);
         new
     }
@@ -88,7 +89,8 @@ impl Machine {
 fn a_folded_archive_reads_as_it_did_and_a_young_one_stays() {
     let site = Site::with(&["T-1", "T-2"]);
     site.finish("T-3");
-    let (before, record) = (site.archives(), site.machine().leases.archived(&item("T-2")).unwrap());
+    let before = site.archives();
+    let record = site.machine().leases.archived(&item("T-2")).unwrap();
     site.machine().gc(DAY).unwrap();
     assert_eq!(site.refs(), ["refs/sdlc/archive/tasks/T-3", refs::FOLDED_TASKS]);
     let other = site.machine();
@@ -132,7 +134,8 @@ fn every_folded_commit_is_an_ancestor_of_the_fold() {
 fn an_item_that_is_finished_again_during_a_gc_keeps_its_newer_archive() {
     for push in [1, 2] {
         let site = Site::with(&["T-1", "T-2"]);
-        let (machine, rival) = (site.machine(), site.clone());
+        let machine = site.machine();
+        let rival = site.clone();
         machine.before_push(push, move || rival.finish("T-1"));
         machine.gc(DAY).unwrap();
         assert_eq!(site.refs(), ["refs/sdlc/archive/tasks/T-1", refs::FOLDED_TASKS]);
@@ -147,7 +150,8 @@ fn an_item_that_is_finished_again_during_a_gc_keeps_its_newer_archive() {
 fn a_slow_gc_does_not_undo_a_faster_one() {
     for push in [1, 2] {
         let site = Site::with(&["T-1"]);
-        let (machine, rival) = (site.machine(), site.clone());
+        let machine = site.machine();
+        let rival = site.clone();
         machine.before_push(push, move || {
             ["T-1", "T-2"].iter().for_each(|id| rival.finish(id));
             rival.machine().gc(Duration::ZERO).unwrap();
@@ -173,7 +177,9 @@ fn a_gc_that_is_cut_short_loses_nothing_and_a_rerun_finishes() {
         .flat_map(|push| [Fault::Refused, Fault::UnknownAndLost, Fault::UnknownButLanded].map(|fault| (push, fault)))
     {
         let site = Site::with(&["T-1", "T-2"]);
-        let (before, machine, remote) = (site.archives(), site.machine(), site.remote.clone());
+        let before = site.archives();
+        let machine = site.machine();
+        let remote = site.remote.clone();
         machine.before_push(push, move || remote.inject([fault]));
         assert!(matches!(machine.gc(DAY), Err(FoldError::Refused(_) | FoldError::Unknown(_))));
         assert_eq!(site.archives(), before);
@@ -191,14 +197,16 @@ fn a_gc_that_loses_every_race_gives_up() {
 
 #[test]
 fn a_review_is_folded_after_a_day_at_the_soonest_and_its_number_stays_taken() {
-    let (site, name) = (Site::with(&[]), "refs/sdlc/reviews/1");
+    let site = Site::with(&[]);
+    let name = "refs/sdlc/reviews/1";
     let first = site.put(name, &[]);
     site.machine().gc(Duration::ZERO).unwrap();
     assert_eq!(site.refs(), [name]);
     site.clock.advance(DAY);
     site.machine().gc(Duration::ZERO).unwrap();
     assert_eq!(site.refs(), [refs::FOLDED_REVIEWS]);
-    let (store, second) = (site.machine().store, site.remote.commit(&[], &[], "second").unwrap());
+    let store = site.machine().store;
+    let second = site.remote.commit(&[], &[], "second").unwrap();
     let push = |from| store.push_atomic(&[Update::swap(name, from, second.clone())], TTL);
     assert_eq!(
         [push(None), push(Some(second.clone())), push(Some(first))],

@@ -68,7 +68,8 @@ fn nobody_can_steal_before_the_holders_deadline_and_its_grace() {
     bench.clock.advance(bench.held.ttl() + bench.held.ttl() / 10);
     assert!(matches!(bench.steal(), Err(LeaseError::Conflict { .. })));
     bench.clock.advance(Duration::from_secs(1));
-    assert!(bench.held.deadline() < bench.clock.uptime() && bench.steal().is_ok());
+    assert!(bench.held.deadline() < bench.clock.uptime());
+    assert!(bench.steal().is_ok());
 }
 
 #[test]
@@ -81,7 +82,8 @@ fn a_deposed_holder_cannot_push_and_never_adopts_the_new_tip() {
             matches!(bench.held.push(&[bench.branch_update()]), Err(LeaseError::Conflict { owner, .. }) if owner == "b")
         );
     }
-    assert!(bench.held.confirm().is_err() && bench.store.tip("refs/heads/task/T-1").is_none());
+    assert!(bench.held.confirm().is_err());
+    assert!(bench.store.tip("refs/heads/task/T-1").is_none());
 }
 
 #[test]
@@ -114,7 +116,8 @@ fn a_write_that_landed_before_its_resend_was_refused_is_still_the_holders_own() 
 fn without_atomic_push_a_lease_that_advanced_alone_is_kept_and_its_entry_is_not() {
     let (remote, clock) = link::remote();
     let link = Link::to(&remote);
-    let (leases, subject) = (link::leases(link.clone(), &clock, "a"), Subject::Item("T-1".parse().unwrap()));
+    let leases = link::leases(link.clone(), &clock, "a");
+    let subject = Subject::Item("T-1".parse().unwrap());
     let held = leases.acquire(&subject, ClaimRequest::new(Phase::Working)).unwrap();
     let mut partly = Some(remote);
     link.intercept(move |updates| {

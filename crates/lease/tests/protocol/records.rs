@@ -25,7 +25,8 @@ struct Site {
 
 fn holding(claim: ClaimRequest) -> (Site, Held) {
     let (store, clock) = remote();
-    let (leases, subject) = (leases(store.clone(), &clock, "a"), Subject::Item("T-1".parse().unwrap()));
+    let leases = leases(store.clone(), &clock, "a");
+    let subject = Subject::Item("T-1".parse().unwrap());
     let held = leases.acquire(&subject, claim).unwrap();
     (Site { store, clock, leases, subject }, held)
 }
@@ -94,11 +95,13 @@ fn a_parked_lease_is_entered_at_a_next_phase_and_an_expired_one_also_at_its_own(
     let claim =
         ClaimRequest { base: Some("dev".into()), branch: Some("fix".into()), ..ClaimRequest::new(Phase::Working) };
     let (site, held) = holding(claim);
-    assert!(held.archive(&[]).is_err() && held.transition(Phase::Working, None, &[]).is_err());
+    assert!(held.archive(&[]).is_err());
+    assert!(held.transition(Phase::Working, None, &[]).is_err());
     held.transition(Phase::AwaitingReview, Some(PrNumber(7)), &[]).unwrap();
     let take =
         |phase| site.leases.reacquire(&site.record(), &site.seen_by("a", true, SECOND), ClaimRequest::new(phase));
-    assert!(take(Phase::AwaitingReview).is_err() && take(Phase::Working).is_err());
+    assert!(take(Phase::AwaitingReview).is_err());
+    assert!(take(Phase::Working).is_err());
     take(Phase::Responding).unwrap();
     assert!(take(Phase::Working).is_err());
     let lease = take(Phase::Responding).unwrap().lease();

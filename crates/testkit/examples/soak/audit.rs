@@ -59,7 +59,8 @@ impl Audit {
         let under = |prefix: &'static str| listed.lines().filter(move |name| name.starts_with(prefix));
         let leftovers = ["sdlc/tasks/", "sdlc/work/", "heads/task/"].into_iter().flat_map(under);
         self.expect("no lease, checkpoint or task branch is left", leftovers);
-        let (mut takeovers, mut wrong) = (0, vec![]);
+        let mut takeovers = 0;
+        let mut wrong = vec![];
         for task in tasks {
             let name = format!("sdlc/archive/tasks/gh-{task}");
             if !listed.lines().any(|known| known == name) {
@@ -102,8 +103,9 @@ impl Audit {
                 .map(|(task, said)| format!("gh-{task}: {said:?}")),
         );
         let unclosed = |task| {
-            let (state, labels, notes) =
-                (project.issue(task)["state"].clone(), project.labels_of(task), project.comments(task));
+            let state = project.issue(task)["state"].clone();
+            let labels = project.labels_of(task);
+            let notes = project.comments(task);
             let closed = state == "closed" && labels == ["status:done"] && notes.len() == 1;
             (!closed).then(|| format!("gh-{task}: {state} {labels:?} {notes:?}"))
         };

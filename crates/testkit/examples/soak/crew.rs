@@ -84,7 +84,8 @@ impl<'w> Crew<'w> {
             let machine = world.machine_of(&format!("worker-{number}"), &url);
             Worker { process: Some(machine.spawn(&["run"])), machine, down_until: None, footprints: vec![] }
         };
-        let (workers, (toll, ended)) = ((1..=workers).map(worker).collect(), Default::default());
+        let workers = (1..=workers).map(worker).collect();
+        let (toll, ended) = Default::default();
         Self { world, url, workers, rng: Rng::with_seed(seed), next_blow: Instant::now() + POLL, toll, ended }
     }
 
@@ -102,7 +103,9 @@ impl<'w> Crew<'w> {
     }
 
     fn strike(&mut self, now: Instant) {
-        let (at, blow, long) = (self.rng.usize(..self.workers.len()), self.rng.u8(..8), self.rng.u8(..3) == 0);
+        let at = self.rng.usize(..self.workers.len());
+        let blow = self.rng.u8(..8);
+        let long = self.rng.u8(..3) == 0;
         let outage = TTL.mul_f64(if long { 1.2 } else { 0.0 } + self.rng.f64() / 4.0);
         let worker = &mut self.workers[at];
         let Some(process) = worker.process.take_if(|_| worker.down_until.is_none()) else { return };
@@ -137,8 +140,8 @@ impl<'w> Crew<'w> {
             thread::sleep(POLL);
             let worktrees = self.workers.iter().flat_map(Worker::worktrees);
             let (kept, forgotten): (Vec<_>, Vec<_>) = worktrees.partition(|(_, saved)| *saved);
-            (self.ended.kept, self.ended.forgotten) =
-                (kept.len(), forgotten.into_iter().map(|(name, _)| name).collect());
+            self.ended.kept = kept.len();
+            self.ended.forgotten = forgotten.into_iter().map(|(name, _)| name).collect();
             let leases = auditor.git(&["ls-remote", "origin", "refs/sdlc/tasks/*"]);
             if (leases.is_empty() && self.ended.forgotten.is_empty()) || began.elapsed() > 3 * TTL {
                 break;

@@ -43,7 +43,8 @@ fn main() -> ExitCode {
     let copy = tempfile::tempdir().expect("a temporary folder");
     let built = env::var_os("SHIFTWORK_BINARY").expect("`cargo xtask soak` sets SHIFTWORK_BINARY");
     fs::copy(built, copy.path().join("shiftwork")).expect("the binary, which `cargo xtask soak` builds");
-    let (project, world) = (Project::create(), World::new(copy.path().join("shiftwork")));
+    let project = Project::create();
+    let world = World::new(copy.path().join("shiftwork"));
     world.set("tracker", "gitea").set("forge", "gitea").env("GITEA_TOKEN", project.token(Who::Bot)).agent(AGENT);
     world.set("gitea.api_url", project.server_url()).set("gitea.org", &project.org).set("gitea.repo", &project.repo);
     world.set("lease.ttl", &format!("{}s", TTL.as_secs())).set("poll", &format!("{}s", POLL.as_secs()));
@@ -53,18 +54,22 @@ fn main() -> ExitCode {
     let enough = world.path("enough");
     eprintln!("{tasks} tasks, {workers} workers, seed {seed}. To file no more, create {}", enough.display());
 
-    let (started, over, mut filed) = (Instant::now(), AtomicBool::new(false), vec![]);
+    let started = Instant::now();
+    let over = AtomicBool::new(false);
+    let mut filed = vec![];
     let mut crew = Crew::start(&world, project.clone_url(Who::Bot), workers, seed);
     let reviewer = thread::scope(|scope| {
         let reviewing = scope.spawn(|| Reviewer::default().work(&project, &over));
-        let (mut closed, mut progressed) = (0, started);
+        let mut closed = 0;
+        let mut progressed = started;
         while progressed.elapsed() < PATIENCE && !reviewing.is_finished() {
             while (filed.len() as u64) < tasks.min(closed + 3 * workers) && !enough.exists() {
                 filed.push(project.file(Who::Colleague, "A task", "Do it.", &["status:ready"]));
             }
             let open = project.get("")["open_issues_count"].as_u64().expect("a count");
             if filed.len() as u64 - open > closed {
-                (closed, progressed) = (filed.len() as u64 - open, Instant::now());
+                closed = filed.len() as u64 - open;
+                progressed = Instant::now();
                 eprintln!("{:>5} s: {closed} closed. {}", started.elapsed().as_secs(), crew.toll);
             }
             if open == 0 && (closed == tasks || enough.exists()) {

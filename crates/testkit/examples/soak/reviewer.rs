@@ -21,7 +21,8 @@ impl Reviewer {
     pub fn work(mut self, project: &Project, over: &AtomicBool) -> Self {
         while !over.load(Ordering::Relaxed) {
             for pull in project.get("/pulls?state=open&sort=oldest").as_array().expect("a list") {
-                let (number, task) = (pull["number"].as_u64().expect("a number"), task_of(pull).expect("a task"));
+                let number = pull["number"].as_u64().expect("a number");
+                let task = task_of(pull).expect("a task");
                 if task % 10 == 0 && self.asked.insert(task) {
                     project.comment(Who::Colleague, number, "Once more, please.");
                 } else if task % 10 != 0 || project.comments(number).len() > 1 {

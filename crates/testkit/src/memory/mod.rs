@@ -78,7 +78,8 @@ mod tests {
     #[test]
     fn sleeping_moves_both_kinds_of_time() {
         let (_, clock) = store();
-        let (now, uptime) = (clock.now(), clock.uptime());
+        let now = clock.now();
+        let uptime = clock.uptime();
         clock.sleep(TTL);
         assert_eq!((clock.now(), clock.uptime()), (now + TTL, uptime + TTL));
     }

@@ -40,7 +40,8 @@ impl State {
     }
 
     fn is_ancestor(&self, ancestor: &Oid, of: &Oid) -> bool {
-        let (mut next, mut seen) = (vec![of], HashSet::new());
+        let mut next = vec![of];
+        let mut seen = HashSet::new();
         while let Some(oid) = next.pop() {
             if seen.insert(oid) {
                 next.extend(self.commits.get(oid).into_iter().flat_map(|commit| &commit.parents));

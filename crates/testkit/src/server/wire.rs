@@ -8,7 +8,8 @@ use super::{Reply, Request};
 pub(super) fn read(reader: &mut impl BufRead, origin: &str) -> Option<Request> {
     let first = line(reader)?;
     let mut words = first.split(' ');
-    let (method, target) = (words.next()?, words.next()?);
+    let method = words.next()?;
+    let target = words.next()?;
     let mut headers = Vec::new();
     while let Some((name, value)) = line(reader)?.split_once(':') {
         headers.push((name.to_ascii_lowercase(), value.trim().to_owned()));

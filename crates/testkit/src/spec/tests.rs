@@ -56,7 +56,8 @@ fn github() -> OpenApi {
 #[ignore = "interop: needs the vendors' specs in SHIFTWORK_SPECS"]
 fn interop_a_partial_reply_is_refused_until_it_is_completed() {
     for path in ["/repos/o/r/pulls/1", "/repos/o/r/issues/1", "/repos/o/r", "/user", "/repos/o/r/branches/a/b"] {
-        let (request, reply) = (Request::new("GET", path, ""), Reply::json(200, json!({"id": 7})));
+        let request = Request::new("GET", path, "");
+        let reply = Reply::json(200, json!({"id": 7}));
         assert!(github().violations(&request, &reply)[0].contains("required"), "{path}");
         let reply = github().complete(&request, reply);
         assert_eq!(github().violations(&request, &reply), [""; 0], "{path}");

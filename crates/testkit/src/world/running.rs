@@ -41,7 +41,8 @@ impl Running {
     }
 
     pub fn wait(mut self) -> Ran {
-        let (line, mut status) = (self.line.clone(), None);
+        let line = self.line.clone();
+        let mut status = None;
         wait_until(&format!("`{line}` ends"), || {
             status = self.child.try_wait().unwrap();
             status.is_some()

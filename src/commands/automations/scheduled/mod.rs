@@ -59,7 +59,8 @@ impl Scheduled {
         let Some(_lock) = state.lock(self.job)? else {
             return Ok(Output::new("Its last run has not ended, so this turn is left out.", json!({})));
         };
-        let (earlier, begun) = (state.last_run(self.job), begun());
+        let earlier = state.last_run(self.job);
+        let begun = begun();
         state.record(self.job, &begun)?;
         context.ui.remark(&format!("== {}", view::local_time(begun.started_at)));
         let turns = unprepared.map_or_else(|| self.turns(context), |error| vec![Turn::from(Err(error))]);
@@ -91,7 +92,8 @@ impl Scheduled {
     }
 
     fn run_elsewhere(&self, context: &Context) -> Result<Output> {
-        let (job, engine) = (self.job, context.project()?.engine()?);
+        let job = self.job;
+        let engine = context.project()?.engine()?;
         if job == Routine::Service {
             let engine = context.project()?.engine()?;
             thread::spawn(move || {

@@ -52,7 +52,8 @@ impl Setup {
         }
 
         let _lock = (!context.dry_run).then(|| host.state.lock_setup()).transpose()?;
-        let (mut variables, mut are_new) = (None, false);
+        let mut variables = None;
+        let mut are_new = false;
         if kind.runs_elsewhere() {
             notes.extend(uncommitted_settings(&project));
         } else {
@@ -85,7 +86,8 @@ impl Setup {
 
 /// Only what needs no network: jobs are often set up for a machine other than this one.
 fn check_queues(context: &Context, project: &Project<'_>) -> Result<()> {
-    let (config, root) = (project.config(), project.repo.root());
+    let config = project.config();
+    let root = project.repo.root();
     let is_configured = config_files(&project.repo).iter().any(Option::is_some) || config.source.is_some();
     if !context.assignments()?.is_empty() {
         Err(Error::misconfigured("the jobs would not get what --set gives").hint("Put it in shiftwork.toml."))

@@ -27,7 +27,9 @@ impl Report<'_> {
     }
 
     pub fn lines(&self) -> Vec<String> {
-        let (context, plan, options) = (self.context, self.plan, self.plan.options);
+        let context = self.context;
+        let plan = self.plan;
+        let options = self.plan.options;
         let mut lines = vec![format!(
             "Jobs of {} in {}, with auto-start-prds={} and auto-start-tickets={}{}:",
             self.host.names.project,

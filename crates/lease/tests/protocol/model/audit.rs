@@ -47,7 +47,8 @@ fn leads_to(from: Phase, to: Phase) -> bool {
 }
 
 pub fn audit(world: &mut World, act: Act) -> Findings {
-    let (live, archive) = (world.subject.live_ref(), world.subject.archive_ref());
+    let live = world.subject.live_ref();
+    let archive = world.subject.archive_ref();
     let tips = |world: &World| [&live, &archive, BRANCH].map(|name| world.tip(name));
     let believed = |at: usize| world.machines[at].held.as_ref().map(|held| held.lease());
     let (write, token) = match (act, &world.packet) {
@@ -58,18 +59,21 @@ pub fn audit(world: &mut World, act: Act) -> Findings {
     let sender = if let Act::Send(at, _) = act { Some(at) } else { None };
     let believed_phase = sender.and_then(believed).map(|lease| lease.phase);
     let was_behind = sender.is_some_and(|at| world.machines[at].link.tip(&live) != world.remote.tip(&live));
-    let (before, [old_tip, old_archive, old_branch]) = (world.live(), tips(world));
+    let before = world.live();
+    let [old_tip, old_archive, old_branch] = tips(world);
 
     let result = world.play(act);
 
     let [tip, new_archive, branch] = tips(world);
-    let (moved, archived, pushed) = (tip != old_tip, new_archive != old_archive, branch != old_branch);
+    let moved = tip != old_tip;
+    let archived = new_archive != old_archive;
+    let pushed = branch != old_branch;
     let after = if archived { world.witness.archived(&world.subject).unwrap() } else { world.live() };
     let is_take = matches!(write, Some(Write::Take(_)));
     let holding = before.as_ref().filter(|old| {
         Some(&old.lease.lease_token) == token.as_ref() && old.lease.phase.is_held() && !is_handed_back(old)
     });
-    let step = before.as_deref().zip(after.as_deref()).filter(|_| moved);
+    let step = if moved { before.as_deref().zip(after.as_deref()) } else { None };
     let entries = |record: &Record| record.ledger.entries().len();
     let is_child =
         |old: &Record, new: &Record| world.remote.history(&new.tip).unwrap().iter().nth_back(1).unwrap().oid == old.tip;
@@ -92,7 +96,8 @@ pub fn audit(world: &mut World, act: Act) -> Findings {
         (
             Law::PhasesFollowTheTable,
             step.is_none_or(|(old, new)| {
-                let (from, to) = (old.lease.phase, new.lease.phase);
+                let from = old.lease.phase;
+                let to = new.lease.phase;
                 if archived { (from, to) == (Phase::Closing, Phase::Closing) } else { from == to || leads_to(from, to) }
             }),
         ),

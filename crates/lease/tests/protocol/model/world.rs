@@ -146,7 +146,8 @@ impl World {
 
     fn delay(&mut self, write: Write) -> Result<(), LeaseError> {
         let sent = Arc::new(Mutex::new(None));
-        let (link, caught) = (self.machines[0].link.clone(), sent.clone());
+        let link = self.machines[0].link.clone();
+        let caught = sent.clone();
         let token = self.machines[0].held.as_ref().map(|held| held.lease().lease_token);
         link.intercept(move |updates| {
             *caught.lock() = Some(updates.to_vec());
@@ -175,7 +176,8 @@ impl World {
         };
         if let Some(former) = held.take_if(|held| held.ended().is_some()) {
             // Whatever this writes, the audit sees.
-            assert!(former.heartbeat(&[]).is_err() && former.deadline().is_zero());
+            assert!(former.heartbeat(&[]).is_err());
+            assert!(former.deadline().is_zero());
         }
         result
     }
