@@ -64,7 +64,7 @@ impl Context {
     }
 
     /// From here on, a first signal asks the work to stop and be saved. A second Ctrl-C ends the process at once.
-    pub fn stop_gently(&self) -> Result<()> {
+    pub fn handle_stop_signals(&self) -> Result<()> {
         let register = || {
             signal_hook::flag::register_conditional_default(SIGINT, self.shutdown.clone())?;
             [SIGINT, SIGTERM, SIGHUP]

@@ -29,7 +29,7 @@ fn main() -> ExitCode {
         return shiftwork_exec::guard_main();
     }
     let wants_json = args.iter().any(|arg| arg == "--json");
-    let cli = match options::respell(Cli::command(), args) {
+    let cli = match options::rewrite_as_flags(Cli::command(), args) {
         Ok(args) => Cli::parse_from(args),
         Err(error) => return Ui::new(wants_json).finish(Err(error)),
     };

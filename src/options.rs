@@ -9,7 +9,7 @@ use shiftwork_core::{Error, Result};
 /// Arguments with these names take any text, so an unknown `key=value` may be one of them.
 const FREE_TEXT: [&str; 5] = ["title", "text", "reason", "queue", "name"];
 
-pub fn respell(mut root: Command, args: Vec<OsString>) -> Result<Vec<OsString>> {
+pub fn rewrite_as_flags(mut root: Command, args: Vec<OsString>) -> Result<Vec<OsString>> {
     root.build();
     let mut command = &root;
     let mut args = args.into_iter();
@@ -52,7 +52,9 @@ pub fn respell(mut root: Command, args: Vec<OsString>) -> Result<Vec<OsString>> 
                 if name.starts_with("--") && command.get_subcommands().next().is_none() {
                     return Err(no_such_option(command, name));
                 }
-                unknown.extend(option_like.then(|| name.to_owned()));
+                if option_like {
+                    unknown.push(name.to_owned());
+                }
                 positionals += usize::from(!name.starts_with('-'));
                 respelled.push(arg);
             }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use shiftwork_core::automation::{Ending, LastRun, Routine, Variables};
+use shiftwork_core::automation::{LastRun, Routine, RoutineResult, Variables};
 use shiftwork_core::{Error, Result};
 use shiftwork_git::{FileLock, Repo};
 
@@ -106,8 +106,12 @@ impl State {
         let read = || serde_json::from_slice::<LastRun>(&fs::read(self.file(job, "json")).ok()?).ok();
         let run = read()?;
         // The second read tells a run that died from one that has ended this moment.
-        if run.outcome == Ending::Running && FileLock::is_free(&self.file(job, "lock")) && read()? == run {
-            return Some(LastRun { outcome: Ending::Failed, summary: "it was killed before it ended".into(), ..run });
+        if run.outcome == RoutineResult::Running && FileLock::is_free(&self.file(job, "lock")) && read()? == run {
+            return Some(LastRun {
+                outcome: RoutineResult::Failed,
+                summary: "it was killed before it ended".into(),
+                ..run
+            });
         }
         Some(run)
     }

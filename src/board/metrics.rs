@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::snapshot::Snapshot;
-use crate::daemon::Pulse;
+use crate::daemon::DaemonStats;
 
 fn family(name: &str, help: &str, samples: impl IntoIterator<Item = (String, f64)>) -> String {
     let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
@@ -20,7 +20,7 @@ fn by(label: &str, counts: BTreeMap<&str, u64>) -> Vec<(String, f64)> {
     counts.into_iter().map(|(word, count)| (format!("{{{label}=\"{word}\"}}"), count as f64)).collect()
 }
 
-pub fn render(snapshot: &Snapshot, pulse: Option<&Pulse>) -> String {
+pub fn render(snapshot: &Snapshot, stats: Option<&DaemonStats>) -> String {
     let mut families =
         vec![one("fleet_readable", "Whether the last read of the fleet succeeded.", snapshot.error.is_none().into())];
     if let Some((_, overview, _)) = snapshot.fleet.as_deref() {
@@ -38,7 +38,7 @@ pub fn render(snapshot: &Snapshot, pulse: Option<&Pulse>) -> String {
             one("spend_today_tokens", "The fleet's tokens since midnight UTC.", overview.spent_today.tokens as f64),
         ]);
     }
-    if let Some(counts) = pulse.map(Pulse::counts) {
+    if let Some(counts) = stats.map(DaemonStats::counts) {
         families.extend([
             family("ticks_total", "This process's ticks, by result.", by("result", counts.ticks)),
             family("steps_total", "This process's steps, by outcome.", by("outcome", counts.steps)),

@@ -15,7 +15,7 @@ use tiny_http::{Header, Method, Request, Response, Server};
 
 pub use snapshot::Board;
 
-use crate::daemon::Pulse;
+use crate::daemon::DaemonStats;
 
 const THREADS: usize = 4;
 /// The pages have no script, and may load nothing but their own style sheet.
@@ -23,13 +23,13 @@ const POLICY: &str =
     "default-src 'none'; style-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
 #[derive(Args)]
-pub struct Hosts {
+pub struct AllowedHosts {
     /// A host name under which the board may be asked for, besides localhost and IP addresses
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
 }
 
-impl Hosts {
+impl AllowedHosts {
     /// A page on another site can point a name of its own at this machine. It cannot do that with an address.
     fn allow(&self, header: &str) -> bool {
         let name =
@@ -44,22 +44,27 @@ impl Hosts {
     }
 }
 
-struct Site {
+struct BoardServer {
     board: Arc<Board>,
-    hosts: Hosts,
+    hosts: AllowedHosts,
     /// Present when a daemon serves the site.
-    pulse: Option<Arc<Pulse>>,
+    stats: Option<Arc<DaemonStats>>,
 }
 
 /// Serves on threads of its own until the process ends. Returns the page's address.
-pub fn serve(address: SocketAddr, hosts: Hosts, board: Arc<Board>, pulse: Option<Arc<Pulse>>) -> Result<String> {
+pub fn serve(
+    address: SocketAddr,
+    hosts: AllowedHosts,
+    board: Arc<Board>,
+    stats: Option<Arc<DaemonStats>>,
+) -> Result<String> {
     let server = Server::http(address).map_err(|error| {
         Error::failed(format!("cannot listen on {address}: {error}"))
             .hint("Name a free port with --listen, or port 0 for any.")
     })?;
     let url = format!("http://{}/", server.server_addr());
     let server = Arc::new(server);
-    let site = Arc::new(Site { board, hosts, pulse });
+    let site = Arc::new(BoardServer { board, hosts, stats });
     for _ in 0..THREADS {
         let server = server.clone();
         let site = site.clone();
@@ -68,7 +73,7 @@ pub fn serve(address: SocketAddr, hosts: Hosts, board: Arc<Board>, pulse: Option
     Ok(url)
 }
 
-impl Site {
+impl BoardServer {
     fn answer(&self, request: Request) {
         let (status, kind, body) = self.route(&request);
         let headers = [
@@ -94,10 +99,10 @@ impl Site {
         match path {
             _ if !matches!(request.method(), Method::Get | Method::Head) => plain(405, "The board is read-only."),
             // These two hold no one's text, and probes ask for them under any name.
-            "/healthz" if self.pulse.as_ref().is_none_or(|pulse| pulse.is_beating()) => plain(200, "ok"),
+            "/healthz" if self.stats.as_ref().is_none_or(|stats| stats.is_healthy()) => plain(200, "ok"),
             "/healthz" => plain(503, "No tick has ended for too long."),
             "/metrics" => {
-                (200, "text/plain; version=0.0.4", metrics::render(&self.board.snapshot(), self.pulse.as_deref()))
+                (200, "text/plain; version=0.0.4", metrics::render(&self.board.snapshot(), self.stats.as_deref()))
             }
             _ if !host.is_some_and(|host| self.hosts.allow(host.value.as_str())) => {
                 plain(403, "This host name is not allowed. Pass it with --allow-host.")

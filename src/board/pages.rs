@@ -158,14 +158,14 @@ pub fn item(board: &Board, Detail { case, archive }: &Detail, still: bool) -> Re
         "facts": explain::known_facts(facts, &summary),
         "spend": explain::spend(&summary, &board.engine().config().limits),
         "timeline": timeline.collect::<Vec<_>>(),
-        "picture": picture(board, case),
+        "picture": relations_graph(board, case),
         "log": newest_log(board, &facts.id),
     });
     render(board, include_str!("item.html"), still, page)
 }
 
 /// What the item waits for, and what waits for it. A parent waits for its children.
-fn picture(board: &Board, case: &Case) -> Value {
+fn relations_graph(board: &Board, case: &Case) -> Value {
     let facts = &case.judged.facts;
     let fleet = board.snapshot().fleet;
     let cases = || fleet.iter().flat_map(|fleet| &fleet.1.cases);

@@ -7,7 +7,7 @@ use clap::Args;
 use serde_json::json;
 use shiftwork_core::Result;
 
-use crate::board::{self, Hosts};
+use crate::board::{self, AllowedHosts};
 use crate::context::Context;
 use crate::ui::Output;
 
@@ -17,12 +17,12 @@ pub struct Board {
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7420")]
     listen: SocketAddr,
     #[command(flatten)]
-    hosts: Hosts,
+    hosts: AllowedHosts,
 }
 
 impl Board {
     pub fn run(self, context: &Context) -> Result<Output> {
-        context.stop_gently()?;
+        context.handle_stop_signals()?;
         let url = board::serve(self.listen, self.hosts, Arc::new(context.project()?.board()?), None)?;
         announce(context, self.listen, &url);
         while !context.shutdown.load(Ordering::Relaxed) {

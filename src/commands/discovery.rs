@@ -52,7 +52,7 @@ impl Research {
             .dedupe_key
             .map(|key| format!("{RESEARCH_MARKER}{}", key.trim()))
             .or(self.marker.map(|marker| marker.trim().into()));
-        context.stop_gently()?;
+        context.handle_stop_signals()?;
         let discovery =
             context.project()?.engine_with_prds()?.research(&Request { text, ready: self.prd_ready, marker })?;
         Ok(report(context, &discovery, "No PRD was written."))
@@ -71,7 +71,7 @@ pub struct ProjectIdeation {
 
 impl ProjectIdeation {
     pub fn run(self, context: &Context) -> Result<Output> {
-        context.stop_gently()?;
+        context.handle_stop_signals()?;
         let discovery = context.project()?.engine_with_prds()?.ideate(self.prd_ready, self.max_prds.into())?;
         Ok(report(context, &discovery, "No new idea became a PRD."))
     }
@@ -86,7 +86,7 @@ pub struct ExploratoryQa {
 
 impl ExploratoryQa {
     pub fn run(self, context: &Context) -> Result<Output> {
-        context.stop_gently()?;
+        context.handle_stop_signals()?;
         Ok(report(context, &context.project()?.engine()?.explore(self.ready)?, "Nothing was filed."))
     }
 }

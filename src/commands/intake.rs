@@ -48,7 +48,7 @@ impl Source {
             return Err(Error::misconfigured(format!("`{}` holds no {kind}", one_line(text, 100)))
                 .hint("Leave intake_mode out."));
         }
-        context.stop_gently()?;
+        context.handle_stop_signals()?;
         let layers = [tracker.unwrap_or_default(), source.unwrap_or_default(), self.target.layers(), arguments];
         Ok((Project::open(context, layers.concat())?, queues))
     }

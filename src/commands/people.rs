@@ -4,7 +4,7 @@ use clap::Args;
 use serde_json::json;
 use shiftwork_core::{Result, wording};
 
-use super::why::outlook;
+use super::why::what_comes_next;
 use crate::context::Context;
 use crate::ui::Output;
 
@@ -23,7 +23,8 @@ impl Answer {
         let subject = engine.identify(&self.item)?;
         let id = subject.id();
         engine.answer(&subject, &project.person(), &self.text.join(" "))?;
-        let text = format!("{} {id}.{}", context.did("Answered", "answer"), outlook(context, &engine, &subject));
+        let text =
+            format!("{} {id}.{}", context.did("Answered", "answer"), what_comes_next(context, &engine, &subject));
         Ok(Output::new(text, json!({"id": id, "dry_run": context.dry_run})))
     }
 }
@@ -54,7 +55,11 @@ impl Retry {
             let id = subject.id();
             match engine.retry(subject, &by, self.fresh) {
                 Ok(saved) => {
-                    lines.push(format!("{} {id}.{}", context.did("Freed", "free"), outlook(context, &engine, subject)));
+                    lines.push(format!(
+                        "{} {id}.{}",
+                        context.did("Freed", "free"),
+                        what_comes_next(context, &engine, subject)
+                    ));
                     lines.extend(saved.iter().map(|name| format!("  Its work is kept in {name} on the remote.")));
                     freed.push(json!({"id": id, "saved": saved}));
                 }
@@ -65,7 +70,9 @@ impl Retry {
                 Err(error) => return Err(error),
             }
         }
-        lines.extend(ids.is_empty().then(|| "Shiftwork has blocked nothing.".into()));
+        if ids.is_empty() {
+            lines.push("Shiftwork has blocked nothing.".into());
+        }
         Ok(Output::lines(lines, json!({"freed": freed, "errors": errors, "dry_run": context.dry_run}))
             .failing_if(!errors.is_empty()))
     }
@@ -79,7 +86,7 @@ pub struct Take {
 
 impl Take {
     pub fn run(self, context: &Context) -> Result<Output> {
-        context.stop_gently()?;
+        context.handle_stop_signals()?;
         let project = context.project()?;
         let id = project.item(self.item.as_deref())?;
         let path = project.engine()?.take(&id, &project.person())?;

@@ -40,7 +40,9 @@ fn describe(command: &Command, parent: &str, global: &[clap::Id], page: &mut Str
     let aliases: String = command.get_visible_aliases().map(|alias| format!(" Also `{alias}`.")).collect();
     page.push_str(&format!("\n## `{name}{positionals}`\n\n{}.{aliases}\n", command.get_about().unwrap_or_default()));
     let rows = rows(command.get_arguments().filter(|arg| !global.contains(arg.get_id()) && arg.get_help().is_some()));
-    page.extend((!rows.is_empty()).then(|| format!("\n{rows}")));
+    if !rows.is_empty() {
+        page.push_str(&format!("\n{rows}"));
+    }
 }
 
 fn rows<'a>(args: impl Iterator<Item = &'a Arg>) -> String {

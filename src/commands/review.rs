@@ -8,18 +8,18 @@ use shiftwork_core::{Error, Result};
 use shiftwork_lease::footer::Footer;
 use shiftwork_lease::{PrNumber, RefStore, Subject};
 
-use super::why::outlook;
+use super::why::what_comes_next;
 use crate::context::Context;
 use crate::ui::{Output, view};
 
 #[derive(Args)]
 pub struct Review {
     #[command(subcommand)]
-    verb: Verb,
+    action: Action,
 }
 
 #[derive(Subcommand)]
-enum Verb {
+enum Action {
     /// List the pull requests, open ones first
     List {
         /// Show merged and closed ones in the table too
@@ -29,15 +29,15 @@ enum Verb {
     /// Show a pull request with its discussion and its diff
     Show { pr: PrNumber },
     /// Comment on a pull request. The agent answers
-    Comment(Remark),
+    Comment(CommentArgs),
     /// Ask for changes
-    RequestChanges(Remark),
+    RequestChanges(CommentArgs),
     /// Report the result of a check on the pull request's present commit
     Check {
         pr: PrNumber,
         /// The name of the check
         name: String,
-        state: State,
+        state: CheckStateArg,
         /// Its output, which the agent gets if it failed
         #[arg(long, allow_hyphen_values = true)]
         log: Option<String>,
@@ -54,7 +54,7 @@ enum Verb {
 }
 
 #[derive(Args)]
-struct Remark {
+struct CommentArgs {
     pr: PrNumber,
     /// The file that it is about
     #[arg(long)]
@@ -67,7 +67,7 @@ struct Remark {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum State {
+enum CheckStateArg {
     Pending,
     Passed,
     Failed,
@@ -93,44 +93,44 @@ impl Review {
             let mut text = format!("{} pull request #{pr}.", context.did(done, verb));
             if !context.dry_run {
                 action()?;
-                let foreseen = || Some(outlook(context, &project.engine().ok()?, &item?));
+                let foreseen = || Some(what_comes_next(context, &project.engine().ok()?, &item?));
                 text.extend(then.map(String::from).or_else(foreseen));
             }
             Ok(Output::new(text, summary(&existing(pr)?)))
         };
-        let remark = |Remark { pr, file, line, text }, kind, verbs| {
+        let remark = |CommentArgs { pr, file, line, text }, kind, verbs| {
             let comment =
                 || forge.comment(pr, &project.person(), kind, &text.join(" "), file.clone().map(|file| (file, line)));
             write(pr, verbs, None, &comment)
         };
-        match self.verb {
-            Verb::List { all } => {
+        match self.action {
+            Action::List { all } => {
                 let readable = forge
                     .list()?
                     .into_iter()
                     .filter_map(|pull| pull.inspect_err(|error| context.ui.warn(&error.to_string())).ok());
                 Ok(list(readable.collect(), all))
             }
-            Verb::Show { pr } => Ok(show(&existing(pr)?, forge.diff(pr)?)),
-            Verb::Comment(comment) => remark(comment, FeedbackKind::Comment, ("Commented on", "comment on")),
-            Verb::RequestChanges(request) => {
+            Action::Show { pr } => Ok(show(&existing(pr)?, forge.diff(pr)?)),
+            Action::Comment(comment) => remark(comment, FeedbackKind::Comment, ("Commented on", "comment on")),
+            Action::RequestChanges(request) => {
                 remark(request, FeedbackKind::ChangesRequested, ("Asked for changes to", "ask for changes to"))
             }
-            Verb::Check { pr, name, state, log } => {
+            Action::Check { pr, name, state, log } => {
                 let state = match state {
-                    State::Pending => CheckState::Pending,
-                    State::Passed => CheckState::Passed,
-                    State::Failed => CheckState::Failed,
+                    CheckStateArg::Pending => CheckState::Pending,
+                    CheckStateArg::Passed => CheckState::Passed,
+                    CheckStateArg::Failed => CheckState::Failed,
                 };
                 write(pr, ("Reported a check on", "report a check on"), Some(""), &|| {
                     forge.report_check(pr, &name, state, log.as_deref().unwrap_or_default())
                 })
             }
-            Verb::Merge { pr, squash } => {
+            Action::Merge { pr, squash } => {
                 let merged = write(pr, ("Merged", "merge"), None, &|| forge.merge(pr, squash).map(drop))?;
                 Ok(Output { text: format!("{} `git pull --rebase` brings the change here.", merged.text), ..merged })
             }
-            Verb::Close { pr } => write(pr, ("Closed", "close"), Some(" Its branch is kept."), &|| forge.close(pr)),
+            Action::Close { pr } => write(pr, ("Closed", "close"), Some(" Its branch is kept."), &|| forge.close(pr)),
         }
     }
 }

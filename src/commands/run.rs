@@ -9,12 +9,12 @@ use shiftwork_engine::{Mode, RunReport};
 use shiftwork_lease::RefStore;
 
 use super::{Staleness, Target, argument};
-use crate::board::{self, Hosts};
+use crate::board::{self, AllowedHosts};
 use crate::context::Context;
-use crate::daemon::{self, Daemon, Journal, Pulse};
+use crate::daemon::{self, Daemon, DaemonStats, Journal};
 use crate::project::Project;
 use crate::settings::config_files;
-use crate::ui::{Output, Shift};
+use crate::ui::{DaemonReporting, Output};
 
 #[derive(Args)]
 pub struct Run {
@@ -31,7 +31,7 @@ pub struct Run {
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<SocketAddr>,
     #[command(flatten)]
-    hosts: Hosts,
+    hosts: AllowedHosts,
     /// How progress is written to stderr: text, or one JSON object to a line
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
@@ -52,16 +52,20 @@ impl Run {
         // Huge pages speed up a short command, but with them an idle `run` holds a third more memory.
         #[cfg(target_os = "linux")]
         let _ = rustix::thread::disable_transparent_huge_pages(true);
-        context.stop_gently()?;
+        context.handle_stop_signals()?;
         let arguments = [self.target.layers(), self.staleness.layers(), argument("limits.jobs", self.jobs)].concat();
         let files = config_files(&context.repo()?);
         let project = Project::open(context, arguments.clone())?;
         let board = Arc::new(project.board()?);
-        let pulse = Arc::new(Pulse::new(project.config().daemon.keep_awake));
+        let stats = Arc::new(DaemonStats::new(project.config().daemon.keep_awake));
         let journal = (!context.dry_run).then(|| Journal::new(&project.repo));
-        context.ui.begin_shift(Shift { pulse: pulse.clone(), journal, json_lines: self.log_format == LogFormat::Json });
+        context.ui.report_as_daemon(DaemonReporting {
+            stats: stats.clone(),
+            journal,
+            json_lines: self.log_format == LogFormat::Json,
+        });
         if let Some(address) = self.listen {
-            super::board::announce(context, address, &board::serve(address, self.hosts, board.clone(), Some(pulse))?);
+            super::board::announce(context, address, &board::serve(address, self.hosts, board.clone(), Some(stats))?);
         }
         if self.once || self.until_idle || context.dry_run {
             let report = board.engine().run(if self.until_idle { Mode::UntilIdle } else { Mode::Once })?;

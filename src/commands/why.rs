@@ -59,8 +59,11 @@ impl Why {
 }
 
 /// What comes next for an item that a person has just acted on, as a sentence that follows another.
-pub fn outlook(context: &Context, engine: &Engine, subject: &Subject) -> String {
-    let Some((case, _)) = (!context.dry_run).then(|| engine.why(subject).ok()).flatten() else { return String::new() };
+pub fn what_comes_next(context: &Context, engine: &Engine, subject: &Subject) -> String {
+    if context.dry_run {
+        return String::new();
+    }
+    let Ok((case, _)) = engine.why(subject) else { return String::new() };
     let why = case.explain();
     match (&case.judged.verdict, &case.hold) {
         (Verdict::Do(step), None) if step.start().is_some() || matches!(step, Step::Respond(_) | Step::CloseOut(_)) => {

@@ -79,7 +79,7 @@ fn work(
     target: &Target,
     worker: impl FnOnce(&Project<'_>, &Engine) -> Result<Worked>,
 ) -> Result<Output> {
-    context.stop_gently()?;
+    context.handle_stop_signals()?;
     let project = Project::open(context, target.layers())?;
     let Worked { id, outcome, marker } = worker(&project, &project.engine()?)?;
     let foreseen = outcome.as_ref().filter(|outcome| matches!(outcome, Outcome::Foreseen(_)));

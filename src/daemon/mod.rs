@@ -1,9 +1,9 @@
 //! `run` as a daemon: it follows its config, keeps a journal, holds off sleep and tidies up.
 
-mod awake;
 mod journal;
 mod pruning;
-mod pulse;
+mod sleep_inhibitor;
+mod stats;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -16,7 +16,7 @@ use shiftwork_engine::{Engine, Mode, RunReport};
 
 pub use journal::Journal;
 pub use pruning::prune;
-pub use pulse::Pulse;
+pub use stats::DaemonStats;
 
 use crate::board::Board;
 use crate::context::Context;

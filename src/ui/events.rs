@@ -10,11 +10,11 @@ use shiftwork_engine::{Observer, Outcome, Progress};
 use shiftwork_lease::ItemId;
 
 use super::Ui;
-use crate::daemon::{Journal, Pulse};
+use crate::daemon::{DaemonStats, Journal};
 
 /// What `run` adds. It also reports each job as it ends, where other commands have one result and report it themselves.
-pub struct Shift {
-    pub pulse: Arc<Pulse>,
+pub struct DaemonReporting {
+    pub stats: Arc<DaemonStats>,
     pub journal: Option<Journal>,
     /// Stderr gets the journal's entries in place of lines for people.
     pub json_lines: bool,
@@ -23,10 +23,12 @@ pub struct Shift {
 impl Ui {
     /// `show` says it to a person.
     pub(super) fn event(&self, kind: &str, id: Option<&ItemId>, message: &str, show: impl FnOnce()) {
-        let Some(shift) = self.shift.get() else { return show() };
+        let Some(daemon) = self.daemon.get() else { return show() };
         let entry = json!({"at": Timestamp::now(), "event": kind, "item": id, "message": self.secrets.redact(message)});
-        shift.journal.iter().for_each(|journal| journal.append(&entry));
-        if shift.json_lines { self.remark(&entry.to_string()) } else { show() }
+        if let Some(journal) = &daemon.journal {
+            journal.append(&entry);
+        }
+        if daemon.json_lines { self.remark(&entry.to_string()) } else { show() }
     }
 
     pub fn note(&self, kind: &str, message: &str) {
@@ -40,8 +42,12 @@ impl Ui {
 
 impl Observer for Ui {
     fn report(&self, progress: Progress<'_>) {
-        self.live.iter().for_each(|live| live.show(&progress, &self.secrets));
-        self.shift.get().iter().for_each(|shift| shift.pulse.report(progress));
+        if let Some(bars) = &self.progress_bars {
+            bars.show(&progress, &self.secrets);
+        }
+        if let Some(daemon) = self.daemon.get() {
+            daemon.stats.report(progress);
+        }
         match progress {
             Progress::Stage { id, text } => {
                 self.last_idle.lock().clear();
@@ -60,13 +66,15 @@ impl Observer for Ui {
                     self.note("idle", text);
                 }
             }
-            Progress::Ended { .. } if self.shift.get().is_none() => {}
+            Progress::Ended { .. } if self.daemon.get().is_none() => {}
             Progress::Ended { id, result } => match result {
                 Ok(Outcome::Changed) => self.trace(&format!("{id}: {}", Outcome::Changed)),
                 Ok(outcome @ Outcome::Foreseen(_)) => self.say(&format!("{id}: {outcome}")),
                 Ok(outcome) => {
                     self.about(outcome.word(), id, &outcome.to_string());
-                    outcome.marker(id).iter().for_each(|marker| self.say(&marker.to_string()));
+                    if let Some(marker) = outcome.marker(id) {
+                        self.say(&marker.to_string());
+                    }
                 }
                 Err(error) if error.marker().is_some() => {
                     self.about("not-mine", id, &format!("left to another worker: {}", error.message))

@@ -2,7 +2,7 @@
 
 mod events;
 pub mod explain;
-mod live;
+mod progress_bars;
 pub mod view;
 
 use std::io::{IsTerminal, Write};
@@ -17,8 +17,8 @@ use shiftwork_core::secrets::Secrets;
 use shiftwork_core::text::printable;
 use shiftwork_core::{Error, Marker, Result, wording};
 
-pub use self::events::Shift;
-use self::live::Live;
+pub use self::events::DaemonReporting;
+use self::progress_bars::ProgressBars;
 
 /// What a command has to say, in both forms.
 pub struct Output {
@@ -60,20 +60,20 @@ pub struct Ui {
     pub json: bool,
     verbose: bool,
     /// Present on a terminal.
-    live: Option<Live>,
-    shift: OnceLock<Shift>,
+    progress_bars: Option<ProgressBars>,
+    daemon: OnceLock<DaemonReporting>,
     last_idle: Mutex<String>,
 }
 
 impl Ui {
     pub fn new(json: bool) -> Self {
-        let live = std::io::stderr().is_terminal().then(Live::default);
+        let progress_bars = std::io::stderr().is_terminal().then(ProgressBars::default);
         Self {
             secrets: Secrets::default(),
             json,
             verbose: false,
-            live,
-            shift: OnceLock::new(),
+            progress_bars,
+            daemon: OnceLock::new(),
             last_idle: Mutex::default(),
         }
     }
@@ -82,16 +82,16 @@ impl Ui {
         Self { verbose, ..self }
     }
 
-    pub fn begin_shift(&self, shift: Shift) {
-        self.shift.get_or_init(|| shift);
+    pub fn report_as_daemon(&self, daemon: DaemonReporting) {
+        self.daemon.get_or_init(|| daemon);
     }
 
     fn write(&self, mut to: impl Write, text: &str) {
         let text = self.secrets.redact(&printable(text));
         // A reader that has gone away, such as `head`, is no reason to stop work.
         let mut write = || drop(to.write_all(format!("{}\n", text.trim_end_matches('\n')).as_bytes()));
-        match &self.live {
-            Some(live) => live.suspend(write),
+        match &self.progress_bars {
+            Some(progress_bars) => progress_bars.suspend(write),
             None => write(),
         }
     }
@@ -124,10 +124,14 @@ impl Ui {
     }
 
     pub fn finish(&self, result: Result<Output>) -> ExitCode {
-        self.live.iter().for_each(Live::clear);
+        if let Some(bars) = &self.progress_bars {
+            bars.clear();
+        }
         let output = result.unwrap_or_else(|error| {
             self.remark(&format!("error: {}", error.message));
-            error.hint.iter().for_each(|hint| self.remark(&format!("hint: {hint}")));
+            if let Some(hint) = &error.hint {
+                self.remark(&format!("hint: {hint}"));
+            }
             let output = Output::new("", json!({"error": view::error(&error)})).with_marker(error.marker());
             Output { exit: error.exit_code(), ..output }
         });

@@ -43,7 +43,7 @@ pub fn prd_labels(names: &PrdNames) -> Vec<Label> {
 
 /// A workflow's own states for the roles.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Proposal {
+pub struct WorkflowProposal {
     /// Keys under `workflow`, each with a state.
     pub found: Vec<(String, String)>,
     /// Required roles that no state fits.
@@ -51,7 +51,7 @@ pub struct Proposal {
 }
 
 /// A name in `current` that the workflow has is kept. The others are guessed from names and stages.
-pub fn propose(states: &[State], current: &RoleNames) -> Proposal {
+pub fn propose(states: &[State], current: &RoleNames) -> WorkflowProposal {
     let named = |name: &str| states.iter().find(|state| same_name(&state.name, name));
     let with_word = |words: &[&str], stages: &[Stage]| {
         let fitting = || states.iter().filter(|state| stages.contains(&state.stage));
@@ -74,14 +74,15 @@ pub fn propose(states: &[State], current: &RoleNames) -> Proposal {
         .or_else(|| with_word(&["done"], &[Stage::Completed]))
         .or_else(|| first(Stage::Completed));
     let staged = matches!(current.done, Done::ByEnvironment(_));
-    let mut proposal = Proposal::default();
+    let mut proposal = WorkflowProposal::default();
     for (role, state) in
         [("ready", ready), ("claimed", claimed), ("review", review), ("blocked", blocked), ("done", done)]
     {
         let key = if role == "done" && staged { format!("done.{PRODUCTION}") } else { role.into() };
         match state {
             Some(state) => proposal.found.push((key, state.name.clone())),
-            None => proposal.missing.extend((role != "review").then_some(role)),
+            None if role == "review" => {}
+            None => proposal.missing.push(role),
         }
     }
     proposal

@@ -17,8 +17,8 @@ use shiftwork_lease::Clock;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
-use super::tree::{CENSUS_EVERY, Tree};
-use super::wire::{self, GuardRequest, Order, Report};
+use super::protocol::{self, GuardCommand, GuardReport, GuardRequest};
+use super::tree::{ProcessTree, REFRESH_EVERY};
 use crate::SystemClock;
 
 /// A wait does not count the time that the machine sleeps, so the deadline is read this often.
@@ -26,7 +26,7 @@ const TICK: Duration = Duration::from_millis(50);
 const LOCK_TICK: Duration = Duration::from_millis(5);
 
 enum Event {
-    Order(Order),
+    Command(GuardCommand),
     Signal(i32),
 }
 
@@ -45,44 +45,44 @@ fn serve() -> io::Result<()> {
     let _ = rustix::thread::disable_transparent_huge_pages(false);
 
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let mut orders = BufReader::new(socket.try_clone()?);
-    let request: GuardRequest = wire::receive(&mut orders).ok_or(io::ErrorKind::InvalidInput)?;
+    let mut commands = BufReader::new(socket.try_clone()?);
+    let request: GuardRequest = protocol::receive(&mut commands).ok_or(io::ErrorKind::InvalidInput)?;
     let (sender, events) = mpsc::channel();
     let mut signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
     let signalled = sender.clone();
     thread::spawn(move || signals.forever().try_for_each(|signal| signalled.send(Event::Signal(signal))));
     thread::spawn(move || {
         // The socket closes however the parent dies.
-        let orders = std::iter::from_fn(|| wire::receive(&mut orders)).chain([Order::Stop]);
-        orders.map(Event::Order).try_for_each(|order| sender.send(order))
+        let commands = std::iter::from_fn(|| protocol::receive(&mut commands)).chain([GuardCommand::Stop]);
+        commands.map(Event::Command).try_for_each(|command| sender.send(command))
     });
 
-    let mut guard = Guard { request, events, tree: Tree::below(std::process::id()), lock: None };
-    let report = guard.start().map_or_else(|report| report, |program| guard.attend(program));
-    let cut_short = matches!(report, Report::Stopped | Report::Obeyed);
+    let mut guard = Guard { request, events, tree: ProcessTree::below(std::process::id()), lock: None };
+    let report = guard.start().map_or_else(|report| report, |program| guard.supervise(program));
+    let cut_short = matches!(report, GuardReport::Stopped | GuardReport::Obeyed);
     while let Err(cause) = guard.tree.end(cut_short && guard.request.interrupt_first, is_childless) {
         // The parent may go on, but the lock stays taken.
-        let _ = wire::send(&socket, &Report::Failed(cause));
+        let _ = protocol::send(&socket, &GuardReport::Failed(cause));
     }
     guard.lock.as_ref().map_or(Ok(()), File::unlock)?;
-    wire::send(&socket, &report)
+    protocol::send(&socket, &report)
 }
 
 struct Guard {
     request: GuardRequest,
     events: Receiver<Event>,
-    tree: Tree,
+    tree: ProcessTree,
     lock: Option<File>,
 }
 
 impl Guard {
-    fn start(&mut self) -> Result<Pid, Report> {
+    fn start(&mut self) -> Result<Pid, GuardReport> {
         if let Some(path) = self.request.lock.clone() {
             self.take_lock(&path)?;
         }
         // Had the parent died before the lock was ours, another worker could be in the worktree by now.
         if parent_id() != self.request.parent {
-            return Err(Report::Stopped);
+            return Err(GuardReport::Stopped);
         }
         self.listen(Duration::ZERO)?;
         let GuardRequest { program, args, dir, stdin, .. } = &self.request;
@@ -91,10 +91,10 @@ impl Guard {
         std::env::set_current_dir(dir).map_err(failed_at(dir))?;
         // In a group of its own, so that a script's `kill 0` misses the guard.
         let child = Command::new(program).args(args).env("PWD", dir).stdin(stdin).process_group(0).spawn();
-        child.map(|child| Pid::from_child(&child)).map_err(|error| Report::CannotStart(error.to_string()))
+        child.map(|child| Pid::from_child(&child)).map_err(|error| GuardReport::CannotStart(error.to_string()))
     }
 
-    fn take_lock(&mut self, path: &Path) -> Result<(), Report> {
+    fn take_lock(&mut self, path: &Path) -> Result<(), GuardReport> {
         path.parent().map_or(Ok(()), fs::create_dir_all).map_err(failed_at(path))?;
         let file = File::options().create(true).append(true).open(path).map_err(failed_at(path))?;
         loop {
@@ -110,38 +110,38 @@ impl Guard {
         Ok(())
     }
 
-    fn attend(&mut self, program: Pid) -> Report {
+    fn supervise(&mut self, program: Pid) -> GuardReport {
         let mut counted = Instant::now();
         loop {
             let heard = self.listen(TICK);
             while let Ok(Some((pid, status))) = wait(WaitOptions::NOHANG) {
                 if pid == program {
-                    let killed = || Report::Signal(status.terminating_signal().unwrap_or_default());
-                    return status.exit_status().map_or_else(killed, Report::Code);
+                    let killed = || GuardReport::Signal(status.terminating_signal().unwrap_or_default());
+                    return status.exit_status().map_or_else(killed, GuardReport::Code);
                 }
             }
             if let Err(report) = heard {
                 return report;
             }
             // Only Linux hands orphans to the guard. Elsewhere they must be known before they lose their parent.
-            if cfg!(not(target_os = "linux")) && counted.elapsed() >= CENSUS_EVERY {
-                self.tree.census();
+            if cfg!(not(target_os = "linux")) && counted.elapsed() >= REFRESH_EVERY {
+                self.tree.refresh_members();
                 counted = Instant::now();
             }
         }
     }
 
     /// Waits for news. An error is the reason to go no further.
-    fn listen(&mut self, patience: Duration) -> Result<(), Report> {
+    fn listen(&mut self, patience: Duration) -> Result<(), GuardReport> {
         for event in self.events.recv_timeout(patience).into_iter().chain(self.events.try_iter()) {
             match event {
-                Event::Order(Order::Deadline(deadline)) => self.request.deadline = deadline,
-                Event::Order(Order::Stop) => return Err(Report::Obeyed),
+                Event::Command(GuardCommand::Deadline(deadline)) => self.request.deadline = deadline,
+                Event::Command(GuardCommand::Stop) => return Err(GuardReport::Obeyed),
                 Event::Signal(SIGCHLD) => {}
-                Event::Signal(_) => return Err(Report::Stopped),
+                Event::Signal(_) => return Err(GuardReport::Stopped),
             }
         }
-        if SystemClock.uptime() >= self.request.deadline { Err(Report::Stopped) } else { Ok(()) }
+        if SystemClock.uptime() >= self.request.deadline { Err(GuardReport::Stopped) } else { Ok(()) }
     }
 }
 
@@ -156,6 +156,6 @@ fn is_childless() -> bool {
     }
 }
 
-fn failed_at(path: &Path) -> impl Fn(io::Error) -> Report {
-    move |error| Report::Failed(format!("{}: {error}", path.display()))
+fn failed_at(path: &Path) -> impl Fn(io::Error) -> GuardReport {
+    move |error| GuardReport::Failed(format!("{}: {error}", path.display()))
 }

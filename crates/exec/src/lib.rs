@@ -6,10 +6,10 @@ mod environment;
 mod guard;
 mod limits;
 mod lines;
+mod protocol;
 mod runner;
 mod threads;
 mod tree;
-mod wire;
 
 pub use clock::SystemClock;
 pub use guard::guard_main;

@@ -22,7 +22,7 @@ impl<'a> Limits<'a> {
         Self { launch, on_line, began: now, heard: now, finished: None, told_to_stop: false }
     }
 
-    pub fn hear(&mut self, stream: Stream, lines: &[String]) {
+    pub fn note_output(&mut self, stream: Stream, lines: &[String]) {
         // Part of a line, such as a test runner's dots, breaks the silence too.
         let mut progress = lines.is_empty();
         for line in lines {
@@ -39,7 +39,7 @@ impl<'a> Limits<'a> {
     }
 
     /// A limit of zero is no limit.
-    pub fn broken(&self) -> Option<Exit> {
+    pub fn exceeded(&self) -> Option<Exit> {
         let past = |since: Instant, limit: Duration| !limit.is_zero() && since.elapsed() >= limit;
         let Launch { timeout, stall, .. } = *self.launch;
         match self.finished {

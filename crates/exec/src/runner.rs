@@ -14,8 +14,8 @@ use shiftwork_core::ports::{Exit, Launch, LineKind, Runner, Stream, Watch};
 use shiftwork_core::{Error, Result};
 
 use super::limits::Limits;
-use super::tree::{CENSUS_EVERY, Tree};
-use super::wire::{self, GuardRequest, Order, Report};
+use super::protocol::{self, GuardCommand, GuardReport, GuardRequest};
+use super::tree::{ProcessTree, REFRESH_EVERY};
 use super::{GUARD_ARG, environment, lines};
 use shiftwork_core::ports::AdapterContext;
 
@@ -31,7 +31,7 @@ const QUEUED_READS: usize = 16;
 enum Event {
     Output(Stream, Vec<String>),
     /// With no report, the guard was killed.
-    Over(Option<Report>),
+    Over(Option<GuardReport>),
 }
 
 pub struct GuardedRunner {
@@ -63,9 +63,9 @@ impl GuardedRunner {
         let (sender, events) = mpsc::sync_channel(QUEUED_READS);
         forward(Stream::Out, child.stdout.take(), sender.clone());
         forward(Stream::Err, child.stderr.take(), sender.clone());
-        thread::spawn(move || sender.send(Event::Over(wire::receive(&mut BufReader::new(reports)))).is_ok());
-        let guard = Guard { tree: Tree::below(child.id()), child: Some(child), socket, events };
-        wire::send(&guard.socket, request)?;
+        thread::spawn(move || sender.send(Event::Over(protocol::receive(&mut BufReader::new(reports)))).is_ok());
+        let guard = Guard { tree: ProcessTree::below(child.id()), child: Some(child), socket, events };
+        protocol::send(&guard.socket, request)?;
         Ok(guard)
     }
 }
@@ -103,14 +103,14 @@ impl Runner for GuardedRunner {
         let report = report.unwrap_or_else(|| guard.replace(launch.interrupt_first));
         guard.drain(&mut limits);
         match report {
-            Report::CannotStart(cause) => Err(Error::misconfigured(format!("cannot start `{program}`: {cause}"))
+            GuardReport::CannotStart(cause) => Err(Error::misconfigured(format!("cannot start `{program}`: {cause}"))
                 .hint("Check that it is installed, executable and on PATH.")),
-            Report::Failed(cause) => Err(Error::failed(format!("cannot run `{program}`: {cause}"))),
+            GuardReport::Failed(cause) => Err(Error::failed(format!("cannot run `{program}`: {cause}"))),
             _ if limits.told_to_stop => Ok(Exit::Stopped),
-            Report::Code(code) => Ok(Exit::Code(code)),
-            Report::Signal(signal) => Ok(Exit::Signal(signal)),
-            Report::Stopped => Ok(Exit::Stopped),
-            Report::Obeyed => Ok(verdict.unwrap_or(Exit::Stopped)),
+            GuardReport::Code(code) => Ok(Exit::Code(code)),
+            GuardReport::Signal(signal) => Ok(Exit::Signal(signal)),
+            GuardReport::Stopped => Ok(Exit::Stopped),
+            GuardReport::Obeyed => Ok(verdict.unwrap_or(Exit::Stopped)),
         }
     }
 }
@@ -126,33 +126,38 @@ struct Guard {
     socket: UnixStream,
     events: Receiver<Event>,
     /// Our own record, for the case that the guard is killed and its orphans go to someone else.
-    tree: Tree,
+    tree: ProcessTree,
 }
 
 impl Guard {
     /// Returns the guard's report, and why it was told to stop.
-    fn follow(&mut self, limits: &mut Limits, watch: &dyn Watch, mut sent: Duration) -> (Option<Report>, Option<Exit>) {
+    fn follow(
+        &mut self,
+        limits: &mut Limits,
+        watch: &dyn Watch,
+        mut sent: Duration,
+    ) -> (Option<GuardReport>, Option<Exit>) {
         let mut stopping: Option<(Exit, Instant)> = None;
         let mut counted = Instant::now();
         let report = loop {
             match self.events.recv_timeout(TICK) {
                 Ok(Event::Over(report)) => break report,
-                Ok(Event::Output(stream, lines)) => limits.hear(stream, &lines),
+                Ok(Event::Output(stream, lines)) => limits.note_output(stream, &lines),
                 Err(_) => {}
             }
             if let Some((_, since)) = stopping {
                 if since.elapsed() >= GUARD_PATIENCE {
                     break None;
                 }
-            } else if let Some(exit) = limits.broken().or_else(|| watch.should_stop().then_some(Exit::Stopped)) {
-                self.order(&Order::Stop);
+            } else if let Some(exit) = limits.exceeded().or_else(|| watch.should_stop().then_some(Exit::Stopped)) {
+                self.command(&GuardCommand::Stop);
                 stopping = Some((exit, Instant::now()));
             } else if watch.deadline() != sent {
                 sent = watch.deadline();
-                self.order(&Order::Deadline(sent));
+                self.command(&GuardCommand::Deadline(sent));
             }
-            if counted.elapsed() >= CENSUS_EVERY {
-                self.tree.census();
+            if counted.elapsed() >= REFRESH_EVERY {
+                self.tree.refresh_members();
                 counted = Instant::now();
             }
         };
@@ -160,18 +165,18 @@ impl Guard {
     }
 
     /// If the guard is gone, `Event::Over` says so.
-    fn order(&self, order: &Order) {
-        let _ = wire::send(&self.socket, order);
+    fn command(&self, command: &GuardCommand) {
+        let _ = protocol::send(&self.socket, command);
     }
 
     /// Does the work of a guard that was killed or frozen.
-    fn replace(&mut self, interrupt_first: bool) -> Report {
+    fn replace(&mut self, interrupt_first: bool) -> GuardReport {
         let ended = self.tree.end(interrupt_first, || true);
         let status = self.child.as_mut().and_then(|child| child.kill().and_then(|()| child.wait()).ok());
         match (ended, status.and_then(|status| status.code())) {
-            (Err(cause), _) => Report::Failed(cause),
-            (Ok(()), Some(code)) => Report::Failed(format!("its guard exited with status {code} and no report")),
-            (Ok(()), None) => Report::Obeyed,
+            (Err(cause), _) => GuardReport::Failed(cause),
+            (Ok(()), Some(code)) => GuardReport::Failed(format!("its guard exited with status {code} and no report")),
+            (Ok(()), None) => GuardReport::Obeyed,
         }
     }
 
@@ -180,7 +185,7 @@ impl Guard {
         let next = || self.events.recv_timeout(DRAIN_PATIENCE.saturating_sub(began.elapsed())).ok();
         for event in std::iter::from_fn(next).take(DRAIN_READS) {
             if let Event::Output(stream, lines) = event {
-                limits.hear(stream, &lines);
+                limits.note_output(stream, &lines);
             }
         }
     }
@@ -189,7 +194,7 @@ impl Guard {
 impl Drop for Guard {
     /// The order matters after a panic. The wait is long only if the guard has a process that it cannot kill.
     fn drop(&mut self) {
-        self.order(&Order::Stop);
+        self.command(&GuardCommand::Stop);
         if let Some(mut child) = self.child.take() {
             thread::spawn(move || child.wait());
         }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{Pid, Signal, kill_process};
 
 /// How often to look for processes that may lose their link to the guard later.
-pub const CENSUS_EVERY: Duration = Duration::from_secs(1);
+pub const REFRESH_EVERY: Duration = Duration::from_secs(1);
 const GRACE: Duration = Duration::from_secs(3);
 const KILL_PATIENCE: Duration = Duration::from_secs(30);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
@@ -20,22 +20,22 @@ struct Process {
     started: String,
 }
 
-pub struct Tree {
+pub struct ProcessTree {
     /// Leads a session. It must not be reaped while this lives, so that its id stays its own.
     guard: i32,
     members: HashSet<(i32, String)>,
 }
 
-impl Tree {
+impl ProcessTree {
     pub fn below(guard: u32) -> Self {
         Self { guard: guard.cast_signed(), members: HashSet::new() }
     }
 
     /// A member is in the guard's session, was a member before, or descends from the guard or a member.
-    pub fn census(&mut self) {
+    pub fn refresh_members(&mut self) {
         let mut found = vec![];
         let mut children: HashMap<i32, Vec<Process>> = HashMap::new();
-        for process in living().into_iter().filter(|process| process.pid != self.guard) {
+        for process in live_processes().into_iter().filter(|process| process.pid != self.guard) {
             let known = self.members.contains(&(process.pid, process.started.clone()));
             if known || process.session == self.guard || process.parent == self.guard {
                 found.push(process);
@@ -50,7 +50,7 @@ impl Tree {
         }
     }
 
-    /// Asks, then insists. `settled` is the caller's own proof that none is left, since a census can miss a process
+    /// Asks, then insists. `settled` is the caller's own proof that none is left, since a refresh can miss a process
     /// that forks while it is taken. The error names those that cannot be killed.
     pub fn end(&mut self, interrupt_first: bool, mut settled: impl FnMut() -> bool) -> Result<(), String> {
         let steps = [(Signal::INT, GRACE), (Signal::TERM, GRACE), (Signal::KILL, KILL_PATIENCE)];
@@ -58,7 +58,7 @@ impl Tree {
             let began = Instant::now();
             let mut first = true;
             while first || began.elapsed() < patience {
-                self.census();
+                self.refresh_members();
                 if settled() && self.members.is_empty() {
                     return Ok(());
                 }
@@ -78,7 +78,7 @@ impl Tree {
 }
 
 #[cfg(target_os = "linux")]
-fn living() -> Vec<Process> {
+fn live_processes() -> Vec<Process> {
     let read = |entry: std::fs::DirEntry| {
         let pid = entry.file_name().to_str()?.parse().ok()?;
         let stat = std::fs::read(entry.path().join("stat")).ok()?;
@@ -97,7 +97,7 @@ fn living() -> Vec<Process> {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn living() -> Vec<Process> {
+fn live_processes() -> Vec<Process> {
     let read = |line: &str| {
         let mut fields = line.split_whitespace();
         let pid = fields.next()?.parse().ok()?;

@@ -29,7 +29,7 @@ pub fn renewal(deadline: Duration, ttl: Duration) -> Duration {
 
 /// How long a heartbeat may wait for the others of its round. One that is late, or is not the round's, does not wait.
 /// Those with a checkpoint have left before the bare ones gather, so that a large checkpoint delays no renewal.
-pub(crate) fn leeway(now: Duration, deadline: Duration, ttl: Duration, bare: bool) -> Duration {
+pub(crate) fn batching_delay(now: Duration, deadline: Duration, ttl: Duration, bare: bool) -> Duration {
     let due = if bare { renewal(deadline, ttl) } else { next_round(deadline.saturating_sub(ttl), ttl) };
     if now < due || now >= deadline {
         return Duration::ZERO;

@@ -101,12 +101,12 @@ pub struct Folded<S> {
     /// Each is read when it is first needed.
     indexes: Mutex<HashMap<&'static str, Arc<Index>>>,
     /// A fold could not be read, so refs may have seemed absent. Until the next sync nothing is read or written.
-    blind: Mutex<Option<StoreError>>,
+    read_failure: Mutex<Option<StoreError>>,
 }
 
 impl<S: RefStore> Folded<S> {
     pub fn new(loose: Arc<S>) -> Self {
-        Self { loose, indexes: Mutex::default(), blind: Mutex::default() }
+        Self { loose, indexes: Mutex::default(), read_failure: Mutex::default() }
     }
 
     /// The fold in which `name` is, if it is no longer a ref of its own.
@@ -181,12 +181,12 @@ impl<S: RefStore> Folded<S> {
         Ok(index)
     }
 
-    fn index_or_blind(&self, kind: Kind) -> Arc<Index> {
-        self.index(kind).map_err(|error| *self.blind.lock() = Some(error)).unwrap_or_default()
+    fn index_or_record_failure(&self, kind: Kind) -> Arc<Index> {
+        self.index(kind).map_err(|error| *self.read_failure.lock() = Some(error)).unwrap_or_default()
     }
 
-    fn require_sight(&self) -> Result<(), StoreError> {
-        self.blind.lock().clone().map_or(Ok(()), Err)
+    fn require_readable(&self) -> Result<(), StoreError> {
+        self.read_failure.lock().clone().map_or(Ok(()), Err)
     }
 
     /// What the remote is to be asked, where a folded ref is absent. `None` if one is not where it is expected.
@@ -209,11 +209,11 @@ fn by_name(mut tips: Vec<Tip>) -> Vec<Tip> {
 
 impl<S: RefStore> RefStore for Folded<S> {
     fn sync(&self) -> Result<(), StoreError> {
-        self.loose.sync().map(|()| *self.blind.lock() = None)
+        self.loose.sync().map(|()| *self.read_failure.lock() = None)
     }
 
     fn tip(&self, name: &str) -> Option<Tip> {
-        self.loose.tip(name).or_else(|| self.index_or_blind(Kind::of(name)?).tip(name).cloned())
+        self.loose.tip(name).or_else(|| self.index_or_record_failure(Kind::of(name)?).tip(name).cloned())
     }
 
     fn list(&self, prefix: &str) -> Vec<Tip> {
@@ -227,7 +227,7 @@ impl<S: RefStore> RefStore for Folded<S> {
         {
             // Nothing in a fold is newer than the fold, so a question about today seldom has to read one.
             if self.loose.tip(kind.fold).is_some_and(|fold| fold.at >= since) {
-                let index = self.index_or_blind(kind);
+                let index = self.index_or_record_failure(kind);
                 tips.extend(index.tips.iter().filter(|tip| tip.at >= since && tip.name.starts_with(prefix)).cloned());
             }
         }
@@ -235,7 +235,7 @@ impl<S: RefStore> RefStore for Folded<S> {
     }
 
     fn read(&self, files: &[(&Oid, &str)]) -> Result<Vec<Option<Vec<u8>>>, StoreError> {
-        self.require_sight().and_then(|()| self.loose.read(files))
+        self.require_readable().and_then(|()| self.loose.read(files))
     }
 
     fn history(&self, tip: &Oid) -> Result<Vec<CommitInfo>, StoreError> {
@@ -250,7 +250,7 @@ impl<S: RefStore> RefStore for Folded<S> {
         let mut lost = None;
         // A race that was lost only to `gc` is run again: the ref has not moved.
         while let Some(sent) = self.unfold(updates).filter(|sent| lost.as_ref() != Some(sent)) {
-            if let Err(error) = self.require_sight() {
+            if let Err(error) = self.require_readable() {
                 return Pushed::Refused(error.to_string());
             }
             match self.loose.push_atomic(&sent, patience) {

@@ -22,12 +22,12 @@ pub struct Held {
     subject: Subject,
     ttl: Duration,
     /// Locked for a whole write.
-    wire: Mutex<Wire>,
+    writes: Mutex<Writes>,
     /// Never locked across I/O.
     state: Mutex<State>,
 }
 
-struct Wire {
+struct Writes {
     tip: Option<Oid>,
     /// Writes that got no answer. A killed push can land late, so each of these tips is ours too.
     unanswered: Vec<Attempt>,
@@ -49,7 +49,7 @@ struct State {
     ended: Option<LeaseError>,
 }
 
-enum Target {
+enum WriteKind {
     Live,
     /// Live, in a push that other holders may share.
     Beat,
@@ -74,7 +74,7 @@ impl Held {
             clock,
             subject,
             ttl,
-            wire: Mutex::new(Wire { tip, unanswered: vec![] }),
+            writes: Mutex::new(Writes { tip, unanswered: vec![] }),
             state: Mutex::new(state),
         }
     }
@@ -123,17 +123,17 @@ impl Held {
     }
 
     pub fn heartbeat(&self, with: &[Update]) -> Result<(), LeaseError> {
-        self.write("heartbeat", &Target::Beat, with, self.ttl / 8, |_| {})
+        self.write("heartbeat", &WriteKind::Beat, with, self.ttl / 8, |_| {})
     }
 
     /// The fence: `updates` apply only if the lease advances in the same atomic push.
     pub fn push(&self, updates: &[Update]) -> Result<(), LeaseError> {
-        self.write("push", &Target::Live, updates, self.ttl / 2, |_| {})
+        self.write("push", &WriteKind::Live, updates, self.ttl / 2, |_| {})
     }
 
     /// A fenced push that `event` is true of. The ledger gets the entry only if the push lands.
     pub fn push_with(&self, event: Event, updates: &[Update]) -> Result<(), LeaseError> {
-        self.write("push", &Target::LiveWith(event), updates, self.ttl / 2, |_| {})
+        self.write("push", &WriteKind::LiveWith(event), updates, self.ttl / 2, |_| {})
     }
 
     pub fn transition(&self, to: Phase, pr: Option<PrNumber>, with: &[Update]) -> Result<(), LeaseError> {
@@ -149,7 +149,7 @@ impl Held {
         with: &[Update],
     ) -> Result<(), LeaseError> {
         self.require(self.lease().phase.next().contains(&to), to.as_str())?;
-        self.write("transition", &event.map_or(Target::Live, Target::LiveWith), with, self.ttl / 2, |lease| {
+        self.write("transition", &event.map_or(WriteKind::Live, WriteKind::LiveWith), with, self.ttl / 2, |lease| {
             lease.phase = to;
             lease.pr_number = pr.or(lease.pr_number);
         })
@@ -157,7 +157,7 @@ impl Held {
 
     /// Leaves the phase as it is, for anyone to take over at once.
     pub fn hand_back(&self, with: &[Update]) -> Result<(), LeaseError> {
-        self.write("release", &Target::Live, with, self.ttl / 2, |lease| {
+        self.write("release", &WriteKind::Live, with, self.ttl / 2, |lease| {
             if let Some(holder) = &mut lease.holder {
                 holder.released = true;
             }
@@ -169,16 +169,18 @@ impl Held {
         self.require(self.lease().phase == Phase::Closing, "the archive")?;
         let previous = self.store.tip(&self.subject.archive_ref()).map(|tip| tip.oid);
         let now = self.clock.now();
-        self.write("archive", &Target::Archive { previous }, with, self.ttl / 2, |lease| lease.archived_at = Some(now))
+        self.write("archive", &WriteKind::Archive { previous }, with, self.ttl / 2, |lease| {
+            lease.archived_at = Some(now)
+        })
     }
 
     /// Deletes a lease whose ledger holds nothing worth keeping.
     pub fn discard(&self) -> Result<(), LeaseError> {
-        self.write("discard", &Target::Nowhere, &[], self.ttl / 2, |_| {})
+        self.write("discard", &WriteKind::Nowhere, &[], self.ttl / 2, |_| {})
     }
 
     pub(crate) fn begin(&self, action: &str, with: &[Update]) -> Result<(), LeaseError> {
-        self.write(action, &Target::Live, with, self.ttl / 2, |_| {})
+        self.write(action, &WriteKind::Live, with, self.ttl / 2, |_| {})
     }
 
     fn require(&self, legal: bool, wanted: &str) -> Result<(), LeaseError> {
@@ -195,50 +197,56 @@ impl Held {
     fn write(
         &self,
         action: &str,
-        target: &Target,
+        kind: &WriteKind,
         with: &[Update],
         patience: Duration,
         change: impl Fn(&mut Lease),
     ) -> Result<(), LeaseError> {
         let subject = || self.subject.clone();
-        let mut wire = self.wire.lock();
+        let mut writes = self.writes.lock();
         loop {
             if let Some(reason) = self.ended() {
                 return Err(reason);
             }
-            let (attempt, mut updates) = self.prepare(action, target, wire.tip.clone(), &change)?;
+            let (attempt, mut updates) = self.prepare(action, kind, writes.tip.clone(), &change)?;
             updates.extend_from_slice(with);
-            let leeway = match target {
-                Target::Beat => beat::leeway(self.clock.uptime(), self.deadline(), self.ttl, with.is_empty()),
+            let batching_delay = match kind {
+                WriteKind::Beat => {
+                    beat::batching_delay(self.clock.uptime(), self.deadline(), self.ttl, with.is_empty())
+                }
                 _ => Duration::ZERO,
             };
-            match self.send(&updates, leeway, patience.max(MIN_PATIENCE)) {
+            match self.send(&updates, batching_delay, patience.max(MIN_PATIENCE)) {
                 (Pushed::Applied, _) => {
-                    self.accept(&mut wire, attempt, !matches!(target, Target::Archive { .. } | Target::Nowhere));
+                    self.accept(&mut writes, attempt, !matches!(kind, WriteKind::Archive { .. } | WriteKind::Nowhere));
                     return Ok(());
                 }
                 (Pushed::Unknown(cause), _) => {
-                    wire.unanswered.push(attempt);
+                    writes.unanswered.push(attempt);
                     return Err(LeaseError::Unknown { subject: subject(), cause });
                 }
                 (Pushed::Refused(cause), doubt) => {
-                    wire.unanswered.extend(doubt.then_some(attempt));
+                    if doubt {
+                        writes.unanswered.push(attempt);
+                    }
                     return Err(LeaseError::Refused { subject: subject(), cause });
                 }
                 // Without an atomic push the lease may have advanced although the rest did not.
-                (Pushed::Lost, _) => wire.unanswered.push(attempt),
+                (Pushed::Lost, _) => writes.unanswered.push(attempt),
             }
             let tip = self.store.tip(&self.subject.live_ref()).map(|tip| tip.oid);
-            if tip == wire.tip {
+            if tip == writes.tip {
                 return Err(LeaseError::Moved { subject: subject() });
             }
-            let Some(own) = wire.unanswered.iter().position(|attempt| Some(&attempt.commit) == tip.as_ref()) else {
-                return Err(self.depose(tip.as_ref()));
+            let Some(own) = writes.unanswered.iter().position(|attempt| Some(&attempt.commit) == tip.as_ref()) else {
+                return Err(self.mark_lost(tip.as_ref()));
             };
-            let latest = own + 1 == wire.unanswered.len();
-            let mut landed = wire.unanswered.swap_remove(own);
-            landed.event.take_if(|_| latest);
-            self.accept(&mut wire, landed, true);
+            let latest = own + 1 == writes.unanswered.len();
+            let mut landed = writes.unanswered.swap_remove(own);
+            if latest {
+                landed.event = None;
+            }
+            self.accept(&mut writes, landed, true);
             if latest {
                 return Err(LeaseError::Moved { subject: subject() });
             }
@@ -248,7 +256,7 @@ impl Held {
     fn prepare(
         &self,
         action: &str,
-        target: &Target,
+        kind: &WriteKind,
         tip: Option<Oid>,
         change: impl Fn(&mut Lease),
     ) -> Result<(Attempt, Vec<Update>), LeaseError> {
@@ -261,37 +269,41 @@ impl Held {
         // A late write of ours may have moved the phase since the caller looked.
         self.require(lease.phase == from || from.next().contains(&lease.phase), lease.phase.as_str())?;
         let now = self.clock.now();
-        let event = if let Target::LiveWith(event) = target { Some(event.clone()) } else { None };
-        event.iter().for_each(|event| ledger.append(now, event.clone()));
+        let event = if let WriteKind::LiveWith(event) = kind { Some(event.clone()) } else { None };
+        if let Some(event) = &event {
+            ledger.append(now, event.clone());
+        }
         lease.expires_at = match lease.current_holder() {
             _ if !lease.phase.is_held() || lease.archived_at.is_some() => None,
             Some(holder) if holder.released => Some(now),
             _ => now.checked_add(self.ttl).ok(),
         };
         let mut parents: Vec<Oid> = tip.iter().cloned().collect();
-        if let Target::Archive { previous } = target {
+        if let WriteKind::Archive { previous } = kind {
             parents.extend(previous.clone());
         }
         let commit = record::commit(&*self.store, (&lease, &ledger), &parents, action, &self.clock.unique())?;
         let live = self.subject.live_ref();
-        let mut updates = vec![match (target, tip) {
-            (Target::Live | Target::Beat | Target::LiveWith(_), tip) => Update::swap(live, tip, commit.clone()),
+        let mut updates = vec![match (kind, tip) {
+            (WriteKind::Live | WriteKind::Beat | WriteKind::LiveWith(_), tip) => {
+                Update::swap(live, tip, commit.clone())
+            }
             (_, Some(tip)) => Update::delete(live, tip),
             (_, None) => return Err(LeaseError::Missing { subject: self.subject.clone() }),
         }];
-        if let Target::Archive { previous } = target {
+        if let WriteKind::Archive { previous } = kind {
             updates.push(Update::swap(self.subject.archive_ref(), previous.clone(), commit.clone()));
         }
         Ok((Attempt { commit, lease, event, sent }, updates))
     }
 
     /// Also says whether any send went unanswered.
-    fn send(&self, updates: &[Update], leeway: Duration, patience: Duration) -> (Pushed, bool) {
+    fn send(&self, updates: &[Update], batching_delay: Duration, patience: Duration) -> (Pushed, bool) {
         let give_up = self.clock.uptime() + patience;
         let mut sends = 1;
         loop {
-            let outcome = if sends == 1 && !leeway.is_zero() {
-                self.store.push_batched(updates, leeway, patience)
+            let outcome = if sends == 1 && !batching_delay.is_zero() {
+                self.store.push_batched(updates, batching_delay, patience)
             } else {
                 self.store.push_atomic(updates, patience)
             };
@@ -303,8 +315,8 @@ impl Held {
         }
     }
 
-    fn accept(&self, wire: &mut Wire, attempt: Attempt, still_exists: bool) {
-        *wire = Wire { tip: Some(attempt.commit), unanswered: vec![] };
+    fn accept(&self, writes: &mut Writes, attempt: Attempt, still_exists: bool) {
+        *writes = Writes { tip: Some(attempt.commit), unanswered: vec![] };
         let released = attempt.lease.current_holder().is_some_and(|holder| holder.released);
         let holding = still_exists && attempt.lease.phase.is_held() && !released;
         let mut state = self.state.lock();
@@ -314,12 +326,14 @@ impl Held {
             phase: attempt.lease.phase,
             wanted: "another write by a holder that gave it up".into(),
         });
-        attempt.event.into_iter().for_each(|event| state.ledger.append(self.clock.now(), event));
+        if let Some(event) = attempt.event {
+            state.ledger.append(self.clock.now(), event);
+        }
         state.lease = attempt.lease;
     }
 
     /// Notes that the ref is someone else's, or gone.
-    fn depose(&self, tip: Option<&Oid>) -> LeaseError {
+    fn mark_lost(&self, tip: Option<&Oid>) -> LeaseError {
         let subject = self.subject.clone();
         let reason = match tip {
             None => LeaseError::Missing { subject },

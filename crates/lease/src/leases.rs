@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Map;
 
-use crate::parsed::{Key, Parsed};
+use crate::cache::{Key, RecordCache};
 use crate::record::{self, LEASE_FILE, LEDGER_FILE, MAJOR_VERSION};
 use crate::{
     Clock, CloneId, CommitInfo, Event, Held, Holder, Lease, LeaseError, LeaseId, LeaseToken, Ledger, Liveness,
@@ -56,12 +56,12 @@ pub struct Leases {
     store: Arc<dyn RefStore>,
     clock: Arc<dyn Clock>,
     identity: Identity,
-    parsed: Mutex<Parsed>,
+    cache: Mutex<RecordCache>,
 }
 
 impl Leases {
     pub fn new(store: Arc<dyn RefStore>, clock: Arc<dyn Clock>, identity: Identity) -> Self {
-        Self { store, clock, identity, parsed: Mutex::default() }
+        Self { store, clock, identity, cache: Mutex::default() }
     }
 
     pub fn identity(&self) -> &Identity {
@@ -243,15 +243,15 @@ impl Leases {
 
     fn read(&self, keys: &[Key]) -> Result<Vec<Reading>, LeaseError> {
         let now = self.clock.uptime();
-        let mut parsed = self.parsed.lock();
-        parsed.sweep(now);
-        let new: Vec<_> = keys.iter().filter(|key| parsed.lacks(key)).collect();
+        let mut cache = self.cache.lock();
+        cache.sweep(now);
+        let new: Vec<_> = keys.iter().filter(|key| cache.lacks(key)).collect();
         let wanted: Vec<_> = new.iter().flat_map(|(_, oid)| [(oid, LEASE_FILE), (oid, LEDGER_FILE)]).collect();
         let files = self.store.read(&wanted)?;
         for (key, files) in new.into_iter().zip(files.chunks_exact(2)) {
             let record = Record::parse(&key.0, &key.1, files[0].as_deref(), files[1].as_deref());
-            parsed.insert(key.clone(), record.map(Arc::new));
+            cache.insert(key.clone(), record.map(Arc::new));
         }
-        Ok(keys.iter().filter_map(|key| parsed.get(key)).collect())
+        Ok(keys.iter().filter_map(|key| cache.get(key)).collect())
     }
 }

@@ -3,6 +3,7 @@
 //! The crate does no I/O. It reaches the authority through [`RefStore`] and time through [`Clock`].
 
 pub mod beat;
+mod cache;
 mod error;
 mod expiry;
 pub mod fold;
@@ -11,7 +12,6 @@ mod held;
 mod ids;
 mod leases;
 pub mod ledger;
-mod parsed;
 mod phase;
 mod record;
 pub mod refs;

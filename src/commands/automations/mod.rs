@@ -20,7 +20,7 @@ use crate::context::Context;
 use crate::project::Project;
 
 #[derive(Args)]
-struct Choice {
+struct SchedulerArgs {
     /// systemd, launchd, cron, github-actions, kubernetes, codex or claude. The default is this machine's own
     #[arg(long, value_name = "NAME")]
     scheduler: Option<SchedulerKind>,
@@ -31,11 +31,11 @@ fn host(context: &Context, project: &Project<'_>) -> Result<Host> {
 }
 
 /// Shiftwork cannot reach these schedulers, so its report must not pass for the deed.
-fn hand_over(kind: SchedulerKind, skill: &str) -> Option<String> {
+fn manual_step_notice(kind: SchedulerKind, skill: &str) -> Option<String> {
     let name = kind.as_str();
     kind.is_runtime().then(|| format!("Nothing changes in {name} until the plugin's {skill} skill hands it this list."))
 }
 
-fn noted(notes: &[String]) -> impl Iterator<Item = String> {
+fn note_lines(notes: &[String]) -> impl Iterator<Item = String> {
     notes.iter().map(|note| format!("Note: {note}"))
 }

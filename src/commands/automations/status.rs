@@ -3,11 +3,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 use shiftwork_core::Result;
-use shiftwork_core::automation::{Change, Health, LastRun, Plan, Routine, Sighting};
+use shiftwork_core::automation::{Change, Health, JobObservation, LastRun, Plan, Routine};
 use shiftwork_core::ports::Installed;
 use shiftwork_lease::RefStore;
 
-use super::{Choice, host, noted};
+use super::{SchedulerArgs, host, note_lines};
 use crate::automation::Host;
 use crate::context::Context;
 use crate::project::Project;
@@ -16,7 +16,7 @@ use crate::ui::Output;
 #[derive(Args)]
 pub struct Status {
     #[command(flatten)]
-    choice: Choice,
+    scheduler_args: SchedulerArgs,
 }
 
 #[derive(Serialize)]
@@ -35,7 +35,7 @@ impl Status {
     pub fn run(self, context: &Context) -> Result<Output> {
         let project = context.project()?;
         let host = host(context, &project)?;
-        let kind = self.choice.scheduler.or_else(|| host.in_use().next()).map_or_else(|| host.native(), Ok)?;
+        let kind = self.scheduler_args.scheduler.or_else(|| host.in_use().next()).map_or_else(|| host.native(), Ok)?;
         let plan = host.plan(kind, host.options_in(kind).unwrap_or_default())?;
         let findings = findings(&project, &host, &plan)?;
         let any = |statuses: &[Health]| findings.iter().any(|finding| statuses.contains(&finding.status));
@@ -70,7 +70,7 @@ impl Status {
             .into_iter()
             .chain(findings.iter().map(line))
             .chain(skipped.map(|job| format!("  skipped  {}\n{:11}{}", job.name, "", job.reason)))
-            .chain(noted(&notes));
+            .chain(note_lines(&notes));
         let json = json!({
             "scheduler": kind, "project": host.names.project, "ok": fine, "options": plan.options,
             "jobs": findings, "skipped": plan.skipped, "notes": notes,
@@ -107,7 +107,7 @@ fn findings(project: &Project<'_>, host: &Host, plan: &Plan) -> Result<Vec<Findi
             (_, Some((job, wanted))) => {
                 let installed = installed.as_ref();
                 let last = last_run.as_ref();
-                Sighting { cadence: job.cadence, wanted, installed, last, published }.health(Timestamp::now())
+                JobObservation { cadence: job.cadence, wanted, installed, last, published }.health(Timestamp::now())
             }
             (Change::Created | Change::Updated, None) => {
                 (Health::Drifted, "it is not what setup would write today".into())

@@ -5,7 +5,7 @@ use shiftwork_core::{Config, Result};
 use shiftwork_engine::automation::reconcile;
 
 use super::changes::Changes;
-use super::{Choice, hand_over, noted};
+use super::{SchedulerArgs, manual_step_notice, note_lines};
 use crate::automation::Host;
 use crate::context::Context;
 use crate::settings;
@@ -14,7 +14,7 @@ use crate::ui::Output;
 #[derive(Args)]
 pub struct TearDown {
     #[command(flatten)]
-    choice: Choice,
+    scheduler_args: SchedulerArgs,
 }
 
 impl TearDown {
@@ -31,7 +31,7 @@ impl TearDown {
             }
         };
         let host = Host::new(context, &repo, &config, address.as_deref())?;
-        let kind = self.choice.scheduler.map_or_else(|| host.native(), Ok)?;
+        let kind = self.scheduler_args.scheduler.map_or_else(|| host.native(), Ok)?;
         let scheduler = host.scheduler(kind);
         let _lock = (!context.dry_run).then(|| host.state.lock_setup()).transpose()?;
         let changes = Changes(reconcile(&*scheduler, &host.names, &[], context.dry_run));
@@ -41,9 +41,9 @@ impl TearDown {
         }
 
         let five = Routine::JOBS.map(|job| host.names.of(job));
-        let mut notes = Vec::from_iter(hand_over(kind, "tear-down-automations"));
+        let mut notes = Vec::from_iter(manual_step_notice(kind, "tear-down-automations"));
         if !changes.named(Change::Removed).is_empty() {
-            notes.extend(scheduler.parting_advice(&host.names));
+            notes.extend(scheduler.tear_down_advice(&host.names));
         }
         notes.extend(host.others(kind));
         let mut json = changes.json(context, &host, kind, &notes);
@@ -62,7 +62,7 @@ impl TearDown {
                 .collect()
         };
         let heading = format!("Jobs of {} in {}:", host.names.project, kind.as_str());
-        let lines = [heading].into_iter().chain(lines.iter().map(|line| format!("  {line}"))).chain(noted(&notes));
+        let lines = [heading].into_iter().chain(lines.iter().map(|line| format!("  {line}"))).chain(note_lines(&notes));
         Ok(Output::lines(lines, json).failing_if(failed))
     }
 }

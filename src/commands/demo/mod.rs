@@ -1,7 +1,7 @@
 //! The demo drives this same binary, as a user would.
 
+mod runner;
 mod sample;
-mod stage;
 
 use std::path::PathBuf;
 use std::thread;
@@ -13,7 +13,7 @@ use shiftwork_core::text::shell_word;
 use shiftwork_core::{Error, Result};
 use shiftwork_git::Git;
 
-use self::stage::Stage;
+use self::runner::DemoRunner;
 use crate::context::Context;
 use crate::ui::Output;
 
@@ -56,15 +56,15 @@ impl Demo {
                     .into()
             }
         });
-        let stage = Stage { context, root, real_agent: self.agent.is_some() };
+        let runner = DemoRunner { context, root, real_agent: self.agent.is_some() };
         let (outcome, commands) = if self.prd {
-            stage.play_prd().map(|()| ("The PRD is shipped", "cat prds/french.md\n  shiftwork log french"))?
+            runner.play_prd().map(|()| ("The PRD is shipped", "cat prds/french.md\n  shiftwork log french"))?
         } else {
-            stage.play().map(|()| {
+            runner.play().map(|()| {
                 ("T-1 is merged and closed, and T-2 awaits your review", "shiftwork review show 2\n  shiftwork why T-1")
             })?
         };
-        let yours = stage.root.join(YOU);
+        let yours = runner.root.join(YOU);
         let text = format!(
             "\n{outcome}. To go on:\n  cd {}\n  {commands}\n\
              In your own project, start with `shiftwork init`.",
@@ -72,7 +72,7 @@ impl Demo {
         );
         Ok(Output::new(
             text,
-            json!({"dir": stage.root.to_string_lossy(), "items": stage.query(YOU, &["list"])?["items"]}),
+            json!({"dir": runner.root.to_string_lossy(), "items": runner.query(YOU, &["list"])?["items"]}),
         ))
     }
 }
@@ -91,7 +91,7 @@ fn scratch_folder(wanted: Option<PathBuf>) -> Result<PathBuf> {
     std::fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).map_err(Error::io(&folder))
 }
 
-impl Stage<'_> {
+impl DemoRunner<'_> {
     fn play(&self) -> Result<()> {
         let [first, second] = WORKERS;
         self.heading("Two tasks are ready, and the second depends on the first");

@@ -19,34 +19,34 @@ use crate::ui::Output;
 #[derive(Args)]
 pub struct Lease {
     #[command(subcommand)]
-    verb: Verb,
+    action: Action,
     /// How long a lease that you take lasts without a heartbeat
     #[arg(long, global = true, value_name = "DURATION")]
     ttl: Option<Span>,
 }
 
 #[derive(Subcommand)]
-enum Verb {
+enum Action {
     /// List the live leases
     List,
     /// Show a lease and its ledger, or its archive
-    Show(Which),
+    Show(SubjectArgs),
     /// Show every change of a lease
-    Log(Which),
+    Log(SubjectArgs),
     /// Create a lease, which then expires by time alone
-    Acquire(Move),
+    Acquire(PhaseArgs),
     /// Take a parked lease into a next phase, or take over an expired one
-    Reacquire(Move),
+    Reacquire(PhaseArgs),
     /// Renew a lease that this clone took by hand
-    Heartbeat(Which),
+    Heartbeat(SubjectArgs),
     /// Move a lease that this clone took by hand to a next phase
-    Transition(Move),
+    Transition(PhaseArgs),
     /// Move a lease to the archive
-    Archive(Which),
+    Archive(SubjectArgs),
     /// Hand back a lease that this clone took by hand
     Release {
         #[command(flatten)]
-        which: Which,
+        subject_args: SubjectArgs,
         /// Put the last readable version of a damaged lease back
         #[arg(long)]
         restore: bool,
@@ -56,7 +56,7 @@ enum Verb {
 }
 
 #[derive(Args)]
-struct Which {
+struct SubjectArgs {
     /// The item. Inside its worktree it can be left out
     item: Option<String>,
     /// Name an operation lease, refs/sdlc/ops/<NAME>/<ITEM>
@@ -65,9 +65,9 @@ struct Which {
 }
 
 #[derive(Args)]
-struct Move {
+struct PhaseArgs {
     #[command(flatten)]
-    which: Which,
+    subject_args: SubjectArgs,
     /// claimed, working, awaiting-review, responding, blocked or closing
     #[arg(value_name = "PHASE")]
     to: Option<Phase>,
@@ -80,7 +80,7 @@ struct Move {
 }
 
 /// The leases, as a person reads and moves them.
-struct Hand<'a> {
+struct LeaseCommands<'a> {
     context: &'a Context,
     project: Project<'a>,
     leases: Leases,
@@ -90,42 +90,44 @@ impl Lease {
     pub fn run(self, context: &Context) -> Result<Output> {
         let project = Project::open(context, argument("lease.ttl", self.ttl))?;
         project.store.sync()?;
-        let hand = Hand { context, leases: project.leases(), project };
-        match self.verb {
-            Verb::List => hand.list(),
-            Verb::Gc(gc) => gc.run(context, &hand.project.store),
-            Verb::Show(which) => hand.show(&hand.subject(&which)?),
-            Verb::Log(which) => hand.log(&hand.subject(&which)?),
-            Verb::Acquire(args) => {
-                let (subject, phase) = hand.target(&args)?;
-                hand.acquire(&subject, phase.unwrap_or(Phase::Claimed), args.pr)
+        let commands = LeaseCommands { context, leases: project.leases(), project };
+        match self.action {
+            Action::List => commands.list(),
+            Action::Gc(gc) => gc.run(context, &commands.project.store),
+            Action::Show(subject_args) => commands.show(&commands.subject(&subject_args)?),
+            Action::Log(subject_args) => commands.log(&commands.subject(&subject_args)?),
+            Action::Acquire(args) => {
+                let (subject, phase) = commands.target(&args)?;
+                commands.acquire(&subject, phase.unwrap_or(Phase::Claimed), args.pr)
             }
-            Verb::Reacquire(args) => {
-                let (subject, phase) = hand.target(&args)?;
-                hand.reacquire(&subject, phase, args.pr)
+            Action::Reacquire(args) => {
+                let (subject, phase) = commands.target(&args)?;
+                commands.reacquire(&subject, phase, args.pr)
             }
-            Verb::Heartbeat(which) => {
-                hand.as_holder(&hand.subject(&which)?, ("Renewed", "renew"), |held| held.heartbeat(&[]))
+            Action::Heartbeat(subject_args) => {
+                commands.as_holder(&commands.subject(&subject_args)?, ("Renewed", "renew"), |held| held.heartbeat(&[]))
             }
-            Verb::Transition(args) => {
-                let (subject, phase) = hand.target(&args)?;
+            Action::Transition(args) => {
+                let (subject, phase) = commands.target(&args)?;
                 let phase = phase.ok_or_else(|| {
                     Error::misconfigured("no phase is named").hint("Name one, as in `lease transition T-1 working`.")
                 })?;
-                hand.as_holder(&subject, ("Moved", "move"), |held| held.transition(phase, args.pr, &[]))
+                commands.as_holder(&subject, ("Moved", "move"), |held| held.transition(phase, args.pr, &[]))
             }
-            Verb::Archive(which) => hand.archive(&hand.subject(&which)?),
-            Verb::Release { which, restore: false } => {
-                hand.as_holder(&hand.subject(&which)?, ("Handed back", "hand back"), |held| held.hand_back(&[]))
+            Action::Archive(subject_args) => commands.archive(&commands.subject(&subject_args)?),
+            Action::Release { subject_args, restore: false } => {
+                commands.as_holder(&commands.subject(&subject_args)?, ("Handed back", "hand back"), |held| {
+                    held.hand_back(&[])
+                })
             }
-            Verb::Release { which, restore: true } => hand.restore(&hand.subject(&which)?),
+            Action::Release { subject_args, restore: true } => commands.restore(&commands.subject(&subject_args)?),
         }
     }
 }
 
-impl Hand<'_> {
-    fn subject(&self, which: &Which) -> Result<Subject> {
-        match (&which.op, &which.item) {
+impl LeaseCommands<'_> {
+    fn subject(&self, subject_args: &SubjectArgs) -> Result<Subject> {
+        match (&subject_args.op, &subject_args.item) {
             (Some(name), Some(key)) => {
                 Ok(Subject::operation(name, &key.parse().map_err(|error| Error::misconfigured(format!("{error}")))?))
             }
@@ -134,15 +136,15 @@ impl Hand<'_> {
     }
 
     /// Inside a worktree, a lone word that names a phase is the phase.
-    fn target(&self, args: &Move) -> Result<(Subject, Option<Phase>)> {
+    fn target(&self, args: &PhaseArgs) -> Result<(Subject, Option<Phase>)> {
         let stated = args.to.or(args.phase);
         if stated.is_none()
-            && let Some(phase) = args.which.item.as_ref().and_then(|word| word.parse().ok())
+            && let Some(phase) = args.subject_args.item.as_ref().and_then(|word| word.parse().ok())
             && let Some(id) = self.project.repo.current_item()
         {
             return Ok((Subject::Item(id), Some(phase)));
         }
-        Ok((self.subject(&args.which)?, stated))
+        Ok((self.subject(&args.subject_args)?, stated))
     }
 
     fn observe(&self, record: &Record) -> Observation {

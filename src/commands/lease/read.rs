@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::{Record, Subject, refs};
 
-use super::Hand;
+use super::LeaseCommands;
 use crate::ui::{Output, view};
 
-impl Hand<'_> {
+impl LeaseCommands<'_> {
     pub(super) fn latest(&self, subject: &Subject) -> Result<(Arc<Record>, String)> {
         let archive = if self.leases.get(subject)?.is_none() { self.leases.archived(subject)? } else { None };
         match archive {

@@ -9,14 +9,14 @@ use shiftwork_core::{Error, Marker, Result};
 use shiftwork_git::Repo;
 use shiftwork_lease::{ClaimRequest, Held, LeaseError, LeaseToken, Phase, PrNumber, Record, Subject};
 
-use super::Hand;
+use super::LeaseCommands;
 use crate::ui::Output;
 
 fn by_hand(phase: Phase) -> ClaimRequest {
     ClaimRequest { by_hand: true, ..ClaimRequest::new(phase) }
 }
 
-impl Hand<'_> {
+impl LeaseCommands<'_> {
     /// The token stays in the clone, so that it is never passed in arguments or the environment.
     fn token_file(&self, subject: &Subject) -> PathBuf {
         self.project.repo.state_dir().join("tokens").join(fingerprint([subject.live_ref().to_lowercase()]))

@@ -64,7 +64,7 @@ impl Scheduler for GithubActions {
         ]
     }
 
-    fn parting_advice(&self, _: &Names) -> Option<String> {
+    fn tear_down_advice(&self, _: &Names) -> Option<String> {
         Some(format!("The jobs go on until you commit {FOLDER}, and push to the default branch."))
     }
 }

@@ -83,7 +83,7 @@ impl Scheduler for Kubernetes {
         ]
     }
 
-    fn parting_advice(&self, names: &Names) -> Option<String> {
+    fn tear_down_advice(&self, names: &Names) -> Option<String> {
         let label = format!("app.kubernetes.io/instance={}", project(names));
         Some(format!("The jobs go on until you run `kubectl delete cronjobs,deployments -l {label}`."))
     }

@@ -19,7 +19,7 @@ const LONGEST_RUN: Duration = Duration::from_hours(12);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Ending {
+pub enum RoutineResult {
     Running,
     Idle,
     Worked,
@@ -33,7 +33,7 @@ pub enum Ending {
 pub struct LastRun {
     pub started_at: Timestamp,
     pub ended_at: Option<Timestamp>,
-    pub outcome: Ending,
+    pub outcome: RoutineResult,
     pub summary: String,
 }
 
@@ -49,7 +49,7 @@ impl LastRun {
 
     /// A daily job that has failed is skipped for the rest of that day, and has still failed.
     pub fn would_hide(&self, earlier: &Self) -> bool {
-        (earlier.outcome, self.outcome) == (Ending::Failed, Ending::Skipped)
+        (earlier.outcome, self.outcome) == (RoutineResult::Failed, RoutineResult::Skipped)
             && start_of_day(earlier.started_at) == start_of_day(self.started_at)
     }
 }
@@ -88,7 +88,7 @@ impl Health {
 }
 
 /// What can be seen of one job.
-pub struct Sighting<'a> {
+pub struct JobObservation<'a> {
     pub cadence: Cadence,
     /// The text that setup would write today.
     pub wanted: &'a str,
@@ -98,7 +98,7 @@ pub struct Sighting<'a> {
     pub published: bool,
 }
 
-impl Sighting<'_> {
+impl JobObservation<'_> {
     /// With the reason.
     pub fn health(&self, now: Timestamp) -> (Health, String) {
         let Some(installed) = self.installed else { return (Health::Missing, "it is not installed".into()) };
@@ -123,19 +123,19 @@ impl Sighting<'_> {
         let ago = roughly(since_run);
         let told = format!("{ago} ago: {}", self.last.map_or("", |last| &last.summary));
         match (self.last.map(|last| last.outcome), late) {
-            (Some(Ending::Failed), _) => (Health::Failing, told),
-            (Some(Ending::Running), _) if period.is_some() && since_run > LONGEST_RUN => {
+            (Some(RoutineResult::Failed), _) => (Health::Failing, told),
+            (Some(RoutineResult::Running), _) if period.is_some() && since_run > LONGEST_RUN => {
                 (Health::Overdue, format!("a run began {ago} ago, and has not ended"))
             }
-            (Some(Ending::Running), _) if !self.published => (Health::Running, format!("started {ago} ago")),
+            (Some(RoutineResult::Running), _) if !self.published => (Health::Running, format!("started {ago} ago")),
             (_, Some(quiet)) => {
                 let cadence = self.cadence.in_words();
                 (Health::Overdue, format!("it should run {cadence}, and has not for {}", roughly(quiet)))
             }
             (None, None) => (Health::Waiting, "it has not run yet".into()),
-            (Some(Ending::Running), None) => (Health::Running, format!("last seen {ago} ago")),
+            (Some(RoutineResult::Running), None) => (Health::Running, format!("last seen {ago} ago")),
             (Some(_), None) if period.is_none() => (Health::Waiting, format!("it stopped {ago} ago")),
-            (Some(Ending::Worked), None) => (Health::Working, told),
+            (Some(RoutineResult::Worked), None) => (Health::Working, told),
             (Some(_), None) => (Health::Idle, told),
         }
     }
@@ -151,7 +151,7 @@ mod tests {
 
     const NOW: Timestamp = Timestamp::constant(1_000_000_000, 0);
 
-    fn run(outcome: Ending, minutes_ago: u64) -> LastRun {
+    fn run(outcome: RoutineResult, minutes_ago: u64) -> LastRun {
         let started_at = NOW - Duration::from_mins(minutes_ago);
         LastRun { started_at, ended_at: None, outcome, summary: String::new() }
     }
@@ -163,20 +163,21 @@ mod tests {
         let day = 24 * 60;
         let installed = Installed { text: String::new(), place: String::new(), enabled: true, since: None };
         for (cadence, published, outcome, minutes_ago, expected) in [
-            (ticks, false, Ending::Idle, 30, Health::Idle),
-            (ticks, false, Ending::Idle, 31, Health::Overdue),
-            (ticks, false, Ending::Running, 90, Health::Running),
-            (ticks, false, Ending::Running, day, Health::Overdue),
-            (ticks, true, Ending::Idle, day + 30, Health::Idle),
-            (ticks, true, Ending::Idle, day + 31, Health::Overdue),
-            (always, false, Ending::Running, 9 * day, Health::Running),
-            (always, false, Ending::Idle, 1, Health::Waiting),
-            (always, true, Ending::Running, day, Health::Running),
-            (always, true, Ending::Running, 2 * day, Health::Overdue),
+            (ticks, false, RoutineResult::Idle, 30, Health::Idle),
+            (ticks, false, RoutineResult::Idle, 31, Health::Overdue),
+            (ticks, false, RoutineResult::Running, 90, Health::Running),
+            (ticks, false, RoutineResult::Running, day, Health::Overdue),
+            (ticks, true, RoutineResult::Idle, day + 30, Health::Idle),
+            (ticks, true, RoutineResult::Idle, day + 31, Health::Overdue),
+            (always, false, RoutineResult::Running, 9 * day, Health::Running),
+            (always, false, RoutineResult::Idle, 1, Health::Waiting),
+            (always, true, RoutineResult::Running, day, Health::Running),
+            (always, true, RoutineResult::Running, 2 * day, Health::Overdue),
         ] {
             let last = run(outcome, minutes_ago);
-            let sighting = Sighting { cadence, wanted: "", installed: Some(&installed), last: Some(&last), published };
-            assert_eq!(sighting.health(NOW).0, expected, "{cadence:?} {published} {outcome:?} {minutes_ago}");
+            let observation =
+                JobObservation { cadence, wanted: "", installed: Some(&installed), last: Some(&last), published };
+            assert_eq!(observation.health(NOW).0, expected, "{cadence:?} {published} {outcome:?} {minutes_ago}");
         }
     }
 
@@ -184,24 +185,26 @@ mod tests {
     fn a_runner_that_has_stopped_is_overdue_in_a_fresh_clone_too() {
         let installed = Installed { text: String::new(), place: String::new(), enabled: true, since: Some(NOW) };
         let cadence = Cadence::TenMinutes;
-        let last = run(Ending::Idle, 7 * 24 * 60);
+        let last = run(RoutineResult::Idle, 7 * 24 * 60);
         let health = |published| {
-            Sighting { cadence, wanted: "", installed: Some(&installed), last: Some(&last), published }.health(NOW).0
+            JobObservation { cadence, wanted: "", installed: Some(&installed), last: Some(&last), published }
+                .health(NOW)
+                .0
         };
         assert_eq!([health(true), health(false)], [Health::Overdue, Health::Idle]);
     }
 
     #[test]
     fn a_skipped_turn_hides_no_failure_of_its_own_day() {
-        assert!(!run(Ending::Skipped, 0).is_news_after(&run(Ending::Failed, 1)));
-        assert!(run(Ending::Skipped, 0).is_news_after(&run(Ending::Failed, 24 * 60)));
-        assert!(run(Ending::Idle, 0).is_news_after(&run(Ending::Failed, 1)));
+        assert!(!run(RoutineResult::Skipped, 0).is_news_after(&run(RoutineResult::Failed, 1)));
+        assert!(run(RoutineResult::Skipped, 0).is_news_after(&run(RoutineResult::Failed, 24 * 60)));
+        assert!(run(RoutineResult::Idle, 0).is_news_after(&run(RoutineResult::Failed, 1)));
     }
 
     #[test]
     fn a_run_that_ends_like_the_last_is_news_once_a_day() {
-        assert!(!run(Ending::Idle, 0).is_news_after(&run(Ending::Idle, 24 * 60 - 1)));
-        assert!(run(Ending::Idle, 0).is_news_after(&run(Ending::Idle, 24 * 60)));
-        assert!(run(Ending::Failed, 0).is_news_after(&run(Ending::Idle, 1)));
+        assert!(!run(RoutineResult::Idle, 0).is_news_after(&run(RoutineResult::Idle, 24 * 60 - 1)));
+        assert!(run(RoutineResult::Idle, 0).is_news_after(&run(RoutineResult::Idle, 24 * 60)));
+        assert!(run(RoutineResult::Failed, 0).is_news_after(&run(RoutineResult::Idle, 1)));
     }
 }

@@ -16,7 +16,7 @@ pub use cadence::Cadence;
 pub use change::Change;
 pub use credentials::{Credential, credentials};
 pub use environment::{SSH_AGENT, Variables, variables_to_save};
-pub use health::{Ending, Health, LastRun, Sighting};
+pub use health::{Health, JobObservation, LastRun, RoutineResult};
 pub use names::Names;
 pub use plan::{Automation, Options, Plan, Site, Skipped, THEN};
 

@@ -26,7 +26,7 @@ static KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^[A-Za-z0-9][A-Za-z0
 
 /// What a plan is checked against.
 #[derive(Debug, Clone, Copy)]
-pub struct Setting<'a> {
+pub struct PlanContext<'a> {
     /// The same on every machine, and for no other PRD.
     pub identity: &'a str,
     pub location: &'a str,
@@ -66,7 +66,7 @@ pub(super) fn key_fault(key: &str) -> Option<&'static str> {
     (!KEY.is_match(key)).then_some("needs a key of at most 80 letters, digits and hyphens")
 }
 
-impl Setting<'_> {
+impl PlanContext<'_> {
     fn lost_anchors<'q>(&self, anchors: impl Iterator<Item = &'q Option<String>>) -> Vec<String> {
         let text = bare(self.text);
         let lost = anchors.flatten().filter(|anchor| !text.contains(&bare(anchor)));
@@ -110,7 +110,9 @@ impl Setting<'_> {
         let ordered = plan.in_writing_order();
         for draft in &plan.tickets {
             let mut own = if self.is_written(&draft.key) { vec![] } else { self.draft_faults(draft, plan) };
-            own.extend((!keys.insert(&draft.key)).then(|| "shares its key with another".into()));
+            if !keys.insert(&draft.key) {
+                own.push("shares its key with another".into());
+            }
             own.extend(
                 (!ordered.iter().any(|placed| placed.key == draft.key))
                     .then(|| "is on, or waits for, a cycle of parents or blockers".into()),

@@ -5,7 +5,7 @@ mod gates;
 
 use serde::{Deserialize, Serialize};
 
-pub use gates::{MAX_TICKETS, Setting};
+pub use gates::{MAX_TICKETS, PlanContext};
 
 /// The answer to `plan`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

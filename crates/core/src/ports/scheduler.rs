@@ -31,7 +31,7 @@ pub trait Scheduler {
     }
 
     /// The same, after a tear-down that removed something.
-    fn parting_advice(&self, _names: &Names) -> Option<String> {
+    fn tear_down_advice(&self, _names: &Names) -> Option<String> {
         None
     }
 }

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use shiftwork_core::item::NewItem;
 use shiftwork_core::job::Job;
-use shiftwork_core::plan::{MAX_TICKETS, Plan, Question, Setting, by_anchor};
+use shiftwork_core::plan::{MAX_TICKETS, Plan, PlanContext, Question, by_anchor};
 use shiftwork_core::role::RoleNames;
 use shiftwork_core::rules::scope::Repos;
 use shiftwork_lease::ledger::Ticket;
@@ -19,11 +19,11 @@ fn sound() -> Value {
 }
 
 fn faults(plan: Value) -> Vec<String> {
-    beside(&[], |setting| setting.faults(&serde_json::from_value(plan).unwrap()))
+    beside(&[], |context| context.faults(&serde_json::from_value(plan).unwrap()))
 }
 
-fn beside<T>(existing: &[Ticket], ask: impl FnOnce(Setting<'_>) -> T) -> T {
-    ask(Setting {
+fn beside<T>(existing: &[Ticket], ask: impl FnOnce(PlanContext<'_>) -> T) -> T {
+    ask(PlanContext {
         identity: "prd",
         location: "prds/export.md",
         text: "They **export** a month.",
@@ -123,8 +123,8 @@ fn a_written_ticket_is_taken_as_it_is_and_not_planned_under_a_second_key() {
         let written = json!({"key": key, "id": "T-1", "title": title, "type": kind, "location": "", "released": true});
         let mut plan = sound();
         plan["tickets"][2]["approach"] = json!(approach);
-        beside(&[serde_json::from_value(written).unwrap()], |setting| {
-            setting.faults(&serde_json::from_value(plan).unwrap()).len()
+        beside(&[serde_json::from_value(written).unwrap()], |context| {
+            context.faults(&serde_json::from_value(plan).unwrap()).len()
         })
     };
     assert_eq!([count("leaf", "leaf", "Task", ""), count("old", "Else", "Task", "")], [0, 1]);
@@ -136,7 +136,7 @@ fn tickets_are_written_parents_first_and_only_leaves_name_their_repository() {
     let mut plan: Plan = serde_json::from_value(sound()).unwrap();
     plan.tickets.reverse();
     let [epic, _, leaf] = plan.in_writing_order()[..] else { panic!("{plan:?}") };
-    let [epic_item, leaf_item] = beside(&[], |setting| [epic, leaf].map(|draft| setting.new_item(draft)));
+    let [epic_item, leaf_item] = beside(&[], |context| [epic, leaf].map(|draft| context.new_item(draft)));
     assert_eq!(
         (epic_item.kind.as_deref(), epic_item.labels, leaf_item.labels),
         (Some("Epic"), vec![], vec!["repo:web".into()])
@@ -144,7 +144,7 @@ fn tickets_are_written_parents_first_and_only_leaves_name_their_repository() {
     assert!(leaf_item.body.contains("Given a"));
     assert!(leaf_item.key != epic_item.key);
     let alone = Repos::new("web", &[], &[]);
-    assert_eq!(beside(&[], |setting| Setting { repos: &alone, ..setting }.new_item(leaf).labels), [""; 0]);
+    assert_eq!(beside(&[], |context| PlanContext { repos: &alone, ..context }.new_item(leaf).labels), [""; 0]);
 }
 
 #[test]

@@ -47,7 +47,7 @@ prop_compose! {
  case.capabilities = shiftwork_core::ports::Capabilities::files(case.capabilities.names.clone());
 }
             case.config.intake.repair.stale_after = Span::seconds(stale_hours * 3600);
-            case.item().assignees.extend(assigned.then(|| "colleague".into()));
+            if assigned { case.item().assignees.push("colleague".into()); }
         });
         case = match phase {
             Some(Phase::Blocked) => case.stopped(cause),

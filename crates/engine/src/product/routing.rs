@@ -1,7 +1,7 @@
 //! Validate and route: a PRD becomes either questions on its page or a checked tree of tickets.
 
 use shiftwork_core::job::Job;
-use shiftwork_core::plan::{Audit, MAX_TICKETS, Plan, Question, Setting};
+use shiftwork_core::plan::{Audit, MAX_TICKETS, Plan, PlanContext, Question};
 use shiftwork_core::prd::{PrdRole, TICKETS};
 use shiftwork_core::prompt::Context;
 use shiftwork_core::rules::prd::PrdFacts;
@@ -74,7 +74,7 @@ impl Claim<'_> {
             self.held.record(Event::Ticket(ticket));
         }
         let policy = self.survey.policy();
-        let setting = Setting {
+        let setting = PlanContext {
             identity: &self.prd_identity(),
             location: &item.location,
             text: &format!("{}\n\n{}", item.title, item.body),
@@ -133,7 +133,7 @@ impl Claim<'_> {
         Ok(outcome)
     }
 
-    fn make_plan(&self, setting: &Setting<'_>) -> Flow<Plan> {
+    fn make_plan(&self, setting: &PlanContext<'_>) -> Flow<Plan> {
         let existing = self.show_tickets(setting.existing)?;
         let brief = |context: &mut Context| {
             (context.repos, context.existing, context.max_listed) =
@@ -155,7 +155,7 @@ impl Claim<'_> {
         })
     }
 
-    fn audit(&self, tickets: &[Ticket], setting: &Setting<'_>) -> Flow<Vec<Question>> {
+    fn audit(&self, tickets: &[Ticket], setting: &PlanContext<'_>) -> Flow<Vec<Question>> {
         let recorded = self.summary().gaps.and_then(|gaps| serde_json::from_value(gaps.into()).ok());
         if let Some(gaps) = recorded {
             return Ok(gaps);

@@ -2,7 +2,7 @@
 
 use shiftwork_core::Result;
 use shiftwork_core::item::{Item, NewItem};
-use shiftwork_core::plan::{Plan, Setting};
+use shiftwork_core::plan::{Plan, PlanContext};
 use shiftwork_core::prompt::{self, Data};
 use shiftwork_core::role::{Role, same_name};
 use shiftwork_core::rules::prd;
@@ -79,7 +79,7 @@ impl Claim<'_> {
         Ok(wanted)
     }
 
-    pub(super) fn write_tickets(&self, plan: &Plan, setting: &Setting<'_>) -> Flow<()> {
+    pub(super) fn write_tickets(&self, plan: &Plan, setting: &PlanContext<'_>) -> Flow<()> {
         let mut bound: Vec<(&str, ItemId)> = vec![];
         let to_write: Vec<_> =
             plan.in_writing_order().into_iter().filter(|draft| !setting.is_written(&draft.key)).collect();

@@ -43,10 +43,10 @@ fn only_a_heartbeat_that_is_on_the_beat_waits_for_others() {
         held.heartbeat(work.as_slice()).unwrap();
         assert_eq!(held.deadline(), SECOND * at + TTL);
         held.heartbeat(&[]).unwrap();
-        assert_eq!(*link.leeways.lock(), Vec::from_iter(waits.map(|seconds| SECOND * seconds)), "at {at}");
+        assert_eq!(*link.batching_delays.lock(), Vec::from_iter(waits.map(|seconds| SECOND * seconds)), "at {at}");
         clock.advance(beat::renewal(held.deadline(), TTL) - clock.uptime());
         held.push(&[]).unwrap();
-        assert_eq!(link.leeways.lock().len(), usize::from(waits.is_some()), "a fenced push never waits");
+        assert_eq!(link.batching_delays.lock().len(), usize::from(waits.is_some()), "a fenced push never waits");
     }
 }
 

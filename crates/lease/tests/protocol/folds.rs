@@ -14,7 +14,7 @@ use crate::link::{Link, leases, remote};
 const DAY: Duration = Duration::from_hours(24);
 
 #[derive(Clone)]
-struct Site {
+struct Fixture {
     remote: Arc<MemoryStore>,
     clock: Arc<ManualClock>,
 }
@@ -30,7 +30,7 @@ fn item(id: &str) -> Subject {
     Subject::Item(id.parse().unwrap())
 }
 
-impl Site {
+impl Fixture {
     /// The items were finished a day ago.
     fn with(ids: &[&str]) -> Self {
         let (remote, clock) = remote();
@@ -87,7 +87,7 @@ impl Machine {
 
 #[test]
 fn a_folded_archive_reads_as_it_did_and_a_young_one_stays() {
-    let site = Site::with(&["T-1", "T-2"]);
+    let site = Fixture::with(&["T-1", "T-2"]);
     site.finish("T-3");
     let before = site.archives();
     let record = site.machine().leases.archived(&item("T-2")).unwrap();
@@ -110,7 +110,7 @@ fn a_folded_archive_reads_as_it_did_and_a_young_one_stays() {
 
 #[test]
 fn every_folded_commit_is_an_ancestor_of_the_fold() {
-    let site = Site::with(&["T-1"]);
+    let site = Fixture::with(&["T-1"]);
     site.machine().gc(DAY).unwrap();
     (0..650).for_each(|number| drop(site.put(&format!("{}job/{number}", refs::ARCHIVED_OPS), &[])));
     site.finish("T-2");
@@ -133,7 +133,7 @@ fn every_folded_commit_is_an_ancestor_of_the_fold() {
 #[test]
 fn an_item_that_is_finished_again_during_a_gc_keeps_its_newer_archive() {
     for push in [1, 2] {
-        let site = Site::with(&["T-1", "T-2"]);
+        let site = Fixture::with(&["T-1", "T-2"]);
         let machine = site.machine();
         let rival = site.clone();
         machine.before_push(push, move || rival.finish("T-1"));
@@ -149,7 +149,7 @@ fn an_item_that_is_finished_again_during_a_gc_keeps_its_newer_archive() {
 #[test]
 fn a_slow_gc_does_not_undo_a_faster_one() {
     for push in [1, 2] {
-        let site = Site::with(&["T-1"]);
+        let site = Fixture::with(&["T-1"]);
         let machine = site.machine();
         let rival = site.clone();
         machine.before_push(push, move || {
@@ -163,7 +163,7 @@ fn a_slow_gc_does_not_undo_a_faster_one() {
 
 #[test]
 fn a_holder_archives_over_an_archive_that_was_folded_behind_its_back() {
-    let site = Site::with(&["T-1"]);
+    let site = Fixture::with(&["T-1"]);
     let held = site.machine().close("T-1");
     site.machine().gc(DAY).unwrap();
     held.archive(&[]).unwrap();
@@ -176,7 +176,7 @@ fn a_gc_that_is_cut_short_loses_nothing_and_a_rerun_finishes() {
         .into_iter()
         .flat_map(|push| [Fault::Refused, Fault::UnknownAndLost, Fault::UnknownButLanded].map(|fault| (push, fault)))
     {
-        let site = Site::with(&["T-1", "T-2"]);
+        let site = Fixture::with(&["T-1", "T-2"]);
         let before = site.archives();
         let machine = site.machine();
         let remote = site.remote.clone();
@@ -190,14 +190,14 @@ fn a_gc_that_is_cut_short_loses_nothing_and_a_rerun_finishes() {
 
 #[test]
 fn a_gc_that_loses_every_race_gives_up() {
-    let machine = Site::with(&["T-1"]).machine();
+    let machine = Fixture::with(&["T-1"]).machine();
     machine.link.intercept(|_| Some(Pushed::Lost));
     assert_eq!(machine.gc(DAY), Err(FoldError::Outraced));
 }
 
 #[test]
 fn a_review_is_folded_after_a_day_at_the_soonest_and_its_number_stays_taken() {
-    let site = Site::with(&[]);
+    let site = Fixture::with(&[]);
     let name = "refs/sdlc/reviews/1";
     let first = site.put(name, &[]);
     site.machine().gc(Duration::ZERO).unwrap();
@@ -219,7 +219,7 @@ fn a_damaged_fold_gives_what_it_can_and_is_not_rewritten() {
     let oid = "a".repeat(40);
     let stray = [format!("{oid} 1 refs/heads/main"), "abc 1 refs/sdlc/archive/tasks/T-9".into(), "junk".into()];
     for line in stray.into_iter().chain([format!("{} 1 refs/sdlc/archive/tasks/T-9", "-".repeat(40))]) {
-        let site = Site::with(&["T-1"]);
+        let site = Fixture::with(&["T-1"]);
         let tip = site.archives().remove(0);
         site.machine().gc(DAY).unwrap();
         let file = format!("{} {} {}\r\n{line}\n", tip.oid, tip.at.as_second(), tip.name);
@@ -233,7 +233,7 @@ fn a_damaged_fold_gives_what_it_can_and_is_not_rewritten() {
 
 #[test]
 fn nothing_is_concluded_or_written_while_a_fold_cannot_be_read() {
-    let site = Site::with(&["T-1"]);
+    let site = Fixture::with(&["T-1"]);
     site.machine().gc(DAY).unwrap();
     let machine = site.machine();
     machine.link.unreadable.store(true, Ordering::Relaxed);

@@ -10,23 +10,23 @@ use shiftwork_testkit::memory::{Fault, ManualClock, MemoryStore, TTL, leases};
 
 use crate::link::{self, Link};
 
-struct Bench {
+struct Fixture {
     clock: Arc<ManualClock>,
     store: Arc<MemoryStore>,
     rival: Leases,
     held: Held,
 }
 
-fn bench() -> Bench {
+fn bench() -> Fixture {
     let clock = Arc::new(ManualClock::starting_at("2026-01-01T00:00:00Z".parse().unwrap()));
     let store = Arc::new(MemoryStore::new(clock.clone()));
     let held = leases(&store, &clock, "a")
         .acquire(&Subject::Item("T-1".parse().unwrap()), ClaimRequest::new(Phase::Working))
         .unwrap();
-    Bench { rival: leases(&store, &clock, "b"), clock, store, held }
+    Fixture { rival: leases(&store, &clock, "b"), clock, store, held }
 }
 
-impl Bench {
+impl Fixture {
     fn steal(&self) -> Result<Held, LeaseError> {
         let identity = self.rival.identity().clone();
         let seen = Observation {

@@ -18,7 +18,7 @@ pub struct Link {
     interception: Mutex<Interception>,
     pub unreadable: AtomicBool,
     /// Of each push that was willing to wait for others.
-    pub leeways: Mutex<Vec<Duration>>,
+    pub batching_delays: Mutex<Vec<Duration>>,
     /// Of the last push.
     pub patience: Mutex<Duration>,
 }
@@ -38,13 +38,13 @@ pub fn leases(store: Arc<dyn RefStore>, clock: &Arc<ManualClock>, owner: &str) -
 
 impl Link {
     pub fn to(remote: &Arc<MemoryStore>) -> Arc<Self> {
-        let (view, unreadable, leeways, patience) = Default::default();
+        let (view, unreadable, batching_delays, patience) = Default::default();
         let link = Self {
             remote: remote.clone(),
             view,
             interception: Mutex::new(Box::new(|_| None)),
             unreadable,
-            leeways,
+            batching_delays,
             patience,
         };
         link.sync().unwrap();
@@ -102,8 +102,8 @@ impl RefStore for Link {
         outcome
     }
 
-    fn push_batched(&self, updates: &[Update], leeway: Duration, patience: Duration) -> Pushed {
-        self.leeways.lock().push(leeway);
+    fn push_batched(&self, updates: &[Update], batching_delay: Duration, patience: Duration) -> Pushed {
+        self.batching_delays.lock().push(batching_delay);
         self.push_atomic(updates, patience)
     }
 }

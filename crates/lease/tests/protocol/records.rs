@@ -16,26 +16,26 @@ use crate::link::{leases, remote};
 
 const SECOND: Duration = Duration::from_secs(1);
 
-struct Site {
+struct Fixture {
     store: Arc<MemoryStore>,
     clock: Arc<ManualClock>,
     leases: Leases,
     subject: Subject,
 }
 
-fn holding(claim: ClaimRequest) -> (Site, Held) {
+fn holding(claim: ClaimRequest) -> (Fixture, Held) {
     let (store, clock) = remote();
     let leases = leases(store.clone(), &clock, "a");
     let subject = Subject::Item("T-1".parse().unwrap());
     let held = leases.acquire(&subject, claim).unwrap();
-    (Site { store, clock, leases, subject }, held)
+    (Fixture { store, clock, leases, subject }, held)
 }
 
-fn working() -> (Site, Held) {
+fn working() -> (Fixture, Held) {
     holding(ClaimRequest::new(Phase::Working))
 }
 
-impl Site {
+impl Fixture {
     fn record(&self) -> Arc<Record> {
         self.leases.get(&self.subject).unwrap().unwrap()
     }

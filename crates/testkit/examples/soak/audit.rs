@@ -6,7 +6,7 @@ use serde_json::Value;
 use shiftwork_testkit::gitea::Project;
 use shiftwork_testkit::world::{Machine, World};
 
-use crate::crew::Ended;
+use crate::fleet::Ended;
 use crate::processes::{self, Footprint};
 use crate::reviewer::{Reviewer, task_of};
 
@@ -30,7 +30,7 @@ impl Audit {
         self.failures += exceptions.len();
     }
 
-    pub fn crew(&mut self, world: &World, ended: Ended) {
+    pub fn fleet(&mut self, world: &World, ended: Ended) {
         self.expect("no worker panics or ends by itself", ended.casualties);
         self.expect("no process is left", processes::of(world));
         self.expect(&format!("no worktree is left but {} whose unmerged work is saved", ended.kept), ended.forgotten);
@@ -70,7 +70,9 @@ impl Audit {
             let log = auditor.git(&["log", "--format=%s", &format!("refs/audit/{name}")]);
             let count = |action: &str| log.lines().filter(|line| line.starts_with(action)).count();
             takeovers += count("steal");
-            wrong.extend((count("acquire") != 1 || count("archive") != 1).then(|| format!("gh-{task}: {log:?}")));
+            if count("acquire") != 1 || count("archive") != 1 {
+                wrong.push(format!("gh-{task}: {log:?}"));
+            }
         }
         self.expect(&format!("each task was acquired once and archived once, with {takeovers} takeovers"), wrong);
         let files = auditor.git(&["grep", "-e", ".", "refs/audit/heads/main", "--", "gh-*.txt"]);

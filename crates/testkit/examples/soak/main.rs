@@ -3,7 +3,7 @@
 //! `cargo xtask soak [tasks] [workers] [seed]` runs it, on Linux. The workers' output goes to stdout.
 
 mod audit;
-mod crew;
+mod fleet;
 mod processes;
 mod reviewer;
 
@@ -15,7 +15,7 @@ use std::{env, fs, thread};
 use shiftwork_testkit::gitea::{Project, Who};
 use shiftwork_testkit::world::World;
 
-use crew::Crew;
+use fleet::Fleet;
 use reviewer::Reviewer;
 
 const TTL: Duration = Duration::from_secs(120);
@@ -57,7 +57,7 @@ fn main() -> ExitCode {
     let started = Instant::now();
     let over = AtomicBool::new(false);
     let mut filed = vec![];
-    let mut crew = Crew::start(&world, project.clone_url(Who::Bot), workers, seed);
+    let mut fleet = Fleet::start(&world, project.clone_url(Who::Bot), workers, seed);
     let reviewer = thread::scope(|scope| {
         let reviewing = scope.spawn(|| Reviewer::default().work(&project, &over));
         let mut closed = 0;
@@ -70,23 +70,23 @@ fn main() -> ExitCode {
             if filed.len() as u64 - open > closed {
                 closed = filed.len() as u64 - open;
                 progressed = Instant::now();
-                eprintln!("{:>5} s: {closed} closed. {}", started.elapsed().as_secs(), crew.toll);
+                eprintln!("{:>5} s: {closed} closed. {}", started.elapsed().as_secs(), fleet.faults);
             }
             if open == 0 && (closed == tasks || enough.exists()) {
                 break;
             }
             for _ in 0..20 {
                 thread::sleep(Duration::from_millis(500));
-                crew.torment();
+                fleet.inject_due_faults();
             }
         }
         over.store(true, Ordering::Relaxed);
         reviewing.join().expect("the reviewer lasts")
     });
-    eprintln!("{} tasks took {} s. {}", filed.len(), started.elapsed().as_secs(), crew.toll);
+    eprintln!("{} tasks took {} s. {}", filed.len(), started.elapsed().as_secs(), fleet.faults);
 
     let mut audit = audit::Audit::default();
-    audit.crew(&world, crew.dismiss(&auditor));
+    audit.fleet(&world, fleet.shut_down(&auditor));
     audit.refs(&auditor, &filed, &reviewer);
     audit.forge(&project, &filed, &reviewer);
     if audit.passed() { ExitCode::SUCCESS } else { ExitCode::FAILURE }

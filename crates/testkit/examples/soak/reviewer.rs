@@ -23,9 +23,9 @@ impl Reviewer {
             for pull in project.get("/pulls?state=open&sort=oldest").as_array().expect("a list") {
                 let number = pull["number"].as_u64().expect("a number");
                 let task = task_of(pull).expect("a task");
-                if task % 10 == 0 && self.asked.insert(task) {
+                if task.is_multiple_of(10) && self.asked.insert(task) {
                     project.comment(Who::Colleague, number, "Once more, please.");
-                } else if task % 10 != 0 || project.comments(number).len() > 1 {
+                } else if !task.is_multiple_of(10) || project.comments(number).len() > 1 {
                     project.try_merge(number, ["squash", "merge", "rebase"][task as usize % 3]);
                 }
             }

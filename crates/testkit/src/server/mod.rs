@@ -160,7 +160,7 @@ impl Shared {
             for stream in listener.incoming().flatten().take_while(|_| !self.stopping.load(Ordering::SeqCst)) {
                 let stream = Arc::new(stream);
                 open.push(Arc::downgrade(&stream));
-                scope.spawn(move || self.converse(&stream));
+                scope.spawn(move || self.serve_connection(&stream));
             }
             for stream in open.iter().filter_map(std::sync::Weak::upgrade) {
                 let _ = stream.shutdown(Shutdown::Both);
@@ -168,7 +168,7 @@ impl Shared {
         });
     }
 
-    fn converse(&self, stream: &TcpStream) {
+    fn serve_connection(&self, stream: &TcpStream) {
         let _ = stream.set_nodelay(true);
         let mut reader = BufReader::new(stream);
         while let Some(request) = wire::read(&mut reader, &self.origin) {

@@ -26,7 +26,9 @@ impl Document {
         let mut parts = Vec::new();
         open_parts(&mut root, false, &mut parts);
         while let Some(target) = parts.pop() {
-            root.pointer_mut(&target[1..]).into_iter().for_each(|part| open_parts(part, true, &mut parts));
+            if let Some(part) = root.pointer_mut(&target[1..]) {
+                open_parts(part, true, &mut parts);
+            }
         }
         Self { root, compiled: Mutex::default() }
     }

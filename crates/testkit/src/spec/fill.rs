@@ -18,7 +18,7 @@ pub(super) fn fill(root: &Value, schema: &Value, value: &mut Value) {
         Value::Array(list) => list.iter_mut().for_each(|item| fill(root, &schema["items"], item)),
         Value::Object(fields) => {
             for name in items(&schema["required"]).filter_map(Value::as_str) {
-                fields.entry(name).or_insert_with(|| dull(root, &schema["properties"][name]));
+                fields.entry(name).or_insert_with(|| placeholder(root, &schema["properties"][name]));
             }
             for (name, field) in fields {
                 if let Some(property) = schema["properties"].get(name) {
@@ -41,7 +41,7 @@ fn distance(schema: &Value, value: &Value) -> usize {
     }
 }
 
-fn dull(root: &Value, schema: &Value) -> Value {
+fn placeholder(root: &Value, schema: &Value) -> Value {
     let schema = resolve(root, schema);
     if schema["nullable"] == true || items(&schema["type"]).any(|it| it == "null") {
         return Value::Null;
@@ -57,7 +57,10 @@ fn dull(root: &Value, schema: &Value) -> Value {
         (Some("boolean"), _) => json!(false),
         (Some("array"), _) => json!([]),
         (Some("null"), _) => Value::Null,
-        _ => alternatives(schema).chain(items(&schema["allOf"])).next().map_or(json!({}), |first| dull(root, first)),
+        _ => alternatives(schema)
+            .chain(items(&schema["allOf"]))
+            .next()
+            .map_or(json!({}), |first| placeholder(root, first)),
     }
 }
 

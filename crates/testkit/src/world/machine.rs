@@ -26,7 +26,7 @@ impl<'w> Machine<'w> {
         Self { world, name: name.into(), dir, variables: vec![] }
     }
 
-    pub fn introduce(&self) {
+    pub fn set_git_identity(&self) {
         self.git(&["config", "user.name", &self.name]);
         self.git(&["config", "user.email", &format!("{}@example.invalid", self.name)]);
     }

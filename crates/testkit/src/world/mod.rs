@@ -72,7 +72,7 @@ impl World {
         outside.git(&["init", "--quiet", "--bare", "--initial-branch=main", "remote.git"]);
         outside.git(&["init", "--quiet", "--initial-branch=main", "person"]);
         let person = world.person();
-        person.introduce();
+        person.set_git_identity();
         person.git(&["remote", "add", "origin", &world.remote().to_string_lossy()]);
         person.commit("README.md", "A project.\n");
         person.git(&["push", "--quiet", "--set-upstream", "origin", "main"]);
@@ -102,7 +102,7 @@ impl World {
         let machine = Machine::at(self, name, self.path(name));
         if !machine.dir.exists() {
             Machine::at(self, name, self.path("")).git(&["clone", "--quiet", url, name]);
-            machine.introduce();
+            machine.set_git_identity();
         }
         machine
     }

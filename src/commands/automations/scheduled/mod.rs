@@ -1,6 +1,6 @@
 //! What a scheduler starts. It gives a job its variables and its log, runs its commands, and records how they went.
 
-mod turn;
+mod outcome;
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
@@ -12,11 +12,11 @@ use std::time::Duration;
 use clap::{Args, CommandFactory, Parser};
 use jiff::Timestamp;
 use serde_json::json;
-use shiftwork_core::automation::{Cadence, Ending, LastRun, Routine, SSH_AGENT, THEN};
+use shiftwork_core::automation::{Cadence, LastRun, Routine, RoutineResult, SSH_AGENT, THEN};
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, Result};
 
-use self::turn::{Turn, conclude};
+use self::outcome::{CommandOutcome, conclude};
 use crate::automation::{State, program};
 use crate::cli::Cli;
 use crate::context::Context;
@@ -63,8 +63,9 @@ impl Scheduled {
         let begun = begun();
         state.record(self.job, &begun)?;
         context.ui.remark(&format!("== {}", view::local_time(begun.started_at)));
-        let turns = unprepared.map_or_else(|| self.turns(context), |error| vec![Turn::from(Err(error))]);
-        let (run, output) = conclude(context, begun, &turns);
+        let outcomes =
+            unprepared.map_or_else(|| self.outcomes(context), |error| vec![CommandOutcome::from(Err(error))]);
+        let (run, output) = conclude(context, begun, &outcomes);
         context.ui.remark(&output.text);
         state.record(self.job, earlier.as_ref().filter(|earlier| run.would_hide(earlier)).unwrap_or(&run))?;
         Ok(output)
@@ -104,9 +105,9 @@ impl Scheduled {
                 }
             });
         }
-        let (run, output) = conclude(context, begun(), &self.turns(context));
+        let (run, output) = conclude(context, begun(), &self.outcomes(context));
         // One worker that stops says nothing of the others.
-        if (job != Routine::Service || run.outcome == Ending::Failed)
+        if (job != Routine::Service || run.outcome == RoutineResult::Failed)
             && let Err(error) = engine.publish(job, &run)
         {
             context.ui.warn(&format!("automation-status will not know of this run: {error}"));
@@ -115,31 +116,35 @@ impl Scheduled {
     }
 
     /// A command that fails does not keep the next from running.
-    fn turns(&self, context: &Context) -> Vec<Turn> {
+    fn outcomes(&self, context: &Context) -> Vec<CommandOutcome> {
         if matches!(self.job.cadence(), Cadence::Daily { .. }) {
             match context.project().and_then(|project| project.engine()?.claim_today(self.job)) {
                 Ok(true) => {}
-                Ok(false) => return vec![Turn::plain(Ending::Skipped, "It has run today already.".into())],
-                Err(error) => return vec![Turn::from(Err(error))],
+                Ok(false) => {
+                    return vec![CommandOutcome::plain(RoutineResult::Skipped, "It has run today already.".into())];
+                }
+                Err(error) => return vec![CommandOutcome::from(Err(error))],
             }
         }
         let run = |words: &[String]| {
             let args = ["shiftwork".into()].into_iter().chain(words.iter().map(OsString::from)).collect();
-            let cli = Cli::try_parse_from(options::respell(Cli::command(), args)?).map_err(|error| {
+            let cli = Cli::try_parse_from(options::rewrite_as_flags(Cli::command(), args)?).map_err(|error| {
                 Error::misconfigured(one_line(&error.to_string(), 200)).hint("Run `shiftwork setup-automations`.")
             })?;
             cli.command.run(context)
         };
         let commands = self.words.split(|word| word == THEN).take_while(|_| !context.shutdown.load(Ordering::Relaxed));
-        let mut turns: Vec<_> = commands.map(|words| Turn::from(run(words))).collect();
-        if !context.shutdown.load(Ordering::Relaxed) && turns.iter().all(|turn| turn.ending != Ending::Failed) {
+        let mut outcomes: Vec<_> = commands.map(|words| CommandOutcome::from(run(words))).collect();
+        if !context.shutdown.load(Ordering::Relaxed)
+            && outcomes.iter().all(|outcome| outcome.result != RoutineResult::Failed)
+        {
             let checked = context.project().and_then(|project| project.engine()?.check_logins());
-            turns.extend(checked.err().map(|error| Turn::from(Err(error))));
+            outcomes.extend(checked.err().map(|error| CommandOutcome::from(Err(error))));
         }
-        turns
+        outcomes
     }
 }
 
 fn begun() -> LastRun {
-    LastRun { started_at: Timestamp::now(), ended_at: None, outcome: Ending::Running, summary: String::new() }
+    LastRun { started_at: Timestamp::now(), ended_at: None, outcome: RoutineResult::Running, summary: String::new() }
 }

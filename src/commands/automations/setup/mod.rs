@@ -11,7 +11,7 @@ use shiftwork_engine::automation::reconcile;
 
 use self::report::Report;
 use super::changes::Changes;
-use super::{Choice, hand_over, host};
+use super::{SchedulerArgs, host, manual_step_notice};
 use crate::context::Context;
 use crate::project::Project;
 use crate::settings::config_files;
@@ -26,7 +26,7 @@ pub struct Setup {
     #[arg(long)]
     auto_start_tickets: bool,
     #[command(flatten)]
-    choice: Choice,
+    scheduler_args: SchedulerArgs,
     /// Install one supervised `run` in place of the five jobs
     #[arg(long)]
     service: bool,
@@ -37,15 +37,15 @@ pub struct Setup {
 
 impl Setup {
     pub fn run(self, context: &Context) -> Result<Output> {
-        let Self { auto_start_prds, auto_start_tickets, choice, service, workers } = self;
+        let Self { auto_start_prds, auto_start_tickets, scheduler_args, service, workers } = self;
         let project = context.project()?;
         check_queues(context, &project)?;
         let host = host(context, &project)?;
-        let kind = choice.scheduler.map_or_else(|| host.native(), Ok)?;
+        let kind = scheduler_args.scheduler.map_or_else(|| host.native(), Ok)?;
         let plan = host.plan(kind, Options { auto_start_prds, auto_start_tickets, service, workers })?;
         let scheduler = host.scheduler(kind);
         let entries = scheduler.render(&plan)?;
-        let mut notes = Vec::from_iter(hand_over(kind, "setup-automations"));
+        let mut notes = Vec::from_iter(manual_step_notice(kind, "setup-automations"));
         match scheduler.preflight() {
             Err(error) if context.dry_run => notes.push(format!("Setup would stop: {error}")),
             checked => checked?,

@@ -5,7 +5,7 @@ use shiftwork_core::automation::{Automation, Change, Plan, Variables};
 
 use crate::automation::Host;
 use crate::commands::automations::changes::Changes;
-use crate::commands::automations::noted;
+use crate::commands::automations::note_lines;
 use crate::context::Context;
 
 pub struct Report<'a> {
@@ -49,7 +49,7 @@ impl Report<'_> {
             let file = self.host.state.variables_file();
             format!("{} these in {}, which only you can read: {names}.", context.did("Saved", "save"), file.display())
         }));
-        lines.extend(noted(&self.notes));
+        lines.extend(note_lines(&self.notes));
         lines
     }
 

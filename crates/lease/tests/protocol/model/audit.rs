@@ -5,7 +5,7 @@ use shiftwork_lease::{LeaseError, Phase, Record, RefStore};
 use super::world::{Act, BRANCH, World, Write, is_handed_back};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Law {
+pub enum Invariant {
     /// P1. Anyone else must take the lease first, which changes its token.
     OnlyTheHolderWrites,
     /// P2.
@@ -21,7 +21,7 @@ pub enum Law {
 
 /// What the search must come across, or it has shown little.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Sight {
+pub enum Coverage {
     DeposedHolderRefused,
     LateWriteAdopted,
     SecondLifeArchived,
@@ -29,8 +29,8 @@ pub enum Sight {
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Findings {
-    pub broken: Vec<Law>,
-    pub sight: Option<Sight>,
+    pub broken: Vec<Invariant>,
+    pub sight: Option<Coverage>,
 }
 
 /// As docs/internals/leases.md has it.
@@ -88,13 +88,13 @@ pub fn audit(world: &mut World, act: Act) -> Findings {
 
     let laws = [
         (
-            Law::OnlyTheHolderWrites,
+            Invariant::OnlyTheHolderWrites,
             (!moved || is_take || holding.is_some())
                 && step.is_none_or(|(old, new)| (old.lease.lease_token != new.lease.lease_token) == is_take),
         ),
-        (Law::BranchMovesWithTheLease, !pushed || (moved && holding.is_some())),
+        (Invariant::BranchMovesWithTheLease, !pushed || (moved && holding.is_some())),
         (
-            Law::PhasesFollowTheTable,
+            Invariant::PhasesFollowTheTable,
             step.is_none_or(|(old, new)| {
                 let from = old.lease.phase;
                 let to = new.lease.phase;
@@ -102,7 +102,7 @@ pub fn audit(world: &mut World, act: Act) -> Findings {
             }),
         ),
         (
-            Law::NothingIsForgotten,
+            Invariant::NothingIsForgotten,
             archived == (moved && tip.is_none())
                 && step.is_none_or(|(old, new)| {
                     is_child(old, new)
@@ -110,13 +110,16 @@ pub fn audit(world: &mut World, act: Act) -> Findings {
                         && entries(new) == entries(old) + usize::from(pushed)
                 }),
         ),
-        (Law::AnswersAreTrue, sender.is_none() || result.is_ok() == moved),
-        (Law::HolderIsNeverLockedOut, !is_entitled || result.is_ok() || may_retry),
+        (Invariant::AnswersAreTrue, sender.is_none() || result.is_ok() == moved),
+        (Invariant::HolderIsNeverLockedOut, !is_entitled || result.is_ok() || may_retry),
     ];
     let sights = [
-        (Sight::DeposedHolderRefused, write == Some(Write::Push) && matches!(result, Err(LeaseError::Conflict { .. }))),
-        (Sight::LateWriteAdopted, pushed && was_behind),
-        (Sight::SecondLifeArchived, archived && old_archive.is_some()),
+        (
+            Coverage::DeposedHolderRefused,
+            write == Some(Write::Push) && matches!(result, Err(LeaseError::Conflict { .. })),
+        ),
+        (Coverage::LateWriteAdopted, pushed && was_behind),
+        (Coverage::SecondLifeArchived, archived && old_archive.is_some()),
     ];
     Findings {
         broken: laws.into_iter().filter(|(_, holds)| !holds).map(|(law, _)| law).collect(),

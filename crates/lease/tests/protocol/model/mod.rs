@@ -13,10 +13,10 @@ use std::hash::{Hash, Hasher};
 
 use stateright::{Checker, Model, Property};
 
-use audit::{Findings, Law, Sight};
+use audit::{Coverage, Findings, Invariant};
 use world::{Act, Shape, World};
 
-/// Enough to meet each [`Sight`]. `SHIFTWORK_MODEL_DEPTH=99` goes on until no new state turns up.
+/// Enough to meet each [`Coverage`]. `SHIFTWORK_MODEL_DEPTH=99` goes on until no new state turns up.
 const DEPTH: usize = 5;
 
 #[derive(Debug, Clone)]
@@ -76,12 +76,14 @@ impl Model for Protocol {
     fn properties(&self) -> Vec<Property<Self>> {
         macro_rules! always {
             ($law:ident) => {
-                Property::always(stringify!($law), |_, state: &State| !state.findings.broken.contains(&Law::$law))
+                Property::always(stringify!($law), |_, state: &State| !state.findings.broken.contains(&Invariant::$law))
             };
         }
         macro_rules! sometimes {
             ($sight:ident) => {
-                Property::sometimes(stringify!($sight), |_, state: &State| state.findings.sight == Some(Sight::$sight))
+                Property::sometimes(stringify!($sight), |_, state: &State| {
+                    state.findings.sight == Some(Coverage::$sight)
+                })
             };
         }
         vec![

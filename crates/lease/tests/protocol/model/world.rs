@@ -65,12 +65,12 @@ pub struct Shape {
     /// Its phase, and whether it is handed back.
     lease: Option<(Phase, bool)>,
     archived: bool,
-    machines: [Stance; 2],
+    machines: [MachineState; 2],
     packet: Option<Write>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-enum Stance {
+enum MachineState {
     Idle {
         sees_a_lease: bool,
         is_current: bool,
@@ -188,20 +188,20 @@ impl World {
         let stance = |machine: &Machine| {
             let name = self.subject.live_ref();
             let Some(held) = &machine.held else {
-                return Stance::Idle {
+                return MachineState::Idle {
                     sees_a_lease: machine.link.tip(&name).is_some(),
                     is_current: knows(machine, &name),
                 };
             };
             let lease = held.lease();
             match live.as_ref().filter(|live| live.lease.lease_token == lease.lease_token) {
-                Some(live) => Stance::Holder {
+                Some(live) => MachineState::Holder {
                     phase: lease.phase,
                     is_current: knows(machine, &name),
                     knows_the_ledger: held.ledger().entries().len() == live.ledger.entries().len(),
                     knows_the_archive: knows(machine, &self.subject.archive_ref()),
                 },
-                None => Stance::Deposed { closing: lease.phase == Phase::Closing },
+                None => MachineState::Deposed { closing: lease.phase == Phase::Closing },
             }
         };
         Shape {

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use shiftwork_engine::{Observer, Outcome, Progress};
 use shiftwork_lease::ItemId;
 
-use super::awake::Awake;
+use super::sleep_inhibitor::SleepInhibitor;
 
 /// Longer than the slowest fetch that is waited for, and than the longest pause between ticks.
 const LONGEST_TICK: Duration = Duration::from_secs(1800);
@@ -19,21 +19,21 @@ pub struct Counts {
     pub jobs: HashSet<ItemId>,
 }
 
-pub struct Pulse {
+pub struct DaemonStats {
     counts: Mutex<Counts>,
     /// When the next tick should have ended.
     due: Mutex<Instant>,
     keep_awake: bool,
-    awake: Mutex<Option<Option<Awake>>>,
+    sleep_inhibitor: Mutex<Option<Option<SleepInhibitor>>>,
 }
 
-impl Pulse {
+impl DaemonStats {
     pub fn new(keep_awake: bool) -> Self {
         Self {
             counts: Mutex::default(),
             due: Mutex::new(Instant::now() + LONGEST_TICK),
             keep_awake,
-            awake: Mutex::default(),
+            sleep_inhibitor: Mutex::default(),
         }
     }
 
@@ -42,12 +42,12 @@ impl Pulse {
     }
 
     /// A tick that failed counts too: a restart would not end an outage.
-    pub fn is_beating(&self) -> bool {
+    pub fn is_healthy(&self) -> bool {
         Instant::now() < *self.due.lock()
     }
 }
 
-impl Observer for Pulse {
+impl Observer for DaemonStats {
     fn report(&self, progress: Progress<'_>) {
         let mut counts = self.counts.lock();
         match progress {
@@ -57,12 +57,16 @@ impl Observer for Pulse {
             }
             Progress::Stage { id, .. } => {
                 counts.jobs.insert(id.clone());
-                self.awake.lock().get_or_insert_with(|| self.keep_awake.then(Awake::hold).flatten());
+                if self.keep_awake {
+                    self.sleep_inhibitor.lock().get_or_insert_with(SleepInhibitor::acquire);
+                }
             }
             Progress::Ended { id, result } => {
                 *counts.steps.entry(result.as_ref().map_or("error", Outcome::word)).or_default() += 1;
                 counts.jobs.remove(id);
-                self.awake.lock().take_if(|_| counts.jobs.is_empty());
+                if counts.jobs.is_empty() {
+                    *self.sleep_inhibitor.lock() = None;
+                }
             }
             _ => {}
         }

@@ -22,19 +22,19 @@ pub struct GuardRequest {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Order {
+pub enum GuardCommand {
     Deadline(Duration),
     Stop,
 }
 
 /// The guard's only message.
 #[derive(Serialize, Deserialize)]
-pub enum Report {
+pub enum GuardReport {
     Code(i32),
     Signal(i32),
     /// The deadline passed, or someone sent the guard a signal.
     Stopped,
-    /// It did as [`Order::Stop`] said.
+    /// It did as [`GuardCommand::Stop`] said.
     Obeyed,
     CannotStart(String),
     Failed(String),

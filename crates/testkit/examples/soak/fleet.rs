@@ -12,15 +12,15 @@ use crate::{POLL, TTL};
 
 /// This many are only ever frozen, so that a leak has the whole run to show.
 const SPARED: usize = 2;
-const MEAN_SECONDS_BETWEEN_BLOWS: u64 = 15;
+const MEAN_SECONDS_BETWEEN_FAULTS: u64 = 15;
 
-pub struct Crew<'w> {
+pub struct Fleet<'w> {
     world: &'w World,
     url: String,
     workers: Vec<Worker<'w>>,
     rng: Rng,
-    next_blow: Instant,
-    pub toll: Toll,
+    next_fault: Instant,
+    pub faults: FaultCounts,
     ended: Ended,
 }
 
@@ -43,14 +43,14 @@ impl Worker<'_> {
 }
 
 #[derive(Default)]
-pub struct Toll {
+pub struct FaultCounts {
     kills: u32,
     clones_lost: u32,
     freezes: u32,
     long_freezes: u32,
 }
 
-impl fmt::Display for Toll {
+impl fmt::Display for FaultCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { kills, clones_lost, freezes, long_freezes } = self;
         write!(f, "{kills} kills ({clones_lost} with the clone), {freezes} freezes ({long_freezes} past the TTL)")
@@ -78,64 +78,68 @@ impl Ended {
     }
 }
 
-impl<'w> Crew<'w> {
+impl<'w> Fleet<'w> {
     pub fn start(world: &'w World, url: String, workers: u64, seed: u64) -> Self {
         let worker = |number| {
             let machine = world.machine_of(&format!("worker-{number}"), &url);
             Worker { process: Some(machine.spawn(&["run"])), machine, down_until: None, footprints: vec![] }
         };
         let workers = (1..=workers).map(worker).collect();
-        let (toll, ended) = Default::default();
-        Self { world, url, workers, rng: Rng::with_seed(seed), next_blow: Instant::now() + POLL, toll, ended }
+        let faults = FaultCounts::default();
+        let ended = Ended::default();
+        Self { world, url, workers, rng: Rng::with_seed(seed), next_fault: Instant::now() + POLL, faults, ended }
     }
 
-    /// Revives whoever is due, and strikes one if it is time.
-    pub fn torment(&mut self) {
+    /// Restarts the workers that are due, and injects a fault if it is time.
+    pub fn inject_due_faults(&mut self) {
         let now = Instant::now();
-        self.revive(now);
+        self.restart_due(now);
         for worker in self.workers[..SPARED].iter_mut().filter(|worker| worker.down_until.is_none()) {
             worker.footprints.extend(worker.process.as_ref().and_then(|process| processes::footprint(process.pid())));
         }
-        if now >= self.next_blow {
-            self.next_blow = now + Duration::from_millis(self.rng.u64(..2000 * MEAN_SECONDS_BETWEEN_BLOWS));
-            self.strike(now);
+        if now >= self.next_fault {
+            self.next_fault = now + Duration::from_millis(self.rng.u64(..2000 * MEAN_SECONDS_BETWEEN_FAULTS));
+            self.inject_fault(now);
         }
     }
 
-    fn strike(&mut self, now: Instant) {
+    fn inject_fault(&mut self, now: Instant) {
         let at = self.rng.usize(..self.workers.len());
-        let blow = self.rng.u8(..8);
+        let fault = self.rng.u8(..8);
         let long = self.rng.u8(..3) == 0;
         let outage = TTL.mul_f64(if long { 1.2 } else { 0.0 } + self.rng.f64() / 4.0);
         let worker = &mut self.workers[at];
-        let Some(process) = worker.process.take_if(|_| worker.down_until.is_none()) else { return };
+        if worker.down_until.is_some() {
+            return;
+        }
+        let Some(process) = worker.process.take() else { return };
         worker.down_until = Some(now + outage);
-        if at < SPARED || blow >= 5 {
+        if at < SPARED || fault >= 5 {
             process.signal(Signal::STOP);
             worker.process = Some(process);
-            self.toll.freezes += 1;
-            self.toll.long_freezes += u32::from(long);
+            self.faults.freezes += 1;
+            self.faults.long_freezes += u32::from(long);
             return;
         }
         self.ended.stop(&worker.machine.name, process, Signal::KILL);
-        self.toll.kills += 1;
-        if blow == 0 {
-            self.toll.clones_lost += 1;
-            worker.machine = self.world.machine_of(&format!("spare-{}", self.toll.clones_lost), &self.url);
+        self.faults.kills += 1;
+        if fault == 0 {
+            self.faults.clones_lost += 1;
+            worker.machine = self.world.machine_of(&format!("spare-{}", self.faults.clones_lost), &self.url);
         }
     }
 
-    fn revive(&mut self, by: Instant) {
+    fn restart_due(&mut self, by: Instant) {
         for worker in self.workers.iter_mut().filter(|worker| worker.down_until.is_some_and(|until| until <= by)) {
             worker.down_until = None;
             worker.process.get_or_insert_with(|| worker.machine.spawn(&["run"])).signal(Signal::CONT);
         }
     }
 
-    /// Leaves them in peace to finish what was cut short, and then asks them to end.
-    pub fn dismiss(mut self, auditor: &Machine<'_>) -> Ended {
+    /// Lets them finish what was cut short, and then asks them to end.
+    pub fn shut_down(mut self, auditor: &Machine<'_>) -> Ended {
         let began = Instant::now();
-        self.revive(began + 2 * TTL);
+        self.restart_due(began + 2 * TTL);
         loop {
             thread::sleep(POLL);
             let worktrees = self.workers.iter().flat_map(Worker::worktrees);
@@ -149,7 +153,9 @@ impl<'w> Crew<'w> {
         }
         for (at, worker) in self.workers.into_iter().enumerate() {
             self.ended.stop(&worker.machine.name, worker.process.expect("all are revived"), Signal::TERM);
-            self.ended.footprints.extend((at < SPARED).then_some(worker.footprints));
+            if at < SPARED {
+                self.ended.footprints.push(worker.footprints);
+            }
         }
         self.ended
     }

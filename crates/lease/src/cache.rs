@@ -11,13 +11,13 @@ const KEPT_UNUSED: Duration = Duration::from_secs(120);
 pub(crate) type Key = (Subject, Oid);
 
 #[derive(Default)]
-pub(crate) struct Parsed {
+pub(crate) struct RecordCache {
     /// Each with whether it was asked for since the last sweep.
     records: HashMap<Key, (Reading, bool)>,
     swept: Duration,
 }
 
-impl Parsed {
+impl RecordCache {
     pub fn lacks(&self, key: &Key) -> bool {
         !self.records.contains_key(key)
     }
@@ -49,16 +49,16 @@ mod tests {
     fn only_a_record_that_nobody_asks_for_is_forgotten() {
         let subject = Subject::from(&ItemId::new("T-1").unwrap());
         let [outdated, current] = ["a", "b"].map(|commit| (subject.clone(), Oid::new(commit)));
-        let mut parsed = Parsed::default();
+        let mut cache = RecordCache::default();
         for key in [&outdated, &current] {
-            parsed.insert(key.clone(), Err(LeaseError::Missing { subject: subject.clone() }));
+            cache.insert(key.clone(), Err(LeaseError::Missing { subject: subject.clone() }));
         }
-        parsed.sweep(KEPT_UNUSED);
-        parsed.sweep(KEPT_UNUSED * 3 / 2);
-        assert!(parsed.get(&current).is_some());
-        assert!(!parsed.lacks(&outdated));
-        parsed.sweep(KEPT_UNUSED * 2);
-        assert!(parsed.get(&current).is_some());
-        assert!(parsed.lacks(&outdated));
+        cache.sweep(KEPT_UNUSED);
+        cache.sweep(KEPT_UNUSED * 3 / 2);
+        assert!(cache.get(&current).is_some());
+        assert!(!cache.lacks(&outdated));
+        cache.sweep(KEPT_UNUSED * 2);
+        assert!(cache.get(&current).is_some());
+        assert!(cache.lacks(&outdated));
     }
 }

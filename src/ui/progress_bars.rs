@@ -14,12 +14,12 @@ use shiftwork_lease::ItemId;
 const REDRAW: Duration = Duration::from_millis(120);
 
 #[derive(Default)]
-pub struct Live {
+pub struct ProgressBars {
     area: MultiProgress,
     lines: Mutex<HashMap<ItemId, ProgressBar>>,
 }
 
-impl Live {
+impl ProgressBars {
     pub fn suspend(&self, print: impl FnOnce()) {
         self.area.suspend(print);
     }
@@ -34,7 +34,11 @@ impl Live {
                 self.line(id).set_message(one_line(&secrets.redact(text), 200))
             }
             Progress::Spent { id, usage } => self.line(id).set_prefix(format!("{id} ({})", wording::usage(usage))),
-            Progress::Ended { id, .. } => self.lines.lock().remove(id).iter().for_each(ProgressBar::finish_and_clear),
+            Progress::Ended { id, .. } => {
+                if let Some(line) = self.lines.lock().remove(id) {
+                    line.finish_and_clear();
+                }
+            }
             _ => {}
         }
     }

@@ -13,13 +13,13 @@ use shiftwork_git::Git;
 use super::YOU;
 use crate::context::{Context, own_binary};
 
-pub struct Stage<'a> {
+pub struct DemoRunner<'a> {
     pub context: &'a Context,
     pub root: PathBuf,
     pub real_agent: bool,
 }
 
-impl Stage<'_> {
+impl DemoRunner<'_> {
     pub fn git(&self, args: &[&str]) -> Result<()> {
         Git::new(&self.root.join(YOU), args).run()
     }
@@ -66,14 +66,14 @@ impl Stage<'_> {
         if status.success() {
             Ok(())
         } else {
-            Err(self.derailed(format!("`shiftwork {}` ended with {status}", args[0])))
+            Err(self.unexpected(format!("`shiftwork {}` ended with {status}", args[0])))
         }
     }
 
     pub fn query(&self, clone: &str, args: &[&str]) -> Result<Value> {
         let output = self.command(clone, args)?.arg("--json").output().map_err(Error::io(&self.root))?;
         serde_json::from_slice(&output.stdout)
-            .map_err(|_| self.derailed(String::from_utf8_lossy(&output.stderr).into()))
+            .map_err(|_| self.unexpected(String::from_utf8_lossy(&output.stderr).into()))
     }
 
     pub fn expect(&self, item: &str, verdict: &str) -> Result<()> {
@@ -81,11 +81,11 @@ impl Stage<'_> {
         if why["verdict"] == verdict {
             Ok(())
         } else {
-            Err(self.derailed(format!("{item} did not get as far as {verdict}: {}", why["reason"])))
+            Err(self.unexpected(format!("{item} did not get as far as {verdict}: {}", why["reason"])))
         }
     }
 
-    fn derailed(&self, cause: String) -> Error {
+    fn unexpected(&self, cause: String) -> Error {
         Error::failed(format!("the demo cannot go on: {cause}"))
             .hint(format!("`shiftwork -C {} status` shows where it stands.", self.root.join(YOU).display()))
     }

@@ -9,11 +9,11 @@ const HOLDER: &[&str] = if cfg!(target_os = "macos") {
     &["systemd-inhibit", "--what=sleep", "--who=Shiftwork", "--why=An agent is working", "cat"]
 };
 
-pub struct Awake(Child);
+pub struct SleepInhibitor(Child);
 
-impl Awake {
+impl SleepInhibitor {
     /// `None` where the system has no such thing. Sleep costs only time: the lease runs out, and the work goes on later.
-    pub fn hold() -> Option<Self> {
+    pub fn acquire() -> Option<Self> {
         Command::new(HOLDER[0])
             .args(&HOLDER[1..])
             .stdin(Stdio::piped())
@@ -25,7 +25,7 @@ impl Awake {
     }
 }
 
-impl Drop for Awake {
+impl Drop for SleepInhibitor {
     fn drop(&mut self) {
         drop(self.0.stdin.take());
         let _ = self.0.kill().and_then(|()| self.0.wait());
