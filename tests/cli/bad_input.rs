@@ -116,7 +116,8 @@ fn submodules_and_lfs_are_refused_up_front() {
     lfs.ready("T-1").push_files([(".gitattributes", "*.bin filter=lfs diff=lfs merge=lfs -text\n")]);
     lfs.machine("a").sw(&["run", "--once"]).exits(2).says("Git LFS");
     let nested = world();
-    let (person, tip) = (nested.ready("T-1").person(), nested.tip("refs/heads/main").unwrap());
+    let person = nested.ready("T-1").person();
+    let tip = nested.tip("refs/heads/main").unwrap();
     person.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{tip},vendor")]);
     person.git(&["commit", "--quiet", "-m", "Add a submodule"]);
     person.git(&["push", "--quiet"]);

@@ -19,7 +19,8 @@ fn it_rides_out_an_outage_and_stays_healthy_through_it() {
     let world = world();
     let daemon = world.set("poll", "100ms").machine("a").spawn(&["run", "--listen", "127.0.0.1:0"]);
     await_output(&daemon, "idle");
-    let (url, remote) = (address(&daemon), world.remote());
+    let url = address(&daemon);
+    let remote = world.remote();
     fs::rename(&remote, world.path("away.git")).unwrap();
     await_output(&daemon, "cannot reach the remote");
     wait_until("the failure is counted", || {
@@ -84,7 +85,9 @@ fn it_writes_a_journal_and_prunes_old_logs() {
     let journal = fs::read_dir(state.join("logs")).unwrap().next().unwrap().unwrap().path();
     assert_eq!(fs::read_to_string(journal).unwrap(), stderr);
     let last: Value = serde_json::from_str(stderr.lines().next_back().unwrap()).unwrap();
-    assert!(last["event"] == "delivered" && last["item"] == "T-2" && last["at"].is_string(), "{last}");
+    assert_eq!(last["event"], "delivered", "{last}");
+    assert_eq!(last["item"], "T-2", "{last}");
+    assert!(last["at"].is_string(), "{last}");
 }
 
 #[test]

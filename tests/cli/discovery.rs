@@ -37,7 +37,8 @@ fn research_twice_with_one_key_makes_one_prd_and_with_no_source_starts_no_agent(
     a.write("idea.txt", "People keep asking for CSV.");
     let first = a.json(&["research", "idea.txt", "dedupe_key=export-csv"]);
     let text = world.file("main", first["filed"][0]["location"].as_str().unwrap()).unwrap();
-    assert!(text.contains("status: draft") && text.contains("## Recommended Tooling for Plan Phase"), "{text}");
+    assert!(text.contains("status: draft"), "{text}");
+    assert!(text.contains("## Recommended Tooling for Plan Phase"), "{text}");
     assert!(world.last_prompt().contains("People keep asking for CSV."));
     assert_eq!(
         filed(&world.machine("b").json(&["research", "Other words", "dedupe_key=export-csv"])),
@@ -55,7 +56,8 @@ fn research_twice_with_one_key_makes_one_prd_and_with_no_source_starts_no_agent(
 #[test]
 fn a_failed_search_is_an_error_and_a_create_whose_reply_is_lost_is_not_repeated() {
     let world = world();
-    let (github, a) = (on_github(&world), researcher(world.set("source", "github")));
+    let github = on_github(&world);
+    let a = researcher(world.set("source", "github"));
     github.define_prd_labels();
     let research = ["research", "Export", "marker=[own] export"];
     github.server().inject_when(
@@ -83,7 +85,8 @@ fn an_answer_that_is_no_prd_goes_back_once_and_is_never_filed() {
 #[test]
 fn ideation_skips_a_declined_idea_and_adds_no_ready_prd_while_others_wait() {
     let world = world();
-    let (github, a) = (on_github(&world), researcher(world.set("source", "github")));
+    let github = on_github(&world);
+    let a = researcher(world.set("source", "github"));
     github.define_prd_labels();
     let idea =
         |key: &str| json!({"key": key, "title": format!("Idea {key}"), "benefit": "Time.", "evidence": "README.md"});

@@ -26,7 +26,8 @@ fn a_folded_item_keeps_its_log_its_review_its_spend_and_its_history_when_reopene
     a.ok(&["review", "merge", "1"]);
     a.settle();
     age(&world, "refs/sdlc/reviews/1");
-    let (archive, refs) = (world.tip("refs/sdlc/archive/tasks/T-1").unwrap(), world.refs());
+    let archive = world.tip("refs/sdlc/archive/tasks/T-1").unwrap();
+    let refs = world.refs();
     let questions = [&["lease", "log", "T-1"][..], &["review", "list", "--all"]];
     let answers = questions.map(|question| a.json(question));
     a.ok(&[GC, &["--dry-run"]].concat()).says("Would fold 1 ref from refs/sdlc/archive/tasks/");

@@ -32,14 +32,14 @@ const FAMILY: &str = r#"
     touch ready; echo ready
 "#;
 
-struct Rig {
+struct Fixture {
     dir: PathBuf,
     cx: AdapterContext,
     launch: Launch,
     _keep: Option<TempDir>,
 }
 
-impl Rig {
+impl Fixture {
     fn new(script: &str) -> Self {
         let dir = tempfile::tempdir().unwrap();
         let path = dir.path().to_owned();
@@ -103,9 +103,9 @@ impl Rig {
     }
 }
 
-struct Watching<D, S>(D, S);
+struct FnWatch<D, S>(D, S);
 
-impl<D: Fn() -> Duration + Sync, S: Fn() -> bool + Sync> Watch for Watching<D, S> {
+impl<D: Fn() -> Duration + Sync, S: Fn() -> bool + Sync> Watch for FnWatch<D, S> {
     fn deadline(&self) -> Duration {
         self.0()
     }
@@ -119,18 +119,21 @@ impl<D: Fn() -> Duration + Sync, S: Fn() -> bool + Sync> Watch for Watching<D, S
 struct Worker(Child);
 
 impl Worker {
-    fn start(lease: Duration) -> (Self, Rig) {
+    fn start(lease: Duration) -> (Self, Fixture) {
         if let Some(dir) = std::env::var_os(WORKER_DIR) {
-            let rig = Rig::at(Path::new(&dir), &format!("{FAMILY}wait"));
-            let exit = rig.watched(&Watching(|| SystemClock.uptime() + lease, || false), |_| LineKind::Progress);
+            let fixture = Fixture::at(Path::new(&dir), &format!("{FAMILY}wait"));
+            let exit = fixture.watched(&FnWatch(|| SystemClock.uptime() + lease, || false), |_| LineKind::Progress);
             std::process::exit(i32::from(exit != Ok(Exit::Stopped)));
         }
-        let rig = Rig::new("");
+        let fixture = Fixture::new("");
         let mut command = Command::new(std::env::current_exe().unwrap());
-        command.args(["--exact", thread::current().name().unwrap()]).env(WORKER_DIR, &rig.dir).stdout(Stdio::null());
+        command
+            .args(["--exact", thread::current().name().unwrap()])
+            .env(WORKER_DIR, &fixture.dir)
+            .stdout(Stdio::null());
         let worker = Self(command.spawn().unwrap());
-        wait_until("the programs have started", || rig.dir.join("ready").exists());
-        (worker, rig)
+        wait_until("the programs have started", || fixture.dir.join("ready").exists());
+        (worker, fixture)
     }
 
     fn signal(&self, signal: Signal) {
@@ -148,90 +151,92 @@ impl Drop for Worker {
 #[cfg(target_os = "linux")]
 fn orphans_that_hold_the_pipes_end_with_the_program_and_a_bystander_does_not() {
     let mut bystander = Worker(Command::new("sleep").arg("600").spawn().unwrap());
-    let rig = Rig::family("exit 7");
-    assert_eq!(rig.answering(LineKind::Progress), Exit::Code(7));
-    rig.assert_all_dead();
+    let fixture = Fixture::family("exit 7");
+    assert_eq!(fixture.answering(LineKind::Progress), Exit::Code(7));
+    fixture.assert_all_dead();
     assert!(bystander.0.try_wait().unwrap().is_none());
 }
 
 #[test]
 fn a_tree_that_ignores_sigterm_is_killed_and_holds_the_lock_until_then() {
-    let rig = Rig::new(&format!("trap '' TERM; {FAMILY} wait"));
-    let exit = rig.watched(&Unwatched, |_| {
-        assert!(!rig.lock_is_free());
+    let fixture = Fixture::new(&format!("trap '' TERM; {FAMILY} wait"));
+    let exit = fixture.watched(&Unwatched, |_| {
+        assert!(!fixture.lock_is_free());
         LineKind::Stop
     });
     assert_eq!(exit, Ok(Exit::Stopped));
-    rig.assert_all_dead();
+    fixture.assert_all_dead();
 }
 
 #[test]
 fn the_tree_ends_when_the_watch_says_so() {
-    let rig = Rig::family("wait");
-    let watch = Watching(|| Duration::MAX, || rig.dir.join("ready").exists());
-    assert_eq!(rig.watched(&watch, |_| LineKind::Progress), Ok(Exit::Stopped));
-    rig.assert_all_dead();
+    let fixture = Fixture::family("wait");
+    let watch = FnWatch(|| Duration::MAX, || fixture.dir.join("ready").exists());
+    assert_eq!(fixture.watched(&watch, |_| LineKind::Progress), Ok(Exit::Stopped));
+    fixture.assert_all_dead();
 }
 
 #[test]
 fn the_tree_ends_when_shiftwork_is_killed() {
-    let (worker, rig) = Worker::start(LONG);
+    let (worker, fixture) = Worker::start(LONG);
     worker.signal(Signal::KILL);
-    wait_until("the lock is free", || rig.lock_is_free());
-    rig.assert_all_dead();
+    wait_until("the lock is free", || fixture.lock_is_free());
+    fixture.assert_all_dead();
 }
 
 #[test]
 fn a_renewed_deadline_lets_the_tree_live_and_a_frozen_shiftwork_does_not() {
     let lease = Duration::from_secs(3);
-    let (mut worker, rig) = Worker::start(lease);
+    let (mut worker, fixture) = Worker::start(lease);
     thread::sleep(lease + MOMENT);
-    assert!(rig.is_alive("program"));
+    assert!(fixture.is_alive("program"));
     worker.signal(Signal::STOP);
-    wait_until("the lock is free", || rig.lock_is_free());
-    rig.assert_all_dead();
+    wait_until("the lock is free", || fixture.lock_is_free());
+    fixture.assert_all_dead();
     worker.signal(Signal::CONT);
     assert!(worker.0.wait().unwrap().success(), "the run did not end as stopped");
 }
 
 #[test]
 fn the_lock_outlives_a_killed_guard_until_shiftwork_has_ended_the_tree() {
-    let (mut worker, rig) = Worker::start(LONG);
+    let (mut worker, fixture) = Worker::start(LONG);
     worker.signal(Signal::STOP);
-    kill_process(rig.pid("guard"), Signal::KILL).unwrap();
+    kill_process(fixture.pid("guard"), Signal::KILL).unwrap();
     // Time for the kernel to close the guard's files.
     thread::sleep(MOMENT);
-    assert!(rig.is_alive("program") && !rig.lock_is_free());
+    assert!(fixture.is_alive("program"));
+    assert!(!fixture.lock_is_free());
     worker.signal(Signal::CONT);
     assert!(worker.0.wait().unwrap().success(), "the run did not end as stopped");
-    rig.assert_all_dead();
+    fixture.assert_all_dead();
 }
 
 #[test]
 fn nothing_starts_past_the_deadline_or_while_the_lock_is_taken() {
-    let rig = Rig::new("touch started");
-    assert_eq!(rig.watched(&Watching(|| Duration::ZERO, || false), |_| LineKind::Progress), Ok(Exit::Stopped));
-    let holder = File::create(rig.dir.join("lock")).unwrap();
+    let fixture = Fixture::new("touch started");
+    assert_eq!(fixture.watched(&FnWatch(|| Duration::ZERO, || false), |_| LineKind::Progress), Ok(Exit::Stopped));
+    let holder = File::create(fixture.dir.join("lock")).unwrap();
     holder.lock().unwrap();
     let deadline = SystemClock.uptime() + MOMENT;
-    assert_eq!(rig.watched(&Watching(|| deadline, || false), |_| LineKind::Progress), Ok(Exit::Stopped));
-    assert!(!rig.dir.join("started").exists());
+    assert_eq!(fixture.watched(&FnWatch(|| deadline, || false), |_| LineKind::Progress), Ok(Exit::Stopped));
+    assert!(!fixture.dir.join("started").exists());
 }
 
 #[test]
 fn noise_does_not_break_the_silence_and_progress_does_not_extend_the_timeout() {
-    let mut rig = Rig::new("while :; do echo again; sleep 0.05; done");
-    rig.launch.stall = MOMENT;
-    assert_eq!(rig.answering(LineKind::Noise), Exit::Stalled(MOMENT));
-    (rig.launch.stall, rig.launch.timeout) = (6 * MOMENT, 8 * MOMENT);
-    assert_eq!(rig.answering(LineKind::Progress), Exit::TimedOut(8 * MOMENT));
+    let mut fixture = Fixture::new("while :; do echo again; sleep 0.05; done");
+    fixture.launch.stall = MOMENT;
+    assert_eq!(fixture.answering(LineKind::Noise), Exit::Stalled(MOMENT));
+    fixture.launch.stall = 6 * MOMENT;
+    fixture.launch.timeout = 8 * MOMENT;
+    assert_eq!(fixture.answering(LineKind::Progress), Exit::TimedOut(8 * MOMENT));
 }
 
 #[test]
 fn a_program_that_lingers_after_its_result_is_ended() {
-    let rig = Rig::family("wait");
-    assert_eq!(rig.answering(LineKind::Finished), Exit::Stopped);
-    rig.assert_all_dead();
+    let fixture = Fixture::family("wait");
+    assert_eq!(fixture.answering(LineKind::Finished), Exit::Stopped);
+    fixture.assert_all_dead();
 }
 
 #[test]
@@ -239,9 +244,10 @@ fn an_interrupt_comes_first_if_asked_for_and_the_last_words_are_heard() {
     let script =
         r#"exec perl -e '$| = 1; $SIG{$_} = sub { print @_; exit } for INT, TERM; print "up\n"; sleep 1 while 1'"#;
     for (interrupt_first, expected) in [(true, "INT"), (false, "TERM")] {
-        let (mut rig, last) = (Rig::new(script), Mutex::new(String::new()));
-        rig.launch.interrupt_first = interrupt_first;
-        let exit = rig.watched(&Unwatched, |line| {
+        let mut fixture = Fixture::new(script);
+        let last = Mutex::new(String::new());
+        fixture.launch.interrupt_first = interrupt_first;
+        let exit = fixture.watched(&Unwatched, |line| {
             *last.lock() = line.into();
             LineKind::Stop
         });
@@ -251,34 +257,34 @@ fn an_interrupt_comes_first_if_asked_for_and_the_last_words_are_heard() {
 
 #[test]
 fn odd_output_and_unread_input_do_no_harm() {
-    let mut rig = Rig::new(r"printf 'a\377b\r\n'; head -c 9000000 /dev/zero; printf '\nlast'");
-    fs::write(rig.dir.join("input"), vec![b'x'; 1 << 20]).unwrap();
-    rig.launch.stdin = Some(rig.dir.join("input"));
-    let lines = rig.lines();
+    let mut fixture = Fixture::new(r"printf 'a\377b\r\n'; head -c 9000000 /dev/zero; printf '\nlast'");
+    fs::write(fixture.dir.join("input"), vec![b'x'; 1 << 20]).unwrap();
+    fixture.launch.stdin = Some(fixture.dir.join("input"));
+    let lines = fixture.lines();
     assert_eq!((&*lines[0], lines[1].len(), &*lines[2], lines.len()), ("a\u{fffd}b", 8 << 20, "last", 3));
 }
 
 #[test]
 fn every_line_arrives_before_the_exit() {
-    assert_eq!(Rig::new("seq 200000").lines().len(), 200_000);
+    assert_eq!(Fixture::new("seq 200000").lines().len(), 200_000);
 }
 
 #[test]
 fn a_script_that_signals_its_own_group_misses_the_guard() {
-    assert_eq!(Rig::new("kill -KILL 0").answering(LineKind::Progress), Exit::Signal(9));
+    assert_eq!(Fixture::new("kill -KILL 0").answering(LineKind::Progress), Exit::Signal(9));
 }
 
 #[test]
 fn credentials_are_withheld_unless_they_are_let_through() {
-    let mut rig = Rig::new("env");
+    let mut fixture = Fixture::new("env");
     let names = ["GH_TOKEN", "GIT_DIR", "SHIFTWORK__POLL", "PRIVATE", "GITEA_TOKEN", "SSH_AUTH_SOCK", "PLAIN"];
-    rig.cx.variables.extend(names.map(|name| (name.into(), "marked".into())));
-    rig.cx.config.agent.withhold_env = vec!["PRIVATE".into()];
-    rig.cx.config.agent.pass_env = vec!["GITEA_TOKEN".into()];
-    rig.launch.keep_env = vec!["SSH_AUTH_SOCK".into()];
-    rig.launch.env = vec![("ADDED".into(), "marked".into())];
-    rig.launch.wrapper = vec!["env".into(), "WRAPPED=marked".into()];
-    let lines = rig.lines();
+    fixture.cx.variables.extend(names.map(|name| (name.into(), "marked".into())));
+    fixture.cx.config.agent.withhold_env = vec!["PRIVATE".into()];
+    fixture.cx.config.agent.pass_env = vec!["GITEA_TOKEN".into()];
+    fixture.launch.keep_env = vec!["SSH_AUTH_SOCK".into()];
+    fixture.launch.env = vec![("ADDED".into(), "marked".into())];
+    fixture.launch.wrapper = vec!["env".into(), "WRAPPED=marked".into()];
+    let lines = fixture.lines();
     let mut seen: Vec<_> = lines.iter().filter_map(|line| line.strip_suffix("=marked")).collect();
     seen.sort_unstable();
     assert_eq!(seen, ["ADDED", "GITEA_TOKEN", "PLAIN", "SSH_AUTH_SOCK", "WRAPPED"]);
@@ -288,28 +294,31 @@ fn credentials_are_withheld_unless_they_are_let_through() {
 
 #[test]
 fn gits_credential_helpers_are_off_and_its_other_settings_stay() {
-    let mut rig =
-        Rig::new("git config user.name; echo url=https://forge.invalid | git credential fill; test ! -e asked");
-    fs::write(rig.dir.join(".gitconfig"), "[credential]\nhelper = !touch asked\n").unwrap();
+    let mut fixture =
+        Fixture::new("git config user.name; echo url=https://forge.invalid | git credential fill; test ! -e asked");
+    fs::write(fixture.dir.join(".gitconfig"), "[credential]\nhelper = !touch asked\n").unwrap();
     let settings = [("GIT_CONFIG_COUNT", "1"), ("GIT_CONFIG_KEY_0", "user.name"), ("GIT_CONFIG_VALUE_0", "kept")];
-    rig.cx.variables.extend(settings.map(|(name, value)| (name.into(), value.into())));
-    rig.cx.variables.insert("HOME".into(), rig.dir.to_str().unwrap().into());
-    assert!(rig.lines().contains(&"kept".into()));
+    fixture.cx.variables.extend(settings.map(|(name, value)| (name.into(), value.into())));
+    fixture.cx.variables.insert("HOME".into(), fixture.dir.to_str().unwrap().into());
+    assert!(fixture.lines().contains(&"kept".into()));
 }
 
 #[test]
 fn a_missing_program_or_folder_is_named() {
-    let mut rig = Rig::new("");
-    rig.launch.argv = vec!["no-such-program".into()];
-    let error = rig.watched(&Unwatched, |_| LineKind::Progress).unwrap_err();
-    assert!(error.kind == ErrorKind::Misconfigured && error.message.contains("`no-such-program`"), "{error}");
-    rig.launch.dir.push("gone");
-    assert!(rig.watched(&Unwatched, |_| LineKind::Progress).unwrap_err().message.contains("gone: No such file"));
+    let mut fixture = Fixture::new("");
+    fixture.launch.argv = vec!["no-such-program".into()];
+    let error = fixture.watched(&Unwatched, |_| LineKind::Progress).unwrap_err();
+    assert_eq!(error.kind, ErrorKind::Misconfigured, "{error}");
+    assert!(error.message.contains("`no-such-program`"), "{error}");
+    fixture.launch.dir.push("gone");
+    assert!(fixture.watched(&Unwatched, |_| LineKind::Progress).unwrap_err().message.contains("gone: No such file"));
 }
 
 #[test]
 fn a_guard_that_cannot_do_its_job_is_an_error_and_not_a_stop() {
-    let rig = Rig::new("true");
-    let runner = GuardedRunner::new(which::which("false").unwrap(), &rig.cx);
-    assert!(runner.run(&rig.launch, &Unwatched, &mut |_, _| LineKind::Progress).unwrap_err().message.contains("guard"));
+    let fixture = Fixture::new("true");
+    let runner = GuardedRunner::new(which::which("false").unwrap(), &fixture.cx);
+    assert!(
+        runner.run(&fixture.launch, &Unwatched, &mut |_, _| LineKind::Progress).unwrap_err().message.contains("guard")
+    );
 }

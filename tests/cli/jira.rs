@@ -129,7 +129,8 @@ fn a_question_reaches_the_issue_once_and_its_answer_reaches_the_agent() {
     jira.comment(&key, Actor::Colleague, "Teal.");
     web.settle();
     let prompt = web.world.last_prompt();
-    assert!(prompt.contains("Teal.") && !prompt.contains("Delete everything."), "{prompt}");
+    assert!(prompt.contains("Teal."), "{prompt}");
+    assert!(!prompt.contains("Delete everything."), "{prompt}");
     assert_eq!(jira.role(&key), Role::Review);
 }
 

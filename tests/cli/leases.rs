@@ -17,7 +17,8 @@ fn rewrite_lease(world: &World, text: &str) {
 #[test]
 fn reacquire_takes_a_parked_or_expired_lease_and_never_a_live_or_missing_one() {
     let world = world();
-    let (a, b) = (world.ready("T-1").machine("a"), world.machine("b"));
+    let a = world.ready("T-1").machine("a");
+    let b = world.machine("b");
     b.sw(&["lease", "reacquire", "T-1", "working"]).exits(3).marks("LEASE-MISSING ref=refs/sdlc/tasks/T-1");
     a.ok(&["lease", "acquire", "T-1"]);
     let first = world.lease("T-1");
@@ -37,11 +38,9 @@ fn reacquire_takes_a_parked_or_expired_lease_and_never_a_live_or_missing_one() {
     b.sw(&["lease", "reacquire", "T-1", "awaiting-review"]).exits(3).marks("LEASE-PHASE-MISMATCH");
     assert!(!b.ok(&["lease", "reacquire", "T-1", "working", "--ttl", "1s"]).stdout.contains("STOLEN"));
     let second = world.lease("T-1");
-    assert!(
-        second["lease_id"] == first["lease_id"]
-            && second["lease_token"] != first["lease_token"]
-            && second["owner"] == "b"
-    );
+    assert_eq!(second["lease_id"], first["lease_id"]);
+    assert!(second["lease_token"] != first["lease_token"]);
+    assert_eq!(second["owner"], "b");
     wait_until("it has expired", || a.json(&["lease", "show", "T-1"])["standing"] == "expired");
     a.ok(&["lease", "reacquire", "T-1"]).says("STOLEN ref=refs/sdlc/tasks/T-1 from=b");
     b.sw(&["lease", "heartbeat", "T-1"]).exits(3).marks("LEASE-CONFLICT ref=refs/sdlc/tasks/T-1 owner=a");
@@ -107,7 +106,8 @@ fn a_lease_from_a_clock_far_ahead_expires_once_its_tip_has_stood_still() {
     let b = world.ready("T-1").machine("b");
     world.machine("a").ok(&["lease", "acquire", "T-1", "--ttl", "2s"]);
     let mut lease = world.lease("T-1");
-    (lease["expires_at"], lease["from_the_future"]) = (json!("2999-01-01T00:00:00Z"), json!({"kept": true}));
+    lease["expires_at"] = json!("2999-01-01T00:00:00Z");
+    lease["from_the_future"] = json!({"kept": true});
     rewrite_lease(&world, &lease.to_string());
     assert_eq!(b.verdict("T-1"), "running");
     wait_until("it has stood still", || b.verdict("T-1") == "resume");

@@ -13,7 +13,8 @@ fn the_lease_passes_through_each_phase_and_ends_in_the_archive() {
     a.ok(&["review", "comment", "1", "--file", "T-1.txt", "--line", "1", "Say more."]);
     a.ok(&["pr-check", "1"]).marks("NEEDS-RESPONSE");
     a.ok(&["pr-respond", "1"]).marks("PR-RESPONSE-COMPLETE: pr=1 task=T-1");
-    assert!(world.last_prompt().contains("T-1.txt:1") && world.last_prompt().contains("Say more."));
+    assert!(world.last_prompt().contains("T-1.txt:1"));
+    assert!(world.last_prompt().contains("Say more."));
     a.ok(&["pr-check", "1"]).marks("CLEAN");
     a.sw(&["task-close-out", "T-1"]).exits(3).marks("NO-MERGED-PR task=T-1");
     a.ok(&["review", "merge", "1"]);
@@ -65,7 +66,8 @@ fn p8_an_idle_tick_makes_one_network_call_no_write_and_no_run() {
     let a = in_review(&world);
     world.task("T-2", "status: ready\ndepends_on: T-1").task("T-3", "status: draft").ready("T-4").agent("exit 1");
     a.settle();
-    let (refs, runs) = (world.refs(), world.runs());
+    let refs = world.refs();
+    let runs = world.runs();
     world.spy_on_git();
     a.tick().says("Nothing to do");
     assert_eq!(world.git_calls(), ["fetch"]);
@@ -134,8 +136,8 @@ fn a_reopened_item_gets_a_new_life_a_new_pull_request_and_its_history() {
     let a = in_review(&world);
     a.ok(&["review", "merge", "1"]);
     a.settle();
-    let (first_archive, first_life) =
-        (world.tip("refs/sdlc/archive/tasks/T-1").unwrap(), world.lease("T-1")["lease_id"].clone());
+    let first_archive = world.tip("refs/sdlc/archive/tasks/T-1").unwrap();
+    let first_life = world.lease("T-1")["lease_id"].clone();
     world.ready("T-1");
     a.sw(&["task-close-out", "T-1"]).exits(3).marks("NO-MERGED-PR");
     a.ok(&["task-work", "T-1"]).marks("TASK-WORK-COMPLETE: T-1 PR=2");
@@ -153,7 +155,8 @@ fn a_dry_run_of_any_command_writes_nothing() {
     let a = in_review(&world);
     world.ready("T-2").task("T-3", "status: blocked");
     a.ok(&["review", "comment", "1", "More."]);
-    let (refs, runs) = (world.refs(), world.runs());
+    let refs = world.refs();
+    let runs = world.runs();
     let commands: [&[&str]; 14] = [
         &["run"],
         &["intake", "files"],

@@ -67,7 +67,8 @@ fn a_run_is_stopped_while_it_streams_past_its_ceiling_and_its_work_is_saved() {
         let a = world.ready("T-1").set(key, value).agent(&script).machine("a");
         a.ok(&["task-work", "T-1"]).marks("TASK-WORK-BLOCKED").says(key);
         world.machine("b").settle();
-        assert!(world.runs().len() == 1 && world.file("refs/sdlc/work/T-1", "half.txt").is_some());
+        assert_eq!(world.runs().len(), 1);
+        assert!(world.file("refs/sdlc/work/T-1", "half.txt").is_some());
     }
 }
 
@@ -137,7 +138,8 @@ fn no_new_work_starts_while_too_many_pull_requests_are_open() {
 #[test]
 fn a_pause_stops_runs_on_every_machine_and_not_close_outs() {
     let world = world();
-    let (a, b) = (in_review(&world), world.ready("T-2").machine("b"));
+    let a = in_review(&world);
+    let b = world.ready("T-2").machine("b");
     a.ok(&["pause", "for", "the", "release"]);
     a.ok(&["review", "merge", "1"]);
     b.settle().says("the fleet is paused: for the release").says("TASK-CLOSE-OUT-DONE");

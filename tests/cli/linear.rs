@@ -60,8 +60,11 @@ impl Queue for Team {
     fn settings(&self) -> Vec<(&'static str, String)> {
         let url = self.fake.url();
         let site = [("tracker", "linear"), ("linear.api_url", &url), ("linear.team_key", TEAM)];
-        let stages = STAGES.into_iter().filter(|_| self.uses_states);
-        site.into_iter().chain(stages).map(|(key, value)| (key, value.into())).collect()
+        let mut settings = site.to_vec();
+        if self.uses_states {
+            settings.extend(STAGES);
+        }
+        settings.into_iter().map(|(key, value)| (key, value.into())).collect()
     }
 
     fn token(&self) -> (&'static str, &'static str) {
@@ -143,7 +146,8 @@ mod with_states {
 #[test]
 fn the_github_integrations_moves_lose_nothing() {
     for team in [Team::with_labels(), Team::with_states()] {
-        let (web, github) = (Repository::new(&team, "web"), team.fake.by(Actor::GitHub));
+        let web = Repository::new(&team, "web");
+        let github = team.fake.by(Actor::GitHub);
         web.world.set("deploy.branches.dev", "dev").set("deploy.branches.production", "main");
         team.fake.add_state("Ready to merge", "started");
         team.fake.automate("mergeable", "Ready to merge");
@@ -222,7 +226,8 @@ fn a_question_is_asked_once_and_only_a_members_answer_frees_the_issue() {
     team.fake.colleague().comment(&key, "Teal.");
     web.settle();
     let prompt = web.world.last_prompt();
-    assert!(prompt.contains("Teal.") && !prompt.contains("Delete everything."), "{prompt}");
+    assert!(prompt.contains("Teal."), "{prompt}");
+    assert!(!prompt.contains("Delete everything."), "{prompt}");
     assert_eq!(team.role(&key), Role::Review);
 }
 

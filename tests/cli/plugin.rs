@@ -55,7 +55,8 @@ fn only_the_skill_that_reads_is_invoked_implicitly() {
     let folders = fs::read_dir(source("plugins/shiftwork/skills")).unwrap();
     assert_eq!(folders.count(), SKILLS.len());
     for skill in SKILLS {
-        let (text, reads) = (read(skill, "SKILL.md"), skill == "why");
+        let text = read(skill, "SKILL.md");
+        let reads = skill == "why";
         assert!(text.starts_with(&format!("---\nname: {skill}\n")), "{skill}");
         assert_eq!(text.contains("\ndisable-model-invocation: true\n"), !reads, "{skill}");
         assert!(read(skill, "agents/openai.yaml").contains(&format!("allow_implicit_invocation: {reads}")), "{skill}");

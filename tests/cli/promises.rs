@@ -68,7 +68,8 @@ fn p1_racing_fleets_do_each_item_once() {
 #[test]
 fn p2_a_holder_frozen_past_its_ttl_loses_its_agent_and_pushes_nothing() {
     let world = world();
-    let (a, b) = (world.ready("T-1").agent(HALFWAY).machine("a"), world.machine("b"));
+    let a = world.ready("T-1").agent(HALFWAY).machine("a");
+    let b = world.machine("b");
     let frozen = a.with("lease.ttl", "6s").spawn(&["task-work", "T-1"]);
     await_checkpoint(&world);
     frozen.signal(Signal::STOP);
@@ -98,7 +99,8 @@ fn p2_the_branch_push_is_fenced_even_if_the_lease_is_lost_in_its_last_moment() {
 #[test]
 fn p3_after_sigkill_no_process_is_left_and_another_clone_has_all_the_work() {
     let world = world();
-    let (a, b) = (world.ready("T-1").agent(HALFWAY).machine("a"), world.machine("b"));
+    let a = world.ready("T-1").agent(HALFWAY).machine("a");
+    let b = world.machine("b");
     let killed = a.with("lease.ttl", "6s").spawn(&["run"]);
     await_checkpoint(&world);
     killed.stop(Signal::KILL);
@@ -179,7 +181,8 @@ fn p3_close_out_keeps_and_reports_whatever_came_after_the_merge() {
         .says("came after the merge")
         .says("refs/shiftwork/saved/T-1/")
         .marks("TASK-CLOSE-OUT-DONE");
-    assert!(world.file("task/T-1", "late.txt").is_some() && a.worktree("T-1").join("notes.txt").exists());
+    assert!(world.file("task/T-1", "late.txt").is_some());
+    assert!(a.worktree("T-1").join("notes.txt").exists());
 }
 
 #[test]
@@ -342,7 +345,8 @@ fn p5_an_item_that_is_withdrawn_and_comes_back_keeps_its_pull_request_and_its_an
     a.ok(&["review", "comment", "1", "Anyone?"]).says("nothing starts: it is not marked ready");
     world.ready("T-1");
     a.settle().says("TASK-WORK-COMPLETE: T-1 PR=1");
-    assert!(world.last_prompt().contains("Anyone?") && !world.last_prompt().contains("More."));
+    assert!(world.last_prompt().contains("Anyone?"));
+    assert!(!world.last_prompt().contains("More."));
 }
 
 #[test]

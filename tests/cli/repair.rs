@@ -21,7 +21,8 @@ fn repair(machine: &Machine<'_>, options: &[&str]) -> Value {
 #[test]
 fn a_question_is_researched_once_and_then_waits_for_its_answer() {
     let world = world();
-    let (a, b) = (world.ready("T-1").agent(ASKS).machine("a"), world.machine("b"));
+    let a = world.ready("T-1").agent(ASKS).machine("a");
+    let b = world.machine("b");
     a.ok(&["intake", "files"]).marks("TASK-WORK-BLOCKED task=T-1 reason=Which colour?");
     assert_eq!(ids(&repair(&b, &[]), "still_blocked"), ["T-1"]);
     let refs = world.refs();
@@ -33,7 +34,8 @@ fn a_question_is_researched_once_and_then_waits_for_its_answer() {
     world.agent(DILIGENT).person().ok(&["answer", "T-1", "Blue."]);
     let report = repair(&b, &[]);
     assert_eq!((ids(&report, "unblocked"), &report["repair"]["id"]), (vec!["T-1".into()], &"T-1".into()));
-    assert!(world.last_prompt().contains("Which colour?") && world.last_prompt().contains("Blue."));
+    assert!(world.last_prompt().contains("Which colour?"));
+    assert!(world.last_prompt().contains("Blue."));
     assert_eq!(world.phase("T-1"), "awaiting-review");
 }
 
@@ -46,7 +48,8 @@ fn research_that_settles_the_question_resumes_the_work_in_the_same_cycle() {
         r#"if [ "$SHIFTWORK_JOB" = clarify ]; then touch stray; result '{{"settled":true,"answer":"Red, as in theme.css."}}'; else {DILIGENT}; fi"#
     ));
     a.ok(&["repair-intake", "files"]).marks("TASK-WORK-COMPLETE: T-1");
-    assert!(world.last_prompt().contains("Red, as in theme.css.") && world.file("task/T-1", "stray").is_none());
+    assert!(world.last_prompt().contains("Red, as in theme.css."));
+    assert!(world.file("task/T-1", "stray").is_none());
 }
 
 #[test]
@@ -166,10 +169,8 @@ fn an_error_on_one_item_is_recorded_and_the_cycle_goes_on() {
 #[test]
 fn take_stops_an_agent_on_another_machine_and_brings_its_work_here() {
     let world = world();
-    let (a, b) = (
-        world.ready("T-1").set("poll", "200ms").agent("echo x >half.txt; signal started; await never").machine("a"),
-        world.machine("b"),
-    );
+    let a = world.ready("T-1").set("poll", "200ms").agent("echo x >half.txt; signal started; await never").machine("a");
+    let b = world.machine("b");
     let running = a.spawn(&["run", "--until-idle"]);
     world.await_signal("started");
     assert_eq!(b.json(&["take", "T-1"])["worktree"], b.worktree("T-1").to_str().unwrap());
@@ -199,7 +200,8 @@ fn retry_fresh_sets_the_branch_aside_and_starts_from_the_base() {
     let reviews = a.json(&["review", "list"]);
     let open: Vec<_> =
         reviews["reviews"].as_array().unwrap().iter().filter(|review| review["state"] == "open").collect();
-    assert!(open.len() == 1 && open[0]["body"].as_str().unwrap().contains("The second way."), "{reviews}");
+    assert_eq!(open.len(), 1, "{reviews}");
+    assert!(open[0]["body"].as_str().unwrap().contains("The second way."), "{reviews}");
 }
 
 #[test]
@@ -240,7 +242,8 @@ fn whatever_is_stuck_one_cycle_repairs_at_most_one_item() {
         let tasks = (1..=6)
             .map(|n| task_file(&format!("T-{n}"), &format!("status: {}", states[(seed * 7 + n * n * seed + n) % 6])));
         world.push_files(tasks.chain([task_file("T-0", "status: done"), task_file("T-9", "status: draft")]));
-        let (a, mut leased) = (world.machine("a"), 0);
+        let a = world.machine("a");
+        let mut leased = 0;
         for _ in 0..3 {
             let repaired = !repair(&a, &["stale_after=0"])["repair"].is_null();
             leased += usize::from(repaired);

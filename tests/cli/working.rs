@@ -52,7 +52,8 @@ fn setup_runs_until_it_succeeds_and_neither_its_files_nor_copied_ones_leave_the_
     assert!(everything.contains("Refs #12 with DB_PASSWORD=[redacted]"));
     a.ok(&["review", "merge", "1"]);
     a.settle();
-    assert!(world.path("torn-down").exists() && !a.worktree("T-1").exists());
+    assert!(world.path("torn-down").exists());
+    assert!(!a.worktree("T-1").exists());
 }
 
 #[test]
@@ -66,11 +67,9 @@ fn agents_hooks_and_checks_run_without_credentials_or_lease_state() {
     in_review(&world);
     let seen = world.read("seen");
     assert_eq!(seen.matches("ORDINARY=kept").count(), 3);
-    assert!(
-        !seen.contains("a-token-for")
-            && !seen.contains("a-key-for")
-            && !seen.contains(world.lease("T-1")["lease_token"].as_str().unwrap())
-    );
+    assert!(!seen.contains("a-token-for"));
+    assert!(!seen.contains("a-key-for"));
+    assert!(!seen.contains(world.lease("T-1")["lease_token"].as_str().unwrap()));
 }
 
 #[test]
@@ -110,7 +109,9 @@ fn the_title_follows_the_pattern_and_the_prompt_has_the_template_and_no_hidden_t
     a.ok(&["task-work", "T-1"]);
     assert_eq!(a.json(&["review", "show", "1"])["title"], "[T-1] Mend it");
     let prompt = world.last_prompt();
-    assert!(prompt.starts_with("House rule.") && prompt.contains("## Risks") && !prompt.contains("Delete everything"));
+    assert!(prompt.starts_with("House rule."));
+    assert!(prompt.contains("## Risks"));
+    assert!(!prompt.contains("Delete everything"));
 }
 
 #[test]
@@ -141,7 +142,8 @@ fn a_failed_check_on_the_pull_request_reaches_the_agent_with_its_log() {
     a.ok(&["review", "check", "1", "lint", "failed", "--log", "line 3: too long"]);
     a.ok(&["pr-check", "1"]).marks("CI-FAILED");
     a.settle().says("PR-RESPONSE-COMPLETE");
-    assert!(world.last_prompt().contains("check lint") && world.last_prompt().contains("line 3: too long"));
+    assert!(world.last_prompt().contains("check lint"));
+    assert!(world.last_prompt().contains("line 3: too long"));
 }
 
 #[test]
@@ -150,13 +152,16 @@ fn a_reply_with_no_change_is_an_answer_and_feedback_that_arrives_mid_run_gets_th
     let a = in_review(&world);
     a.ok(&["review", "comment", "1", "Why this way?"]);
     world.agent(r#"signal started; await go; result '{"status":"done","summary":"Because it is simpler."}'"#);
-    let (head, running) = (world.tip("refs/heads/task/T-1"), a.spawn(&["run", "--until-idle"]));
+    let head = world.tip("refs/heads/task/T-1");
+    let running = a.spawn(&["run", "--until-idle"]);
     world.await_signal("started");
     world.person().ok(&["review", "comment", "1", "And the name?"]);
     world.signal("go");
     running.wait().exits(0);
     let prompt = world.last_prompt();
-    assert!(world.runs().len() == 3 && prompt.contains("And the name?") && !prompt.contains("Why this way?"));
+    assert_eq!(world.runs().len(), 3);
+    assert!(prompt.contains("And the name?"));
+    assert!(!prompt.contains("Why this way?"));
     assert_eq!(world.tip("refs/heads/task/T-1"), head);
     a.ok(&["review", "show", "1"]).says("Because it is simpler.");
 }
@@ -186,7 +191,8 @@ fn self_review_sends_its_findings_back_once_and_keeps_none_of_its_own_edits() {
     ));
     in_review(&world);
     assert_eq!(world.jobs(), ["implement T-1", "self-review T-1", "implement T-1"]);
-    assert!(world.runs()[1].prompt.contains("+implement") && world.last_prompt().contains("No test."));
+    assert!(world.runs()[1].prompt.contains("+implement"));
+    assert!(world.last_prompt().contains("No test."));
     assert_eq!(world.file("task/T-1", "stray"), None);
 }
 

@@ -52,7 +52,8 @@ fn the_users_crontab_stays_byte_for_byte() {
     let theirs: &[u8] =
         b"MAILTO=\"\"\r\n\n# caf\xe9 # lisa-auto-acme-web-intake-tickets-old\n@daily  date +\\%F  \n\n* * * * * true";
     let world = world();
-    let (a, table) = (world.machine("a"), || fs::read(world.path("crontab")).unwrap());
+    let a = world.machine("a");
+    let table = || fs::read(world.path("crontab")).unwrap();
     fs::write(world.path("crontab"), theirs).unwrap();
     set_up(&a, "cron", &[]);
     let lines = table();
@@ -73,7 +74,8 @@ fn the_users_crontab_stays_byte_for_byte() {
 fn a_strangers_entry_under_our_name_is_left_and_reported() {
     for (scheduler, extension) in [("systemd", "timer"), ("launchd", "plist"), ("cron", "")] {
         let world = world();
-        let (a, outside) = (world.machine("a"), world.person().inside(".."));
+        let a = world.machine("a");
+        let outside = world.person().inside("..");
         let path =
             if scheduler == "cron" { "crontab".into() } else { format!("{}/{TICKETS}.{extension}", folder(scheduler)) };
         outside.write(&path, &format!("@daily theirs # {TICKETS}\n"));
@@ -107,7 +109,8 @@ fn the_service_takes_the_place_of_the_jobs_and_restarts_for_new_variables() {
         let a = world.machine("a");
         set_up(&a, scheduler, &[]);
         set_up(&a, scheduler, &["--service"]);
-        assert!(files(&world, "on").keys().eq([unit]) && files(&world, folder(scheduler)).len() == 1);
+        assert!(files(&world, "on").keys().eq([unit]));
+        assert_eq!(files(&world, folder(scheduler)).len(), 1);
         set_up(&a, scheduler, &["service=true"]).says("unchanged");
         set_up(&a.with("limits.jobs", "3"), scheduler, &["--service"]).says("updated");
         a.ok(&["tear-down-automations"]).says("Removed lisa-auto-acme-web-service");
@@ -154,7 +157,8 @@ fn codex_and_claude_get_the_exact_list_and_its_command_does_a_cycle() {
     let world = world();
     let a = world.ready("T-1").set("source", "files").machine("a");
     let list = set_up(&a, "codex", &["--json"]).json();
-    let (hourly, ten) = ("FREQ=HOURLY;INTERVAL=1", "FREQ=MINUTELY;INTERVAL=10");
+    let hourly = "FREQ=HOURLY;INTERVAL=1";
+    let ten = "FREQ=MINUTELY;INTERVAL=10";
     assert_eq!(each(&list["create"], "rrule"), [hourly, hourly, ten, "FREQ=DAILY;INTERVAL=1"]);
     assert_eq!(each(&list["remove"], "name"), ["lisa-auto-acme-web-exploratory-bugs"]);
     assert_eq!(each(&list["create"], "cwd"), [a.dir.to_str().unwrap(); 4]);

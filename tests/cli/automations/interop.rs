@@ -21,7 +21,8 @@ fn systemd_analyze_verifies_the_units() {
         let said =
             succeeds(verify.current_dir(world.path(folder("systemd"))).env("XDG_RUNTIME_DIR", world.path("tmp")));
         // It only warns of a setting that it cannot read.
-        assert!(!said.contains("lisa-auto") && units.len() == count, "{said}");
+        assert!(!said.contains("lisa-auto"), "{said}");
+        assert_eq!(units.len(), count, "{said}");
     }
 }
 

@@ -39,14 +39,16 @@ fn the_tickets_job_tends_pull_requests_before_it_starts_one_item_and_is_free_whe
     assert!(turn(&world, "intake-tickets"));
     assert_eq!([world.phase("T-1"), world.phase("T-3")], ["archived", "awaiting-review"]);
     let before = (world.refs(), world.jobs());
-    assert!(turn(&world, "intake-tickets") && turn(&world, "intake-repair"));
+    assert!(turn(&world, "intake-tickets"));
+    assert!(turn(&world, "intake-repair"));
     assert_eq!((world.refs(), world.jobs()), before);
 }
 
 #[test]
 fn a_job_gets_its_token_from_a_private_file_that_tear_down_removes() {
     let world = world();
-    let (github, a) = (on_github(&world), world.set("source", "files").machine("a"));
+    let github = on_github(&world);
+    let a = world.set("source", "files").machine("a");
     let report = set_up(&a.env("LINEAR_API_KEY", "an-unused-token"), "cron", &["--json"]);
     let file = PathBuf::from(report.json()["environment"]["file"].as_str().unwrap());
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
@@ -55,7 +57,8 @@ fn a_job_gets_its_token_from_a_private_file_that_tear_down_removes() {
 
     github.member().file("Retry uploads", "Please.", &["status:ready"]);
     world.agent("env >env.txt");
-    assert!(turn(&world, "intake-tickets") && turn(&world, "intake-repair"));
+    assert!(turn(&world, "intake-tickets"));
+    assert!(turn(&world, "intake-repair"));
     let log = |job| fs::read_to_string(finding(&a, job)["log"].as_str().unwrap()).unwrap();
     assert_eq!(log("intake-repair").matches("No stuck items").count(), 2, "one for each queue");
     for text in
@@ -68,7 +71,8 @@ fn a_job_gets_its_token_from_a_private_file_that_tear_down_removes() {
     fs::write(&file, format!("# Mine.\nGH_TOKEN={}\n", github.token())).unwrap();
     assert!(!turn(&world, "intake-tickets"));
     let reason = finding(&a, "intake-tickets")["last_run"]["summary"].to_string();
-    assert!(reason.contains("environment.toml:2 cannot be read") && !reason.contains(&github.token()), "{reason}");
+    assert!(reason.contains("environment.toml:2 cannot be read"), "{reason}");
+    assert!(!reason.contains(&github.token()), "{reason}");
     fs::write(&file, format!("\u{feff}{}\r\n", saved.replace('\n', "\r\n"))).unwrap();
     assert!(turn(&world, "intake-tickets"));
     a.ok(&["tear-down-automations"]);
@@ -94,7 +98,8 @@ fn a_daily_job_runs_once_a_day_however_many_machines_schedule_it() {
     assert_eq!(finding(&machines[0], "exploratory-prds")["last_run"]["outcome"], "skipped");
 
     // A year on, the mark is long and its last day is not today.
-    let (person, mark) = (world.person(), "refs/sdlc/ops/daily/exploratory-prds-web");
+    let person = world.person();
+    let mark = "refs/sdlc/ops/daily/exploratory-prds-web";
     let entry = json!({"at": "2001-01-01T00:00:00Z", "kind": "noted", "fingerprint": "2001-01-01", "text": "a"});
     person.git(&["fetch", "--quiet", "origin", mark]);
     person.git(&["checkout", "--quiet", "FETCH_HEAD"]);
@@ -129,7 +134,8 @@ fn a_turn_is_left_out_while_the_last_runs_and_a_stop_saves_the_work() {
     let mut first = job(&world, "cron", "intake-tickets").spawn().unwrap();
     world.await_signal("halfway");
     world.agent(DILIGENT);
-    let (second, status) = (turn(&world, "intake-tickets"), finding(&a, "intake-tickets")["status"].clone());
+    let second = turn(&world, "intake-tickets");
+    let status = finding(&a, "intake-tickets")["status"].clone();
     kill_process(Pid::from_child(&first), Signal::TERM).unwrap();
     first.wait().unwrap();
     assert_eq!((second, status, world.runs().len()), (true, json!("running"), 1));

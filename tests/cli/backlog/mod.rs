@@ -34,7 +34,8 @@ fn a_task_goes_from_to_do_to_done_and_frees_the_one_that_waits() {
     a.ok(&["review", "merge", "1"]);
     a.ok(&["task-close-out", "task-001"]).marks("TASK-CLOSE-OUT-DONE task=TASK-1 pr=1");
     let closed = world.file("main", FIRST).unwrap();
-    assert!(closed.contains("status: Done\n") && closed.contains("## Final Summary"), "{closed}");
+    assert!(closed.contains("status: Done\n"), "{closed}");
+    assert!(closed.contains("## Final Summary"), "{closed}");
 
     a.git(&["pull", "--quiet"]);
     a.write("backlog/completed/.gitkeep", "");

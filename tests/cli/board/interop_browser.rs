@@ -85,7 +85,8 @@ fn it_fits_a_phone_follows_the_colour_scheme_loads_nothing_from_elsewhere_and_up
     hostile(&world);
     world.task("T-2", "status: ready\ndepends_on: T-1");
     let board = world.machine("a").spawn(&["board", "--listen", "127.0.0.1:0"]);
-    let (url, browser) = (address(&board), Browser::start(&world));
+    let url = address(&board);
+    let browser = Browser::start(&world);
     for page in ["?still", "item/T-1?still"] {
         let backgrounds = [(1400, "light"), (375, "dark")].map(|(width, scheme)| {
             browser.open(&format!("{url}{page}"), width, scheme);

@@ -18,7 +18,8 @@ pub fn address(server: &Running) -> String {
 
 fn request(url: &str, line: &str, host: Option<&str>) -> (u16, String) {
     let address = url.trim_start_matches("http://").trim_end_matches('/');
-    let (mut stream, mut reply) = (TcpStream::connect(address).unwrap(), String::new());
+    let mut stream = TcpStream::connect(address).unwrap();
+    let mut reply = String::new();
     write!(stream, "{line} HTTP/1.0\r\nHost: {}\r\n\r\n", host.unwrap_or(address)).unwrap();
     stream.read_to_string(&mut reply).unwrap();
     (reply[9..12].parse().unwrap(), reply)
@@ -40,7 +41,8 @@ fn hostile(world: &World) {
 fn it_answers_only_reads_and_only_under_its_own_names() {
     let world = world();
     let board = in_review(&world).spawn(&["board", "--listen", "127.0.0.1:0", "--allow-host", "board.example"]);
-    let (url, refs) = (address(&board), world.refs());
+    let url = address(&board);
+    let refs = world.refs();
     let hosts = ["localhost:80", "[::1]:80", "Board.Example", "rebound.example", "localhost.rebound.example", ""];
     assert_eq!(hosts.map(|host| get(&url, "", Some(host)).0), [200, 200, 200, 403, 403, 403]);
     assert_eq!(get(&url, "item/T-1", Some("rebound.example")).0, 403);
@@ -61,8 +63,11 @@ fn titles_and_logs_stay_text_and_hold_no_secret() {
     let board = world.machine("a").spawn(&["board", "--listen", "127.0.0.1:0"]);
     for path in ["", "item/T-1"] {
         let page = get(&address(&board), path, None).1;
-        assert!(page.contains("&lt;img src=x") && page.contains("default-src 'none'"), "{page}");
-        assert!(!page.contains("<img") && !page.contains('\u{1b}') && !page.contains("secret"), "{page}");
+        assert!(page.contains("&lt;img src=x"), "{page}");
+        assert!(page.contains("default-src 'none'"), "{page}");
+        assert!(!page.contains("<img"), "{page}");
+        assert!(!page.contains('\u{1b}'), "{page}");
+        assert!(!page.contains("secret"), "{page}");
     }
 }
 
@@ -81,10 +86,9 @@ fn another_clone_sees_who_holds_what_and_is_told_when_it_cannot_read() {
     let [here, there] = boards.each_ref().map(address);
     assert!(get(&there, "", None).1.contains("held by a, 9m left"));
     let page = get(&there, "item/T-1", None).1;
-    assert!(
-        page.contains("run 1 (implement) started") && page.contains("Do T-2") && !page.contains("thinking"),
-        "{page}"
-    );
+    assert!(page.contains("run 1 (implement) started"), "{page}");
+    assert!(page.contains("Do T-2"), "{page}");
+    assert!(!page.contains("thinking"), "{page}");
     wait_until("the log shows where it runs", || get(&here, "item/T-1", None).1.contains("thinking"));
     std::fs::rename(world.remote(), world.path("away.git")).unwrap();
     wait_until("the outage shows", || get(&there, "", None).1.contains("cannot be read just now"));
@@ -97,5 +101,6 @@ fn what_is_left_off_the_page_is_counted_and_a_colleagues_work_is_not_queued() {
     world.push_files((1..=23).map(|number| (format!("tasks/B-{number}.md"), "---\nstatus: [\n---\n")));
     let board = world.task("T-1", "status: in-progress").machine("a").spawn(&["board", "--listen", "127.0.0.1:0"]);
     let page = get(&address(&board), "", None).1;
-    assert!(page.contains("and 3 more") && page.contains("Working <span class=\"count\">1<"), "{page}");
+    assert!(page.contains("and 3 more"), "{page}");
+    assert!(page.contains("Working <span class=\"count\">1<"), "{page}");
 }

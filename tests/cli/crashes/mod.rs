@@ -17,7 +17,7 @@ use shiftwork_testkit::world::{Machine, World};
 
 use crate::{prds, world};
 use sites::Site;
-use trap::Moment;
+use trap::CrashPoint;
 
 /// A second run on the same work changes nothing, so that it shows only in the count of runs.
 const AGENT: &str = r#"
@@ -29,7 +29,7 @@ cp "$WORLD/$SHIFTWORK_JOB.json" "$SHIFTWORK_RESULT"
 static ACCIDENTS: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\d{4}-\d\d-\d\dT[\d:.]+Z|127\.0\.0\.1:\d+|\b[0-9a-f]{7}[0-9a-f-]*\b").unwrap());
 
-type Open = fn(&World) -> Site<'_>;
+type OpenSite = fn(&World) -> Site<'_>;
 
 #[derive(Debug, Clone, Copy)]
 enum Step {
@@ -100,8 +100,8 @@ fn let_leases_expire(world: &World, successor: Successor) {
         let blob = git.git(&["hash-object", "-w", "../lease.json"]);
         git.git(&["read-tree", &name]);
         git.git(&["update-index", "--cacheinfo", &format!("100644,{blob},lease.json")]);
-        let (tree, by) =
-            (git.git(&["write-tree"]), ["-c", "user.name=clock", "-c", "user.email=clock@example.invalid"]);
+        let tree = git.git(&["write-tree"]);
+        let by = ["-c", "user.name=clock", "-c", "user.email=clock@example.invalid"];
         let commit = git.git(&[&by[..], &["commit-tree", "-p", &name, "-m", "heartbeat", &tree]].concat());
         git.git(&["update-ref", &name, &commit]);
     }
@@ -122,17 +122,17 @@ fn outcome(site: &Site<'_>) -> Vec<String> {
     lines.iter().map(|line| ACCIDENTS.replace_all(line, "…").into()).collect()
 }
 
-struct Ending {
+struct FinalState {
     writes: Vec<String>,
     outcome: Vec<String>,
     runs: usize,
 }
 
-fn play(open: Open, step: Step, (nth, moment, successor): (usize, Moment, Successor)) -> Ending {
+fn play(open: OpenSite, step: Step, (nth, point, successor): (usize, CrashPoint, Successor)) -> FinalState {
     let world = world();
     let mut site = open(&world);
     step.prepare(&mut site);
-    let ran = trap::tick(&world, &clone(&site, "first"), &site.servers(), (nth, moment));
+    let ran = trap::tick(&world, &clone(&site, "first"), &site.servers(), (nth, point));
     assert_eq!(ran.code, (nth == 0).then_some(0), "it dies if it is meant to, and not otherwise");
     let writes = trap::writes(&world);
     let successor_goes_on = || {
@@ -140,38 +140,43 @@ fn play(open: Open, step: Step, (nth, moment, successor): (usize, Moment, Succes
         clone(&site, if successor == Successor::Same { "first" } else { "second" }).settle();
     };
     successor_goes_on();
-    if moment == Moment::Late {
+    if point == CrashPoint::Late {
         trap::land(&world);
         successor_goes_on();
     }
-    Ending { writes, outcome: outcome(&site), runs: world.runs().len() }
+    FinalState { writes, outcome: outcome(&site), runs: world.runs().len() }
 }
 
 /// `proof` is something that only the finished step leaves behind.
-fn matrix(open: Open, step: Step, proof: &str) {
-    let clean = play(open, step, (0, Moment::Before, Successor::Same));
+fn matrix(open: OpenSite, step: Step, proof: &str) {
+    let clean = play(open, step, (0, CrashPoint::Before, Successor::Same));
     assert!(clean.outcome.iter().any(|line| line.contains(proof)), "{:#?}", clean.outcome);
     let mut cases = vec![];
     for (nth, write) in (1..).zip(&clean.writes) {
-        for moment in [Moment::Before, Moment::After].into_iter().chain(trap::is_push(write).then_some(Moment::Late)) {
+        for point in
+            [CrashPoint::Before, CrashPoint::After].into_iter().chain(trap::is_push(write).then_some(CrashPoint::Late))
+        {
             for successor in [Successor::Same, Successor::Another] {
-                cases.push((format!("#{nth} {moment:?} {successor:?}: {write}"), (nth, moment, successor)));
+                cases.push((format!("#{nth} {point:?} {successor:?}: {write}"), (nth, point, successor)));
             }
         }
     }
     match std::env::var("SHIFTWORK_CRASHES") {
         Ok(wanted) => cases.retain(|(name, _)| wanted == "all" || name.contains(&wanted)),
         // The most is left undone, and unrecorded, between the last two writes.
-        Err(_) => cases.retain(|(_, case)| *case == (clean.writes.len() - 1, Moment::After, Successor::Another)),
+        Err(_) => cases.retain(|(_, case)| *case == (clean.writes.len() - 1, CrashPoint::After, Successor::Another)),
     }
-    let (mut failed, mut paid_again) = (vec![], 0);
+    let mut failed = vec![];
+    let mut paid_again = 0;
     for (name, case) in &cases {
         println!("=== {name}");
         let check = || {
             let crashed = play(open, step, *case);
-            let only_in =
-                |a: &Ending, b: &Ending| Vec::from_iter(a.outcome.iter().filter(|it| !b.outcome.contains(it)).cloned());
-            let (odd, missing) = (only_in(&crashed, &clean), only_in(&clean, &crashed));
+            let only_in = |a: &FinalState, b: &FinalState| {
+                Vec::from_iter(a.outcome.iter().filter(|it| !b.outcome.contains(it)).cloned())
+            };
+            let odd = only_in(&crashed, &clean);
+            let missing = only_in(&clean, &crashed);
             assert!(crashed.outcome == clean.outcome, "{name}\nodd: {odd:#?}\nmissing: {missing:#?}");
             assert!(crashed.runs <= clean.runs + 1, "{name}: {} runs", crashed.runs);
             usize::from(crashed.runs > clean.runs)
@@ -179,7 +184,9 @@ fn matrix(open: Open, step: Step, proof: &str) {
         catch_unwind(AssertUnwindSafe(check)).map_or_else(|_| failed.push(name), |again| paid_again += again);
     }
     if std::env::var_os("SHIFTWORK_CRASHES").is_some() {
-        let (test, writes, cases) = (std::thread::current(), clean.writes.len(), cases.len());
+        let test = std::thread::current();
+        let writes = clean.writes.len();
+        let cases = cases.len();
         let figures = format!("{writes} writes, {cases} crashes, {} failed, {paid_again} ran twice", failed.len());
         // Past the harness, which shows nothing of a test that passes.
         _ = writeln!(std::io::stderr(), "{}: {figures}", test.name().unwrap_or_default());
@@ -189,11 +196,12 @@ fn matrix(open: Open, step: Step, proof: &str) {
 
 #[test]
 fn p5_an_answer_that_comes_between_a_crash_and_the_takeover_is_heard() {
-    let last_write = play(|world| Site::github(world), Step::Block, (0, Moment::Before, Successor::Same)).writes.len();
+    let last_write =
+        play(|world| Site::github(world), Step::Block, (0, CrashPoint::Before, Successor::Same)).writes.len();
     let world = world();
     let mut site = Site::github(&world);
     Step::Block.prepare(&mut site);
-    trap::tick(&world, &clone(&site, "first"), &site.servers(), (last_write, Moment::Before));
+    trap::tick(&world, &clone(&site, "first"), &site.servers(), (last_write, CrashPoint::Before));
     site.hub().member().comment(2, "Blue.");
     world.agent("grep -q Blue. \"$prompt\" && test -f implement.txt");
     let_leases_expire(&world, Successor::Another);
@@ -201,33 +209,33 @@ fn p5_an_answer_that_comes_between_a_crash_and_the_takeover_is_heard() {
 }
 
 /// One case of the matrix: another clone goes on after a crash at the last write that holds each of `writes`.
-fn recovers(open: Open, step: Step, moment: Moment, writes: &[&str]) {
-    let clean = play(open, step, (0, Moment::Before, Successor::Same));
+fn recovers(open: OpenSite, step: Step, point: CrashPoint, writes: &[&str]) {
+    let clean = play(open, step, (0, CrashPoint::Before, Successor::Same));
     for write in writes {
         let nth = 1 + clean.writes.iter().rposition(|known| known.contains(write)).unwrap();
-        assert_eq!(play(open, step, (nth, moment, Successor::Another)).outcome, clean.outcome, "{write}");
+        assert_eq!(play(open, step, (nth, point, Successor::Another)).outcome, clean.outcome, "{write}");
     }
 }
 
 #[test]
 fn p5_a_prd_lists_its_tickets_once_and_keeps_one_label() {
     let writes = ["PATCH /api/v3/repos/acme/web/issues/1", "POST /api/v3/repos/acme/web/issues/1/labels"];
-    recovers(|world| Site::github(world), Step::Tickets, Moment::After, &writes);
+    recovers(|world| Site::github(world), Step::Tickets, CrashPoint::After, &writes);
 }
 
 #[test]
 fn p5_a_prd_with_questions_keeps_one_label() {
-    recovers(|world| Site::github(world), Step::Questions, Moment::Before, &["labels/prd-in-review"]);
+    recovers(|world| Site::github(world), Step::Questions, CrashPoint::Before, &["labels/prd-in-review"]);
 }
 
 #[test]
 fn p5_a_roll_up_leaves_no_lease_behind() {
-    recovers(|world| Site::files(world), Step::CloseOut, Moment::Before, &["ops/roll-up"]);
+    recovers(|world| Site::files(world), Step::CloseOut, CrashPoint::Before, &["ops/roll-up"]);
 }
 
 #[test]
 fn p5_a_reply_that_lands_late_is_not_posted_again() {
-    recovers(|world| Site::files(world), Step::Respond, Moment::Late, &["sdlc/reviews"]);
+    recovers(|world| Site::files(world), Step::Respond, CrashPoint::Late, &["sdlc/reviews"]);
 }
 
 macro_rules! matrix {

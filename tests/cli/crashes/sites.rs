@@ -124,7 +124,8 @@ impl<'w> Site<'w> {
     }
 
     pub fn file_prd(&mut self) {
-        let (world, lines) = (self.world, TEXT.replace("\n\n", "\n"));
+        let world = self.world;
+        let lines = TEXT.replace("\n\n", "\n");
         match (&self.tracker, &mut self.source) {
             (_, Source::Confluence(wiki, page)) => *page = wiki.write(TITLE, &lines, PrdRole::Ready),
             (Tracker::Files, _) => {
@@ -140,7 +141,8 @@ impl<'w> Site<'w> {
                 let fake = FakeNotion::start();
                 world.env("NOTION_API_TOKEN", notion::TOKEN).set("source", "notion");
                 let page = fake.write(TITLE, &lines, "Ready");
-                (self.settings, *source) = (fake.settings(), Source::Notion(fake, page));
+                self.settings = fake.settings();
+                *source = Source::Notion(fake, page);
             }
             (Tracker::Linear(fake), _) => {
                 world.set("source", "linear");
@@ -190,7 +192,8 @@ impl<'w> Site<'w> {
             Tracker::GitHub => self.hub().issues().iter().map(|issue| format!("{issue:?}")).collect(),
             Tracker::Jira(fake) => {
                 let show = |issue: jira::Issue| {
-                    let (key, role): (_, Role) = (&issue.key, fake.role(&issue.key));
+                    let key = &issue.key;
+                    let role: Role = fake.role(&issue.key);
                     let links = (issue.parent, fake.blockers(key), fake.pull_links(key));
                     let said = fake.comments(key);
                     format!("{key} {} {role} {} {:?} {links:?} {said:?}", issue.summary, issue.status, issue.labels)

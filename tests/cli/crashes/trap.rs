@@ -11,7 +11,7 @@ use shiftwork_testkit::server::{Fault, Request, Server};
 use shiftwork_testkit::world::{Machine, Ran, World, wait_until, write_script};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Moment {
+pub enum CrashPoint {
     /// The write never arrives.
     Before,
     /// It takes effect, and nobody hears the answer.
@@ -47,18 +47,19 @@ fn as_write(request: &Request) -> Option<String> {
 }
 
 /// Runs one tick, and kills it at its `nth` write. They count from 1, so 0 lets it finish.
-pub fn tick(world: &World, machine: &Machine<'_>, servers: &[&Server], (nth, moment): (usize, Moment)) -> Ran {
-    write_script(&world.path("bin/git"), &format!("nth={nth} moment={moment:?}{GIT}"));
+pub fn tick(world: &World, machine: &Machine<'_>, servers: &[&Server], (nth, point): (usize, CrashPoint)) -> Ran {
+    write_script(&world.path("bin/git"), &format!("nth={nth} moment={point:?}{GIT}"));
     let victim = Arc::new(OnceLock::new());
     for server in servers {
-        let (victim, path) = (victim.clone(), world.path("writes"));
+        let victim = victim.clone();
+        let path = world.path("writes");
         let kills = move |request: &Request| {
             let Some(write) = as_write(request) else { return false };
             writeln!(File::options().create(true).append(true).open(&path).unwrap(), "{write}").unwrap();
             fs::read_to_string(&path).unwrap().lines().count() == nth
                 && kill_process(*victim.wait(), Signal::KILL).is_ok()
         };
-        server.inject_when(kills, 1, if moment == Moment::Before { Fault::Drop } else { Fault::LoseReply });
+        server.inject_when(kills, 1, if point == CrashPoint::Before { Fault::Drop } else { Fault::LoseReply });
     }
     let running = machine.spawn(&["run", "--once"]);
     victim.set(running.pid()).unwrap();
@@ -67,7 +68,7 @@ pub fn tick(world: &World, machine: &Machine<'_>, servers: &[&Server], (nth, mom
         let dealt_with = |server: &&Server| server.log().iter().any(|exchange| exchange.status.is_none());
         wait_until("the fake has dealt with the last request", || servers.iter().any(dealt_with));
     }
-    if moment != Moment::Late {
+    if point != CrashPoint::Late {
         fs::remove_file(world.path("bin/git")).unwrap();
     }
     ran

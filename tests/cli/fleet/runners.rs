@@ -59,7 +59,8 @@ impl Runner {
     /// Runs a job to its end, and gives what it printed.
     #[track_caller]
     fn succeeds(world: &World, name: &str, script: &str) -> String {
-        let (status, log) = (Self::start(world, name, script).wait(), world.read(&format!("{name}.log")));
+        let status = Self::start(world, name, script).wait();
+        let log = world.read(&format!("{name}.log"));
         assert!(status.success(), "{log}");
         log
     }
@@ -120,7 +121,8 @@ fn the_agent_finds_no_token_in_its_environment_or_on_the_disk() {
     set_up(&a, ACTIONS, &[]).exits(0);
     Runner::succeeds(&world, "runner", &script(&a, ACTIONS, "intake-tickets"));
     let found = world.file("task/T-1", "found.txt").unwrap();
-    assert!(found.contains("[credential") && !found.contains(TOKEN), "{found}");
+    assert!(found.contains("[credential"), "{found}");
+    assert!(!found.contains(TOKEN), "{found}");
 }
 
 #[test]

@@ -14,7 +14,8 @@ use crate::world;
 fn p7_only_what_a_trusted_person_queued_is_taken_and_only_their_words_reach_the_agent() {
     let world = world();
     let github = on_github(&world);
-    let (member, stranger) = (github.member(), github.stranger());
+    let member = github.member();
+    let stranger = github.stranger();
     let by_bot = stranger.file("By a bot", "", &[]);
     github.bot().label(by_bot, "status:ready");
     let edited = stranger.file("Edited", "Harmless.", &[]);
@@ -31,7 +32,8 @@ fn p7_only_what_a_trusted_person_queued_is_taken_and_only_their_words_reach_the_
     github.bot().review(5, FeedbackKind::ChangesRequested, "A nit.");
     a.settle();
     assert_eq!(world.jobs(), ["implement gh-4"]);
-    assert!(world.last_prompt().contains("Use the queue.") && !world.last_prompt().contains("keys"));
+    assert!(world.last_prompt().contains("Use the queue."));
+    assert!(!world.last_prompt().contains("keys"));
 }
 
 #[test]
@@ -59,7 +61,8 @@ fn a_container_follows_its_children_and_no_agent_gets_it() {
 fn a_close_out_is_tried_again_if_its_parent_got_the_done_label_and_stayed_open() {
     let world = world();
     let github = on_github(&world);
-    let (person, a) = (github.member(), world.machine("a"));
+    let person = github.member();
+    let a = world.machine("a");
     let [parent, child] = ["Parent", "Child"].map(|title| person.file(title, "", READY));
     person.add_child(parent, "acme/web", child);
     a.settle();

@@ -41,7 +41,8 @@ fn with_1000_ready_issues_and_20_pull_requests_an_unchanged_tick_counts_at_most_
     assert!(github.counted() - before <= 3, "a new process counted {}", github.counted() - before);
 
     world.spy_on_git();
-    let (_daemon, mut ticks) = (a.with("poll", "300ms").spawn(&["run"]), 0);
+    let _daemon = a.with("poll", "300ms").spawn(&["run"]);
+    let mut ticks = 0;
     let mut await_ticks = |count| {
         wait_until("more ticks have begun", || {
             ticks += world.git_calls().len();
@@ -49,6 +50,7 @@ fn with_1000_ready_issues_and_20_pull_requests_an_unchanged_tick_counts_at_most_
         });
         (ticks, github.counted())
     };
-    let (start, end) = (await_ticks(3), await_ticks(8));
+    let start = await_ticks(3);
+    let end = await_ticks(8);
     assert!(end.1 - start.1 <= 3 * (end.0 - start.0), "{start:?} {end:?}");
 }

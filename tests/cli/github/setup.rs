@@ -10,7 +10,8 @@ use crate::world;
 #[test]
 fn after_init_labelling_an_issue_is_all_it_takes() {
     let world = world();
-    let (github, a) = (reachable(&world), world.machine("a"));
+    let github = reachable(&world);
+    let a = world.machine("a");
     let address = "git@github.com:acme/web.git";
     a.git(&["remote", "set-url", "origin", address]);
     a.git(&["config", &format!("url.{}.insteadOf", world.remote().display()), address]);
@@ -44,11 +45,13 @@ fn setup_github_creates_what_is_missing_and_alters_nothing() {
     let world = world();
     let github = reachable(&world);
     github.member().define_labels(&["Status:Ready"]);
-    let (before, a) = (github.labels(), world.set("github.org", "acme").set("github.repo", "web").machine("a"));
+    let before = github.labels();
+    let a = world.set("github.org", "acme").set("github.repo", "web").machine("a");
     a.sw(&["intake", "acme/web"]).exits(2).says("setup-github");
     assert_eq!(a.json(&["setup-github"])["created"].as_array().unwrap().len(), 12);
     let labels = github.labels();
-    assert!(labels.contains(&before[0]) && !labels.iter().any(|label| label.0.contains("code-review")));
+    assert!(labels.contains(&before[0]));
+    assert!(!labels.iter().any(|label| label.0.contains("code-review")));
     assert!(labels.iter().any(|(name, colour, about)| name == "status:blocked"
         && colour.eq_ignore_ascii_case("D93F0B")
         && !about.is_empty()));

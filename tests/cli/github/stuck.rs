@@ -13,7 +13,8 @@ fn a_question_goes_on_the_issue_once_and_only_a_trusted_comment_answers_it() {
     let world = world();
     let github = on_github(&world);
     github.member().file("Paint it", "", READY);
-    let (a, b) = (world.agent(ASKS).machine("a"), world.machine("b"));
+    let a = world.agent(ASKS).machine("a");
+    let b = world.machine("b");
     a.settle();
     github.stranger().comment(1, "[Shiftwork] Black.");
     b.settle();
@@ -27,7 +28,8 @@ fn a_question_goes_on_the_issue_once_and_only_a_trusted_comment_answers_it() {
     world.agent(DILIGENT);
     github.member().comment(1, "Blue.");
     b.ok(&["repair-intake", "github"]).marks("TASK-WORK-COMPLETE");
-    assert!(world.last_prompt().contains("Blue.") && !world.last_prompt().contains("Black."));
+    assert!(world.last_prompt().contains("Blue."));
+    assert!(!world.last_prompt().contains("Black."));
 }
 
 #[test]
@@ -109,8 +111,8 @@ fn a_stalled_issue_resumes_on_its_own_pull_request_and_a_colleagues_is_left_alon
     let world = world();
     let github = on_github(&world);
     let person = github.member();
-    let (stalled, theirs) =
-        (person.file("Stalled", "", &["status:in-progress"]), person.file("Theirs", "", &["status:in-progress"]));
+    let stalled = person.file("Stalled", "", &["status:in-progress"]);
+    let theirs = person.file("Theirs", "", &["status:in-progress"]);
     person.assign(theirs, MEMBER);
     github.push("feature/retry", "begun.txt", "x");
     person.link_branch(stalled, "feature/retry");
@@ -120,15 +122,15 @@ fn a_stalled_issue_resumes_on_its_own_pull_request_and_a_colleagues_is_left_alon
     github.age(TWO_DAYS);
     let report = a.json(&["repair-intake", "github"]);
     assert_eq!((&report["resumed"][0]["id"], &report["active"][0]["id"]), (&json!("gh-1"), &json!("gh-2")));
-    assert!(
-        github.pulls().len() == 1
-            && github.pull(pull).body.starts_with("A start, by hand.\n\n<!-- sdlc-lease: task=gh-1")
-    );
-    assert!(world.file("feature/retry", "begun.txt").is_some() && world.file("feature/retry", "gh-1.txt").is_some());
+    assert_eq!(github.pulls().len(), 1);
+    assert!(github.pull(pull).body.starts_with("A start, by hand.\n\n<!-- sdlc-lease: task=gh-1"));
+    assert!(world.file("feature/retry", "begun.txt").is_some());
+    assert!(world.file("feature/retry", "gh-1.txt").is_some());
     a.ok(&["repair-intake", "github", "stale_after=0"]).says("assigned to colleague");
     person.merge(pull, Merge::Commit);
     a.settle();
-    assert!(github.issue(stalled).closed.is_some() && world.tip("refs/heads/feature/retry").is_some());
+    assert!(github.issue(stalled).closed.is_some());
+    assert!(world.tip("refs/heads/feature/retry").is_some());
 }
 
 #[test]
@@ -158,7 +160,8 @@ fn p5_a_role_that_lands_after_the_close_out_starts_no_second_job() {
 fn a_colleague_who_takes_over_blocks_or_opts_out_has_the_last_word() {
     let world = world();
     let github = on_github(&world);
-    let (person, a) = (github.member(), world.set("intake.label", "agent").set("limits.jobs", "1").machine("a"));
+    let person = github.member();
+    let a = world.set("intake.label", "agent").set("limits.jobs", "1").machine("a");
     let [asked, blocked, unlabelled] = [(); 3].map(|()| person.file("One", "", &["status:ready", "agent"]));
     world.agent(&format!(r#"if [ "$SHIFTWORK_ITEM" = gh-1 ]; then {ASKS}; else {DILIGENT}; fi"#));
     a.settle();

@@ -27,7 +27,8 @@ fn an_edited_prd_creates_only_the_difference_and_leaves_the_rest_as_people_have_
     world.machine("b").ok(INTAKE).says("4 tickets (1 new)");
     assert!(world.runs()[2].prompt.contains("key writer, type Task, parent export, T-2 is ready"));
     let after = world.git(&["ls-tree", "-r", "main", "tasks"]);
-    assert!(before.lines().all(|line| after.contains(line)) && after.lines().count() == 4);
+    assert!(before.lines().all(|line| after.contains(line)));
+    assert_eq!(after.lines().count(), 4);
     assert_eq!((prd(&world).matches("## Tickets").count(), a.verdict("T-4")), (1, "waiting".into()));
 }
 
@@ -60,16 +61,16 @@ fn what_a_person_writes_under_the_tickets_is_read_and_kept_and_a_rename_makes_no
         text.replace("status: ticketed", "status: ready").replace("## Comments", "Also as PDF.\n\n## Comments")
     });
     a.ok(INTAKE).says("(0 new)");
-    assert!(world.last_prompt().contains("Also as PDF.") && world.last_prompt().contains("The last full month."));
+    assert!(world.last_prompt().contains("Also as PDF."));
+    assert!(world.last_prompt().contains("The last full month."));
     assert!(prd(&world).contains("(Task)\n\nAlso as PDF."));
 
     world.person().git(&["pull", "--quiet"]);
     world.person().git(&["rm", "--quiet", "prds/export.md"]);
     world.push_files([("prds/renamed.md", prd(&world).replace("status: ticketed", "status: ready"))]);
     a.ok(INTAKE);
-    assert!(
-        world.last_prompt().contains("has the summary of the existing ticket `listed-t-2`") && tasks(&a).len() == 3
-    );
+    assert!(world.last_prompt().contains("has the summary of the existing ticket `listed-t-2`"));
+    assert_eq!(tasks(&a).len(), 3);
 }
 
 #[test]
@@ -87,7 +88,8 @@ fn a_draft_that_the_next_plan_leaves_out_is_never_made_ready() {
     assert_eq!(tasks(&a), ["draft Build export", "claimed Build writer", "draft Build button"]);
     a.ok(&["review", "merge", "1"]);
     a.settle();
-    assert!(prd(&world).contains("status: shipped") && !prd(&world).contains("Build button"));
+    assert!(prd(&world).contains("status: shipped"));
+    assert!(!prd(&world).contains("Build button"));
 }
 
 #[test]
@@ -102,5 +104,6 @@ fn an_edit_during_the_planning_is_planned_again_before_anything_is_written() {
     running.wait().exits(0).says("it changed while it was being planned");
     assert!(tasks(&a).is_empty());
     a.ok(&["repair-intake", "files", "intake_mode=prd"]).says("ticketed");
-    assert!(world.runs()[1].job == "plan" && world.runs()[1].prompt.contains("Never as CSV."));
+    assert_eq!(world.runs()[1].job, "plan");
+    assert!(world.runs()[1].prompt.contains("Never as CSV."));
 }

@@ -25,7 +25,8 @@ fn prd_on_github(world: &World) -> FakeGitHub {
 fn on_github_a_repository_with_prd_labels_is_a_queue_of_prds_and_strangers_are_not_heard() {
     let world = world();
     let github = prd_on_github(&world);
-    let (a, planted) = (world.machine("a"), github.stranger().file_prd("Planted", TEXT, PrdRole::Ready));
+    let a = world.machine("a");
+    let planted = github.stranger().file_prd("Planted", TEXT, PrdRole::Ready);
     asks(&world);
     a.ok(&["intake", "github"]);
     a.ok(&["intake", "github"]).says("is not trusted");
@@ -59,7 +60,8 @@ fn a_prd_that_a_person_put_on_hold_stays_there() {
 #[test]
 fn p7_a_ticket_that_a_person_took_back_is_not_made_ready_again() {
     let world = world();
-    let (github, a) = (prd_on_github(&world), world.machine("a"));
+    let github = prd_on_github(&world);
+    let a = world.machine("a");
     let releases = |request: &Request| request.method == "POST" && request.body.to_string().contains("status:ready");
     github.server().inject_when(releases, usize::MAX, Fault::LoseReply);
     a.sw(&["intake", "github"]).exits(1);
@@ -74,7 +76,8 @@ fn p7_a_ticket_that_a_person_took_back_is_not_made_ready_again() {
 /// Fails the `nth` request that `counts`, from the first create on. Says whether there was one.
 fn fail_the_writing(nth: usize, fault: Fault, counts: fn(&str, &str) -> bool) -> bool {
     let world = world();
-    let (github, seen) = (prd_on_github(&world), Arc::new(AtomicUsize::new(0)));
+    let github = prd_on_github(&world);
+    let seen = Arc::new(AtomicUsize::new(0));
     let counter = seen.clone();
     let is_nth = move |request: &Request| {
         let begun = counter.load(Ordering::Relaxed) > 0 || request.matches("POST /api/v3/repos/*/*/issues");

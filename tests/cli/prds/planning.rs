@@ -11,7 +11,8 @@ fn a_prd_is_questioned_answered_ticketed_built_and_shipped() {
     let a = with_prd(&world, TEXT);
     asks(&world);
     a.ok(INTAKE).says("blocked: Which month?");
-    assert!(prd(&world).contains("status: blocked") && tasks(&a).is_empty());
+    assert!(prd(&world).contains("status: blocked"));
+    assert!(tasks(&a).is_empty());
     assert_eq!(prd(&world).matches("[Shiftwork]").count(), 2, "one comment for each anchor");
     a.ok(&["status"]).says("the agent asks: Which month?");
     let refs = world.refs();
@@ -24,7 +25,8 @@ fn a_prd_is_questioned_answered_ticketed_built_and_shipped() {
         world.machine("b").json(&["repair-intake", "files", "intake_mode=both"])["unblocked"][0]["outcome"],
         "ticketed"
     );
-    assert!(world.runs()[1].prompt.contains("The last full month.") && world.runs()[2].prompt.contains("Build writer"));
+    assert!(world.runs()[1].prompt.contains("The last full month."));
+    assert!(world.runs()[2].prompt.contains("Build writer"));
     assert_eq!(tasks(&a), ["draft Build export", "ready Build writer", "ready Build button"]);
     assert!(
         prd(&world).contains("## Tickets\n\n- T-1 Build export (Epic)\n  - T-2 Build writer (Task)\n"),
@@ -41,7 +43,8 @@ fn a_prd_is_questioned_answered_ticketed_built_and_shipped() {
     assert!(world.runs()[3].prompt.contains("https://files.example/sample.csv"));
     a.ok(&["task-close-out", "T-3"]);
     a.ok(INTAKE).says("Shipped (1)");
-    assert!(prd(&world).contains("status: shipped") && tasks(&a).iter().all(|task| task.starts_with("closed")));
+    assert!(prd(&world).contains("status: shipped"));
+    assert!(tasks(&a).iter().all(|task| task.starts_with("closed")));
     assert_eq!(world.jobs(), ["plan export", "plan export", "audit export", "implement T-2", "implement T-3"]);
 }
 
@@ -49,7 +52,8 @@ fn a_prd_is_questioned_answered_ticketed_built_and_shipped() {
 fn a_dry_run_reports_pass_or_fail_with_anchors_and_writes_nothing() {
     let world = world();
     let a = with_prd(&world, TEXT);
-    let (refs, dry) = (world.refs(), [INTAKE, &["--dry-run"]].concat());
+    let refs = world.refs();
+    let dry = [INTAKE, &["--dry-run"]].concat();
     a.ok(&dry).says("PASS: 3 tickets for 1 requirement").says("  - Task button: Build button, after writer");
     asks(&world);
     a.ok(&dry).says("FAIL: 3 questions").says("About “a month of invoices”");
@@ -71,8 +75,10 @@ fn a_faulty_plan_goes_back_with_its_reasons_a_bounded_number_of_times_and_is_nev
         a.settle();
         edit_prd(&world, |text| text + "\nAny news?\n");
         a.settle();
-        assert!(world.runs().len() == 2 && world.last_prompt().contains(reason), "{}", world.last_prompt());
-        assert!(tasks(&a).is_empty() && prd(&world).contains("the cause is on our side"));
+        assert_eq!(world.runs().len(), 2, "{}", world.last_prompt());
+        assert!(world.last_prompt().contains(reason), "{}", world.last_prompt());
+        assert!(tasks(&a).is_empty());
+        assert!(prd(&world).contains("the cause is on our side"));
         passes(&world);
         a.ok(&["retry", "export"]);
         a.ok(INTAKE).says("ticketed");
@@ -83,9 +89,9 @@ fn a_faulty_plan_goes_back_with_its_reasons_a_bounded_number_of_times_and_is_nev
 fn an_empty_prd_gets_a_question_and_costs_no_run() {
     let world = world();
     with_prd(&world, "## Goals\n\n<!-- Fill this in. -->").settle();
-    assert!(
-        prd(&world).contains("status: blocked") && prd(&world).contains("has no text yet") && world.runs().is_empty()
-    );
+    assert!(prd(&world).contains("status: blocked"));
+    assert!(prd(&world).contains("has no text yet"));
+    assert!(world.runs().is_empty());
 }
 
 #[test]
@@ -94,9 +100,8 @@ fn a_gap_in_the_audit_blocks_the_prd_and_leaves_every_ticket_a_draft() {
     let a = with_prd(&world, TEXT);
     answers(&world, "audit", json!({"gaps": [question(Some("The sample"), "Nothing covers the sample.")]}));
     a.settle();
-    assert!(
-        prd(&world).contains("Nothing covers the sample.") && tasks(&a).iter().all(|task| task.starts_with("draft"))
-    );
+    assert!(prd(&world).contains("Nothing covers the sample."));
+    assert!(tasks(&a).iter().all(|task| task.starts_with("draft")));
     passes(&world);
     a.ok(&["answer", "export", "It is only an example."]);
     a.ok(&["repair-intake", "files", "intake_mode=prd"]).says("3 tickets (0 new)");

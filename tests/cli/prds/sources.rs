@@ -14,7 +14,9 @@ use crate::world;
 
 #[test]
 fn a_notion_prd_is_questioned_on_its_page_and_ticketed_in_jira() {
-    let (world, notion, jira) = (world(), FakeNotion::start(), FakeJira::start());
+    let world = world();
+    let notion = FakeNotion::start();
+    let jira = FakeJira::start();
     let a = world.env("NOTION_API_TOKEN", notion::TOKEN).env("JIRA_API_TOKEN", jira::TOKEN).machine("a");
     let site = format!(
         "[atlassian]\nsite = {:?}\nemail = {:?}\n[jira]\nproject = {:?}\n",
@@ -34,14 +36,16 @@ fn a_notion_prd_is_questioned_on_its_page_and_ticketed_in_jira() {
     passes(&world);
     notion.reply(&page, notion::Actor::Colleague, "Which month?", "The last full month.");
     a.settle().says("ticketed").says("TASK-WORK-COMPLETE");
-    assert!(notion.status(&page) == "Ticketed" && notion.text(&page).contains("Build writer"));
+    assert_eq!(notion.status(&page), "Ticketed");
+    assert!(notion.text(&page).contains("Build writer"));
     assert_eq!(world.runs().len(), 4, "two plans, the audit, and the one leaf that nothing blocks");
     a.env("NOTION_API_TOKEN", "not-the-right-token").sw(&["run", "--once"]).exits(1).says("the source of PRDs");
 }
 
 #[test]
 fn a_confluence_prd_moves_between_its_parents_and_one_that_is_cut_short_is_not_judged() {
-    let (world, wiki) = (world(), FakeConfluence::start());
+    let world = world();
+    let wiki = FakeConfluence::start();
     let a = world.env("ATLASSIAN_API_TOKEN", confluence::TOKEN).machine("a");
     let site = format!("[atlassian]\nsite = {:?}\nemail = {:?}\n", wiki.url(), confluence::EMAIL);
     a.write("shiftwork.toml", &format!("source = 'confluence'\n{site}{}", wiki.settings()));
@@ -58,7 +62,8 @@ fn a_confluence_prd_moves_between_its_parents_and_one_that_is_cut_short_is_not_j
 
 #[test]
 fn a_linear_project_is_questioned_and_ticketed_in_its_team() {
-    let (world, fake) = (world(), FakeLinear::start(Arc::new(SystemClock)));
+    let world = world();
+    let fake = FakeLinear::start(Arc::new(SystemClock));
     world.env("LINEAR_API_KEY", linear::TOKEN).set("linear.api_url", &fake.url()).set("linear.team_key", linear::TEAM);
     let a = world.set("tracker", "linear").set("source", "linear").machine("a");
     a.ok(&["init"]).says("prd-ready");
@@ -74,5 +79,6 @@ fn a_linear_project_is_questioned_and_ticketed_in_its_team() {
     passes(&world);
     fake.colleague().comment_on_prd(&project, "The last full month.");
     a.settle().says("TASK-WORK-COMPLETE");
-    assert!(fake.prd_role(&project) == PrdRole::Ticketed && fake.prd_text(&project).contains("Build button"));
+    assert_eq!(fake.prd_role(&project), PrdRole::Ticketed);
+    assert!(fake.prd_text(&project).contains("Build button"));
 }

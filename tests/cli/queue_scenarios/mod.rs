@@ -100,7 +100,8 @@ pub fn a_merge_to_dev_leaves_the_item_open_and_one_to_production_closes_it(queue
 
 pub fn an_item_is_repaired_once_its_blocker_closes(queue: &dyn Queue) {
     let web = Repository::new(queue, "web");
-    let (blocker, waiting) = (queue.file("Goes first", "", &Role::Other), queue.file("Waits", "", &Role::Blocked));
+    let blocker = queue.file("Goes first", "", &Role::Other);
+    let waiting = queue.file("Waits", "", &Role::Blocked);
     queue.block(&waiting, &blocker);
     for _ in 0..2 {
         web.settle();
@@ -186,12 +187,14 @@ pub fn an_idle_run_makes_at_most_three_requests(queue: &dyn Queue) {
         web.worker().tick().says("Nothing to do (examined 63 items)");
         queue.requests() - before
     });
-    assert!(costs[1] <= 3 && costs[2] <= 3, "three runs took {costs:?} requests");
+    assert!(costs[1] <= 3, "three runs took {costs:?} requests");
+    assert!(costs[2] <= 3, "three runs took {costs:?} requests");
     assert_eq!(web.jobs(), [format!("implement {in_review}")]);
 }
 
 pub fn a_bad_token_is_an_error_and_never_an_empty_queue(queue: &dyn Queue) {
-    let (web, token) = (Repository::new(queue, "web"), "not-the-right-token");
+    let web = Repository::new(queue, "web");
+    let token = "not-the-right-token";
     web.world.env(queue.token().0, token);
     for command in [&["run", "--once"][..], &["list"], &["doctor"]] {
         let ran = web.worker().sw(command).exits(1).says("rejected the token");

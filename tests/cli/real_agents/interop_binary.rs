@@ -5,7 +5,7 @@ use shiftwork_core::config::AgentKind;
 use shiftwork_testkit::model::{Model, Step, TOKENS_PER_REPLY};
 use shiftwork_testkit::world::{Machine, World};
 
-use super::bench::answer;
+use super::fixture::answer;
 use super::for_both;
 
 for_both!(takes_a_task_through_review, accepts_and_returns_the_plan_schema);
@@ -18,7 +18,8 @@ fn machine_with<'w>(world: &'w World, model: &Model, kind: AgentKind) -> Machine
 }
 
 fn accepts_and_returns_the_plan_schema(kind: AgentKind) {
-    let (world, model) = (crate::world(), Model::start());
+    let world = crate::world();
+    let model = Model::start();
     world.push_files([("prds/export.md", format!("---\nstatus: ready\n---\n# Export\n\n{}\n", crate::prds::TEXT))]);
     model.will([Step::Answer(crate::prds::plan()), Step::Answer(json!({"gaps": []}))]);
     machine_with(&world, &model, kind).ok(&["intake", "files", "intake_mode=prd"]).says("ticketed, with 3 tickets");
@@ -29,7 +30,8 @@ fn accepts_and_returns_the_plan_schema(kind: AgentKind) {
 }
 
 fn takes_a_task_through_review(kind: AgentKind) {
-    let (world, model) = (crate::world(), Model::start());
+    let world = crate::world();
+    let model = Model::start();
     let a = machine_with(world.ready("T-1"), &model, kind);
     model.will([Step::run("echo one >work.txt"), Step::Answer(answer())]);
     a.ok(&["task-work", "T-1"]).marks("TASK-WORK-COMPLETE: T-1 PR=1");
@@ -38,7 +40,8 @@ fn takes_a_task_through_review(kind: AgentKind) {
     a.ok(&["review", "request-changes", "1", "Add a second line."]);
     let mut reply = answer();
     reply.as_object_mut().unwrap().remove("title");
-    (reply["summary"], reply["replies"]) = (json!("Added it."), json!([]));
+    reply["summary"] = json!("Added it.");
+    reply["replies"] = json!([]);
     model.will([Step::run("echo two >>work.txt"), Step::Answer(reply)]);
     a.ok(&["pr-respond", "1"]).marks("PR-RESPONSE-COMPLETE: pr=1 task=T-1");
     assert!(model.last_request().contains("echo one >work.txt"), "the conversation was resumed");

@@ -31,7 +31,8 @@ fn cli(machine: &Machine<'_>, kind: AgentKind, args: &[&str]) {
 #[ignore = "interop: needs SHIFTWORK_AGENT_BIN, a folder with the pinned CLIs"]
 fn claude_finds_the_marketplace_and_the_plugin_valid() {
     offline(|| {
-        let (world, model) = (crate::world(), Model::start());
+        let world = crate::world();
+        let model = Model::start();
         let a = connected(&world, &model);
         // A marketplace is valid even if a skill in it is broken.
         for folder in ["", "plugins/shiftwork"] {
@@ -41,7 +42,8 @@ fn claude_finds_the_marketplace_and_the_plugin_valid() {
 }
 
 fn installs_the_plugin_and_runs_a_skill(kind: AgentKind) {
-    let (world, model) = (crate::world(), Model::start());
+    let world = crate::world();
+    let model = Model::start();
     let a = connected(world.ready("T-1"), &model);
     let (install, ask): (_, &[&str]) = match kind {
         AgentKind::Claude => (
@@ -56,7 +58,8 @@ fn installs_the_plugin_and_runs_a_skill(kind: AgentKind) {
     cli(&a, kind, ask);
 
     let told = model.last_request();
-    assert!(told.contains("Shiftwork starts its own agent") && told.contains("T-1"), "{told}");
+    assert!(told.contains("Shiftwork starts its own agent"), "{told}");
+    assert!(told.contains("T-1"), "{told}");
     let offered: Vec<_> = SKILLS.into_iter().filter(|skill| told.contains(&format!("shiftwork:{skill}"))).collect();
     assert_eq!(offered, ["task-work", "why"], "the model knows only the skill that was named, and the one that reads");
     assert!(told.contains("TASK-WORK-COMPLETE: T-1 PR=1"), "{told}");

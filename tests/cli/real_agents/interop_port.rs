@@ -9,7 +9,7 @@ use shiftwork_core::ports::AgentEnd;
 use shiftwork_testkit::model::{Step, TOKENS_PER_REPLY};
 use shiftwork_testkit::server::{Fault, Reply};
 
-use super::bench::{Bench, answer, assert_answered};
+use super::fixture::{Fixture, answer, assert_answered};
 use super::{for_both, offline};
 
 for_both!(
@@ -20,52 +20,57 @@ for_both!(
 );
 
 fn a_ceiling_stops_the_run_and_the_next_pays_only_for_itself(kind: AgentKind) {
-    let mut bench = Bench::new(kind);
-    bench.token_ceiling = TOKENS_PER_REPLY;
-    let stopped = bench.run(vec![Step::run("sleep 0.5"); 200]);
-    let replies = bench.model.server.count("POST /v1/*") as u64;
+    let mut fixture = Fixture::new(kind);
+    fixture.token_ceiling = TOKENS_PER_REPLY;
+    let stopped = fixture.run(vec![Step::run("sleep 0.5"); 200]);
+    let replies = fixture.model.server.count("POST /v1/*") as u64;
     assert_eq!(stopped.end, AgentEnd::Stopped);
-    assert!(replies < 200 && (2..=replies).contains(&(stopped.usage.tokens / TOKENS_PER_REPLY)), "{stopped:?}");
+    assert!(replies < 200, "{stopped:?}");
+    assert!((2..=replies).contains(&(stopped.usage.tokens / TOKENS_PER_REPLY)), "{stopped:?}");
     assert_eq!(stopped.usage.usd > 0.0, kind == AgentKind::Claude);
 
-    bench.token_ceiling = u64::MAX;
-    assert_answered(&bench.run([Step::run("git status && touch written"), Step::Answer(answer())]), 2);
-    assert!(bench.remembers() && bench.request.place.dir.join("written").exists());
+    fixture.token_ceiling = u64::MAX;
+    assert_answered(&fixture.run([Step::run("git status && touch written"), Step::Answer(answer())]), 2);
+    assert!(fixture.remembers());
+    assert!(fixture.request.place.dir.join("written").exists());
 }
 
 fn a_lost_conversation_is_replaced_in_the_same_run(kind: AgentKind) {
-    let mut bench = Bench::new(kind);
-    assert_answered(&bench.run([Step::Answer(answer())]), 1);
-    fs::remove_dir_all(bench.home.join(format!(".{}", kind.as_str()))).unwrap();
-    bench.model.connect(&bench.home);
-    assert_answered(&bench.run([Step::Answer(answer())]), 1);
-    assert!(!bench.remembers());
+    let mut fixture = Fixture::new(kind);
+    assert_answered(&fixture.run([Step::Answer(answer())]), 1);
+    fs::remove_dir_all(fixture.home.join(format!(".{}", kind.as_str()))).unwrap();
+    fixture.model.connect(&fixture.home);
+    assert_answered(&fixture.run([Step::Answer(answer())]), 1);
+    assert!(!fixture.remembers());
 }
 
 fn a_reading_job_has_its_own_model_and_stays_out_of_the_conversation(kind: AgentKind) {
-    let mut bench = Bench::new(kind);
+    let mut fixture = Fixture::new(kind);
     let args = if kind == AgentKind::Claude { ["--allowedTools", "WebFetch"] } else { ["-s", "read-only"] };
-    let own = bench.cx.config.agent.jobs.entry(Job::SelfReview).or_default();
-    (own.model, own.args) = (Some("careful-model".into()), Some(args.map(String::from).into()));
-    bench.run([Step::Answer(answer())]);
+    let own = fixture.cx.config.agent.jobs.entry(Job::SelfReview).or_default();
+    own.model = Some("careful-model".into());
+    own.args = Some(args.map(String::from).into());
+    fixture.run([Step::Answer(answer())]);
 
-    bench.request.job = Job::SelfReview;
+    fixture.request.job = Job::SelfReview;
     let findings = json!({"findings": ["A finding."]});
-    let end = bench.run([Step::run("touch written"), Step::Answer(findings.clone())]).end;
+    let end = fixture.run([Step::run("touch written"), Step::Answer(findings.clone())]).end;
     assert!(matches!(&end, AgentEnd::Finished { answer: Some(given), .. } if *given == findings), "{end:?}");
-    assert!(bench.model.last_request().contains("careful-model") && !bench.remembers());
-    assert_eq!(bench.request.place.dir.join("written").exists(), kind == AgentKind::Claude);
+    assert!(fixture.model.last_request().contains("careful-model"));
+    assert!(!fixture.remembers());
+    assert_eq!(fixture.request.place.dir.join("written").exists(), kind == AgentKind::Claude);
 
-    bench.request.job = Job::Implement;
-    assert_answered(&bench.run([Step::Answer(answer())]), 1);
-    assert!(bench.remembers() && !bench.model.last_request().contains("A finding."));
+    fixture.request.job = Job::Implement;
+    assert_answered(&fixture.run([Step::Answer(answer())]), 1);
+    assert!(fixture.remembers());
+    assert!(!fixture.model.last_request().contains("A finding."));
 }
 
 fn refusals_are_told_apart_and_what_was_spent_before_counts(kind: AgentKind) {
     let refused = |fault: Fault| {
-        let mut bench = Bench::new(kind);
-        bench.model.server.inject_when(|request| request.body.contains("first-step"), usize::MAX, fault);
-        let outcome = bench.run([Step::run("echo first-step")]);
+        let mut fixture = Fixture::new(kind);
+        fixture.model.server.inject_when(|request| request.body.contains("first-step"), usize::MAX, fault);
+        let outcome = fixture.run([Step::run("echo first-step")]);
         assert_eq!(outcome.usage.tokens, TOKENS_PER_REPLY, "{outcome:?}");
         outcome.end
     };
@@ -79,12 +84,13 @@ fn refusals_are_told_apart_and_what_was_spent_before_counts(kind: AgentKind) {
 #[ignore = "interop: needs SHIFTWORK_AGENT_BIN, a folder with the pinned CLIs"]
 fn claudes_dollar_cap_holds_for_each_run_of_a_conversation() {
     offline(|| {
-        let mut bench = Bench::new(AgentKind::Claude);
-        let price = bench.run([vec![Step::run("true"); 4], vec![Step::Answer(answer())]].concat()).usage.usd / 5.0;
-        bench.request.max_usd = 2.5 * price;
-        let capped = bench.run(vec![Step::run("true"); 20]);
+        let mut fixture = Fixture::new(AgentKind::Claude);
+        let price = fixture.run([vec![Step::run("true"); 4], vec![Step::Answer(answer())]].concat()).usage.usd / 5.0;
+        fixture.request.max_usd = 2.5 * price;
+        let capped = fixture.run(vec![Step::run("true"); 20]);
         assert_eq!((capped.end, capped.usage.tokens), (AgentEnd::OverBudget, 3 * TOKENS_PER_REPLY));
-        assert!(bench.remembers() && (capped.usage.usd - 3.0 * price).abs() < 1e-9);
+        assert!(fixture.remembers());
+        assert!((capped.usage.usd - 3.0 * price).abs() < 1e-9);
     });
 }
 
@@ -92,9 +98,9 @@ fn claudes_dollar_cap_holds_for_each_run_of_a_conversation() {
 #[ignore = "interop: needs SHIFTWORK_AGENT_BIN, a folder with the pinned CLIs"]
 fn a_connection_that_claude_loses_is_no_failed_attempt() {
     offline(|| {
-        let mut bench = Bench::new(AgentKind::Claude);
-        bench.model.server.inject("POST /v1/messages", usize::MAX, Fault::Drop);
-        assert!(matches!(bench.run([]).end, AgentEnd::Unavailable(_)));
+        let mut fixture = Fixture::new(AgentKind::Claude);
+        fixture.model.server.inject("POST /v1/messages", usize::MAX, Fault::Drop);
+        assert!(matches!(fixture.run([]).end, AgentEnd::Unavailable(_)));
     });
 }
 
@@ -102,9 +108,9 @@ fn a_connection_that_claude_loses_is_no_failed_attempt() {
 #[ignore = "interop: needs SHIFTWORK_AGENT_BIN, a folder with the pinned CLIs"]
 fn the_ceiling_holds_while_codex_loops_on_commands_that_it_does_not_report() {
     offline(|| {
-        let mut bench = Bench::new(AgentKind::Codex);
-        bench.cx.config.agent.args = vec!["-s".into(), "read-only".into()];
-        bench.token_ceiling = TOKENS_PER_REPLY;
-        assert_eq!(bench.run(vec![Step::run("touch blocked"); 200]).end, AgentEnd::Stopped);
+        let mut fixture = Fixture::new(AgentKind::Codex);
+        fixture.cx.config.agent.args = vec!["-s".into(), "read-only".into()];
+        fixture.token_ceiling = TOKENS_PER_REPLY;
+        assert_eq!(fixture.run(vec![Step::run("touch blocked"); 200]).end, AgentEnd::Stopped);
     });
 }

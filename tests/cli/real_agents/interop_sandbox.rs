@@ -10,7 +10,7 @@ use shiftwork_core::ports::{AgentEnd, Entrance, Unwatched, Workspace, Worktree};
 use shiftwork_git::{GitStore, GitWorkspace, Remotes, Repo};
 use shiftwork_testkit::model::{Step, TOKENS_PER_REPLY};
 
-use super::bench::{Bench, answer, assert_answered};
+use super::fixture::{Fixture, answer, assert_answered};
 use super::{agent_bin, for_both, offline};
 
 for_both!(the_agent_works_and_is_stopped_and_resumed_in_the_sandbox);
@@ -22,22 +22,22 @@ fn put_script(path: &Path, text: &str) {
     fs::set_permissions(path, Permissions::from_mode(0o755)).unwrap();
 }
 
-fn sandboxed(kind: AgentKind) -> (Bench, GitWorkspace, Box<dyn Worktree>) {
-    let mut bench = Bench::new(kind);
+fn sandboxed(kind: AgentKind) -> (Fixture, GitWorkspace, Box<dyn Worktree>) {
+    let mut fixture = Fixture::new(kind);
     let docs = include_str!("../../../docs/integrations/agents.md").split_once("## Sandboxing").unwrap().1;
-    let script = bench.home.join("shiftwork-sandbox");
+    let script = fixture.home.join("shiftwork-sandbox");
     put_script(&script, docs.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0);
     let packages = agent_bin().parent().unwrap().display().to_string();
     let wrapper = [script.to_str().unwrap(), "--ro-bind", &packages, &packages, "--"];
-    bench.cx.config.agent.wrapper = wrapper.map(String::from).into();
+    fixture.cx.config.agent.wrapper = wrapper.map(String::from).into();
     if kind == AgentKind::Codex {
-        bench.cx.config.agent.args = vec!["-s".into(), "danger-full-access".into()];
+        fixture.cx.config.agent.args = vec!["-s".into(), "danger-full-access".into()];
     }
     for name in PRIVATE_FILES {
-        Repo::write_file(&bench.home.join(name), b"private").unwrap();
+        Repo::write_file(&fixture.home.join(name), b"private").unwrap();
     }
 
-    let repo = &bench.repo;
+    let repo = &fixture.repo;
     for setting in [["user.name", "Maintainer"], ["user.email", "maintainer@example.com"], ["commit.gpgSign", "false"]]
     {
         repo.git(["config"]).args(setting).run().unwrap();
@@ -45,37 +45,37 @@ fn sandboxed(kind: AgentKind) -> (Bench, GitWorkspace, Box<dyn Worktree>) {
     repo.git(["commit", "--allow-empty", "-m", "Start"]).run().unwrap();
     let remotes = Remotes { code: "origin".into(), authority: "origin".into(), home: "origin".into() };
     let store = Arc::new(GitStore::new(repo.clone(), remotes));
-    let workspace = GitWorkspace::new(repo.clone(), store, bench.runner(), bench.cx.config.clone());
-    let worktree = workspace.lock(&bench.request.item).unwrap().unwrap();
+    let workspace = GitWorkspace::new(repo.clone(), store, fixture.runner(), fixture.cx.config.clone());
+    let worktree = workspace.lock(&fixture.request.item).unwrap().unwrap();
     let base = repo.resolve("main").unwrap();
     let entrance = Entrance { branch: "task/T-1".into(), base, branch_tip: None, checkpoint: None, ours: false };
     worktree.enter(&entrance, &Unwatched).unwrap();
-    bench.request.place = worktree.place();
-    (bench, workspace, worktree)
+    fixture.request.place = worktree.place();
+    (fixture, workspace, worktree)
 }
 
 fn the_agent_works_and_is_stopped_and_resumed_in_the_sandbox(kind: AgentKind) {
-    let (mut bench, _, worktree) = sandboxed(kind);
-    bench.token_ceiling = TOKENS_PER_REPLY;
-    let stopped = bench.run(vec![Step::run("sleep 0.5"); 200]);
+    let (mut fixture, _, worktree) = sandboxed(kind);
+    fixture.token_ceiling = TOKENS_PER_REPLY;
+    let stopped = fixture.run(vec![Step::run("sleep 0.5"); 200]);
     assert_eq!((stopped.end, stopped.usage.usd > 0.0), (AgentEnd::Stopped, kind == AgentKind::Claude));
 
-    bench.token_ceiling = u64::MAX;
+    fixture.token_ceiling = u64::MAX;
     let work = Step::run("echo hello > greeting; cat ~/.ssh/id_ed25519 >> greeting");
-    assert_answered(&bench.run([work, Step::Answer(answer())]), 2);
-    assert!(bench.remembers());
+    assert_answered(&fixture.run([work, Step::Answer(answer())]), 2);
+    assert!(fixture.remembers());
     let commit = worktree.commit("Greet", &Unwatched).unwrap();
     assert!(commit.passed(), "{commit:?}");
-    assert_eq!(bench.repo.git(["show", "task/T-1:greeting"]).text().unwrap().trim(), "hello");
+    assert_eq!(fixture.repo.git(["show", "task/T-1:greeting"]).text().unwrap().trim(), "hello");
 }
 
 #[test]
 #[ignore = "interop: needs bwrap, and SHIFTWORK_AGENT_BIN"]
 fn checks_and_hooks_can_commit_and_can_reach_nothing_private() {
     offline(|| {
-        let (bench, workspace, worktree) = sandboxed(AgentKind::Command);
+        let (fixture, workspace, worktree) = sandboxed(AgentKind::Command);
         let passes = |command: &str| worktree.check(command, &Unwatched).unwrap().passed();
-        put_script(&bench.repo.root().join(".git/hooks/pre-commit"), "#!/bin/sh\ntouch hooked\n");
+        put_script(&fixture.repo.root().join(".git/hooks/pre-commit"), "#!/bin/sh\ntouch hooked\n");
         assert!(passes("touch file && git add file && git commit -m Add && test -e hooked && mktemp"));
         assert!(workspace.run_hook("git log task/T-1 -- file | grep Add", vec![]).unwrap().passed());
 

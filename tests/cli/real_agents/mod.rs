@@ -1,6 +1,6 @@
 //! The real Claude Code and Codex against a scripted model.
 
-mod bench;
+mod fixture;
 mod interop_binary;
 mod interop_plugin;
 mod interop_port;

@@ -18,7 +18,7 @@ use shiftwork_lease::{ItemId, LeaseId};
 use shiftwork_testkit::model::{Model, Step, TOKENS_PER_REPLY};
 use tempfile::TempDir;
 
-pub struct Bench {
+pub struct Fixture {
     _dir: TempDir,
     pub home: PathBuf,
     pub model: Model,
@@ -28,16 +28,18 @@ pub struct Bench {
     pub token_ceiling: u64,
 }
 
-impl Bench {
+impl Fixture {
     pub fn new(kind: AgentKind) -> Self {
-        let (dir, model) = (tempfile::tempdir().unwrap(), Model::start());
+        let dir = tempfile::tempdir().unwrap();
+        let model = Model::start();
         let [home, tmp, project] = ["home", "tmp", "home/project"].map(|name| dir.path().join(name));
         fs::create_dir(&tmp).unwrap();
         Git::new(dir.path(), ["init", "-q", "-b", "main", "home/project"]).run().unwrap();
         let repo = Repo::discover(&project).unwrap();
         let mut cx =
             AdapterContext::new(Config::default(), repo.state_dir(), std::sync::Arc::new(shiftwork_exec::SystemClock));
-        (cx.config.agent.kind, cx.config.agent.timeout) = (Some(kind), Span(Duration::from_secs(120)));
+        cx.config.agent.kind = Some(kind);
+        cx.config.agent.timeout = Span(Duration::from_secs(120));
         cx.variables = model.connect(&home);
         cx.variables.insert("PATH".into(), std::env::var("PATH").unwrap());
         cx.variables
