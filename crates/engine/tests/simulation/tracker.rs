@@ -37,7 +37,7 @@ pub struct Entry {
     pub edited_before_delivery: bool,
     /// A person has dropped it at some time, which frees the items that wait for it.
     pub was_dropped: bool,
-    /// How often a person has done something that can renew its allowance.
+    /// How often a person, or a late write that queued it again, has done something that can renew its allowance.
     pub renewals: u32,
     /// Since when it has been in the role in which a person withdrew or blocked it.
     pub stopped_at: Option<Duration>,
@@ -344,6 +344,10 @@ impl PrdSource for Process {
     fn set_role(&self, held: &Held, id: &ItemId, role: PrdRole) -> Result<()> {
         self.write(held, id, Write::PrdRole(role), |world| {
             world.check_prd_role(self, role);
+            let was_ticketed = matches!(world.items[id].prd, Some(PrdRole::Ticketed | PrdRole::Shipped));
+            if world.record.write_is_late && was_ticketed && role == PrdRole::InReview {
+                world.entry(id).renewals += 1;
+            }
             world.give_prd_role(role, us());
         })
     }
