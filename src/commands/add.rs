@@ -51,7 +51,8 @@ impl Add {
             body => body.unwrap_or_default(),
         };
         let project = context.project()?;
-        let (tracker, config) = (project.tracker()?, project.config());
+        let tracker = project.tracker()?;
+        let config = project.config();
         project.store.sync()?;
         let existing = |text: &String| {
             tracker.get(&tracker.identify(text)?)?.map(|item| item.id).ok_or_else(|| no_such_item(text))

@@ -56,7 +56,8 @@ impl Findings {
 
 impl Doctor {
     pub fn run(self, context: &Context) -> Result<Output> {
-        let (repo, mut findings) = (context.repo()?, Findings::default());
+        let repo = context.repo()?;
+        let mut findings = Findings::default();
         findings.check("git", repo.probe_version());
         let project = context.project();
         findings.check("config", project.as_ref().map(|_| "reads, and names remotes that exist").map_err(Error::clone));
@@ -74,7 +75,7 @@ impl Doctor {
                 Err(error) => drop(findings.check("tracker", Err::<&str, _>(error))),
             }
             findings.check("forge", project.forge().and_then(|forge| forge.preflight()).map(|()| "can be used"));
-            if let Some(source) = project.source().transpose().filter(|_| reachable) {
+            if reachable && let Some(source) = project.source().transpose() {
                 let listed = source.and_then(|source| {
                     source
                         .preflight(&[&PrdRole::WORKING[..], &[PrdRole::Shipped]].concat())

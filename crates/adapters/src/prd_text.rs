@@ -9,7 +9,7 @@ pub fn holds(text: &str, marker: &str) -> bool {
 }
 
 /// Refuses to add a section that would not be found again, and so be added once more at every write.
-pub fn with_sound_section(name: &str, text: &str, heading: &str, body: &str) -> Result<String> {
+pub fn with_checked_section(name: &str, text: &str, heading: &str, body: &str) -> Result<String> {
     let changed = with_section(text, heading, body);
     section(&changed, heading).map(|_| changed).ok_or_else(|| {
         Error::failed(format!("{name} ends inside a code block or an HTML comment, so no section can follow"))

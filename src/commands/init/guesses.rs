@@ -13,9 +13,11 @@ use crate::settings::Settings;
 pub fn all(context: &Context, repo: &Repo, before: &Settings) -> Vec<Layer> {
     let config = &before.loaded.config;
     let mut guesses = hosting(context, repo, before);
-    let installed = ["claude", "codex"].into_iter().find(|program| is_installed(context, program));
-    guesses
-        .extend(installed.filter(|_| config.agent.command.is_empty()).map(|kind| ("agent.kind".into(), json!(kind))));
+    if config.agent.command.is_empty()
+        && let Some(kind) = ["claude", "codex"].into_iter().find(|program| is_installed(context, program))
+    {
+        guesses.push(("agent.kind".into(), json!(kind)));
+    }
     guesses.extend(project_commands(repo).into_iter().map(|(key, value)| (key.into(), value)));
     if config.files.roles.ready.is_some() && has_backlog(repo) {
         guesses.extend([("tracker".into(), json!("files")), ("files.format".into(), json!(FilesFormat::Backlog))]);

@@ -41,7 +41,8 @@ impl Init {
             [argument("tracker", self.tracker), argument("forge", self.forge), argument("agent.kind", self.agent)]
                 .concat();
         let before = settings::load(context, &repo, chosen.clone())?;
-        let (mut lines, mut failed) = (vec![], false);
+        let mut lines = vec![];
+        let mut failed = false;
         let needs_remote = before.code_url.is_none();
         if needs_remote {
             lines.push(make_remote(context, &repo, &before.code_remote)?);
@@ -127,10 +128,13 @@ fn make_remote(context: &Context, repo: &Repo, name: &str) -> Result<String> {
         return Err(Error::misconfigured(format!("this repository has no remote `{name}`"))
             .hint(format!("To use `{other}`, run `shiftwork init --set lease.authority={other}`.")));
     }
-    let branch = Repo::branch_of(repo.root()).filter(|_| repo.resolve("HEAD").is_some()).ok_or_else(|| {
-        Error::misconfigured("there is no branch with a commit to build on")
-            .hint("Make a first commit on your main branch, then run this again.")
-    })?;
+    let branch = match Repo::branch_of(repo.root()) {
+        Some(branch) if repo.resolve("HEAD").is_some() => branch,
+        _ => {
+            return Err(Error::misconfigured("there is no branch with a commit to build on")
+                .hint("Make a first commit on your main branch, then run this again."));
+        }
+    };
     let path = repo.state_dir().join(OWN_REMOTE);
     if !context.dry_run {
         repo.git(["init", "--quiet", "--bare", "--initial-branch", &branch]).args([&path]).run()?;

@@ -26,7 +26,8 @@ pub fn roles(project: &Project<'_>, tracker: &dyn Tracker) -> Vec<Role> {
 /// The proposed settings, and the roles that no state fits.
 pub fn mapping(project: &Project<'_>, tracker: &dyn Tracker) -> Result<(Vec<Layer>, Vec<&'static str>)> {
     let proposal = setup::propose(&tracker.states()?, &tracker.capabilities().names);
-    let (config, single) = (project.config(), project.config().deploy.branches.is_empty());
+    let config = project.config();
+    let single = project.config().deploy.branches.is_empty();
     let layer = |(role, state): (String, String)| {
         // With one environment, one name is all that `done` needs.
         let role = if single && role.starts_with("done") { "done".into() } else { role };
@@ -37,8 +38,10 @@ pub fn mapping(project: &Project<'_>, tracker: &dyn Tracker) -> Result<(Vec<Laye
 
 pub fn advice(project: &Project<'_>, tracker: &dyn Tracker) -> Option<String> {
     let capabilities = tracker.capabilities();
-    let (layers, missing) =
-        mapping(project, tracker).ok().filter(|_| !capabilities.roles_are_labels && !capabilities.derives_role)?;
+    if capabilities.roles_are_labels || capabilities.derives_role {
+        return None;
+    }
+    let (layers, missing) = mapping(project, tracker).ok()?;
     let gap = if missing.is_empty() {
         String::new()
     } else {

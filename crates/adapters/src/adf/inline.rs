@@ -83,7 +83,8 @@ fn wrap(runs: &[Run], level: usize) -> String {
     let group = |group: &[Run]| {
         let inner = wrap(group, level + 1);
         // Markdown wants no space just inside a delimiter.
-        let (core, start) = (inner.trim(), inner.len() - inner.trim_start().len());
+        let core = inner.trim();
+        let start = inner.len() - inner.trim_start().len();
         let wrapped = match (&group[0].marks[level], *delimiter) {
             (None, _) => return inner,
             _ if core.is_empty() => return inner,
@@ -116,7 +117,8 @@ fn code_span(code: &str) -> String {
 /// Only what Markdown would swallow, since agents and people read the result as it is. The start of a line is left
 /// alone: a heading or a list that was pasted into Jira as plain text is meant as one.
 pub(super) fn escape(text: &str) -> String {
-    let (mut out, mut previous) = (String::with_capacity(text.len()), None::<char>);
+    let mut out = String::with_capacity(text.len());
+    let mut previous = None::<char>;
     let tildes = text.matches('~').count() > 1;
     for (at, c) in text.char_indices() {
         let rest = &text[at + c.len_utf8()..];

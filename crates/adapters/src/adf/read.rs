@@ -21,7 +21,9 @@ fn block(node: &Value, depth: usize) -> String {
     if depth > MAX_DEPTH || node.is_null() || node.get("content").is_some_and(Value::is_null) {
         return TOO_DEEP.into();
     }
-    let (content, attrs, depth) = (list(&node["content"]), &node["attrs"], depth + 1);
+    let content = list(&node["content"]);
+    let attrs = &node["attrs"];
+    let depth = depth + 1;
     match text(&node["type"]) {
         "paragraph" => inline::render(content, depth),
         "heading" => {
@@ -66,7 +68,8 @@ fn items(node: &Value, depth: usize) -> String {
     let first = (node["type"] == "orderedList").then(|| node["attrs"]["order"].as_u64().unwrap_or(1));
     let item = |(item, at): (&Value, u64)| {
         let bullet = first.map_or("- ".into(), |first| format!("{}. ", first.saturating_add(at)));
-        let (body, gap) = (block(item, depth), " ".repeat(bullet.len()));
+        let body = block(item, depth);
+        let gap = " ".repeat(bullet.len());
         match (text(&item["type"]), text(&item["attrs"]["state"])) {
             // A task list is nested beside its items, not inside one.
             ("taskList", _) => indent(&body, &gap, &gap),
@@ -83,8 +86,10 @@ fn table(rows: &[Value], depth: usize) -> String {
     let cell = |cell: &Value| block(cell, depth + 1).replace('|', "\\|").replace("\n\n", "\n").replace('\n', "<br>");
     let mut rows: Vec<Vec<_>> = rows.iter().map(|row| list(&row["content"]).iter().map(cell).collect()).collect();
     let width = rows.iter().map(Vec::len).max().unwrap_or_default();
-    let Some(header) = rows.first_mut().filter(|_| width > 0) else { return String::new() };
-    header.resize(width, String::new());
+    if width == 0 {
+        return String::new();
+    }
+    rows[0].resize(width, String::new());
     rows.insert(1, vec!["---".into(); width]);
     rows.iter().map(|row| format!("| {} |", row.join(" | "))).collect::<Vec<_>>().join("\n")
 }

@@ -46,8 +46,11 @@ fn marked(marks: &[Value], mark: Value) -> Vec<Value> {
 
 /// Jira shows an address as a link only if it is marked as one.
 fn prose(text: &str, marks: &[Value], out: &mut Vec<Value>) {
+    if marks.iter().any(|mark| mark["type"] == "link") {
+        return words(text, marks, out);
+    }
     let mut done = 0;
-    for url in BARE_URL.find_iter(text).filter(|_| marks.iter().all(|mark| mark["type"] != "link")) {
+    for url in BARE_URL.find_iter(text) {
         words(&text[done..url.start()], marks, out);
         words(url.as_str(), &marked(marks, link(url.as_str())), out);
         done = url.end();
@@ -57,7 +60,8 @@ fn prose(text: &str, marks: &[Value], out: &mut Vec<Value>) {
 
 /// The nodes up to the end of the open element.
 fn children<'a>(events: &mut impl Iterator<Item = Event<'a>>, marks: &[Value], depth: usize) -> Vec<Value> {
-    let (mut out, mut flattened) = (vec![], 0);
+    let mut out = vec![];
+    let mut flattened = 0;
     while let Some(event) = events.next() {
         match event {
             Event::Start(_) if depth >= MAX_DEPTH => flattened += 1,
@@ -136,7 +140,8 @@ fn code_block(code: &str, language: Option<&str>) -> Value {
 
 /// Puts each run of inline nodes in a paragraph.
 fn as_blocks(nodes: Vec<Value>) -> Vec<Value> {
-    let (mut blocks, mut run) = (vec![], vec![]);
+    let mut blocks = vec![];
+    let mut run = vec![];
     for next in nodes {
         if next["type"] == "text" || next["type"] == "hardBreak" {
             run.push(next);

@@ -75,7 +75,10 @@ impl Connection {
     }
 
     pub fn send(&self, request: &Request) -> Result<Reply> {
-        self.site.as_ref().filter(|_| self.at_site.load(Ordering::Relaxed)).unwrap_or(&self.client).send(request)
+        match &self.site {
+            Some(site) if self.at_site.load(Ordering::Relaxed) => site.send(request),
+            _ => self.client.send(request),
+        }
     }
 
     /// Says what to check after a failed sign-in, which takes `scope`.

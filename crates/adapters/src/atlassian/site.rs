@@ -44,7 +44,8 @@ impl Site {
         if web.host_str().is_some_and(|host| host.ends_with(".atlassian.net")) {
             web.set_path("");
         }
-        let (key, cloud_id) = (product.name.to_lowercase(), given(&config.cloud_id));
+        let key = product.name.to_lowercase();
+        let cloud_id = given(&config.cloud_id);
         let usual = cloud_id.map_or_else(|| web.to_string(), |id| format!("{GATEWAY}/{key}/{}", encode(id)));
         let configured = given(configured).map(|url| {
             product.api_paths.iter().fold(url.trim_end_matches('/'), |url, path| url.trim_end_matches(path))

@@ -104,7 +104,7 @@ impl Api {
     pub fn sign_in(&self) -> Result<User> {
         let me = self.connection.sign_in(&Request::get(v1("user/current")), |reply| {
             let me = self.parse(reply)?;
-            let known = User::parse(&me).filter(|_| me["type"] != "anonymous");
+            let known = if me["type"] == "anonymous" { None } else { User::parse(&me) };
             known.ok_or_else(|| Error::new(ErrorKind::Auth, "Confluence takes the token for an anonymous user"))
         });
         let mut me = me.map_err(|error| self.connection.explain(error, "read:content-details:confluence"))?;
@@ -142,7 +142,9 @@ impl Api {
     /// Only the cursor is taken from the link to the next page, since the link lacks a gateway's prefix.
     pub fn list(&self, request: &Request) -> Result<Vec<Value>> {
         let first = request.clone().query("limit", PAGE_SIZE);
-        let (mut entries, mut cursors, mut request) = (vec![], HashSet::new(), first.clone());
+        let mut entries = vec![];
+        let mut cursors = HashSet::new();
+        let mut request = first.clone();
         loop {
             let page = self.json(&request)?;
             entries.extend_from_slice(results(&page)?);
@@ -158,9 +160,12 @@ impl Api {
 
     /// A member has an Atlassian account that Confluence knows, and is not a guest.
     pub fn person(&self, account: &str) -> Result<Person> {
-        let (me, now, config) = (self.me()?, self.cx.clock.uptime(), &self.cx.config);
+        let me = self.me()?;
+        let now = self.cx.clock.uptime();
+        let config = &self.cx.config;
         if account.is_empty() || account == me.id {
-            return Ok(person(config, Some(&me).filter(|_| !account.is_empty()), account == me.id, &me));
+            let user = if account.is_empty() { None } else { Some(&me) };
+            return Ok(person(config, user, account == me.id, &me));
         } else if let Some((known, _)) = self.people.lock().get(account).filter(|(_, at)| now < *at + MEMBERSHIP_LASTS)
         {
             return Ok(known.clone());

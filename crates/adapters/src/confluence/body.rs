@@ -39,7 +39,8 @@ impl ConfluenceSource {
             let why = "Confluence returned no readable text for the page".to_owned();
             return Ok(Document { markdown: String::new(), cut_short: Some(why) });
         };
-        let (mut has_files, mut cut_short) = (false, None);
+        let mut has_files = false;
+        let mut cut_short = None;
         visit(&mut document, &mut |node| has_files |= is_media(node) && node["attrs"]["url"].is_null());
         let files =
             if has_files { self.api.list(&Request::get(v2(&format!("pages/{id}/attachments"))))? } else { vec![] };
@@ -69,8 +70,10 @@ impl ConfluenceSource {
 
     /// Each version of a page is fetched once and kept on disk, since a search reads every page.
     pub(super) fn holding(&self, pages: Vec<Page>, marker: &str) -> Result<Vec<Prd>> {
-        let (client, key) = (&self.api.connection.client, |id: PageId| format!("confluence text {id}"));
-        let (mut found, mut unread) = (HashSet::new(), vec![]);
+        let client = &self.api.connection.client;
+        let key = |id: PageId| format!("confluence text {id}");
+        let mut found = HashSet::new();
+        let mut unread = vec![];
         for page in &pages {
             match client.recall::<(u64, String)>(&key(page.id)).filter(|(version, _)| *version == page.version) {
                 Some((_, markdown)) => found.extend(holds(&markdown, marker).then_some(page.id)),

@@ -29,13 +29,14 @@ impl ConfluenceSource {
         // A move leaves no version and names nobody, so the last editor stands for whoever gave the role.
         let by = self.api.person(&page.editor)?;
         let last = page.prd.updated.map(|at| Change { at, by });
-        let edits = Vec::from_iter(last.clone().filter(|_| page.version > 1));
+        let edits = if page.version > 1 { Vec::from_iter(last.clone()) } else { vec![] };
         Ok(History { comments, edits, role_change: last, ..History::default() })
     }
 
     /// A list holds one level. Replies in the footer may have replies of their own.
     fn read_comments(&self, page: &Page, kind: &str, out: &mut Vec<Comment>) -> Result<()> {
-        let (mut lists, mut seen) = (vec![(format!("pages/{}/{kind}", page.id), None::<String>)], HashSet::new());
+        let mut lists = vec![(format!("pages/{}/{kind}", page.id), None::<String>)];
+        let mut seen = HashSet::new();
         while let Some((path, inherited)) = lists.pop() {
             for raw in self.api.list(&Request::get(v2(&path)).query("body-format", ADF))? {
                 if raw["status"] != "current" || !seen.insert(text(&raw["id"]).to_owned()) {
@@ -58,8 +59,9 @@ impl ConfluenceSource {
     fn comment(&self, kind: &str, raw: &Value) -> Result<Comment> {
         let written_at =
             |comment: &Value| time(&comment["version"]["createdAt"]).ok_or_else(|| partial("a comment has no time"));
-        let (id, written, is_edited) =
-            (text(&raw["id"]), written_at(raw)?, raw["version"]["number"].as_u64() > Some(1));
+        let id = text(&raw["id"]);
+        let written = written_at(raw)?;
+        let is_edited = raw["version"]["number"].as_u64() > Some(1);
         let known = self.first_written.lock().get(id).copied();
         let created = match known {
             _ if !is_edited => written,

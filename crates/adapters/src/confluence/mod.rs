@@ -20,7 +20,7 @@ use shiftwork_core::prd::{Document, NewPrd, Prd, PrdRole};
 use shiftwork_lease::{Held, ItemId};
 
 use crate::atlassian::{Product, Site};
-use crate::pages::Watch;
+use crate::pages::PageCache;
 use crate::registry::{SourceSupport, Vendor};
 use api::{Api, PageId};
 use shiftwork_core::ports::AdapterContext;
@@ -43,9 +43,9 @@ pub struct ConfluenceSource {
     is_large: AtomicBool,
     /// When each edited comment was first written.
     first_written: Mutex<HashMap<String, Timestamp>>,
-    labels: Watch<Vec<String>>,
-    documents: Watch<Document>,
-    histories: Watch<History>,
+    labels: PageCache<Vec<String>>,
+    documents: PageCache<Document>,
+    histories: PageCache<History>,
 }
 
 impl ConfluenceSource {
@@ -61,9 +61,9 @@ impl ConfluenceSource {
             space: Mutex::default(),
             is_large: AtomicBool::new(false),
             first_written: Mutex::default(),
-            labels: Watch::new(&cx.clock),
-            documents: Watch::new(&cx.clock),
-            histories: Watch::new(&cx.clock),
+            labels: PageCache::new(&cx.clock),
+            documents: PageCache::new(&cx.clock),
+            histories: PageCache::new(&cx.clock),
         })
     }
 
@@ -101,7 +101,7 @@ impl PrdSource for ConfluenceSource {
 
     fn identify(&self, text: &str) -> Option<ItemId> {
         let elsewhere = url::Url::parse(text.trim()).is_ok_and(|url| url.origin() != self.site.web.origin());
-        PageId::in_address(text).filter(|_| !elsewhere).map(PageId::item)
+        if elsewhere { None } else { PageId::in_address(text).map(PageId::item) }
     }
 
     fn list(&self, roles: &[PrdRole]) -> Result<(Vec<Prd>, Vec<Problem>)> {

@@ -46,7 +46,8 @@ impl ConfluenceSource {
         let (id, version) = PageId::of(&page["id"])
             .zip(page["version"]["number"].as_u64())
             .ok_or_else(|| partial("a page came without its id or version"))?;
-        let (parent, is_archived) = (PageId::of(&page["parentId"]), page["status"] != "current");
+        let parent = PageId::of(&page["parentId"]);
+        let is_archived = page["status"] != "current";
         let path = page["_links"]["webui"].as_str().filter(|path| path.starts_with('/')).map(String::from);
         let prd = Prd {
             id: id.item(),
@@ -54,7 +55,7 @@ impl ConfluenceSource {
             location: self
                 .site
                 .link(&format!("/wiki{}", path.unwrap_or(format!("/pages/viewpage.action?pageId={id}")))),
-            role: self.scope.role_under(parent).filter(|_| !is_archived).unwrap_or(PrdRole::Other),
+            role: if is_archived { PrdRole::Other } else { self.scope.role_under(parent).unwrap_or(PrdRole::Other) },
             created: time(&page["createdAt"]),
             updated: time(&page["version"]["createdAt"]),
             labels: names(list(&page["labels"]["results"])),
@@ -76,8 +77,8 @@ impl ConfluenceSource {
         } else if raw["labels"]["meta"]["hasMore"] == true {
             page.prd.labels = self.read_labels(id)?;
         }
-        Ok(match self.scope.root.filter(|_| !self.surely_inside(&page)) {
-            Some(root) if !self.is_under(id, root)? => None,
+        Ok(match self.scope.root {
+            Some(root) if !self.surely_inside(&page) && !self.is_under(id, root)? => None,
             _ => Some(page),
         })
     }
@@ -112,7 +113,9 @@ impl ConfluenceSource {
             ErrorKind::NotFound => self.api.sign_in().and_then(|_| self.check_set_up(roles)).and(Err(error)),
             _ => Err(error),
         })?;
-        let (mut prds, mut problems, mut seen) = (vec![], vec![], HashSet::new());
+        let mut prds = vec![];
+        let mut problems = vec![];
+        let mut seen = HashSet::new();
         let is_child = |page: &&Value| PageId::of(&page["parentId"]).is_some_and(|parent| parents.contains(&parent));
         for raw in pages.iter().filter(is_child).filter(|page| seen.insert(text(&page["id"]))) {
             match self.parse(raw).and_then(|page| self.labelled(page)) {
@@ -167,7 +170,8 @@ impl ConfluenceSource {
         self.api.sign_in()?;
         let pages = listed.iter().map(|page| self.parse(page)).collect::<Result<Vec<_>>>()?;
         let by_id: HashMap<_, _> = pages.iter().map(|page| (page.id, page)).collect();
-        let (mut inside, mut folders) = (HashSet::new(), HashMap::new());
+        let mut inside = HashSet::new();
+        let mut folders = HashMap::new();
         for page in pages.iter().filter(|page| !self.scope.is_frame(page.id)) {
             let mut line =
                 std::iter::successors(Some(page), |page| by_id.get(&page.parent?).copied()).take(pages.len());

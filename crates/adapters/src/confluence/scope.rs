@@ -86,7 +86,8 @@ impl ConfluenceSource {
 
     /// Gives the space's id. The parents of `needed` and of ready must be current pages in it.
     pub(super) fn check_set_up(&self, needed: &[PrdRole]) -> Result<String> {
-        let (scope, ready) = (&self.scope, self.scope.required(PrdRole::Ready)?);
+        let scope = &self.scope;
+        let ready = self.scope.required(PrdRole::Ready)?;
         let parents = scope.parents.iter().filter(|(role, _)| *role == PrdRole::Ready || needed.contains(role));
         let pages = self.bulk(&parents.clone().map(|(_, id)| *id).chain(scope.root).collect::<Vec<_>>(), None)?;
         let space_of = |id: PageId| {

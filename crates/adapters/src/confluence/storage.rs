@@ -49,9 +49,11 @@ struct Element<'a> {
 
 /// In the order in which they open.
 fn elements(markup: &str) -> Vec<Element<'_>> {
-    let (mut all, mut open) = (Vec::<Element>::new(), Vec::<usize>::new());
+    let mut all = Vec::<Element>::new();
+    let mut open = Vec::<usize>::new();
     for token in TOKEN.captures_iter(markup) {
-        let (whole, Some(name)) = (token.get_match(), token.name("name")) else { continue };
+        let whole = token.get_match();
+        let Some(name) = token.name("name") else { continue };
         if token.name("close").is_some() {
             open.pop().into_iter().for_each(|at| all[at].span.end = whole.end());
             continue;
@@ -70,7 +72,8 @@ pub(super) fn words(markup: &str) -> String {
 
 /// `markup` with `section`, which starts with its heading, in place of the old one or else at the end.
 pub(super) fn with_section(markup: &str, heading: &str, section: &str) -> String {
-    let (all, wanted) = (elements(markup), words(&escape(heading)));
+    let all = elements(markup);
+    let wanted = words(&escape(heading));
     let is_title =
         |it: &Element| it.name == "h2" && !it.in_table && same_name(&words(&markup[it.span.clone()]), &wanted);
     let Some(at) = all.iter().position(is_title) else {
@@ -83,8 +86,10 @@ pub(super) fn with_section(markup: &str, heading: &str, section: &str) -> String
             None => format!("{markup}{section}"),
         };
     };
-    let (title, rest) = (&all[at], &all[at + 1..]);
-    let (mut out, mut done) = (format!("{}{section}", &markup[..title.span.start]), title.span.end);
+    let title = &all[at];
+    let rest = &all[at + 1..];
+    let mut out = format!("{}{section}", &markup[..title.span.start]);
+    let mut done = title.span.end;
     // Each is an element beside the heading, and then what is inside it.
     let beside = rest.chunk_by(|_, next| next.depth > title.depth).skip_while(|family| family[0].depth > title.depth);
     for family in beside.take_while(|family| family[0].depth == title.depth) {

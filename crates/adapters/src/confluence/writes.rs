@@ -43,7 +43,8 @@ impl ConfluenceSource {
 
     /// Splices the stored markup, so that every byte outside the section goes back as it came.
     pub(super) fn write_section(&self, held: &Held, page: &Page, heading: &str, markdown: &str) -> Result<()> {
-        let (read, location) = (request(page.id).query("body-format", "storage"), &page.prd.location);
+        let read = request(page.id).query("body-format", "storage");
+        let location = &page.prd.location;
         let section = storage::markup(&adf::from_markdown(&format!("## {heading}\n\n{markdown}")));
         for _ in 0..EDIT_ATTEMPTS {
             if has_section(&self.read_document(page.id)?.markdown, heading, markdown) {
@@ -89,7 +90,8 @@ impl ConfluenceSource {
     /// One request, so a page never has its role without its text and marker. No two pages of a space share a title.
     pub(super) fn create_page(&self, held: &Held, prd: &NewPrd) -> Result<Prd> {
         let parent = self.scope.required(if prd.ready { PrdRole::Ready } else { PrdRole::Draft })?;
-        let (title, text) = (one_line(&prd.title, MAX_TITLE_CHARS), adf_body(&adf::from_markdown(&prd.markdown)));
+        let title = one_line(&prd.title, MAX_TITLE_CHARS);
+        let text = adf_body(&adf::from_markdown(&prd.markdown));
         let mut body =
             json!({"spaceId": self.space()?, "parentId": parent.to_string(), "status": "current", "body": text});
         for attempt in 1..=TITLE_ATTEMPTS {

@@ -24,7 +24,7 @@ static OPENER: LazyLock<Regex> =
 
 /// A note, and what people typed in and under it. The text above the first note is one with no note.
 #[derive(Default)]
-struct Exchange<'a> {
+struct Thread<'a> {
     number: Option<u32>,
     /// From its hidden line to its last. `None` once a person has changed its text.
     intact: Option<Range<usize>>,
@@ -69,25 +69,27 @@ fn unquoted(line: &str) -> Option<&str> {
     line.strip_prefix('>').map(|rest| rest.strip_prefix(' ').unwrap_or(rest))
 }
 
-fn exchanges(section: &str) -> Vec<Exchange<'_>> {
+fn threads(section: &str) -> Vec<Thread<'_>> {
     let all: Vec<_> = lines(section).filter(|line| line.start > 0 || !is_heading(line.text)).collect();
-    all.chunk_by(|_, next| !OPENER.is_match(next.text)).map(exchange).collect()
+    all.chunk_by(|_, next| !OPENER.is_match(next.text)).map(thread).collect()
 }
 
-fn exchange<'a>(lines: &[Line<'a>]) -> Exchange<'a> {
+fn thread<'a>(lines: &[Line<'a>]) -> Thread<'a> {
     let Some(opener) = OPENER.captures(lines[0].text) else {
-        return Exchange { theirs: lines.into(), ..Exchange::default() };
+        return Thread { theirs: lines.into(), ..Thread::default() };
     };
-    let (number, below, mut sum) = (opener[1].parse().ok(), &lines[1..], Checksum::default());
+    let number = opener[1].parse().ok();
+    let below = &lines[1..];
+    let mut sum = Checksum::default();
     let quoted = |lines: &[Line<'a>]| lines.iter().filter_map(|line| unquoted(line.text)).collect();
     match below.iter().position(|line| unquoted(line.text).is_some_and(|text| sum.add(text) == opener[2])) {
         Some(last) => {
             let is_theirs = |line: &&Line<'_>| line.start > below[last].start || unquoted(line.text).is_none();
             let theirs = below.iter().filter(is_theirs).copied().collect();
-            Exchange { number, intact: Some(lines[0].start..below[last].end()), ours: quoted(&below[..=last]), theirs }
+            Thread { number, intact: Some(lines[0].start..below[last].end()), ours: quoted(&below[..=last]), theirs }
         }
         // There is no telling their words from ours, so all of it is an answer too.
-        None => Exchange { number, intact: None, ours: quoted(below), theirs: below.into() },
+        None => Thread { number, intact: None, ours: quoted(below), theirs: below.into() },
     }
 }
 
@@ -100,8 +102,10 @@ pub fn read(section: &str, before: Vec<Comment>, change: &Change) -> Vec<Comment
         None => Comment { id, author, body, created: change.at, edited: None },
     };
     let mut comments = vec![];
-    for Exchange { number, ours, theirs, .. } in exchanges(section) {
-        if let Some(number) = number.filter(|_| !ours.is_empty()) {
+    for Thread { number, ours, theirs, .. } in threads(section) {
+        if let Some(number) = number
+            && !ours.is_empty()
+        {
             let us = Person { is_us: true, ..Person::member("Shiftwork") };
             comments.push(comment(number.to_string(), us, ours.join("\n")));
         }
@@ -124,10 +128,11 @@ pub fn with_note(file: &str, start: usize, text: &str, replace: Option<&str>) ->
         let quoted = text.lines().map(|line| format!("{newline}{}", format!("> {line}").trim_end()));
         format!("{OPENING}{number} {sum}: answer under the quotation -->{}", quoted.collect::<String>())
     };
-    let (all, mut file) = (exchanges(&file[start..]), file.to_owned());
-    let asked_for = |old: &&Exchange<'_>| old.number.is_some_and(|number| replace == Some(&number.to_string()));
+    let all = threads(&file[start..]);
+    let mut file = file.to_owned();
+    let asked_for = |old: &&Thread<'_>| old.number.is_some_and(|number| replace == Some(&number.to_string()));
     match all.iter().rfind(asked_for) {
-        Some(Exchange { number: Some(number), intact: Some(span), theirs, .. })
+        Some(Thread { number: Some(number), intact: Some(span), theirs, .. })
             if theirs.iter().all(|line| line.start > span.end || line.text.trim().is_empty()) =>
         {
             file.replace_range(start + span.start..start + span.end, &note(*number));

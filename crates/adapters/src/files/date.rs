@@ -22,7 +22,8 @@ pub fn parse(text: &str) -> Result<Timestamp, &'static str> {
         let words: Vec<_> = text.split([' ', '-', '/', '.', ',']).filter(|word| !word.is_empty()).collect();
         let (day, time) = words.split_at_checked(3).ok_or(UNKNOWN)?;
         let day: Vec<_> = day.iter().map(|word| without_ordinal(word)).collect();
-        let (day, time) = (day.join(" "), time.join(" "));
+        let day = day.join(" ");
+        let time = time.join(" ");
         let read = |format: &str| Date::strptime(format, &day).ok().filter(|date| date.year() >= 1000);
         let date = match (YEAR_FIRST_OR_NAMED.into_iter().find_map(read), read("%d %m %Y"), read("%m %d %Y")) {
             (None, Some(one), Some(other)) if one != other => return Err("could have its day or its month first"),

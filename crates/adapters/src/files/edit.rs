@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::layout::{Entry, Field, Flaw, Layout};
+use super::layout::{Entry, Field, Layout, ParseError};
 use super::yaml::{self, scalar};
 
-fn layout(text: &str) -> Result<Layout<'_>, Flaw> {
-    Layout::of(text)?.ok_or_else(|| Flaw::new(1, "the file has no frontmatter", "Start it with a `---` line."))
+fn layout(text: &str) -> Result<Layout<'_>, ParseError> {
+    Layout::of(text)?.ok_or_else(|| ParseError::new(1, "the file has no frontmatter", "Start it with a `---` line."))
 }
 
 /// `changes` are in the order of the text.
@@ -28,8 +28,9 @@ fn new_entry(layout: &Layout<'_>, key: &str, yaml: &str) -> (Range<usize>, Strin
 }
 
 /// Gives `field` this value, under whichever keys the file uses for it, or else under `key`.
-pub fn set(text: &str, field: Field, key: &str, value: &str) -> Result<String, Flaw> {
-    let (layout, value) = (layout(text)?, scalar(value));
+pub fn set(text: &str, field: Field, key: &str, value: &str) -> Result<String, ParseError> {
+    let layout = layout(text)?;
+    let value = scalar(value);
     let mut changes: Vec<_> = layout.all(field).map(|entry| replacement(text, entry, &value)).collect();
     if changes.is_empty() {
         changes.push(new_entry(&layout, key, &value));
@@ -42,24 +43,32 @@ pub fn flow_list(items: &[String]) -> String {
 }
 
 /// Adds and removes items. A list with an item on each line stays one, and keeps its comments.
-pub fn amend(text: &str, field: Field, key: &str, add: &[String], drop: impl Fn(&str) -> bool) -> Result<String, Flaw> {
+pub fn amend(
+    text: &str,
+    field: Field,
+    key: &str,
+    add: &[String],
+    drop: impl Fn(&str) -> bool,
+) -> Result<String, ParseError> {
     let layout = layout(text)?;
-    let (mut add, mut changes) = (add, vec![]);
+    let mut add = add;
+    let mut changes = vec![];
     for (entry, items) in layout.entries.iter().zip(yaml::values(&layout)?) {
         if entry.field != Some(field) || (add.is_empty() && !items.iter().any(|item| drop(item))) {
             continue;
         }
         let add = std::mem::take(&mut add);
         let lines: Vec<_> = entry.rest.iter().filter(|line| !line.is_blank_or_comment()).collect();
-        match lines.last().filter(|_| entry.is_block_list() && lines.len() == items.len()) {
-            Some(last) => {
+        let has_a_line_for_each = entry.is_block_list() && lines.len() == items.len();
+        match lines.last() {
+            Some(last) if has_a_line_for_each => {
                 let dropped = lines.iter().zip(&items).filter(|(_, item)| drop(item));
                 changes.extend(dropped.map(|(line, _)| (line.start..line.end() + line.ending.len(), String::new())));
                 let added = add.iter().map(|item| format!("{}- {}{}", last.indent(), scalar(item), last.ending));
                 let end = last.end() + last.ending.len();
                 changes.push((end..end, added.collect()));
             }
-            None => {
+            _ => {
                 let items: Vec<_> = items.into_iter().filter(|item| !drop(item)).chain(add.iter().cloned()).collect();
                 changes.push(replacement(text, entry, &flow_list(&items)));
             }

@@ -11,17 +11,17 @@ use shiftwork_lease::{Held, ItemId, Oid, Update, refs};
 
 use super::backlog;
 use super::edit;
+use super::history::OUR_TRAILER;
 use super::layout::Field;
-use super::past::OUR_TRAILER;
 use super::publish::Remote;
-use super::queue::{File, Queue, Sound};
-use super::shelf::{Shelf, Snapshot};
-use super::task::Reading;
+use super::queue::{File, Queue, ValidTask};
+use super::reader::{QueueReader, Snapshot};
+use super::task::ParsedFile;
 use crate::registry::BaseBranch;
 
 pub struct Folder {
     pub remote: Remote,
-    pub shelf: Shelf,
+    pub reader: QueueReader,
     base: BaseBranch,
 }
 
@@ -34,13 +34,13 @@ pub struct View {
 
 impl Folder {
     pub fn new(remote: Remote, config: &FilesConfig, of_prds: bool, base: BaseBranch) -> Self {
-        Self { shelf: Shelf::new(remote.repo.clone(), config.clone(), of_prds), remote, base }
+        Self { reader: QueueReader::new(remote.repo.clone(), config.clone(), of_prds), remote, base }
     }
 
     pub fn view(&self) -> Result<View> {
         let base = (self.base)()?;
         let tip = self.remote.base_tip(&base)?;
-        Ok(View { snapshot: self.shelf.at(&tip)?, base, tip })
+        Ok(View { snapshot: self.reader.at(&tip)?, base, tip })
     }
 
     pub fn text(&self, file: &File) -> Result<String> {
@@ -48,19 +48,20 @@ impl Folder {
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    pub fn with_status(&self, sound: Sound<'_>, text: &str, role: &Role) -> Result<String> {
-        edit::set(text, Field::Status, "status", sound.scheme.statuses.written(role))
-            .map_err(|flaw| sound.file.error(&flaw))
+    pub fn with_status(&self, valid: ValidTask<'_>, text: &str, role: &Role) -> Result<String> {
+        edit::set(text, Field::Status, "status", valid.conventions.statuses.written(role))
+            .map_err(|flaw| valid.file.error(&flaw))
     }
 
     /// `id` is one that no file has, as its id or as its name.
     pub fn add(&self, view: &View, id: &ItemId, title: &str, text: &str) -> Result<Vec<Update>> {
         let queue = &view.snapshot.queue;
-        if let Some(link) = queue.files.iter().position(|file| file.path() == queue.scheme.dir) {
+        if let Some(link) = queue.files.iter().position(|file| file.path() == queue.conventions.dir) {
             queue.at(link)?;
         }
-        let name = if queue.scheme.backlog.is_some() { backlog::write::file_name(id, title) } else { id.to_string() };
-        let path = format!("{}/{name}.md", queue.scheme.dir);
+        let name =
+            if queue.conventions.backlog.is_some() { backlog::write::file_name(id, title) } else { id.to_string() };
+        let path = format!("{}/{name}.md", queue.conventions.dir);
         self.commit(view, (path.trim_start_matches("./"), "100644"), text, &format!("Add {id}: {title}"))
     }
 
@@ -69,7 +70,7 @@ impl Folder {
         held: &Held,
         id: &ItemId,
         verb: &str,
-        edit: impl Fn(&Queue, Sound<'_>, String) -> Result<String>,
+        edit: impl Fn(&Queue, ValidTask<'_>, String) -> Result<String>,
     ) -> Result<()> {
         self.remote.publish(Some(held), || {
             let view = self.view()?;
@@ -80,36 +81,37 @@ impl Folder {
     pub fn rewrite(
         &self,
         view: &View,
-        sound: Sound<'_>,
+        valid: ValidTask<'_>,
         verb: &str,
-        edit: impl Fn(&Queue, Sound<'_>, String) -> Result<String>,
+        edit: impl Fn(&Queue, ValidTask<'_>, String) -> Result<String>,
     ) -> Result<Vec<Update>> {
-        let Some(after) = self.edited(sound, |text| edit(&view.snapshot.queue, sound, text))? else {
+        let Some(after) = self.edited(valid, |text| edit(&view.snapshot.queue, valid, text))? else {
             return Ok(vec![]);
         };
-        let title = sound.task.title.as_ref().map(|title| format!(": {title}")).unwrap_or_default();
-        self.commit(view, (sound.file.path(), &sound.file.entry.mode), &after, &format!("{verb} {}{title}", sound.id))
+        let title = valid.task.title.as_ref().map(|title| format!(": {title}")).unwrap_or_default();
+        self.commit(view, (valid.file.path(), &valid.file.entry.mode), &after, &format!("{verb} {}{title}", valid.id))
     }
 
     /// `None` if `edit` changes nothing.
-    pub fn edited(&self, sound: Sound<'_>, edit: impl Fn(String) -> Result<String>) -> Result<Option<String>> {
-        let before = self.text(sound.file)?;
+    pub fn edited(&self, valid: ValidTask<'_>, edit: impl Fn(String) -> Result<String>) -> Result<Option<String>> {
+        let before = self.text(valid.file)?;
         match edit(before.clone())? {
             after if after == before => Ok(None),
-            after if sound.scheme.backlog.is_none() => Ok(Some(after)),
-            after => backlog::write::touched(&after).map(Some).map_err(|flaw| sound.file.error(&flaw)),
+            after if valid.conventions.backlog.is_none() => Ok(Some(after)),
+            after => backlog::write::touched(&after).map(Some).map_err(|flaw| valid.file.error(&flaw)),
         }
     }
 
     fn commit(&self, view: &View, (path, mode): (&str, &str), text: &str, subject: &str) -> Result<Vec<Update>> {
-        let scheme = &view.snapshot.queue.scheme;
-        if let Reading::Broken { flaw, .. } = Reading::of(text.as_bytes(), scheme) {
+        let conventions = &view.snapshot.queue.conventions;
+        if let ParsedFile::Broken { flaw, .. } = ParsedFile::of(text.as_bytes(), conventions) {
             return Err(Error::failed(format!("{path} was not written, because {}", flaw.cause)).hint(flaw.hint));
         }
-        let (repo, parents) = (&self.remote.repo, std::slice::from_ref(&view.tip));
+        let repo = &self.remote.repo;
+        let parents = std::slice::from_ref(&view.tip);
         let staged = repo.commit_files(&[(path, mode, text.as_bytes())], (parents, true), &Author::shiftwork(), "")?;
         let mut message = without_closing_keywords(&one_line(subject, 100)) + "\n";
-        if scheme.statuses.of_prds {
+        if conventions.statuses.of_prds {
             message += &format!("\n{OUR_TRAILER}: Shiftwork\n");
         }
         let commit = self.remote.commit_as_user(&repo.tree_of(&staged)?, parents, &message)?;

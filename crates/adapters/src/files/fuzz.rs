@@ -5,10 +5,10 @@ use shiftwork_core::role::Role;
 use shiftwork_core::text::one_line;
 use shiftwork_testkit::fuzz::{config, damaged, text};
 
+use super::conventions::Conventions;
 use super::edit;
 use super::layout::{Field, lines};
-use super::scheme::Scheme;
-use super::task::{Reading, Task};
+use super::task::{ParsedFile, Task};
 
 const SAMPLES: &[&str] = &[
     "---\nid: T-1\nstatus: ready # soon\npriority: high\ndepends_on: [T-2, \"[[T-3]]\"]\nlabels: a, b\n---\n# Title\n\nBody.\n",
@@ -50,8 +50,8 @@ const PIECES: &[&str] = &[
     "\ncompletion_note:",
 ];
 
-fn read(text: impl AsRef<[u8]>) -> Reading {
-    Reading::of(text.as_ref(), &Scheme::of_tasks(&Default::default(), None).unwrap())
+fn read(text: impl AsRef<[u8]>) -> ParsedFile {
+    ParsedFile::of(text.as_ref(), &Conventions::of_tasks(&Default::default(), None).unwrap())
 }
 
 fn file() -> impl Strategy<Value = String> {
@@ -70,9 +70,10 @@ proptest! {
     fn a_flaw_names_a_line_of_the_file_and_a_next_step(file in file(), stray in prop::option::of(any::<(prop::sample::Index, u8)>())) {
         let mut bytes = file.into_bytes();
         stray.into_iter().for_each(|(at, byte)| bytes.insert(at.index(bytes.len()), byte));
-        if let Reading::Broken { flaw, .. } = read(&bytes) {
+        if let ParsedFile::Broken { flaw, .. } = read(&bytes) {
             let lines = lines(&String::from_utf8_lossy(&bytes)).count();
-            prop_assert!((1..=lines).contains(&flaw.line) && !flaw.hint.is_empty(), "{:?}", flaw);
+            prop_assert!((1..=lines).contains(&flaw.line), "{:?}", flaw);
+            prop_assert!(!flaw.hint.is_empty(), "{:?}", flaw);
         }
     }
 
@@ -87,7 +88,7 @@ proptest! {
         if let Some(task) = read(&file).task() {
             let closed = edit::set(&file, Field::Status, "status", "closed/done").unwrap();
             let closed = edit::set(&closed, Field::CompletionNote, "completion_note", &one_line(&note, 200)).unwrap();
-            prop_assert_eq!(read(&closed), Reading::Task(Task { role: Role::Closed, ..task.clone() }.into()), "{}", closed);
+            prop_assert_eq!(read(&closed), ParsedFile::Task(Task { role: Role::Closed, ..task.clone() }.into()), "{}", closed);
         }
     }
 
@@ -96,11 +97,11 @@ proptest! {
         if let Some(task) = read(&file).task() {
             let labelled = edit::amend(&file, Field::Labels, "labels", &["repo:web".into()], |_| false).unwrap();
             let mut reading = read(&labelled);
-            if let Reading::Task(task) = &mut reading {
+            if let ParsedFile::Task(task) = &mut reading {
                 let at = task.labels.iter().position(|label| label == "repo:web");
                 prop_assert!(at.map(|at| task.labels.remove(at)).is_some(), "{}", labelled);
             }
-            prop_assert_eq!(reading, Reading::Task(task.clone().into()), "{}", labelled);
+            prop_assert_eq!(reading, ParsedFile::Task(task.clone().into()), "{}", labelled);
         }
     }
 }

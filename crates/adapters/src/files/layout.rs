@@ -9,13 +9,13 @@ pub const MAX_FRONTMATTER_BYTES: usize = 64 * 1024;
 
 /// Why a file cannot be read.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Flaw {
+pub struct ParseError {
     pub line: usize,
     pub cause: String,
     pub hint: String,
 }
 
-impl Flaw {
+impl ParseError {
     pub fn new(line: usize, cause: impl Into<String>, hint: impl Into<String>) -> Self {
         Self { line, cause: cause.into(), hint: hint.into() }
     }
@@ -110,7 +110,8 @@ impl<'a> Line<'a> {
 
 /// Splits at LF, CRLF and CR, and skips a byte order mark.
 pub fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
-    let (mut start, mut number) = (text.len() - text.trim_start_matches('\u{feff}').len(), 0);
+    let mut start = text.len() - text.trim_start_matches('\u{feff}').len();
+    let mut number = 0;
     std::iter::from_fn(move || {
         let rest = text.get(start..).filter(|rest| !rest.is_empty())?;
         let (text, after) = rest.split_at(memchr::memchr2(b'\n', b'\r', rest.as_bytes()).unwrap_or(rest.len()));
@@ -159,7 +160,8 @@ fn without_comment(value: &str, field: Option<Field>) -> &str {
     if !value.contains('#') {
         return value;
     }
-    let (mut quote, mut previous) = (None, ' ');
+    let mut quote = None;
+    let mut previous = ' ';
     for (at, c) in value.char_indices() {
         let begins_item = || at == 0 || (value.starts_with(['[', '{']) && matches!(previous, ' ' | '[' | '{' | ','));
         match (quote, c) {
@@ -189,14 +191,16 @@ pub struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     /// `None` if the text does not begin with frontmatter.
-    pub fn of(text: &'a str) -> Result<Option<Self>, Flaw> {
+    pub fn of(text: &'a str) -> Result<Option<Self>, ParseError> {
         let mut lines = lines(text).skip_while(|line| line.text.trim().is_empty());
         let Some(opening) = lines.next().filter(Line::is_fence) else { return Ok(None) };
-        let (mut entries, mut gap, mut stray) = (Vec::<Entry<'a>>::with_capacity(16), vec![], None);
+        let mut entries = Vec::<Entry<'a>>::with_capacity(16);
+        let mut gap = vec![];
+        let mut stray = None;
         for line in lines {
             if line.start - opening.start > MAX_FRONTMATTER_BYTES {
                 let cause = format!("the frontmatter is longer than {} KiB", MAX_FRONTMATTER_BYTES / 1024);
-                return Err(Flaw::new(
+                return Err(ParseError::new(
                     opening.number,
                     cause,
                     "End it with a `---` line, and put long text below that.",
@@ -210,20 +214,24 @@ impl<'a> Layout<'a> {
             }
             if line.is_blank_or_comment() && !in_text {
                 gap.push(line);
-            } else if let Some(entry) = entries.last_mut().filter(|_| nested || line.is_list_item()) {
+            } else if (nested || line.is_list_item())
+                && let Some(entry) = entries.last_mut()
+            {
                 entry.rest.append(&mut gap);
                 entry.rest.push(line);
             } else if let Some(entry) = Entry::starting(line) {
                 gap.clear();
                 entries.push(entry);
-            } else if let Some(entry) = entries.last_mut().filter(|_| matches!(line.text.trim(), "]" | "}")) {
+            } else if matches!(line.text.trim(), "]" | "}")
+                && let Some(entry) = entries.last_mut()
+            {
                 entry.rest.append(&mut gap);
                 entry.rest.push(line);
             } else {
                 stray.get_or_insert_with(|| stray_line(line));
             }
         }
-        Err(Flaw::new(opening.number, "the frontmatter that starts here never ends", "End it with a `---` line."))
+        Err(ParseError::new(opening.number, "the frontmatter that starts here never ends", "End it with a `---` line."))
     }
 
     pub fn all(&self, field: Field) -> impl DoubleEndedIterator<Item = &Entry<'a>> {
@@ -231,14 +239,14 @@ impl<'a> Layout<'a> {
     }
 }
 
-fn stray_line(line: Line<'_>) -> Flaw {
+fn stray_line(line: Line<'_>) -> ParseError {
     if line.text.starts_with("<<<<<<<") {
-        return Flaw::new(
+        return ParseError::new(
             line.number,
             "the frontmatter holds a merge conflict",
             "Keep one side and remove the markers.",
         );
     }
     let cause = format!("expected `key: value`, found `{}`", one_line(line.text, 60));
-    Flaw::new(line.number, cause, "Mend the line, or end the frontmatter above it with `---`.")
+    ParseError::new(line.number, cause, "Mend the line, or end the frontmatter above it with `---`.")
 }

@@ -4,17 +4,17 @@
 
 mod backlog;
 mod comments;
+mod conventions;
 mod date;
 mod edit;
 mod folder;
 #[cfg(test)]
 mod fuzz;
+mod history;
 mod layout;
-mod past;
 pub(crate) mod publish;
 mod queue;
-mod scheme;
-mod shelf;
+mod reader;
 mod simple;
 mod source;
 mod status;
@@ -39,8 +39,8 @@ use crate::registry::{Adapters, BaseBranch, SourceSupport, TrackerSupport, Vendo
 pub use backlog::PLACES as BACKLOG_CONFIG_FILES;
 use folder::Folder;
 use publish::Remote;
-use queue::{Sound, link_target};
-use shelf::Snapshot;
+use queue::{ValidTask, link_target};
+use reader::Snapshot;
 pub use source::FilesSource;
 use status::Statuses;
 
@@ -72,10 +72,10 @@ impl FilesTracker {
         Self { folder: Folder::new(Remote { repo, store }, &config.files, false, base), capabilities }
     }
 
-    fn item(&self, snapshot: &Snapshot, Sound { id, file, task, .. }: Sound<'_>) -> Result<Item> {
+    fn item(&self, snapshot: &Snapshot, ValidTask { id, file, task, .. }: ValidTask<'_>) -> Result<Item> {
         // History is costly in a large repository, and only the queue's order and the staleness rule need these dates.
         let dated = task.created.is_some() && !task.role.is_claimed();
-        let versions = if dated { &[] } else { self.folder.shelf.versions(snapshot, file.path())? };
+        let versions = if dated { &[] } else { self.folder.reader.versions(snapshot, file.path())? };
         let parent = task.parent.as_deref().and_then(|parent| match snapshot.queue.resolve(parent) {
             Ok(at) => snapshot.queue.files[at].id().cloned(),
             Err(_) => ItemId::new(link_target(parent)).ok(),
@@ -96,14 +96,23 @@ impl FilesTracker {
     }
 
     /// Backlog.md gives the id of an archived task to the next new one, which must not get the old one's work with it.
-    fn inherits(&self, snapshot: &Snapshot, Sound { id, file, task, scheme }: Sound<'_>) -> Result<Option<Error>> {
-        let Some(created) = task.created.filter(|_| scheme.backlog.is_some()) else { return Ok(None) };
-        let (store, subject) = (&self.folder.remote.store, Subject::from(id));
+    fn inherits(
+        &self,
+        snapshot: &Snapshot,
+        ValidTask { id, file, task, conventions }: ValidTask<'_>,
+    ) -> Result<Option<Error>> {
+        if conventions.backlog.is_none() {
+            return Ok(None);
+        }
+        let Some(created) = task.created else { return Ok(None) };
+        let store = &self.folder.remote.store;
+        let subject = Subject::from(id);
         let has_work = || store.tip(&refs::work(id)).is_some() || store.branch(&refs::task_branch(id)).is_some();
-        let lease = store.tip(&subject.live_ref()).or_else(|| store.tip(&subject.archive_ref()).filter(|_| has_work()));
+        let archived = || if has_work() { store.tip(&subject.archive_ref()) } else { None };
+        let lease = store.tip(&subject.live_ref()).or_else(archived);
         let Some(lease) = lease.filter(|lease| lease.at < created) else { return Ok(None) };
         // A date that was typed in local time can lie ahead, so git has to agree.
-        let added = self.folder.shelf.versions(snapshot, file.path())?.last().map(|version| version.authored);
+        let added = self.folder.reader.versions(snapshot, file.path())?.last().map(|version| version.authored);
         Ok((added > Some(lease.at)).then(|| {
             Error::failed(format!("{}: {id} was the id of an earlier task, whose work is kept", printable(file.path())))
                 .hint("Give this one an unused number, in its `id:` and in its file's name.")
@@ -116,13 +125,13 @@ impl FilesTracker {
         let id = known.or_else(|| ItemId::new(name).or_else(|_| ItemId::new(&one_line(name, 15))).ok());
         let id = id.map_or_else(|| ItemId::new("unnamed").map_err(|error| Error::failed(error.to_string())), Ok)?;
         Ok(match found.and_then(|at| snapshot.queue.at(at)) {
-            Ok(Sound { file, task, .. }) => {
+            Ok(ValidTask { file, task, .. }) => {
                 let closed = dated && task.role.is_over();
-                let history = closed.then(|| self.folder.shelf.history(snapshot, file.path())).transpose()?;
+                let history = closed.then(|| self.folder.reader.history(snapshot, file.path())).transpose()?;
                 Relative {
                     id,
                     role: Ok(task.role.clone()),
-                    closed_at: history.and_then(|past| Some(past.role_change?.at)),
+                    closed_at: history.and_then(|history| Some(history.role_change?.at)),
                 }
             }
             Err(error) => Relative { id, role: Err(error.to_string()), closed_at: None },
@@ -148,13 +157,16 @@ impl Tracker for FilesTracker {
     }
 
     fn identify(&self, text: &str) -> Result<ItemId> {
-        let (typed, queue) = (ItemId::new(text), self.folder.view().map(|view| view.snapshot));
+        let typed = ItemId::new(text);
+        let queue = self.folder.view().map(|view| view.snapshot);
         // An id that only a lease remembers is left as it is, even if some file has that name.
         let leased = typed.as_ref().is_ok_and(|id| self.is_leased(id));
-        let known = queue.ok().filter(|_| !leased).and_then(|snapshot| {
-            let at = snapshot.queue.resolve(text).ok()?;
-            snapshot.queue.files[at].id().cloned()
-        });
+        let known = match queue {
+            Ok(snapshot) if !leased => {
+                snapshot.queue.resolve(text).ok().and_then(|at| snapshot.queue.files[at].id().cloned())
+            }
+            _ => None,
+        };
         known
             .map_or(typed, Ok)
             .map_err(|error| Error::misconfigured(error.to_string()).hint("Name a task such as T-12."))
@@ -162,16 +174,18 @@ impl Tracker for FilesTracker {
 
     fn list(&self, roles: &[Role]) -> Result<Listing> {
         let snapshot = self.folder.view()?.snapshot;
-        let (queue, mut items, mut problems) = (&snapshot.queue, vec![], snapshot.queue.problems());
-        for sound in queue.sound().filter(|sound| roles.contains(&sound.task.role)) {
-            if let Some(error) = self.inherits(&snapshot, sound)? {
-                problems.push(Problem { name: sound.id.to_string(), error });
+        let queue = &snapshot.queue;
+        let mut items = vec![];
+        let mut problems = snapshot.queue.problems();
+        for valid in queue.valid_tasks().filter(|valid| roles.contains(&valid.task.role)) {
+            if let Some(error) = self.inherits(&snapshot, valid)? {
+                problems.push(Problem { name: valid.id.to_string(), error });
                 continue;
             }
-            items.push(self.item(&snapshot, sound)?);
+            items.push(self.item(&snapshot, valid)?);
             // A parent orders nothing, so the task itself goes on.
-            if let Some(Err(error)) = sound.task.parent.as_deref().map(|parent| queue.resolve(parent)) {
-                let name = printable(sound.file.path()).into_owned();
+            if let Some(Err(error)) = valid.task.parent.as_deref().map(|parent| queue.resolve(parent)) {
+                let name = printable(valid.file.path()).into_owned();
                 let message = format!("{name}: its parent is unknown: {}", error.message);
                 problems.push(Problem { name, error: Error { message, ..error } });
             }
@@ -181,16 +195,17 @@ impl Tracker for FilesTracker {
 
     fn get(&self, id: &ItemId) -> Result<Option<Item>> {
         let snapshot = self.folder.view()?.snapshot;
-        let Some(sound) = snapshot.queue.get(id)? else { return Ok(None) };
-        self.inherits(&snapshot, sound)?.map_or_else(|| self.item(&snapshot, sound).map(Some), Err)
+        let Some(valid) = snapshot.queue.get(id)? else { return Ok(None) };
+        self.inherits(&snapshot, valid)?.map_or_else(|| self.item(&snapshot, valid).map(Some), Err)
     }
 
     fn blockers(&self, item: &Item) -> Result<Vec<Relative>> {
         let snapshot = self.folder.view()?.snapshot;
-        let (mut seen, mut blockers) = (HashSet::new(), vec![]);
+        let mut seen = HashSet::new();
+        let mut blockers = vec![];
         // The dates cost a walk of the history, and say only why an item is blocked.
         let dated = || item.role == Role::Blocked || self.is_leased(&item.id);
-        for name in snapshot.queue.get(&item.id)?.map_or(&[][..], |sound| &sound.task.depends_on) {
+        for name in snapshot.queue.get(&item.id)?.map_or(&[][..], |valid| &valid.task.depends_on) {
             let blocker = self.relative(&snapshot, snapshot.queue.resolve(name), link_target(name), dated())?;
             if seen.insert(blocker.id.clone()) {
                 blockers.push(blocker);
@@ -207,13 +222,13 @@ impl Tracker for FilesTracker {
 
     fn history(&self, item: &Item) -> Result<History> {
         let snapshot = self.folder.view()?.snapshot;
-        let sound = snapshot.queue.get(&item.id)?;
-        sound.map_or_else(|| Ok(History::default()), |sound| self.folder.shelf.history(&snapshot, sound.file.path()))
+        let valid = snapshot.queue.get(&item.id)?;
+        valid.map_or_else(|| Ok(History::default()), |valid| self.folder.reader.history(&snapshot, valid.file.path()))
     }
 
     fn labels(&self) -> Result<Vec<String>> {
         let snapshot = self.folder.view()?.snapshot;
-        let labels: BTreeSet<_> = snapshot.queue.sound().flat_map(|sound| &sound.task.labels).collect();
+        let labels: BTreeSet<_> = snapshot.queue.valid_tasks().flat_map(|valid| &valid.task.labels).collect();
         Ok(labels.into_iter().cloned().collect())
     }
 
@@ -223,13 +238,13 @@ impl Tracker for FilesTracker {
     }
 
     fn relabel(&self, held: &Held, id: &ItemId, add: &[String], remove: &[String]) -> Result<()> {
-        self.folder.change(held, id, "Relabel", |_, sound, text| write::relabelled(sound, text, add, remove))
+        self.folder.change(held, id, "Relabel", |_, valid, text| write::relabelled(valid, text, add, remove))
     }
 
     fn link(&self, held: &Held, id: &ItemId, blocker: &ItemId) -> Result<()> {
         let blockers = std::slice::from_ref(blocker);
         self.folder
-            .change(held, id, "Add a dependency to", |queue, sound, text| write::linked(queue, sound, text, blockers))
+            .change(held, id, "Add a dependency to", |queue, valid, text| write::linked(queue, valid, text, blockers))
     }
 
     /// Notes live in the lease.
@@ -239,21 +254,21 @@ impl Tracker for FilesTracker {
 
     fn close(&self, held: &Held, id: &ItemId, note: &str) -> Result<()> {
         match self.folder.view()?.snapshot.queue.get(id)? {
-            Some(_) => self.folder.change(held, id, "Close", |_, sound, text| self.closed(sound, text, note)),
+            Some(_) => self.folder.change(held, id, "Close", |_, valid, text| self.closed(valid, text, note)),
             None => Ok(()),
         }
     }
 
     fn closed_file(&self, id: &ItemId, note: &str) -> Result<Option<(String, Vec<u8>)>> {
         let snapshot = self.folder.view()?.snapshot;
-        let Some(sound) = snapshot.queue.get(id)? else { return Ok(None) };
-        let closed = self.folder.edited(sound, |text| self.closed(sound, text, note))?;
-        Ok(Some((sound.file.path().into(), closed.map_or_else(|| self.folder.text(sound.file), Ok)?.into_bytes())))
+        let Some(valid) = snapshot.queue.get(id)? else { return Ok(None) };
+        let closed = self.folder.edited(valid, |text| self.closed(valid, text, note))?;
+        Ok(Some((valid.file.path().into(), closed.map_or_else(|| self.folder.text(valid.file), Ok)?.into_bytes())))
     }
 
     fn find(&self, key: &str) -> Result<Option<Item>> {
         let snapshot = self.folder.view()?.snapshot;
-        snapshot.queue.with_key(key)?.map(|sound| self.item(&snapshot, sound)).transpose()
+        snapshot.queue.with_key(key)?.map(|valid| self.item(&snapshot, valid)).transpose()
     }
 
     fn objections(&self, item: &NewItem, _parent_kind: Option<&str>) -> Result<Vec<String>> {
@@ -261,8 +276,8 @@ impl Tracker for FilesTracker {
     }
 
     fn release(&self, held: &Held, id: &ItemId) -> Result<()> {
-        self.folder.change(held, id, "Release", |_, sound, text| match sound.task.role {
-            Role::Other => self.folder.with_status(sound, &text, &Role::Ready),
+        self.folder.change(held, id, "Release", |_, valid, text| match valid.task.role {
+            Role::Other => self.folder.with_status(valid, &text, &Role::Ready),
             _ => Ok(text),
         })
     }

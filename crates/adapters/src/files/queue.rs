@@ -9,25 +9,25 @@ use shiftwork_core::{Error, Result};
 use shiftwork_git::TreeEntry;
 use shiftwork_lease::ItemId;
 
-use super::layout::Flaw;
-use super::scheme::Scheme;
-use super::task::{Reading, Task};
+use super::conventions::Conventions;
+use super::layout::ParseError;
+use super::task::{ParsedFile, Task};
 
 pub struct File {
     pub entry: TreeEntry,
-    pub reading: Arc<Reading>,
-    /// A sound task has exactly one.
+    pub reading: Arc<ParsedFile>,
+    /// A valid task has exactly one.
     ids: Vec<ItemId>,
 }
 
 impl File {
-    pub fn new(entry: TreeEntry, reading: Arc<Reading>, scheme: &Scheme) -> Self {
-        let by_name = || scheme.id_by_name(&entry.path).into_iter().collect();
+    pub fn new(entry: TreeEntry, reading: Arc<ParsedFile>, conventions: &Conventions) -> Self {
+        let by_name = || conventions.id_by_name(&entry.path).into_iter().collect();
         let ids = match &*reading {
-            Reading::Task(task) => task.id.clone().map_or_else(by_name, |id| vec![id]),
-            Reading::Broken { ids: Some(ids), .. } if !ids.is_empty() => ids.clone(),
-            Reading::Broken { .. } => by_name(),
-            Reading::Prose => vec![],
+            ParsedFile::Task(task) => task.id.clone().map_or_else(by_name, |id| vec![id]),
+            ParsedFile::Broken { ids: Some(ids), .. } if !ids.is_empty() => ids.clone(),
+            ParsedFile::Broken { .. } => by_name(),
+            ParsedFile::Prose => vec![],
         };
         Self { entry, reading, ids }
     }
@@ -48,7 +48,7 @@ impl File {
         self.ids.first().map_or_else(|| printable(self.path()).into(), ItemId::to_string)
     }
 
-    pub fn error(&self, flaw: &Flaw) -> Error {
+    pub fn error(&self, flaw: &ParseError) -> Error {
         Error::failed(format!("{}:{}: {}", printable(self.path()), flaw.line, flaw.cause)).hint(&flaw.hint)
     }
 
@@ -57,8 +57,8 @@ impl File {
         let failure =
             |cause: &str, hint: &str| Error::failed(format!("{}: {cause}", printable(self.path()))).hint(hint);
         match (&*self.reading, self.id()) {
-            (Reading::Prose, _) => None,
-            (Reading::Broken { flaw, .. }, _) => Some(self.error(flaw)),
+            (ParsedFile::Prose, _) => None,
+            (ParsedFile::Broken { flaw, .. }, _) => Some(self.error(flaw)),
             // Closing it would write a second file, under the name as it was decoded.
             _ if self.path().contains('\u{fffd}') => Some(failure("the file's name is not UTF-8", "Rename it.")),
             (_, None) => Some(failure("the file's name cannot serve as an id", "Add a line such as `id: T-12`.")),
@@ -72,16 +72,16 @@ impl File {
 
 /// A task that can be used.
 #[derive(Clone, Copy)]
-pub struct Sound<'a> {
+pub struct ValidTask<'a> {
     pub id: &'a ItemId,
     pub file: &'a File,
     pub task: &'a Task,
-    pub scheme: &'a Scheme,
+    pub conventions: &'a Conventions,
 }
 
 pub struct Queue {
     pub files: Vec<File>,
-    pub scheme: Arc<Scheme>,
+    pub conventions: Arc<Conventions>,
     /// Why each file that is meant for a task cannot be used.
     faults: BTreeMap<usize, Error>,
     /// The first file that has each [canonical](Scheme::canonical) id.
@@ -94,10 +94,11 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn new(files: Vec<File>, scheme: Arc<Scheme>) -> Self {
-        let (mut by_id, mut twins) = (HashMap::with_capacity(files.len()), HashMap::new());
+    pub fn new(files: Vec<File>, conventions: Arc<Conventions>) -> Self {
+        let mut by_id = HashMap::with_capacity(files.len());
+        let mut twins = HashMap::new();
         for (at, id) in files.iter().enumerate().flat_map(|(at, file)| file.ids.iter().map(move |id| (at, id))) {
-            let first = *by_id.entry(scheme.canonical(id).into_owned()).or_insert(at);
+            let first = *by_id.entry(conventions.canonical(id).into_owned()).or_insert(at);
             if first != at {
                 twins.insert(at, first);
                 twins.entry(first).or_insert(at);
@@ -105,15 +106,16 @@ impl Queue {
         }
         let fault = |(at, file): (usize, &File)| Some((at, file.fault(twins.get(&at).map(|twin| &files[*twin]))?));
         let faults = files.iter().enumerate().filter_map(fault).collect();
-        let doubtful = |at: &usize| matches!(*files[*at].reading, Reading::Prose | Reading::Broken { ids: None, .. });
+        let doubtful =
+            |at: &usize| matches!(*files[*at].reading, ParsedFile::Prose | ParsedFile::Broken { ids: None, .. });
         let doubtful = (0..files.len()).filter(doubtful).collect();
         let mut queue =
-            Self { files, scheme, faults, by_id, by_stem: OnceLock::new(), children: HashMap::new(), doubtful };
+            Self { files, conventions, faults, by_id, by_stem: OnceLock::new(), children: HashMap::new(), doubtful };
         for at in 0..queue.files.len() {
             let parent = match &*queue.files[at].reading {
-                Reading::Task(task) => task.parent.as_deref(),
-                Reading::Broken { parent, .. } => parent.as_deref(),
-                Reading::Prose => None,
+                ParsedFile::Task(task) => task.parent.as_deref(),
+                ParsedFile::Broken { parent, .. } => parent.as_deref(),
+                ParsedFile::Prose => None,
             };
             if let Some(Ok(parent)) = parent.map(|parent| queue.resolve(parent)) {
                 queue.children.entry(parent).or_default().push(at);
@@ -123,24 +125,28 @@ impl Queue {
     }
 
     fn holder(&self, id: &ItemId) -> Option<usize> {
-        self.by_id.get(&self.scheme.canonical(id)).copied()
+        self.by_id.get(&self.conventions.canonical(id)).copied()
     }
 
-    fn usable(&self, at: usize) -> Option<Sound<'_>> {
-        let file = Some(&self.files[at]).filter(|_| !self.faults.contains_key(&at))?;
-        Some(Sound { id: file.id()?, file, task: file.reading.task()?, scheme: &self.scheme })
+    fn usable(&self, at: usize) -> Option<ValidTask<'_>> {
+        if self.faults.contains_key(&at) {
+            return None;
+        }
+        let file = &self.files[at];
+        Some(ValidTask { id: file.id()?, file, task: file.reading.task()?, conventions: &self.conventions })
     }
 
-    pub fn at(&self, at: usize) -> Result<Sound<'_>> {
+    pub fn at(&self, at: usize) -> Result<ValidTask<'_>> {
         let prose = || {
-            let (path, noun) = (printable(self.files[at].path()), self.scheme.statuses.noun());
+            let path = printable(self.files[at].path());
+            let noun = self.conventions.statuses.noun();
             Error::failed(format!("{path} has no frontmatter, so it is not a {noun}"))
                 .hint("Start it with `---`, a `status:` line and `---`, or delete it.")
         };
         self.usable(at).ok_or_else(|| self.faults.get(&at).cloned().unwrap_or_else(prose))
     }
 
-    pub fn sound(&self) -> impl Iterator<Item = Sound<'_>> {
+    pub fn valid_tasks(&self) -> impl Iterator<Item = ValidTask<'_>> {
         (0..self.files.len()).filter_map(|at| self.usable(at))
     }
 
@@ -149,7 +155,7 @@ impl Queue {
     }
 
     /// `None` only if no file could be this task: the engine takes that for a withdrawal.
-    pub fn get(&self, id: &ItemId) -> Result<Option<Sound<'_>>> {
+    pub fn get(&self, id: &ItemId) -> Result<Option<ValidTask<'_>>> {
         if let Some(at) = self.holder(id) {
             return self.at(at).map(Some);
         }
@@ -168,8 +174,8 @@ impl Queue {
         }
     }
 
-    pub fn require(&self, id: &ItemId) -> Result<Sound<'_>> {
-        self.get(id)?.ok_or_else(|| unknown(self.scheme.statuses.noun(), id.as_str()))
+    pub fn require(&self, id: &ItemId) -> Result<ValidTask<'_>> {
+        self.get(id)?.ok_or_else(|| unknown(self.conventions.statuses.noun(), id.as_str()))
     }
 
     /// The file that an id, a file stem, a path or a wikilink stands for. An id wins over a stem.
@@ -200,15 +206,15 @@ impl Queue {
                 let [one, other] = [one, other].map(|at| printable(self.files[*at].path()));
                 Err(Error::failed(format!("`{name}` could be {one} or {other}")).hint("Name the task by its id."))
             }
-            _ => Err(unknown(self.scheme.statuses.noun(), link_target(reference))),
+            _ => Err(unknown(self.conventions.statuses.noun(), link_target(reference))),
         }
     }
 
-    pub fn with_key(&self, key: &str) -> Result<Option<Sound<'_>>> {
+    pub fn with_key(&self, key: &str) -> Result<Option<ValidTask<'_>>> {
         let has_key = |file: &File| match &*file.reading {
-            Reading::Task(task) => task.key.as_deref() == Some(key),
-            Reading::Broken { key: known, .. } => known.as_deref() == Some(key),
-            Reading::Prose => false,
+            ParsedFile::Task(task) => task.key.as_deref() == Some(key),
+            ParsedFile::Broken { key: known, .. } => known.as_deref() == Some(key),
+            ParsedFile::Prose => false,
         };
         self.files.iter().position(has_key).map(|at| self.at(at)).transpose()
     }

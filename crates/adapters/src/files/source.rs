@@ -14,12 +14,12 @@ use super::comments;
 use super::folder::Folder;
 use super::layout::Layout;
 use super::publish::Remote;
-use super::queue::{Queue, Sound};
-use super::shelf::Snapshot;
+use super::queue::{Queue, ValidTask};
+use super::reader::Snapshot;
 use super::status::stand_in;
 use super::task::MAX_FILE_BYTES;
 use super::write::{checked_title, file_text, title_field};
-use crate::prd_text::{holds, with_sound_section};
+use crate::prd_text::{holds, with_checked_section};
 use crate::registry::BaseBranch;
 
 const MAX_NAME_CHARS: usize = 48;
@@ -37,14 +37,14 @@ impl FilesSource {
         Ok(self.folder.view()?.snapshot)
     }
 
-    fn prd(&self, snapshot: &Snapshot, sound: Sound<'_>) -> Result<Prd> {
-        let Sound { id, file, task, .. } = sound;
-        let versions = self.folder.shelf.versions(snapshot, file.path())?;
+    fn prd(&self, snapshot: &Snapshot, valid: ValidTask<'_>) -> Result<Prd> {
+        let ValidTask { id, file, task, .. } = valid;
+        let versions = self.folder.reader.versions(snapshot, file.path())?;
         Ok(Prd {
             id: id.clone(),
             title: task.title.clone().unwrap_or_else(|| one_line(file.stem(), 250)),
             location: printable(file.path()).into(),
-            role: role_of(sound),
+            role: role_of(valid),
             created: task.created.or(versions.last().map(|version| version.authored)),
             updated: versions.first().map(|version| version.committed),
             labels: task.labels.clone(),
@@ -53,8 +53,8 @@ impl FilesSource {
     }
 }
 
-fn role_of(sound: Sound<'_>) -> PrdRole {
-    PrdRole::NAMED.into_iter().find(|role| stand_in(*role) == sound.task.role).unwrap_or(PrdRole::Other)
+fn role_of(valid: ValidTask<'_>) -> PrdRole {
+    PrdRole::NAMED.into_iter().find(|role| stand_in(*role) == valid.task.role).unwrap_or(PrdRole::Other)
 }
 
 /// Where a file's body starts, and where its comments do.
@@ -95,13 +95,13 @@ impl PrdSource for FilesSource {
 
     fn list(&self, roles: &[PrdRole]) -> Result<(Vec<Prd>, Vec<Problem>)> {
         let snapshot = self.snapshot()?;
-        let wanted = snapshot.queue.sound().filter(|sound| roles.contains(&role_of(*sound)));
-        Ok((wanted.map(|sound| self.prd(&snapshot, sound)).collect::<Result<_>>()?, snapshot.queue.problems()))
+        let wanted = snapshot.queue.valid_tasks().filter(|valid| roles.contains(&role_of(*valid)));
+        Ok((wanted.map(|valid| self.prd(&snapshot, valid)).collect::<Result<_>>()?, snapshot.queue.problems()))
     }
 
     fn get(&self, id: &ItemId) -> Result<Option<Prd>> {
         let snapshot = self.snapshot()?;
-        snapshot.queue.get(id)?.map(|sound| self.prd(&snapshot, sound)).transpose()
+        snapshot.queue.get(id)?.map(|valid| self.prd(&snapshot, valid)).transpose()
     }
 
     fn document(&self, prd: &Prd) -> Result<Document> {
@@ -110,14 +110,14 @@ impl PrdSource for FilesSource {
 
     fn history(&self, prd: &Prd) -> Result<History> {
         let snapshot = self.snapshot()?;
-        self.folder.shelf.history(&snapshot, snapshot.queue.require(&prd.id)?.file.path())
+        self.folder.reader.history(&snapshot, snapshot.queue.require(&prd.id)?.file.path())
     }
 
     fn set_role(&self, held: &Held, id: &ItemId, role: PrdRole) -> Result<()> {
-        self.folder.change(held, id, &format!("Set the status {role} on"), |_, sound, text| {
-            match role_of(sound) == role {
+        self.folder.change(held, id, &format!("Set the status {role} on"), |_, valid, text| {
+            match role_of(valid) == role {
                 true => Ok(text),
-                false => self.folder.with_status(sound, &text, &stand_in(role)),
+                false => self.folder.with_status(valid, &text, &stand_in(role)),
             }
         })
     }
@@ -132,27 +132,29 @@ impl PrdSource for FilesSource {
     }
 
     fn replace_section(&self, held: &Held, id: &ItemId, heading: &str, markdown: &str) -> Result<()> {
-        self.folder.change(held, id, &format!("Update the {heading} section of"), |_, sound, mut file| {
+        self.folder.change(held, id, &format!("Update the {heading} section of"), |_, valid, mut file| {
             let (start, mut end) = bounds(&file);
             // The blank line above the comments stays where it is.
             if end < file.len() {
                 let blank = ["\n\n", "\r\n\r\n"].into_iter().find(|blank| file[start..end].ends_with(blank));
                 end -= blank.map_or(0, |blank| blank.len() / 2);
             }
-            let body = with_sound_section(sound.file.path(), &file[start..end], heading, &comments::inert(markdown))?;
+            let body = with_checked_section(valid.file.path(), &file[start..end], heading, &comments::inert(markdown))?;
             file.replace_range(start..end, &body);
             Ok(file)
         })
     }
 
     fn find(&self, marker: &str) -> Result<Vec<Prd>> {
-        let (snapshot, mut found) = (self.snapshot()?, vec![]);
+        let snapshot = self.snapshot()?;
+        let mut found = vec![];
         for (at, file) in snapshot.queue.files.iter().enumerate().filter(|(_, file)| file.id().is_some()) {
             let has_it = match file.reading.task() {
                 Some(task) => holds(&task.body, marker),
                 // One that holds the marker and cannot be read fails the search, or it would be written again.
                 None if file.entry.mode.starts_with("100") => {
-                    let (name, limit) = ([file.entry.oid.to_string()].into_iter(), 16 * MAX_FILE_BYTES as u64);
+                    let name = [file.entry.oid.to_string()].into_iter();
+                    let limit = 16 * MAX_FILE_BYTES as u64;
                     let search =
                         |blob: Blob<'_>| holds(&String::from_utf8_lossy(blob.bytes().unwrap_or_default()), marker);
                     self.folder.remote.repo.map_blobs(name, limit, search)? == [true]
@@ -167,7 +169,8 @@ impl PrdSource for FilesSource {
     }
 
     fn create(&self, held: &Held, prd: &NewPrd) -> Result<Prd> {
-        let (title, mut body) = (checked_title(&prd.title)?, comments::inert(&prd.markdown));
+        let title = checked_title(&prd.title)?;
+        let mut body = comments::inert(&prd.markdown);
         // Its own last section is not to be taken for the comments.
         if comments::start(&body) < body.len() {
             body = format!("{}\n\n{}", body.trim_end(), comments::HEADING);

@@ -8,8 +8,8 @@ use shiftwork_core::role::Role;
 use shiftwork_core::text::one_line;
 use shiftwork_lease::ItemId;
 
-use super::layout::{self, Entry, Field, Flaw, Layout};
-use super::scheme::Scheme;
+use super::conventions::Conventions;
+use super::layout::{self, Entry, Field, Layout, ParseError};
 use super::status::{Statuses, stand_in};
 use super::{backlog, comments, date, yaml};
 
@@ -38,12 +38,12 @@ pub struct Task {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Reading {
+pub enum ParsedFile {
     Task(Box<Task>),
     /// Markdown with no frontmatter.
     Prose,
     Broken {
-        flaw: Flaw,
+        flaw: ParseError,
         /// Those that it seems to declare, or `None` if there is no telling.
         ids: Option<Vec<ItemId>>,
         /// A parent must not close while a child of it cannot be read.
@@ -53,8 +53,8 @@ pub enum Reading {
     },
 }
 
-impl Reading {
-    pub fn of(bytes: &[u8], scheme: &Scheme) -> Self {
+impl ParsedFile {
+    pub fn of(bytes: &[u8], conventions: &Conventions) -> Self {
         if bytes.len() > MAX_FILE_BYTES {
             return Self::too_large();
         } else if bytes.contains(&0) {
@@ -65,18 +65,20 @@ impl Reading {
         let utf8 = std::str::from_utf8(bytes);
         let text = utf8.map_or_else(|_| String::from_utf8_lossy(bytes), Into::into);
         let read = match (Layout::of(&text), utf8) {
-            (Ok(None), _) => stray_frontmatter(&text, &scheme.statuses).map_or(Ok(Self::Prose), Err),
+            (Ok(None), _) => stray_frontmatter(&text, &conventions.statuses).map_or(Ok(Self::Prose), Err),
             (_, Err(error)) => {
                 let line = 1 + bytes[..error.valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
-                Err(Flaw::new(line, "the file is not UTF-8 text", "Save it as UTF-8."))
+                Err(ParseError::new(line, "the file is not UTF-8 text", "Save it as UTF-8."))
             }
-            (Ok(Some(layout)), _) => Task::read(&layout, scheme).map(|task| Self::Task(Box::new(task))),
+            (Ok(Some(layout)), _) => Task::read(&layout, conventions).map(|task| Self::Task(Box::new(task))),
             (Err(flaw), _) => Err(flaw),
         };
         read.unwrap_or_else(|flaw| {
-            let id = |text: &str| ItemId::new(text).ok().filter(|_| !text.contains(['[', '{', ':', '\u{fffd}']));
-            let ids = salvage(&text, Field::Id).map(id).collect();
-            let [parent, key] = [Field::Parent, Field::Key].map(|field| salvage(&text, field).next().map(String::from));
+            let id =
+                |text: &str| if text.contains(['[', '{', ':', '\u{fffd}']) { None } else { ItemId::new(text).ok() };
+            let ids = recover_values(&text, Field::Id).map(id).collect();
+            let [parent, key] =
+                [Field::Parent, Field::Key].map(|field| recover_values(&text, field).next().map(String::from));
             Self::Broken { flaw, ids, parent, key: key.or_else(|| backlog::body::key(&text)) }
         })
     }
@@ -86,7 +88,7 @@ impl Reading {
     }
 
     pub fn opaque(cause: &str, hint: &str) -> Self {
-        Self::Broken { flaw: Flaw::new(1, cause, hint), ids: None, parent: None, key: None }
+        Self::Broken { flaw: ParseError::new(1, cause, hint), ids: None, parent: None, key: None }
     }
 
     pub fn task(&self) -> Option<&Task> {
@@ -106,12 +108,12 @@ impl Fields<'_> {
         &self,
         field: Field,
         read: impl Fn(&str) -> Result<T, (String, String)>,
-    ) -> Result<Option<T>, Flaw> {
+    ) -> Result<Option<T>, ParseError> {
         let mut found: Option<(&str, T)> = None;
         for (entry, texts) in self.0.iter().filter(|(entry, _)| entry.field == Some(field)) {
             for text in texts {
                 let flaw = |(cause, hint): (String, String)| {
-                    Flaw::new(entry.first.number, format!("{} `{}` {cause}", entry.key, one_line(text, 60)), hint)
+                    ParseError::new(entry.first.number, format!("{} `{}` {cause}", entry.key, one_line(text, 60)), hint)
                 };
                 let value = read(text).map_err(flaw)?;
                 if let Some((earlier, _)) = found.as_ref().filter(|(_, earlier)| *earlier != value) {
@@ -123,16 +125,19 @@ impl Fields<'_> {
         Ok(found.map(|(_, value)| value))
     }
 
-    fn text(&self, field: Field) -> Result<Option<String>, Flaw> {
+    fn text(&self, field: Field) -> Result<Option<String>, ParseError> {
         self.one(field, |text| Ok(text.to_owned()))
     }
 }
 
 impl Task {
-    fn read(layout: &Layout<'_>, scheme: &Scheme) -> Result<Self, Flaw> {
-        let (statuses, backlog) = (&scheme.statuses, scheme.backlog.as_ref());
+    fn read(layout: &Layout<'_>, conventions: &Conventions) -> Result<Self, ParseError> {
+        let statuses = &conventions.statuses;
+        let backlog = conventions.backlog.as_ref();
         let fields = Fields(layout.entries.iter().zip(yaml::values(layout)?).collect());
-        layout.entries.iter().filter(|_| !statuses.of_prds).try_for_each(misspelt_key)?;
+        if !statuses.of_prds {
+            layout.entries.iter().try_for_each(misspelt_key)?;
+        }
         let slip = |meant| ("is not a known status".into(), format!("Did you mean `{meant}`?"));
         let role = fields.one(Field::Status, |text| statuses.role(text).map_err(slip))?;
         // Backlog.md has a column for tasks with no status.
@@ -140,7 +145,7 @@ impl Task {
             let line = layout.all(Field::Status).next().map_or(layout.opening.number, |entry| entry.first.number);
             let draft = if statuses.of_prds { stand_in(PrdRole::Draft) } else { Role::Other };
             let [ready, draft] = [Role::Ready, draft].map(|role| statuses.written(&role));
-            Flaw::new(
+            ParseError::new(
                 line,
                 format!("the {} has no status", statuses.noun()),
                 format!("Add `status: {ready}` or `status: {draft}`."),
@@ -168,7 +173,8 @@ impl Task {
             true => (layout.body.split_at(comments::start(layout.body)), HeadingLevel::H1),
             false => ((layout.body, ""), HeadingLevel::H6),
         };
-        let (title, key) = (fields.text(Field::Title)?, fields.text(Field::Key)?);
+        let title = fields.text(Field::Title)?;
+        let key = fields.text(Field::Key)?;
         let ((title, body), key) = match backlog {
             Some(_) => {
                 let title = title.map(|title| one_line(&title, MAX_TITLE_CHARS));
@@ -217,14 +223,14 @@ pub fn title_and_body(title: Option<String>, body: &str, deepest: HeadingLevel) 
 }
 
 /// Other keys are the user's own, but with a slip in one of these a task would start out of turn.
-fn misspelt_key(entry: &Entry<'_>) -> Result<(), Flaw> {
+fn misspelt_key(entry: &Entry<'_>) -> Result<(), ParseError> {
     if entry.field.is_some() {
         return Ok(());
     }
     let typed = layout::fold(entry.key);
     let keys = [("dependson", "depends_on"), ("priority", "priority"), ("parent", "parent")];
     match keys.into_iter().find(|(folded, _)| one_slip_apart(&typed, folded)) {
-        Some((_, key)) => Err(Flaw::new(
+        Some((_, key)) => Err(ParseError::new(
             entry.first.number,
             format!("`{}` is not a known key", entry.key),
             format!("Did you mean `{key}`?"),
@@ -235,18 +241,21 @@ fn misspelt_key(entry: &Entry<'_>) -> Result<(), Flaw> {
 
 /// One letter more, less or different, or two swapped.
 fn one_slip_apart(a: &str, b: &str) -> bool {
-    let (mut a, mut b) = (a.as_bytes(), b.as_bytes());
+    let mut a = a.as_bytes();
+    let mut b = b.as_bytes();
     while !a.is_empty() && a.first() == b.first() {
-        (a, b) = (&a[1..], &b[1..]);
+        a = &a[1..];
+        b = &b[1..];
     }
     while !a.is_empty() && a.last() == b.last() {
-        (a, b) = (&a[..a.len() - 1], &b[..b.len() - 1]);
+        a = &a[..a.len() - 1];
+        b = &b[..b.len() - 1];
     }
     a.len().max(b.len()) == 1 || matches!((a, b), ([p, q], [r, s]) if p == s && q == r)
 }
 
 /// A status line near the top, outside any example, means that this was meant to be a task.
-fn stray_frontmatter(text: &str, statuses: &Statuses) -> Option<Flaw> {
+fn stray_frontmatter(text: &str, statuses: &Statuses) -> Option<ParseError> {
     let line = layout::lines(text).take(STRAY_LINES).take_while(|line| !opens_code(line)).find(|line| {
         line.text.split_once([':', '=']).is_some_and(|(key, value)| {
             matches!(&*key.trim_end().to_lowercase(), "status" | "state")
@@ -254,11 +263,11 @@ fn stray_frontmatter(text: &str, statuses: &Statuses) -> Option<Flaw> {
         })
     })?;
     let hint = "Start the file with a `---` line, then `key: value` lines, then another `---` line.";
-    Some(Flaw::new(line.number, "this status is not inside frontmatter", hint))
+    Some(ParseError::new(line.number, "this status is not inside frontmatter", hint))
 }
 
 /// What the lines of a broken file seem to say of `field`. An example further down is not one of them.
-fn salvage(text: &str, field: Field) -> impl Iterator<Item = &str> {
+fn recover_values(text: &str, field: Field) -> impl Iterator<Item = &str> {
     let entries = layout::lines(text).take_while(|line| !opens_code(line)).filter_map(Entry::starting);
     entries.filter(move |entry| entry.field == Some(field)).map(|entry| entry.value.trim_matches(['"', '\'']))
 }

@@ -10,22 +10,26 @@ use shiftwork_core::{Error, Result};
 use shiftwork_git::Git;
 use shiftwork_lease::Oid;
 
+use super::conventions::Conventions;
 use super::folder::{Folder, View};
-use super::past;
-use super::scheme::Scheme;
-use super::task::{MAX_FILE_BYTES, Reading};
+use super::history;
+use super::task::{MAX_FILE_BYTES, ParsedFile};
 
 impl Folder {
     pub fn unpushed(&self) -> Result<Vec<Problem>> {
-        let (View { base, tip, snapshot }, repo) = (self.view()?, &self.remote.repo);
-        let (scheme, dirs) = (&snapshot.queue.scheme, &snapshot.queue.scheme.dirs());
+        let View { base, tip, snapshot } = self.view()?;
+        let repo = &self.remote.repo;
+        let conventions = &snapshot.queue.conventions;
+        let dirs = &snapshot.queue.conventions.dirs();
         let fork = repo.git(["merge-base", "HEAD", tip.as_str()]).oid().ok();
         let mut paths = names(repo.git(["ls-files", "-z", "--others", "--exclude-standard", "--"]).args(dirs))?;
         paths.extend(names(match &fork {
             Some(fork) => repo.git(["diff-index", "-z", "--name-only", "--no-renames", fork.as_str(), "--"]).args(dirs),
             None => repo.git(["ls-files", "-z", "--"]).args(dirs),
         })?);
-        paths.retain(|path| scheme.holds(path) && !path.contains(['\n', '\r']) && self.is_queued(path, scheme));
+        paths.retain(|path| {
+            conventions.holds(path) && !path.contains(['\n', '\r']) && self.is_queued(path, conventions)
+        });
         if paths.is_empty() {
             return Ok(vec![]);
         }
@@ -36,8 +40,9 @@ impl Folder {
             let entries = commit.map(|commit| repo.list_files(commit, dirs)).transpose()?;
             Ok(entries.into_iter().flatten().map(|entry| (entry.path, entry.oid)).collect())
         };
-        let (at_fork, committed) = (blobs(fork.as_ref())?, blobs(repo.resolve("HEAD").as_ref())?);
-        let since = past::versions(repo, &fork.map_or(tip.to_string(), |fork| format!("{fork}..{tip}")), dirs)?;
+        let at_fork = blobs(fork.as_ref())?;
+        let committed = blobs(repo.resolve("HEAD").as_ref())?;
+        let since = history::versions(repo, &fork.map_or(tip.to_string(), |fork| format!("{fork}..{tip}")), dirs)?;
         let on_base: HashSet<_> = snapshot.queue.files.iter().map(|file| file.path()).collect();
         let problem = |(path, hash): (&String, &str)| {
             let blob = Oid::new(hash);
@@ -51,18 +56,21 @@ impl Folder {
                 true => format!("It is committed: push it to `{base}`."),
                 false => format!("Run `git add {}`, commit, and push to `{base}`.", shell_word(&name)),
             };
-            let message =
-                format!("{name} {what} not pushed, and Shiftwork reads {}s from the remote", scheme.statuses.noun());
+            let message = format!(
+                "{name} {what} not pushed, and Shiftwork reads {}s from the remote",
+                conventions.statuses.noun()
+            );
             Some(Problem { name, error: Error::failed(message).hint(hint) })
         };
         Ok(paths.iter().zip(hashes.lines()).filter_map(problem).collect())
     }
 
-    fn is_queued(&self, path: &str, scheme: &Scheme) -> bool {
-        let (path, mut bytes) = (self.remote.repo.root().join(path), vec![]);
+    fn is_queued(&self, path: &str, conventions: &Conventions) -> bool {
+        let path = self.remote.repo.root().join(path);
+        let mut bytes = vec![];
         path.symlink_metadata().is_ok_and(|meta| meta.is_file())
             && File::open(path).and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)).is_ok()
-            && Reading::of(&bytes, scheme) != Reading::Prose
+            && ParsedFile::of(&bytes, conventions) != ParsedFile::Prose
     }
 }
 

@@ -12,7 +12,7 @@ use shiftwork_core::{Error, Result};
 use shiftwork_lease::{Held, ItemId, RefStore, Subject, refs};
 
 use super::layout::Field;
-use super::queue::{Queue, Sound};
+use super::queue::{Queue, ValidTask};
 use super::task::{MAX_TITLE_CHARS, title_and_body};
 use super::yaml::scalar;
 use super::{FilesTracker, backlog, edit};
@@ -39,15 +39,16 @@ impl FilesTracker {
         self.folder.remote.store.tip(&Subject::from(id).live_ref()).is_some()
     }
 
-    pub(super) fn closed(&self, sound: Sound<'_>, text: String, note: &str) -> Result<String> {
-        if sound.task.role.is_over() {
+    pub(super) fn closed(&self, valid: ValidTask<'_>, text: String, note: &str) -> Result<String> {
+        if valid.task.role.is_over() {
             return Ok(text);
         }
-        let (text, note) = (self.folder.with_status(sound, &text, &Role::Closed)?, one_line(note, MAX_NOTE_CHARS));
-        if sound.scheme.backlog.is_some() {
+        let text = self.folder.with_status(valid, &text, &Role::Closed)?;
+        let note = one_line(note, MAX_NOTE_CHARS);
+        if valid.conventions.backlog.is_some() {
             return Ok(backlog::body::with_summary(text, &note));
         }
-        edit::set(&text, Field::CompletionNote, "completion_note", &note).map_err(|flaw| sound.file.error(&flaw))
+        edit::set(&text, Field::CompletionNote, "completion_note", &note).map_err(|flaw| valid.file.error(&flaw))
     }
 
     /// Two racing calls push onto the same tip, so one of them plans again and takes the next number, or
@@ -57,16 +58,16 @@ impl FilesTracker {
         self.folder.remote.publish(Some(held), || {
             let view = self.folder.view()?;
             let queue = &view.snapshot.queue;
-            if let Some(sound) = new.key.as_deref().map(|key| queue.with_key(key)).transpose()?.flatten() {
-                return Ok((vec![], sound.id.clone()));
+            if let Some(valid) = new.key.as_deref().map(|key| queue.with_key(key)).transpose()?.flatten() {
+                return Ok((vec![], valid.id.clone()));
             }
             let links = Links {
                 parent: existing(queue, new.parent.as_slice())?.pop(),
                 blockers: existing(queue, &new.blockers)?,
             };
             let id = self.next_id(queue, links.parent.as_deref())?;
-            let status = queue.scheme.statuses.written(if new.ready { &Role::Ready } else { &Role::Other });
-            let text = match &queue.scheme.backlog {
+            let status = queue.conventions.statuses.written(if new.ready { &Role::Ready } else { &Role::Other });
+            let text = match &queue.conventions.backlog {
                 Some(backlog) => backlog.new_file(&id, &title, status, &links, new),
                 None => new_file(&id, &title, status, &links, new),
             };
@@ -80,13 +81,13 @@ impl FilesTracker {
             [refs::TASKS, refs::ARCHIVED_TASKS].into_iter().flat_map(|prefix| self.folder.remote.store.list(prefix));
         let leased = leases.filter_map(|tip| Some(Subject::from_ref(&tip.name)?.id().to_string()));
         let filed = queue.files.iter().flat_map(|file| [file.name(), file.stem().to_owned()]);
-        let awaited = queue.sound().flat_map(|sound| sound.task.depends_on.iter().chain(&sound.task.parent));
+        let awaited = queue.valid_tasks().flat_map(|valid| valid.task.depends_on.iter().chain(&valid.task.parent));
         let number = |name: String| {
             let digits = name.to_uppercase().strip_prefix(ID_PREFIX)?.to_owned();
             digits.split(|c: char| !c.is_ascii_digit()).next()?.parse::<u64>().ok()
         };
         let names = leased.chain(filed).chain(awaited.map(|name| super::link_target(name).to_owned()));
-        let next = match &queue.scheme.backlog {
+        let next = match &queue.conventions.backlog {
             Some(backlog) => backlog.next_id(names, parent),
             None => format!("{ID_PREFIX}{}", u128::from(names.filter_map(number).max().unwrap_or(0)) + 1),
         };
@@ -136,22 +137,22 @@ pub fn file_text(fields: &[(&str, Option<String>)], title: &str, body: &str) -> 
     format!("---\n{lines}---\n# {title}\n\n{body}").trim_end().to_owned() + "\n"
 }
 
-pub fn relabelled(sound: Sound<'_>, text: String, add: &[String], remove: &[String]) -> Result<String> {
+pub fn relabelled(valid: ValidTask<'_>, text: String, add: &[String], remove: &[String]) -> Result<String> {
     let among = |list: &[String], name: &str| list.iter().any(|label| same_name(label, name));
-    let new: Vec<_> = distinct(add).into_iter().filter(|label| !among(&sound.task.labels, label)).collect();
+    let new: Vec<_> = distinct(add).into_iter().filter(|label| !among(&valid.task.labels, label)).collect();
     let drop = |label: &str| among(remove, label) && !among(add, label);
-    edit::amend(&text, Field::Labels, "labels", &new, drop).map_err(|flaw| sound.file.error(&flaw))
+    edit::amend(&text, Field::Labels, "labels", &new, drop).map_err(|flaw| valid.file.error(&flaw))
 }
 
-pub fn linked(queue: &Queue, sound: Sound<'_>, text: String, blockers: &[ItemId]) -> Result<String> {
-    let present: HashSet<_> = sound.task.depends_on.iter().filter_map(|name| queue.resolve(name).ok()).collect();
+pub fn linked(queue: &Queue, valid: ValidTask<'_>, text: String, blockers: &[ItemId]) -> Result<String> {
+    let present: HashSet<_> = valid.task.depends_on.iter().filter_map(|name| queue.resolve(name).ok()).collect();
     let mut new = existing(queue, blockers)?;
     new.retain(|id| !queue.resolve(id).is_ok_and(|at| present.contains(&at)));
-    let [_, key] = sound.scheme.link_keys();
-    edit::amend(&text, Field::DependsOn, key, &new, |_| false).map_err(|flaw| sound.file.error(&flaw))
+    let [_, key] = valid.conventions.link_keys();
+    edit::amend(&text, Field::DependsOn, key, &new, |_| false).map_err(|flaw| valid.file.error(&flaw))
 }
 
-/// The ids of the tasks that `names` stand for, each of which must be sound.
+/// The ids of the tasks that `names` stand for, each of which must be valid.
 fn existing(queue: &Queue, names: &[ItemId]) -> Result<Vec<String>> {
     let id = |name: &ItemId| Ok(queue.at(queue.resolve(name.as_str())?)?.id.to_string());
     Ok(distinct(&names.iter().map(id).collect::<Result<Vec<_>>>()?))

@@ -8,7 +8,7 @@ use regex::Regex;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, Visitor};
 use shiftwork_core::text::one_line;
 
-use super::layout::{Entry, Field, Flaw, Layout};
+use super::layout::{Entry, Field, Layout, ParseError};
 use super::simple;
 
 const MAX_DEPTH: usize = 32;
@@ -21,14 +21,15 @@ static QUOTED_OR_HANDLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""[^"]*
 
 /// For each entry, its value or the items of its list, as they were typed: `1.10` stays `1.10`. Keys that are not
 /// ours are checked, and give nothing.
-pub fn values(layout: &Layout<'_>) -> Result<Vec<Vec<String>>, Flaw> {
+pub fn values(layout: &Layout<'_>) -> Result<Vec<Vec<String>>, ParseError> {
     simple::values(layout).map_or_else(|| parsed(layout), Ok)
 }
 
 /// The same for any YAML. `layout` has at least one entry.
-pub fn parsed(layout: &Layout<'_>) -> Result<Vec<Vec<String>>, Flaw> {
+pub fn parsed(layout: &Layout<'_>) -> Result<Vec<Vec<String>>, ParseError> {
     // The line of the file that each line of the document came from, and its entry.
-    let (mut document, mut origins) = (String::new(), vec![]);
+    let mut document = String::new();
+    let mut origins = vec![];
     for (at, entry) in layout.entries.iter().enumerate() {
         document.push_str(&format!("k{at}: {}\n", first_line(entry)));
         origins.push((entry.first.number, entry));
@@ -53,14 +54,17 @@ pub fn parsed(layout: &Layout<'_>) -> Result<Vec<Vec<String>>, Flaw> {
     let entry = &layout.entries[values.len().min(layout.entries.len() - 1)];
     let noticed = error.location().and_then(|at| origins.get(usize::try_from(at.line()).ok()?.checked_sub(1)?));
     let unclosed = entry.value.starts_with(['[', '{', '"', '\'']);
-    let (line, entry) = noticed.copied().filter(|_| !unclosed).unwrap_or((entry.first.number, entry));
+    let (line, entry) = match noticed {
+        Some(place) if !unclosed => *place,
+        _ => (entry.first.number, entry),
+    };
     let said = error.to_string();
     let said = said.rsplit_once(" at line ").map_or(&*said, |(said, _)| said);
     let hint = match entry.field {
         Some(field) if field.is_list() => format!("Write a list such as `{}: [a, b]`.", entry.key),
         _ => "Give each key a line of its own, and put text with special characters in double quotes.".into(),
     };
-    Err(Flaw::new(line, format!("`{}` cannot be read: {}", one_line(entry.key, 40), one_line(said, 160)), hint))
+    Err(ParseError::new(line, format!("`{}` cannot be read: {}", one_line(entry.key, 40), one_line(said, 160)), hint))
 }
 
 /// JSON's strings are YAML's too.

@@ -10,23 +10,23 @@ use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::Clock;
 use url::Url;
 
-use super::repository::{Kept, Repository};
+use super::repository::{Repository, RepositoryCache};
 use super::wire::User;
 use crate::http::{Client, Protocol, Reply, Request, TokenSource, api_url};
 use crate::hub::names::Repo;
 use shiftwork_core::ports::AdapterContext;
 
 /// How long to keep what Gitea gives no cheap way of watching, such as who may write.
-pub const SHELF_LIFE: Duration = Duration::from_secs(300);
+pub const MAX_AGE: Duration = Duration::from_secs(300);
 /// Gitea sets no limit of its own, and an older database holds no more.
 pub const MAX_TEXT_BYTES: usize = 65_000;
 const PAGE_SIZE: usize = 50;
 const MAX_PAGES: usize = 2000;
 const MAX_RESTARTS: usize = 3;
 
-struct Service;
+struct GiteaProtocol;
 
-impl Protocol for Service {
+impl Protocol for GiteaProtocol {
     fn name(&self) -> &'static str {
         "Gitea"
     }
@@ -41,8 +41,8 @@ pub struct Api {
     pub clock: Arc<dyn Clock>,
     /// Where the web pages are.
     pub web: Url,
-    account: Aging<User>,
-    repositories: Mutex<HashMap<Repo, Arc<Kept>>>,
+    account: Expiring<User>,
+    repositories: Mutex<HashMap<Repo, Arc<RepositoryCache>>>,
 }
 
 impl Api {
@@ -51,10 +51,10 @@ impl Api {
         let url = |text: String| api_url("gitea.api_url", Some(&text), "");
         let token = TokenSource::of(super::VENDOR.name, &cx.config);
         Ok(Self {
-            client: Client::new(cx, Service, url(format!("{web}/api/v1"))?, token),
+            client: Client::new(cx, GiteaProtocol, url(format!("{web}/api/v1"))?, token),
             clock: cx.clock.clone(),
             web: url(format!("{web}/"))?,
-            account: Aging::default(),
+            account: Expiring::default(),
             repositories: Mutex::default(),
         })
     }
@@ -100,10 +100,12 @@ impl Api {
         enough: impl Fn(&[T]) -> bool,
     ) -> Result<Vec<T>> {
         'again: for _ in 0..MAX_RESTARTS {
-            let (mut all, mut last_total) = (vec![], None);
+            let mut all = vec![];
+            let mut last_total = None;
             for page in 1..=MAX_PAGES {
                 let reply = self.client.ok(&request.clone().query("page", page).query("limit", PAGE_SIZE))?;
-                let (found, total) = (read(&reply)?, reply.parsed_header::<usize>("x-total-count"));
+                let found = read(&reply)?;
+                let total = reply.parsed_header::<usize>("x-total-count");
                 // An entry that left has moved another onto a page that was already read.
                 if total < std::mem::replace(&mut last_total, total) {
                     continue 'again;
@@ -130,20 +132,21 @@ pub fn entries<T: DeserializeOwned>(reply: &Reply) -> Result<Vec<T>> {
     reply.json::<Option<Vec<T>>>().map(Option::unwrap_or_default)
 }
 
-/// A value that is read again after [`SHELF_LIFE`].
-pub struct Aging<T>(Mutex<Option<(Duration, Arc<T>)>>);
+/// A value that is read again after [`MAX_AGE`].
+pub struct Expiring<T>(Mutex<Option<(Duration, Arc<T>)>>);
 
-impl<T> Default for Aging<T> {
+impl<T> Default for Expiring<T> {
     fn default() -> Self {
         Self(Mutex::new(None))
     }
 }
 
-impl<T> Aging<T> {
+impl<T> Expiring<T> {
     pub fn get(&self, api: &Api, read: impl FnOnce() -> Result<T>) -> Result<Arc<T>> {
-        let (mut kept, now) = (self.0.lock(), api.clock.uptime());
+        let mut kept = self.0.lock();
+        let now = api.clock.uptime();
         match &*kept {
-            Some((since, value)) if now < *since + SHELF_LIFE => Ok(value.clone()),
+            Some((since, value)) if now < *since + MAX_AGE => Ok(value.clone()),
             _ => Ok(kept.insert((now, Arc::new(read()?))).1.clone()),
         }
     }

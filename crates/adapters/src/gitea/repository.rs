@@ -8,7 +8,7 @@ use shiftwork_core::role::same_name;
 use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::Held;
 
-use super::api::{Aging, Api, MAX_TEXT_BYTES};
+use super::api::{Api, Expiring, MAX_TEXT_BYTES};
 use super::members::Members;
 use super::wire::{Issue, Label, Settings, User};
 use crate::http::Request;
@@ -18,21 +18,21 @@ use crate::hub::names::{Address, Repo};
 const ACTIONS: i64 = -2;
 
 #[derive(Default)]
-pub struct Kept {
-    settings: Aging<Settings>,
-    own_labels: Aging<Vec<Label>>,
-    org_labels: Aging<Vec<Label>>,
-    members: Aging<Members>,
+pub struct RepositoryCache {
+    settings: Expiring<Settings>,
+    own_labels: Expiring<Vec<Label>>,
+    org_labels: Expiring<Vec<Label>>,
+    members: Expiring<Members>,
 }
 
 pub struct Repository {
     pub api: Arc<Api>,
     pub name: Repo,
-    kept: Arc<Kept>,
+    kept: Arc<RepositoryCache>,
 }
 
 impl Repository {
-    pub fn new(api: Arc<Api>, name: Repo, kept: Arc<Kept>) -> Self {
+    pub fn new(api: Arc<Api>, name: Repo, kept: Arc<RepositoryCache>) -> Self {
         Self { api, name, kept }
     }
 
@@ -61,7 +61,8 @@ impl Repository {
 
     /// The settings, if the account may change things here.
     pub fn writable(&self) -> Result<Arc<Settings>> {
-        let (account, settings) = (self.api.account()?, self.fresh_settings()?);
+        let account = self.api.account()?;
+        let settings = self.fresh_settings()?;
         if settings.archived {
             return Err(Error::misconfigured(format!("{} is archived", self.name)).hint("Unarchive it on Gitea."));
         }
@@ -80,7 +81,8 @@ impl Repository {
     }
 
     pub fn person(&self, user: &User) -> Result<Person> {
-        let (is_us, bot) = (user.id == self.api.account()?.id, user.id == ACTIONS);
+        let is_us = user.id == self.api.account()?.id;
+        let bot = user.id == ACTIONS;
         let member = self.kept.members.get(&self.api, || Members::read(self))?.includes(self, user)?;
         Ok(Person { name: user.login.clone(), member, bot, is_us })
     }

@@ -72,7 +72,7 @@ pub struct Issue {
     pub closed_at: Option<Timestamp>,
     pub pull_request: Option<AsPull>,
     /// Absent on the blank that stands for a dependency which the token may not see.
-    pub repository: Option<Home>,
+    pub repository: Option<IssueRepository>,
 }
 
 impl Issue {
@@ -87,7 +87,7 @@ pub struct AsPull {
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
-pub struct Home {
+pub struct IssueRepository {
     pub id: i64,
     pub full_name: String,
 }
@@ -115,7 +115,7 @@ pub struct Event {
 
 impl Event {
     pub fn added_label(&self) -> Option<&Label> {
-        self.label.as_ref().filter(|_| self.kind == "label" && self.body == "1")
+        if self.kind == "label" && self.body == "1" { self.label.as_ref() } else { None }
     }
 }
 
@@ -143,8 +143,8 @@ pub struct Pull {
     pub mergeable: bool,
     #[serde(default)]
     pub draft: bool,
-    pub head: End,
-    pub base: End,
+    pub head: PullBranch,
+    pub base: PullBranch,
     pub comments: u64,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
@@ -162,16 +162,16 @@ impl Pull {
 }
 
 #[derive(Debug, Clone, Deserialize)]
-pub struct End {
+pub struct PullBranch {
     /// The branch's name. `ref` stops being that once the branch is deleted.
     pub label: String,
     pub sha: String,
     pub repo_id: i64,
-    pub repo: Option<Owned>,
+    pub repo: Option<BranchRepository>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
-pub struct Owned {
+pub struct BranchRepository {
     pub owner: User,
 }
 

@@ -98,7 +98,8 @@ impl Api {
     }
 
     pub fn writable(&self, repo: &Repo) -> Result<Repository> {
-        let (account, found) = (self.account()?, self.repository(repo)?);
+        let account = self.account()?;
+        let found = self.repository(repo)?;
         if found.archived == Some(true) {
             return Err(Error::misconfigured(format!("{repo} is archived")).hint("Unarchive it in its settings."));
         }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use shiftwork_core::text::shell_word;
 use url::Url;
 
-use super::graphql::Fault;
+use super::graphql::GraphqlError;
 use crate::http::{Protocol, Quota, Reply, USUAL_WAIT, is_loopback};
 
 pub(super) struct Dialect {
@@ -33,7 +33,7 @@ impl Protocol for Dialect {
     fn limited(&self, reply: &Reply, now: Timestamp) -> Option<Duration> {
         #[derive(Deserialize)]
         struct Failure {
-            errors: Vec<Fault>,
+            errors: Vec<GraphqlError>,
         }
         let spent = self.quotas(reply).into_iter().find(|quota| quota.remaining == 0);
         let limited = match reply.status {
@@ -57,7 +57,7 @@ impl Protocol for Dialect {
             })
         };
         // A rejected token is answered from the small allowance of anonymous callers.
-        read().filter(|_| reply.status != 401).into_iter().collect()
+        if reply.status == 401 { vec![] } else { Vec::from_iter(read()) }
     }
 
     fn allowance(&self, url: &Url) -> &'static str {
@@ -77,7 +77,13 @@ pub(super) fn graphql_url(base: &Url) -> String {
 /// The host of the web pages, unless the API is reached through this machine.
 pub(super) fn web_host(base: &Url) -> Option<&str> {
     let host = base.authority();
-    (!is_loopback(base)).then(|| host.strip_prefix("api.").filter(|_| base.path() == "/").unwrap_or(host))
+    if is_loopback(base) {
+        None
+    } else if base.path() == "/" {
+        Some(host.strip_prefix("api.").unwrap_or(host))
+    } else {
+        Some(host)
+    }
 }
 
 /// The user's login for one host must not reach another, so a server on this machine gets none.

@@ -15,7 +15,7 @@ const MAX_IDS: usize = 100;
 pub(super) const ACTOR: &str = "{ __typename login }";
 
 #[derive(Deserialize)]
-pub(super) struct Fault {
+pub(super) struct GraphqlError {
     #[serde(default, rename = "type")]
     pub kind: String,
     #[serde(default)]
@@ -26,11 +26,11 @@ pub(super) struct Fault {
 
 /// Whatever is missing or hidden from the token is null in `data`, and named in `errors`.
 #[derive(Deserialize)]
-pub(super) struct Answer {
+pub(super) struct GraphqlResponse {
     #[serde(default)]
     pub data: Value,
     #[serde(default)]
-    pub errors: Vec<Fault>,
+    pub errors: Vec<GraphqlError>,
 }
 
 /// A field that gives its nodes in pages.
@@ -67,9 +67,9 @@ pub(super) fn nodes<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> 
 }
 
 impl Api {
-    pub fn query(&self, query: &str, variables: Value) -> Result<Answer> {
+    pub fn query(&self, query: &str, variables: Value) -> Result<GraphqlResponse> {
         let body = json!({"query": query, "variables": variables});
-        let answer: Answer = self.client.json(&Request::search(graphql_url(self.client.base()), body))?;
+        let answer: GraphqlResponse = self.client.json(&Request::search(graphql_url(self.client.base()), body))?;
         let whole = answer.data.is_object();
         let fatal = answer.errors.iter().find(|fault| !whole || !matches!(&*fault.kind, "NOT_FOUND" | "FORBIDDEN"));
         if whole && fatal.is_none() {
@@ -102,7 +102,8 @@ impl Api {
             if info["hasNextPage"] != true {
                 return Ok(());
             }
-            let (kind, page) = (owner["__typename"].as_str().unwrap_or_default(), connection.page("after: $after"));
+            let kind = owner["__typename"].as_str().unwrap_or_default();
+            let page = connection.page("after: $after");
             let query =
                 format!("query More($id: ID!, $after: String) {{ node(id: $id) {{ ... on {kind} {{ {page} }} }} }}");
             let mut data = self.query(&query, json!({"id": owner["id"], "after": info["endCursor"]}))?.data;

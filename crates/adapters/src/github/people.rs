@@ -99,7 +99,8 @@ impl Api {
     /// An account that was deleted is nobody's.
     pub fn person(&self, actor: Option<&Actor>) -> Result<Person> {
         let Some(actor) = actor else { return Ok(Person { name: "ghost".into(), ..Person::default() }) };
-        let (name, bot) = (actor.name(), actor.is_bot());
+        let name = actor.name();
+        let bot = actor.is_bot();
         let is_us = name.eq_ignore_ascii_case(&self.account()?.name());
         Ok(Person { member: if bot { is_us } else { self.may_write(&name)? }, name, bot, is_us })
     }

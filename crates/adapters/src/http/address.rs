@@ -63,10 +63,11 @@ pub(super) fn proxy_for(url: &Url, variables: &BTreeMap<String, String>) -> Resu
     let Some((value, name)) = read(&format!("{}_proxy", url.scheme())).or_else(|| read("all_proxy")) else {
         return Ok(None);
     };
-    Proxy::new(value).ok().filter(|_| !value.starts_with("socks")).map(Some).ok_or_else(|| {
-        Error::misconfigured(format!("{name} is not the address of an HTTP proxy"))
-            .hint(format!("Set it to http://host:port, or add {host} to NO_PROXY."))
-    })
+    match Proxy::new(value) {
+        Ok(proxy) if !value.starts_with("socks") => Ok(Some(proxy)),
+        _ => Err(Error::misconfigured(format!("{name} is not the address of an HTTP proxy"))
+            .hint(format!("Set it to http://host:port, or add {host} to NO_PROXY."))),
+    }
 }
 
 #[cfg(test)]
@@ -94,7 +95,10 @@ mod tests {
         let variables = [("HTTPS_PROXY", "http://proxy.example:3128"), ("no_proxy", "other, .inside.example")];
         let variables = variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
         let proxied = |text| proxy_for(&url(text), &variables).unwrap().is_some();
-        assert!(proxied("https://forge.example") && proxied("https://notinside.example"));
-        assert!(!proxied("https://git.inside.example") && !proxied("https://127.0.0.1") && !proxied("https://[::1]"));
+        assert!(proxied("https://forge.example"));
+        assert!(proxied("https://notinside.example"));
+        assert!(!proxied("https://git.inside.example"));
+        assert!(!proxied("https://127.0.0.1"));
+        assert!(!proxied("https://[::1]"));
     }
 }

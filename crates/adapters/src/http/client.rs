@@ -13,7 +13,7 @@ use super::address::{may_visit, proxy_for};
 use super::pace::{Pace, SHORT_WAIT};
 use super::request::Effect;
 use super::store::Store;
-use super::wire::{self, Fault};
+use super::wire::{self, TransportError};
 use super::{Protocol, Reply, Request, TokenSource};
 use shiftwork_core::ports::AdapterContext;
 
@@ -22,7 +22,7 @@ const BACKOFF: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(
 const MAX_REDIRECTS: usize = 5;
 
 #[derive(Serialize, Deserialize)]
-struct Kept {
+struct CachedResponse {
     etag: String,
     headers: Vec<(String, String)>,
     body: String,
@@ -62,8 +62,10 @@ impl Client {
     pub fn send(&self, request: &Request) -> Result<Reply> {
         let url = self.address(request)?;
         let about = self.cx.secrets.redact(&format!("{} {}", request.method, url.path()));
-        let (name, allowance) = (self.protocol.name(), self.protocol.allowance(&url));
-        let (mut backoff, mut token_renewed) = (BACKOFF.into_iter(), false);
+        let name = self.protocol.name();
+        let allowance = self.protocol.allowance(&url);
+        let mut backoff = BACKOFF.into_iter();
+        let mut token_renewed = false;
         loop {
             let authorization = self.authorization()?;
             self.wait_for_turn(allowance, request.effect)?;
@@ -90,9 +92,9 @@ impl Client {
                         None => (self.said(&reply), true),
                     }
                 }
-                Err(Fault::NotSent(why)) => (why, false),
-                Err(Fault::NoAnswer(why)) => (why, true),
-                Err(Fault::TooLarge(limit)) => {
+                Err(TransportError::NotSent(why)) => (why, false),
+                Err(TransportError::NoAnswer(why)) => (why, true),
+                Err(TransportError::TooLarge(limit)) => {
                     let kind =
                         if request.effect == Effect::Read { ErrorKind::Failed } else { ErrorKind::OutcomeUnknown };
                     return Err(Error::new(kind, format!("{name}'s reply to {about} is over {} MiB", limit >> 20))
@@ -174,10 +176,13 @@ impl Client {
         };
         // A URL cannot spell these as text: they would name another resource.
         let climbs = target.split('/').any(|segment| matches!(segment, "." | ".."));
-        let mut url = Url::parse(&whole).ok().filter(|_| !climbs).ok_or_else(|| {
-            Error::failed(format!("`{}` cannot be part of an address", self.clean(target)))
-                .hint("Rename what it refers to.")
-        })?;
+        let mut url = match Url::parse(&whole) {
+            Ok(url) if !climbs => url,
+            _ => {
+                return Err(Error::failed(format!("`{}` cannot be part of an address", self.clean(target)))
+                    .hint("Rename what it refers to."));
+            }
+        };
         if url.origin() != self.base.origin() {
             return Err(self.elsewhere(&url));
         }
@@ -188,8 +193,15 @@ impl Client {
     }
 
     /// One attempt, through any redirects. The method and the body stay as they are.
-    fn follow(&self, request: &Request, first: &Url, authorization: &str, about: &str) -> Result<Result<Reply, Fault>> {
-        let kept: Option<Kept> = (request.cached && !request.afresh).then(|| self.recall(first.as_str())).flatten();
+    fn follow(
+        &self,
+        request: &Request,
+        first: &Url,
+        authorization: &str,
+        about: &str,
+    ) -> Result<Result<Reply, TransportError>> {
+        let kept: Option<CachedResponse> =
+            (request.cached && !request.afresh).then(|| self.recall(first.as_str())).flatten();
         let mut url = first.clone();
         for _ in 0..=MAX_REDIRECTS {
             let at_home = url.origin() == self.base.origin();
@@ -209,7 +221,8 @@ impl Client {
             };
             let moved =
                 matches!(reply.status, 301 | 302 | 307 | 308) || (reply.status == 303 && request.method == "GET");
-            match reply.header("location").filter(|_| moved).and_then(|location| url.join(location).ok()) {
+            let location = if moved { reply.header("location") } else { None };
+            match location.and_then(|location| url.join(location).ok()) {
                 Some(next) if next.origin() == self.base.origin() => url = next,
                 Some(next) if request.tail.is_some() && may_visit(&self.base, &next) => url = next,
                 Some(next) => return Err(self.elsewhere(&next)),
@@ -220,7 +233,7 @@ impl Client {
             .hint("Check `api_url`."))
     }
 
-    fn through_cache(&self, request: &Request, url: &Url, mut reply: Reply, kept: Option<Kept>) -> Reply {
+    fn through_cache(&self, request: &Request, url: &Url, mut reply: Reply, kept: Option<CachedResponse>) -> Reply {
         match (reply.status, kept, reply.header("etag")) {
             (304, Some(kept), _) => {
                 reply.headers.extend(kept.headers);
@@ -230,7 +243,7 @@ impl Client {
                 let headers = reply.headers.iter().filter(|(name, _)| name == "link" || name == "etag").cloned();
                 self.remember(
                     url.as_str(),
-                    &Kept { etag: etag.into(), headers: headers.collect(), body: reply.body.clone() },
+                    &CachedResponse { etag: etag.into(), headers: headers.collect(), body: reply.body.clone() },
                 );
                 reply
             }
@@ -243,13 +256,15 @@ impl Client {
     }
 
     fn rejected(&self, reply: &Reply) -> Error {
-        let (name, origin) = (self.protocol.name(), self.source.origin(&self.cx));
+        let name = self.protocol.name();
+        let origin = self.source.origin(&self.cx);
         Error::new(ErrorKind::Auth, format!("{name} rejected the token from {origin}: {}", self.said(reply)))
             .hint("It may have expired. Replace it, then run `shiftwork doctor`.")
     }
 
     fn elsewhere(&self, url: &Url) -> Error {
-        let (there, here) = (url.origin().ascii_serialization(), self.base.origin().ascii_serialization());
+        let there = url.origin().ascii_serialization();
+        let here = self.base.origin().ascii_serialization();
         Error::misconfigured(format!("{} points to {there}, and its token goes only to {here}", self.protocol.name()))
             .hint("If the service has moved, change `api_url`.")
     }

@@ -19,7 +19,7 @@ const RESERVE_SHARE: u64 = 10;
 
 /// Until when requests are held back.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-struct Hold {
+struct Backoff {
     limit: Timestamp,
     reads: Timestamp,
     writes: Timestamp,
@@ -27,19 +27,24 @@ struct Hold {
 
 #[derive(Default)]
 pub(super) struct Pace {
-    holds: HashMap<&'static str, Hold>,
+    holds: HashMap<&'static str, Backoff>,
     next_write: Duration,
 }
 
 impl Client {
-    fn hold(&self, allowance: &'static str) -> Hold {
+    fn hold(&self, allowance: &'static str) -> Backoff {
         let own = self.pace.lock().holds.get(allowance).copied().unwrap_or_default();
-        let kept: Hold = self.recall(&format!("hold {allowance}")).unwrap_or_default();
-        Hold { limit: own.limit.max(kept.limit), reads: own.reads.max(kept.reads), writes: own.writes.max(kept.writes) }
+        let kept: Backoff = self.recall(&format!("hold {allowance}")).unwrap_or_default();
+        Backoff {
+            limit: own.limit.max(kept.limit),
+            reads: own.reads.max(kept.reads),
+            writes: own.writes.max(kept.writes),
+        }
     }
 
     pub(super) fn wait_for_turn(&self, allowance: &'static str, effect: Effect) -> Result<()> {
-        let (hold, clock) = (self.hold(allowance), &self.cx.clock);
+        let hold = self.hold(allowance);
+        let clock = &self.cx.clock;
         let reserve = if effect == Effect::Read { hold.reads } else { hold.writes };
         match Duration::try_from(clock.now().duration_until(hold.limit.max(reserve))) {
             Ok(wait) if wait <= SHORT_WAIT => clock.sleep(wait),
@@ -48,7 +53,8 @@ impl Client {
             _ => {}
         }
         if effect != Effect::Read {
-            let (now, mut pace) = (clock.uptime(), self.pace.lock());
+            let now = clock.uptime();
+            let mut pace = self.pace.lock();
             let turn = pace.next_write.max(now);
             pace.next_write = turn + self.protocol.write_gap();
             drop(pace);
@@ -67,13 +73,13 @@ impl Client {
             let low = quotas.iter().filter(|quota| quota.remaining <= quota.limit / share);
             low.map(|quota| quota.reset.min(after(LONGEST_WAIT))).max().unwrap_or_default()
         };
-        let hold = Hold {
+        let hold = Backoff {
             limit: limited.map(after).unwrap_or_default(),
             reads: below(RESERVE_SHARE),
             writes: below(2 * RESERVE_SHARE),
         };
-        if hold != Hold::default() {
-            let hold = Hold { limit: hold.limit.max(self.hold(allowance).limit), ..hold };
+        if hold != Backoff::default() {
+            let hold = Backoff { limit: hold.limit.max(self.hold(allowance).limit), ..hold };
             self.pace.lock().holds.insert(allowance, hold);
             self.remember(&format!("hold {allowance}"), &hold);
         }

@@ -23,7 +23,8 @@ impl Client {
     /// Hands each page, whatever its status, to `more`, until there is no next one or `more` says false.
     pub fn pages(&self, first: &Request, mut more: impl FnMut(Reply) -> Result<bool>) -> Result<()> {
         let size = first.query.iter().find(|(name, _)| name == "per_page").and_then(|(_, size)| size.parse().ok());
-        let (mut request, mut seen) = (first.clone(), HashSet::new());
+        let mut request = first.clone();
+        let mut seen = HashSet::new();
         loop {
             let mut page = self.send(&request)?;
             // An ETag covers the body alone, so a full page that was the last may have gained a successor.
@@ -40,7 +41,10 @@ impl Client {
                 Error::failed(format!("{}'s answer to {about} {why}", self.protocol.name()))
                     .hint("Nothing was taken from the partial list. Check `api_url`, or narrow the queue.")
             };
-            let (true, Some(next)) = (more(page)?, next) else { return Ok(()) };
+            if !more(page)? {
+                return Ok(());
+            }
+            let Some(next) = next else { return Ok(()) };
             let next = next.map_err(|_| endless("links to a next page that is not a URL"))?;
             if !seen.insert(next.clone()) || seen.len() >= MAX_PAGES {
                 return Err(endless(&format!("does not end within {MAX_PAGES} pages")));

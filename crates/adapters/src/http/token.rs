@@ -73,7 +73,8 @@ fn run(command: &str, cx: &AdapterContext) -> Result<String, String> {
     let spawned = shell.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut child = spawned.map_err(|error| format!("cannot be started: {error}"))?;
     let group = Pid::from_child(&child);
-    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+    let stdout = child.stdout.take();
+    let stderr = child.stderr.take();
     let complaint = thread::spawn(move || read(stderr));
     let (done, finished) = mpsc::channel();
     thread::spawn(move || done.send((read(stdout), child.wait())));

@@ -15,7 +15,7 @@ const MAX_DOWNLOAD_BYTES: u64 = 512 << 20;
 const CONNECT_LIMIT: Duration = Duration::from_secs(15);
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
-pub(super) enum Fault {
+pub(super) enum TransportError {
     /// The server cannot have acted on it.
     NotSent(String),
     NoAnswer(String),
@@ -41,7 +41,7 @@ pub(super) fn exchange(
     url: &Url,
     headers: &[(&str, &str)],
     proxy: Option<Proxy>,
-) -> Result<Reply, Fault> {
+) -> Result<Reply, TransportError> {
     let head = http::Request::builder().method(request.method).uri(url.as_str());
     let head = headers.iter().fold(head, |head, (name, value)| head.header(*name, *value));
     let sent = match &request.body {
@@ -52,8 +52,8 @@ pub(super) fn exchange(
     let limit = if request.tail.is_some() { MAX_DOWNLOAD_BYTES } else { MAX_REPLY_BYTES };
     let bytes = read_tail(body.into_with_config().limit(limit).reader(), request.tail.unwrap_or(usize::MAX));
     let bytes = bytes.map_err(|error| match error.into() {
-        ureq::Error::BodyExceedsLimit(limit) => Fault::TooLarge(limit),
-        error => Fault::NoAnswer(format!("the reply was cut off: {error}")),
+        ureq::Error::BodyExceedsLimit(limit) => TransportError::TooLarge(limit),
+        error => TransportError::NoAnswer(format!("the reply was cut off: {error}")),
     })?;
     let headers = head.headers.iter().filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into())));
     Ok(Reply {
@@ -77,7 +77,7 @@ fn run(
     }
 }
 
-fn classify(error: ureq::Error) -> Fault {
+fn classify(error: ureq::Error) -> TransportError {
     use io::ErrorKind::{ConnectionRefused, HostUnreachable, NetworkUnreachable};
     use ureq::Error::*;
     let before_sending = match &error {
@@ -85,7 +85,11 @@ fn classify(error: ureq::Error) -> Fault {
         Timeout(stage) => matches!(stage, self::Timeout::Resolve | self::Timeout::Connect),
         other => matches!(other, Http(_) | BadUri(_) | HostNotFound | ConnectionFailed | ConnectProxyFailed(_)),
     };
-    if before_sending { Fault::NotSent(error.to_string()) } else { Fault::NoAnswer(error.to_string()) }
+    if before_sending {
+        TransportError::NotSent(error.to_string())
+    } else {
+        TransportError::NoAnswer(error.to_string())
+    }
 }
 
 fn read_tail(mut reader: impl Read, keep: usize) -> io::Result<Vec<u8>> {

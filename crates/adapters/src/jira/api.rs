@@ -91,12 +91,17 @@ impl Api {
     /// Every match, from the search index. The issues in `written` are judged as they are now.
     pub fn search_ids(&self, jql: &str, written: &[u64]) -> Result<Vec<u64>> {
         let mut body = json!({"jql": jql, "fields": ["id"], "maxResults": ID_PAGE, "reconcileIssues": written});
-        let (mut ids, mut seen, mut tokens) = (vec![], HashSet::new(), HashSet::new());
+        let mut ids = vec![];
+        let mut seen = HashSet::new();
+        let mut tokens = HashSet::new();
         loop {
             let page = self.search(&body)?;
             let found = list(&page["issues"]).iter().filter_map(|issue| text(&issue["id"]).parse::<u64>().ok());
             ids.extend(found.filter(|id| seen.insert(*id)));
-            let Some(token) = page["nextPageToken"].as_str().filter(|_| page["isLast"] != true) else { return Ok(ids) };
+            let token = match page["nextPageToken"].as_str() {
+                Some(token) if page["isLast"] != true => token,
+                _ => return Ok(ids),
+            };
             if !tokens.insert(token.to_owned()) || tokens.len() >= MAX_PAGES {
                 return Err(partial("a search does not end"));
             }
@@ -155,7 +160,10 @@ fn partial(why: &str) -> Error {
 
 /// Puts `null` for whatever is nested too deeply, so that one odd description cannot spoil a reply about a hundred.
 fn clip(json: &str) -> String {
-    let (mut out, mut depth, mut quoted, mut escaped) = (String::with_capacity(json.len()), 0_usize, false, false);
+    let mut out = String::with_capacity(json.len());
+    let mut depth = 0_usize;
+    let mut quoted = false;
+    let mut escaped = false;
     for c in json.chars() {
         if !quoted && matches!(c, '[' | '{') {
             depth += 1;
@@ -167,7 +175,9 @@ fn clip(json: &str) -> String {
             out.push_str(if depth == MAX_JSON_DEPTH + 1 { "null" } else { "" });
             depth = depth.saturating_sub(1);
         }
-        (quoted, escaped) = (quoted != (c == '"' && !escaped), quoted && c == '\\' && !escaped);
+        let is_quote = c == '"' && !escaped;
+        escaped = quoted && c == '\\' && !escaped;
+        quoted ^= is_quote;
     }
     out
 }
@@ -182,7 +192,9 @@ mod tests {
     #[test]
     fn beside_a_cloud_id_a_token_works_at_whichever_address_takes_it() {
         for scoped in [true, false] {
-            let (gateway, web, state) = (FakeJira::start(), FakeJira::start(), tempfile::tempdir().unwrap());
+            let gateway = FakeJira::start();
+            let web = FakeJira::start();
+            let state = tempfile::tempdir().unwrap();
             let (takes, refuses) = if scoped { (&gateway, &web) } else { (&web, &gateway) };
             refuses.site().token = "another-token".into();
             takes.file("Seen", "", "Ready");

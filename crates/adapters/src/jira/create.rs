@@ -114,10 +114,11 @@ impl JiraTracker {
             return Ok(parent.project().into());
         }
         let mut projects = self.projects()?;
-        projects.pop_first().filter(|_| projects.is_empty()).ok_or_else(|| {
-            Error::misconfigured("`jira.jql` does not say which project a new issue belongs in")
-                .hint("Set `jira.project`, or file the issue in Jira.")
-        })
+        match projects.pop_first() {
+            Some(only) if projects.is_empty() => Ok(only),
+            _ => Err(Error::misconfigured("`jira.jql` does not say which project a new issue belongs in")
+                .hint("Set `jira.project`, or file the issue in Jira.")),
+        }
     }
 
     fn post(&self, held: &Held, new: &NewItem, project: &str, parent: Option<&Issue>) -> Result<Issue> {
@@ -142,7 +143,8 @@ impl JiraTracker {
         if let Some(allowed) = list(&screen["priority"]["allowedValues"]).iter().find(is_wanted) {
             fields["priority"] = json!({"id": allowed["id"]});
         }
-        if let Some(name) = new.assignees.first().filter(|_| screen["assignee"].is_object())
+        if screen["assignee"].is_object()
+            && let Some(name) = new.assignees.first()
             && let Some(id) = self.account_id(name, project)?
         {
             fields["assignee"] = json!({"accountId": id});

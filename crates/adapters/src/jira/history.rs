@@ -20,34 +20,34 @@ use crate::http::Request;
 use shiftwork_core::json::{list, text};
 
 /// Who is a member changes without any issue being updated, so a record this old is not acted on.
-const TRUSTED_FOR: SignedDuration = SignedDuration::from_mins(10);
+const MAX_AGE: SignedDuration = SignedDuration::from_mins(10);
 
 static PULL_URL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^https?://\S+/pulls?/\d+").unwrap());
 
 #[derive(Serialize, Deserialize)]
-struct Act {
+struct Action {
     at: Timestamp,
     by: Option<User>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Remark {
+struct CachedComment {
     id: String,
     body: String,
-    written: Act,
-    edited: Option<Act>,
+    written: Action,
+    edited: Option<Action>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Record {
+struct CachedHistory {
     /// The issue's, when this was read.
     updated: Option<Timestamp>,
     read_at: Timestamp,
-    remarks: Vec<Remark>,
-    moved: Option<Act>,
+    comments: Vec<CachedComment>,
+    moved: Option<Action>,
     /// The statuses that it has been moved out of.
     left: BTreeSet<String>,
-    edits: Vec<Act>,
+    edits: Vec<Action>,
     pull_urls: Vec<String>,
     /// The accounts among all these that are members.
     members: BTreeSet<String>,
@@ -57,7 +57,7 @@ fn record_name(id: u64) -> String {
     format!("jira history {id}")
 }
 
-impl Act {
+impl Action {
     /// An act with no readable time counts as made `now`, which errs on the side of caution.
     fn parse(value: &Value, at: &str, by: &str, now: Timestamp) -> Self {
         Self { at: time(&value[at]).unwrap_or(now), by: User::parse(&value[by]) }
@@ -70,10 +70,10 @@ impl JiraTracker {
     }
 
     pub(super) fn history_of(&self, issue: &Issue) -> Result<History> {
-        let (now, acting) =
-            (self.cx.clock.now(), self.cache.if_loaded().is_some_and(|queue| queue.was_read_directly(issue.id)));
-        let holds = |record: &Record| {
-            let old = now.duration_since(record.read_at).abs() > TRUSTED_FOR;
+        let now = self.cx.clock.now();
+        let acting = self.cache.if_loaded().is_some_and(|queue| queue.was_read_directly(issue.id));
+        let holds = |record: &CachedHistory| {
+            let old = now.duration_since(record.read_at).abs() > MAX_AGE;
             record.updated.is_some() && record.updated == issue.updated && !(acting && old)
         };
         let record = match self.api.connection.client.recall(&record_name(issue.id)).filter(holds) {
@@ -84,23 +84,23 @@ impl JiraTracker {
         let person = |user: &Option<User>| {
             self.person(user.as_ref(), user.as_ref().is_some_and(|user| record.members.contains(&user.id)), &me)
         };
-        let change = |act: &Act| Change { at: act.at, by: person(&act.by) };
-        let comment = |remark: &Remark| {
-            let mut author = person(&remark.written.by);
-            if let Some(edit) = &remark.edited {
+        let change = |act: &Action| Change { at: act.at, by: person(&act.by) };
+        let comment = |comment: &CachedComment| {
+            let mut author = person(&comment.written.by);
+            if let Some(edit) = &comment.edited {
                 author = self.cx.config.trust.writer_of_edited(author, || Ok(person(&edit.by)))?;
             }
             Ok(Comment {
-                id: remark.id.clone(),
+                id: comment.id.clone(),
                 author,
-                body: remark.body.clone(),
-                created: remark.written.at,
-                edited: remark.edited.as_ref().map(|edit| edit.at),
+                body: comment.body.clone(),
+                created: comment.written.at,
+                edited: comment.edited.as_ref().map(|edit| edit.at),
             })
         };
         let filed = || issue.created.map(|at| Change { at, by: person(&issue.creator) });
         Ok(History {
-            comments: record.remarks.iter().map(comment).collect::<Result<_>>()?,
+            comments: record.comments.iter().map(comment).collect::<Result<_>>()?,
             role_change: record.moved.as_ref().map(change).or_else(filed),
             filed_in_role: record.moved.is_none(),
             // Where a workflow starts in the ready status, a label is what makes a draft.
@@ -112,13 +112,13 @@ impl JiraTracker {
         })
     }
 
-    fn read_record(&self, issue: &Issue, now: Timestamp) -> Result<Record> {
+    fn read_record(&self, issue: &Issue, now: Timestamp) -> Result<CachedHistory> {
         let request = |part: &str| Request::get(path(&format!("issue/{}/{part}", issue.id)));
-        let mut record = Record { updated: issue.updated, read_at: now, ..Record::default() };
+        let mut record = CachedHistory { updated: issue.updated, read_at: now, ..CachedHistory::default() };
         for comment in self.api.paged(&request("comment").query("orderBy", "created"), "comments")? {
-            let written = Act::parse(&comment, "created", "author", now);
-            let edited = Some(Act::parse(&comment, "updated", "updateAuthor", written.at));
-            record.remarks.push(Remark {
+            let written = Action::parse(&comment, "created", "author", now);
+            let edited = Some(Action::parse(&comment, "updated", "updateAuthor", written.at));
+            record.comments.push(CachedComment {
                 id: text(&comment["id"]).into(),
                 body: adf::to_markdown(&comment["body"]),
                 edited: edited.filter(|edit| edit.at > written.at),
@@ -132,11 +132,11 @@ impl JiraTracker {
             };
             // Moving to another project can swap a status for one of the same name.
             if let Some(status) = change("status").filter(|status| status["fromString"] != status["toString"]) {
-                record.moved = Some(Act::parse(&entry, "created", "author", now));
+                record.moved = Some(Action::parse(&entry, "created", "author", now));
                 record.left.insert(text(&status["fromString"]).into());
             }
             if change("summary").or(change("description")).is_some() {
-                record.edits.push(Act::parse(&entry, "created", "author", now));
+                record.edits.push(Action::parse(&entry, "created", "author", now));
             }
         }
         let links = self.api.send(&request("remotelink"))?;
@@ -145,9 +145,10 @@ impl JiraTracker {
             let url = |link: &Value| Some(PULL_URL.find(text(&link["object"]["url"]))?.as_str().to_owned());
             record.pull_urls = list(&self.api.parse(links)?).iter().filter_map(url).collect();
         }
-        let remarks = record.remarks.iter().flat_map(|remark| remark.edited.iter().chain([&remark.written]));
-        let actors = remarks.chain(&record.moved).chain(&record.edits).filter_map(|act| act.by.as_ref());
-        for user in actors.chain(issue.creator.iter().filter(|_| record.moved.is_none())) {
+        let comments = record.comments.iter().flat_map(|comment| comment.edited.iter().chain([&comment.written]));
+        let actors = comments.chain(&record.moved).chain(&record.edits).filter_map(|act| act.by.as_ref());
+        let filed_by = if record.moved.is_none() { issue.creator.as_ref() } else { None };
+        for user in actors.chain(filed_by) {
             if self.is_member(user, issue.project())? {
                 record.members.insert(user.id.clone());
             }

@@ -109,7 +109,8 @@ impl Issue {
     pub fn parse(value: &Value) -> Result<Self, &'static str> {
         let Link { id, key } = Link::parse(value).ok_or("Jira gave it no usable key")?;
         let fields = &value["fields"];
-        let (kind, owned) = (&fields["issuetype"], |value| text(value).to_owned());
+        let kind = &fields["issuetype"];
+        let owned = |value| text(value).to_owned();
         let blocker = |link: &Value| Link::parse(&link[blocker_end(&link["type"])?]);
         Ok(Self {
             id,

@@ -28,7 +28,9 @@ pub(super) fn scope(project: Option<&str>, narrowing: Option<&str>) -> Result<St
 
 /// The query without its `ORDER BY`, if it would stay inside a pair of parentheses.
 fn condition(query: &str) -> Result<&str, &'static str> {
-    let (mut depth, mut quote, mut previous) = (0_usize, None, ' ');
+    let mut depth = 0_usize;
+    let mut quote = None;
+    let mut previous = ' ';
     let mut chars = query.char_indices();
     while let Some((at, c)) = chars.next() {
         match (quote, c) {

@@ -96,7 +96,8 @@ impl JiraTracker {
         goal: Goal<'_>,
         workflow: &mut Option<Workflow>,
     ) -> Result<()> {
-        let (from, mut retried) = (issue.status.name.clone(), false);
+        let from = issue.status.name.clone();
+        let mut retried = false;
         for hops in 0..=MAX_HOPS {
             if goal(&issue.status) || self.is_closed(&issue) {
                 return Ok(());
@@ -120,7 +121,8 @@ impl JiraTracker {
                 outcome => outcome?,
             }
             if ![&before.status, &transition.to].contains(&&issue.status) && !goal(&issue.status) {
-                let (key, status) = (&issue.key, &issue.status.name);
+                let key = &issue.key;
+                let status = &issue.status.name;
                 return Err(Error::new(ErrorKind::Transient, format!("{key} was moved to `{status}` by someone else"))
                     .hint("It is left there. The next tick looks at it again."));
             }

@@ -52,7 +52,8 @@ impl JiraTracker {
         } else if user.id == self.api.me()?.id {
             return Ok(true);
         }
-        let (key, now) = ((project.to_owned(), user.id.clone()), self.cx.clock.uptime());
+        let key = (project.to_owned(), user.id.clone());
+        let now = self.cx.clock.uptime();
         if let Some((member, _)) = self.members.lock().get(&key).filter(|(_, at)| now < *at + MEMBERSHIP_LASTS) {
             return Ok(*member);
         }

@@ -65,7 +65,7 @@ impl JiraTracker {
 
     fn missing(&self, statuses: &Statuses, needed: &[Role], place: &str) -> Vec<String> {
         let fault = |role: &Role| {
-            let name = self.capabilities.names.name(role).filter(|_| *role != Role::Review)?;
+            let name = self.capabilities.names.required(std::slice::from_ref(role)).next()?;
             match statuses.find(name) {
                 None => Some(format!("there is no status `{name}`{place} for the role {}", role.as_str())),
                 Some(status) if role.is_working() && status.category == Category::Done => {

@@ -27,8 +27,9 @@ const OUTSIDERS: usize = 40;
 const MAX_WRITTEN: usize = 50;
 
 /// Adds up to `room` of `ids` to `batch`, going on from `cursor` and round again.
-fn take_turns(batch: &mut BTreeSet<u64>, ids: &BTreeSet<u64>, cursor: &mut u64, room: usize) {
-    let (start, full) = (*cursor, batch.len() + room);
+fn add_round_robin(batch: &mut BTreeSet<u64>, ids: &BTreeSet<u64>, cursor: &mut u64, room: usize) {
+    let start = *cursor;
+    let full = batch.len() + room;
     for id in ids.range(start..).chain(ids.range(..start)) {
         if batch.len() >= full {
             break;
@@ -130,7 +131,7 @@ impl JiraTracker {
     }
 
     fn search_roles(&self, roles: &[Role], written: &[u64]) -> Result<Vec<u64>> {
-        match self.kept_statuses().map(|statuses| self.search_in(&statuses, roles, written)) {
+        match self.cached_statuses().map(|statuses| self.search_in(&statuses, roles, written)) {
             Some(Err(error)) if error.kind != ErrorKind::Misconfigured => Err(error),
             Some(Ok(ids)) => Ok(ids),
             _ => self.search_in(&self.read_statuses()?, roles, written),
@@ -148,16 +149,16 @@ impl JiraTracker {
         let left = queue.order.iter().filter(|id| !inside.contains(id) && wanted.contains(id));
         let unread = |queue: &Mirror, id: &u64| !queue.entries.contains_key(id);
 
-        let mut front = order.len().min(queue.overtakers(&order) + FRONT);
+        let mut front = order.len().min(queue.moved_to_front(&order) + FRONT);
         let mut batch: BTreeSet<_> = order[..front].iter().chain(left).copied().collect();
         batch.extend(wanted.iter().filter(|id| unread(queue, id)));
         let is_open = |id: &u64| queue.issue(*id).is_none_or(|issue| issue.status.category != Category::Done);
         let outsiders = wanted.difference(&inside).copied().filter(is_open).collect();
         let started: [u64; 2] = self.api.connection.client.recall(&self.cursors_name()).unwrap_or_default();
-        let mut turns = started;
-        take_turns(&mut batch, &outsiders, &mut turns[0], OUTSIDERS);
+        let mut cursors = started;
+        add_round_robin(&mut batch, &outsiders, &mut cursors[0], OUTSIDERS);
         let room = batch.len().max(1).next_multiple_of(BATCH) - batch.len();
-        take_turns(&mut batch, &wanted, &mut turns[1], room);
+        add_round_robin(&mut batch, &wanted, &mut cursors[1], room);
 
         let mut changed = self.fetch(queue, batch.iter().copied())?;
         // Issues that changed together may have kept their order, so the front ends only at one that did not change.
@@ -180,8 +181,8 @@ impl JiraTracker {
         }
         queue.listed_this_tick = true;
         queue.save();
-        if turns != started {
-            self.api.connection.client.remember(&self.cursors_name(), &turns);
+        if cursors != started {
+            self.api.connection.client.remember(&self.cursors_name(), &cursors);
         }
         Ok(())
     }

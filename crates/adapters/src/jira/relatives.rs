@@ -63,7 +63,7 @@ impl JiraTracker {
         match queue.entries.get(&link.id) {
             Some(Entry::Read(issue)) => {
                 let role = self.role(issue);
-                let closed_at = issue.closed_at.filter(|_| role.is_over());
+                let closed_at = if role.is_over() { issue.closed_at } else { None };
                 Relative { id: issue.key.clone(), role: Ok(role), closed_at }
             }
             Some(Entry::Unreadable(why)) => unread(why),

@@ -81,7 +81,7 @@ impl Mirror {
     }
 
     /// How many at the front of `order` are new or have overtaken another, and so have changed.
-    pub fn overtakers(&self, order: &[u64]) -> usize {
+    pub fn moved_to_front(&self, order: &[u64]) -> usize {
         let before: HashMap<_, _> = self.order.iter().zip(0..).collect();
         let mut behind = usize::MAX;
         let kept_its_place = |id: &&u64| before.get(id).is_some_and(|at| *at < std::mem::replace(&mut behind, *at));

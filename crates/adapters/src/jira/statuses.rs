@@ -118,7 +118,7 @@ impl JiraTracker {
     }
 
     /// As they were last read, by any process.
-    pub(super) fn kept_statuses(&self) -> Option<Statuses> {
+    pub(super) fn cached_statuses(&self) -> Option<Statuses> {
         self.api.connection.client.recall(&self.statuses_name())
     }
 

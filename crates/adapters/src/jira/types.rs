@@ -69,7 +69,8 @@ impl JiraTracker {
         let usual = self.config().issue_type.as_str();
         let named =
             asked.into_iter().chain([usual]).find_map(|name| fitting.iter().find(|it| same_name(&it.name, name)));
-        named.or(fitting.first().filter(|_| level != 0)).map(|it| (*it).clone()).ok_or_else(|| match level {
+        let any = if level == 0 { None } else { fitting.first() };
+        named.or(any).map(|it| (*it).clone()).ok_or_else(|| match level {
             ..-1 => Error::misconfigured("a sub-task can have no children").hint("Name its parent as the parent."),
             -1 => Error::misconfigured(format!("{project} has no sub-tasks")).hint("Make the parent an epic."),
             0 => {
@@ -107,7 +108,9 @@ impl JiraTracker {
     }
 
     fn misfits(&self, new: &NewItem, project: &str, kind: &IssueType) -> Result<Vec<String>> {
-        let (mut found, name, ready) = (vec![], &kind.name, &self.capabilities.names.ready);
+        let mut found = vec![];
+        let name = &kind.name;
+        let ready = &self.capabilities.names.ready;
         let asked = |kind: &&str| new.kind.as_ref().is_some_and(|asked| same_name(asked, kind));
         match CONTAINERS.into_iter().find(asked) {
             Some(container) if kind.level < i64::from(container == EPIC) => {

@@ -34,7 +34,8 @@ impl Workflow {
     /// The first step of the shortest known way, or failing that of the shortest to a status with unknown exits.
     pub fn next_step(&self, from: &Status, goal: &dyn Fn(&Status) -> bool, names: &RoleNames) -> Option<Status> {
         let mut waiting = VecDeque::from([(from, None, 0)]);
-        let (mut seen, mut unexplored) = (BTreeSet::from([&from.name]), None);
+        let mut seen = BTreeSet::from([&from.name]);
+        let mut unexplored = None;
         while let Some((status, first, hops)) = waiting.pop_front() {
             let Some(exits) = self.0.get(&status.name) else {
                 unexplored = unexplored.or(first.or(Some(status)));
@@ -61,7 +62,10 @@ impl JiraTracker {
     pub(super) fn transitions(&self, issue: &str) -> Result<Vec<Transition>> {
         let request = Request::get(path(&format!("issue/{issue}/transitions"))).query("expand", "transitions.fields");
         let transition = |it: &Value| {
-            let to = Status::parse(&it["to"]).filter(|_| it["isAvailable"] != false)?;
+            if it["isAvailable"] == false {
+                return None;
+            }
+            let to = Status::parse(&it["to"])?;
             Some(Transition { id: text(&it["id"]).into(), to, fields: it["fields"].clone() })
         };
         Ok(list(&self.api.json(&request)?["transitions"]).iter().filter_map(transition).collect())
@@ -81,7 +85,8 @@ impl JiraTracker {
             let query = format!("project = {project} AND issuetype = {kind} AND status = {name} ORDER BY updated DESC");
             let Some(key) = self.api.search_first(&query)? else { continue };
             let sample = self.api.bulk(std::slice::from_ref(&key), &["status"])?;
-            let (id, present) = (text(&sample["issues"][0]["id"]), &sample["issues"][0]["fields"]["status"]);
+            let id = text(&sample["issues"][0]["id"]);
+            let present = &sample["issues"][0]["fields"]["status"];
             if status.is(text(&present["name"])) && id.parse::<u64>().is_ok() {
                 let exits = self.transitions(id)?;
                 // With none at all, it is more likely this issue that is locked than the status.
@@ -98,7 +103,8 @@ fn defined(reply: &Value) -> Workflow {
     let status = |reference: &Value| {
         list(&reply["statuses"]).iter().find(|status| status["statusReference"] == *reference).and_then(Status::parse)
     };
-    let (mut workflow, definition) = (Workflow::default(), &reply["workflows"][0]);
+    let mut workflow = Workflow::default();
+    let definition = &reply["workflows"][0];
     for from in list(&definition["statuses"]).iter().map(|status| &status["statusReference"]) {
         let leaves = |transition: &&Value| {
             transition["type"] == "GLOBAL"

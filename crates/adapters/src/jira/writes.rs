@@ -70,7 +70,8 @@ impl JiraTracker {
     }
 
     pub(super) fn write_note(&self, held: &Held, issue: &Issue, text: &str, replace: Option<&str>) -> Result<()> {
-        let (comments, body) = (path(&format!("issue/{}/comment", issue.id)), json!({"body": adf::fitted(text)}));
+        let comments = path(&format!("issue/{}/comment", issue.id));
+        let body = json!({"body": adf::fitted(text)});
         if let Some(id) = replace {
             let reply = self.write(held, issue, Request::put(format!("{comments}/{}", encode(id)), body.clone()))?;
             // Someone may have deleted the note.

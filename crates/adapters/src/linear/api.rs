@@ -53,14 +53,14 @@ impl Protocol for Linear {
 }
 
 #[derive(Deserialize)]
-struct Complaint {
+struct GraphqlError {
     #[serde(default)]
     message: String,
     #[serde(default)]
     extensions: Value,
 }
 
-impl Complaint {
+impl GraphqlError {
     /// Linear names an error's type in words, and again as a code in capitals.
     fn is(&self, kind: &str) -> bool {
         let mut spellings = ["type", "code"].into_iter().filter_map(|key| self.extensions[key].as_str());
@@ -68,10 +68,10 @@ impl Complaint {
     }
 }
 
-fn complaints(reply: &Reply) -> Vec<Complaint> {
+fn complaints(reply: &Reply) -> Vec<GraphqlError> {
     #[derive(Deserialize)]
     struct Body {
-        errors: Vec<Complaint>,
+        errors: Vec<GraphqlError>,
     }
     serde_json::from_str(&reply.body).map(|body: Body| body.errors).unwrap_or_default()
 }
@@ -137,7 +137,8 @@ impl Api {
 
     /// The nodes of `page` and of every page after it.
     pub fn rest<T: DeserializeOwned>(&self, mut page: Page<T>, query: &str, variables: Value) -> Result<Vec<T>> {
-        let (mut nodes, mut last) = (vec![], None);
+        let mut nodes = vec![];
+        let mut last = None;
         for _ in 0..MAX_PAGES {
             nodes.append(&mut page.nodes);
             if page.is_last() {

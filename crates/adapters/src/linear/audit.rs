@@ -1,4 +1,4 @@
-//! Finding what leaves no trace in the pulse: a removed relation, member or label, and an issue that vanished.
+//! Finding what leaves no trace in the recent changes: a removed relation, member or label, and an issue that vanished.
 //!
 //! Each audit is one request, and reads the next page of each list.
 
@@ -11,7 +11,7 @@ use serde_json::json;
 use shiftwork_core::Result;
 
 use super::Session;
-use super::model::{Issue, Label, Liveness, Member, Page, Relation, Viewer, blockers};
+use super::model::{Issue, IssueStatus, Label, Member, Page, Relation, Viewer, blockers};
 use super::queries::{self, AUDITED};
 use super::site::{Nodes, Site, TeamReply};
 use super::snapshot::Snapshot;
@@ -83,7 +83,7 @@ struct TeamWithMembers {
 struct Related {
     id: String,
     inverse_relations: Page<Relation>,
-    children: Page<Liveness>,
+    children: Page<IssueStatus>,
 }
 
 impl Session<'_> {
@@ -91,7 +91,8 @@ impl Session<'_> {
         if now.duration_since(self.mirror.audit.at).abs() < INTERVAL {
             return Ok(());
         }
-        let (related, queue) = (self.next_related(), self.view().queue_filter());
+        let related = self.next_related();
+        let queue = self.view().queue_filter();
         let team = self.mirror.site.team.id.clone();
         self.mirror.mark_changed();
         let audit = &mut self.mirror.audit;
@@ -110,7 +111,7 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// A new relative shows in the pulse, so only issues that have one need checking.
+    /// A new relative shows in the recent changes, so only issues that have one need checking.
     fn next_related(&mut self) -> Vec<String> {
         let later =
             self.mirror.details.range::<str, _>((Bound::Excluded(&*self.mirror.audit.related), Bound::Unbounded));
@@ -134,10 +135,10 @@ impl Session<'_> {
 
     fn check_labels(&mut self, page: Page<Label>) {
         let next = page.next();
-        page.nodes.into_iter().for_each(|label| self.take_label(label));
+        page.nodes.into_iter().for_each(|label| self.store_label(label));
         if let Some(mut seen) = self.mirror.audit.labels.turn(next) {
             // One that an issue carries exists, whatever a lagging list says.
-            seen.extend(self.mirror.issues.values().flat_map(|issue| issue.standing.label_ids.clone()));
+            seen.extend(self.mirror.issues.values().flat_map(|issue| issue.status.label_ids.clone()));
             self.mirror.site.labels.retain(|id, _| seen.contains(id));
         }
     }
@@ -145,21 +146,21 @@ impl Session<'_> {
     /// A difference is a reason to read the issue directly. This list may lag, so nothing is taken from it.
     fn check_relatives(&mut self, Related { id, inverse_relations, children }: Related) {
         let Some(known) = self.mirror.details.get(&id) else { return };
-        let agree = |known: &[Liveness], found: &[Liveness], whole: bool| {
+        let agree = |known: &[IssueStatus], found: &[IssueStatus], whole: bool| {
             found.iter().all(|it| known.contains(it)) && (!whole || found.len() == known.len())
         };
         // A blocker that was removed beyond the first page would hold its dependant for ever.
-        let sound = inverse_relations.is_last()
+        let unchanged = inverse_relations.is_last()
             && agree(&known.blockers, &blockers(inverse_relations.nodes), true)
             && agree(&known.children, &children.nodes, children.is_last());
-        if !sound {
-            self.mirror.doubt_details(&id);
+        if !unchanged {
+            self.mirror.drop_details(&id);
         }
     }
 
     fn check_queue(&mut self, page: Page<Issue>) -> Result<()> {
         let next = page.next();
-        self.take_in(page.nodes, true)?;
+        self.store_issues(page.nodes, true)?;
         let Some(seen) = self.mirror.audit.issues.turn(next) else { return Ok(()) };
         let unseen = self.mirror.issues.values().filter(|issue| !seen.contains(issue.id()));
         let unseen: Vec<_> = unseen.map(|issue| (issue.id().to_owned(), self.view().is_queued(issue))).collect();

@@ -89,7 +89,8 @@ impl Session<'_> {
 
     /// Its own, and one for its kind unless they give that already.
     fn labels_for(&self, new: &NewItem) -> Vec<String> {
-        let (view, mut labels) = (self.view(), new.labels.clone());
+        let view = self.view();
+        let mut labels = new.labels.clone();
         let gives = |labels: &[String], kind: &str| view.kind(labels).is_some_and(|given| same_name(&given, kind));
         if let Some(kind) = new.kind.as_ref().filter(|kind| !gives(&new.labels, kind)) {
             let existing = view.label(&view.site.team, kind).map(|label| view.label_name(label));

@@ -8,7 +8,7 @@ use regex::Regex;
 use shiftwork_core::item::{Change, Comment, History, Person};
 use shiftwork_core::role::Role;
 
-use super::model::{self, Actor, Detail, Entry, Issue, Liveness, Member, User, Viewer};
+use super::model::{self, Actor, Detail, Entry, Issue, IssueStatus, Member, User, Viewer};
 use super::view::View;
 
 static PULL_URL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^https?://[^?#]+/pulls?/\d+/?$").unwrap());
@@ -130,8 +130,8 @@ impl People<'_> {
     }
 }
 
-fn unarchived(issue: &Issue) -> Liveness {
-    Liveness { archived_at: None, trashed: None, ..issue.standing.clone() }
+fn unarchived(issue: &Issue) -> IssueStatus {
+    IssueStatus { archived_at: None, trashed: None, ..issue.status.clone() }
 }
 
 /// An entry spans a stretch of time. Its end must not make another's change look older than the role.

@@ -7,7 +7,7 @@ use shiftwork_lease::Held;
 
 use super::Session;
 use super::api::parse;
-use super::model::{Label, Liveness};
+use super::model::{IssueStatus, Label};
 use super::queries;
 use super::site::Team;
 
@@ -34,7 +34,7 @@ impl Session<'_> {
             let refusal = match self.api.mutate(held, &queries::create_label(), json!({"input": input})) {
                 Ok(mut payload) => {
                     let label: Label = parse(payload["issueLabel"].take())?;
-                    self.take_label(label.clone());
+                    self.store_label(label.clone());
                     return Ok(label);
                 }
                 Err(error) if matches!(error.kind, ErrorKind::Failed | ErrorKind::Auth) => error,
@@ -52,8 +52,9 @@ impl Session<'_> {
 
     /// The input that adds and removes just these, so that a label which someone adds meanwhile stays. An issue takes
     /// one label of a group, so one that is added displaces the others, as it does in Linear's own app.
-    pub fn label_change(&self, issue: &Liveness, add: &[Label], remove: &[String]) -> Value {
-        let (view, add) = (self.view(), one_of_each_group(add));
+    pub fn label_change(&self, issue: &IssueStatus, add: &[Label], remove: &[String]) -> Value {
+        let view = self.view();
+        let add = one_of_each_group(add);
         let goes = |label: &&Label| {
             let displaced = add.iter().any(|new| new.parent.is_some() && new.parent == label.parent);
             add.iter().all(|new| new.id != label.id) && (displaced || remove.contains(&label.id))

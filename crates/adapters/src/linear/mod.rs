@@ -1,6 +1,6 @@
 //! The issues of one Linear team as a queue, and projects as [PRDs](LinearSource).
 //!
-//! Listings and details come from a [mirror](snapshot::Snapshot) on disk, which the [`pulse`] and the [`audit`] keep true.
+//! Listings and details come from a [mirror](snapshot::Snapshot) on disk, which the [`recent_changes`] and the [`audit`] keep true.
 
 mod api;
 mod audit;
@@ -9,9 +9,9 @@ mod history;
 mod labels;
 mod model;
 mod preflight;
-mod pulse;
 mod queries;
 mod read;
+mod recent_changes;
 mod site;
 mod snapshot;
 mod source;
@@ -36,7 +36,7 @@ use crate::setting::given;
 use api::Api;
 use audit::Audit;
 use model::{Detail, Issue};
-use pulse::Pulse;
+use recent_changes::RecentChanges;
 use shiftwork_core::ports::AdapterContext;
 use site::{Site, Team};
 use snapshot::{Mirror, Snapshot};
@@ -108,7 +108,7 @@ impl LinearTracker {
 
     fn new_snapshot(&self) -> Result<Snapshot> {
         // First, so that whatever changes during the reads after it is news.
-        let heads = Pulse::take(&self.api)?.heads()?;
+        let heads = RecentChanges::take(&self.api)?.heads()?;
         Ok(Snapshot::new(self.read_site()?, heads, Audit::made_at(self.cx.clock.now())))
     }
 
@@ -206,7 +206,7 @@ impl Tracker for LinearTracker {
             return Ok(None);
         }
         self.with(|session| {
-            let issue = session.read(id.as_str())?.filter(|issue| !issue.standing.is_trashed());
+            let issue = session.read(id.as_str())?.filter(|issue| !issue.status.is_trashed());
             issue.map(|issue| session.view().item(&issue)).transpose()
         })
     }

@@ -23,7 +23,7 @@ impl<T> Page<T> {
     }
 
     pub fn next(&self) -> Option<String> {
-        self.page_info.end_cursor.clone().filter(|_| !self.is_last())
+        if self.is_last() { None } else { self.page_info.end_cursor.clone() }
     }
 }
 
@@ -45,7 +45,7 @@ objects! {
     Viewer { id: String, display_name: String, app: bool }
     Workspace { id: String, url_key: String }
     Member { id: String, display_name: String, name: String, email: String, guest: bool, app: bool }
-    Outsider { name: String }
+    ExternalUser { name: String }
     Bot { name: Option<String>, r#type: String, user_display_name: Option<String> }
     State { id: String, name: String, r#type: String, position: f64 }
     /// A state that the team's GitHub integration moves issues to.
@@ -60,7 +60,7 @@ objects! {
     }
 
     /// As much of an issue as its role depends on.
-    Liveness {
+    IssueStatus {
         id: String,
         identifier: String,
         state: State,
@@ -72,7 +72,7 @@ objects! {
     }
     Issue {
         #[serde(flatten)]
-        standing: Liveness,
+        status: IssueStatus,
         title: String,
         description: Option<String>,
         url: String,
@@ -84,11 +84,11 @@ objects! {
         assignee: Option<User>,
     }
     /// From the side of the issue that it points at.
-    Relation { r#type: String, archived_at: Option<Timestamp>, issue: Liveness }
+    Relation { r#type: String, archived_at: Option<Timestamp>, issue: IssueStatus }
     Attachment { url: String }
 
     /// Who did something. Linear may name a user, an integration and an outsider at once.
-    Actor { user: Option<User>, bot_actor: Option<Bot>, external_user: Option<Outsider> }
+    Actor { user: Option<User>, bot_actor: Option<Bot>, external_user: Option<ExternalUser> }
     Comment {
         id: String,
         body: String,
@@ -116,8 +116,8 @@ objects! {
     /// What hangs off an issue, each list whole and the dated ones oldest first.
     Detail {
         creator: Actor,
-        blockers: Vec<Liveness>,
-        children: Vec<Liveness>,
+        blockers: Vec<IssueStatus>,
+        children: Vec<IssueStatus>,
         comments: Vec<Comment>,
         history: Vec<Entry>,
         attachments: Vec<Attachment>,
@@ -126,18 +126,18 @@ objects! {
 
 impl Issue {
     pub fn id(&self) -> &str {
-        &self.standing.id
+        &self.status.id
     }
 }
 
-impl Liveness {
+impl IssueStatus {
     pub fn is_trashed(&self) -> bool {
         self.trashed == Some(true)
     }
 }
 
 /// Linear has no "blocked by": a blocker is the source of a `blocks` relation.
-pub(super) fn blockers(relations: Vec<Relation>) -> Vec<Liveness> {
+pub(super) fn blockers(relations: Vec<Relation>) -> Vec<IssueStatus> {
     // A relation is archived along with its issue. One that is archived alone no longer holds.
     let holds = |it: &Relation| it.r#type == "blocks" && (it.archived_at.is_none() || it.issue.archived_at.is_some());
     relations.into_iter().filter(holds).map(|it| it.issue).collect()

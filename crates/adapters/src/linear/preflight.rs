@@ -8,7 +8,8 @@ use super::site::{listed, quoted};
 
 impl Session<'_> {
     pub fn check(&self, needed: &[Role]) -> Result<()> {
-        let (view, names) = (self.view(), &self.capabilities.names);
+        let view = self.view();
+        let names = &self.capabilities.names;
         let team = &view.site.team;
         let mut missing: Vec<_> = names.required(needed).collect();
         if self.capabilities.roles_are_labels {
@@ -41,12 +42,13 @@ impl Session<'_> {
         let Some(wanted) = &self.config.intake.assignee else { return Ok(()) };
         let members = || self.mirror.site.members.values();
         let meant = members().find(|it| [&it.email, &it.name, &it.id].iter().any(|name| same_name(name, wanted)));
-        match meant.filter(|_| members().all(|member| !same_name(&member.display_name, wanted))) {
-            Some(member) => {
+        let is_username = members().any(|member| same_name(&member.display_name, wanted));
+        match meant {
+            Some(member) if !is_username => {
                 Err(Error::misconfigured(format!("`intake.assignee` is {wanted}, which is not a username"))
                     .hint(format!("Set it to {}.", self.api.client.clean(&member.display_name))))
             }
-            None => Ok(()),
+            _ => Ok(()),
         }
     }
 }

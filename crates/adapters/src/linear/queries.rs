@@ -16,13 +16,13 @@ pub(super) const BATCH: usize = 10;
 /// How many issues have their relatives checked in one audit.
 pub(super) const AUDITED: usize = 20;
 
-fn standing() -> String {
+fn status() -> String {
     format!("id identifier state {{ {STATE} }} labelIds archivedAt trashed completedAt canceledAt")
 }
 
 fn issue_fields() -> String {
     let own = "title description url priority createdAt updatedAt team { id } parent { id identifier }";
-    format!("{} {own} assignee {USER}", standing())
+    format!("{} {own} assignee {USER}", status())
 }
 
 /// A list that Linear pages.
@@ -87,11 +87,11 @@ fn open_issues() -> Connection {
 }
 
 pub(super) fn relations() -> Connection {
-    Connection::new("inverseRelations", ARCHIVED, format!("type archivedAt issue {{ {} }}", standing()))
+    Connection::new("inverseRelations", ARCHIVED, format!("type archivedAt issue {{ {} }}", status()))
 }
 
 pub(super) fn children() -> Connection {
-    Connection::new("children", ARCHIVED, standing())
+    Connection::new("children", ARCHIVED, status())
 }
 
 pub(super) fn comments() -> Connection {
@@ -112,7 +112,7 @@ pub(super) fn attachments() -> Connection {
     Connection::new("attachments", "", "url")
 }
 
-/// What changed last in the workspace, newest first: each list's name, its length in a pulse, and its fields.
+/// What changed last in the workspace, newest first: each list's name, its page size, and its fields.
 pub(super) fn feeds() -> [(&'static str, usize, Connection); 5] {
     let feed = |field, length, nodes: &str| (field, length, Connection::new(field, NEWEST, nodes));
     [
@@ -124,8 +124,8 @@ pub(super) fn feeds() -> [(&'static str, usize, Connection); 5] {
     ]
 }
 
-pub(super) fn pulse() -> String {
-    format!("query Pulse {{ {} }}", feeds().map(|(_, length, feed)| feed.first(length)).join(" "))
+pub(super) fn recent_changes() -> String {
+    format!("query RecentChanges {{ {} }}", feeds().map(|(_, length, feed)| feed.first(length)).join(" "))
 }
 
 fn team_fields() -> String {

@@ -9,39 +9,39 @@ use shiftwork_lease::ItemId;
 
 use super::Session;
 use super::model::{
-    Actor, Attachment, Comment, Detail, Entry, Issue, Label, Liveness, Outsider, Page, Relation, blockers,
+    Actor, Attachment, Comment, Detail, Entry, ExternalUser, Issue, IssueStatus, Label, Page, Relation, blockers,
 };
 use super::queries::{self, BATCH};
 use super::site::Nodes;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Whole {
+struct IssueWithDetails {
     #[serde(flatten)]
     issue: Issue,
     #[serde(flatten)]
     creator: Actor,
-    asks_external_user_requester: Option<Outsider>,
+    asks_external_user_requester: Option<ExternalUser>,
     inverse_relations: Page<Relation>,
-    children: Page<Liveness>,
+    children: Page<IssueStatus>,
     comments: Page<Comment>,
     history: Page<Entry>,
     attachments: Page<Attachment>,
 }
 
 impl Session<'_> {
-    pub fn take_label(&mut self, label: Label) {
+    pub fn store_label(&mut self, label: Label) {
         self.mirror.mark_changed();
         self.mirror.audit.labels.saw(&label.id);
         self.mirror.site.labels.insert(label.id.clone(), label);
     }
 
     /// Keeps those that are queued, or all with `keep`.
-    pub fn take_in(&mut self, issues: Vec<Issue>, keep: bool) -> Result<()> {
+    pub fn store_issues(&mut self, issues: Vec<Issue>, keep: bool) -> Result<()> {
         self.learn_labels_on(&issues)?;
         for issue in issues {
             let keep = keep || self.view().is_queued(&issue);
-            self.mirror.absorb(issue, keep);
+            self.mirror.insert_if_newer(issue, keep);
         }
         Ok(())
     }
@@ -66,8 +66,8 @@ impl Session<'_> {
         for id in [id].into_iter().chain(known.as_deref()) {
             match self.api.query(&queries::issue(), json!({"id": id})) {
                 Ok(Reply { issue }) => {
-                    self.take_in(vec![issue.clone()], true)?;
-                    self.mirror.doubt_details(issue.id());
+                    self.store_issues(vec![issue.clone()], true)?;
+                    self.mirror.drop_details(issue.id());
                     return Ok(Some(issue));
                 }
                 Err(error) if error.kind == ErrorKind::NotFound => {}
@@ -79,7 +79,7 @@ impl Session<'_> {
     }
 
     pub fn existing(&mut self, id: &ItemId) -> Result<Issue> {
-        self.read(id.as_str())?.filter(|issue| !issue.standing.is_trashed()).ok_or_else(|| {
+        self.read(id.as_str())?.filter(|issue| !issue.status.is_trashed()).ok_or_else(|| {
             Error::not_found(format!("Linear has no issue {id}"))
                 .hint("Check that it was not deleted, and that the key may see its team.")
         })
@@ -89,7 +89,7 @@ impl Session<'_> {
         let filter = self.view().queue_filter();
         if self.mirror.listed_with.as_ref() != Some(&filter) {
             let issues = self.api.all(&queries::issues(), json!({"filter": filter}))?;
-            self.take_in(issues, true)?;
+            self.store_issues(issues, true)?;
             self.mirror.listed_with = Some(filter);
             self.mirror.mark_changed();
         }
@@ -101,10 +101,11 @@ impl Session<'_> {
             self.learn_labels_on(&others)?;
             others.retain(|issue| !self.mirror.issues.contains_key(issue.id()));
         }
-        let (view, mut listing) = (self.view(), Listing::default());
+        let view = self.view();
+        let mut listing = Listing::default();
         let issues = self.mirror.issues.values().chain(&others).filter(|issue| issue.team.id == team);
         for issue in
-            issues.filter(|issue| issue.standing.archived_at.is_none() && view.role(&issue.standing).is_among(roles))
+            issues.filter(|issue| issue.status.archived_at.is_none() && view.role(&issue.status).is_among(roles))
         {
             match view.item(issue) {
                 Ok(item) => listing.items.push(item),
@@ -136,8 +137,8 @@ impl Session<'_> {
         let view = self.view();
         let likeness = |issue: &Issue| {
             let opt_in = view.config.intake.label.as_deref();
-            let labelled = opt_in.map(|name| view.label_names(&issue.standing).iter().any(|it| same_name(it, name)));
-            (view.role(&issue.standing), labelled)
+            let labelled = opt_in.map(|name| view.label_names(&issue.status).iter().any(|it| same_name(it, name)));
+            (view.role(&issue.status), labelled)
         };
         let unread = |issue: &&Issue| issue.id() != asked.id() && !self.mirror.details.contains_key(issue.id());
         let wanted = likeness(asked);
@@ -149,8 +150,8 @@ impl Session<'_> {
     fn read_details(&mut self, id: &str, others: &[String]) -> Result<(Issue, Detail)> {
         #[derive(Deserialize)]
         struct Reply {
-            issue: Whole,
-            issues: Option<Nodes<Whole>>,
+            issue: IssueWithDetails,
+            issues: Option<Nodes<IssueWithDetails>>,
         }
         let variables = if others.is_empty() { json!({"id": id}) } else { json!({"id": id, "others": others}) };
         let reply: Reply = self.api.query(&queries::details(others.len()), variables)?;
@@ -160,10 +161,11 @@ impl Session<'_> {
         self.complete(reply.issue)
     }
 
-    fn complete(&mut self, whole: Whole) -> Result<(Issue, Detail)> {
-        let Whole { issue, mut creator, asks_external_user_requester, .. } = whole;
+    fn complete(&mut self, whole: IssueWithDetails) -> Result<(Issue, Detail)> {
+        let IssueWithDetails { issue, mut creator, asks_external_user_requester, .. } = whole;
         creator.external_user = creator.external_user.or(asks_external_user_requester);
-        let (api, id) = (self.api, || json!({"id": issue.id()}));
+        let api = self.api;
+        let id = || json!({"id": issue.id()});
         let mut detail = Detail {
             creator,
             blockers: blockers(api.rest(whole.inverse_relations, &queries::relations().of("issue"), id())?),
@@ -175,7 +177,7 @@ impl Session<'_> {
         detail.children.sort_by(|a, b| a.id.cmp(&b.id));
         detail.comments.sort_by_key(|comment| comment.created_at);
         detail.history.sort_by_key(|entry| entry.updated_at);
-        self.take_in(vec![issue.clone()], true)?;
+        self.store_issues(vec![issue.clone()], true)?;
         if self.mirror.issues.get(issue.id()) == Some(&issue) {
             self.mirror.details.insert(issue.id().into(), detail.clone());
             self.mirror.mark_changed();

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::audit::Audit;
 use super::model::{Detail, Issue};
-use super::pulse::Head;
+use super::recent_changes::FeedHead;
 use super::site::Site;
 use crate::cache::Cached;
 
@@ -22,12 +22,12 @@ pub(super) struct Snapshot {
     pub details: BTreeMap<String, Detail>,
     /// The filter that the queue was listed with, once it has been.
     pub listed_with: Option<Value>,
-    pub heads: BTreeMap<String, Head>,
+    pub heads: BTreeMap<String, FeedHead>,
     pub audit: Audit,
 }
 
 impl Snapshot {
-    pub fn new(site: Site, heads: BTreeMap<String, Head>, audit: Audit) -> Self {
+    pub fn new(site: Site, heads: BTreeMap<String, FeedHead>, audit: Audit) -> Self {
         Self {
             site,
             issues: BTreeMap::new(),
@@ -49,7 +49,7 @@ impl Mirror {
 
     /// Takes in a version of an issue, unless a newer one is known: a list may lag behind our own writes.
     /// Only with `keep` is an issue added, but its relatives learn of it either way.
-    pub fn absorb(&mut self, issue: Issue, keep: bool) {
+    pub fn insert_if_newer(&mut self, issue: Issue, keep: bool) {
         let id = issue.id().to_owned();
         let keep = keep || self.issues.contains_key(&id);
         if keep {
@@ -61,20 +61,20 @@ impl Mirror {
         self.mark_changed();
         self.details.remove(&id);
         for (owner, detail) in &mut self.details {
-            detail.blockers.iter_mut().filter(|it| it.id == id).for_each(|it| *it = issue.standing.clone());
+            detail.blockers.iter_mut().filter(|it| it.id == id).for_each(|it| *it = issue.status.clone());
             detail.children.retain(|child| child.id != id);
             if issue.parent.as_ref().is_some_and(|parent| parent.id == *owner) {
-                detail.children.push(issue.standing.clone());
+                detail.children.push(issue.status.clone());
                 detail.children.sort_by(|a, b| a.id.cmp(&b.id));
             }
         }
         if keep {
-            self.ids.insert(issue.standing.identifier.to_uppercase(), id.clone());
+            self.ids.insert(issue.status.identifier.to_uppercase(), id.clone());
             self.issues.insert(id, issue);
         }
     }
 
-    pub fn doubt_details(&mut self, id: &str) {
+    pub fn drop_details(&mut self, id: &str) {
         if self.details.remove(id).is_some() {
             self.mark_changed();
         }
@@ -84,7 +84,7 @@ impl Mirror {
         self.mark_changed();
         self.details.remove(id);
         if let Some(issue) = self.issues.remove(id) {
-            self.ids.remove(&issue.standing.identifier.to_uppercase());
+            self.ids.remove(&issue.status.identifier.to_uppercase());
         }
     }
 
@@ -95,7 +95,7 @@ impl Mirror {
     }
 
     pub fn unknown_labels<'a>(&self, issues: impl IntoIterator<Item = &'a Issue>) -> BTreeSet<&'a String> {
-        let ids = issues.into_iter().flat_map(|issue| &issue.standing.label_ids);
+        let ids = issues.into_iter().flat_map(|issue| &issue.status.label_ids);
         ids.filter(|id| !self.site.labels.contains_key(*id)).collect()
     }
 }

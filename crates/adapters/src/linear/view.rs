@@ -9,7 +9,7 @@ use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_lease::ItemId;
 
-use super::model::{Issue, Label, Liveness, State};
+use super::model::{Issue, IssueStatus, Label, State};
 use super::site::{Site, Team};
 
 /// Linear has no issue types. A label stands for one, with this prefix or under a well-known name.
@@ -29,8 +29,8 @@ impl<'a> View<'a> {
     /// A label in a group is `group:label`, unless its own name has a prefix or is one that the settings use.
     pub fn label_name(self, label: &Label) -> String {
         let is_wanted = || {
-            let roles = self.capabilities.names.all().into_iter().filter(|_| self.capabilities.roles_are_labels);
-            let mut wanted = roles.chain(self.config.intake.label.as_deref()).chain([HUMAN_NEEDED]);
+            let roles = if self.capabilities.roles_are_labels { self.capabilities.names.all() } else { vec![] };
+            let mut wanted = roles.into_iter().chain(self.config.intake.label.as_deref()).chain([HUMAN_NEEDED]);
             wanted.any(|name| same_name(name, &label.name))
         };
         match &label.parent {
@@ -59,15 +59,15 @@ impl<'a> View<'a> {
         names
     }
 
-    pub fn labels_on(self, issue: &Liveness) -> impl Iterator<Item = &'a Label> {
+    pub fn labels_on(self, issue: &IssueStatus) -> impl Iterator<Item = &'a Label> {
         issue.label_ids.iter().filter_map(move |id| self.site.labels.get(id))
     }
 
-    pub fn label_names(self, issue: &Liveness) -> Vec<String> {
+    pub fn label_names(self, issue: &IssueStatus) -> Vec<String> {
         self.labels_on(issue).map(|label| self.label_name(label)).collect()
     }
 
-    pub fn role(self, issue: &Liveness) -> Role {
+    pub fn role(self, issue: &IssueStatus) -> Role {
         let role = match self.state_role(&issue.state) {
             _ if issue.is_trashed() => Role::Dropped,
             Role::Other if self.capabilities.roles_are_labels => {
@@ -84,7 +84,8 @@ impl<'a> View<'a> {
     }
 
     pub fn state_role(self, state: &State) -> Role {
-        let (names, by_state) = (&self.capabilities.names, !self.capabilities.roles_are_labels);
+        let names = &self.capabilities.names;
+        let by_state = !self.capabilities.roles_are_labels;
         let named = if by_state { names.role_of(&[&state.name]) } else { Role::Other };
         match (named, state.r#type.as_str()) {
             (Role::Done(name), _) if !names.done.is_terminal(&name) => Role::Done(name),
@@ -97,7 +98,7 @@ impl<'a> View<'a> {
     }
 
     pub fn is_queued(self, issue: &Issue) -> bool {
-        issue.team.id == self.site.team.id && self.role(&issue.standing).is_working()
+        issue.team.id == self.site.team.id && self.role(&issue.status).is_working()
     }
 
     /// Matches the team's issues that are in a working role.
@@ -130,7 +131,8 @@ impl<'a> View<'a> {
     }
 
     pub fn item(self, issue: &Issue) -> Result<Item> {
-        let (key, labels) = (&issue.standing.identifier, self.label_names(&issue.standing));
+        let key = &issue.status.identifier;
+        let labels = self.label_names(&issue.status);
         let body = issue.description.clone().unwrap_or_default();
         // What follows the identifier is made from the title, and changes with it.
         let location = match issue.url.split_once(&format!("/issue/{key}/")) {
@@ -151,15 +153,15 @@ impl<'a> View<'a> {
             labels,
             assignees: issue.assignee.iter().map(|user| user.display_name.clone()).collect(),
             parent: issue.parent.as_ref().map(|parent| item_id(&parent.identifier)).transpose()?,
-            ..Item::new(item_id(key)?, &issue.title, self.role(&issue.standing))
+            ..Item::new(item_id(key)?, &issue.title, self.role(&issue.status))
         })
     }
 
-    pub fn relatives(self, issues: &[Liveness]) -> Result<Vec<Relative>> {
-        let relative = |issue: &Liveness| {
+    pub fn relatives(self, issues: &[IssueStatus]) -> Result<Vec<Relative>> {
+        let relative = |issue: &IssueStatus| {
             let role = self.role(issue);
             let ended = issue.completed_at.or(issue.canceled_at).or(issue.archived_at);
-            let closed_at = ended.filter(|_| role.is_over());
+            let closed_at = if role.is_over() { ended } else { None };
             Ok(Relative { id: item_id(&issue.identifier)?, role: Ok(role), closed_at })
         };
         issues.iter().map(relative).collect()

@@ -31,35 +31,37 @@ impl Session<'_> {
         }
         let mut payload =
             self.api.mutate(Some(held), &queries::update_issue(), json!({"id": issue.id(), "input": input}))?;
-        self.take_in(vec![parse(payload["issue"].take())?], true)
+        self.store_issues(vec![parse(payload["issue"].take())?], true)
     }
 
     pub fn set_role(&mut self, held: &Held, issue: &Issue, role: &Role) -> Result<()> {
-        let (team, names, by_label) =
-            (self.team_of(issue)?, &self.capabilities.names, self.capabilities.roles_are_labels);
+        let team = self.team_of(issue)?;
+        let names = &self.capabilities.names;
+        let by_label = self.capabilities.roles_are_labels;
         let exists =
             |name: &str| if by_label { self.view().label(&team, name).is_some() } else { team.state(name).is_some() };
         let role = names.with_fallback(role, |review| Ok(exists(review)))?;
         let name = names.name(role).ok_or_else(|| Error::failed(format!("{role} is not a role that can be given")))?;
-        let present = self.view().role(&issue.standing);
+        let present = self.view().role(&issue.status);
         let closed = present.is_over();
         let short_of_done = matches!(role, Role::Done(name) if !names.done.is_terminal(name));
         let reopen_to = if present == Role::Closed && short_of_done { self.state_before_merge(issue)? } else { None };
-        let (mut input, mut state) = (json!({}), reopen_to.as_ref());
-        if issue.standing.archived_at.is_some() {
+        let mut input = json!({});
+        let mut state = reopen_to.as_ref();
+        if issue.status.archived_at.is_some() {
             return Ok(());
         } else if by_label {
             let add = self.labels_named(held, &team, &[name.into()])?;
             let view = self.view();
             let is_role = |label: &str| names.all().iter().any(|role| same_name(role, label));
-            let roles = view.labels_on(&issue.standing).filter(|label| is_role(&view.label_name(label)));
-            input = self.label_change(&issue.standing, &add, &roles.map(|label| label.id.clone()).collect::<Vec<_>>());
+            let roles = view.labels_on(&issue.status).filter(|label| is_role(&view.label_name(label)));
+            input = self.label_change(&issue.status, &add, &roles.map(|label| label.id.clone()).collect::<Vec<_>>());
         } else if !closed || reopen_to.is_some() {
             let named = team.state(name).ok_or_else(|| team.lacks_states(&[name]))?;
             // Only `close` completes an issue: the terminal role may be given before there is a merge.
             state = Some(named).filter(|state| self.view().state_role(state) != Role::Closed);
         }
-        if let Some(state) = state.filter(|state| state.id != issue.standing.state.id) {
+        if let Some(state) = state.filter(|state| state.id != issue.status.state.id) {
             input["stateId"] = json!(state.id);
         }
         self.update(held, issue, input)
@@ -68,7 +70,7 @@ impl Session<'_> {
     /// Linear's GitHub integration completes an issue at any merge. This is where it stood before, if that is who
     /// closed it: what a person closed stays closed.
     fn state_before_merge(&mut self, issue: &Issue) -> Result<Option<State>> {
-        let (issue, detail) = self.detailed(&item_id(&issue.standing.identifier)?)?;
+        let (issue, detail) = self.detailed(&item_id(&issue.status.identifier)?)?;
         let closing = self.view().role_entry(&issue, &detail);
         let by_github = closing.filter(|entry| entry.by.bot_actor.as_ref().is_some_and(|bot| bot.r#type == "github"));
         Ok(by_github.and_then(|entry| entry.from_state.clone()))
@@ -77,17 +79,18 @@ impl Session<'_> {
     pub fn relabel(&mut self, held: &Held, issue: &Issue, add: &[String], remove: &[String]) -> Result<()> {
         let add = self.labels_named(held, &self.team_of(issue)?, add)?;
         let view = self.view();
-        let named = view.labels_on(&issue.standing).filter(|it| remove.iter().any(|name| view.is_named(it, name)));
-        let input = self.label_change(&issue.standing, &add, &named.map(|it| it.id.clone()).collect::<Vec<_>>());
+        let named = view.labels_on(&issue.status).filter(|it| remove.iter().any(|name| view.is_named(it, name)));
+        let input = self.label_change(&issue.status, &add, &named.map(|it| it.id.clone()).collect::<Vec<_>>());
         self.update(held, issue, input)
     }
 
     pub fn link(&mut self, held: &Held, id: &ItemId, blocker: &ItemId) -> Result<()> {
-        let (issue, blocker) = (self.existing(id)?, self.existing(blocker)?);
+        let issue = self.existing(id)?;
+        let blocker = self.existing(blocker)?;
         if self.detailed(id)?.1.blockers.iter().any(|known| known.id == blocker.id()) {
             return Ok(());
         }
-        self.mirror.doubt_details(issue.id());
+        self.mirror.drop_details(issue.id());
         let input = json!({"id": new_id(), "type": "blocks", "issueId": blocker.id(), "relatedIssueId": issue.id()});
         self.api.insert(Some(held), &queries::create("IssueRelation"), input)
     }
@@ -97,7 +100,7 @@ impl Session<'_> {
     }
 
     pub fn close(&mut self, held: &Held, issue: &Issue) -> Result<()> {
-        if self.view().role(&issue.standing).is_over() {
+        if self.view().role(&issue.status).is_over() {
             return Ok(());
         }
         let state = self.completed_state(&self.team_of(issue)?)?;
@@ -121,10 +124,10 @@ impl Session<'_> {
         let subtitle = format!("Pull request #{}", pull.number);
         let input = json!({"issueId": issue.id(), "url": url, "title": pull.title, "subtitle": subtitle});
         // One that the GitHub integration made carries the pull request's live status, and is left as it is.
-        if self.detailed(&item_id(&issue.standing.identifier)?)?.1.attachments.iter().any(|it| it.url == *url) {
+        if self.detailed(&item_id(&issue.status.identifier)?)?.1.attachments.iter().any(|it| it.url == *url) {
             return Ok(());
         }
-        self.mirror.doubt_details(issue.id());
+        self.mirror.drop_details(issue.id());
         self.api.insert(Some(held), &queries::create("Attachment"), input)
     }
 }

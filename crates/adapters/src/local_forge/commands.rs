@@ -6,9 +6,9 @@ use shiftwork_core::{Error, Result};
 use shiftwork_lease::footer::Footer;
 use shiftwork_lease::{Oid, PrNumber, Update, refs};
 
-use super::record::{Report, Review};
-use super::reviews::Current;
-use super::standing::{self, Merge};
+use super::branch_state::{self, Merge};
+use super::record::{CheckReport, Review};
+use super::reviews::CurrentReview;
 use super::{LocalForge, MAX_NAME_CHARS, MAX_TEXT_BYTES};
 
 impl LocalForge {
@@ -19,8 +19,8 @@ impl LocalForge {
 
     /// What the branch changes, also once it is merged and gone.
     pub fn diff(&self, number: PrNumber) -> Result<String> {
-        let standing = self.reviews.require(number)?.standing;
-        let range = [standing.fork_point.as_str(), standing.head.as_str()];
+        let branch_state = self.reviews.require(number)?.branch_state;
+        let range = [branch_state.fork_point.as_str(), branch_state.head.as_str()];
         let patch = self.reviews.remote.repo.git(["diff-tree", "-r", "-p", "-M"]).args(range).bytes()?;
         Ok(String::from_utf8_lossy(&patch).into_owned())
     }
@@ -44,11 +44,13 @@ impl LocalForge {
         }
         self.reviews.update(None, number, "comment", |review| {
             require_open(number, review.state)?;
-            let remark = review.remark(&one_line(by, MAX_NAME_CHARS), text.into());
-            remark.kind = kind;
+            let comment = review.add_comment(&one_line(by, MAX_NAME_CHARS), text.into());
+            comment.kind = kind;
             if let Some((path, line)) = &at {
                 let path = path.trim_start_matches("./").to_owned();
-                (remark.thread, remark.path, remark.line) = (Some(remark.id.clone()), Some(path), *line);
+                comment.thread = Some(comment.id.clone());
+                comment.path = Some(path);
+                comment.line = *line;
             }
             Ok(())
         })
@@ -56,19 +58,25 @@ impl LocalForge {
 
     /// For the present head. It replaces an earlier report under the same name.
     pub fn report_check(&self, number: PrNumber, name: &str, state: CheckState, log: &str) -> Result<()> {
-        let (name, log) = (one_line(name, MAX_NAME_CHARS), tail(log, MAX_TEXT_BYTES));
+        let name = one_line(name, MAX_NAME_CHARS);
+        let log = tail(log, MAX_TEXT_BYTES);
         if name.is_empty() {
             return Err(Error::misconfigured("the check has no name").hint("Give it one, such as `test`."));
         }
-        let seen = self.reviews.require(number)?.standing.head;
+        let seen = self.reviews.require(number)?.branch_state.head;
         self.reviews.update(None, number, "check", |review| {
             require_open(number, review.state)?;
             require_head(number, &seen, &review.head)?;
             match review.checks.iter_mut().find(|report| report.name == name) {
-                Some(report) => (report.state, report.log) = (state, log.clone()),
+                Some(report) => {
+                    report.state = state;
+                    report.log = log.clone();
+                }
                 None => {
-                    let (name, head, log) = (name.clone(), seen.clone(), log.clone());
-                    review.checks.push(Report { name, head, state, log, unknown: serde_json::Map::new() });
+                    let name = name.clone();
+                    let head = seen.clone();
+                    let log = log.clone();
+                    review.checks.push(CheckReport { name, head, state, log, unknown: serde_json::Map::new() });
                 }
             }
             Ok(())
@@ -77,21 +85,22 @@ impl LocalForge {
 
     /// Moves the base and marks the review merged, in one push. Gives the commit on the base, also when repeated.
     pub fn merge(&self, number: PrNumber, squash: bool) -> Result<Oid> {
-        let seen = self.reviews.require(number)?.standing.head;
+        let seen = self.reviews.require(number)?.branch_state.head;
         self.reviews.remote.publish(None, || {
             let current = self.reviews.require(number)?;
-            let Current { review, standing, .. } = &current;
-            if standing.state == PullState::Merged {
-                let commit = standing.merge_commit.clone().unwrap_or_else(|| standing.head.clone());
+            let CurrentReview { review, branch_state, .. } = &current;
+            if branch_state.state == PullState::Merged {
+                let commit = branch_state.merge_commit.clone().unwrap_or_else(|| branch_state.head.clone());
                 return Ok((self.reviews.revise(&current, "record the merge", |_| Ok(()))?, commit));
             }
-            require_open(number, standing.state)?;
-            require_head(number, &seen, &standing.head)?;
+            require_open(number, branch_state.state)?;
+            require_head(number, &seen, &branch_state.head)?;
             let base = current.base.clone().map_or_else(|| self.reviews.remote.base_tip(&review.base), Ok)?;
             let commit = self.merge_commit(&current, &base, squash)?;
             let mut updates = vec![Update::swap(refs::head(&review.base), Some(base), commit.clone())];
             updates.extend(self.reviews.revise(&current, "merge", |review| {
-                (review.state, review.merge_commit) = (PullState::Merged, Some(commit.clone()));
+                review.state = PullState::Merged;
+                review.merge_commit = Some(commit.clone());
                 Ok(())
             })?);
             Ok((updates, commit))
@@ -100,15 +109,16 @@ impl LocalForge {
 
     fn merge_commit(
         &self,
-        Current { number, review, standing, .. }: &Current,
+        CurrentReview { number, review, branch_state, .. }: &CurrentReview,
         base: &Oid,
         squash: bool,
     ) -> Result<Oid> {
         let remote = &self.reviews.remote;
-        let tree = match standing::merge(&remote.repo, base, &standing.head)? {
+        let tree = match branch_state::merge(&remote.repo, base, &branch_state.head)? {
             Merge::Clean(tree) => tree,
             Merge::Conflicts(paths) => {
-                let (paths, Review { base, branch, .. }) = (one_line(&paths.join(", "), 300), &**review);
+                let paths = one_line(&paths.join(", "), 300);
+                let Review { base, branch, .. } = &**review;
                 return Err(Error::failed(format!("review {number} conflicts with `{base}` in {paths}")).hint(format!(
                     "`shiftwork pr-respond {number}` has the agent settle it. Or merge `{base}` into `{branch}` yourself."
                 )));
@@ -120,7 +130,7 @@ impl LocalForge {
             remote.commit_as_user(&tree, std::slice::from_ref(base), &format!("{}\n", printable(message.trim_end())))
         } else {
             let message = format!("Merge review {number}: {}\n", printable(&review.title));
-            remote.commit_as_user(&tree, &[base.clone(), standing.head.clone()], &message)
+            remote.commit_as_user(&tree, &[base.clone(), branch_state.head.clone()], &message)
         }
     }
 

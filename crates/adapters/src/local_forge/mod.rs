@@ -2,10 +2,10 @@
 //!
 //! It reads the store's view, which the caller syncs, and never touches the user's checkout.
 
+mod branch_state;
 mod commands;
 mod record;
 mod reviews;
-mod standing;
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ use shiftwork_lease::{Held, PrNumber};
 use crate::files::publish::Remote;
 use crate::registry::Vendor;
 use record::{Review, SHIFTWORK};
-use reviews::{Current, Reviews, Stored};
+use reviews::{CurrentReview, Reviews, StoredReview};
 
 pub(crate) const VENDOR: Vendor = Vendor {
     forge: Some(|adapters| Ok(Arc::new(LocalForge::new(adapters.repo.clone(), adapters.store.clone())))),
@@ -41,8 +41,8 @@ impl LocalForge {
     }
 
     /// Only the newest can be open, since opening one settles those before it.
-    fn newest(&self, all: &[Stored], branch: &str) -> Result<Option<Current>> {
-        let from_branch = |stored: &&Stored| match &stored.review {
+    fn newest(&self, all: &[StoredReview], branch: &str) -> Result<Option<CurrentReview>> {
+        let from_branch = |stored: &&StoredReview| match &stored.review {
             Ok(review) => review.branch == branch,
             Err(damage) => damage.branch.as_deref() == Some(branch),
         };
@@ -50,11 +50,12 @@ impl LocalForge {
     }
 
     fn draft(&self, pull: &NewPull) -> Result<Review> {
-        let (remote, NewPull { title, body, branch, base }) = (&self.reviews.remote, pull);
+        let remote = &self.reviews.remote;
+        let NewPull { title, body, branch, base } = pull;
         let head = remote.store.branch(branch).ok_or_else(|| {
             Error::not_found(format!("the remote has no branch `{branch}` to review")).hint("Push it first.")
         })?;
-        let fork_point = standing::fork_point(&remote.repo, &remote.base_tip(base)?, &head)?;
+        let fork_point = branch_state::fork_point(&remote.repo, &remote.base_tip(base)?, &head)?;
         let fork_point = fork_point.filter(|fork| *fork != head).ok_or_else(|| {
             Error::failed(format!("`{branch}` has no commits that build on `{base}`"))
                 .hint("There is nothing to review.")
@@ -97,7 +98,7 @@ impl Forge for LocalForge {
             // One listing serves both questions, so whoever opened one since has taken the number too.
             let all = self.reviews.all()?;
             let mut updates = match self.newest(&all, &pull.branch)? {
-                Some(current) if current.standing.state == PullState::Open => return Ok((vec![], current.number)),
+                Some(current) if current.branch_state.state == PullState::Open => return Ok((vec![], current.number)),
                 Some(over) => self.reviews.revise(&over, "settle", |_| Ok(()))?,
                 None => vec![],
             };
@@ -125,13 +126,15 @@ impl Forge for LocalForge {
         let text = shorten_middle(text, MAX_TEXT_BYTES);
         self.reviews.update(Some(held), number, "reply", |review| {
             // A dead holder's push of this very reply may be what won the race. Its tag makes each reply unique.
-            if review.feedback.iter().any(|remark| remark.by_shiftwork && remark.body == text) {
+            if review.feedback.iter().any(|comment| comment.by_shiftwork && comment.body == text) {
                 return Ok(());
             }
-            let remark = review.remark(SHIFTWORK, text.clone());
-            remark.by_shiftwork = true;
+            let comment = review.add_comment(SHIFTWORK, text.clone());
+            comment.by_shiftwork = true;
             if let Some(Feedback { thread: thread @ Some(_), path, line, .. }) = to {
-                (remark.thread, remark.path, remark.line) = (thread.clone(), path.clone(), *line);
+                comment.thread = thread.clone();
+                comment.path = path.clone();
+                comment.line = *line;
             }
             Ok(())
         })

@@ -9,7 +9,7 @@ use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::{Oid, PrNumber, refs};
 
-use super::standing::Standing;
+use super::branch_state::BranchState;
 
 pub const FILE: &str = "review.json";
 pub const VERSION: u64 = 1;
@@ -40,15 +40,15 @@ pub struct Review {
     pub created: Timestamp,
     pub updated: Timestamp,
     #[serde(default)]
-    pub feedback: Vec<Remark>,
+    pub feedback: Vec<ReviewComment>,
     #[serde(default)]
-    pub checks: Vec<Report>,
+    pub checks: Vec<CheckReport>,
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Remark {
+pub struct ReviewComment {
     pub id: String,
     pub kind: FeedbackKind,
     pub author: String,
@@ -57,7 +57,7 @@ pub struct Remark {
     pub body: String,
     pub path: Option<String>,
     pub line: Option<u32>,
-    /// The id of the thread's first remark.
+    /// The id of the thread's first comment.
     pub thread: Option<String>,
     pub at: Timestamp,
     #[serde(flatten)]
@@ -65,7 +65,7 @@ pub struct Remark {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Report {
+pub struct CheckReport {
     pub name: String,
     pub head: Oid,
     pub state: CheckState,
@@ -77,7 +77,7 @@ pub struct Report {
 
 /// A review that cannot be used, and the branch that it seems to be for.
 #[derive(Debug, Clone)]
-pub struct Damage {
+pub struct DamagedReview {
     pub error: Error,
     pub branch: Option<String>,
 }
@@ -91,8 +91,8 @@ pub fn damaged(number: PrNumber, tip: &Oid, cause: &str) -> Error {
 }
 
 impl Review {
-    pub fn parse(number: PrNumber, tip: &Oid, bytes: Option<&[u8]>) -> Result<Self, Damage> {
-        let nameless = |cause: &str| Damage { error: damaged(number, tip, cause), branch: None };
+    pub fn parse(number: PrNumber, tip: &Oid, bytes: Option<&[u8]>) -> Result<Self, DamagedReview> {
+        let nameless = |cause: &str| DamagedReview { error: damaged(number, tip, cause), branch: None };
         let bytes = bytes.ok_or_else(|| nameless("it has no review.json"))?;
         if bytes.len() > MAX_BYTES {
             return Err(nameless("its review.json is larger than 16 MiB"));
@@ -115,22 +115,23 @@ impl Review {
             true => Ok(review),
             false => Err(damaged(number, tip, "its head or fork_point is not a commit id")),
         });
-        checked.map_err(|error| Damage { error, branch })
+        checked.map_err(|error| DamagedReview { error, branch })
     }
 
     /// Writes down what was so far only inferred.
-    pub fn settle(&mut self, standing: &Standing) {
-        self.state = standing.state;
-        self.head = standing.head.clone();
-        self.fork_point = standing.fork_point.clone();
-        self.merge_commit = standing.merge_commit.clone();
-        self.checks.retain(|report| report.head == standing.head);
+    pub fn settle(&mut self, branch_state: &BranchState) {
+        self.state = branch_state.state;
+        self.head = branch_state.head.clone();
+        self.fork_point = branch_state.fork_point.clone();
+        self.merge_commit = branch_state.merge_commit.clone();
+        self.checks.retain(|report| report.head == branch_state.head);
     }
 
     /// Appends a plain comment, for the caller to fill in.
-    pub fn remark(&mut self, author: &str, body: String) -> &mut Remark {
-        let highest = self.feedback.iter().filter_map(|remark| remark.id.strip_prefix('c')?.parse::<u32>().ok()).max();
-        self.feedback.push_mut(Remark {
+    pub fn add_comment(&mut self, author: &str, body: String) -> &mut ReviewComment {
+        let highest =
+            self.feedback.iter().filter_map(|comment| comment.id.strip_prefix('c')?.parse::<u32>().ok()).max();
+        self.feedback.push_mut(ReviewComment {
             id: format!("c{}", u64::from(highest.unwrap_or(0)) + 1),
             kind: FeedbackKind::Comment,
             author: author.into(),
@@ -144,21 +145,21 @@ impl Review {
         })
     }
 
-    pub fn pull(&self, number: PrNumber, standing: &Standing) -> PullRequest {
+    pub fn pull(&self, number: PrNumber, branch_state: &BranchState) -> PullRequest {
         // Whoever could write to the review can push to the repository.
         let person = |name: &str, is_us| Person { is_us, ..Person::member(name) };
-        let feedback = self.feedback.iter().map(|remark| Feedback {
-            id: remark.id.clone(),
-            kind: remark.kind,
-            author: person(&remark.author, remark.by_shiftwork),
-            body: remark.body.clone(),
-            path: remark.path.clone(),
-            line: remark.line,
-            thread: remark.thread.clone(),
+        let feedback = self.feedback.iter().map(|comment| Feedback {
+            id: comment.id.clone(),
+            kind: comment.kind,
+            author: person(&comment.author, comment.by_shiftwork),
+            body: comment.body.clone(),
+            path: comment.path.clone(),
+            line: comment.line,
+            thread: comment.thread.clone(),
             resolved: false,
-            at: remark.at,
+            at: comment.at,
         });
-        let check = |report: &Report| Check {
+        let check = |report: &CheckReport| Check {
             id: report.name.clone(),
             name: report.name.clone(),
             state: report.state,
@@ -169,17 +170,22 @@ impl Review {
             url: None,
             title: self.title.clone(),
             body: self.body.clone(),
-            state: standing.state,
+            state: branch_state.state,
             author: person(SHIFTWORK, true),
             branch: self.branch.clone(),
             base: self.base.clone(),
-            head: standing.head.clone(),
-            conflicts: standing.conflicts,
+            head: branch_state.head.clone(),
+            conflicts: branch_state.conflicts,
             behind: false,
-            checks: self.checks.iter().filter(|report| report.head == standing.head).map(check).collect(),
+            checks: self.checks.iter().filter(|report| report.head == branch_state.head).map(check).collect(),
             feedback: feedback.collect(),
             created: self.created,
-            updated: self.feedback.iter().map(|remark| remark.at).chain(standing.pushed).fold(self.updated, Ord::max),
+            updated: self
+                .feedback
+                .iter()
+                .map(|comment| comment.at)
+                .chain(branch_state.pushed)
+                .fold(self.updated, Ord::max),
         }
     }
 }

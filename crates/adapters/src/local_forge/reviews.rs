@@ -9,31 +9,31 @@ use shiftwork_core::pull::{PullRequest, PullState};
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::{Held, Oid, PrNumber, RefStore, Update, refs};
 
-use super::record::{self, Damage, Review};
-use super::standing::Standing;
+use super::branch_state::BranchState;
+use super::record::{self, DamagedReview, Review};
 use crate::files::publish::Remote;
 
 /// One review's ref, as the store last saw it.
 #[derive(Clone)]
-pub struct Stored {
+pub struct StoredReview {
     pub number: PrNumber,
     tip: Oid,
-    pub review: Result<Arc<Review>, Damage>,
+    pub review: Result<Arc<Review>, DamagedReview>,
 }
 
 /// A review, and what its branch and base make of it.
-pub struct Current {
+pub struct CurrentReview {
     pub number: PrNumber,
     tip: Oid,
     pub review: Arc<Review>,
-    pub standing: Standing,
-    /// The tip of the base that `standing` goes by.
+    pub branch_state: BranchState,
+    /// The tip of the base that `branch_state` goes by.
     pub base: Option<Oid>,
 }
 
-impl Current {
+impl CurrentReview {
     pub fn pull(&self) -> PullRequest {
-        self.review.pull(self.number, &self.standing)
+        self.review.pull(self.number, &self.branch_state)
     }
 }
 
@@ -42,8 +42,8 @@ type Tips = (Oid, Option<Oid>, Option<Oid>);
 
 pub struct Reviews {
     pub remote: Remote,
-    parsed: Mutex<HashMap<PrNumber, Stored>>,
-    inferred: Mutex<HashMap<PrNumber, (Tips, Standing)>>,
+    parsed: Mutex<HashMap<PrNumber, StoredReview>>,
+    inferred: Mutex<HashMap<PrNumber, (Tips, BranchState)>>,
 }
 
 impl Reviews {
@@ -52,7 +52,7 @@ impl Reviews {
     }
 
     /// Oldest first.
-    pub fn all(&self) -> Result<Vec<Stored>> {
+    pub fn all(&self) -> Result<Vec<StoredReview>> {
         let numbered = |tip: shiftwork_lease::Tip| {
             let number = tip.name.strip_prefix(refs::REVIEWS)?.parse().ok()?;
             (record::ref_name(number) == tip.name).then_some((number, tip.oid))
@@ -62,45 +62,47 @@ impl Reviews {
         self.read(&tips)
     }
 
-    pub fn get(&self, number: PrNumber) -> Result<Option<Current>> {
+    pub fn get(&self, number: PrNumber) -> Result<Option<CurrentReview>> {
         let tip = self.remote.store.tip(&record::ref_name(number)).map(|tip| (number, tip.oid));
         self.read(tip.as_slice())?.first().map(|stored| self.current(stored)).transpose()
     }
 
-    pub fn require(&self, number: PrNumber) -> Result<Current> {
+    pub fn require(&self, number: PrNumber) -> Result<CurrentReview> {
         self.get(number)?.ok_or_else(|| {
             Error::not_found(format!("there is no review {number}")).hint("`shiftwork review list --all` shows them.")
         })
     }
 
-    fn read(&self, tips: &[(PrNumber, Oid)]) -> Result<Vec<Stored>> {
+    fn read(&self, tips: &[(PrNumber, Oid)]) -> Result<Vec<StoredReview>> {
         let mut parsed = self.parsed.lock();
         let new: Vec<_> = tips.iter().filter(|(n, tip)| parsed.get(n).is_none_or(|known| known.tip != *tip)).collect();
         let files = self.remote.store.read(&new.iter().map(|(_, tip)| (tip, record::FILE)).collect::<Vec<_>>())?;
         for ((number, tip), bytes) in new.into_iter().cloned().zip(files) {
             let review = Review::parse(number, &tip, bytes.as_deref()).map(Arc::new);
-            parsed.insert(number, Stored { number, tip, review });
+            parsed.insert(number, StoredReview { number, tip, review });
         }
         Ok(tips.iter().filter_map(|(number, _)| parsed.get(number).cloned()).collect())
     }
 
-    pub fn current(&self, Stored { number, tip, review }: &Stored) -> Result<Current> {
-        let (number, review) = (*number, review.clone().map_err(|damage| damage.error)?);
+    pub fn current(&self, StoredReview { number, tip, review }: &StoredReview) -> Result<CurrentReview> {
+        let number = *number;
+        let review = review.clone().map_err(|damage| damage.error)?;
         let store = &self.remote.store;
-        let (branch, base) = (store.tip(&refs::head(&review.branch)), store.branch(&review.base));
+        let branch = store.tip(&refs::head(&review.branch));
+        let base = store.branch(&review.base);
         let tips = (tip.clone(), branch.as_ref().map(|tip| tip.oid.clone()), base.clone());
         let known = self.inferred.lock().get(&number).filter(|(known, _)| *known == tips).cloned();
-        let standing = match known {
-            _ if review.state != PullState::Open => Standing::recorded(&review),
-            Some((_, standing)) => standing,
+        let branch_state = match known {
+            _ if review.state != PullState::Open => BranchState::recorded(&review),
+            Some((_, branch_state)) => branch_state,
             None => {
-                let standing = Standing::infer(&self.remote.repo, &review, branch.as_ref(), base.as_ref())
+                let branch_state = BranchState::infer(&self.remote.repo, &review, branch.as_ref(), base.as_ref())
                     .map_err(|error| Error { message: format!("review {number}: {}", error.message), ..error })?;
-                self.inferred.lock().insert(number, (tips, standing.clone()));
-                standing
+                self.inferred.lock().insert(number, (tips, branch_state.clone()));
+                branch_state
             }
         };
-        Ok(Current { number, tip: tip.clone(), review, standing, base })
+        Ok(CurrentReview { number, tip: tip.clone(), review, branch_state, base })
     }
 
     /// Applies `change` to the review as it now stands, again after each lost race.
@@ -114,15 +116,15 @@ impl Reviews {
         self.remote.publish(held, || Ok((self.revise(&self.require(number)?, action, &change)?, ())))
     }
 
-    /// The update that records the review's standing and `change`, or none if that is nothing new.
+    /// The update that records the state of the review's branch and `change`, or none if that is nothing new.
     pub fn revise(
         &self,
-        current: &Current,
+        current: &CurrentReview,
         action: &str,
         change: impl FnOnce(&mut Review) -> Result<()>,
     ) -> Result<Vec<Update>> {
         let mut review = Review::clone(&current.review);
-        review.settle(&current.standing);
+        review.settle(&current.branch_state);
         change(&mut review)?;
         if review == *current.review {
             return Ok(vec![]);

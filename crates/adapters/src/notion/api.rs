@@ -99,7 +99,8 @@ impl Api {
 
     /// Paced, or a long run of reads would meet the limit at the same place every time and never finish.
     pub fn send(&self, request: &Request) -> Result<Reply> {
-        let (now, mut paid) = (self.clock.uptime(), self.paid.lock());
+        let now = self.clock.uptime();
+        let mut paid = self.paid.lock();
         *paid = now.max(*paid) + GAP;
         let wait = paid.saturating_sub(now + GAP * BURST);
         drop(paid);
@@ -128,7 +129,9 @@ impl Api {
     }
 
     pub fn paged<'a>(&self, request: impl Fn(Option<&str>) -> Request<'a>) -> Result<Vec<Value>> {
-        let (mut entries, mut cursors, mut cursor) = (vec![], HashSet::new(), None::<String>);
+        let mut entries = vec![];
+        let mut cursors = HashSet::new();
+        let mut cursor = None::<String>;
         loop {
             let page = self.json(&request(cursor.as_deref()))?;
             if page["request_status"]["type"] == "incomplete" || !page["results"].is_array() {

@@ -49,7 +49,8 @@ impl NotionSource {
         let children = self.api.list(&Request::get(format!("v1/blocks/{parent}/children")));
         // The original of a synced block may be hidden from the connection.
         for child in if depth == 0 { children? } else { found(children)?.unwrap_or_default() } {
-            let (Some(id), kind) = (Id::of(&child), text(&child["type"])) else { continue };
+            let Some(id) = Id::of(&child) else { continue };
+            let kind = text(&child["type"]);
             if out.len() >= MAX_BLOCKS {
                 return Err(Error::failed(format!("a Notion page has over {MAX_BLOCKS} blocks")).hint("Split the PRD."));
             }
@@ -65,7 +66,8 @@ impl NotionSource {
 
     /// The new blocks go in before the old ones go out, so a rerun after any failure finds all that is left over.
     pub(super) fn write_section(&self, held: &Held, page: &Id, heading: &str, markdown: &str) -> Result<()> {
-        let (tree, mut new) = (self.read_tree(page)?, compose::blocks(&adf::from_markdown(markdown)));
+        let tree = self.read_tree(page)?;
+        let mut new = compose::blocks(&adf::from_markdown(markdown));
         let Some(at) = tree.iter().position(|block| block.kind == "heading_2" && same_name(&block.text, heading))
         else {
             new.insert(
@@ -74,10 +76,12 @@ impl NotionSource {
             );
             return self.append(held, page, None, &new);
         };
-        let (title, rest) = (&tree[at], &tree[at + 1..]);
+        let title = &tree[at];
+        let rest = &tree[at + 1..];
         let is_inside =
             |block: &&Block| block.depth >= title.depth && !matches!(&*block.kind, "heading_1" | "heading_2");
-        let (inside, mut old) = (rest.iter().take_while(is_inside).count(), vec![]);
+        let inside = rest.iter().take_while(is_inside).count();
+        let mut old = vec![];
         // A heading that was made a toggle holds its section.
         let is_toggle = rest.first().is_some_and(|next| next.parent == title.id);
         let parent = if is_toggle { &title.id } else { &title.parent };

@@ -73,7 +73,8 @@ impl NotionSource {
     }
 
     fn read_comments(&self, page: &Page) -> Result<Vec<Comment>> {
-        let (mut threads, now) = (self.threads(page), self.cx.clock.now());
+        let mut threads = self.threads(page);
+        let now = self.cx.clock.now();
         let anchors = self.read_body(&page.prd)?.anchors;
         let mut blocks = std::mem::take(&mut threads.blocks);
         let is_current = |(swept, at): &(String, Timestamp)| {

@@ -74,7 +74,8 @@ pub(super) fn blocks(parent: &Value) -> Vec<Draft> {
 }
 
 fn block(node: &Value) -> Vec<Draft> {
-    let (content, attrs) = (list(&node["content"]), &node["attrs"]);
+    let content = list(&node["content"]);
+    let attrs = &node["attrs"];
     let leaf = |kind| vec![Draft { kind, spans: spans(node), children: vec![] }];
     match text(&node["type"]) {
         "heading" => leaf(Kind::Heading(attrs["level"].as_u64().unwrap_or(1).min(3) as usize)),
@@ -104,7 +105,8 @@ fn container(kind: Kind, node: &Value) -> Draft {
 fn spans(node: &Value) -> Vec<Span> {
     let span = |node: &Value| {
         let mark = |kind: &str| list(&node["marks"]).iter().find(|mark| mark["type"] == kind);
-        let (words, link) = (node["text"].as_str().unwrap_or("\n"), mark("link").map(|it| text(&it["attrs"]["href"])));
+        let words = node["text"].as_str().unwrap_or("\n");
+        let link = mark("link").map(|it| text(&it["attrs"]["href"]));
         // Notion refuses the whole request over a link that is not a web address, such as a task file's path.
         let is_web = |link: &&str| {
             link.len() <= MAX_LINK_BYTES

@@ -75,13 +75,15 @@ impl NotionSource {
     }
 
     pub(super) fn read_schema(&self) -> Result<Schema> {
-        let (config, (id, source)) = (&self.cx.config.notion, self.data_source()?);
+        let config = &self.cx.config.notion;
+        let (id, source) = self.data_source()?;
         let properties = || source["properties"].as_object().into_iter().flatten();
         let title = properties().find(|(_, it)| it["type"] == "title").ok_or_else(|| partial("no title property"))?;
         let fitting = || properties().filter(|(_, it)| matches!(text(&it["type"]), "status" | "select"));
         let Some((name, property)) = fitting().find(|(name, _)| same_name(name, &config.status_property)) else {
             let others: Vec<_> = fitting().map(|(name, _)| name.as_str()).collect();
-            let (wanted, others) = (&config.status_property, self.api.client.clean(&others.join(", ")));
+            let wanted = &config.status_property;
+            let others = self.api.client.clean(&others.join(", "));
             return Err(Error::misconfigured(format!(
                 "the Notion database has no status or select property `{wanted}`"
             ))

@@ -21,7 +21,7 @@ use shiftwork_core::{Error, Result};
 use shiftwork_lease::{Held, ItemId};
 
 use crate::http::Request;
-use crate::pages::{Watch, has_section};
+use crate::pages::{PageCache, has_section};
 use crate::prd_text::holds;
 use crate::registry::{SourceSupport, Vendor};
 use api::{Api, Id};
@@ -38,9 +38,9 @@ pub struct NotionSource {
     database: Id,
     schema: Mutex<Option<database::Schema>>,
     people: Mutex<people::People>,
-    bodies: Watch<body::Body>,
-    trees: Watch<Vec<blocks::Block>>,
-    histories: Watch<History>,
+    bodies: PageCache<body::Body>,
+    trees: PageCache<Vec<blocks::Block>>,
+    histories: PageCache<History>,
 }
 
 impl NotionSource {
@@ -60,9 +60,9 @@ impl NotionSource {
             database,
             schema: Mutex::default(),
             people: Mutex::default(),
-            bodies: Watch::new(&cx.clock),
-            trees: Watch::new(&cx.clock),
-            histories: Watch::new(&cx.clock),
+            bodies: PageCache::new(&cx.clock),
+            trees: PageCache::new(&cx.clock),
+            histories: PageCache::new(&cx.clock),
         })
     }
 

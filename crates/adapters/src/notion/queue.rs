@@ -31,8 +31,9 @@ pub(super) struct Page {
 
 impl NotionSource {
     pub(super) fn parse(&self, schema: &Schema, page: &Value) -> Result<Page> {
-        let (properties, status) = (&page["properties"], &page["properties"][&schema.property]);
-        let id = Id::of(page).filter(|_| status["type"] == schema.kind);
+        let properties = &page["properties"];
+        let status = &properties[&schema.property];
+        let id = if status["type"] == schema.kind { Id::of(page) } else { None };
         let id = id.ok_or_else(|| partial(&format!("a page came without its property `{}`", schema.property)))?;
         let all = || properties.as_object().into_iter().flatten();
         let title = all().map(|(_, property)| rich::plain(&property["title"])).collect::<String>();
@@ -96,7 +97,9 @@ impl NotionSource {
         // The property may have been renamed, which the next read of the schema explains.
         let rows =
             rows.or_else(|error| if error.is_transient() { Err(error) } else { self.read_schema().and(Err(error)) })?;
-        let (mut pages, mut problems, mut seen) = (vec![], vec![], HashSet::new());
+        let mut pages = vec![];
+        let mut problems = vec![];
+        let mut seen = HashSet::new();
         for id in self.recent_writes().into_keys() {
             pages.extend(self.page(&id.item())?);
             seen.insert(id);
@@ -122,7 +125,8 @@ impl NotionSource {
 
     pub(super) fn note_write(&self, id: &Id) {
         static TURN: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
-        let (_turn, mut writes) = (TURN.lock(), self.recent_writes());
+        let _turn = TURN.lock();
+        let mut writes = self.recent_writes();
         writes.insert(id.clone(), self.cx.clock.now());
         self.api.client.remember(&self.writes_key(), &writes);
     }

@@ -35,9 +35,11 @@ pub(super) fn literal(text: &str) -> Vec<Value> {
 
 /// With more styles than Notion takes, the words alone.
 pub(super) fn items(spans: &[Span]) -> Vec<Value> {
-    let (mut out, bare) = (vec![], |span: &Span| Span { text: String::new(), ..span.clone() });
+    let mut out = vec![];
+    let bare = |span: &Span| Span { text: String::new(), ..span.clone() };
     for run in spans.chunk_by(|a, b| bare(a) == bare(b)) {
-        let (style, chars) = (&run[0], run.iter().flat_map(|span| span.text.chars()).collect::<Vec<_>>());
+        let style = &run[0];
+        let chars = run.iter().flat_map(|span| span.text.chars()).collect::<Vec<_>>();
         out.extend(chars.chunks(ITEM_CHARS).map(|chunk| {
             let Span { bold, italic, struck, code, link, .. } = style;
             json!({

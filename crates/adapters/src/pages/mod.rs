@@ -1,6 +1,6 @@
 //! What Notion and Confluence share as sources of PRDs.
 
-mod watch;
+mod cache;
 
 use shiftwork_core::item::Comment;
 use shiftwork_core::prd::section;
@@ -8,7 +8,7 @@ use shiftwork_core::rules::notes::is_ours;
 use shiftwork_core::text::one_line;
 
 use crate::adf;
-pub(crate) use watch::Watch;
+pub(crate) use cache::PageCache;
 
 const MAX_QUOTE_CHARS: usize = 300;
 

@@ -70,7 +70,9 @@ impl Scheduler for GithubActions {
 }
 
 fn workflow(plan: &Plan, job: &Automation, runner: &Runner) -> Result<String> {
-    let (stamp, name, cron) = (plan.stamp(), &job.name, job.cadence.cron().unwrap_or_default());
+    let stamp = plan.stamp();
+    let name = &job.name;
+    let cron = job.cadence.cron().unwrap_or_default();
     let workers = (1..=copies(plan, job)).map(|worker| worker.to_string()).collect::<Vec<_>>().join(", ");
     let in_use = |(agent, _): &(&str, _)| plan.credentials.iter().any(|credential| credential.vendor == *agent);
     let install =

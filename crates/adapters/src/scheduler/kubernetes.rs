@@ -102,8 +102,10 @@ fn shortened(name: &str) -> String {
 }
 
 fn manifest(plan: &Plan, job: &Automation, runner: &Runner) -> Result<String> {
-    let (stamp, name, project, copies) =
-        (plan.stamp(), shortened(&job.name), project(&plan.site.names), copies(plan, job));
+    let stamp = plan.stamp();
+    let name = shortened(&job.name);
+    let project = project(&plan.site.names);
+    let copies = copies(plan, job);
     let labels =
         format!("{{app.kubernetes.io/instance: {project}, app.kubernetes.io/component: {}}}", job.routine.as_str());
     let pod = |command: &str, more: &str, depth| -> Result<String> {
@@ -112,7 +114,8 @@ fn manifest(plan: &Plan, job: &Automation, runner: &Runner) -> Result<String> {
     };
     let (kind, spec) = match job.cadence.cron() {
         Some(cron) => {
-            let (pod, seconds) = (pod(&plan.shell_line(job), "  restartPolicy: Never", 8)?, JOB_MINUTES * 60);
+            let pod = pod(&plan.shell_line(job), "  restartPolicy: Never", 8)?;
+            let seconds = JOB_MINUTES * 60;
             let spec = format!(
                 r#"  schedule: "{cron}"
   concurrencyPolicy: Forbid

@@ -69,7 +69,8 @@ impl Scheduler for Launchd {
     }
 
     fn put(&self, entry: &Entry) -> Result<()> {
-        let (name, path) = (&entry.name, self.path(&entry.name));
+        let name = &entry.name;
+        let path = self.path(&entry.name);
         self.unload(name)?;
         write_file(&path, &entry.text)?;
         self.ask("enable", name)?;
@@ -97,7 +98,9 @@ fn property_list(plan: &Plan, job: &Automation) -> String {
     };
     let escape = |word: &str| word.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     let words: String = plan.argv(job).iter().map(|word| format!("    <string>{}</string>\n", escape(word))).collect();
-    let (stamp, name, stop) = (plan.stamp(), &job.name, number("ExitTimeOut", STOP_SECONDS));
+    let stamp = plan.stamp();
+    let name = &job.name;
+    let stop = number("ExitTimeOut", STOP_SECONDS);
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE plist PUBLIC "-//Apple//DTD PLIST 1.0//EN" "http://www.apple.com/DTDs/PropertyList-1.0.dtd">

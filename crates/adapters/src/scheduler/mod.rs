@@ -43,7 +43,8 @@ fn read_entry(path: &Path) -> Result<Option<Installed>> {
         read => read.map_err(Error::io(path))?,
     };
     let since = path.metadata().and_then(|meta| meta.modified()).ok().and_then(|at| at.try_into().ok());
-    let (text, place) = (String::from_utf8_lossy(&bytes).replace("\r\n", "\n"), path.display().to_string());
+    let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+    let place = path.display().to_string();
     Ok(Some(Installed { text, place, enabled: true, since }))
 }
 

@@ -33,7 +33,7 @@ impl Runner {
     pub fn new(repo: &Repo, config: &Config, plan: &Plan) -> Result<Self> {
         let host = hosted(&plan.site.remote)?.host;
         // An address for SSH says nothing of the scheme, port and path of a Gitea's pages.
-        let gitea = given(&config.gitea.api_url).filter(|_| config.forge == ForgeKind::Gitea).map(web_root);
+        let gitea = if config.forge == ForgeKind::Gitea { given(&config.gitea.api_url).map(web_root) } else { None };
         let locate = |url: &str| {
             let is_web = url.starts_with("http://") || url.starts_with("https://");
             hosted(url).map(|found| match gitea {

@@ -83,7 +83,8 @@ impl Scheduler for Systemd {
 }
 
 fn unit_files(plan: &Plan, job: &Automation) -> String {
-    let (routine, project) = (job.routine.as_str(), &plan.site.names.project);
+    let routine = job.routine.as_str();
+    let project = &plan.site.names.project;
     let head = format!("# {}\n# {NOTICE}\n[Unit]\nDescription=Shiftwork {routine} for {project}\n", plan.stamp());
     // systemd refuses a program with these in its path, however they are quoted.
     let shell = if plan.site.program.contains(['"', '\'', '\\', '$']) { r#"/bin/sh -c 'exec "$$@"' sh "# } else { "" };

@@ -160,5 +160,7 @@ fn a_note_of_dense_markup_is_cut_to_jiras_limit_and_keeps_its_ends() {
     );
     assert!((16_000..32_767).contains(&document.to_string().len()));
     let note = to_markdown(&document);
-    assert!(note.starts_with("[Shiftwork]") && note.contains("[shortened]") && note.ends_with("fingerprint=00ff`"));
+    assert!(note.starts_with("[Shiftwork]"));
+    assert!(note.contains("[shortened]"));
+    assert!(note.ends_with("fingerprint=00ff`"));
 }

@@ -165,12 +165,14 @@ proptest! {
     #[test]
     fn a_queue_name_is_refused_with_a_hint_or_gives_names_that_stay_inside_an_address(name in queue_name()) {
         let mut config = Config::default();
-        (config.atlassian.site, config.gitea.api_url) = (Some("acme.example".into()), Some("https://code.example".into()));
+config.atlassian.site = Some("acme.example".into());
+config.gitea.api_url = Some("https://code.example".into());
         let parsed = Queue::parse(&name, &config);
         prop_assert_eq!(&parsed, &Queue::parse(&format!(" {name}\r\n"), &config));
         let names = match parsed {
             Err(error) => {
-                prop_assert!(error.hint.is_some() && !error.to_string().contains(['\u{1b}', '\0']), "{:?}", error);
+                prop_assert!(error.hint.is_some(), "{:?}", error);
+                prop_assert!(!error.to_string().contains(['\u{1b}', '\0']), "{:?}", error);
                 vec![]
             }
             Ok(Queue::Hub(_, Some(repository))) => repository.splitn(2, '/').map(|name| Some(name.into())).collect(),
@@ -182,7 +184,8 @@ proptest! {
         };
         for name in names.into_iter().flatten() {
             let breaks_out = |c: char| c.is_control() || c.is_whitespace() || "/?#".contains(c);
-            prop_assert!(!matches!(&*name, "" | "." | "..") && !name.contains(breaks_out), "{:?}", name);
+            prop_assert!(!matches!(&*name, "" | "." | ".."), "{:?}", name);
+            prop_assert!(!name.contains(breaks_out), "{:?}", name);
         }
     }
 
@@ -196,7 +199,8 @@ proptest! {
     #[test]
     fn the_adf_of_any_markdown_has_no_empty_text_and_loses_no_word_when_read(markdown in markdown()) {
         let document = adf::from_markdown(&markdown);
-        let (json, back) = (document.to_string(), adf::to_markdown(&document));
+let json = document.to_string();
+let back = adf::to_markdown(&document);
         prop_assert!(!json.contains(r#""text":"""#), "{}", json);
         prop_assert!(back.matches("word").count() >= json.matches(r#""text":"word"#).count(), "{}", back);
     }

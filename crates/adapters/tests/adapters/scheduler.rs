@@ -9,10 +9,12 @@ use shiftwork_git::{Git, Repo};
 
 /// The first entry for Kubernetes, in a clone whose first remote holds the code.
 fn rendered(config: &Config, remotes: &[(&str, &str)]) -> Result<String> {
-    let (dir, remote) = (tempfile::tempdir().unwrap(), remotes[0].1);
+    let dir = tempfile::tempdir().unwrap();
+    let remote = remotes[0].1;
     Git::new(dir.path(), ["init", "-q"]).run()?;
     remotes.iter().try_for_each(|(name, url)| Git::new(dir.path(), ["remote", "add", name, url]).run())?;
-    let (names, unused) = (Names::new(remote, "web", config), String::new);
+    let names = Names::new(remote, "web", config);
+    let unused = String::new;
     let site = Site { names, remote: remote.into(), program: unused(), dir: unused(), state_dir: unused() };
     let plan = Plan::new(SchedulerKind::Kubernetes, site, Options::default(), config)?;
     Ok(Kubernetes::new(&Repo::discover(dir.path())?, config).render(&plan)?.remove(0).text)

@@ -26,8 +26,8 @@ fn is_in(comment: &Comment, kind: &str) -> bool {
 
 impl Site {
     pub(super) fn about_comments(&mut self, request: &Request, method: &str, route: &[&str]) -> Answer {
-        let (sent, document) =
-            (&request.json, || markup::sent_adf(&request.json).ok_or_else(|| refusal(400, "Invalid body")));
+        let sent = &request.json;
+        let document = || markup::sent_adf(&request.json).ok_or_else(|| refusal(400, "Invalid body"));
         match (method, route) {
             ("GET", ["pages", id, kind]) => {
                 let roots = self.found(id)?.comments.into_iter().filter(|it| it.parent.is_none() && is_in(it, kind));
@@ -41,7 +41,8 @@ impl Site {
             }
             ("GET", [kind, id]) => Ok(show(request, self.found_comment(kind, id)?)),
             ("PUT", [kind, id]) => {
-                let (now, comment) = (self.now(), self.found_comment(kind, id)?);
+                let now = self.now();
+                let comment = self.found_comment(kind, id)?;
                 if sent["version"]["number"] != comment.versions.len() + 1 {
                     return Err(refusal(409, "Version must be incremented"));
                 }
@@ -50,7 +51,8 @@ impl Site {
                 Ok(show(request, comment))
             }
             ("POST", [kind @ ("footer-comments" | "inline-comments")]) => {
-                let (page, place) = (self.found(text(&sent["pageId"]))?, &sent["inlineCommentProperties"]);
+                let page = self.found(text(&sent["pageId"]))?;
+                let place = &sent["inlineCommentProperties"];
                 let selection = (*kind == "inline-comments").then(|| text(&place["textSelection"]));
                 let words = markup::words(&markup::adf(&page.storage).expect("well-formed markup"));
                 if selection.is_some_and(|it| place["textSelectionMatchCount"] != words.matches(it).count()) {

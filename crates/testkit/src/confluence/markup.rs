@@ -91,7 +91,8 @@ pub(super) fn adf(storage: &str) -> Option<Value> {
     for token in TOKEN.captures_iter(storage) {
         let part = |at| token.get(at).map_or("", |it| it.as_str());
         if token.get(3).is_none() {
-            let (text, entities) = (part(6), ENTITIES.iter().map(|(_, it)| part(6).matches(it).count()).sum::<usize>());
+            let text = part(6);
+            let entities = ENTITIES.iter().map(|(_, it)| part(6).matches(it).count()).sum::<usize>();
             if text == "<" || text.matches('&').count() != entities {
                 return None;
             }

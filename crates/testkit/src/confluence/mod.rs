@@ -35,8 +35,10 @@ pub struct FakeConfluence {
 }
 
 fn validator() -> Option<impl Validator> {
-    let (v1, v2) = (OpenApi::load("confluence-v1.openapi.json")?, OpenApi::load("confluence-v2.openapi.json")?);
-    let (v2, adf) = (v2.under("/wiki/api/v2"), JsonSchema::load("adf-full.schema.json")?);
+    let v1 = OpenApi::load("confluence-v1.openapi.json")?;
+    let v2 = OpenApi::load("confluence-v2.openapi.json")?;
+    let v2 = v2.under("/wiki/api/v2");
+    let adf = JsonSchema::load("adf-full.schema.json")?;
     Some(move |request: &Request, reply: &Reply| {
         let request = without_gateway(request, GATEWAY_PATH);
         let mut found = if request.matches("* /wiki/rest/**") { &v1 } else { &v2 }.violations(&request, reply);
@@ -148,8 +150,9 @@ impl FakeConfluence {
         let mut site = self.site();
         let reply = site.comment(id, by, document(text), None);
         // An inline thread is flat.
-        let parent = asked.parent.filter(|_| asked.inline).unwrap_or(asked.id);
-        (reply.parent, reply.inline) = (Some(parent), asked.inline);
+        let parent = if asked.inline { asked.parent.unwrap_or(asked.id) } else { asked.id };
+        reply.parent = Some(parent);
+        reply.inline = asked.inline;
     }
 
     pub fn requests(&self) -> usize {

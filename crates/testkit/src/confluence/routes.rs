@@ -37,7 +37,7 @@ fn labels(page: &Page) -> Vec<Value> {
 }
 
 fn show(request: &Request, page: &Page) -> Value {
-    let draft = page.draft.as_ref().filter(|_| request.param("get-draft") == Some("true"));
+    let draft = if request.param("get-draft") == Some("true") { page.draft.as_ref() } else { None };
     let storage = draft.unwrap_or(&page.storage);
     let mut shown = json!({
         "id": page.id.to_string(), "status": if draft.is_some() { "draft" } else { page.status }, "title": page.title,
@@ -57,7 +57,8 @@ impl Site {
     /// Wrong credentials count as none, and nobody sees anything.
     pub(super) fn answer(&mut self, request: &Request) -> Reply {
         let expected = authorization(TOKEN);
-        let (signed_in, route) = (request.header("authorization") == Some(&expected), request.route());
+        let signed_in = request.header("authorization") == Some(&expected);
+        let route = request.route();
         let answer = match (request.method.as_str(), &route[..]) {
             ("GET", ["wiki", "rest", "api", "user", "current"]) => {
                 Ok(if signed_in { user(Actor::Worker) } else { json!({"type": "anonymous"}) })
@@ -151,16 +152,18 @@ impl Site {
             return Err(refusal(400, "Error parsing xhtml"));
         }
         let page = self.publish(id, Actor::Worker, storage.into());
-        (page.title, page.status) = (text(&sent["title"]).into(), "current");
+        page.title = text(&sent["title"]).into();
+        page.status = "current";
         Ok(page)
     }
 
     fn add(&mut self, sent: &Value) -> Result<&mut Page, Reply> {
-        let (parent, title) = (self.found(text(&sent["parentId"]))?, text(&sent["title"]));
+        let parent = self.found(text(&sent["parentId"]))?;
+        let title = text(&sent["title"]);
         if self.pages.values().any(|page| page.title == title) {
             return Err(refusal(400, "A page with this title already exists"));
         }
-        let document = markup::sent_adf(sent).filter(|_| sent["spaceId"] == parent.space);
+        let document = if sent["spaceId"] == parent.space { markup::sent_adf(sent) } else { None };
         let storage = markup::storage(&document.ok_or_else(|| refusal(400, "Invalid body"))?);
         Ok(self.create(Actor::Worker, title, storage, Some(parent.id)))
     }

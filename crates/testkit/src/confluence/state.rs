@@ -90,7 +90,8 @@ pub(super) fn version(number: usize, at: Timestamp, by: Actor) -> Value {
 
 impl Site {
     pub(super) fn new() -> Self {
-        let (pages, latest) = (BTreeMap::new(), Timestamp::UNIX_EPOCH);
+        let pages = BTreeMap::new();
+        let latest = Timestamp::UNIX_EPOCH;
         let mut site = Self { pages, page_size: 250, racing_edit: None, latest, serial: ROOT - 1 };
         site.create(Actor::Colleague, "Product", String::new(), None);
         for role in PrdRole::NAMED.into_iter().chain([PrdRole::Other]) {
@@ -139,20 +140,28 @@ impl Site {
 
     /// Whatever draft there was is gone.
     pub(super) fn publish(&mut self, id: &str, by: Actor, storage: String) -> &mut Page {
-        let (now, page) = (self.now(), self.expect(id));
-        (page.storage, page.draft, page.version, page.edited, page.editor) = (storage, None, page.version + 1, now, by);
+        let now = self.now();
+        let page = self.expect(id);
+        page.storage = storage;
+        page.draft = None;
+        page.version = page.version + 1;
+        page.edited = now;
+        page.editor = by;
         page
     }
 
     /// A selection is marked in the page's text, with no new version.
     pub(super) fn comment(&mut self, page: &str, by: Actor, body: Value, selection: Option<&str>) -> &mut Comment {
         self.serial += 1;
-        let (id, now, page) = (self.serial, self.now(), self.expect(page));
+        let id = self.serial;
+        let now = self.now();
+        let page = self.expect(page);
         if let Some(words) = selection.map(markup::escape) {
             let marked = format!(r#"<ac:inline-comment-marker ac:ref="{id}">{words}</ac:inline-comment-marker>"#);
             page.storage = page.storage.replacen(&words, &marked, 1);
         }
-        let (inline, selection) = (selection.is_some(), selection.map(String::from));
+        let inline = selection.is_some();
+        let selection = selection.map(String::from);
         page.comments.push_mut(Comment { id, parent: None, inline, selection, by, body, versions: vec![now] })
     }
 }

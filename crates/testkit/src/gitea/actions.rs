@@ -13,7 +13,8 @@ impl Project {
         let call = |method, body| self.as_runner(&runner["runner"], method, body);
         for _ in 0..count {
             let task = eventually("a job is queued", || call("FetchTask", json!({})).get("task").cloned());
-            let (now, name) = (jiff::Timestamp::now().to_string(), task["context"]["job"].as_str().expect("a job"));
+            let now = jiff::Timestamp::now().to_string();
+            let name = task["context"]["job"].as_str().expect("a job");
             let rows = json!([{"time": now, "content": log(name)}]);
             call("UpdateLog", json!({"taskId": task["id"], "index": 0, "rows": rows, "noMore": true}));
             call("UpdateTask", json!({"state": {"id": task["id"], "result": "RESULT_FAILURE", "stoppedAt": now}}));

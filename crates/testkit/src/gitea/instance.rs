@@ -45,8 +45,10 @@ impl Instance {
         fs::create_dir_all(settings.parent().expect("a parent")).expect("a folder for the settings");
         let port = TcpListener::bind("127.0.0.1:0").and_then(|it| it.local_addr()).expect("a free port").port();
         fs::write(&settings, app_ini(&home.folder, port)).expect("writing the settings");
-        for path in settings.ancestors().take_while(|path| path.starts_with(&home.folder)).filter(|_| is_root()) {
-            std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY)).expect("handing the folder over");
+        if is_root() {
+            for path in settings.ancestors().take_while(|path| path.starts_with(&home.folder)) {
+                std::os::unix::fs::chown(path, Some(NOBODY), Some(NOBODY)).expect("handing the folder over");
+            }
         }
         home.run("migrate");
         let admin = Who::Admin.login();
@@ -65,7 +67,8 @@ impl Instance {
         let mut instance = Self { url, tokens: HashMap::new(), agent: agent.into(), _keeper: keeper };
         eventually("Gitea listens", || {
             let log = fs::read_to_string(&log_path).unwrap_or_default();
-            assert!(!log.contains("[F]") && !log.contains("Failed to start server"), "Gitea did not start:\n{log}");
+            assert!(!log.contains("[F]"), "Gitea did not start:\n{log}");
+            assert!(!log.contains("Failed to start server"), "Gitea did not start:\n{log}");
             instance.agent.get(format!("{}/api/v1/version", instance.url)).call().ok()
         });
         for who in [Who::Admin, Who::Colleague, Who::Bot, Who::Stranger] {

@@ -35,7 +35,12 @@ pub enum Who {
 
 impl Who {
     pub fn login(self) -> &'static str {
-        ["owner", "colleague", "shiftwork", "stranger"][self as usize]
+        match self {
+            Self::Admin => "owner",
+            Self::Colleague => "colleague",
+            Self::Bot => "shiftwork",
+            Self::Stranger => "stranger",
+        }
     }
 }
 
@@ -50,7 +55,8 @@ pub struct Project {
 impl Project {
     pub fn create() -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
-        let (instance, org) = (Instance::shared(), format!("team.{}", COUNT.fetch_add(1, Ordering::SeqCst)));
+        let instance = Instance::shared();
+        let org = format!("team.{}", COUNT.fetch_add(1, Ordering::SeqCst));
         instance.call(Who::Admin, "POST", "/orgs", &json!({"username": org}));
         Self { instance, org, repo: String::new() }.sibling(REPO)
     }

@@ -77,7 +77,8 @@ impl Project {
     /// Says whether it is merged.
     pub fn try_merge(&self, pull: u64, style: &str) -> bool {
         let path = self.path(&format!("/pulls/{pull}/merge"));
-        let (seen, taken_in) = (self.pull(pull), self.find(&format!("/git/refs/pull/{pull}/head")).unwrap_or_default());
+        let seen = self.pull(pull);
+        let taken_in = self.find(&format!("/git/refs/pull/{pull}/head")).unwrap_or_default();
         let settled = seen["mergeable"] == true && seen["head"]["sha"] == taken_in[0]["object"]["sha"];
         settled && self.instance.attempt(Who::Colleague, "POST", &path, &json!({"Do": style})).0 == 200
     }

@@ -11,7 +11,8 @@ impl Project {
         let mut browser = Browser { project: self, cookies: BTreeMap::new() };
         browser.visit("/user/login", &[("user_name", Who::Colleague.login()), ("password", PASSWORD)]);
         browser.visit("/user/settings", &[]);
-        let (comment, csrf) = (comment.to_string(), browser.cookies["_csrf"].clone());
+        let comment = comment.to_string();
+        let csrf = browser.cookies["_csrf"].clone();
         let form = [("origin", "timeline"), ("action", "Resolve"), ("comment_id", &comment), ("_csrf", &csrf)];
         browser.visit(&format!("/{}/{}/issues/resolve_conversation", self.org, self.repo), &form);
     }
@@ -25,7 +26,8 @@ struct Browser<'a> {
 impl Browser<'_> {
     /// Posts the form if there is one.
     fn visit(&mut self, path: &str, form: &[(&str, &str)]) {
-        let (agent, url) = (&self.project.instance.agent, format!("{}{path}", self.project.server_url()));
+        let agent = &self.project.instance.agent;
+        let url = format!("{}{path}", self.project.server_url());
         let cookies = self.cookies.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("; ");
         let reply = match form {
             [] => agent.get(url).header("cookie", cookies).call(),

@@ -39,7 +39,8 @@ pub(super) fn refuse(status: u16, message: &str) -> Reply {
 /// The page of `entries` that the request asks for.
 pub(super) fn page<T>(request: &Request, entries: Vec<T>, render: impl Fn(&T) -> Value) -> Reply {
     let number = |name, usual: usize| request.param(name).and_then(|text| text.parse().ok()).unwrap_or(usual);
-    let (size, page) = (number("per_page", 30).min(100), number("page", 1));
+    let size = number("per_page", 30).min(100);
+    let page = number("page", 1);
     let reply = Reply::json(200, entries.iter().skip((page - 1) * size).take(size).map(render).collect::<Value>());
     if entries.len() <= page * size {
         return reply;

@@ -72,7 +72,8 @@ impl Bare {
     }
 
     pub fn commit_file(&self, branch: &str, path: &str, content: &str) -> String {
-        let (branches, scratch) = (self.branches(), tempfile::tempdir().expect("a temporary folder"));
+        let branches = self.branches();
+        let scratch = tempfile::tempdir().expect("a temporary folder");
         let parent = branches.get(branch).or(branches.get(&self.default_branch())).map(String::as_str);
         let git =
             |args: &[&str], input| self.run(args, Some(scratch.path().join("index")), input).expect("git to work");

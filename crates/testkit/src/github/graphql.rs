@@ -1,6 +1,7 @@
 //! The part of the GraphQL schema that the client uses.
 
 use serde_json::{Value, json};
+use shiftwork_core::pull::CheckState;
 
 use super::model::{Event, Fate, Hub, Issue, Text};
 use super::pulls::{Check, Pull};
@@ -100,7 +101,10 @@ impl Hub {
     }
 
     fn issue_node(&self, at: usize) -> Option<Value> {
-        let issue = Some(&self.issues[at]).filter(|_| self.is_visible(at))?;
+        if !self.is_visible(at) {
+            return None;
+        }
+        let issue = &self.issues[at];
         let shared = json!({
             "__typename": "Issue",
             "__implements": ["IssueOrPullRequest"],
@@ -177,7 +181,7 @@ impl Hub {
                 (0..pull.threads.len()).filter_map(|n| self.node(&format!("T_{at}_{n}"))).collect()
             }
             ("commits", Some(pull)) => {
-                let rollup = self.node(&format!("R_{at}")).filter(|_| !checks(pull).is_empty());
+                let rollup = if checks(pull).is_empty() { None } else { self.node(&format!("R_{at}")) };
                 let commit =
                     json!({"oid": pull.head, "committedDate": self.time(pull.pushed), "statusCheckRollup": rollup});
                 vec![json!({"commit": commit})]
@@ -205,7 +209,12 @@ impl Hub {
 
     /// Earlier runs of a name stay in the list.
     fn check_node(&self, check: &Check) -> Value {
-        let (state, at) = (["PENDING", "SUCCESS", "FAILURE"][check.state as usize], self.time(check.at));
+        let state = match check.state {
+            CheckState::Pending => "PENDING",
+            CheckState::Passed => "SUCCESS",
+            CheckState::Failed => "FAILURE",
+        };
+        let at = self.time(check.at);
         let url = format!("{WEB}/{}/runs/{}", self.home, check.id);
         match &check.workflow {
             None => json!({

@@ -76,7 +76,8 @@ impl FakeGitHub {
     /// With no labels, issues or pull requests. `bare_repo` is not looked at until there is a pull request.
     pub fn start(owner: &str, repo: &str, bare_repo: &Path) -> Self {
         let hub = Arc::new(Mutex::new(Hub::new(format!("{owner}/{repo}"), bare_repo)));
-        let (for_logs, for_api) = (hub.clone(), hub.clone());
+        let for_logs = hub.clone();
+        let for_api = hub.clone();
         let logs = Server::start(move |request| {
             assert_eq!(request.header("authorization"), None, "the token reached the host of the logs");
             let hub = for_logs.lock();

@@ -128,7 +128,8 @@ impl Person<'_> {
     /// Gives its number in `repo`. Its labels and its links go with it.
     pub fn transfer(&self, number: u64, repo: &str) -> u64 {
         self.on(number, |hub, at, _| {
-            let (new, number) = (hub.issues.len(), hub.next_number(repo));
+            let new = hub.issues.len();
+            let number = hub.next_number(repo);
             let mut moved = Issue { repo: repo.into(), number, updated: hub.now(), ..hub.issues[at].clone() };
             moved.text.id = hub.text("", "").id;
             hub.issues.push(moved);
@@ -172,7 +173,12 @@ impl Person<'_> {
     }
 
     pub fn review(&self, number: u64, kind: FeedbackKind, text: &str) {
-        self.add_review(number, ["COMMENTED", "CHANGES_REQUESTED", "APPROVED"][kind as usize], text);
+        let state = match kind {
+            FeedbackKind::Comment => "COMMENTED",
+            FeedbackKind::ChangesRequested => "CHANGES_REQUESTED",
+            FeedbackKind::Approval => "APPROVED",
+        };
+        self.add_review(number, state, text);
     }
 
     /// Writes a review and does not send it.
@@ -227,7 +233,9 @@ impl Person<'_> {
 
     fn report(&self, number: u64, workflow: Option<String>, name: &str, state: CheckState, log: &str) {
         self.on(number, |hub, at, _| {
-            let (id, head, at) = (hub.next_id(), hub.pull_mut(at).head.clone(), hub.now());
+            let id = hub.next_id();
+            let head = hub.pull_mut(at).head.clone();
+            let at = hub.now();
             hub.checks.push(Check { id, head, name: name.into(), workflow, state, log: log.into(), at });
         });
     }

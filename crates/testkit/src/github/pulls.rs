@@ -123,7 +123,8 @@ impl Hub {
 
     /// Each inline comment comes wrapped in a review with no text.
     pub fn comment_inline(&mut self, at: usize, thread: usize, by: &str, body: &str) -> Text {
-        let (wrapper, text) = (self.text(by, ""), self.text(by, body));
+        let wrapper = self.text(by, "");
+        let text = self.text(by, body);
         self.pull_mut(at).reviews.push(("COMMENTED", wrapper));
         self.pull_mut(at).threads[thread].comments.push(text.clone());
         self.touch(at);

@@ -40,7 +40,7 @@ impl Hub {
             // It says nothing of permissions, and the fake gives it to everyone.
             "author_association": "MEMBER",
             "state": issue.state(),
-            "state_reason": issue.closed.as_ref().filter(|_| issue.pull.is_none()).map(|(reason, _)| reason),
+            "state_reason": if issue.pull.is_some() { None } else { issue.closed.as_ref().map(|(reason, _)| reason) },
             "labels": issue.label_list(),
             "assignees": issue.assignees.iter().map(|login| user(login)).collect::<Value>(),
             "comments": issue.comments.len(),
@@ -50,14 +50,16 @@ impl Hub {
             "closed_at": closed_at,
         });
         if issue.pull.is_some() {
-            value["pull_request"] = json!({"merged_at": closed_at.filter(|_| issue.pull_state() == PullState::Merged)});
+            let merged_at = if issue.pull_state() == PullState::Merged { closed_at } else { None };
+            value["pull_request"] = json!({"merged_at": merged_at});
         } else if self.settings.has_links {
             // The counts take in issues that the token may not see.
             let count = |links: &[usize]| {
                 let linked = links.iter().map(|at| &self.issues[*at]).filter(|it| it.fate == Fate::Here);
                 (linked.clone().count(), linked.filter(|it| it.closed.is_none()).count())
             };
-            let ((children, open_children), (blockers, open)) = (count(&issue.children), count(&issue.blockers));
+            let (children, open_children) = count(&issue.children);
+            let (blockers, open) = count(&issue.blockers);
             value["sub_issues_summary"] = json!({"total": children, "completed": children - open_children});
             value["issue_dependencies_summary"] = json!({"total_blocked_by": blockers, "blocked_by": open});
             let parent = issue.parent.map(|at| &self.issues[at]);

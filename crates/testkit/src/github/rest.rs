@@ -89,7 +89,9 @@ impl Hub {
             ("POST", ["issues"]) if field(request, "title").is_empty() => refuse(422, "Validation Failed"),
             ("POST", ["issues"]) => {
                 let at = self.file(repo, by, field(request, "title"), field(request, "body"));
-                names(request, "labels").filter(|_| may_push).for_each(|name| self.label(at, by, name));
+                if may_push {
+                    names(request, "labels").for_each(|name| self.label(at, by, name));
+                }
                 Reply::json(201, self.issue_json(&self.issues[at]))
             }
             ("GET", ["issues", "comments"]) => {
@@ -138,7 +140,10 @@ impl Hub {
                 && labels.iter().all(|wanted| issue.labels.iter().any(|label| same_name(label, wanted)))
                 && request.param("creator").is_none_or(|login| login == issue.text.author)
         };
-        let all = self.lagged.as_ref().filter(|_| !labels.is_empty()).unwrap_or(&self.issues);
+        let all = match &self.lagged {
+            Some(lagged) if !labels.is_empty() => lagged,
+            _ => &self.issues,
+        };
         let mut issues: Vec<_> = all.iter().filter(fits).collect();
         issues
             .sort_by_key(|issue| if request.param("sort") == Some("updated") { issue.updated } else { issue.text.at });

@@ -78,7 +78,9 @@ impl<'a> Parser<'a> {
             let inner = self.any()?;
             return self.expect(")").map(|()| inner);
         }
-        let (site, field, negated) = (self.site, self.value()?, self.eat("!="));
+        let site = self.site;
+        let field = self.value()?;
+        let negated = self.eat("!=");
         let mut values = vec![];
         if negated || self.eat("=") {
             values.push(self.value()?);

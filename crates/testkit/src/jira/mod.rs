@@ -30,7 +30,8 @@ pub struct FakeJira {
 }
 
 fn validator() -> Option<impl Validator> {
-    let (api, adf) = (OpenApi::load("jira-v3.openapi.json")?, JsonSchema::load("adf-full.schema.json")?);
+    let api = OpenApi::load("jira-v3.openapi.json")?;
+    let adf = JsonSchema::load("adf-full.schema.json")?;
     Some(move |request: &Request, reply: &Reply| {
         let request = without_gateway(request, GATEWAY_PATH);
         // The spec covers version 3 only, and leaves rich text untyped.
@@ -113,7 +114,8 @@ impl FakeJira {
     }
 
     pub fn block(&self, key: &str, blocker: &str) {
-        let (id, blocker) = (self.issue(key).id, self.issue(blocker).id);
+        let id = self.issue(key).id;
+        let blocker = self.issue(blocker).id;
         self.site().block(id, blocker);
     }
 
@@ -140,7 +142,8 @@ impl FakeJira {
 
     /// Moves all that has happened to the issue into the past.
     pub fn age(&self, key: &str, by: Duration) {
-        let (id, mut site) = (self.issue(key).id, self.site());
+        let id = self.issue(key).id;
+        let mut site = self.site();
         let issue = site.issues.get_mut(&id).expect("it was just read");
         let comments = issue.comments.iter_mut().flat_map(|comment| [&mut comment.created, &mut comment.updated]);
         let changes = issue.changes.iter_mut().map(|change| &mut change.at);

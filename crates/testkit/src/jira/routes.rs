@@ -59,7 +59,8 @@ impl Site {
             ("GET", ["project", key]) => ok(json!({"id": render::project_id(key), "key": key})),
             ("GET", ["project", _, "statuses"]) => {
                 let kind = |(name, level): (&str, i64)| {
-                    let (id, statuses) = (render::kind_id(name), self.all_statuses());
+                    let id = render::kind_id(name);
+                    let statuses = self.all_statuses();
                     json!({"id": id, "name": name, "self": request.origin, "subtask": level < 0, "statuses": statuses})
                 };
                 ok(KINDS.map(kind).into())
@@ -86,7 +87,8 @@ impl Site {
             ("POST", ["issue", "bulkfetch"]) => self.bulk(&request.json),
             ("GET", ["issue", "createmeta", _, "issuetypes"]) => {
                 let kind = |(name, level): (&'static str, i64)| {
-                    let (id, name) = (render::kind_id(name), self.kind_name(name)?);
+                    let id = render::kind_id(name);
+                    let name = self.kind_name(name)?;
                     Some(json!({"id": id, "name": name, "subtask": level < 0, "hierarchyLevel": level}))
                 };
                 self.page(request, "issueTypes", KINDS.into_iter().filter_map(kind).collect())
@@ -114,7 +116,7 @@ impl Site {
             ["transitions"] => {
                 let expand = request.param("expand") == Some("transitions.fields");
                 let transition = |(id, to): (String, &str)| {
-                    let fields: Value = self.screen(Some(to)).into_iter().filter(|_| expand).collect();
+                    let fields: Value = if expand { self.screen(Some(to)).into_iter().collect() } else { json!({}) };
                     // A transition's own name says nothing about where it leads.
                     json!({"id": id, "name": "Ready", "to": self.status(to), "fields": fields})
                 };
@@ -126,7 +128,8 @@ impl Site {
 
     fn page(&self, request: &Request, name: &str, entries: Vec<Value>) -> Reply {
         let number = |name: &str| request.param(name).and_then(|text| text.parse::<usize>().ok());
-        let (start, size) = (number("startAt").unwrap_or(0), number("maxResults").unwrap_or(50).min(self.page_size));
+        let start = number("startAt").unwrap_or(0);
+        let size = number("maxResults").unwrap_or(50).min(self.page_size);
         let page: Vec<_> = entries.iter().skip(start).take(size).collect();
         ok(json!({"startAt": start, "maxResults": size, "total": entries.len(), name: page}))
     }
@@ -157,7 +160,8 @@ impl Site {
     }
 
     fn bulk(&self, body: &Value) -> Reply {
-        let (asked, fields) = (strings(&body["issueIdsOrKeys"]), strings(&body["fields"]));
+        let asked = strings(&body["issueIdsOrKeys"]);
+        let fields = strings(&body["fields"]);
         if !(1..=100).contains(&asked.len()) {
             return refuse(400, "Ask for between 1 and 100 issues.");
         }

@@ -242,7 +242,8 @@ impl Site {
 
     pub(super) fn comment(&mut self, id: u64, author: Actor, body: Value) -> Comment {
         self.last_id += 1;
-        let (number, issue) = (self.last_id, self.touch(id));
+        let number = self.last_id;
+        let issue = self.touch(id);
         let comment =
             Comment { id: number, author, editor: author, body, created: issue.updated, updated: issue.updated };
         issue.comments.push(comment.clone());

@@ -109,7 +109,10 @@ impl Site {
             return Err(bad_field("parent", "The parent does not belong to the appropriate hierarchy."));
         }
         let issue = self.create(project, Actor::Worker, summary);
-        (issue.kind, issue.labels, issue.parent, issue.custom) = (kind, labels, parent, custom);
+        issue.kind = kind;
+        issue.labels = labels;
+        issue.parent = parent;
+        issue.custom = custom;
         issue.description = fields["description"].clone();
         issue.priority = chosen(&PRIORITIES, &fields["priority"]).unwrap_or(issue.priority);
         issue.assignee = Actor::ALL.into_iter().find(|actor| fields["assignee"]["accountId"] == actor.account_id());
@@ -153,7 +156,9 @@ impl Site {
         let at = at.ok_or_else(|| refuse(404, "Can not find a comment for the id."))?;
         let issue = self.touch(id);
         let comment = &mut issue.comments[at];
-        (comment.body, comment.editor, comment.updated) = (body.clone(), Actor::Worker, issue.updated);
+        comment.body = body.clone();
+        comment.editor = Actor::Worker;
+        comment.updated = issue.updated;
         Ok(Reply::json(200, render::comment(comment)))
     }
 }

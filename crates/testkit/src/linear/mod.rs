@@ -142,7 +142,8 @@ impl Workspace {
                 error("Authentication required, not authenticated", "authentication error", "AUTHENTICATION_ERROR");
             return Reply::json(400, json!({"errors": [error]}));
         }
-        let (points, now) = (complexity(&request.json), self.store.clock.now());
+        let points = complexity(&request.json);
+        let now = self.store.clock.now();
         let reply = if points > MAX_COMPLEXITY {
             Reply::json(400, json!({"errors": [invalid(&format!("Query too complex: {points}"))]}))
         } else if !self.quota.charge(now, points) {

@@ -101,8 +101,10 @@ impl Store {
 
     fn update_issue(&mut self, id: &Value, input: &Value, actor: &Actor) -> Outcome<String> {
         let before = self.find("Issue", id)?.clone();
-        let (mut issue, mut labels) = (before.clone(), list(&before["labelIds"]));
-        let (added, removed) = (list(&input["addedLabelIds"]), list(&input["removedLabelIds"]));
+        let mut issue = before.clone();
+        let mut labels = list(&before["labelIds"]);
+        let added = list(&input["addedLabelIds"]);
+        let removed = list(&input["removedLabelIds"]);
         labels.retain(|id| !removed.contains(id) && !added.contains(id));
         labels.extend(added);
         merge(&mut issue, input);

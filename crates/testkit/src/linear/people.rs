@@ -86,7 +86,8 @@ impl Acts<'_> {
         let labels = self.label_ids(labels);
         let filed = self.mutate("issueCreate", |store| {
             let team = store.team(team);
-            let (state, body) = (store.state(&team, state), Some(body).filter(|body| !body.is_empty()));
+            let state = store.state(&team, state);
+            let body = Some(body).filter(|body| !body.is_empty());
             json!({"input": {
                 "teamId": team, "title": title, "description": body, "stateId": state, "labelIds": labels,
             }})

@@ -12,7 +12,8 @@ const MAX_PAGE: u64 = 250;
 
 impl Workspace {
     pub(super) fn read(&self, field: &Field) -> Resolved {
-        let (Field { parent, on, name, args }, store) = (field, &self.store);
+        let Field { parent, on, name, args } = field;
+        let store = &self.store;
         let listed = |kind| self.page(self.frozen.as_ref().unwrap_or(store), kind, args, &|_| true);
         let owned = |kind, key: &str| self.page(store, kind, args, &|it| it[key] == parent["id"]);
         Ok(Some(match (*on, *name) {

@@ -27,7 +27,8 @@ static MARKUP: LazyLock<Regex> =
 
 /// Each block's depth and line. As in Notion, a blank line means nothing.
 pub(super) fn split(text: &str) -> Vec<(usize, String)> {
-    let (mut blocks, mut lines) = (vec![], text.lines().filter(|line| !line.trim().is_empty()));
+    let mut blocks = vec![];
+    let mut lines = text.lines().filter(|line| !line.trim().is_empty());
     while let Some(line) = lines.next() {
         let mut block = line.trim_start_matches('\t').to_owned();
         let depth = line.len() - block.len();

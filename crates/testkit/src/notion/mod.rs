@@ -29,7 +29,8 @@ pub struct FakeNotion {
 impl FakeNotion {
     pub fn start() -> Self {
         let workspace = Arc::new(Mutex::new(Workspace::default()));
-        let (served, spec) = (Arc::clone(&workspace), OpenApi::load("notion-2026-03-11.openapi.json"));
+        let served = Arc::clone(&workspace);
+        let spec = OpenApi::load("notion-2026-03-11.openapi.json");
         let server = Server::validated(spec, move |request| served.lock().answer(request));
         Self { server, workspace }
     }

@@ -63,7 +63,8 @@ pub(super) fn comment(page: &Page, comment: &Comment) -> Value {
 }
 
 pub(super) fn block(page: &Page, at: usize) -> Value {
-    let (block, (kind, words)) = (&page.blocks[at], dialect::kind_and_words(&page.blocks[at]));
+    let block = &page.blocks[at];
+    let (kind, words) = dialect::kind_and_words(&page.blocks[at]);
     let text = json!({"rich_text": rich(&dialect::rich(&words)), "color": "default"});
     let content = match kind {
         "divider" => json!({}),

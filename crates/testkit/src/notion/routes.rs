@@ -45,7 +45,8 @@ impl Workspace {
     }
 
     fn route(&mut self, request: &Request) -> Answer {
-        let (body, forbidden) = (&request.json, || refusal(403, "restricted_resource", "Insufficient permissions."));
+        let body = &request.json;
+        let forbidden = || refusal(403, "restricted_resource", "Insufficient permissions.");
         match (request.method.as_str(), &request.route()[1..]) {
             ("GET", ["users", "me"]) => Ok(render::user(Actor::Worker)),
             (_, ["users", ..]) if !self.may_read_users => Err(forbidden()),
@@ -62,7 +63,8 @@ impl Workspace {
             ("GET", ["data_sources", id]) if same_id(id, DATA_SOURCE) => Ok(self.show_data_source()),
             ("POST", ["data_sources", id, "query"]) if same_id(id, DATA_SOURCE) => self.query(request),
             ("POST", ["pages"]) if body["parent"]["data_source_id"] == DATA_SOURCE => {
-                let (status, title) = (self.status_in(body)?, &body["properties"]["Document"]["title"]);
+                let status = self.status_in(body)?;
+                let title = &body["properties"]["Document"]["title"];
                 let page = self.create(Actor::Worker, &dialect::plain(title), text(&body["markdown"]), &status).clone();
                 Ok(self.show_page(&page))
             }
@@ -119,10 +121,12 @@ impl Workspace {
             }
             ("PATCH", ["comments", id]) => {
                 sound(&body["rich_text"])?;
-                let (now, mut all) = (self.now(), self.pages.iter_mut().flat_map(|page| &mut page.comments));
+                let now = self.now();
+                let mut all = self.pages.iter_mut().flat_map(|page| &mut page.comments);
                 let comment =
                     all.find(|comment| comment.id == *id && comment.by == Actor::Worker).ok_or_else(missing)?;
-                (comment.rich_text, comment.edited) = (body["rich_text"].clone(), now);
+                comment.rich_text = body["rich_text"].clone();
+                comment.edited = now;
                 Ok(json!({"object": "comment", "id": id}))
             }
             _ => Err(missing()),
@@ -156,7 +160,8 @@ impl Workspace {
     }
 
     fn query(&self, request: &Request) -> Answer {
-        let ((property, kind), filter) = (self.property, request.json["filter"]["or"].as_array());
+        let (property, kind) = self.property;
+        let filter = request.json["filter"]["or"].as_array();
         let is_known =
             |it: &Value| it["property"] == property && self.options.iter().any(|name| it[kind]["equals"] == *name);
         if !filter.into_iter().flatten().all(is_known) {
@@ -170,7 +175,8 @@ impl Workspace {
 
     /// The reply lists the new blocks, and then those that follow them.
     fn append(&mut self, id: &str, body: &Value) -> Answer {
-        let (page, new) = (self.found(id)?, body["children"].as_array().ok_or_else(|| invalid("No children."))?);
+        let page = self.found(id)?;
+        let new = body["children"].as_array().ok_or_else(|| invalid("No children."))?;
         let parent = page.blocks.iter().position(|block| same_id(id, &block.id));
         let place = match body["position"]["after_block"]["id"].as_str() {
             Some(after) => {

@@ -142,8 +142,10 @@ impl Workspace {
     }
 
     pub(super) fn touch(&mut self, id: &str, by: Actor) -> &mut Page {
-        let (now, page) = (self.now(), self.expect(id));
-        (page.edited, page.editor) = (now, by);
+        let now = self.now();
+        let page = self.expect(id);
+        page.edited = now;
+        page.editor = by;
         page
     }
 

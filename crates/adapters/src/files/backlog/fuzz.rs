@@ -9,10 +9,10 @@ use shiftwork_lease::ItemId;
 use shiftwork_testkit::fuzz::{config, damaged, text};
 
 use super::{Backlog, body, write};
+use crate::files::conventions::Conventions;
 use crate::files::edit;
 use crate::files::layout::Field;
-use crate::files::scheme::Scheme;
-use crate::files::task::{Reading, Task};
+use crate::files::task::{ParsedFile, Task};
 use crate::files::write::{Links, checked_title, distinct};
 
 const CONFIGS: &[&str] = &[
@@ -31,18 +31,18 @@ const PIECES: &[&str] = &[
     "null", "task-", "99999999999999999999", "## Description", "<!-- AC:END -->", "<!-- shiftwork-key: k2 -->",
 ];
 
-fn scheme(backlog: Backlog) -> shiftwork_core::Result<Scheme> {
+fn conventions(backlog: Backlog) -> shiftwork_core::Result<Conventions> {
     let mut config = FilesConfig::default();
     config.roles.ready = Some("To Do".into());
-    Scheme::of_tasks(&config, Some(backlog))
+    Conventions::of_tasks(&config, Some(backlog))
 }
 
 fn project(config: &str) -> shiftwork_core::Result<Backlog> {
     Backlog::read(Some("backlog.config.yml".into()), config, None)
 }
 
-fn read(text: &str) -> Reading {
-    Reading::of(text.as_bytes(), &scheme(project(CONFIGS[0]).unwrap()).unwrap())
+fn read(text: &str) -> ParsedFile {
+    ParsedFile::of(text.as_bytes(), &conventions(project(CONFIGS[0]).unwrap()).unwrap())
 }
 
 fn as_saved_on_windows(text: &str) -> String {
@@ -50,8 +50,8 @@ fn as_saved_on_windows(text: &str) -> String {
 }
 
 #[test]
-fn the_samples_are_sound() {
-    assert!(CONFIGS.iter().all(|config| project(config).and_then(scheme).is_ok()));
+fn the_samples_are_valid() {
+    assert!(CONFIGS.iter().all(|config| project(config).and_then(conventions).is_ok()));
     assert!(TASKS.iter().all(|task| read(task).task().is_some()));
 }
 
@@ -62,7 +62,7 @@ proptest! {
     fn a_config_is_refused_with_a_next_step_and_line_ends_change_nothing(config in damaged(CONFIGS, PIECES)) {
         let config = config.replace('\r', "");
         prop_assert_eq!(project(&config).ok(), project(&as_saved_on_windows(&config)).ok());
-        if let Err(error) = project(&config).and_then(scheme) {
+        if let Err(error) = project(&config).and_then(conventions) {
             prop_assert!(error.hint.is_some(), "{}", error);
         }
     }
@@ -86,8 +86,12 @@ proptest! {
 
     #[test]
     fn a_new_task_reads_back_whatever_its_text(title in text(PIECES), body in text(PIECES), label in text(PIECES)) {
-        let (Ok(title), false) = (checked_title(&title), body.contains('\0')) else { return Ok(()) };
-        let (id, links) = (ItemId::new("TASK-1").unwrap(), Links { parent: None, blockers: vec![] });
+        let Ok(title) = checked_title(&title) else { return Ok(()) };
+        if body.contains('\0') {
+            return Ok(());
+        }
+let id = ItemId::new("TASK-1").unwrap();
+let links = Links { parent: None, blockers: vec![] };
         let new = NewItem { body, labels: vec![label], key: Some("k1".into()), ..NewItem::default() };
         let file = project(CONFIGS[0]).unwrap().new_file(&id, &title, "To Do", &links, &new);
         let task = read(&file).task().map(|task| (task.title.clone(), task.labels.clone(), task.key.clone()));
@@ -102,9 +106,9 @@ proptest! {
     ) {
         let backlog = project(config).unwrap();
         let next = ItemId::new(&backlog.next_id(taken.iter().map(|id| id.trim().into()), parent)).unwrap();
-        let scheme = scheme(backlog).unwrap();
+        let conventions = conventions(backlog).unwrap();
         for id in taken.iter().filter_map(|id| ItemId::new(id).ok()) {
-            prop_assert_ne!(scheme.canonical(&id), scheme.canonical(&next));
+            prop_assert_ne!(conventions.canonical(&id), conventions.canonical(&next));
         }
     }
 }

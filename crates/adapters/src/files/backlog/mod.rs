@@ -55,7 +55,7 @@ impl Backlog {
 
     /// `TASK-007.01` and `7.1` both give 7 and 1.
     fn numbers(&self, name: &str) -> Option<Vec<u64>> {
-        let number = |part: &str| part.parse().ok().filter(|_| !part.starts_with('+'));
+        let number = |part: &str| if part.starts_with('+') { None } else { part.parse().ok() };
         self.after_prefix(name).unwrap_or(name).split('.').map(number).collect()
     }
 
@@ -73,7 +73,8 @@ impl Backlog {
         let parent = parent.and_then(|parent| Some((parent, self.numbers(parent)?)));
         let above = parent.as_ref().map_or(&[][..], |(_, numbers)| numbers);
         let number = |name: String| self.numbers(name.split(' ').next()?)?.strip_prefix(above)?.first().copied();
-        let (next, prefix) = (u128::from(taken.filter_map(number).max().unwrap_or(0)) + 1, self.prefix.to_uppercase());
+        let next = u128::from(taken.filter_map(number).max().unwrap_or(0)) + 1;
+        let prefix = self.prefix.to_uppercase();
         match parent {
             Some((parent, _)) => {
                 let parent = self.after_prefix(parent).unwrap_or(parent);
@@ -89,8 +90,12 @@ impl Backlog {
         let stated =
             [("ready", &roles.ready), ("claimed", &roles.claimed), ("blocked", &roles.blocked), ("done", &roles.done)];
         for (key, word) in stated.into_iter().filter_map(|(key, word)| Some((key, word.as_ref()?))) {
-            if let Some(file) = self.file.as_ref().filter(|_| !self.statuses.is_empty() && column(word).is_none()) {
-                let (word, all) = (one_line(word, 60), one_line(&self.statuses.join(", "), 300));
+            if let Some(file) = &self.file
+                && !self.statuses.is_empty()
+                && column(word).is_none()
+            {
+                let word = one_line(word, 60);
+                let all = one_line(&self.statuses.join(", "), 300);
                 return Err(Error::misconfigured(format!("files.roles.{key} is `{word}`, which {file} does not list"))
                     .hint(format!("Name one of {all}, or add it to `statuses` there and push that.")));
             }

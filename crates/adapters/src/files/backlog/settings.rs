@@ -10,8 +10,8 @@ use shiftwork_git::Repo;
 use shiftwork_lease::Oid;
 
 use super::Backlog;
+use crate::files::conventions::pathspec;
 use crate::files::layout::{Layout, fold};
-use crate::files::scheme::pathspec;
 
 const ROOT_FILE: &str = "backlog.config.yml";
 /// Where Backlog.md looks for its config file, in its order.

@@ -7,7 +7,7 @@ use shiftwork_lease::ItemId;
 
 use super::{Backlog, body};
 use crate::files::edit;
-use crate::files::layout::{Field, Flaw};
+use crate::files::layout::{Field, ParseError};
 use crate::files::write::{Links, distinct};
 use crate::files::yaml::scalar;
 
@@ -19,7 +19,7 @@ fn now() -> String {
 }
 
 /// `backlog cleanup` goes by this date.
-pub fn touched(text: &str) -> Result<String, Flaw> {
+pub fn touched(text: &str) -> Result<String, ParseError> {
     edit::set(text, Field::Updated, "updated_date", &now())
 }
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use shiftwork_core::Result;
 
-use crate::gitea::api::Aging;
+use crate::gitea::api::Expiring;
 use crate::gitea::repository::Repository;
 use crate::gitea::wire::Pull;
 use crate::http::encode;
@@ -23,7 +23,7 @@ pub struct Bases {
     /// The head at which each was found to conflict.
     conflicting: Mutex<HashMap<u64, String>>,
     /// Whether each base branch refuses a branch that is behind.
-    strict: Mutex<HashMap<String, Arc<Aging<bool>>>>,
+    strict: Mutex<HashMap<String, Arc<Expiring<bool>>>>,
 }
 
 impl Bases {
@@ -37,7 +37,8 @@ impl Bases {
             return Ok((pull, false));
         }
         let head = pull.head.sha.clone();
-        for _ in (0..LOOKS).filter(|_| !known) {
+        let looks = if known { 0 } else { LOOKS };
+        for _ in 0..looks {
             code.api.clock.sleep(PAUSE);
             // A direct read also starts a check that Gitea had put off.
             pull = code.api.client.json(&code.get(&format!("/pulls/{}", pull.number)))?;

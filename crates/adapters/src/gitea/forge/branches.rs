@@ -10,19 +10,19 @@ use crate::gitea::repository::Repository;
 use crate::gitea::wire::Pull;
 
 #[derive(Default)]
-pub struct Index {
-    known: Known,
+pub struct BranchIndex {
+    known: PullsByBranch,
     pub current: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-struct Known {
+struct PullsByBranch {
     /// Every pull request up to this number has been seen.
     through: u64,
     by_branch: BTreeMap<String, BTreeSet<u64>>,
 }
 
-impl Index {
+impl BranchIndex {
     /// Newest first.
     pub fn numbers(&mut self, code: &Repository, branch: &str) -> Result<Vec<u64>> {
         if !self.current {

@@ -54,7 +54,7 @@ pub fn check(pull: &Pull, status: &Status) -> Check {
             "failure" | "error" => CheckState::Failed,
             _ => CheckState::Pending,
         },
-        url: url.ok().filter(|_| !status.target_url.is_empty()).map(String::from),
+        url: if status.target_url.is_empty() { None } else { url.ok().map(String::from) },
     }
 }
 

@@ -12,25 +12,27 @@ use shiftwork_core::Result;
 use shiftwork_core::pull::{Feedback, FeedbackKind};
 use shiftwork_lease::Held;
 
-use crate::gitea::api::SHELF_LIFE;
+use crate::gitea::api::MAX_AGE;
 use crate::gitea::repository::{Repository, fitted};
 use crate::gitea::wire::{Comment, LineComment, Pull, Review, User};
 use crate::http::Request;
 
 /// The feedback on pull requests that have not changed since it was read.
 #[derive(Default)]
-pub struct Talk(Mutex<HashMap<u64, Kept>>);
+pub struct FeedbackCache(Mutex<HashMap<u64, CachedFeedback>>);
 
-struct Kept {
+struct CachedFeedback {
     version: (Timestamp, u64),
     until: Duration,
     feedback: Vec<Feedback>,
 }
 
-impl Talk {
+impl FeedbackCache {
     /// `horizon` is the earliest time that a later change can carry.
     pub fn read(&self, code: &Repository, pull: &Pull, horizon: Option<Timestamp>) -> Result<Vec<Feedback>> {
-        let (mut kept, now, version) = (self.0.lock(), code.api.clock.uptime(), (pull.updated_at, pull.comments));
+        let mut kept = self.0.lock();
+        let now = code.api.clock.uptime();
+        let version = (pull.updated_at, pull.comments);
         kept.retain(|_, kept| now < kept.until);
         if let Some(kept) = kept.get(&pull.number).filter(|kept| kept.version == version) {
             return Ok(kept.feedback.clone());
@@ -40,7 +42,7 @@ impl Talk {
         let last_words: HashMap<_, _> = feedback.iter().filter_map(|it| Some((it.thread.as_ref()?, it))).collect();
         let waiting = last_words.values().any(|last| !last.resolved && !last.author.is_us);
         if !waiting && horizon.is_some_and(|horizon| pull.updated_at < horizon) {
-            kept.insert(pull.number, Kept { version, until: now + SHELF_LIFE, feedback: feedback.clone() });
+            kept.insert(pull.number, CachedFeedback { version, until: now + MAX_AGE, feedback: feedback.clone() });
         }
         Ok(feedback)
     }
@@ -52,7 +54,8 @@ impl Talk {
 
 fn fetch(code: &Repository, pull: &Pull) -> Result<Vec<Feedback>> {
     let piece = |id: String, user: &User, body: String, at: Timestamp| -> Result<Feedback> {
-        let (kind, author) = (FeedbackKind::Comment, code.person(user)?);
+        let kind = FeedbackKind::Comment;
+        let author = code.person(user)?;
         Ok(Feedback { id, kind, author, body, path: None, line: None, thread: None, resolved: false, at })
     };
     let mut all = vec![];

@@ -26,9 +26,9 @@ pub struct Pulls {
     code: Repository,
     /// This tick's open pull requests. Each is handed out once: a second look is a fresh read.
     listed: Mutex<HashMap<u64, Pull>>,
-    branches: Mutex<branches::Index>,
+    branches: Mutex<branches::BranchIndex>,
     bases: base::Bases,
-    talk: feedback::Talk,
+    feedback_cache: feedback::FeedbackCache,
 }
 
 impl Pulls {
@@ -38,7 +38,7 @@ impl Pulls {
             listed: Mutex::default(),
             branches: Mutex::default(),
             bases: base::Bases::default(),
-            talk: feedback::Talk::default(),
+            feedback_cache: feedback::FeedbackCache::default(),
         }
     }
 
@@ -65,7 +65,7 @@ impl Pulls {
         let (pull, conflicts) = self.bases.settle(&self.code, pull)?;
         let head = if pull.merged { self.merged_head(pull.number)? } else { pull.head.sha.clone() };
         let statuses = checks::latest(&self.code, &head)?;
-        let feedback = self.talk.read(&self.code, &pull, statuses.horizon)?;
+        let feedback = self.feedback_cache.read(&self.code, &pull, statuses.horizon)?;
         let times = feedback.iter().map(|piece| piece.at).chain(statuses.all.iter().map(|status| status.updated_at));
         let fork = pull.head.repo.as_ref().map_or(&pull.user, |repo| &repo.owner);
         Ok(PullRequest {
@@ -121,7 +121,7 @@ impl Pulls {
     /// Whether or not the write was confirmed, what was kept is out of date.
     fn writing(&self, number: PrNumber, outcome: Result<()>) -> Result<()> {
         self.listed.lock().remove(&number.0);
-        self.talk.forget(number.0);
+        self.feedback_cache.forget(number.0);
         outcome
     }
 }

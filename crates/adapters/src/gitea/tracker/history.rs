@@ -21,7 +21,8 @@ const SAME_REQUEST_SECONDS: i64 = 1;
 impl Issues {
     pub(super) fn history_of(&self, name: &Address) -> Result<History> {
         let issue = self.present(name, self.summary(name)?)?;
-        let (events, home) = (self.timeline(name)?, self.home(name));
+        let events = self.timeline(name)?;
+        let home = self.home(name);
         let change = |event: &Event| Ok(Change { at: event.created_at, by: home.person(&event.user)? });
         let of_kind = |kind: &'static str| events.iter().filter(move |event| event.kind == kind);
 
@@ -94,7 +95,7 @@ impl Issues {
         if let Some(known) = &mirror.details(name).body_edits {
             return Ok(known.clone());
         }
-        let times = edit_menu(&self.home(name), name.number)?;
+        let times = edit_history(&self.home(name), name.number)?;
         Ok(mirror.details(name).body_edits.insert(times).clone())
     }
 }
@@ -117,10 +118,10 @@ fn unexplained_update(issue: &Issue, events: &[Event]) -> Option<Timestamp> {
 /// When the body was edited, from the "edited" menu of the issue's web page: the API has no record of it.
 ///
 /// Web pages take no token, so this is `None` unless anyone may read the repository.
-fn edit_menu(home: &Repository, number: u64) -> Result<Option<Vec<Timestamp>>> {
+fn edit_history(home: &Repository, number: u64) -> Result<Option<Vec<Timestamp>>> {
     static TIME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"<relative-time [^<>]*datetime="([^"]+)""#).unwrap());
     #[derive(Deserialize)]
-    struct Menu {
+    struct EditHistory {
         #[serde(deserialize_with = "or_empty")]
         results: Vec<Version>,
     }
@@ -134,10 +135,10 @@ fn edit_menu(home: &Repository, number: u64) -> Result<Option<Vec<Timestamp>>> {
     }
     let page = format!("{}{}/issues/{number}/content-history/list", home.api.web, home.name);
     let menu = match home.api.client.send(&Request::get(page).query("comment_id", 0)) {
-        Ok(reply) => reply.json::<Menu>().ok().filter(|_| reply.is_success()),
+        Ok(reply) if reply.is_success() => reply.json::<EditHistory>().ok(),
         Err(error) if error.is_transient() => return Err(error),
         // A sign-in page, perhaps on another host.
-        Err(_) => None,
+        _ => None,
     };
     // The newest comes first, and the last is the text as it was filed.
     let time = |version: &Version| TIME.captures(&version.name)?[1].parse().ok();

@@ -66,7 +66,8 @@ impl Issues {
 
     /// Asks Gitea itself.
     fn fetch(&self, name: &Address) -> Result<Option<Arc<Issue>>> {
-        let (mut mirror, home) = (self.cache.lock(), self.home(name));
+        let mut mirror = self.cache.lock();
+        let home = self.home(name);
         let issue = home.api.optional(&home.get(&format!("/issues/{}", name.number)))?.map(Arc::new);
         mirror.put(name, issue.clone());
         Ok(issue)
@@ -87,7 +88,8 @@ impl Issues {
 
     /// Read whole: Gitea filters a timeline after it has cut it into pages, so no page shows itself to be the last.
     fn timeline(&self, name: &Address) -> Result<Arc<Vec<Event>>> {
-        let (mut mirror, home) = (self.mirror()?, self.home(name));
+        let mut mirror = self.mirror()?;
+        let home = self.home(name);
         if let Some(events) = &mirror.details(name).timeline {
             return Ok(events.clone());
         }
@@ -101,7 +103,7 @@ impl Issues {
         }
     }
 
-    /// By the standing that they have in `home`, which is where their words would take effect.
+    /// By the rights that they have in `home`, which is where their words would take effect.
     fn trusts(&self, home: &Repository, user: &User) -> Result<bool> {
         Ok(self.trust.trusts(&home.person(user)?))
     }

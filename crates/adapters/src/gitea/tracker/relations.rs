@@ -16,7 +16,8 @@ use crate::hub::names::Address;
 impl Issues {
     pub(super) fn blockers_of(&self, address: &Address) -> Result<Vec<Relative>> {
         let issue = self.present(address, self.summary(address)?)?;
-        let (linked, events) = (self.dependencies(address)?, self.timeline(address)?);
+        let linked = self.dependencies(address)?;
+        let events = self.timeline(address)?;
         let Written { blockers, resolved } = self.written(address, &issue, &events)?;
         let mut targets: BTreeSet<_> = linked.iter().flatten().cloned().map(Ok).chain(blockers).collect();
         targets.extend(self.declared(address, &events)?.into_iter().map(Ok));
@@ -35,7 +36,8 @@ impl Issues {
 
     /// What the body and the trusted comments say.
     fn written(&self, address: &Address, issue: &Issue, events: &[Event]) -> Result<Written<Target>> {
-        let (home, mut comments) = (self.home(address), vec![]);
+        let home = self.home(address);
+        let mut comments = vec![];
         for event in events.iter().filter(|event| event.kind == "comment") {
             let comment = comment(&home, event)?;
             if self.trust.can_name_blockers(&comment) {
@@ -47,7 +49,8 @@ impl Issues {
 
     /// The issues where someone trusted wrote that they block this one.
     fn declared(&self, address: &Address, events: &[Event]) -> Result<Vec<Address>> {
-        let (home, mut found) = (self.home(address), vec![]);
+        let home = self.home(address);
+        let mut found = vec![];
         let names_it = |text: &str, at: &Address, issue: &Issue| {
             Statements::read(text).blocks.iter().any(|it| self.mentioned(it, at, issue).as_ref() == Ok(address))
         };
@@ -69,7 +72,8 @@ impl Issues {
 
     /// A `Parent:` line is a mention, so Gitea notes it in the parent's timeline.
     pub(super) fn children_of(&self, address: &Address) -> Result<Vec<Relative>> {
-        let (home, mut children) = (self.home(address), BTreeMap::new());
+        let home = self.home(address);
+        let mut children = BTreeMap::new();
         for event in self.timeline(address)?.iter().filter(|event| event.kind == "issue_ref") {
             if let Some(source) = &event.ref_issue
                 && self.trusts(&home, &source.user)?

@@ -2,7 +2,7 @@
 //!
 //! Gitea has no ETags, and its label filter can only ask for all of several labels, and none of an organisation's. So
 //! the copy holds every open issue, and each tick asks for the labels and for the issues and comments that changed.
-//! Deleting an issue or a comment shows in none of those, and the whole list is read again after [`SHELF_LIFE`].
+//! Deleting an issue or a comment shows in none of those, and the whole list is read again after [`MAX_AGE`].
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use shiftwork_core::Result;
 
-use crate::gitea::api::{SHELF_LIFE, entries, horizon};
+use crate::gitea::api::{MAX_AGE, entries, horizon};
 use crate::gitea::repository::Repository;
 use crate::gitea::wire::{Comment, Event, Issue, Label};
 use crate::hub::names::Address;
@@ -45,7 +45,8 @@ impl Snapshot {
         self.details.retain(|name, _| name.repo == queue.name);
         queue.settings()?;
         queue.forget_own_labels();
-        let (labels, now) = (queue.labels()?, queue.api.clock.uptime());
+        let labels = queue.labels()?;
+        let now = queue.api.clock.uptime();
         let mut reached = match self.horizon {
             Some(since) => self.read_changes(queue, since)?,
             None => {
@@ -55,9 +56,10 @@ impl Snapshot {
         };
         // Renaming or deleting a label changes issues without marking them as updated.
         let relabelled = self.labels.iter().any(|label| !labels.contains(label));
-        if reached.is_none() || relabelled || self.listed_at.is_none_or(|at| now >= at + SHELF_LIFE) {
+        if reached.is_none() || relabelled || self.listed_at.is_none_or(|at| now >= at + MAX_AGE) {
             let listed = self.read_open(queue)?;
-            (reached, self.listed_at) = (reached.or(listed), Some(now));
+            reached = reached.or(listed);
+            self.listed_at = Some(now);
         }
         self.labels = labels;
         self.horizon = reached;
@@ -74,9 +76,11 @@ impl Snapshot {
         }
         // A timeline also holds the comments elsewhere that mention its issue.
         let edited: HashSet<_> = edited.iter().map(|comment| comment.id).collect();
-        for details in self.details.values_mut().filter(|_| !edited.is_empty()) {
-            let quotes = |event: &Event| event.ref_comment.as_ref().is_some_and(|it| edited.contains(&it.id));
-            details.timeline.take_if(|events| events.iter().any(quotes));
+        let quotes = |event: &Event| event.ref_comment.as_ref().is_some_and(|it| edited.contains(&it.id));
+        if !edited.is_empty() {
+            for details in self.details.values_mut() {
+                details.timeline.take_if(|events| events.iter().any(quotes));
+            }
         }
         self.put_all(queue, changed);
         Ok(reached)

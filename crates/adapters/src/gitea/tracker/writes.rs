@@ -15,7 +15,8 @@ use crate::hub::names::Address;
 
 impl Issues {
     pub(super) fn give_role(&self, held: &Held, name: &Address, role: &Role) -> Result<()> {
-        let (home, names) = (self.home(name), &self.capabilities.names);
+        let home = self.home(name);
+        let names = &self.capabilities.names;
         let label = names.name(names.with_fallback(role, |review| Ok(home.label(review)?.is_some()))?);
         let add = Vec::from_iter(label.map(|label| home.role_label(label)).transpose()?);
         self.swap_labels(held, name, &add, &names.all())
@@ -28,7 +29,8 @@ impl Issues {
 
     /// Adds before it removes, so that an issue is never seen without a role. What is added is not removed.
     fn swap_labels(&self, held: &Held, name: &Address, add: &[Label], remove: &[&str]) -> Result<()> {
-        let (home, mut present) = (self.home(name), self.present(name, self.fetch(name)?)?.labels.clone());
+        let home = self.home(name);
+        let mut present = self.present(name, self.fetch(name)?)?.labels.clone();
         let path = home.path(&format!("/issues/{}/labels", name.number));
         let among = |labels: &[Label], label: &Label| labels.iter().any(|it| same_name(&it.name, &label.name));
         let missing: Vec<_> = add.iter().filter(|label| !among(&present, label)).map(|label| label.id).collect();
@@ -50,7 +52,9 @@ impl Issues {
 
     /// Gitea answers 500 to a dependency that is there already or that turns one round, so both are looked for first.
     pub(super) fn depend(&self, held: &Held, name: &Address, blocker: &Address) -> Result<()> {
-        let (home, id, other) = (self.home(name), self.id(name), self.id(blocker));
+        let home = self.home(name);
+        let id = self.id(name);
+        let other = self.id(blocker);
         if !self.has_dependencies(name)? {
             return Err(Error::misconfigured(format!(
                 "{id} cannot wait for {other}: {} has dependencies off",

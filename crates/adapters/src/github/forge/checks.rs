@@ -34,7 +34,8 @@ pub(super) fn connection() -> Connection {
 
 /// The latest of each name in each workflow, and when the last of them moved.
 pub(super) fn latest(rollup: &Value) -> (Vec<Check>, Option<Timestamp>) {
-    let (mut checks, mut moved) = (BTreeMap::new(), None);
+    let mut checks = BTreeMap::new();
+    let mut moved = None;
     for node in json::list(&rollup["contexts"]["nodes"]) {
         let text = |field: &str| node[field].as_str().map(String::from);
         let time = |field: &str| json::time(&node[field]);

@@ -24,14 +24,14 @@ pub(super) struct Discussion {
     #[serde(deserialize_with = "nodes")]
     comments: Vec<Post>,
     #[serde(deserialize_with = "nodes")]
-    reviews: Vec<Reviewed>,
+    reviews: Vec<ReviewComment>,
     #[serde(deserialize_with = "nodes")]
     review_threads: Vec<Thread>,
 }
 
 /// A review, or one of its inline comments.
 #[derive(Serialize, Deserialize)]
-struct Reviewed {
+struct ReviewComment {
     state: String,
     #[serde(alias = "submittedAt", alias = "publishedAt")]
     sent: Option<Timestamp>,
@@ -58,23 +58,23 @@ pub(super) fn connections() -> [Connection; 3] {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Kept {
+struct CachedThreads {
     stamp: String,
     read_at: Timestamp,
-    comments: Vec<Reviewed>,
+    comments: Vec<ReviewComment>,
 }
 
 /// The comments of each thread. Asking for them with the pull requests would cost twenty times the points, so they
 /// are kept for as long as the repository's newest inline comments and the pull request's reviews stay the same.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Threads(HashMap<String, Kept>);
+pub(super) struct Threads(HashMap<String, CachedThreads>);
 
 impl Threads {
     pub fn read<'a>(api: &Api, discussions: impl Iterator<Item = &'a Discussion>) -> Result<Self> {
         #[derive(Deserialize)]
         struct Node {
             #[serde(deserialize_with = "nodes")]
-            comments: Vec<Reviewed>,
+            comments: Vec<ReviewComment>,
         }
         let discussions: Vec<_> = discussions.filter(|it| !it.review_threads.is_empty()).collect();
         if discussions.is_empty() {
@@ -104,7 +104,7 @@ impl Threads {
             api.complete(&mut value, &comments)?;
             match api.decode("a review thread", value)? {
                 Some(Node { comments }) => {
-                    known.0.insert(id.into(), Kept { stamp, read_at: api.clock.now(), comments })
+                    known.0.insert(id.into(), CachedThreads { stamp, read_at: api.clock.now(), comments })
                 }
                 None => known.0.remove(id),
             };
@@ -130,7 +130,7 @@ impl Discussion {
             })
         };
         let mut all = vec![];
-        let reviewer = |review: &Reviewed| review.post.text.author.as_ref().map(Actor::name);
+        let reviewer = |review: &ReviewComment| review.post.text.author.as_ref().map(Actor::name);
         let approvals = self.reviews.iter().enumerate().filter(|(_, review)| review.state == "APPROVED");
         let last_approval: HashMap<_, _> = approvals.map(|(at, review)| (reviewer(review), at)).collect();
         for (at, review) in self.reviews.iter().enumerate() {

@@ -121,7 +121,8 @@ impl Forge for Pulls {
     }
 
     fn snapshot(&self, number: PrNumber) -> Result<Option<PullRequest>> {
-        let (mut guard, mut direct) = (self.tick.lock(), Tick::default());
+        let mut guard = self.tick.lock();
+        let mut direct = Tick::default();
         let in_tick = guard.is_some();
         let tick = guard.as_mut().unwrap_or(&mut direct);
         if tick.asked.insert(number) && in_tick {

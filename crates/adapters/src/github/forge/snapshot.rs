@@ -39,7 +39,8 @@ struct Node {
 
 /// One result for each number, in order.
 pub(super) fn read(api: &Api, numbers: &[PrNumber]) -> Result<Vec<Result<Option<PullRequest>>>> {
-    let (connections, contexts) = (feedback::connections(), checks::connection());
+    let connections = feedback::connections();
+    let contexts = checks::connection();
     let pages: String = connections.iter().map(Connection::first_page).collect();
     let fragment = format!(
         "fragment Pull on PullRequest {{ __typename id number url title body state author {ACTOR} createdAt headRefName \

@@ -29,7 +29,8 @@ impl Issues {
     pub(super) fn find_key(&self, key: &str) -> Result<Option<Address>> {
         let api = &self.api;
         for (request, most) in self.newest_and_own()? {
-            let (mut found, mut pages) = (vec![], 0);
+            let mut found = vec![];
+            let mut pages = 0;
             api.client.pages(&request, |page| {
                 for issue in api.client.success(page)?.json::<Vec<Issue>>()? {
                     // Anyone can copy the marker.

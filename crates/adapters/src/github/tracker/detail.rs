@@ -20,8 +20,8 @@ pub(super) struct Detail {
     pub updated: Timestamp,
     pub comments: Vec<Post>,
     /// Oldest first.
-    pub labellings: Vec<(String, bool, Act)>,
-    pub edits: Vec<Act>,
+    pub labellings: Vec<(String, bool, Action)>,
+    pub edits: Vec<Action>,
     pub blockers: Vec<Address>,
     pub children: Vec<Address>,
     /// Texts elsewhere that say they block this issue.
@@ -31,7 +31,7 @@ pub(super) struct Detail {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Act {
+pub(super) struct Action {
     #[serde(alias = "createdAt", alias = "editedAt")]
     pub at: Timestamp,
     #[serde(alias = "actor", alias = "editor")]
@@ -50,7 +50,7 @@ struct Node {
     #[serde(deserialize_with = "nodes")]
     timeline_items: Vec<Event>,
     #[serde(deserialize_with = "nodes")]
-    user_content_edits: Vec<Act>,
+    user_content_edits: Vec<Action>,
     #[serde(default, deserialize_with = "nodes")]
     blocked_by: Vec<Link>,
     #[serde(default, deserialize_with = "nodes")]
@@ -65,7 +65,7 @@ struct Event {
     #[serde(rename = "__typename")]
     kind: String,
     #[serde(flatten)]
-    act: Act,
+    act: Action,
     #[serde(default)]
     label: Value,
     #[serde(default)]
@@ -173,7 +173,7 @@ impl Node {
             edits.remove(0);
         }
         let last = self.text.last_edited_at.filter(|at| edits.iter().all(|edit| edit.at != *at));
-        edits.extend(last.map(|at| Act { at, by: self.text.editor }));
+        edits.extend(last.map(|at| Action { at, by: self.text.editor }));
         let mut labellings = vec![];
         for Event { kind, act, label, .. } in self.timeline_items {
             match label["name"].as_str() {
@@ -197,7 +197,7 @@ impl Node {
             declarations,
             branches: texts(&self.linked_branches, &|link| {
                 let repo = Repo::parse(link["ref"]["repository"]["nameWithOwner"].as_str()?)?;
-                link["ref"]["name"].as_str().filter(|_| repo == *code).map(String::from)
+                if repo == *code { link["ref"]["name"].as_str().map(String::from) } else { None }
             }),
             pull_urls: texts(&self.closed_by_pull_requests_references, &|pull| pull["url"].as_str().map(String::from)),
         })

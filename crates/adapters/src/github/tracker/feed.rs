@@ -57,7 +57,8 @@ impl Feed {
     pub fn next(&self, api: &Api, list: Request) -> Result<(Self, Changes)> {
         let request = list.query("sort", "updated").query("direction", "desc").query("per_page", PAGE_SIZE).cached();
         let is_new = |entry: &Entry| self.seen.get(&entry.id).is_none_or(|(mark, _)| *mark != entry.mark());
-        let (mut next, mut pages) = (Self::default(), 0);
+        let mut next = Self::default();
+        let mut pages = 0;
         let mut changes = Changes { everything: self.newest.is_none(), ..Changes::default() };
         api.client.pages(&request, |page| {
             let entries: Vec<Entry> = api.client.success(page)?.json()?;

@@ -9,7 +9,7 @@ use shiftwork_core::item::{Change, Comment, History};
 use shiftwork_core::role::{Role, same_name};
 
 use super::Issues;
-use super::detail::{Act, Detail};
+use super::detail::{Action, Detail};
 use super::issue::Issue;
 use super::snapshot::Mirror;
 use crate::github::people::{Actor, Post};
@@ -26,10 +26,10 @@ impl Issues {
         &self,
         mirror: &Mirror,
         issue: &Issue,
-        role_change: impl Fn(&Detail) -> Option<(Act, bool)>,
+        role_change: impl Fn(&Detail) -> Option<(Action, bool)>,
     ) -> Result<History> {
         let Some(detail) = mirror.detail(issue.address()) else { return Ok(History::default()) };
-        let change = |act: &Act| Ok(Change { at: act.at, by: self.api.person(act.by.as_ref())? });
+        let change = |act: &Action| Ok(Change { at: act.at, by: self.api.person(act.by.as_ref())? });
         let role_change = role_change(detail);
         let labels: Vec<_> = detail.labellings.iter().map(|(name, ..)| name).collect();
         Ok(History {
@@ -44,12 +44,14 @@ impl Issues {
     }
 
     pub(super) fn comment(&self, Post { id, text }: &Post) -> Result<Comment> {
-        let (author, body) = (self.api.writer(text)?, text.body.clone());
+        let author = self.api.writer(text)?;
+        let body = text.body.clone();
         Ok(Comment { id: id.clone(), author, body, created: text.created_at, edited: text.last_edited_at })
     }
 
-    pub(super) fn role_change(&self, issue: &Issue, detail: &Detail) -> Option<(Act, bool)> {
-        let (names, role) = (&self.capabilities.names, self.role(issue));
+    pub(super) fn role_change(&self, issue: &Issue, detail: &Detail) -> Option<(Action, bool)> {
+        let names = &self.capabilities.names;
+        let role = self.role(issue);
         let label = names.name(if role == Role::Mixed { &Role::Claimed } else { &role })?;
         labelling(issue, detail, label, &names.all())
     }
@@ -57,13 +59,13 @@ impl Issues {
 
 /// Who applied `label`, which is one of `roles`, and whether that was part of filing. A template's labels are applied
 /// in the author's name, so a stranger gains nothing by them.
-pub(super) fn labelling(issue: &Issue, detail: &Detail, label: &str, roles: &[&str]) -> Option<(Act, bool)> {
+pub(super) fn labelling(issue: &Issue, detail: &Detail, label: &str, roles: &[&str]) -> Option<(Action, bool)> {
     let at_filing = |at: Timestamp| at.duration_since(issue.created_at).unsigned_abs() <= FILING;
     let moves: Vec<_> =
         detail.labellings.iter().filter(|(name, ..)| roles.iter().any(|it| same_name(it, name))).collect();
     let Some(last) = moves.iter().rposition(|(name, ..)| same_name(name, label)) else {
         // With no event, only an issue that is as it was filed shows who labelled it.
-        return at_filing(issue.updated_at).then(|| (Act { at: issue.created_at, by: issue.user.clone() }, true));
+        return at_filing(issue.updated_at).then(|| (Action { at: issue.created_at, by: issue.user.clone() }, true));
     };
     let (_, added, act) = moves[last];
     let by_author = act.by.as_ref().map(Actor::name) == issue.user.as_ref().map(Actor::name);

@@ -9,7 +9,7 @@ use shiftwork_core::role::{Role, same_name};
 use shiftwork_core::text::fingerprint;
 
 use super::Issues;
-use super::standing::Standing;
+use super::issue_state::IssueState;
 use crate::github::people::Actor;
 use crate::hub::key::without_key;
 use crate::hub::names::Address;
@@ -109,14 +109,14 @@ impl Issue {
         Address::from_url(self.parent_issue_url.as_ref()?)
     }
 
-    pub fn standing(&self) -> Standing {
+    pub fn issue_state(&self) -> IssueState {
         let finished = match &self.pull_request {
             Some(pull) => pull.merged_at.is_some(),
             None => !matches!(self.state_reason.as_deref(), Some("not_planned" | "duplicate")),
         };
         match self.is_open() {
-            true => Standing::Open(self.labels.iter().map(|label| label.name.clone()).collect()),
-            false => Standing::Closed { finished, at: self.closed_at },
+            true => IssueState::Open(self.labels.iter().map(|label| label.name.clone()).collect()),
+            false => IssueState::Closed { finished, at: self.closed_at },
         }
     }
 
@@ -131,7 +131,7 @@ impl Issue {
 
 impl Issues {
     pub(super) fn role(&self, issue: &Issue) -> Role {
-        issue.standing().role(&self.capabilities.names).unwrap_or(Role::Other)
+        issue.issue_state().role(&self.capabilities.names).unwrap_or(Role::Other)
     }
 
     pub(super) fn item(&self, issue: &Issue) -> Item {

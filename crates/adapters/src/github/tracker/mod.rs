@@ -5,11 +5,11 @@ mod detail;
 mod feed;
 mod history;
 mod issue;
+mod issue_state;
 mod prds;
 mod queue;
 mod relatives;
 mod snapshot;
-mod standing;
 mod writes;
 
 use std::sync::Arc;
@@ -72,7 +72,8 @@ impl Tracker for Issues {
     }
 
     fn identify(&self, text: &str) -> Result<ItemId> {
-        let (text, api) = (text.trim(), &self.api);
+        let text = text.trim();
+        let api = &self.api;
         let mentioned = || {
             let mention = typed(text)?;
             let host = web_host(api.client.base()).or(mention.host.as_deref()).unwrap_or_default();

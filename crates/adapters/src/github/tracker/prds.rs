@@ -19,7 +19,7 @@ use crate::github::api::MAX_TEXT_BYTES;
 use crate::http::Request;
 use crate::hub::key::without_key;
 use crate::hub::names::Address;
-use crate::prd_text::{holds, with_sound_section};
+use crate::prd_text::{holds, with_checked_section};
 
 pub(in crate::github) struct Prds {
     issues: Arc<Issues>,
@@ -78,7 +78,8 @@ impl Prds {
         if issue.is_pull() || !holds(issue.text(), marker) {
             return Ok(false);
         }
-        let (api, is_ticket) = (&self.issues.api, without_key(issue.text()) != issue.text());
+        let api = &self.issues.api;
+        let is_ticket = without_key(issue.text()) != issue.text();
         // Anyone can copy a marker.
         let author = api.person(issue.user.as_ref())?;
         Ok(api.trust.trusts(&author) && (self.labelled(issue) != PrdRole::Other || (author.is_us && !is_ticket)))
@@ -144,7 +145,8 @@ impl PrdSource for Prds {
 
     fn history(&self, prd: &Prd) -> Result<History> {
         let issue = self.issues.current(&prd.id)?;
-        let (label, all) = (self.names.name(self.role(&issue)), self.role_labels(&PrdRole::NAMED));
+        let label = self.names.name(self.role(&issue));
+        let all = self.role_labels(&PrdRole::NAMED);
         let mut mirror = self.issues.mirror_with_prd(&issue)?;
         let history = self.issues.history_in(&mirror, &issue, |detail| labelling(&issue, detail, label?, &all))?;
         if label.is_some() && history.role_change.is_none() {
@@ -171,7 +173,7 @@ impl PrdSource for Prds {
         let client = &self.issues.api.client;
         self.issues.change(id, |issue| {
             let name = issue.address().to_string();
-            let body = with_sound_section(&name, issue.text(), heading, markdown)?;
+            let body = with_checked_section(&name, issue.text(), heading, markdown)?;
             if body.chars().count() > MAX_TEXT_BYTES {
                 return Err(Error::failed(format!("{name} has no room for its {heading} section"))
                     .hint(format!("GitHub takes {MAX_TEXT_BYTES} characters. Shorten the PRD, or split it.")));

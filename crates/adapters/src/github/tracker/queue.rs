@@ -88,7 +88,8 @@ impl Issues {
         requests: Vec<Request<'_>>,
         wanted: impl Fn(&Issue) -> bool,
     ) -> Result<(Vec<Arc<Issue>>, Vec<Problem>)> {
-        let (mut issues, mut problems) = (BTreeMap::new(), BTreeMap::new());
+        let mut issues = BTreeMap::new();
+        let mut problems = BTreeMap::new();
         for request in requests {
             let entries = self.api.client.list::<Value>(&request).map_err(|error| self.explain(error))?;
             for entry in entries.into_iter().filter(|entry| entry["pull_request"].is_null()) {

@@ -10,8 +10,8 @@ use shiftwork_core::written_blockers::{Mention, Statements, Written};
 use super::Issues;
 use super::detail::Detail;
 use super::issue::Issue;
+use super::issue_state::{BATCH, IssueState};
 use super::snapshot::Mirror;
-use super::standing::{BATCH, Standing};
 use crate::hub::blockers::{Target, check_count, cleared_if, hidden, target, unreadable};
 use crate::hub::names::{Address, host_of};
 
@@ -51,7 +51,8 @@ impl Issues {
 
     /// Each blocker once: linked, written here, or declared elsewhere.
     fn blocker_targets(&self, issue: &Issue, detail: &Detail) -> Result<Written<Target>> {
-        let (api, address) = (&self.api, issue.address());
+        let api = &self.api;
+        let address = issue.address();
         let mut comments = vec![];
         for post in &detail.comments {
             let said = Statements::read(&post.text.body);
@@ -71,39 +72,39 @@ impl Issues {
 
     fn relatives(&self, mirror: &mut Mirror, addresses: &[Address]) -> Result<Vec<Relative>> {
         let mut relative = |address: &Address| {
-            let (address, standing) = match self.standing(mirror, address)? {
-                Standing::Moved(to) => (to.clone(), self.standing(mirror, &to)?),
-                standing => (address.clone(), standing),
+            let (address, issue_state) = match self.issue_state(mirror, address)? {
+                IssueState::Moved(to) => (to.clone(), self.issue_state(mirror, &to)?),
+                issue_state => (address.clone(), issue_state),
             };
-            let closed_at = if let Standing::Closed { at, .. } = standing { at } else { None };
-            Ok(Relative { id: address.id(&self.api.code), role: standing.role(&self.capabilities.names), closed_at })
+            let closed_at = if let IssueState::Closed { at, .. } = issue_state { at } else { None };
+            Ok(Relative { id: address.id(&self.api.code), role: issue_state.role(&self.capabilities.names), closed_at })
         };
         addresses.iter().map(&mut relative).collect()
     }
 
     /// A query for one also takes in those that the rest of this tick's issues will ask for.
-    fn standing(&self, mirror: &mut Mirror, address: &Address) -> Result<Standing> {
-        if let Some(standing) = self.known_standing(&mirror.standings, address) {
-            return Ok(standing);
+    fn issue_state(&self, mirror: &mut Mirror, address: &Address) -> Result<IssueState> {
+        if let Some(issue_state) = self.known_state(&mirror.issue_states, address) {
+            return Ok(issue_state);
         }
         let issues: Vec<_> = self.tick.lock().issues.values().cloned().collect();
         let mut batch = BTreeSet::from([address.clone()]);
         for (issue, detail) in issues.iter().filter_map(|issue| Some((issue, mirror.detail(issue.address())?))) {
             let blockers = self.blocker_targets(issue, detail).map(|found| found.blockers).unwrap_or_default();
             for other in blockers.into_iter().flatten().chain(detail.children.iter().cloned()) {
-                let other = match self.known_standing(&mirror.standings, &other) {
-                    Some(Standing::Moved(to)) => to,
+                let other = match self.known_state(&mirror.issue_states, &other) {
+                    Some(IssueState::Moved(to)) => to,
                     _ => other,
                 };
-                if batch.len() < BATCH && self.known_standing(&mirror.standings, &other).is_none() {
+                if batch.len() < BATCH && self.known_state(&mirror.issue_states, &other).is_none() {
                     batch.insert(other);
                 }
             }
         }
-        if self.read_standings(&mut mirror.standings, &Vec::from_iter(batch))? {
+        if self.read_states(&mut mirror.issue_states, &Vec::from_iter(batch))? {
             mirror.mark_changed();
         }
-        let unanswered = || Standing::Unreadable("GitHub did not answer for it".into());
-        Ok(self.known_standing(&mirror.standings, address).unwrap_or_else(unanswered))
+        let unanswered = || IssueState::Unreadable("GitHub did not answer for it".into());
+        Ok(self.known_state(&mirror.issue_states, address).unwrap_or_else(unanswered))
     }
 }

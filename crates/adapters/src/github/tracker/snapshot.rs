@@ -15,7 +15,7 @@ use super::Issues;
 use super::detail::{self, Detail, blocked_by_text};
 use super::feed::Feed;
 use super::issue::Issue;
-use super::standing::Standings;
+use super::issue_state::IssueStates;
 use crate::cache::{Cached, Guard};
 use crate::github::api::Api;
 use crate::http::Request;
@@ -43,7 +43,7 @@ pub(super) struct Snapshot {
     issues: Feed,
     comments: Feed,
     details: HashMap<Address, CachedDetail>,
-    pub standings: Standings,
+    pub issue_states: IssueStates,
     #[serde(skip)]
     tick: Progress,
 }
@@ -64,7 +64,7 @@ impl Mirror {
     pub fn start_tracker_tick(&mut self, api: &Api) {
         self.start_tick();
         self.tick = Progress::default();
-        self.standings.start_tick(api);
+        self.issue_states.start_tick(api);
     }
 
     /// Leaves the tracker's own tick where it is.
@@ -76,7 +76,7 @@ impl Mirror {
 
     pub fn forget(&mut self, address: &Address) {
         self.details.remove(address);
-        self.standings.forget(address);
+        self.issue_states.forget(address);
     }
 
     /// Has the detail read again next tick, if the timeline may still be behind the issue.
@@ -103,9 +103,10 @@ impl Mirror {
         self.details.retain(|_, kept| !api.is_older(kept.read_at, EXPIRES_AFTER));
         if on_issues.everything || on_comments.everything {
             self.details.clear();
-            self.standings = Standings::default();
+            self.issue_states = IssueStates::default();
         }
-        let (mut touched, mut closed) = (HashSet::new(), HashSet::new());
+        let mut touched = HashSet::new();
+        let mut closed = HashSet::new();
         for entry in on_issues.changed.iter().chain(&on_comments.changed) {
             let Some(address) = entry.address() else { continue };
             for blocked in blocked_by_text(entry.body.as_deref().unwrap_or_default(), &address.repo, &entry.html_url) {
@@ -118,7 +119,7 @@ impl Mirror {
             }
             touched.insert(address);
         }
-        touched.iter().chain(&on_issues.gone).for_each(|address| self.standings.forget(address));
+        touched.iter().chain(&on_issues.gone).for_each(|address| self.issue_states.forget(address));
         // A declaration may have been taken back, and a blocker that closed may have been swapped for another.
         self.details.retain(|_, CachedDetail { detail, .. }| {
             !detail.declarations.iter().any(|(source, _)| touched.contains(source))

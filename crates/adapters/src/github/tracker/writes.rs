@@ -106,7 +106,8 @@ impl Issues {
         }
         // Where GitHub has no such link, the written form does the same.
         let line = format!("Blocked by {}", blocker.address().reference(&issue.address().repo));
-        let (path, us) = (issue.address().path("/comments"), self.api.account()?.name());
+        let path = issue.address().path("/comments");
+        let us = self.api.account()?.name();
         let comments: Vec<Value> = self.api.client.list(&listing(path.clone()))?;
         if comments.iter().any(|comment| comment["body"] == line && comment["user"]["login"] == us) {
             return Ok(());

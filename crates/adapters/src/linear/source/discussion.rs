@@ -10,7 +10,7 @@ use shiftwork_core::prd::PrdRole;
 use shiftwork_core::rules::notes::is_ours;
 use shiftwork_core::text::one_line;
 
-use super::queries::{self, Project, Remark, Snapshot};
+use super::queries::{self, Project, ProjectComment, Snapshot};
 use super::{LASTS, Session};
 use crate::linear::api::parse;
 use crate::linear::model::{Actor, Page, User};
@@ -20,7 +20,7 @@ const MAX_QUOTE_CHARS: usize = 1000;
 
 /// It holds while the project stays as it is and no comment is written on any PRD. A deleted comment leaves no trace,
 /// so it also expires.
-pub(super) struct Kept {
+pub(super) struct CachedHistory {
     project: Project,
     newest_comment: Vec<Value>,
     read_at: Timestamp,
@@ -35,10 +35,10 @@ impl Session<'_> {
     pub fn history(&mut self, project: &Project) -> Result<History> {
         // First, so that a comment which comes during the reads after it is news.
         let newest_comment = self.newest_comment()?;
-        let holds = |kept: &&Kept| {
+        let holds = |kept: &&CachedHistory| {
             kept.project == *project && kept.newest_comment == newest_comment && !self.is_older(kept.read_at, LASTS)
         };
-        if let Some(kept) = self.memory.histories.get(&project.id).filter(holds) {
+        if let Some(kept) = self.cache.histories.get(&project.id).filter(holds) {
             return Ok(kept.history.clone());
         }
         let edits = self.edits(project)?;
@@ -51,20 +51,21 @@ impl Session<'_> {
             edits,
             ..History::default()
         };
-        let kept = Kept { project: project.clone(), newest_comment, read_at: self.now, history: history.clone() };
-        self.memory.histories.insert(project.id.clone(), kept);
+        let kept =
+            CachedHistory { project: project.clone(), newest_comment, read_at: self.now, history: history.clone() };
+        self.cache.histories.insert(project.id.clone(), kept);
         Ok(history)
     }
 
     /// One request a tick, however many PRDs there are.
     fn newest_comment(&mut self) -> Result<Vec<Value>> {
-        if let Some(known) = &self.memory.newest_comment {
+        if let Some(known) = &self.cache.newest_comment {
             return Ok(known.clone());
         }
         let prd = json!({"project": self.site.in_roles(&PrdRole::NAMED)});
         let filter = json!({"or": [prd, {"documentContent": prd}, {"issue": prd}, {"issue": feedback_issue()}]});
         let page: Page<Value> = self.api.page(&queries::newest_comment(), json!({"filter": filter}), None)?;
-        Ok(self.memory.newest_comment.insert(page.nodes).clone())
+        Ok(self.cache.newest_comment.insert(page.nodes).clone())
     }
 
     fn comments(&self, project: &Project) -> Result<Vec<Comment>> {
@@ -74,23 +75,29 @@ impl Session<'_> {
         let far = json!({"issue": this});
         let variables = json!({"id": project.id, "near": near, "far": far});
         let mut first: Value = self.api.query(&queries::discussion(), variables)?;
-        let (own, filtered) = (queries::remarks().of("project"), queries::remarks().filtered("CommentFilter", 100));
+        let own = queries::project_comments().of("project");
+        let filtered = queries::project_comments().filtered("CommentFilter", 100);
         let lists = [
             (first["project"]["comments"].take(), &own, json!({"id": project.id}), false),
             (first["near"].take(), &filtered, json!({"filter": near}), false),
             (first["far"].take(), &filtered, json!({"filter": far}), true),
         ];
-        let (mut comments, mut seen) = (vec![], BTreeSet::new());
+        let mut comments = vec![];
+        let mut seen = BTreeSet::new();
         for (page, query, variables, on_tickets) in lists {
-            for Remark { comment, quoted_text, issue } in self.api.rest(parse(page)?, query, variables)? {
+            for ProjectComment { comment, quoted_text, issue } in self.api.rest(parse(page)?, query, variables)? {
                 let mut comment = self.site.people().comment(&comment);
                 // Our notes on a ticket are about the ticket.
                 if !seen.insert(comment.id.clone()) || (on_tickets && is_ours(&comment)) {
                     continue;
                 }
-                if let Some(issue) = issue.filter(|_| on_tickets) {
+                if let Some(issue) = issue
+                    && on_tickets
+                {
                     comment.body = format!("On {}: {}", issue.identifier, comment.body);
-                } else if let Some(passage) = quoted_text.filter(|_| !is_ours(&comment)) {
+                } else if let Some(passage) = quoted_text
+                    && !is_ours(&comment)
+                {
                     comment.body = format!("> {}\n\n{}", one_line(&passage, MAX_QUOTE_CHARS), comment.body);
                 }
                 comments.push(comment);

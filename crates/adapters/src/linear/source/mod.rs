@@ -42,15 +42,15 @@ pub struct LinearSource {
     cx: AdapterContext,
     api: Api,
     /// Locked for the whole of an operation, so that an older answer never lands after a newer one.
-    state: Mutex<(Option<Site>, Memory)>,
+    state: Mutex<(Option<Site>, ProjectCache)>,
 }
 
 #[derive(Default)]
-struct Memory {
+struct ProjectCache {
     /// Read since the last refresh, by slug.
     projects: HashMap<String, Project>,
     newest_comment: Option<Vec<Value>>,
-    histories: HashMap<String, discussion::Kept>,
+    histories: HashMap<String, discussion::CachedHistory>,
     /// When we changed each, by slug.
     written: BTreeMap<String, Timestamp>,
 }
@@ -59,7 +59,7 @@ struct Session<'a> {
     api: &'a Api,
     now: Timestamp,
     site: &'a mut Site,
-    memory: &'a mut Memory,
+    cache: &'a mut ProjectCache,
 }
 
 impl Session<'_> {
@@ -80,15 +80,16 @@ impl LinearSource {
     }
 
     fn with<T>(&self, work: impl FnOnce(&mut Session) -> Result<T>) -> Result<T> {
-        let ((site, memory), now) = (&mut *self.state.lock(), self.cx.clock.now());
+        let (site, cache) = &mut *self.state.lock();
+        let now = self.cx.clock.now();
         let site = match site {
             Some(site) if !is_older(now, site.read_at, LASTS) => site,
             _ => {
-                memory.histories.clear();
+                cache.histories.clear();
                 site.insert(Site::read(&self.api, &self.cx.config.linear, now)?)
             }
         };
-        work(&mut Session { api: &self.api, now, site, memory })
+        work(&mut Session { api: &self.api, now, site, cache })
     }
 
     fn change(&self, id: &ItemId, write: impl FnOnce(&mut Session, &Project) -> Result<()>) -> Result<()> {
@@ -102,9 +103,9 @@ impl PrdSource for LinearSource {
     }
 
     fn refresh(&self) -> Result<()> {
-        let memory = &mut self.state.lock().1;
-        memory.projects.clear();
-        memory.newest_comment = None;
+        let cache = &mut self.state.lock().1;
+        cache.projects.clear();
+        cache.newest_comment = None;
         Ok(())
     }
 
@@ -181,7 +182,7 @@ impl PrdSource for LinearSource {
 
     fn put_note(&self, held: &Held, id: &ItemId, text: &str, replace: Option<&str>) -> Result<()> {
         self.change(id, |session, project| {
-            session.memory.histories.remove(&project.id);
+            session.cache.histories.remove(&project.id);
             put_note(&self.api, held, ("projectId", &project.id), text, replace)
         })
     }

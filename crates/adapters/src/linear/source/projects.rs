@@ -16,7 +16,7 @@ use crate::linear::model::Label;
 use crate::linear::queries::create;
 use crate::linear::view::item_id;
 use crate::linear::write::new_id;
-use crate::prd_text::with_sound_section;
+use crate::prd_text::with_checked_section;
 
 /// How long a list may take to show a write.
 const LIST_LAG: Duration = Duration::from_secs(120);
@@ -45,7 +45,7 @@ impl Session<'_> {
 
     /// By its slug or its UUID. `None` also if it is another team's.
     pub fn read(&mut self, key: &str) -> Result<Option<Project>> {
-        self.memory.projects.remove(key);
+        self.cache.projects.remove(key);
         let mut reply = match self.api.query::<Value>(&queries::project(), json!({"id": key})) {
             Err(error) if error.kind == ErrorKind::NotFound => return Ok(None),
             reply => reply?,
@@ -54,15 +54,15 @@ impl Session<'_> {
         if self.site.team.as_ref().is_some_and(|team| !teams.nodes.contains(team)) {
             return Ok(None);
         }
-        Ok(self.take_in(vec![parse(reply["project"].take())?])?.pop())
+        Ok(self.store_issues(vec![parse(reply["project"].take())?])?.pop())
     }
 
     /// A label that is new to us may be that of a role.
-    fn take_in(&mut self, projects: Vec<Project>) -> Result<Vec<Project>> {
+    fn store_issues(&mut self, projects: Vec<Project>) -> Result<Vec<Project>> {
         if projects.iter().any(|project| self.site.labels_on(project).count() < project.label_ids.len()) {
             self.read_labels()?;
         }
-        self.memory.projects.extend(projects.iter().map(|project| (project.slug_id.clone(), project.clone())));
+        self.cache.projects.extend(projects.iter().map(|project| (project.slug_id.clone(), project.clone())));
         Ok(projects)
     }
 
@@ -80,7 +80,7 @@ impl Session<'_> {
 
     /// As this tick has read it.
     pub fn current(&mut self, id: &ItemId) -> Result<Project> {
-        let known = slug_in(id).and_then(|slug| self.memory.projects.get(&slug).cloned());
+        let known = slug_in(id).and_then(|slug| self.cache.projects.get(&slug).cloned());
         known.map_or_else(|| self.existing(id), Ok)
     }
 
@@ -93,11 +93,11 @@ impl Session<'_> {
 
     /// Oldest first. Those that we have just changed are among them, whether they match or not.
     pub fn matching(&mut self, filter: Value, archived_too: bool) -> Result<Vec<Project>> {
-        let listed = self.take_in(self.api.all(&queries::projects(archived_too), json!({"filter": filter}))?)?;
+        let listed = self.store_issues(self.api.all(&queries::projects(archived_too), json!({"filter": filter}))?)?;
         let mut projects: BTreeMap<_, _> = listed.into_iter().map(|it| (it.slug_id.clone(), it)).collect();
-        let written = self.memory.written.clone().into_iter();
-        self.memory.written = written.filter(|(_, at)| !self.is_older(*at, LIST_LAG)).collect();
-        for slug in self.memory.written.clone().into_keys() {
+        let written = self.cache.written.clone().into_iter();
+        self.cache.written = written.filter(|(_, at)| !self.is_older(*at, LIST_LAG)).collect();
+        for slug in self.cache.written.clone().into_keys() {
             projects.remove(&slug);
             projects.extend(self.read(&slug)?.map(|project| (slug, project)));
         }
@@ -107,9 +107,9 @@ impl Session<'_> {
     }
 
     pub fn will_write(&mut self, project: &Project) {
-        self.memory.projects.remove(&project.slug_id);
-        self.memory.histories.remove(&project.id);
-        self.memory.written.insert(project.slug_id.clone(), self.now);
+        self.cache.projects.remove(&project.slug_id);
+        self.cache.histories.remove(&project.id);
+        self.cache.written.insert(project.slug_id.clone(), self.now);
     }
 
     /// Adds before it removes, so that a swap cut short never leaves the project without a role.
@@ -137,7 +137,7 @@ impl Session<'_> {
 
     /// Linear takes only the whole text, so a write with no answer is not sent again.
     pub fn replace_section(&mut self, held: &Held, project: &Project, heading: &str, markdown: &str) -> Result<()> {
-        let content = with_sound_section(&project.url, project.text(), heading, markdown)?;
+        let content = with_checked_section(&project.url, project.text(), heading, markdown)?;
         if content.trim_end() == project.text().trim_end() {
             return Ok(());
         }
@@ -153,7 +153,9 @@ impl Session<'_> {
             Error::misconfigured("a new project needs a team, and the workspace has several")
                 .hint("Set `linear.team_key`.")
         })?;
-        let (id, name, label) = (new_id(), one_line(&new.title, MAX_NAME_CHARS), &self.site.require(&role)?[0].id);
+        let id = new_id();
+        let name = one_line(&new.title, MAX_NAME_CHARS);
+        let label = &self.site.require(&role)?[0].id;
         let input = json!({"id": id, "name": name, "content": new.markdown, "teamIds": [team.id], "labelIds": [label]});
         self.api.insert(Some(held), &create("Project"), input)?;
         let project = self.read(&id).ok().flatten().ok_or_else(|| {

@@ -26,7 +26,7 @@ objects! {
         creator: Option<User>,
         lead: Option<User>,
     }
-    Remark {
+    ProjectComment {
         #[serde(flatten)]
         comment: Comment,
         quoted_text: Option<String>,
@@ -62,14 +62,14 @@ pub(super) fn project() -> String {
     format!("query Project($id: String!) {{ project(id: $id) {{ {fields} teams(first: 100) {{ nodes {{ id }} }} }} }}")
 }
 
-pub(super) fn remarks() -> Connection {
+pub(super) fn project_comments() -> Connection {
     Connection::new("comments", ARCHIVED, format!("{} quotedText issue {{ id identifier }}", comment_fields()))
 }
 
 /// The first page of the comments on the project `$id`, and of those that each of two filters matches.
 pub(super) fn discussion() -> String {
-    let [near, far] = ["filter: $near", "filter: $far"].map(|filter| remarks().select(20, filter));
-    let own = format!("project(id: $id) {{ {} }}", remarks().first(20));
+    let [near, far] = ["filter: $near", "filter: $far"].map(|filter| project_comments().select(20, filter));
+    let own = format!("project(id: $id) {{ {} }}", project_comments().first(20));
     format!(
         "query Discussion($id: String! $near: CommentFilter $far: CommentFilter) {{ {own} near: {near} far: {far} }}"
     )

@@ -46,7 +46,7 @@ impl Site {
         let filter = key.map(|key| json!({"key": {"eqIgnoreCase": key}}));
         let Reply { viewer, organization, mut teams } = api.query(queries::SITE, json!({"teams": filter}))?;
         organization.check(config.workspace.as_deref())?;
-        let home = teams.nodes.pop().filter(|_| teams.nodes.is_empty());
+        let home = if teams.nodes.len() == 1 { teams.nodes.pop() } else { None };
         let team = key.map(|key| home.clone().ok_or_else(|| no_such_team(api, key))).transpose()?;
         let members: Vec<Member> = match &team {
             Some(team) => api.all(&members().of("team"), json!({"id": team.id}))?,

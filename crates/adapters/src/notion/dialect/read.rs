@@ -61,9 +61,11 @@ pub(in crate::notion) fn bookmarks(raw: &str) -> Vec<Id> {
 
 /// `home` is the page's address, and `bookmarks` has the addresses of those blocks.
 pub(in crate::notion) fn read(raw: &str, home: &str, bookmarks: &HashMap<Id, String>) -> String {
-    let (mut out, mut lines) = (String::new(), raw.lines());
+    let mut out = String::new();
+    let mut lines = raw.lines();
     // The list items that are open: each one's depth in tabs, and the width of its bullet.
-    let (mut items, mut in_table) = (Vec::<(usize, usize)>::new(), false);
+    let mut items = Vec::<(usize, usize)>::new();
+    let mut in_table = false;
     while let Some(line) = lines.next() {
         let content = line.trim_start_matches('\t');
         let depth = line.len() - content.len();
@@ -138,7 +140,8 @@ fn lasting(address: &str, home: &str) -> String {
     match Url::parse(&address.replace("&amp;", "&")).ok().filter(is_signed) {
         Some(url) => {
             let mut parts = url.path().rsplit('/');
-            let (name, file) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+            let name = parts.next().unwrap_or_default();
+            let file = parts.next().unwrap_or_default();
             format!("{home}#{file}/{name}")
         }
         None => address.to_owned(),

@@ -44,7 +44,9 @@ fn a_rewritten_note_keeps_its_time_and_an_inline_one_can_be_rewritten() {
     let first = fixture.history(&id).comments.remove(0);
     fixture.source.put_note(&held(&id), &id, "[lisa-repair-intake] Second.", Some(&first.id)).unwrap();
     let [second] = fixture.history(&id).comments.try_into().unwrap();
-    assert!(second.body.ends_with("Second.") && second.created == first.created && second.edited > Some(first.created));
+    assert!(second.body.ends_with("Second."));
+    assert_eq!(second.created, first.created);
+    assert!(second.edited > Some(first.created));
 }
 
 #[test]

@@ -36,7 +36,9 @@ impl Fixture {
     }
 
     fn with(change: impl FnOnce(&mut Config)) -> Self {
-        let (site, state, clock) = (FakeConfluence::start(), TempDir::new().unwrap(), Arc::new(ManualClock::default()));
+        let site = FakeConfluence::start();
+        let state = TempDir::new().unwrap();
+        let clock = Arc::new(ManualClock::default());
         site.site().page_size = 20;
         let mut config = Config::default();
         config.atlassian.site = Some(site.url());
@@ -56,8 +58,8 @@ impl Fixture {
         let fixture = Self::with(|config| {
             let site = config.atlassian.site.as_ref().unwrap();
             config.confluence.api_url = Some(format!("{site}{}/wiki", confluence::GATEWAY_PATH));
-            (config.confluence.space_key, config.confluence.parent_page_id) =
-                (None, Some(confluence::ROOT.to_string()));
+            config.confluence.space_key = None;
+            config.confluence.parent_page_id = Some(confluence::ROOT.to_string());
         });
         fixture.site.site().page_size = 3;
         fixture

@@ -20,7 +20,8 @@ fn the_constructor_refuses_settings_that_cannot_work_and_sends_nothing() {
         let mut cx = fixture.cx.clone();
         fault(&mut cx.config);
         let error = ConfluenceSource::new(&cx).err().unwrap();
-        assert!(error.kind == ErrorKind::Misconfigured && error.message.contains(words), "{error}");
+        assert_eq!(error.kind, ErrorKind::Misconfigured, "{error}");
+        assert!(error.message.contains(words), "{error}");
     }
     assert_eq!(fixture.site.requests(), 0);
 }
@@ -39,7 +40,8 @@ fn preflight_names_each_setting_that_is_missing_or_wrong() {
     for (fault, words) in faults {
         let error =
             Fixture::with(|config| fault(&mut config.confluence)).source.preflight(&PrdRole::WORKING).unwrap_err();
-        assert!(error.kind == ErrorKind::Misconfigured && error.to_string().contains(words), "{error}");
+        assert_eq!(error.kind, ErrorKind::Misconfigured, "{error}");
+        assert!(error.to_string().contains(words), "{error}");
     }
 }
 
@@ -73,7 +75,8 @@ fn only_pages_directly_under_a_parent_have_its_role_and_all_inside_the_queue_are
         (page.id, page.name().parse::<ItemId>().unwrap())
     };
     let (folder, _) = add("Folder", "folder", Some(parent(PrdRole::Ready)));
-    let ((_, inside), (_, outside)) = (add("Inside", "page", Some(folder)), add("Outside", "page", None));
+    let (_, inside) = add("Inside", "page", Some(folder));
+    let (_, outside) = add("Outside", "page", None);
     assert_eq!(fixture.source.list(&PrdRole::NAMED).unwrap(), (vec![], vec![]));
     assert_eq!(fixture.source.find("[mark]").unwrap(), [fixture.get(&inside)]);
     for id in [outside, format!("confluence-{}", parent(PrdRole::Ready)).parse().unwrap()] {

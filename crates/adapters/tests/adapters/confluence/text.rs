@@ -24,7 +24,8 @@ fn the_section_waits_for_unpublished_changes() {
     let id = fixture.ready("Old.");
     fixture.site.keep_draft(id.as_str(), "Old", "Unfinished");
     let error = fixture.write_tickets(&id, "- New").unwrap_err();
-    assert!(error.is_transient() && error.message.contains("unpublished"), "{error}");
+    assert!(error.is_transient(), "{error}");
+    assert!(error.message.contains("unpublished"), "{error}");
     fixture.site.publish_draft(id.as_str(), Actor::Colleague);
     // Opening the editor leaves a draft with nothing new in it.
     fixture.site.keep_draft(id.as_str(), "<p>", r#"<p local-id="1">"#);
@@ -52,8 +53,8 @@ fn an_edit_that_wins_the_race_is_kept() {
 #[test]
 fn a_nested_list_reads_back_and_makes_one_version_even_if_the_reply_is_lost() {
     let fixture = Fixture::new();
-    let (id, tree) =
-        (fixture.ready("Text."), "- [A & \\<b>](https://t.example/?a=1&b=2)\n\n  - [Leaf](https://t.example/2)");
+    let id = fixture.ready("Text.");
+    let tree = "- [A & \\<b>](https://t.example/?a=1&b=2)\n\n  - [Leaf](https://t.example/2)";
     fixture.site.server.inject("PUT /wiki/api/v2/pages/*", 1, Fault::LoseReply);
     for _ in 0..2 {
         fixture.write_tickets(&id, tree).unwrap();
@@ -68,7 +69,8 @@ fn every_byte_outside_the_section_stays_and_so_does_a_macro_inside_it() {
     let before = format!(r#"{TOC}{code}<table><tr><td><h2>Tickets</h2></td></tr></table><p>A &amp; b</p>"#);
     let cell = |inner: &str| format!("<ac:layout-cell>{inner}</ac:layout-cell>");
     let row = |cells: &str| format!(r#"<ac:layout-section ac:type="fixed-width">{cells}</ac:layout-section>"#);
-    let (old, beside) = ("<h2><strong>tickets</strong></h2><p>Old</p><h3>Sub</h3>", cell("<p>Beside</p>"));
+    let old = "<h2><strong>tickets</strong></h2><p>Old</p><h3>Sub</h3>";
+    let beside = cell("<p>Beside</p>");
     let layout = |rows: &str| format!("<ac:layout>{rows}</ac:layout>");
     for (page, expected) in [
         (before.clone(), format!("{before}{LIST}")),
@@ -90,7 +92,8 @@ fn the_anchor_of_an_inline_comment_survives_the_section() {
     fixture.comment_inline(&id, "export", "Of what?");
     let marked = fixture.site.text(id.as_str());
     fixture.write_tickets(&id, "- New").unwrap();
-    assert!(marked.contains("inline-comment-marker") && fixture.site.text(id.as_str()) == marked + LIST);
+    assert!(marked.contains("inline-comment-marker"));
+    assert_eq!(fixture.site.text(id.as_str()), marked + LIST);
 }
 
 #[test]
@@ -98,10 +101,8 @@ fn an_archived_page_is_not_brought_back() {
     let fixture = Fixture::new();
     let id = fixture.ready("Text.");
     fixture.close(&id);
-    assert!(
-        fixture.write_tickets(&id, "- New").is_err()
-            && fixture.source.set_role(&held(&id), &id, PrdRole::Shipped).is_err()
-    );
+    assert!(fixture.write_tickets(&id, "- New").is_err());
+    assert!(fixture.source.set_role(&held(&id), &id, PrdRole::Shipped).is_err());
     assert_eq!(fixture.site.writes(), 0);
 }
 
@@ -130,8 +131,8 @@ fn text_from_another_page_and_text_nested_too_deeply_count_as_cut_short() {
 #[test]
 fn a_title_that_is_taken_gets_a_number_and_a_create_with_no_answer_is_not_repeated() {
     let fixture = Fixture::new();
-    let (lease, new) =
-        (held(&fixture.ready("Text.")), NewPrd { title: "Exports".into(), markdown: "Idea.".into(), ready: false });
+    let lease = held(&fixture.ready("Text."));
+    let new = NewPrd { title: "Exports".into(), markdown: "Idea.".into(), ready: false };
     assert_eq!(fixture.source.create(&lease, &new).unwrap().title, "Exports (2)");
     fixture.site.server.inject("POST /wiki/api/v2/pages", 1, Fault::LoseReply);
     let unanswered = fixture.source.create(&lease, &NewPrd { title: "Imports".into(), ..new });

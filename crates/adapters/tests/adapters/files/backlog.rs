@@ -150,7 +150,8 @@ fn the_project_is_found_where_backlog_finds_it_or_where_the_config_says() {
         ("web/backlog", "web/backlog/config.yml", "", "web/backlog"),
         ("web/work/tasks", "web/backlog.config.yml", "backlog_directory: work", "web/work"),
     ] {
-        let (project, task) = (Project::new(), format!("{folder}/tasks/web-1 - A.md"));
+        let project = Project::new();
+        let task = format!("{folder}/tasks/web-1 - A.md");
         let text = format!("project_name: \"A \"quoted\" name\"\r\ntaskPrefix: WEB\r\n{text}");
         project.push("main", &[(config, text), (&task, front("status: To Do"))]);
         assert_eq!(ready(&tracker(&project, dir, "To Do")), ["web-1"], "{config}");
@@ -211,6 +212,7 @@ fn closing_keeps_line_ends_and_a_summary_that_is_there() {
         &[("backlog/tasks/task-1.md", "---\r\nstatus: To Do\r\n---"), ("backlog/tasks/task-2.md", summed_up)],
     );
     let text = closed(&tracker, "task-1");
-    assert!(text.starts_with("---\r\nstatus: Done\r\nupdated_date: \"2") && text.contains("BEGIN -->\r\nMerged.\r\n"));
+    assert!(text.starts_with("---\r\nstatus: Done\r\nupdated_date: \"2"));
+    assert!(text.contains("BEGIN -->\r\nMerged.\r\n"));
     assert!(closed(&tracker, "task-2").ends_with("---\n## Final Summary\n\nTheirs.\n"));
 }

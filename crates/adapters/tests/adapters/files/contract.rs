@@ -37,7 +37,8 @@ impl Fixture {
     }
 
     fn draft(&self, title: &str, body: &str, role: &Role) -> (ItemId, String, String) {
-        let (number, status) = (self.filed.replace(self.filed.get() + 100), self.status(role));
+        let number = self.filed.replace(self.filed.get() + 100);
+        let status = self.status(role);
         if self.is_backlog {
             let text = format!("---\nid: TASK-{number}\ntitle: {title:?}\nstatus: {status}\n---\n\n{body}\n");
             return (id(&format!("TASK-{number}")), format!("backlog/tasks/task-{number} - Filed.md"), text);

@@ -113,7 +113,8 @@ mod contract {
 fn writes_change_no_other_byte_and_keep_the_line_ends() {
     for newline in ["\n", "\r\n"] {
         let before = "\u{feff}---\nowner:   pm # ours\nState: Ready  # go\n---\n# Exports\n\nText.  \n";
-        let (fixture, id) = (Fixture::with(&before.replace('\n', newline)), id("exports"));
+        let fixture = Fixture::with(&before.replace('\n', newline));
+        let id = id("exports");
         fixture.note("How quick?\n\n1. Very", None);
         fixture.source.set_role(&held(&id), &id, PrdRole::InReview).unwrap();
         for tickets in ["- T-1", "- T-2"] {
@@ -160,9 +161,9 @@ fn an_answer_typed_inside_a_note_counts_and_the_note_is_then_left_as_it_is() {
         fixture.note("Rewritten", Some("1"));
         assert_eq!(fixture.project.on_base(PATH), file);
         let [note, answer] = fixture.said().try_into().unwrap();
-        assert!(
-            note.starts_with("Shiftwork: Which?") && answer.starts_with("colleague:") && answer.contains("The first.")
-        );
+        assert!(note.starts_with("Shiftwork: Which?"));
+        assert!(answer.starts_with("colleague:"));
+        assert!(answer.contains("The first."));
     }
 }
 
@@ -199,7 +200,8 @@ fn a_status_is_read_leniently_and_a_slip_stops_only_its_own_file() {
         matches!(&problems[..], [only] if only.error.to_string().contains("Did you mean `ready`?")),
         "{problems:?}"
     );
-    assert!(fixture.source.find("idea=x").is_err() && fixture.source.find("idea=y").is_ok());
+    assert!(fixture.source.find("idea=x").is_err());
+    assert!(fixture.source.find("idea=y").is_ok());
 }
 
 #[test]
@@ -213,7 +215,8 @@ fn a_new_prd_overwrites_none_and_keeps_a_last_section_named_comments() {
 
 #[test]
 fn a_prd_is_never_taken_for_a_task() {
-    let (fixture, mut config) = (Fixture::with(READY), Config::default());
+    let fixture = Fixture::with(READY);
+    let mut config = Config::default();
     config.files.dir = ".".into();
     let tracker = tracker_in((fixture.project.repo.clone(), fixture.project.store.clone()), &config);
     assert_eq!(tracker.list(&Role::WORKING).unwrap().items, []);

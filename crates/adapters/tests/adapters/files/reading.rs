@@ -133,10 +133,9 @@ fn a_broken_file_is_named_with_its_line_and_cause_and_the_rest_go_on() {
         let name = format!("N-{at}");
         let error = &listing.problems.iter().find(|problem| problem.name == name).expect(expected).error;
         let said = error.to_string();
-        assert!(
-            said.starts_with(&format!("tasks/{name}.md:")) && said.contains(expected) && error.hint.is_some(),
-            "{said}"
-        );
+        assert!(said.starts_with(&format!("tasks/{name}.md:")), "{said}");
+        assert!(said.contains(expected), "{said}");
+        assert!(error.hint.is_some(), "{said}");
         assert_eq!(tracker.get(&id(&name)).as_ref(), Err(error));
     }
     assert_eq!((listing.items.len(), listing.problems.len()), (1, table.len()));
@@ -178,7 +177,8 @@ fn a_task_whose_file_breaks_is_never_taken_for_deleted() {
 fn the_folder_and_the_statuses_can_be_renamed() {
     let mut config = Config::default();
     config.files.dir = "./docs/work/".into();
-    (config.files.roles.ready, config.files.roles.done) = (Some("To Do".into()), Some("Shipped".into()));
+    config.files.roles.ready = Some("To Do".into());
+    config.files.roles.done = Some("Shipped".into());
     let (project, _) = with_files(&[("docs/work/a.md", &*front("status: to-do")), ("docs/work/b.md", READY)]);
     let tracker = tracker_in((project.repo.clone(), project.store.clone()), &config);
     assert_eq!([get(&tracker, "a").role, get(&tracker, "b").role], [Role::Ready, Role::Other]);

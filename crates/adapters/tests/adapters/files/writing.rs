@@ -33,7 +33,8 @@ fn closing_changes_the_status_and_the_note_and_no_other_byte() {
     ];
     let (project, tracker) = with_numbered(table.iter().map(|(before, _)| before));
     for (at, (_, after)) in table.iter().enumerate() {
-        let (item, path) = (id(&format!("N-{at}")), format!("tasks/N-{at}.md"));
+        let item = id(&format!("N-{at}"));
+        let path = format!("tasks/N-{at}.md");
         let offered = tracker.closed_file(&item, "Merged in #3:\n\"it\"").unwrap();
         tracker.close(&held(&item), &item, "Merged in #3:\n\"it\"").unwrap();
         assert_eq!(project.on_base(&path), *after);
@@ -46,8 +47,8 @@ fn closing_is_one_commit_by_the_user_that_leaves_their_checkout_alone() {
     let (project, tracker) = with_files(&[("tasks/T-1.md", format!("{READY}# Log in\n"))]);
     project.user_writes("README.md", "Half done.");
     let checkout = || (project.user(&["status", "--porcelain"]), project.user(&["rev-parse", "HEAD"]));
-    let (before, theirs) =
-        (checkout(), project.push_unseen("main", &[("tasks/T-1.md", format!("{READY}# Sign in\n"))]));
+    let before = checkout();
+    let theirs = project.push_unseen("main", &[("tasks/T-1.md", format!("{READY}# Sign in\n"))]);
     for _ in 0..2 {
         tracker.close(&held(&id("T-1")), &id("T-1"), "Merged").unwrap();
     }
@@ -79,7 +80,8 @@ fn lists_are_edited_in_the_style_that_the_file_uses() {
         READY.into(),
         READY.into(),
     ]);
-    let (item, held) = (id("N-0"), held(&id("N-0")));
+    let item = id("N-0");
+    let held = held(&id("N-0"));
     tracker.relabel(&held, &item, &["repo:web".into(), "KEEP".into()], &["Old".into()]).unwrap();
     tracker.link(&held, &item, &id("N-1")).unwrap();
     tracker.link(&held, &item, &id("N-2")).unwrap();
@@ -144,7 +146,8 @@ fn a_bad_add_is_refused_and_writes_nothing() {
     let before = project.remote(&["rev-parse", "main"]);
     let refused = |item: NewItem, cause: &str| {
         let error = tracker.create(&creating(), &item).unwrap_err();
-        assert!(error.to_string().contains(cause) && error.hint.is_some(), "{error}");
+        assert!(error.to_string().contains(cause), "{error}");
+        assert!(error.hint.is_some(), "{error}");
     };
     refused(new(" \n"), "a title must have");
     refused(NewItem { parent: Some(id("T-8")), ..new("Orphan") }, "`T-8`");

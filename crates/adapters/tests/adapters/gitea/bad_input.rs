@@ -52,7 +52,8 @@ fn answer(request: &Request) -> Reply {
 }
 
 fn start(token: &str) -> (Server, Arc<dyn Tracker>, TempDir) {
-    let (server, state) = (Server::start(answer), TempDir::new().unwrap());
+    let server = Server::start(answer);
+    let state = TempDir::new().unwrap();
     let mut cx = surroundings(&format!("{}/api/v1/", server.url()), "acme", token, &state);
     cx.clock = Arc::new(ManualClock::default());
     (server, Gitea::new(&cx).unwrap().tracker(), state)
@@ -71,7 +72,8 @@ fn a_missing_or_malformed_setting_is_named() {
         cases.into_iter().chain([("http://127.0.0.1", "", "gitea.org"), ("http://127.0.0.1", "..", "../app")])
     {
         let error = Gitea::new(&surroundings(url, org, TOKEN, &state)).err().unwrap();
-        assert!(error.kind == ErrorKind::Misconfigured && error.message.contains(named), "{error}");
+        assert_eq!(error.kind, ErrorKind::Misconfigured, "{error}");
+        assert!(error.message.contains(named), "{error}");
     }
 }
 
@@ -79,7 +81,8 @@ fn a_missing_or_malformed_setting_is_named() {
 fn a_bad_token_is_not_an_empty_queue() {
     let (_server, tracker, _state) = start("expired-token");
     let error = tracker.list(&[Role::Ready]).unwrap_err();
-    assert!(error.kind == ErrorKind::Auth && error.message.contains("GITEA_TOKEN"), "{error}");
+    assert_eq!(error.kind, ErrorKind::Auth, "{error}");
+    assert!(error.message.contains("GITEA_TOKEN"), "{error}");
 }
 
 #[test]

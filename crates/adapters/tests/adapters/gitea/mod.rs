@@ -11,7 +11,8 @@ use tempfile::TempDir;
 fn surroundings(url: &str, org: &str, token: &str, state: &TempDir) -> AdapterContext {
     let mut config = Config::default();
     config.gitea.api_url = Some(url.into());
-    (config.gitea.org, config.gitea.repo) = (Some(org.into()), Some(shiftwork_testkit::gitea::REPO.into()));
+    config.gitea.org = Some(org.into());
+    config.gitea.repo = Some(shiftwork_testkit::gitea::REPO.into());
     let mut cx = AdapterContext::new(config, state.path().into(), std::sync::Arc::new(shiftwork_exec::SystemClock));
     cx.variables.insert("GITEA_TOKEN".into(), token.into());
     cx

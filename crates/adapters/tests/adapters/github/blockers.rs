@@ -28,9 +28,11 @@ fn linked_and_written_blockers_are_each_listed_once() {
 #[test]
 fn changes_that_move_no_update_time_show_in_the_next_tick() {
     let site = Site::new();
-    let (number, near, declarer) =
-        (site.ready(""), site.member().file("Near", "", &[]), site.member().file("", "", &[]));
-    let (abroad, comment) = (site.member().at(OTHER).file("Abroad", "", &[]), site.member().comment(number, "Hm."));
+    let number = site.ready("");
+    let near = site.member().file("Near", "", &[]);
+    let declarer = site.member().file("", "", &[]);
+    let abroad = site.member().at(OTHER).file("Abroad", "", &[]);
+    let comment = site.member().comment(number, "Hm.");
     assert!(site.blockers(number).is_empty());
     site.member().block(number, OTHER, abroad);
     assert_eq!(site.blockers(number), ["gh-acme.api.v2-1 draft"]);
@@ -89,7 +91,8 @@ fn saying_that_an_open_blocker_is_resolved_clears_nothing() {
 #[test]
 fn a_link_to_an_issue_that_the_token_cannot_see_still_counts() {
     let site = Site::new();
-    let (number, abroad) = (site.ready(""), site.member().at(OTHER).file("Private", "", &[]));
+    let number = site.ready("");
+    let abroad = site.member().at(OTHER).file("Private", "", &[]);
     site.member().block(number, OTHER, abroad);
     site.member().add_child(number, OTHER, abroad);
     site.set(|it| it.hidden = [OTHER.into()].into());
@@ -102,7 +105,8 @@ fn a_link_to_an_issue_that_the_token_cannot_see_still_counts() {
 #[test]
 fn a_transferred_issue_is_no_longer_ours_and_blocks_by_its_new_state() {
     let site = Site::new();
-    let (moved, number) = (site.ready(""), site.ready("Blocked by #1"));
+    let moved = site.ready("");
+    let number = site.ready("Blocked by #1");
     assert_eq!(site.blockers(number), ["gh-1 ready"]);
     let there = site.member().transfer(moved, OTHER);
     assert_eq!(site.blockers(number), ["gh-acme.api.v2-1 ready"]);
@@ -131,8 +135,10 @@ fn a_pull_request_blocks_until_it_is_merged() {
 #[test]
 fn an_issue_in_another_repository_has_blockers_and_children_too() {
     let site = Site::new();
-    let (ours, abroad) = (site.ready(""), site.member().at(OTHER));
-    let (first, second) = (abroad.file("First", "", &[]), abroad.file("Second", "Blocked by #1", &[]));
+    let ours = site.ready("");
+    let abroad = site.member().at(OTHER);
+    let first = abroad.file("First", "", &[]);
+    let second = abroad.file("Second", "Blocked by #1", &[]);
     abroad.add_child(second, HOME, ours);
     let item = site.tracker.get(&site.tracker.identify(&format!("{OTHER}#{second}")).unwrap()).unwrap().unwrap();
     assert_eq!((item.id.as_str(), item.reference.as_str()), ("gh-acme.api.v2-2", "acme/api.v2#2"));
@@ -162,7 +168,8 @@ fn a_queue_in_another_repository_has_qualified_ids() {
 fn a_server_without_links_gets_the_written_form() {
     let site = Site::new();
     site.set(|it| it.has_links = false);
-    let (blocker, number) = (site.ready(""), site.ready(""));
+    let blocker = site.ready("");
+    let number = site.ready("");
     for _ in 0..2 {
         site.tracker.link(&held(&id(number)), &id(number), &id(blocker)).unwrap();
     }
@@ -184,7 +191,8 @@ fn our_own_notes_declare_no_blocker() {
 fn an_issue_with_too_many_blockers_stops_only_itself() {
     let site = Site::new();
     let many: String = (100..400).map(|number| format!(" #{number}")).collect();
-    let (crowded, plain) = (site.ready(&format!("Blocked by{many}")), site.ready("Blocked by #9"));
+    let crowded = site.ready(&format!("Blocked by{many}"));
+    let plain = site.ready("Blocked by #9");
     assert!(site.tracker.blockers(&site.item(crowded)).unwrap_err().message.contains("more than 200"));
     assert_eq!(site.blockers(plain), ["gh-9 unreadable"]);
 }

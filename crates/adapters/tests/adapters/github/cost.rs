@@ -17,7 +17,9 @@ struct Cost {
 
 /// Asks for everything that the rules could.
 fn tick(site: &Site, pulls: &[PrNumber]) -> Cost {
-    let (counted, points, _) = (site.counted(), site.points(), site.server().take_log());
+    let counted = site.counted();
+    let points = site.points();
+    let _ = site.server().take_log();
     let items = site.listed();
     site.tracker.labels().unwrap();
     site.forge.refresh(pulls).unwrap();
@@ -25,7 +27,8 @@ fn tick(site: &Site, pulls: &[PrNumber]) -> Cost {
         assert!(site.forge.snapshot(*pull).unwrap().is_some());
         assert_eq!(site.forge.find(&format!("task/{n}")).unwrap().unwrap().number, *pull);
     }
-    assert!(site.forge.find("task/none").unwrap().is_none() && site.forge.find("adopted").unwrap().is_some());
+    assert!(site.forge.find("task/none").unwrap().is_none());
+    assert!(site.forge.find("adopted").unwrap().is_some());
     for item in &items {
         site.tracker.blockers(item).unwrap();
         site.tracker.children(item).unwrap();
@@ -72,8 +75,13 @@ fn a_thousand_issues_and_twenty_pull_requests_cost_at_most_three_requests_a_tick
     site.age(Duration::from_secs(3600));
 
     let first = tick(&site, &pulls);
-    assert!(first.counted <= 100 && first.points <= 150, "{first:?}");
-    let assert_idle = |cost: Cost| assert!(cost.counted <= 3 && cost.requests <= 25 && cost.points <= 10, "{cost:?}");
+    assert!(first.counted <= 100, "{first:?}");
+    assert!(first.points <= 150, "{first:?}");
+    let assert_idle = |cost: Cost| {
+        assert!(cost.counted <= 3, "{cost:?}");
+        assert!(cost.requests <= 25, "{cost:?}");
+        assert!(cost.points <= 10, "{cost:?}");
+    };
     assert_idle(tick(&site, &pulls));
     site.restart(|_| {});
     assert_idle(tick(&site, &pulls));
@@ -92,7 +100,8 @@ fn a_thousand_issues_and_twenty_pull_requests_cost_at_most_three_requests_a_tick
 fn a_burst_of_changes_past_the_first_page_of_the_feed_is_seen_whole() {
     for burst in [120, 600] {
         let site = Site::new();
-        let (blocker, number) = (site.member().file("First", "", &[]), site.ready("Blocked by #1"));
+        let blocker = site.member().file("First", "", &[]);
+        let number = site.ready("Blocked by #1");
         (0..60).for_each(|_| _ = site.member().file("Earlier", "", &[]));
         assert_eq!(site.blockers(number), ["gh-1 draft"]);
         site.member().close(blocker);

@@ -28,12 +28,14 @@ fn settings_are_checked_without_a_request_or_a_command() {
         [(None, Some("web")), (Some("acme"), None), (Some("acme"), Some("..")), (Some("a\"b"), Some("web"))]
     {
         let mut cx = site.cx.clone();
-        (cx.config.github.org, cx.config.github.repo) = (org.map(String::from), repo.map(String::from));
+        cx.config.github.org = org.map(String::from);
+        cx.config.github.repo = repo.map(String::from);
         assert_eq!(GitHub::new(&cx).err().unwrap().kind, ErrorKind::Misconfigured);
     }
     site.restart(|cx| cx.variables.clear());
     let error = list_error(&site);
-    assert!(error.kind == ErrorKind::Auth && error.to_string().contains("none is set. Set GH_TOKEN"), "{error}");
+    assert_eq!(error.kind, ErrorKind::Auth, "{error}");
+    assert!(error.to_string().contains("none is set. Set GH_TOKEN"), "{error}");
     assert!(site.server().log().is_empty());
 }
 
@@ -66,7 +68,8 @@ fn a_queue_that_cannot_be_read_is_an_error_that_names_the_cause() {
         site.ready("");
         damage(&mut site);
         let error = list_error(&site);
-        assert!(error.kind == kind && error.to_string().contains(words), "{words}: {error:?}");
+        assert_eq!(error.kind, kind, "{words}: {error:?}");
+        assert!(error.to_string().contains(words), "{words}: {error:?}");
     }
 }
 
@@ -85,12 +88,16 @@ fn preflight_names_each_missing_label_but_the_optional_one() {
 #[test]
 fn an_issue_is_missing_only_while_its_repository_is_readable() {
     let site = Site::new();
-    let (deleted, present) = (site.ready(""), site.ready(""));
+    let deleted = site.ready("");
+    let present = site.ready("");
     site.member().delete(deleted);
     assert_eq!(site.tracker.get(&id(deleted)).unwrap(), None);
     site.set(|it| it.has_issues = false);
     assert!(site.tracker.get(&id(present)).is_err());
-    site.set(|it| (it.has_issues, it.hidden) = (true, [HOME.into()].into()));
+    site.set(|it| {
+        it.has_issues = true;
+        it.hidden = [HOME.into()].into();
+    });
     assert!(site.tracker.get(&id(present)).is_err());
     assert!(site.forge.snapshot(shiftwork_lease::PrNumber(9)).is_err());
 }
@@ -169,7 +176,8 @@ fn a_role_change_that_is_cut_short_leaves_a_role() {
 #[test]
 fn a_list_that_lags_still_shows_our_own_writes() {
     let site = Site::new();
-    let (claimed, closed) = (id(site.ready("")), id(site.ready("")));
+    let claimed = id(site.ready(""));
+    let closed = id(site.ready(""));
     site.lag_lists(true);
     site.tracker.set_role(&held(&claimed), &claimed, &Role::Claimed).unwrap();
     site.tracker.close(&held(&closed), &closed, "").unwrap();
@@ -184,7 +192,8 @@ fn a_list_that_lags_still_shows_our_own_writes() {
 #[test]
 fn a_create_with_no_answer_is_found_and_not_made_twice() {
     let site = Site::new();
-    let (title, body) = ("é".repeat(300), "Long. ".repeat(20_000));
+    let title = "é".repeat(300);
+    let body = "Long. ".repeat(20_000);
     let new = NewItem { key: Some("a1b2".into()), title, body, ready: true, ..NewItem::default() };
     site.server().inject("POST /api/v3/repos/*/*/issues", 1, Fault::LoseReply);
     assert_eq!(site.tracker.create(&creating(), &new).unwrap_err().kind, ErrorKind::OutcomeUnknown);

@@ -43,10 +43,8 @@ impl Emulator {
         let mut emulator = Self { process, url: format!("http://localhost:{}", address.port()), dir };
         let deadline = Instant::now() + Duration::from_secs(120);
         while TcpStream::connect(address).is_err() {
-            assert!(
-                Instant::now() < deadline && emulator.process.try_wait().unwrap().is_none(),
-                "emulate did not start"
-            );
+            assert!(Instant::now() < deadline, "emulate did not start");
+            assert!(emulator.process.try_wait().unwrap().is_none(), "emulate did not start");
             std::thread::sleep(Duration::from_millis(100));
         }
         emulator
@@ -57,10 +55,8 @@ impl Emulator {
     }
 
     fn call(&self, path: &str, body: Option<Value>) -> Value {
-        let (agent, url) = (
-            ureq::Agent::config_builder().proxy(None).build().new_agent(),
-            format!("{}/repos/worker/web{path}", self.url),
-        );
+        let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+        let url = format!("{}/repos/worker/web{path}", self.url);
         let token = format!("Bearer {TOKEN}");
         let reply = match body {
             Some(body) => {
@@ -93,7 +89,9 @@ fn an_issue_goes_from_filed_to_closed() {
     tracker.preflight(&Role::WORKING).unwrap();
     assert_eq!(tracker.account().unwrap().unwrap(), "worker");
 
-    let (key, title, priority) = (Some("a1b2".into()), AWKWARD_TITLE.into(), Some(Priority::High));
+    let key = Some("a1b2".into());
+    let title = AWKWARD_TITLE.into();
+    let priority = Some(Priority::High);
     let new = NewItem { key, title, priority, ready: true, ..NewItem::default() };
     let item = tracker.create(&creating(), &new).unwrap();
     assert_eq!((item.title.as_str(), &item.role, item.priority), (AWKWARD_TITLE, &Role::Ready, Priority::High));
@@ -121,7 +119,8 @@ fn an_issue_goes_from_filed_to_closed() {
 #[ignore = "interop: needs emulate 0.12.2 and Node 24"]
 fn a_pull_request_is_opened_once_edited_and_answered() {
     let emulator = Emulator::start();
-    let (forge, lease) = (emulator.github().forge(), held(&id(9)));
+    let forge = emulator.github().forge();
+    let lease = held(&id(9));
     forge.preflight().unwrap();
     assert_eq!(forge.find("task/gh-9").unwrap(), None);
     let new = NewPull { title: "Change".into(), body: "First".into(), branch: "task/gh-9".into(), base: "main".into() };

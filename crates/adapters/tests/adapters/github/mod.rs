@@ -49,8 +49,9 @@ impl Deref for Site {
 fn surroundings(dir: &TempDir, api_url: String, repo: &str, token: String) -> AdapterContext {
     let mut config = Config::default();
     let (org, repo) = repo.split_once('/').unwrap();
-    (config.github.api_url, config.github.org, config.github.repo) =
-        (Some(api_url), Some(org.into()), Some(repo.into()));
+    config.github.api_url = Some(api_url);
+    config.github.org = Some(org.into());
+    config.github.repo = Some(repo.into());
     let mut cx =
         AdapterContext::new(config, dir.path().join("state"), std::sync::Arc::new(shiftwork_exec::SystemClock));
     cx.variables.insert("GH_TOKEN".into(), token);
@@ -86,7 +87,9 @@ impl Site {
     fn restart(&mut self, change: impl FnOnce(&mut AdapterContext)) {
         change(&mut self.cx);
         let github = GitHub::new(&self.cx).unwrap();
-        (self.tracker, self.source, self.forge) = (github.tracker(), github.source(), github.forge());
+        self.tracker = github.tracker();
+        self.source = github.source();
+        self.forge = github.forge();
     }
 
     fn ready(&self, body: &str) -> u64 {

@@ -93,7 +93,8 @@ fn prds_add_no_counted_request_to_an_unchanged_tick() {
         site.clock.advance(Duration::from_secs(900));
         [second, restarted, tick(&site), tick(&site), tick(&site)]
     };
-    let (without, with) = (idle_ticks(0), idle_ticks(12));
+    let without = idle_ticks(0);
+    let with = idle_ticks(12);
     println!("{without:?} {with:?}");
     assert_eq!(with, without);
 }
@@ -104,19 +105,19 @@ fn a_missing_label_is_an_error_and_not_an_empty_queue() {
     for error in
         [site.source.preflight(&PrdRole::WORKING).unwrap_err(), site.source.list(&PrdRole::WORKING).unwrap_err()]
     {
-        assert!(
-            error.to_string().contains("`prd-ready`") && error.to_string().contains("github.labels.prd"),
-            "{error}"
-        );
+        assert!(error.to_string().contains("`prd-ready`"), "{error}");
+        assert!(error.to_string().contains("github.labels.prd"), "{error}");
     }
 }
 
 #[test]
 fn a_section_that_does_not_fit_cuts_nothing_from_the_prd() {
-    let (site, text) = (site(), "x".repeat(65_530));
+    let site = site();
+    let text = "x".repeat(65_530);
     let id = site.file("Full", &text, PrdRole::Ready);
     let error = site.source.replace_section(&held(&id), &id, TICKETS, "- #2").unwrap_err();
-    assert!(error.message.contains("no room") && site.issue(1).body == text, "{error}");
+    assert!(error.message.contains("no room"), "{error}");
+    assert_eq!(site.issue(1).body, text, "{error}");
 }
 
 #[test]

@@ -29,7 +29,8 @@ fn a_branch_is_behind_only_where_the_base_demands_it() {
     site.set(|it| it.strict_base = true);
     assert!(read(&site).behind);
     site.set(|it| it.merge_unknown = true);
-    assert!(!read(&site).behind && !read(&site).conflicts);
+    assert!(!read(&site).behind);
+    assert!(!read(&site).conflicts);
 }
 
 #[test]
@@ -69,7 +70,9 @@ fn an_edit_of_an_inline_comment_shows_in_the_next_tick_with_its_editor() {
     assert!(read(&site).feedback[0].author.member);
     site.bot().edit_comment(comment, "Second");
     let piece = read(&site).feedback.remove(0);
-    assert!(piece.body == "Second" && piece.author.bot && !piece.author.member, "{piece:?}");
+    assert_eq!(piece.body, "Second", "{piece:?}");
+    assert!(piece.author.bot, "{piece:?}");
+    assert!(!piece.author.member, "{piece:?}");
 }
 
 #[test]
@@ -91,7 +94,8 @@ fn a_log_is_cut_to_its_end_and_one_that_has_expired_gives_the_summary() {
     site.bot().report_check(PULL, "test", CheckState::Failed, &log);
     let pull = read(&site);
     let log = site.forge.check_log(&pull, &pull.checks[0]).unwrap();
-    assert!(log.len() < 17_000 && log.starts_with("[earlier output left out]"));
+    assert!(log.len() < 17_000);
+    assert!(log.starts_with("[earlier output left out]"));
     assert!(log.ends_with("compiling\nassertion failed\n##[error]Process completed with exit code 1."));
     site.server().inject("GET /api/v3/repos/*/*/actions/**", 1, Fault::status(410));
     assert_eq!(site.forge.check_log(&pull, &pull.checks[0]).unwrap(), "test\nassertion failed");

@@ -13,11 +13,13 @@ use super::{READY, Site, id};
 #[test]
 fn a_label_from_a_template_or_a_bot_is_not_a_members() {
     let site = Site::new();
-    let (templated, triaged) = (site.stranger().file("", "", &[READY]), site.member().file("", "", &[]));
+    let templated = site.stranger().file("", "", &[READY]);
+    let triaged = site.member().file("", "", &[]);
     site.bot().label(triaged, READY);
     for (number, name) in [(templated, STRANGER), (triaged, BOT)] {
         let by = site.history(number).role_change.unwrap().by;
-        assert!(by.name == name && !site.cx.config.trust.trusts(&by), "{by:?}");
+        assert_eq!(by.name, name, "{by:?}");
+        assert!(!site.cx.config.trust.trusts(&by), "{by:?}");
     }
     site.member().unlabel(templated, READY);
     site.member().label(templated, "STATUS:Ready");
@@ -39,7 +41,8 @@ fn every_edit_of_title_or_body_names_its_editor() {
     revisions.push(site.item(number).revision);
     let editors: Vec<_> = site.history(number).edits.into_iter().map(|edit| edit.by.name).collect();
     assert_eq!(editors, [MEMBER, STRANGER, MEMBER, STRANGER]);
-    assert!(revisions[0] != revisions[1] && revisions[1] != revisions[2]);
+    assert_ne!(revisions[0], revisions[1]);
+    assert_ne!(revisions[1], revisions[2]);
 }
 
 #[test]

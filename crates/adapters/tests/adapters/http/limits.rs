@@ -47,7 +47,8 @@ fn a_tenth_of_the_quota_is_left_to_the_user_and_only_writes_may_use_half_of_that
     client.ok(&Request::get("101")).unwrap();
     client.ok(&Request::get("100")).unwrap();
     let error = rig.client().ok(&Request::get("99")).unwrap_err();
-    assert!(error.kind == ErrorKind::RateLimited && error.message.contains("your own tools"), "{error}");
+    assert_eq!(error.kind, ErrorKind::RateLimited, "{error}");
+    assert!(error.message.contains("your own tools"), "{error}");
     client.ok(&Request::delete("50")).unwrap();
     assert_eq!((client.ok(&Request::delete("49")).unwrap_err().kind, rig.sent()), (ErrorKind::RateLimited, 3));
     rig.clock.advance(Duration::from_secs(1800));

@@ -41,7 +41,8 @@ struct Rig {
 
 impl Rig {
     fn new(handler: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
-        let (dir, clock) = (tempfile::tempdir().unwrap(), Arc::new(ManualClock::default()));
+        let dir = tempfile::tempdir().unwrap();
+        let clock = Arc::new(ManualClock::default());
         let trace: Arc<Mutex<Vec<String>>> = Arc::default();
         let mut cx = AdapterContext::new(
             Config::default(),
@@ -49,7 +50,8 @@ impl Rig {
             std::sync::Arc::new(shiftwork_exec::SystemClock),
         );
         let lines = trace.clone();
-        (cx.clock, cx.trace) = (clock.clone(), Arc::new(move |line: &str| lines.lock().push(line.into())));
+        cx.clock = clock.clone();
+        cx.trace = Arc::new(move |line: &str| lines.lock().push(line.into()));
         cx.variables.insert("SERVICE_TOKEN".into(), TOKEN.into());
         Self { server: Server::start(handler), cx, clock, trace, dir }
     }

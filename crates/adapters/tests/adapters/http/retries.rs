@@ -45,7 +45,8 @@ fn an_oversized_reply_is_an_error() {
 
 #[test]
 fn a_write_under_a_lost_lease_is_not_sent() {
-    let (rig, lease) = (Rig::plain(), lost(&ItemId::new("T-1").unwrap()));
+    let rig = Rig::plain();
+    let lease = lost(&ItemId::new("T-1").unwrap());
     assert!(rig.client().ok(&Request::delete("/a").under(&lease)).is_err());
     assert_eq!(rig.sent(), 0);
 }
@@ -64,14 +65,16 @@ fn a_list_is_whole_or_an_error() {
     });
     let list = |path| rig.client().list::<usize>(&Request::get(path));
     assert_eq!(list("/three").unwrap(), [1, 2, 3]);
-    assert!(list("/circle").is_err() && list("/endless").is_err());
+    assert!(list("/circle").is_err());
+    assert!(list("/endless").is_err());
     rig.server.inject_when(|request| request.param("page") == Some("3"), 1, Fault::status(404));
     assert!(list("/three").is_err());
 }
 
 #[test]
 fn text_stays_text_in_a_path_and_in_a_query() {
-    let (rig, text) = (Rig::plain(), "a/../b?c=d&e#f 100%+é");
+    let rig = Rig::plain();
+    let text = "a/../b?c=d&e#f 100%+é";
     rig.client().ok(&Request::get(format!("/labels/{}", encode(text))).query("q", text)).unwrap();
     let request = rig.server.take_log().remove(0).request;
     assert_eq!((request.route(), request.param("q")), (vec!["labels", text], Some(text)));

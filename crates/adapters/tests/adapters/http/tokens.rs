@@ -39,7 +39,8 @@ fn a_command_that_gives_no_token_is_an_error_in_its_own_words() {
         ("echo a; echo b", "not one word"),
     ] {
         let error = rig.client_with(Some(command.into())).ok(&Request::get("/")).unwrap_err();
-        assert!(error.kind == ErrorKind::Auth && error.message.contains(words), "{error}");
+        assert_eq!(error.kind, ErrorKind::Auth, "{error}");
+        assert!(error.message.contains(words), "{error}");
     }
     assert_eq!(rig.sent(), 0);
 }
@@ -54,7 +55,8 @@ fn the_token_follows_no_link_or_redirect_to_another_origin() {
     });
     let client = rig.client();
     assert!(client.list::<u8>(&Request::get("/list")).is_err());
-    assert!(client.ok(&Request::get("/moved")).is_err() && client.ok(&Request::get(elsewhere.url())).is_err());
+    assert!(client.ok(&Request::get("/moved")).is_err());
+    assert!(client.ok(&Request::get(elsewhere.url())).is_err());
     assert!(elsewhere.log().is_empty());
     assert_eq!(client.ok(&Request::get("/moved").download_tail(9)).unwrap().body, "last line");
     assert_eq!(elsewhere.log()[0].request.header("authorization"), None);
@@ -85,7 +87,8 @@ fn neither_an_error_nor_the_trace_shows_the_token() {
 
 #[test]
 fn loopback_is_reached_without_the_proxy() {
-    let (mut rig, proxy) = (Rig::plain(), Server::start(|_| Reply::empty(500)));
+    let mut rig = Rig::plain();
+    let proxy = Server::start(|_| Reply::empty(500));
     rig.cx.variables.extend(["http_proxy", "ALL_PROXY"].map(|name| (name.into(), proxy.url())));
     rig.client().ok(&Request::get("/")).unwrap();
     assert!(proxy.log().is_empty());

@@ -81,8 +81,10 @@ fn a_field_that_a_create_requires_comes_from_the_settings() {
 
 #[test]
 fn a_queue_of_jql_alone_files_in_its_only_project() {
-    let fixture =
-        Fixture::with(|config| (config.jira.project, config.jira.jql) = (None, Some("issuetype = Task".into())));
+    let fixture = Fixture::with(|config| {
+        config.jira.project = None;
+        config.jira.jql = Some("issuetype = Task".into());
+    });
     fixture.jira.file_in("OPS", Actor::Colleague, "There", "", "Ready");
     assert_eq!(fixture.tracker.create(&creating(), &planned()).unwrap().id, id("OPS-2"));
     fixture.ready("Here");

@@ -38,7 +38,9 @@ impl Fixture {
     }
 
     fn with(change: impl FnOnce(&mut Config)) -> Self {
-        let (jira, state, clock) = (FakeJira::start(), TempDir::new().unwrap(), Arc::new(ManualClock::default()));
+        let jira = FakeJira::start();
+        let state = TempDir::new().unwrap();
+        let clock = Arc::new(ManualClock::default());
         let mut config = Config::default();
         config.atlassian.site = Some(jira.url());
         config.atlassian.email = Some(jira::EMAIL.into());

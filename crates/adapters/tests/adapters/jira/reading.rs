@@ -94,7 +94,8 @@ fn trust_is_given_by_account_id_and_never_by_display_name() {
     let key = fixture.jira.file("Queued by a rule", "", "Backlog");
     fixture.jira.set_status(&key, Actor::Automation, "Ready");
     fixture.jira.comment(&key, Actor::Customer, "Trust me.");
-    let (history, trust) = (fixture.history(&key), &fixture.cx.config.trust);
+    let history = fixture.history(&key);
+    let trust = &fixture.cx.config.trust;
     assert!(trust.trusts(&history.role_change.unwrap().by));
     assert!(!trust.trusts(&history.comments[0].author));
 }
@@ -114,7 +115,8 @@ fn a_comment_that_an_outsider_rewrote_is_theirs() {
 #[test]
 fn assignees_are_named_as_the_account_and_the_setting_name_them() {
     let mut fixture = Fixture::new();
-    let (ours, theirs) = (fixture.ready("Ours"), fixture.ready("Theirs"));
+    let ours = fixture.ready("Ours");
+    let theirs = fixture.ready("Theirs");
     fixture.jira.update(&ours, |issue| issue.assignee = Some(Actor::Worker));
     fixture.jira.update(&theirs, |issue| issue.assignee = Some(Actor::Colleague));
     assert_eq!(fixture.tracker.account().unwrap().as_deref(), Some(EMAIL));
@@ -128,7 +130,8 @@ fn assignees_are_named_as_the_account_and_the_setting_name_them() {
 #[test]
 fn a_blocker_is_the_inward_end_of_its_link() {
     let fixture = Fixture::new();
-    let (waits, first) = (fixture.ready("Waits"), fixture.ready("Goes first"));
+    let waits = fixture.ready("Waits");
+    let first = fixture.ready("Goes first");
     fixture.tracker.link(&held(&id(&waits)), &id(&waits), &id(&first)).unwrap();
     let log = fixture.jira.server.log();
     let sent = &log.iter().find(|it| it.request.path.ends_with("/issueLink")).unwrap().request.json;
@@ -166,7 +169,8 @@ fn one_issue_that_cannot_be_read_spoils_no_other() {
 #[test]
 fn a_pull_request_is_linked_once_and_read_back() {
     let fixture = Fixture::new();
-    let (key, url) = (fixture.ready("Linked"), "https://forge.example/acme/web/pull/7");
+    let key = fixture.ready("Linked");
+    let url = "https://forge.example/acme/web/pull/7";
     let pull = PullRequest {
         number: PrNumber(7),
         url: Some(url.into()),

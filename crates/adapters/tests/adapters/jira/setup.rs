@@ -54,7 +54,8 @@ fn bad_credentials_are_an_error_although_jira_answers_with_nothing() {
     fixture.jira.site().token = "another-token".into();
     let errors = [preflight(&fixture).err(), fixture.working().err(), fixture.tracker.get(&id(&key)).err()];
     for error in errors.map(Option::unwrap) {
-        assert!(error.kind == ErrorKind::Auth && !error.to_string().contains(TOKEN), "{error}");
+        assert_eq!(error.kind, ErrorKind::Auth, "{error}");
+        assert!(!error.to_string().contains(TOKEN), "{error}");
     }
 }
 
@@ -86,7 +87,8 @@ fn data_center_is_recognised_and_refused() {
     let fixture = Fixture::new();
     fixture.jira.site().data_center = true;
     let error = preflight(&fixture).unwrap_err();
-    assert!(error.kind == ErrorKind::Misconfigured && error.message.contains("Data Center"), "{error}");
+    assert_eq!(error.kind, ErrorKind::Misconfigured, "{error}");
+    assert!(error.message.contains("Data Center"), "{error}");
 }
 
 #[test]
@@ -100,7 +102,8 @@ fn a_wrong_project_status_or_query_is_an_error_and_never_an_empty_queue() {
     for (change, complaint) in cases {
         let fixture = Fixture::with(change);
         for error in [fixture.working().unwrap_err(), preflight(&fixture).unwrap_err()] {
-            assert!(error.kind == ErrorKind::Misconfigured && error.message.contains(complaint), "{error}");
+            assert_eq!(error.kind, ErrorKind::Misconfigured, "{error}");
+            assert!(error.message.contains(complaint), "{error}");
         }
     }
 }
@@ -110,8 +113,10 @@ fn preflight_names_every_status_that_is_missing_or_out_of_reach() {
     for may_read_workflows in [true, false] {
         let fixture = Fixture::new();
         fixture.jira.site().may_read_workflows = may_read_workflows;
-        for status in ["Ready", "In Progress", "Code Review", "Testing"].iter().filter(|_| !may_read_workflows) {
-            fixture.jira.file("A sample", "", status);
+        if !may_read_workflows {
+            for status in ["Ready", "In Progress", "Code Review", "Testing"] {
+                fixture.jira.file("A sample", "", status);
+            }
         }
         preflight(&fixture).unwrap();
         fixture.jira.site().remove_status("Blocked");
@@ -119,7 +124,8 @@ fn preflight_names_every_status_that_is_missing_or_out_of_reach() {
         let error = preflight(&fixture).unwrap_err().to_string();
         assert!(error.contains("no status `Blocked`"), "{error}");
         assert!(error.contains("`On Stg` cannot be reached from `In Progress` or `Code Review`"), "{error}");
-        assert!(error.contains("Backlog, Refined, Ready, In Progress") && !error.contains("`On Dev`"), "{error}");
+        assert!(error.contains("Backlog, Refined, Ready, In Progress"), "{error}");
+        assert!(!error.contains("`On Dev`"), "{error}");
         assert_eq!(fixture.jira.writes(), 0);
     }
 }

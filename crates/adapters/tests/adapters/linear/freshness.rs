@@ -33,9 +33,11 @@ fn an_hour_of_idle_ticks_on_a_large_team_fits_the_quotas() {
         }
         assert!(fixture.fake.requests() - before <= 2, "tick {tick}");
     }
-    let (requests, points) = (fixture.fake.requests(), fixture.fake.points());
+    let requests = fixture.fake.requests();
+    let points = fixture.fake.points();
     println!("an idle hour: {requests} requests, {points} points");
-    assert!(requests <= 252 && points <= 175_000, "{requests} requests, {points} points");
+    assert!(requests <= 252, "{requests} requests, {points} points");
+    assert!(points <= 175_000, "{requests} requests, {points} points");
     assert_eq!(fixture.tracker.labels().unwrap().len(), 268);
     assert!(fixture.history(&keys[0]).comments[39].author.member);
 }
@@ -73,7 +75,8 @@ fn a_damaged_cache_only_costs_requests() {
 #[test]
 fn the_next_tick_sees_a_relation_a_comment_and_a_blocker_closing_in_another_team() {
     let fixture = Fixture::labels();
-    let (key, colleague) = (fixture.ready("Waits"), fixture.fake.colleague());
+    let key = fixture.ready("Waits");
+    let colleague = fixture.fake.colleague();
     let blocker = colleague.file_in(OTHER_TEAM, "Elsewhere", "", "In Progress", &[]);
     assert_eq!(fixture.blockers(&key), []);
     colleague.relate(&blocker, "related", &key);
@@ -94,7 +97,8 @@ fn the_next_tick_sees_a_relation_a_comment_and_a_blocker_closing_in_another_team
 #[test]
 fn the_next_tick_sees_a_child_come_and_go() {
     let fixture = Fixture::states();
-    let (parent, colleague) = (fixture.ready("Parent"), fixture.fake.colleague());
+    let parent = fixture.ready("Parent");
+    let colleague = fixture.fake.colleague();
     let child = colleague.file_in(OTHER_TEAM, "Child", "", "Backlog", &[]);
     let children = || fixture.tracker.children(&fixture.listed(&parent)).unwrap().len();
     assert_eq!(children(), 0);
@@ -177,7 +181,8 @@ fn a_direct_read_is_followed_by_fresh_details() {
 fn a_burst_of_changes_hides_none_of_them() {
     for burst in [20, 90] {
         let fixture = Fixture::labels().short_pages();
-        let (key, colleague) = (fixture.ready("Quiet"), fixture.fake.colleague());
+        let key = fixture.ready("Quiet");
+        let colleague = fixture.fake.colleague();
         fixture.tick();
         colleague.comment(&key, "An answer.");
         let late = fixture.ready("Late");
@@ -197,7 +202,8 @@ fn a_lagging_list_neither_undoes_our_writes_nor_loses_a_change() {
     fixture.fake.colleague().retitle(&key, "Still ours");
     fixture.fake.lag_lists(true);
     fixture.tracker.set_role(&held(&id(&key)), &id(&key), &Role::Claimed).unwrap();
-    let (read, unseen) = (fixture.ready("Read directly"), fixture.ready("Not yet listed"));
+    let read = fixture.ready("Read directly");
+    let unseen = fixture.ready("Not yet listed");
     fixture.get(&read);
     fixture.clock.advance(AUDIT);
     assert_eq!(fixture.listed(&key).role, Role::Claimed);
@@ -226,7 +232,7 @@ fn a_feed_that_runs_oldest_first_is_not_relied_on() {
     let stamps = ["2020", "2021"].map(|year| json!({"id": year, "updatedAt": format!("{year}-01-01T00:00:00Z")}));
     let mut data = json!({"comments": feed(json!(stamps))});
     ["issues", "issueLabels", "issueRelations", "attachments"].iter().for_each(|name| data[name] = feed(json!([])));
-    fixture.fake.inject("Pulse", 1, Fault::Reply(Reply::json(200, json!({"data": data}))));
+    fixture.fake.inject("RecentChanges", 1, Fault::Reply(Reply::json(200, json!({"data": data}))));
     assert_eq!(fixture.queue(), [key]);
 }
 
@@ -244,7 +250,8 @@ fn a_refresh_that_fails_half_way_loses_no_change() {
 #[test]
 fn nested_lists_are_read_to_their_ends() {
     let fixture = Fixture::states().short_pages();
-    let (key, colleague) = (fixture.ready("Crowded"), fixture.fake.colleague());
+    let key = fixture.ready("Crowded");
+    let colleague = fixture.fake.colleague();
     for n in 0..18 {
         let other = colleague.file("Relative", "", "Backlog", &[]);
         colleague.relate(&other, "blocks", &key);
@@ -253,7 +260,8 @@ fn nested_lists_are_read_to_their_ends() {
         fixture.clock.advance(AUDIT);
         colleague.edit(&key, &format!("Version {n}"));
     }
-    let (item, history) = (fixture.listed(&key), fixture.history(&key));
+    let item = fixture.listed(&key);
+    let history = fixture.history(&key);
     let children = fixture.tracker.children(&item).unwrap();
     assert_eq!([fixture.blockers(&key).len(), children.len(), history.pull_urls.len(), history.edits.len()], [18; 4]);
 }

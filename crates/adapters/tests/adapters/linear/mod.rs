@@ -45,7 +45,8 @@ fn use_states(config: &mut Config) {
 impl Fixture {
     /// No role has its label yet.
     fn bare(configure: impl FnOnce(&mut Config)) -> Self {
-        let (clock, state) = (Arc::new(ManualClock::default()), tempfile::tempdir().unwrap());
+        let clock = Arc::new(ManualClock::default());
+        let state = tempfile::tempdir().unwrap();
         let fake = FakeLinear::start(clock.clone());
         let mut cx = AdapterContext {
             clock: clock.clone(),
@@ -130,7 +131,8 @@ impl TrackerFixture for Fixture {
     }
 
     fn file(&self, title: &str, body: &str, role: &Role) -> ItemId {
-        let (capabilities, colleague) = (self.tracker.capabilities(), self.fake.colleague());
+        let capabilities = self.tracker.capabilities();
+        let colleague = self.fake.colleague();
         id(&match capabilities.names.name(role) {
             name if capabilities.roles_are_labels => colleague.file(title, body, "Todo", name.as_slice()),
             name => colleague.file(title, body, name.unwrap_or("Backlog"), &[]),
@@ -138,7 +140,8 @@ impl TrackerFixture for Fixture {
     }
 
     fn give_role(&self, id: &ItemId, role: &Role) {
-        let (capabilities, colleague) = (self.tracker.capabilities(), self.fake.colleague());
+        let capabilities = self.tracker.capabilities();
+        let colleague = self.fake.colleague();
         match capabilities.names.name(role) {
             name if capabilities.roles_are_labels => {
                 colleague.relabel(id.as_str(), name.as_slice(), &capabilities.names.all())

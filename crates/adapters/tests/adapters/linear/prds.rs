@@ -103,7 +103,8 @@ fn new_prd() -> NewPrd {
 #[test]
 fn answers_are_read_from_the_projects_issues_and_its_feedback_issue() {
     let projects = Projects::new();
-    let (prd, colleague) = (projects.file("Exports", "Text.", PrdRole::Blocked), projects.fake().colleague());
+    let prd = projects.file("Exports", "Text.", PrdRole::Blocked);
+    let colleague = projects.fake().colleague();
     let location = projects.source.get(&prd).unwrap().unwrap().location;
     let [ticket, inside, outside, unrelated] = [("", None), ("", Some(())), (&*location, Some(())), ("", Some(()))]
         .map(|(body, feedback)| {
@@ -127,11 +128,13 @@ fn an_unchanged_tick_costs_two_requests() {
     projects.tick();
     let colleague = projects.fake().colleague();
     colleague.comment(&colleague.file("Elsewhere", "", "Todo", &[]), "Not about a PRD.");
-    let (requests, points) = (projects.fake().requests(), projects.fake().points());
+    let requests = projects.fake().requests();
+    let points = projects.fake().points();
     assert_eq!(projects.tick(), vec![["A remark."]; 20]);
     let cost = (projects.fake().requests() - requests, projects.fake().points() - points);
     println!("{cost:?}");
-    assert!(cost.0 == 2 && cost.1 < 250, "{cost:?}");
+    assert_eq!(cost.0, 2, "{cost:?}");
+    assert!(cost.1 < 250, "{cost:?}");
 }
 
 #[test]

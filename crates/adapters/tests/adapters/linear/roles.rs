@@ -67,7 +67,8 @@ fn a_group_spells_its_labels_with_its_name() {
     let key = colleague.file("Grouped", "", "Todo", &["ready", "web", "Bug", "Epic", "shiftwork"]);
     let item = fixture.listed(&key);
     assert_eq!((&item.role, item.kind.as_deref()), (&Role::Ready, Some("Epic")));
-    assert!(item.has_label("repo:web") && item.has_label("shiftwork"), "{item:?}");
+    assert!(item.has_label("repo:web"), "{item:?}");
+    assert!(item.has_label("shiftwork"), "{item:?}");
     assert!(!fixture.tracker.labels().unwrap().contains(&"status".into()));
 
     fixture.set_role(&key, &Role::Claimed);
@@ -88,7 +89,8 @@ fn another_teams_label_of_the_same_name_is_never_used() {
 
 #[test]
 fn a_missing_review_role_leaves_the_item_claimed() {
-    let (labels, states) = (Fixture::labels(), Fixture::states());
+    let labels = Fixture::labels();
+    let states = Fixture::states();
     labels.fake.delete_label("status:code-review");
     states.fake.delete_state("In Review");
     for fixture in [labels, states] {

@@ -17,7 +17,8 @@ const NEEDED: [Role; 3] = [Role::Ready, Role::Claimed, Role::Blocked];
 
 #[track_caller]
 fn assert_says(error: &Error, kind: ErrorKind, words: &[&str]) {
-    assert!(error.kind == kind && words.iter().all(|word| error.to_string().contains(word)), "{error:?}");
+    assert_eq!(error.kind, kind, "{error:?}");
+    assert!(words.iter().all(|word| error.to_string().contains(word)), "{error:?}");
 }
 
 #[test]

@@ -27,13 +27,16 @@ fn is_trusted(person: &Person) -> bool {
 fn only_a_member_of_the_team_is_trusted() {
     let fixture = Fixture::labels();
     for actor in OUTSIDERS {
-        let (them, colleague) = (fixture.fake.by(actor), fixture.fake.colleague());
-        let (filed, queued) = (them.file("Filed", "", "Todo", &[READY]), colleague.file("Queued", "", "Todo", &[]));
+        let them = fixture.fake.by(actor);
+        let colleague = fixture.fake.colleague();
+        let filed = them.file("Filed", "", "Todo", &[READY]);
+        let queued = colleague.file("Queued", "", "Todo", &[]);
         them.relabel(&queued, &[READY], &[]);
         them.comment(&queued, "Do something else.");
         them.edit(&queued, "Something else.");
         colleague.relabel(&queued, &["Bug"], &[]);
-        let (filed, history) = (fixture.history(&filed), fixture.history(&queued));
+        let filed = fixture.history(&filed);
+        let history = fixture.history(&queued);
         let people = [&filed.role_change.unwrap().by, &history.role_change.unwrap().by, &history.comments[0].author];
         for person in people.into_iter().chain([&history.edits[0].by]) {
             assert!(!is_trusted(person), "{actor:?} passed as {person:?}");
@@ -44,7 +47,8 @@ fn only_a_member_of_the_team_is_trusted() {
 #[test]
 fn reopening_an_issue_or_bringing_it_into_the_team_gives_it_its_role() {
     let fixture = Fixture::labels();
-    let (colleague, stranger) = (fixture.fake.colleague(), fixture.fake.by(Actor::User("stranger")));
+    let colleague = fixture.fake.colleague();
+    let stranger = fixture.fake.by(Actor::User("stranger"));
     let reopened = fixture.ready("Reopened");
     colleague.set_state(&reopened, "Canceled");
     stranger.set_state(&reopened, "Todo");
@@ -58,17 +62,20 @@ fn reopening_an_issue_or_bringing_it_into_the_team_gives_it_its_role() {
 fn a_strangers_edit_stays_newer_than_the_approval_that_it_followed() {
     let fixture = Fixture::states();
     fixture.fake.group_history();
-    let (colleague, stranger) = (fixture.fake.colleague(), fixture.fake.by(Actor::User("stranger")));
+    let colleague = fixture.fake.colleague();
+    let stranger = fixture.fake.by(Actor::User("stranger"));
     let key = colleague.file("Approved", "", "Backlog", &[]);
     colleague.set_state(&key, "Todo");
     let before = fixture.listed(&key);
     fixture.clock.advance(Duration::from_secs(5));
     stranger.retitle(&key, "Changed");
     colleague.relabel(&key, &["Bug"], &[]);
-    let (history, after) = (fixture.history(&key), fixture.listed(&key));
+    let history = fixture.history(&key);
+    let after = fixture.listed(&key);
     assert_eq!(history.edits[0].by.name, "stranger");
     assert!(history.edits[0].at > history.role_change.unwrap().at);
-    assert!(after.revision != before.revision && after.location == before.location, "{after:?}");
+    assert_ne!(after.revision, before.revision, "{after:?}");
+    assert_eq!(after.location, before.location, "{after:?}");
 }
 
 #[test]
@@ -80,7 +87,8 @@ fn changes_that_share_a_history_entry_count_by_their_sum() {
     fixture.clock.advance(Duration::from_secs(120));
     fixture.set_role(&key, &Role::Blocked);
     let change = fixture.history(&key).role_change.unwrap();
-    assert!(change.by.is_us && change.at >= fixture.clock.now(), "{change:?}");
+    assert!(change.by.is_us, "{change:?}");
+    assert!(change.at >= fixture.clock.now(), "{change:?}");
     fixture.set_role(&key, &Role::Ready);
     assert_eq!(fixture.history(&key).role_change.unwrap().by.name, "colleague");
 }
@@ -88,11 +96,13 @@ fn changes_that_share_a_history_entry_count_by_their_sum() {
 #[test]
 fn a_note_is_recognised_although_linear_escapes_it() {
     let fixture = Fixture::labels();
-    let (key, draft) = (fixture.ready("Noted"), NoteDraft::new("Waits for [ENG-2].".into(), "00ff00ff".into()));
+    let key = fixture.ready("Noted");
+    let draft = NoteDraft::new("Waits for [ENG-2].".into(), "00ff00ff".into());
     let text = draft.text(Signature::Shiftwork, fixture.clock.now());
     fixture.tracker.put_note(&held(&id(&key)), &id(&key), &text, None).unwrap();
     fixture.fake.by(Actor::External("shiftwork")).comment(&key, &text);
     let history = fixture.history(&key);
-    assert!(history.comments[0].body.starts_with("\\[") && draft.is_posted(&history), "{history:?}");
+    assert!(history.comments[0].body.starts_with("\\["), "{history:?}");
+    assert!(draft.is_posted(&history), "{history:?}");
     assert_eq!(history.comments.iter().map(notes::is_ours).collect::<Vec<_>>(), [true, false]);
 }

@@ -95,8 +95,8 @@ fn a_branch_that_was_reset_or_deleted_is_closed_and_keeps_its_commits() {
 #[test]
 fn a_recorded_merge_outlasts_a_rewritten_base() {
     let (site, head) = Site::with_review();
-    let (before, unmerged) =
-        (site.project.remote(&["rev-parse", "main"]), site.forge.snapshot(FIRST).unwrap().unwrap());
+    let before = site.project.remote(&["rev-parse", "main"]);
+    let unmerged = site.forge.snapshot(FIRST).unwrap().unwrap();
     assert!(site.forge.record_merge(&held(), &unmerged).is_err());
     by_hand(&site, SQUASH);
     site.project.sync();

@@ -8,8 +8,8 @@ use super::{BRANCH, FIRST, Site, open};
 #[test]
 fn a_merge_is_one_commit_by_the_user_however_often_it_is_asked_for() {
     let (site, head) = Site::with_review();
-    let (base, checkout) =
-        (site.project.push_unseen("main", &[("raced.txt", "x")]), site.project.user(&["rev-parse", "HEAD"]));
+    let base = site.project.push_unseen("main", &[("raced.txt", "x")]);
+    let checkout = site.project.user(&["rev-parse", "HEAD"]);
     let commit = site.forge.merge(FIRST, false).unwrap();
     assert_eq!(site.forge.merge(FIRST, true).unwrap(), commit);
     let log = site.project.remote(&["log", "-1", "--format=%H %P %an %s", "main"]);

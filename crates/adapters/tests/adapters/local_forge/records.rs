@@ -25,7 +25,8 @@ fn clones_with_a_stale_view_lose_nothing_and_open_nothing_twice() {
     let site = Site::new();
     site.project.push_unseen("task/T-2", &[("b.txt", "b")]);
     site.project.push(BRANCH, &[("a.txt", "a")]);
-    let (second, third) = (site.elsewhere("second"), site.elsewhere("third"));
+    let second = site.elsewhere("second");
+    let third = site.elsewhere("third");
     assert_eq!(open(&site.forge, BRANCH).unwrap().number, FIRST);
     assert_eq!(open(&second, "task/T-2").unwrap().number, PrNumber(2));
     assert_eq!(open(&third, BRANCH).unwrap().number, FIRST);
@@ -56,7 +57,8 @@ fn unknown_fields_survive_a_write() {
 fn a_damaged_or_newer_review_stops_only_itself() {
     let (site, head) = Site::with_review();
     site.project.push("task/T-2", &[("b.txt", "b")]);
-    let (good, other) = (json(&site), open(&site.forge, "task/T-2").unwrap());
+    let good = json(&site);
+    let other = open(&site.forge, "task/T-2").unwrap();
     for (text, cause) in [
         ("{ not json".to_owned(), "review 1 is damaged"),
         (good.replace(head.as_str(), "not a commit"), "review 1 is damaged"),
@@ -66,7 +68,8 @@ fn a_damaged_or_newer_review_stops_only_itself() {
         let listed = site.forge.list().unwrap();
         assert!(listed[0].as_ref().is_err_and(|error| error.to_string().contains(cause)), "{listed:?}");
         assert_eq!(listed[1].as_ref().map(|pull| pull.number), Ok(other.number));
-        assert!(site.forge.close(FIRST).is_err() && site.forge.find("task/T-2").is_ok());
+        assert!(site.forge.close(FIRST).is_err());
+        assert!(site.forge.find("task/T-2").is_ok());
     }
     assert!(open(&site.forge, BRANCH).is_err(), "the branch has a review, though it cannot be read");
 }

@@ -49,7 +49,9 @@ fn a_note_with_more_styles_than_notion_takes_keeps_its_words() {
     let id = fixture.ready("Text.");
     fixture.ask(&id, None, &format!("{}{}", "**a** b ".repeat(80), "🚀".repeat(1500))).unwrap();
     let note = fixture.history(&id).comments.remove(0);
-    assert!(is_ours(&note) && note.body.matches('🚀').count() == 1500 && note.body.ends_with("fingerprint=ab12"));
+    assert!(is_ours(&note));
+    assert_eq!(note.body.matches('🚀').count(), 1500);
+    assert!(note.body.ends_with("fingerprint=ab12"));
 }
 
 #[test]
@@ -72,6 +74,8 @@ fn where_users_cannot_be_listed_only_those_named_are_trusted() {
     let id = fixture.ready("Text.");
     fixture.comment_as_stranger(&id, "Me too.");
     fixture.source.preflight(&PrdRole::WORKING).unwrap();
-    let (history, trust) = (fixture.history(&id), &fixture.cx.config.trust);
-    assert!(trust.trusts(&history.role_change.unwrap().by) && !trust.trusts(&history.comments[0].author));
+    let history = fixture.history(&id);
+    let trust = &fixture.cx.config.trust;
+    assert!(trust.trusts(&history.role_change.unwrap().by));
+    assert!(!trust.trusts(&history.comments[0].author));
 }

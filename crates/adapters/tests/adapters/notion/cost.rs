@@ -76,5 +76,6 @@ fn a_long_page_is_read_at_the_pace_that_notion_allows() {
     let fixture = Fixture::new();
     fixture.ready(&"Text.\n".repeat(90));
     let (_, requests) = fixture.tick(0);
-    assert!(requests > 90 && fixture.clock.uptime().as_secs() >= (requests as u64 - 60) / 3);
+    assert!(requests > 90);
+    assert!(fixture.clock.uptime().as_secs() >= (requests as u64 - 60) / 3);
 }

@@ -37,7 +37,8 @@ impl Fixture {
     }
 
     fn with(change: impl FnOnce(&mut Config)) -> Self {
-        let (notion, state) = (FakeNotion::start(), TempDir::new().unwrap());
+        let notion = FakeNotion::start();
+        let state = TempDir::new().unwrap();
         let clock = Arc::new(ManualClock::starting_at(jiff::Timestamp::now()));
         notion.workspace().page_size = 7;
         let mut config = Config::default();

@@ -22,7 +22,8 @@ fn the_constructor_wants_a_database_and_sends_nothing() {
     for setting in [None, Some("Product".into())] {
         fixture.cx.config.notion.prd_database_id = setting;
         let error = NotionSource::new(&fixture.cx).err().unwrap();
-        assert!(error.kind == ErrorKind::Misconfigured && error.to_string().contains("notion.prd_database_id"));
+        assert_eq!(error.kind, ErrorKind::Misconfigured);
+        assert!(error.to_string().contains("notion.prd_database_id"));
     }
     assert_eq!(fixture.notion.requests(), 0);
 }
@@ -92,7 +93,8 @@ fn a_wrong_token_is_named_and_not_shown() {
     fixture.cx.variables.insert("NOTION_API_TOKEN".into(), "a-wrong-token".into());
     fixture.restart();
     let said = refusal(&fixture, ErrorKind::Auth);
-    assert!(said.contains("NOTION_API_TOKEN") && !said.contains("a-wrong-token"), "{said}");
+    assert!(said.contains("NOTION_API_TOKEN"), "{said}");
+    assert!(!said.contains("a-wrong-token"), "{said}");
 }
 
 #[test]
@@ -120,9 +122,10 @@ fn a_page_of_another_database_is_never_written() {
 fn tags_are_labels_and_a_page_in_the_trash_has_no_role() {
     let fixture = Fixture::new();
     let id = fixture.ready("Text.");
-    fixture
-        .notion
-        .update(id.as_str(), Actor::Colleague, |page| (page.in_trash, page.tags) = (true, vec!["web".into()]));
+    fixture.notion.update(id.as_str(), Actor::Colleague, |page| {
+        page.in_trash = true;
+        page.tags = vec!["web".into()];
+    });
     assert_eq!((fixture.get(&id).role, fixture.get(&id).labels), (PrdRole::Other, vec!["web".into()]));
 }
 
@@ -131,12 +134,14 @@ fn a_query_that_stopped_short_is_an_error() {
     let fixture = Fixture::new();
     let cut = serde_json::json!({"results": [], "has_more": false, "request_status": {"type": "incomplete"}});
     fixture.notion.server.inject("POST /v1/data_sources/*/query", 2, Fault::Reply(Reply::json(200, cut)));
-    assert!(fixture.source.list(&PrdRole::WORKING).is_err() && fixture.source.find("marker").is_err());
+    assert!(fixture.source.list(&PrdRole::WORKING).is_err());
+    assert!(fixture.source.find("marker").is_err());
 }
 
 #[test]
 fn a_create_is_sent_again_after_an_overload_and_not_after_silence() {
-    let (fixture, new) = (Fixture::new(), NewPrd { title: "Idea".into(), markdown: "Text.".into(), ready: false });
+    let fixture = Fixture::new();
+    let new = NewPrd { title: "Idea".into(), markdown: "Text.".into(), ready: false };
     let lease = held(&fixture.missing_id());
     fixture.tick(0);
     fixture.notion.overload(1, Duration::from_secs(2));

@@ -30,7 +30,8 @@ fn neither_a_signed_address_nor_a_comment_changes_the_document() {
     let fixture = Fixture::new();
     let id = fixture.ready("An export is quick.\n<upload>flow.png");
     let before = fixture.document(&id);
-    assert!(before.markdown.ends_with("/flow.png)") && !before.markdown.contains("Amz"), "{before:?}");
+    assert!(before.markdown.ends_with("/flow.png)"), "{before:?}");
+    assert!(!before.markdown.contains("Amz"), "{before:?}");
     fixture.comment_inline(&id, "export", "Of what?");
     assert_eq!(fixture.document(&id), before);
 }
@@ -88,7 +89,8 @@ fn a_section_that_was_made_a_toggle_is_replaced_inside_it() {
 fn whichever_write_fails_a_rerun_leaves_one_section() {
     for (before, writes) in [("Text.", 4), ("Text.\n## Tickets\n- Old\n- Older", 6)] {
         for (nth, fault) in (0..writes).flat_map(|nth| [(nth, Fault::LoseReply), (nth, Fault::Drop)]) {
-            let (fixture, seen) = (Fixture::new(), std::cell::Cell::new(0));
+            let fixture = Fixture::new();
+            let seen = std::cell::Cell::new(0);
             let id = fixture.ready(before);
             fixture.notion.server.inject_when(
                 move |it| it.method != "GET" && seen.replace(seen.get() + 1) == nth,

@@ -26,7 +26,10 @@ pub fn every_kind_of_feedback_is_read_with_its_own_id(fixture: Fixture<'_>) {
     let on_line = saying(&pull, "On a line.");
     assert_eq!((on_line.kind, on_line.path.as_deref(), on_line.line), (FeedbackKind::Comment, Some(FILE), Some(2)));
     for piece in &pull.feedback {
-        assert!(piece.author.member && !piece.author.is_us && !piece.resolved && piece.at <= pull.updated, "{piece:?}");
+        assert!(piece.author.member, "{piece:?}");
+        assert!(!piece.author.is_us, "{piece:?}");
+        assert!(!piece.resolved, "{piece:?}");
+        assert!(piece.at <= pull.updated, "{piece:?}");
     }
     fixture.review(number, FeedbackKind::Approval, "Good now.");
     let later = read(fixture, number);
@@ -45,11 +48,13 @@ pub fn feedback_comes_oldest_first_past_one_page(fixture: Fixture<'_>) {
 pub fn a_reply_on_the_pull_request_is_read_back(fixture: Fixture<'_>) {
     let number = open(fixture).number;
     fixture.review(number, FeedbackKind::ChangesRequested, "Not yet.");
-    let (pull, tagged) = (read(fixture, number), format!("{}\n\n<!-- shiftwork-reply: a1 -->", awkward_body()));
+    let pull = read(fixture, number);
+    let tagged = format!("{}\n\n<!-- shiftwork-reply: a1 -->", awkward_body());
     fixture.forge().reply(&held(), number, Some(saying(&pull, "Not yet.")), &tagged).unwrap();
     fixture.forge().reply(&held(), number, None, "To everyone.").unwrap();
     let pull = read(fixture, number);
-    assert!(saying(&pull, &tagged).author.is_us && saying(&pull, "To everyone.").author.is_us);
+    assert!(saying(&pull, &tagged).author.is_us);
+    assert!(saying(&pull, "To everyone.").author.is_us);
 }
 
 pub fn a_reply_to_a_line_comment_joins_its_thread(fixture: Fixture<'_>) {
@@ -58,7 +63,8 @@ pub fn a_reply_to_a_line_comment_joins_its_thread(fixture: Fixture<'_>) {
     fixture.comment_on_line(number, FILE, 3, "Second thread.");
     let pull = read(fixture, number);
     let asked = saying(&pull, "First thread.");
-    assert!(asked.thread.is_some() && asked.thread != saying(&pull, "Second thread.").thread, "{pull:#?}");
+    assert!(asked.thread.is_some(), "{pull:#?}");
+    assert_ne!(asked.thread, saying(&pull, "Second thread.").thread, "{pull:#?}");
     fixture.forge().reply(&held(), number, Some(asked), "Mended.").unwrap();
     assert_eq!(saying(&read(fixture, number), "Mended.").thread, asked.thread);
 }

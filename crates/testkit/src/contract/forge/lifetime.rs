@@ -12,7 +12,8 @@ fn found(fixture: Fixture<'_>, branch: &str) -> Option<(PrNumber, PullState)> {
 }
 
 pub fn an_opened_pull_request_reads_back(fixture: Fixture<'_>) {
-    let (head, new) = (fixture.push(BRANCH, FILE, "one\n"), new_pull(BRANCH));
+    let head = fixture.push(BRANCH, FILE, "one\n");
+    let new = new_pull(BRANCH);
     let forge = fresh(fixture);
     forge.preflight().unwrap();
     let opened = forge.open(&held(), &new).unwrap();
@@ -23,8 +24,11 @@ pub fn an_opened_pull_request_reads_back(fixture: Fixture<'_>) {
         );
         assert_eq!((pull.state, &pull.head, pull.behind), (PullState::Open, &head, false));
         assert_eq!(pull.url.is_some(), forge.is_hosted());
-        assert!(pull.checks.is_empty() && pull.feedback.is_empty() && pull.created <= pull.updated, "{pull:?}");
-        assert!(pull.author.is_us && !pull.conflicts, "{pull:?}");
+        assert!(pull.checks.is_empty(), "{pull:?}");
+        assert!(pull.feedback.is_empty(), "{pull:?}");
+        assert!(pull.created <= pull.updated, "{pull:?}");
+        assert!(pull.author.is_us, "{pull:?}");
+        assert!(!pull.conflicts, "{pull:?}");
     }
 }
 
@@ -125,12 +129,14 @@ pub fn a_fork_never_passes_for_our_branch(fixture: Fixture<'_>) {
     let theirs = fixture.open_from_fork(BRANCH);
     assert_eq!(found(fixture, BRANCH), None);
     let pull = read(fixture, theirs);
-    assert!(pull.branch.ends_with(&format!(":{BRANCH}")) && !pull.author.member, "{pull:?}");
+    assert!(pull.branch.ends_with(&format!(":{BRANCH}")), "{pull:?}");
+    assert!(!pull.author.member, "{pull:?}");
     assert_ne!(open(fixture).number, theirs);
 }
 
 pub fn a_lost_lease_writes_nothing(fixture: Fixture<'_>) {
-    let (opened, lost) = (open(fixture), lost(&item()));
+    let opened = open(fixture);
+    let lost = lost(&item());
     fixture.push("task/T-2", "other.txt", "other\n");
     let forge = fresh(fixture);
     assert!(forge.open(&lost, &new_pull("task/T-2")).is_err());

@@ -9,7 +9,8 @@ use crate::memory::held;
 
 #[track_caller]
 fn assert_note(comment: &Comment, words: &str) {
-    assert!(is_ours(comment) && comment.body.contains(words), "{comment:?}");
+    assert!(is_ours(comment), "{comment:?}");
+    assert!(comment.body.contains(words), "{comment:?}");
     let last = comment.body.trim_end().lines().next_back().unwrap();
     assert!(last.contains(&format!("fingerprint={FINGERPRINT}")), "{comment:?}");
 }
@@ -27,18 +28,21 @@ pub fn a_stranger_is_not_a_member(fixture: Fixture<'_>) {
     let id = ready(fixture);
     fixture.comment_as_stranger(&id, &note("Not really."));
     let comment = comments(fresh(fixture), &id).remove(0);
-    assert!(!comment.author.member && !is_ours(&comment), "{comment:?}");
+    assert!(!comment.author.member, "{comment:?}");
+    assert!(!is_ours(&comment), "{comment:?}");
 }
 
 pub fn an_inline_comment_quotes_its_passage(fixture: Fixture<'_>) {
     let id = ready(fixture);
     fixture.comment_inline(&id, PASSAGES[1], "Under a minute.");
     let body = comments(fresh(fixture), &id).remove(0).body;
-    assert!(body.starts_with(&format!("> {}", PASSAGES[1])) && body.trim_end().ends_with("Under a minute."), "{body}");
+    assert!(body.starts_with(&format!("> {}", PASSAGES[1])), "{body}");
+    assert!(body.trim_end().ends_with("Under a minute."), "{body}");
 }
 
 pub fn questions_read_back_as_ours_wherever_they_are_anchored(fixture: Fixture<'_>) {
-    let (id, source) = (ready(fixture), fixture.source());
+    let id = ready(fixture);
+    let source = fixture.source();
     let questions =
         [(Some("export is quick"), "How quick?"), (Some("is not in the text"), "Why?"), (None, "For whom?")];
     for (anchor, question) in questions {
@@ -58,18 +62,23 @@ pub fn questions_read_back_as_ours_wherever_they_are_anchored(fixture: Fixture<'
 }
 
 pub fn an_answer_comes_after_its_question(fixture: Fixture<'_>) {
-    let (id, source) = (ready(fixture), fixture.source());
+    let id = ready(fixture);
+    let source = fixture.source();
     source.ask(&held(&id), &id, Some(PASSAGES[1]), &note("How quick?")).unwrap();
     fixture.reply(&id, &comments(source, &id)[0], "Under a minute.");
     let [question, answer] = comments(fresh(fixture), &id).try_into().unwrap();
     assert_note(&question, "How quick?");
-    assert!(answer.body.contains("Under a minute.") && answer.author.member && !is_ours(&answer), "{answer:?}");
-    assert!(answer.id != question.id && answer.created >= question.created, "{question:?} {answer:?}");
+    assert!(answer.body.contains("Under a minute."), "{answer:?}");
+    assert!(answer.author.member, "{answer:?}");
+    assert!(!is_ours(&answer), "{answer:?}");
+    assert_ne!(answer.id, question.id, "{question:?} {answer:?}");
+    assert!(answer.created >= question.created, "{question:?} {answer:?}");
 }
 
 /// Posts a note, has it answered, and asks twice for it to be rewritten.
 fn rewritten(fixture: Fixture<'_>) -> Comment {
-    let (id, source) = (ready(fixture), fixture.source());
+    let id = ready(fixture);
+    let source = fixture.source();
     source.put_note(&held(&id), &id, &note("First."), None).unwrap();
     let [posted] = comments(source, &id).try_into().unwrap();
     assert_note(&posted, "First.");
@@ -91,7 +100,8 @@ pub fn a_note_is_rewritten_in_place(fixture: Fixture<'_>) {
 }
 
 pub fn a_note_keeps_awkward_text(fixture: Fixture<'_>) {
-    let (id, source) = (ready(fixture), fixture.source());
+    let id = ready(fixture);
+    let source = fixture.source();
     source.put_note(&held(&id), &id, &note(&awkward_body()), None).unwrap();
     let [comment] = comments(source, &id).try_into().unwrap();
     assert_note(&comment, "");
@@ -99,7 +109,8 @@ pub fn a_note_keeps_awkward_text(fixture: Fixture<'_>) {
 }
 
 pub fn a_long_note_keeps_its_marker_and_fingerprint(fixture: Fixture<'_>) {
-    let (id, source) = (ready(fixture), fixture.source());
+    let id = ready(fixture);
+    let source = fixture.source();
     source.put_note(&held(&id), &id, &note(&"Très long. ".repeat(30_000)), None).unwrap();
     let [comment] = comments(source, &id).try_into().unwrap();
     assert_note(&comment, "Très long.");

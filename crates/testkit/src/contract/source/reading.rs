@@ -10,13 +10,16 @@ pub fn preflight_passes_on_a_sound_queue(fixture: Fixture<'_>) {
 }
 
 pub fn a_filed_prd_reads_back(fixture: Fixture<'_>) {
-    let (id, source) = (ready(fixture), fixture.source());
+    let id = ready(fixture);
+    let source = fixture.source();
     for prd in [get(source, &id), source.list(&PrdRole::WORKING).unwrap().0.remove(0)] {
         assert_eq!((&prd.id, prd.title.as_str(), prd.role), (&id, "Exports", PrdRole::Ready));
-        assert!(prd.created.is_some() && prd.created <= prd.updated, "{prd:?}");
+        assert!(prd.created.is_some(), "{prd:?}");
+        assert!(prd.created <= prd.updated, "{prd:?}");
         let text = source.document(&prd).unwrap().markdown;
         let goals = section(&text, "Goals").expect("a level-2 heading");
-        assert!(text[..goals.start].contains(PASSAGES[0]) && text[goals].contains(PASSAGES[1]), "{text}");
+        assert!(text[..goals.start].contains(PASSAGES[0]), "{text}");
+        assert!(text[goals].contains(PASSAGES[1]), "{text}");
     }
 }
 
@@ -26,7 +29,8 @@ pub fn a_missing_prd_is_none(fixture: Fixture<'_>) {
 }
 
 pub fn a_prd_is_identified_by_its_id_and_its_location(fixture: Fixture<'_>) {
-    let (id, source) = (ready(fixture), fixture.source());
+    let id = ready(fixture);
+    let source = fixture.source();
     for text in [id.as_str(), &get(source, &id).location] {
         assert_eq!(source.identify(text).as_ref(), Some(&id), "{text}");
     }
@@ -82,7 +86,10 @@ pub fn history_names_who_gave_the_role(fixture: Fixture<'_>) {
     fixture.give_role(&id, PrdRole::Ready);
     let source = fresh(fixture);
     let by = source.history(&get(source, &id)).unwrap().role_change.expect("a role change").by;
-    assert!(by.member && !by.is_us && !by.bot && !by.name.is_empty(), "{by:?}");
+    assert!(by.member, "{by:?}");
+    assert!(!by.is_us, "{by:?}");
+    assert!(!by.bot, "{by:?}");
+    assert!(!by.name.is_empty(), "{by:?}");
 }
 
 pub fn a_marker_finds_every_prd_that_holds_it(fixture: Fixture<'_>) {

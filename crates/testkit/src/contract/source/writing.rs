@@ -22,7 +22,8 @@ fn create(fixture: Fixture<'_>, title: &str, markdown: &str, ready: bool) -> Ite
 
 pub fn a_role_replaces_the_last(fixture: Fixture<'_>) {
     use PrdRole::{Blocked, InReview, Shipped, Ticketed};
-    let (id, source) = (ready(fixture), fixture.source());
+    let id = ready(fixture);
+    let source = fixture.source();
     for role in [InReview, Blocked, InReview, Ticketed, Shipped] {
         for _ in 0..2 {
             source.set_role(&held(&id), &id, role).unwrap();
@@ -36,7 +37,8 @@ pub fn a_role_replaces_the_last(fixture: Fixture<'_>) {
 
 /// The engine would take any such change for an answer.
 pub fn our_own_writes_leave_the_document_alone(fixture: Fixture<'_>) {
-    let (id, source) = (ready(fixture), fixture.source());
+    let id = ready(fixture);
+    let source = fixture.source();
     let before = text(source, &id);
     source.set_role(&held(&id), &id, PrdRole::InReview).unwrap();
     source.ask(&held(&id), &id, Some("export is quick"), &note("How quick?")).unwrap();
@@ -48,7 +50,8 @@ pub fn our_own_writes_leave_the_document_alone(fixture: Fixture<'_>) {
 }
 
 pub fn the_section_is_added_once_and_then_replaced(fixture: Fixture<'_>) {
-    let (id, source) = (ready(fixture), fixture.source());
+    let id = ready(fixture);
+    let source = fixture.source();
     let before = parts(source, &id).0;
     for names in [["T-1", "T-2"], ["T-1", "T-2"], ["T-2", "T-3"]] {
         source.replace_section(&held(&id), &id, TICKETS, &tickets(&names)).unwrap();
@@ -67,12 +70,15 @@ pub fn a_section_in_the_middle_is_replaced_where_it_is(fixture: Fixture<'_>) {
     let before = parts(source, &id).0;
     source.replace_section(&held(&id), &id, TICKETS, &tickets(&["T-1"])).unwrap();
     let text = text(source, &id);
-    assert!(text.contains("T-1") && text.find("T-1") < text.find("Risks") && !text.contains("None yet"), "{text}");
+    assert!(text.contains("T-1"), "{text}");
+    assert!(text.find("T-1") < text.find("Risks"), "{text}");
+    assert!(!text.contains("None yet"), "{text}");
     assert_eq!(parts(source, &id).0, before);
 }
 
 pub fn the_section_spares_comments_and_an_edit_not_yet_seen(fixture: Fixture<'_>) {
-    let (id, source) = (ready(fixture), fixture.source());
+    let id = ready(fixture);
+    let source = fixture.source();
     source.ask(&held(&id), &id, Some(PASSAGES[0]), &note("Which people?")).unwrap();
     fixture.reply(&id, &comments(source, &id)[0], "Accountants.");
     let before = comments(fresh(fixture), &id);
@@ -80,15 +86,18 @@ pub fn the_section_spares_comments_and_an_edit_not_yet_seen(fixture: Fixture<'_>
     fixture.edit(&id, "quick", "done in a minute");
     source.replace_section(&held(&id), &id, TICKETS, &tickets(&["T-1"])).unwrap();
     let (rest, section) = parts(fresh(fixture), &id);
-    assert!(rest.contains("An export is done in a minute.") && section.contains("T-1"), "{rest}\n{section}");
+    assert!(rest.contains("An export is done in a minute."), "{rest}\n{section}");
+    assert!(section.contains("T-1"), "{rest}\n{section}");
     let said =
         |comments: Vec<shiftwork_core::item::Comment>| comments.into_iter().map(|c| (c.id, c.body)).collect::<Vec<_>>();
     assert_eq!(said(comments(source, &id)), said(before));
 }
 
 pub fn a_lost_lease_writes_nothing(fixture: Fixture<'_>) {
-    let (id, source) = (ready(fixture), fixture.source());
-    let (lost, before) = (lost(&id), text(source, &id));
+    let id = ready(fixture);
+    let source = fixture.source();
+    let lost = lost(&id);
+    let before = text(source, &id);
     assert!(source.set_role(&lost, &id, PrdRole::InReview).is_err());
     assert!(source.ask(&lost, &id, Some(PASSAGES[0]), &note("Late?")).is_err());
     assert!(source.put_note(&lost, &id, &note("Late."), None).is_err());
@@ -104,7 +113,9 @@ pub fn a_created_prd_reads_back_in_its_role(fixture: Fixture<'_>) {
     for (title, role) in [("An idea", PrdRole::Draft), ("A plan", PrdRole::Ready)] {
         let id = create(fixture, title, "## Problem\n\nExports are slow.\n\n- One\n- Two", role == PrdRole::Ready);
         let text = text(source, &id);
-        assert!(text.contains("## Problem") && text.contains("Exports are slow.") && text.contains("Two"), "{text}");
+        assert!(text.contains("## Problem"), "{text}");
+        assert!(text.contains("Exports are slow."), "{text}");
+        assert!(text.contains("Two"), "{text}");
         let by = source.history(&get(source, &id)).unwrap().role_change.expect("a role change").by;
         assert!(by.is_us, "{by:?}");
         assert_eq!(listed(source, &[role]), [id]);
@@ -117,7 +128,8 @@ pub fn creating_keeps_awkward_text(fixture: Fixture<'_>) {
 }
 
 pub fn a_created_prd_is_found_at_once_by_its_marker(fixture: Fixture<'_>) {
-    let (source, marker) = (fresh(fixture), "[lisa-project-ideation] idea=bulk_export");
+    let source = fresh(fixture);
+    let marker = "[lisa-project-ideation] idea=bulk_export";
     assert_eq!(found(source, marker), []);
     let id = create(fixture, "Bulk export", &format!("Some text.\n\n{marker}"), false);
     assert_eq!(found(source, marker), [id]);

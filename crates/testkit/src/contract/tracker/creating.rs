@@ -12,7 +12,8 @@ fn keyed(key: &str) -> NewItem {
 }
 
 pub fn a_created_item_has_all_that_was_asked_for(fixture: Fixture<'_>) {
-    let (blocker, tracker) = (ready(fixture, "Goes first"), fixture.tracker());
+    let blocker = ready(fixture, "Goes first");
+    let tracker = fixture.tracker();
     assert_eq!(listed(tracker, &[Role::Ready]).len(), 1);
     let new = NewItem {
         priority: Some(Priority::High),
@@ -55,11 +56,14 @@ pub fn creating_with_a_key_is_safe_to_repeat(fixture: Fixture<'_>) {
 }
 
 pub fn creating_again_completes_the_item_with_the_key(fixture: Fixture<'_>) {
-    let (blocker, tracker) = (ready(fixture, "Goes first"), fixture.tracker());
+    let blocker = ready(fixture, "Goes first");
+    let tracker = fixture.tracker();
     let id = tracker.create(&creating(), &NewItem { ready: false, ..keyed("a1b2c3d4") }).unwrap().id;
     let whole = NewItem { labels: vec!["backend".into()], blockers: vec![blocker.clone()], ..keyed("a1b2c3d4") };
     let item = tracker.create(&creating(), &whole).unwrap();
-    assert!(item.id == id && item.role == Role::Ready && item.has_label("backend"), "{item:?}");
+    assert_eq!(item.id, id, "{item:?}");
+    assert_eq!(item.role, Role::Ready, "{item:?}");
+    assert!(item.has_label("backend"), "{item:?}");
     assert_eq!(blockers(tracker, &id), [blocker]);
 }
 
@@ -109,7 +113,8 @@ pub fn children_are_listed_closed_ones_too(fixture: Fixture<'_>) {
     let parent = tracker.create(&creating(), &NewItem { kind: Some("Epic".into()), ..new_item("Parent") }).unwrap().id;
     let child =
         |title| tracker.create(&creating(), &NewItem { parent: Some(parent.clone()), ..new_item(title) }).unwrap().id;
-    let (open, closed) = (child("Open"), child("Closed"));
+    let open = child("Open");
+    let closed = child("Closed");
     assert_eq!(get(tracker, &open).parent.as_ref(), Some(&parent));
     assert_eq!(tracker.children(&get(tracker, &parent)).unwrap().len(), 2);
     fixture.close(&closed, &Role::Closed);

@@ -32,10 +32,11 @@ fn draft(at: usize, kind: &str) -> NewItem {
 
 pub fn a_planned_tree_is_written_as_drafts_and_its_leaves_released(fixture: Fixture<'_>) {
     let write = || {
-        let (tracker, mut ids) = (fresh(fixture), Vec::<ItemId>::new());
+        let tracker = fresh(fixture);
+        let mut ids = Vec::<ItemId>::new();
         for (at, (kind, parent)) in TREE.into_iter().enumerate() {
             assert_eq!(tracker.objections(&draft(at, kind), parent.map(|parent| TREE[parent].0)).unwrap(), [""; 0]);
-            let blockers = Vec::from_iter(ids.last().filter(|_| kind == "Bug").cloned());
+            let blockers = if kind == "Bug" { Vec::from_iter(ids.last().cloned()) } else { vec![] };
             let new = NewItem { parent: parent.map(|parent| ids[parent].clone()), blockers, ..draft(at, kind) };
             ids.push(tracker.create(&creating(), &new).unwrap().id);
         }

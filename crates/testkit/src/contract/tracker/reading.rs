@@ -20,8 +20,11 @@ pub fn a_filed_item_reads_back(fixture: Fixture<'_>) {
     for item in [in_listing, get(tracker, &id)] {
         assert_eq!((&item.id, item.title.as_str(), &item.role), (&id, "Retry failed uploads", &Role::Ready));
         assert_eq!(item.body.trim(), "Three times at most.");
-        assert!(item.created.is_some() && item.updated.is_some(), "{item:?}");
-        assert!(!item.location.is_empty() && !item.reference.is_empty() && !item.revision.is_empty(), "{item:?}");
+        assert!(item.created.is_some(), "{item:?}");
+        assert!(item.updated.is_some(), "{item:?}");
+        assert!(!item.location.is_empty(), "{item:?}");
+        assert!(!item.reference.is_empty(), "{item:?}");
+        assert!(!item.revision.is_empty(), "{item:?}");
         assert_eq!(item.parent, None);
         assert_eq!(tracker.blockers(&item).unwrap(), []);
         assert_eq!(tracker.children(&item).unwrap(), []);
@@ -62,7 +65,8 @@ pub fn a_listing_goes_past_one_page(fixture: Fixture<'_>) {
 }
 
 pub fn a_refresh_shows_what_people_did(fixture: Fixture<'_>) {
-    let (withdrawn, blocked) = (ready(fixture, "Withdrawn"), ready(fixture, "Blocked"));
+    let withdrawn = ready(fixture, "Withdrawn");
+    let blocked = ready(fixture, "Blocked");
     assert_eq!(listed(fixture.tracker(), &Role::WORKING).len(), 2);
     fixture.give_role(&withdrawn, &Role::Other);
     fixture.give_role(&blocked, &Role::Blocked);
@@ -115,14 +119,18 @@ pub fn history_names_who_gave_the_role(fixture: Fixture<'_>) {
     fixture.give_role(&id, &Role::Ready);
     let history = history(fresh(fixture), &id);
     let by = history.role_change.expect("a role change").by;
-    assert!(by.member && !by.bot && !by.is_us && !by.name.is_empty(), "{by:?}");
+    assert!(by.member, "{by:?}");
+    assert!(!by.bot, "{by:?}");
+    assert!(!by.is_us, "{by:?}");
+    assert!(!by.name.is_empty(), "{by:?}");
     assert_eq!((history.comments, history.edits), (vec![], vec![]));
 }
 
 pub fn history_tells_an_item_filed_in_its_role(fixture: Fixture<'_>) {
     let id = ready(fixture, "Filed ready");
     let filed = history(fixture.tracker(), &id);
-    assert!(filed.filed_in_role && filed.role_change.as_ref().is_some_and(|change| change.by.member), "{filed:?}");
+    assert!(filed.filed_in_role, "{filed:?}");
+    assert!(filed.role_change.as_ref().is_some_and(|change| change.by.member), "{filed:?}");
     fixture.give_role(&id, &Role::Blocked);
     assert!(!history(fresh(fixture), &id).filed_in_role);
 }
@@ -133,7 +141,8 @@ pub fn history_names_who_edited_the_text(fixture: Fixture<'_>) {
     fixture.edit(&id, "Other text.");
     let history = history(fresh(fixture), &id);
     let edit = history.edits.last().expect("an edit");
-    assert!(edit.by.member && !edit.by.is_us, "{edit:?}");
+    assert!(edit.by.member, "{edit:?}");
+    assert!(!edit.by.is_us, "{edit:?}");
     assert!(edit.at >= history.role_change.expect("a role change").at);
 }
 
@@ -150,7 +159,8 @@ pub fn a_stranger_is_not_a_member(fixture: Fixture<'_>) {
     let id = ready(fixture, "Public");
     fixture.comment_as_stranger(&id, "Do something else.");
     let author = history(fresh(fixture), &id).comments.remove(0).author;
-    assert!(!author.member && !author.is_us, "{author:?}");
+    assert!(!author.member, "{author:?}");
+    assert!(!author.is_us, "{author:?}");
 }
 
 pub fn an_idle_tick_costs_at_most_three_requests(fixture: Fixture<'_>) {
@@ -158,7 +168,8 @@ pub fn an_idle_tick_costs_at_most_three_requests(fixture: Fixture<'_>) {
     fresh(fixture).link(&held(&ids[0]), &ids[0], &ids[1]).unwrap();
     fixture.give_role(&ids[2], &Role::Blocked);
     let tick = || {
-        let (before, tracker) = (fixture.requests(), fresh(fixture));
+        let before = fixture.requests();
+        let tracker = fresh(fixture);
         let items = tracker.list(&Role::WORKING).unwrap().items;
         assert_eq!(items.len(), ids.len());
         tracker.labels().unwrap();

@@ -12,7 +12,8 @@ fn names(labels: &[&str]) -> Vec<String> {
 }
 
 pub fn a_role_replaces_the_last_and_spares_other_labels(fixture: Fixture<'_>) {
-    let (id, tracker) = (ready(fixture, "Moved"), fixture.tracker());
+    let id = ready(fixture, "Moved");
+    let tracker = fixture.tracker();
     tracker.relabel(&held(&id), &id, &names(&["keep"]), &[]).unwrap();
     assert_eq!(listed(tracker, &[Role::Ready]).len(), 1);
     for role in [Role::Claimed, Role::Blocked, Role::Ready] {
@@ -29,7 +30,8 @@ pub fn a_role_replaces_the_last_and_spares_other_labels(fixture: Fixture<'_>) {
 }
 
 pub fn the_review_role_counts_as_claimed(fixture: Fixture<'_>) {
-    let (id, tracker) = (ready(fixture, "In review"), fixture.tracker());
+    let id = ready(fixture, "In review");
+    let tracker = fixture.tracker();
     for role in [Role::Claimed, Role::Review, Role::Review] {
         tracker.set_role(&held(&id), &id, &role).unwrap();
     }
@@ -42,7 +44,8 @@ pub fn the_review_role_counts_as_claimed(fixture: Fixture<'_>) {
 }
 
 pub fn a_done_role_short_of_production_leaves_the_item_open(fixture: Fixture<'_>) {
-    let (id, tracker) = (ready(fixture, "On its way"), fixture.tracker());
+    let id = ready(fixture, "On its way");
+    let tracker = fixture.tracker();
     let done = &tracker.capabilities().names.done;
     let stage = done.names().into_iter().find(|name| !done.is_terminal(name)).expect("a stage before production");
     let stage = Role::Done(stage.into());
@@ -54,7 +57,8 @@ pub fn a_done_role_short_of_production_leaves_the_item_open(fixture: Fixture<'_>
 }
 
 pub fn our_own_writes_leave_the_revision_alone(fixture: Fixture<'_>) {
-    let (id, tracker) = (ready(fixture, "Unchanged"), fixture.tracker());
+    let id = ready(fixture, "Unchanged");
+    let tracker = fixture.tracker();
     let before = get(tracker, &id).revision;
     tracker.set_role(&held(&id), &id, &Role::Claimed).unwrap();
     tracker.put_note(&held(&id), &id, "Started.", None).unwrap();
@@ -62,7 +66,8 @@ pub fn our_own_writes_leave_the_revision_alone(fixture: Fixture<'_>) {
 }
 
 pub fn relabelling_is_safe_to_repeat(fixture: Fixture<'_>) {
-    let (id, tracker) = (ready(fixture, "Labelled"), fixture.tracker());
+    let id = ready(fixture, "Labelled");
+    let tracker = fixture.tracker();
     tracker.relabel(&held(&id), &id, &names(&["keep", "repo:old"]), &[]).unwrap();
     for _ in 0..2 {
         tracker.relabel(&held(&id), &id, &names(&["repo:new"]), &names(&["repo:old", "absent"])).unwrap();
@@ -75,7 +80,8 @@ pub fn relabelling_is_safe_to_repeat(fixture: Fixture<'_>) {
 }
 
 pub fn defining_a_label_is_safe_to_repeat(fixture: Fixture<'_>) {
-    let (id, tracker) = (ready(fixture, "Labelled"), fixture.tracker());
+    let id = ready(fixture, "Labelled");
+    let tracker = fixture.tracker();
     for colour in ["00ff00", "ff0000"] {
         tracker
             .define_label(&Label { name: "triage".into(), colour: colour.into(), description: "New".into() })
@@ -86,7 +92,8 @@ pub fn defining_a_label_is_safe_to_repeat(fixture: Fixture<'_>) {
 }
 
 pub fn a_note_is_posted_and_then_rewritten_in_place(fixture: Fixture<'_>) {
-    let (id, tracker) = (ready(fixture, "Noted"), fixture.tracker());
+    let id = ready(fixture, "Noted");
+    let tracker = fixture.tracker();
     assert_eq!(history(tracker, &id).comments, []);
     tracker.put_note(&held(&id), &id, "First.", None).unwrap();
     let note = history(tracker, &id).comments.remove(0);
@@ -100,13 +107,15 @@ pub fn a_note_is_posted_and_then_rewritten_in_place(fixture: Fixture<'_>) {
 }
 
 pub fn a_note_keeps_awkward_text(fixture: Fixture<'_>) {
-    let (id, tracker) = (ready(fixture, "Noted"), fixture.tracker());
+    let id = ready(fixture, "Noted");
+    let tracker = fixture.tracker();
     tracker.put_note(&held(&id), &id, &awkward_body(), None).unwrap();
     assert_awkward(&history(tracker, &id).comments[0].body);
 }
 
 pub fn a_long_note_keeps_its_first_and_last_lines(fixture: Fixture<'_>) {
-    let (id, tracker) = (ready(fixture, "Noted"), fixture.tracker());
+    let id = ready(fixture, "Noted");
+    let tracker = fixture.tracker();
     let text = format!("First line\n\n{}\n\nLast line", "Très long. ".repeat(30_000));
     tracker.put_note(&held(&id), &id, &text, None).unwrap();
     let body = history(tracker, &id).comments.remove(0).body;
@@ -114,7 +123,8 @@ pub fn a_long_note_keeps_its_first_and_last_lines(fixture: Fixture<'_>) {
 }
 
 pub fn closing_is_safe_to_repeat(fixture: Fixture<'_>) {
-    let (id, tracker) = (ready(fixture, "Finished"), fixture.tracker());
+    let id = ready(fixture, "Finished");
+    let tracker = fixture.tracker();
     tracker.set_role(&held(&id), &id, &Role::Claimed).unwrap();
     assert_eq!(listed(tracker, &Role::WORKING).len(), 1);
     for _ in 0..2 {
@@ -132,7 +142,9 @@ pub fn closing_leaves_a_dropped_item_dropped(fixture: Fixture<'_>) {
 }
 
 pub fn linking_is_safe_to_repeat(fixture: Fixture<'_>) {
-    let (id, blocker, tracker) = (ready(fixture, "Waits"), ready(fixture, "Goes first"), fixture.tracker());
+    let id = ready(fixture, "Waits");
+    let blocker = ready(fixture, "Goes first");
+    let tracker = fixture.tracker();
     assert_eq!(blockers(tracker, &id), []);
     for _ in 0..2 {
         tracker.link(&held(&id), &id, &blocker).unwrap();
@@ -142,7 +154,8 @@ pub fn linking_is_safe_to_repeat(fixture: Fixture<'_>) {
 }
 
 pub fn closed_blockers_are_still_listed(fixture: Fixture<'_>) {
-    let (id, blocker) = (ready(fixture, "Waits"), ready(fixture, "Goes first"));
+    let id = ready(fixture, "Waits");
+    let blocker = ready(fixture, "Goes first");
     fixture.tracker().link(&held(&id), &id, &blocker).unwrap();
     // As a tick reads it: from the listing, in which the waiting item itself has not changed.
     let read = || {
@@ -157,7 +170,9 @@ pub fn closed_blockers_are_still_listed(fixture: Fixture<'_>) {
 }
 
 pub fn a_lost_lease_writes_nothing(fixture: Fixture<'_>) {
-    let (id, other, tracker) = (ready(fixture, "Taken over"), ready(fixture, "Other"), fixture.tracker());
+    let id = ready(fixture, "Taken over");
+    let other = ready(fixture, "Other");
+    let tracker = fixture.tracker();
     let lost = lost(&id);
     assert!(tracker.relabel(&lost, &id, &names(&["late"]), &[]).is_err());
     assert!(tracker.link(&lost, &id, &other).is_err());
@@ -167,6 +182,7 @@ pub fn a_lost_lease_writes_nothing(fixture: Fixture<'_>) {
         assert!(tracker.put_note(&lost, &id, "Late.", None).is_err());
     }
     let item = get(fresh(fixture), &id);
-    assert!(item.role == Role::Ready && !item.has_label("late"), "{item:?}");
+    assert_eq!(item.role, Role::Ready, "{item:?}");
+    assert!(!item.has_label("late"), "{item:?}");
     assert_eq!((blockers(tracker, &id), history(tracker, &id).comments), (vec![], vec![]));
 }

@@ -41,7 +41,8 @@ impl TrackerFixture for Setting {
     }
 
     fn give_role(&self, id: &ItemId, role: &Role) {
-        let (names, number) = (&self.tracker.capabilities().names, number(id));
+        let names = &self.tracker.capabilities().names;
+        let number = number(id);
         for label in self.project.labels_of(number).iter().filter(|label| names.all().contains(&label.as_str())) {
             self.project.remove_label(number, label);
         }
@@ -113,7 +114,12 @@ impl ForgeFixture for Setting {
     }
 
     fn report_check(&self, number: PrNumber, name: &str, state: CheckState, log: &str) {
-        self.project.report_status(number.0, name, ["pending", "success", "failure"][state as usize], log);
+        let state = match state {
+            CheckState::Pending => "pending",
+            CheckState::Passed => "success",
+            CheckState::Failed => "failure",
+        };
+        self.project.report_status(number.0, name, state, log);
     }
 
     fn merge(&self, number: PrNumber) {

@@ -48,7 +48,8 @@ impl Setting {
 fn roles_may_be_an_organisations_labels_or_exclusive_ones() {
     let mut setting = Setting::bare();
     let names = &mut setting.cx.config.gitea.labels.build;
-    (names.ready, names.claimed) = ("Status/Ready".into(), "Status/Working".into());
+    names.ready = "Status/Ready".into();
+    names.claimed = "Status/Working".into();
     setting.restart();
     let Setting { project, tracker, .. } = &setting;
     ["Status/Ready", "Status/Working"].into_iter().for_each(|name| project.define_label(name));
@@ -76,10 +77,12 @@ fn deleting_the_ready_label_is_an_error_at_the_next_tick() {
 #[test]
 #[ignore = "interop: needs Gitea"]
 fn a_deleted_issue_leaves_the_queue_and_a_written_blocker_on_it_holds() {
-    let (mut setting, clock) = (Setting::new(), Arc::new(ManualClock::default()));
+    let mut setting = Setting::new();
+    let clock = Arc::new(ManualClock::default());
     setting.cx.clock = clock.clone();
     setting.restart();
-    let (gone, waits) = (setting.ready(""), setting.ready("Blocked by #1"));
+    let gone = setting.ready("");
+    let waits = setting.ready("Blocked by #1");
     assert_eq!(setting.blockers(waits), [("gh-1".into(), Some(Role::Ready))]);
     setting.project.call(Who::Admin, "DELETE", &format!("/issues/{gone}"), Value::Null);
     clock.advance(Duration::from_secs(300));
@@ -93,7 +96,8 @@ fn a_deleted_issue_leaves_the_queue_and_a_written_blocker_on_it_holds() {
 #[ignore = "interop: needs Gitea"]
 fn a_dependency_in_another_repository_is_followed_and_a_hidden_one_blocks() {
     let mut setting = Setting::new();
-    let (waits, library) = (setting.ready(""), setting.project.sibling("lib.rs"));
+    let waits = setting.ready("");
+    let library = setting.project.sibling("lib.rs");
     let blocker = library.file(Who::Colleague, "Goes first", "", &[]);
     setting.project.depend(waits, &library, blocker);
     let name = format!("gh-{}.lib.rs-1", library.org.replace('.', "__"));
@@ -117,15 +121,18 @@ fn dependencies_go_past_one_page_and_keep_an_issue_from_closing() {
     let error = setting.tracker.close(&held(&id(waits)), &id(waits), "").unwrap_err();
     assert!(error.message.contains("gh-1 while it has open dependencies"), "{error}");
     let error = setting.tracker.link(&held(&id(2)), &id(2), &id(waits)).unwrap_err();
-    assert!(error.kind == ErrorKind::Failed && error.message.contains("which waits for it"), "{error}");
+    assert_eq!(error.kind, ErrorKind::Failed, "{error}");
+    assert!(error.message.contains("which waits for it"), "{error}");
 }
 
 #[test]
 #[ignore = "interop: needs Gitea"]
 fn only_trusted_text_makes_a_blocker() {
     let setting = Setting::new();
-    let (waits, project) = (setting.ready(""), &setting.project);
-    let (named, declaring) = (setting.ready(""), setting.ready("Blocks #1"));
+    let waits = setting.ready("");
+    let project = &setting.project;
+    let named = setting.ready("");
+    let declaring = setting.ready("Blocks #1");
     setting.ready("See #1");
     project.file(Who::Stranger, "Mine first", "Blocks #1", &[]);
     project.comment(Who::Stranger, waits, "Blocked by #4");
@@ -150,7 +157,8 @@ fn only_trusted_text_makes_a_blocker() {
 #[ignore = "interop: needs Gitea"]
 fn a_pull_request_is_linked_only_if_a_member_says_that_it_closes_the_issue() {
     let setting = Setting::new();
-    let (issue, project) = (setting.ready(""), &setting.project);
+    let issue = setting.ready("");
+    let project = &setting.project;
     let open = |who, branch, body| {
         project.commit(branch, "notes.txt", branch);
         project.call(who, "POST", "/pulls", json!({"title": "A change", "head": branch, "base": "main", "body": body}))
@@ -166,7 +174,8 @@ fn a_pull_request_is_linked_only_if_a_member_says_that_it_closes_the_issue() {
 #[ignore = "interop: needs Gitea"]
 fn a_stranger_can_neither_add_a_child_nor_take_a_key() {
     let setting = Setting::new();
-    let (parent, project) = (setting.ready(""), &setting.project);
+    let parent = setting.ready("");
+    let project = &setting.project;
     let theirs = project.file(Who::Stranger, "A child", "Parent: #1\n\n<!-- shiftwork-key: a1 -->", &[]);
     let children = || setting.tracker.children(&setting.item(parent)).unwrap().len();
     assert_eq!((children(), setting.item(theirs).parent), (0, None));
@@ -195,8 +204,11 @@ fn a_strangers_edit_after_approval_is_seen_though_a_comment_follows_it() {
         project.edit(Who::Stranger, issue, json!({"body": "Do something else."}));
         project.comment(Who::Stranger, issue, "Thanks.");
         let history = setting.history(issue);
-        let (edit, approval) = (history.edits.last().unwrap(), history.role_change.unwrap());
-        assert!(approval.by.member && !edit.by.member && edit.at > approval.at, "private: {private}");
+        let edit = history.edits.last().unwrap();
+        let approval = history.role_change.unwrap();
+        assert!(approval.by.member, "private: {private}");
+        assert!(!edit.by.member, "private: {private}");
+        assert!(edit.at > approval.at, "private: {private}");
     }
 }
 
@@ -205,15 +217,19 @@ fn a_strangers_edit_after_approval_is_seen_though_a_comment_follows_it() {
 fn those_who_may_only_read_are_not_members() {
     let mut setting = Setting::new();
     setting.project.grant(Who::Stranger, "read");
-    assert!(!setting.is_member(Who::Stranger) && setting.is_member(Who::Admin));
+    assert!(!setting.is_member(Who::Stranger));
+    assert!(setting.is_member(Who::Admin));
 
     // This puts the stranger among the possible assignees, in a team whose members the token cannot see.
     setting.project.team("readers", "read", &[Who::Stranger]);
-    assert!(!setting.is_member(Who::Stranger) && !setting.is_member(Who::Colleague));
+    assert!(!setting.is_member(Who::Stranger));
+    assert!(!setting.is_member(Who::Colleague));
     setting.project.team("writers", "write", &[Who::Colleague, Who::Bot]);
-    assert!(!setting.is_member(Who::Stranger) && setting.is_member(Who::Colleague));
+    assert!(!setting.is_member(Who::Stranger));
+    assert!(setting.is_member(Who::Colleague));
     setting.project.grant(Who::Bot, "admin");
-    assert!(!setting.is_member(Who::Stranger) && setting.is_member(Who::Admin));
+    assert!(!setting.is_member(Who::Stranger));
+    assert!(setting.is_member(Who::Admin));
 }
 
 #[test]
@@ -222,7 +238,8 @@ fn an_account_that_may_only_read_fails_preflight() {
     let setting = Setting::new();
     setting.project.grant(Who::Bot, "read");
     for error in [setting.tracker.preflight(&[]).unwrap_err(), setting.forge.preflight().unwrap_err()] {
-        assert!(error.kind == ErrorKind::Auth && error.message.contains("may not write"), "{error}");
+        assert_eq!(error.kind, ErrorKind::Auth, "{error}");
+        assert!(error.message.contains("may not write"), "{error}");
     }
 }
 
@@ -246,7 +263,8 @@ fn a_queue_in_another_repository_gives_qualified_ids() {
 #[ignore = "interop: needs Gitea"]
 fn a_repository_that_a_person_owns_has_no_teams_and_no_shared_labels() {
     let mut setting = Setting::bare();
-    let (project, owner) = (&setting.project, Who::Colleague.login());
+    let project = &setting.project;
+    let owner = Who::Colleague.login();
     project.api(Who::Colleague, "POST", "/user/repos", json!({"name": "personal"}));
     let call =
         |method, path: &str, body| project.api(Who::Colleague, method, &format!("/repos/{owner}/personal{path}"), body);
@@ -254,7 +272,8 @@ fn a_repository_that_a_person_owns_has_no_teams_and_no_shared_labels() {
     let label = call("POST", "/labels", json!({"name": READY, "color": "cccccc"}));
     call("POST", "/issues", json!({"title": "Mine", "labels": [label["id"]]}));
     let config = &mut setting.cx.config.gitea;
-    (config.org, config.repo) = (Some(owner.into()), Some("personal".into()));
+    config.org = Some(owner.into());
+    config.repo = Some("personal".into());
     setting.restart();
     setting.tracker.preflight(&[Role::Ready]).unwrap();
     assert!(setting.history(1).role_change.unwrap().by.member);

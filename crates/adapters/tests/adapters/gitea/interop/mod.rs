@@ -32,7 +32,9 @@ impl Setting {
     }
 
     fn bare() -> Self {
-        let (project, state, requests) = (Project::create(), TempDir::new().unwrap(), Arc::<AtomicUsize>::default());
+        let project = Project::create();
+        let state = TempDir::new().unwrap();
+        let requests = Arc::<AtomicUsize>::default();
         let mut cx = super::surroundings(project.server_url(), &project.org, project.token(Who::Bot), &state);
         let counter = requests.clone();
         cx.trace = Arc::new(move |_| _ = counter.fetch_add(1, Ordering::SeqCst));
@@ -43,7 +45,8 @@ impl Setting {
     /// As a new process would start.
     fn restart(&mut self) {
         let gitea = Gitea::new(&self.cx).unwrap();
-        (self.tracker, self.forge) = (gitea.tracker(), gitea.forge());
+        self.tracker = gitea.tracker();
+        self.forge = gitea.forge();
     }
 
     /// The requests so far, once what was done last is old enough not to be read again.

@@ -67,7 +67,8 @@ fn a_rebase_merge_keeps_the_head_that_was_merged() {
 #[ignore = "interop: needs Gitea"]
 fn an_unfinished_review_is_neither_read_nor_submitted() {
     let setting = Setting::bare();
-    let (number, project) = (setting.open("task/a", "A change").number, &setting.project);
+    let number = setting.open("task/a", "A change").number;
+    let project = &setting.project;
     project.review(Who::Colleague, number.0, "COMMENT", "", &[(FILE, 1, "Why?")]);
     project.review(Who::Bot, number.0, "PENDING", "Still thinking.", &[(FILE, 2, "A private thought.")]);
     let asked = setting.pull(number).feedback.remove(0);

@@ -13,7 +13,7 @@ use super::record::Review;
 const MAX_TRIES: usize = 25;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Standing {
+pub struct BranchState {
     pub state: PullState,
     pub head: Oid,
     pub fork_point: Oid,
@@ -29,10 +29,12 @@ pub enum Merge {
     Conflicts(Vec<String>),
 }
 
-impl Standing {
+impl BranchState {
     pub fn recorded(review: &Review) -> Self {
         let Review { state, head, fork_point, merge_commit, .. } = review;
-        let (head, fork_point, merge_commit) = (head.clone(), fork_point.clone(), merge_commit.clone());
+        let head = head.clone();
+        let fork_point = fork_point.clone();
+        let merge_commit = merge_commit.clone();
         Self { state: *state, head, fork_point, merge_commit, conflicts: false, pushed: None }
     }
 
@@ -43,7 +45,10 @@ impl Standing {
             // The base as it was just before, from which the merged head may have taken commits.
             let before = repo.resolve(&format!("{by}^")).filter(|before| !repo.is_ancestor(&review.head, before));
             let fork = before.map(|before| fork_point(repo, &before, &head)).transpose()?.flatten();
-            let fork_point = fork.filter(|_| by != review.head).unwrap_or(closed.fork_point);
+            let fork_point = match fork {
+                Some(fork) if by != review.head => fork,
+                _ => closed.fork_point,
+            };
             return Ok(Self { state: PullState::Merged, head, fork_point, merge_commit: Some(by), ..closed });
         }
         let Some(tip) = branch else { return Ok(closed) };
@@ -54,7 +59,8 @@ impl Standing {
             Some(fork) => (fork, matches!(merge(repo, base, &tip.oid)?, Merge::Conflicts(_))),
             None => (closed.fork_point, true),
         };
-        let (head, pushed) = (tip.oid.clone(), Some(tip.at));
+        let head = tip.oid.clone();
+        let pushed = Some(tip.at);
         Ok(Self { state: PullState::Open, head, fork_point, merge_commit: None, conflicts, pushed })
     }
 }
@@ -77,7 +83,9 @@ fn taken_in(repo: &Repo, review: &Review, tip: Option<&Oid>, base: &Oid) -> Resu
         let head = shared.filter(|shared| heads.contains(shared) && own(shared)).or(merged);
         return Ok(Some((head.unwrap_or_else(|| known.clone()), by)));
     }
-    if let Some(rewritten) = tip.filter(|_| grown.is_none()) {
+    if let Some(rewritten) = tip
+        && grown.is_none()
+    {
         if !repo.is_ancestor(rewritten, base) {
             heads.push(rewritten.clone());
         } else if is_rebase_of(repo, rewritten, review)? {
@@ -126,7 +134,8 @@ fn is_rebase_of(repo: &Repo, rewritten: &Oid, review: &Review) -> Result<bool> {
     let marks = |from: &Oid, to: &Oid| {
         repo.git(["log", "--no-merges", "--format=%ae %at %s", &format!("{from}..{to}"), "--"]).text()
     };
-    let (old, new) = (marks(rewritten, &review.head)?, marks(&review.head, rewritten)?);
+    let old = marks(rewritten, &review.head)?;
+    let new = marks(&review.head, rewritten)?;
     Ok(old.lines().next().is_some_and(|last| new.lines().any(|mark| mark == last)))
 }
 

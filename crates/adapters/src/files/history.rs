@@ -11,7 +11,7 @@ use shiftwork_git::Repo;
 use shiftwork_lease::Oid;
 
 use super::comments;
-use super::task::Reading;
+use super::task::ParsedFile;
 
 /// How many of a file's newest versions are read for its history.
 pub const MAX_VERSIONS: usize = 100;
@@ -44,7 +44,8 @@ pub fn versions(repo: &Repo, range: &str, dirs: &[&str]) -> Result<Versions> {
         let Some(change) = field.strip_prefix(':') else {
             let mut parts = field.splitn(3, ' ');
             let mut time = || Timestamp::from_second(parts.next()?.parse().ok()?).ok();
-            let (authored, committed) = (time().unwrap_or_default(), time().unwrap_or_default());
+            let authored = time().unwrap_or_default();
+            let committed = time().unwrap_or_default();
             let (name, writer) = parts.next().and_then(|rest| rest.split_once('\n')).unwrap_or_default();
             commit = (authored, committed, Person { is_us: writer == "Shiftwork", ..Person::member(name) });
             continue;
@@ -59,7 +60,9 @@ pub fn versions(repo: &Repo, range: &str, dirs: &[&str]) -> Result<Versions> {
             became.insert(new, None);
             continue;
         }
-        if let Some(today) = today(&path).filter(|_| *how != "D") {
+        if *how != "D"
+            && let Some(today) = today(&path)
+        {
             let (authored, committed, by) = commit.clone();
             versions.entry(today).or_default().push(Version { blob: Oid::new(*blob), authored, committed, by });
         }
@@ -71,14 +74,16 @@ pub fn versions(repo: &Repo, range: &str, dirs: &[&str]) -> Result<Versions> {
 }
 
 /// `versions` are newest first. Those that cannot be read are passed over.
-pub fn history(versions: &[Version], readings: &HashMap<Oid, Arc<Reading>>) -> History {
+pub fn history(versions: &[Version], readings: &HashMap<Oid, Arc<ParsedFile>>) -> History {
     let tasks = versions.iter().rev().filter_map(|version| Some((version, readings.get(&version.blob)?.task()?)));
-    let (mut history, mut last) = (History::default(), None);
+    let mut history = History::default();
+    let mut last = None;
     for (version, task) in tasks {
         let change = || Change { at: version.committed, by: version.by.clone() };
         let before = last.replace(task);
         if before.is_none_or(|before| before.role != task.role) {
-            (history.role_change, history.filed_in_role) = (Some(change()), before.is_none());
+            history.role_change = Some(change());
+            history.filed_in_role = before.is_none();
         }
         history.had_role |= task.role != Role::Other;
         if before.is_some_and(|before| (&before.title, &before.body) != (&task.title, &task.body)) {

@@ -18,12 +18,12 @@ use crate::hub::names::Address;
 use shiftwork_core::json::take;
 
 pub(super) const BATCH: usize = 200;
-const FIELDS: &str = "fragment Standing on IssueOrPullRequest { \
+const FIELDS: &str = "fragment IssueState on IssueOrPullRequest { \
     ... on Issue { closed closedAt stateReason labels(first: 100) { nodes { name } } } \
     ... on PullRequest { closed closedAt merged } }";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) enum Standing {
+pub(super) enum IssueState {
     /// With its labels.
     Open(Vec<String>),
     Closed {
@@ -34,7 +34,7 @@ pub(super) enum Standing {
     Unreadable(String),
 }
 
-impl Standing {
+impl IssueState {
     pub fn role(&self, names: &RoleNames) -> Result<Role, String> {
         match self {
             Self::Open(labels) => Ok(names.role_of(labels)),
@@ -56,7 +56,7 @@ struct Node {
     labels: Vec<Named>,
 }
 
-impl From<Node> for Standing {
+impl From<Node> for IssueState {
     fn from(node: Node) -> Self {
         let dropped = matches!(node.state_reason.as_deref(), Some("NOT_PLANNED" | "DUPLICATE"));
         match node.closed {
@@ -67,14 +67,14 @@ impl From<Node> for Standing {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct Standings {
+pub(super) struct IssueStates {
     /// Those that the feed vouches for, and why GraphQL does not find the ones that it does not.
-    lasting: HashMap<Address, (Standing, Timestamp)>,
+    lasting: HashMap<Address, (IssueState, Timestamp)>,
     #[serde(skip)]
-    this_tick: HashMap<Address, Standing>,
+    this_tick: HashMap<Address, IssueState>,
 }
 
-impl Standings {
+impl IssueStates {
     pub fn start_tick(&mut self, api: &Api) {
         self.this_tick.clear();
         self.lasting.retain(|_, (_, at)| !api.is_older(*at, EXPIRES_AFTER));
@@ -85,63 +85,63 @@ impl Standings {
         self.this_tick.remove(address);
     }
 
-    fn kept(&self, api: &Api, address: &Address) -> Option<Standing> {
+    fn kept(&self, api: &Api, address: &Address) -> Option<IssueState> {
         self.lasting.get(address).filter(|(_, at)| !api.is_older(*at, EXPIRES_AFTER)).map(|(it, _)| it.clone())
     }
 }
 
 impl Issues {
     /// What is known without a request.
-    pub(super) fn known_standing(&self, known: &Standings, address: &Address) -> Option<Standing> {
-        let read = self.tick.lock().issues.get(address).map(|issue| issue.standing());
+    pub(super) fn known_state(&self, known: &IssueStates, address: &Address) -> Option<IssueState> {
+        let read = self.tick.lock().issues.get(address).map(|issue| issue.issue_state());
         read.or_else(|| known.this_tick.get(address).cloned())
-            .or_else(|| known.kept(&self.api, address).filter(|_| address.repo == self.api.queue))
+            .or_else(|| if address.repo == self.api.queue { known.kept(&self.api, address) } else { None })
     }
 
     /// Reads at most [`BATCH`] in one query, and says whether it has kept any for later ticks.
-    pub(super) fn read_standings(&self, known: &mut Standings, addresses: &[Address]) -> Result<bool> {
+    pub(super) fn read_states(&self, known: &mut IssueStates, addresses: &[Address]) -> Result<bool> {
         let api = &*self.api;
         let field = |(at, address): (usize, &Address)| {
             format!(
-                "n{at}: {} {{ issueOrPullRequest(number: {}) {{ ...Standing }} }} ",
+                "n{at}: {} {{ issueOrPullRequest(number: {}) {{ ...IssueState }} }} ",
                 address.repo.field(),
                 address.number
             )
         };
         let fields: String = addresses.iter().enumerate().map(field).collect();
-        let mut data = api.query(&format!("query Standings {{ {fields} }} {FIELDS}"), json!({}))?.data;
+        let mut data = api.query(&format!("query IssueStates {{ {fields} }} {FIELDS}"), json!({}))?.data;
         let mut kept = false;
         for (at, address) in addresses.iter().enumerate() {
             let node = serde_json::from_value::<Node>(take(&mut data, &format!("/n{at}/issueOrPullRequest")));
-            let (standing, lasts) = match (node, known.kept(api, address)) {
+            let (issue_state, lasts) = match (node, known.kept(api, address)) {
                 (Ok(node), _) => (node.into(), address.repo == api.queue),
-                (Err(_), Some(standing)) => (standing, false),
+                (Err(_), Some(issue_state)) => (issue_state, false),
                 (Err(_), None) => {
-                    let standing = self.look_for(address)?;
-                    let absent = matches!(standing, Standing::Moved(_) | Standing::Unreadable(_));
-                    (standing, absent)
+                    let issue_state = self.look_for(address)?;
+                    let absent = matches!(issue_state, IssueState::Moved(_) | IssueState::Unreadable(_));
+                    (issue_state, absent)
                 }
             };
             if lasts {
-                known.lasting.insert(address.clone(), (standing.clone(), api.clock.now()));
+                known.lasting.insert(address.clone(), (issue_state.clone(), api.clock.now()));
                 kept = true;
             }
-            known.this_tick.insert(address.clone(), standing);
+            known.this_tick.insert(address.clone(), issue_state);
         }
         Ok(kept)
     }
 
     /// Only REST tells a transfer from a deletion.
-    fn look_for(&self, address: &Address) -> Result<Standing> {
+    fn look_for(&self, address: &Address) -> Result<IssueState> {
         Ok(match self.fetch(address) {
-            Ok(Found::Here(issue)) => issue.standing(),
-            Ok(Found::Moved(issue)) => Standing::Moved(issue.address().clone()),
-            Ok(Found::Deleted) => Standing::Unreadable("it was deleted".into()),
-            Ok(Found::Missing) => Standing::Unreadable("it does not exist".into()),
+            Ok(Found::Here(issue)) => issue.issue_state(),
+            Ok(Found::Moved(issue)) => IssueState::Moved(issue.address().clone()),
+            Ok(Found::Deleted) => IssueState::Unreadable("it was deleted".into()),
+            Ok(Found::Missing) => IssueState::Unreadable("it does not exist".into()),
             Err(error) if error.is_transient() || (error.kind == ErrorKind::Auth && address.repo == self.api.queue) => {
                 return Err(error);
             }
-            Err(error) => Standing::Unreadable(error.message),
+            Err(error) => IssueState::Unreadable(error.message),
         })
     }
 }

@@ -11,7 +11,7 @@ use super::queue::{stem, without_extension};
 use super::status::Statuses;
 
 #[derive(PartialEq)]
-pub struct Scheme {
+pub struct Conventions {
     /// As a pathspec: `.` for the whole repository. New files go here.
     pub dir: String,
     /// The folder of PRDs if this is that of tasks, and the other way round. One may lie inside the other.
@@ -28,7 +28,7 @@ pub fn pathspec(dir: &str) -> String {
     }
 }
 
-impl Scheme {
+impl Conventions {
     pub fn of_tasks(config: &FilesConfig, backlog: Option<Backlog>) -> Result<Self> {
         let (dir, statuses) = match &backlog {
             Some(backlog) => (backlog.tasks_dir.clone(), backlog.statuses(&config.roles)?),
@@ -38,7 +38,8 @@ impl Scheme {
     }
 
     pub fn of_prds(config: &FilesConfig) -> Result<Self> {
-        let (dir, other_dir) = (pathspec(&config.prd_dir), pathspec(&config.dir));
+        let dir = pathspec(&config.prd_dir);
+        let other_dir = pathspec(&config.dir);
         if dir == other_dir {
             return Err(Error::misconfigured(format!("files.prd_dir and files.dir are both `{dir}`"))
                 .hint("Give PRDs a folder of their own, or a ready one would be built as a task."));

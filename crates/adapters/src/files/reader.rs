@@ -13,10 +13,10 @@ use shiftwork_git::{Blob, Repo, TreeEntry};
 use shiftwork_lease::Oid;
 
 use super::backlog::Backlog;
-use super::past::{self, MAX_VERSIONS, Version, Versions};
+use super::conventions::Conventions;
+use super::history::{self, MAX_VERSIONS, Version, Versions};
 use super::queue::{File, Queue, stem};
-use super::scheme::Scheme;
-use super::task::{MAX_FILE_BYTES, Reading, Task};
+use super::task::{MAX_FILE_BYTES, ParsedFile, Task};
 
 /// Past this many parsed files the cache starts again.
 const CACHE_LIMIT: usize = 200_000;
@@ -25,7 +25,7 @@ const MIN_SHARE: usize = 1000;
 const MAX_THREADS: usize = 4;
 const LINK_MODES: [&str; 2] = ["120000", "160000"];
 
-type Readings = HashMap<Oid, Arc<Reading>>;
+type ParsedFiles = HashMap<Oid, Arc<ParsedFile>>;
 
 /// The queue as of one commit. It serves for later ones too, until a task file changes.
 pub struct Snapshot {
@@ -35,25 +35,25 @@ pub struct Snapshot {
     histories: OnceLock<HashMap<String, History>>,
 }
 
-pub struct Shelf {
+pub struct QueueReader {
     repo: Repo,
     config: FilesConfig,
     of_prds: bool,
     current: Mutex<Option<(Oid, Arc<Snapshot>)>>,
-    readings: Mutex<Readings>,
+    readings: Mutex<ParsedFiles>,
 }
 
-impl Shelf {
+impl QueueReader {
     pub fn new(repo: Repo, config: FilesConfig, of_prds: bool) -> Self {
         Self { repo, config, of_prds, current: Mutex::default(), readings: Mutex::default() }
     }
 
-    fn scheme_at(&self, tip: &Oid) -> Result<Scheme> {
+    fn scheme_at(&self, tip: &Oid) -> Result<Conventions> {
         match (self.of_prds, self.config.format) {
-            (true, _) => Scheme::of_prds(&self.config),
-            (_, FilesFormat::Shiftwork) => Scheme::of_tasks(&self.config, None),
+            (true, _) => Conventions::of_prds(&self.config),
+            (_, FilesFormat::Shiftwork) => Conventions::of_tasks(&self.config, None),
             (_, FilesFormat::Backlog) => {
-                Scheme::of_tasks(&self.config, Some(Backlog::at(&self.repo, tip, &self.config)?))
+                Conventions::of_tasks(&self.config, Some(Backlog::at(&self.repo, tip, &self.config)?))
             }
         }
     }
@@ -63,53 +63,53 @@ impl Shelf {
         if let Some((_, snapshot)) = current.as_ref().filter(|(known, _)| known == tip) {
             return Ok(snapshot.clone());
         }
-        let scheme = self.scheme_at(tip)?;
-        let mut entries = self.repo.list_files(tip, &scheme.dirs())?;
-        entries.retain(|entry| scheme.holds(&entry.path) || entry.path == scheme.dir);
-        if entries.is_empty() && scheme.backlog.as_ref().is_some_and(|backlog| backlog.file.is_none()) {
+        let conventions = self.scheme_at(tip)?;
+        let mut entries = self.repo.list_files(tip, &conventions.dirs())?;
+        entries.retain(|entry| conventions.holds(&entry.path) || entry.path == conventions.dir);
+        if entries.is_empty() && conventions.backlog.as_ref().is_some_and(|backlog| backlog.file.is_none()) {
             return Err(Error::misconfigured(format!(
                 "the base branch has no Backlog.md project with `{}`",
-                scheme.dir
+                conventions.dir
             ))
             .hint("Run `backlog init`, commit and push, or name the project's folder in files.dir."));
         }
-        let last = current.as_ref().map(|(_, last)| last).filter(|last| *last.queue.scheme == scheme);
+        let last = current.as_ref().map(|(_, last)| last).filter(|last| *last.queue.conventions == conventions);
         let snapshot = match last {
             Some(last) if last.queue.files.iter().map(|file| &file.entry).eq(&entries) => last.clone(),
-            Some(last) => Arc::new(self.load(tip, entries, last.queue.scheme.clone())?),
+            Some(last) => Arc::new(self.load(tip, entries, last.queue.conventions.clone())?),
             None => {
                 // The same bytes may now mean something else.
                 self.readings.lock().clear();
-                Arc::new(self.load(tip, entries, Arc::new(scheme))?)
+                Arc::new(self.load(tip, entries, Arc::new(conventions))?)
             }
         };
         *current = Some((tip.clone(), snapshot.clone()));
         Ok(snapshot)
     }
 
-    fn load(&self, tip: &Oid, entries: Vec<TreeEntry>, scheme: Arc<Scheme>) -> Result<Snapshot> {
+    fn load(&self, tip: &Oid, entries: Vec<TreeEntry>, conventions: Arc<Conventions>) -> Result<Snapshot> {
         let is_link = |entry: &TreeEntry| LINK_MODES.contains(&&*entry.mode);
         let blobs: Vec<_> = entries.iter().filter(|entry| !is_link(entry)).map(|entry| &entry.oid).collect();
-        let mut readings = self.read(&blobs, &scheme)?.into_iter();
+        let mut readings = self.read(&blobs, &conventions)?.into_iter();
         let file = |entry: TreeEntry| {
             let mut reading = if is_link(&entry) { link() } else { readings.next().unwrap_or_else(missing) };
             // A README may have frontmatter for a site generator, or be a link.
-            let nameless = matches!(&*reading, Reading::Broken { ids: Some(ids), .. } if ids.is_empty());
+            let nameless = matches!(&*reading, ParsedFile::Broken { ids: Some(ids), .. } if ids.is_empty());
             if stem(&entry.path).eq_ignore_ascii_case("readme") && (nameless || is_link(&entry)) {
-                reading = Arc::new(Reading::Prose);
+                reading = Arc::new(ParsedFile::Prose);
             }
-            let completed = scheme.backlog.as_ref().is_some_and(|backlog| backlog.is_completed(&entry.path));
+            let completed = conventions.backlog.as_ref().is_some_and(|backlog| backlog.is_completed(&entry.path));
             if let Some(task) = reading.task().filter(|task| completed && !task.role.is_over()) {
-                reading = Arc::new(Reading::Task(Box::new(Task { role: Role::Closed, ..task.clone() })));
+                reading = Arc::new(ParsedFile::Task(Box::new(Task { role: Role::Closed, ..task.clone() })));
             }
-            File::new(entry, reading, &scheme)
+            File::new(entry, reading, &conventions)
         };
-        let queue = Queue::new(entries.into_iter().map(file).collect(), scheme);
+        let queue = Queue::new(entries.into_iter().map(file).collect(), conventions);
         Ok(Snapshot { queue, commit: tip.clone(), versions: OnceLock::new(), histories: OnceLock::new() })
     }
 
     /// A reading for each of `blobs`.
-    fn read(&self, blobs: &[&Oid], scheme: &Scheme) -> Result<Vec<Arc<Reading>>> {
+    fn read(&self, blobs: &[&Oid], conventions: &Conventions) -> Result<Vec<Arc<ParsedFile>>> {
         let mut known = self.readings.lock();
         if known.len() > CACHE_LIMIT.max(2 * blobs.len()) {
             known.clear();
@@ -118,8 +118,8 @@ impl Shelf {
         let parse = |share: &[&Oid]| -> Result<Vec<_>> {
             let names = share.iter().map(|blob| blob.as_str().into());
             let readings = self.repo.map_blobs(names, MAX_FILE_BYTES as u64, |blob| match blob {
-                Blob::Whole(bytes) => Some(Arc::new(Reading::of(bytes, scheme))),
-                Blob::TooLarge => Some(Arc::new(Reading::too_large())),
+                Blob::Whole(bytes) => Some(Arc::new(ParsedFile::of(bytes, conventions))),
+                Blob::TooLarge => Some(Arc::new(ParsedFile::too_large())),
                 Blob::Missing => None,
             })?;
             Ok(share.iter().zip(readings).filter_map(|(blob, reading)| Some(((*blob).clone(), reading?))).collect())
@@ -139,7 +139,9 @@ impl Shelf {
     }
 
     fn all_versions<'a>(&self, snapshot: &'a Snapshot) -> Result<&'a Versions> {
-        once(&snapshot.versions, || past::versions(&self.repo, snapshot.commit.as_str(), &snapshot.queue.scheme.dirs()))
+        once(&snapshot.versions, || {
+            history::versions(&self.repo, snapshot.commit.as_str(), &snapshot.queue.conventions.dirs())
+        })
     }
 
     /// Newest first.
@@ -152,22 +154,23 @@ impl Shelf {
         let histories = once(&snapshot.histories, || {
             let all = self.all_versions(snapshot)?;
             let recent = |path: &str| all.get(path).map_or(&[][..], |list| &list[..list.len().min(MAX_VERSIONS)]);
-            let paths: Vec<_> = snapshot.queue.sound().map(|sound| sound.file.path()).collect();
+            let paths: Vec<_> = snapshot.queue.valid_tasks().map(|valid| valid.file.path()).collect();
             let blobs: Vec<_> = paths.iter().flat_map(|path| recent(path)).map(|version| &version.blob).collect();
-            let readings = blobs.iter().copied().cloned().zip(self.read(&blobs, &snapshot.queue.scheme)?).collect();
-            Ok(paths.into_iter().map(|path| (path.to_owned(), past::history(recent(path), &readings))).collect())
+            let readings =
+                blobs.iter().copied().cloned().zip(self.read(&blobs, &snapshot.queue.conventions)?).collect();
+            Ok(paths.into_iter().map(|path| (path.to_owned(), history::history(recent(path), &readings))).collect())
         })?;
         Ok(histories.get(path).cloned().unwrap_or_default())
     }
 }
 
-fn link() -> Arc<Reading> {
+fn link() -> Arc<ParsedFile> {
     let hint = "Keep the files in the repository itself, and point files.dir or files.prd_dir at their folder.";
-    Arc::new(Reading::opaque("links and submodules are not followed", hint))
+    Arc::new(ParsedFile::opaque("links and submodules are not followed", hint))
 }
 
-fn missing() -> Arc<Reading> {
-    Arc::new(Reading::opaque("git cannot read the file", "Check this clone with `git fsck`."))
+fn missing() -> Arc<ParsedFile> {
+    Arc::new(ParsedFile::opaque("git cannot read the file", "Check this clone with `git fsck`."))
 }
 
 /// A failure is not remembered.

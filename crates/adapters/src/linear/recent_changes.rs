@@ -26,17 +26,17 @@ struct Stamp {
 
 /// The first page of a feed, as it was last seen.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Head(BTreeSet<Stamp>);
+pub(super) struct FeedHead(BTreeSet<Stamp>);
 
-pub(super) struct Pulse(BTreeMap<String, Page<Value>>);
+pub(super) struct RecentChanges(BTreeMap<String, Page<Value>>);
 
-impl Pulse {
+impl RecentChanges {
     pub fn take(api: &Api) -> Result<Self> {
-        api.query(&queries::pulse(), json!({})).map(Self)
+        api.query(&queries::recent_changes(), json!({})).map(Self)
     }
 
-    pub fn heads(&self) -> Result<BTreeMap<String, Head>> {
-        let head = |page: &Page<Value>| page.nodes.iter().map(stamp).collect::<Result<_>>().map(Head);
+    pub fn heads(&self) -> Result<BTreeMap<String, FeedHead>> {
+        let head = |page: &Page<Value>| page.nodes.iter().map(stamp).collect::<Result<_>>().map(FeedHead);
         self.0.iter().map(|(name, page)| Ok((name.clone(), head(page)?))).collect()
     }
 }
@@ -45,11 +45,12 @@ fn stamp(node: &Value) -> Result<Stamp> {
     parse(json!({"id": node["id"], "updatedAt": node["updatedAt"]}))
 }
 
-impl Head {
+impl FeedHead {
     /// What was not in the head, or `None` if that cannot be told. It reads on until half a page is old, since a
     /// change that shows late is filed under its own time.
     fn news(&self, api: &Api, feed: &Connection, mut page: Page<Value>) -> Result<Option<Vec<Value>>> {
-        let (newest, mut news) = (self.0.last().map(|stamp| stamp.updated_at), vec![]);
+        let newest = self.0.last().map(|stamp| stamp.updated_at);
+        let mut news = vec![];
         // The schema does not promise the direction. Were it to change, a head would never move.
         if let [first, .., last] = &page.nodes[..]
             && stamp(first)?.updated_at < stamp(last)?.updated_at
@@ -57,7 +58,9 @@ impl Head {
             return Ok(None);
         }
         for _ in 0..MAX_PAGES {
-            let (next, length, mut old) = (page.next(), page.nodes.len(), 0);
+            let next = page.next();
+            let length = page.nodes.len();
+            let mut old = 0;
             for node in page.nodes {
                 let stamp = stamp(&node)?;
                 old += usize::from(Some(stamp.updated_at) <= newest);
@@ -77,20 +80,20 @@ impl Head {
 impl Session<'_> {
     /// Brings the mirror up to date, or says that it is too far behind.
     pub fn catch_up(&mut self) -> Result<bool> {
-        let mut pulse = Pulse::take(self.api)?;
-        let heads = pulse.heads()?;
+        let mut recent_changes = RecentChanges::take(self.api)?;
+        let heads = recent_changes.heads()?;
         for (name, _, feed) in queries::feeds() {
-            let (Some(head), Some(page)) = (self.mirror.heads.get(name), pulse.0.remove(name)) else {
+            let (Some(head), Some(page)) = (self.mirror.heads.get(name), recent_changes.0.remove(name)) else {
                 return Ok(false);
             };
             let Some(news) = head.news(self.api, &feed, page)? else { return Ok(false) };
             match name {
-                "issues" => self.take_in(parse::<Vec<Issue>>(news.into())?, false)?,
-                "issueLabels" => parse::<Vec<Label>>(news.into())?.into_iter().for_each(|it| self.take_label(it)),
+                "issues" => self.store_issues(parse::<Vec<Issue>>(news.into())?, false)?,
+                "issueLabels" => parse::<Vec<Label>>(news.into())?.into_iter().for_each(|it| self.store_label(it)),
                 _ => news
                     .iter()
                     .filter_map(|node| node["issueId"].as_str().or(node["issue"]["id"].as_str()))
-                    .for_each(|id| self.mirror.doubt_details(id)),
+                    .for_each(|id| self.mirror.drop_details(id)),
             }
         }
         // Last, so that a failure above leaves the same news for the next tick.
