@@ -144,7 +144,7 @@ impl Site {
         let page = self.expect(id);
         page.storage = storage;
         page.draft = None;
-        page.version = page.version + 1;
+        page.version += 1;
         page.edited = now;
         page.editor = by;
         page
