@@ -5,12 +5,12 @@ use std::io::{Read, Seek, SeekFrom};
 use jiff::Timestamp;
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
-use shiftwork_agents::run_logs;
 use shiftwork_core::role::Role;
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, Result, wording};
-use shiftwork_engine::{Case, Past};
+use shiftwork_engine::{Case, RecentDays};
+use shiftwork_exec::logs::newest_logs;
 use shiftwork_lease::ledger::Usage;
 use shiftwork_lease::{ItemId, Liveness, Phase};
 
@@ -130,7 +130,7 @@ pub fn fleet(board: &Board, still: bool) -> Result<String> {
 }
 
 /// In dollars, unless no agent has reported any.
-fn chart(past: &Past) -> Vec<Value> {
+fn chart(past: &RecentDays) -> Vec<Value> {
     let in_dollars = past.days.iter().any(|(_, spent)| spent.usd > 0.0);
     let size = |spent: &Usage| if in_dollars { spent.usd } else { spent.tokens as f64 };
     let tallest = past.days.iter().map(|(_, spent)| size(spent)).fold(f64::MIN_POSITIVE, f64::max);
@@ -193,10 +193,14 @@ fn relations_graph(board: &Board, case: &Case) -> Value {
     })
 }
 
+/// That of the last run, and of the hooks and checks that followed it.
 fn newest_log(board: &Board, id: &ItemId) -> Option<String> {
-    let mut file = std::fs::File::open(run_logs(&board.repo, id).pop()?).ok()?;
-    let mut bytes = vec![];
-    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(LOG_BYTES))).ok()?;
-    file.read_to_end(&mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
+    let end_of = |path: &std::path::PathBuf| {
+        let mut file = std::fs::File::open(path).ok()?;
+        let mut bytes = vec![];
+        file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(LOG_BYTES))).ok()?;
+        file.read_to_end(&mut bytes).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    };
+    newest_logs(&board.repo, id).iter().filter_map(end_of).reduce(|run, stages| run + &stages)
 }

@@ -12,7 +12,7 @@ use shiftwork_core::role::Role;
 use shiftwork_core::secrets::Secrets;
 use shiftwork_core::text::printable;
 use shiftwork_core::{Error, Result};
-use shiftwork_engine::{Case, Engine, Overview, Past};
+use shiftwork_engine::{Case, Engine, Overview, RecentDays};
 use shiftwork_git::Repo;
 use shiftwork_lease::Record;
 
@@ -22,7 +22,7 @@ const DAYS: u32 = 14;
 #[derive(Clone, Default)]
 pub struct Snapshot {
     /// The last that could be read, and when.
-    pub fleet: Option<Arc<(Timestamp, Overview, Past)>>,
+    pub fleet: Option<Arc<(Timestamp, Overview, RecentDays)>>,
     pub error: Option<Error>,
 }
 

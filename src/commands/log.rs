@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 use serde_json::json;
-use shiftwork_agents::run_logs;
 use shiftwork_core::{Result, wording};
 use shiftwork_engine::Engine;
+use shiftwork_exec::logs::run_logs;
 use shiftwork_lease::{ItemId, Liveness, Record, Subject};
 
 use super::no_such_item;
@@ -40,17 +40,20 @@ impl Log {
         let project = context.project()?;
         let engine = project.engine_with_prds()?;
         let subject = project.subject(&engine, self.item.as_deref())?;
-        let source = engine.ports().source.as_ref().filter(|_| !matches!(subject, Subject::Item(_)));
+        let source = if let Subject::Item(_) = subject { None } else { engine.ports().source.as_ref() };
         let id =
             source.and_then(|source| source.identify(subject.id().as_str())).unwrap_or_else(|| subject.id().clone());
-        let (mut record, mut reader) = (latest(&engine, &subject)?, Reader::default());
+        let mut record = latest(&engine, &subject)?;
+        let mut reader = Reader::default();
         if record.is_none() && source.is_none() && engine.ports().tracker.get(&id)?.is_none() {
             return Err(no_such_item(&id));
         }
         let mut synced = Instant::now();
         loop {
             let news = [reader.history(record.as_deref()), reader.transcripts(&project, &id)].concat();
-            news.iter().filter(|_| !context.ui.json).for_each(|text| context.ui.say(text));
+            if !context.ui.json {
+                news.iter().for_each(|text| context.ui.say(text));
+            }
             let held = |record: &Arc<Record>| {
                 record.lease.archived_at.is_none()
                     && record.lease.liveness(&engine.observe(record, false)) == Liveness::Live
@@ -60,7 +63,8 @@ impl Log {
             }
             std::thread::sleep(FOLLOW_POLL);
             if synced.elapsed() > LEDGER_POLL || !record.as_ref().is_some_and(held) {
-                (record, synced) = (latest(&engine, &subject)?, Instant::now());
+                record = latest(&engine, &subject)?;
+                synced = Instant::now();
             }
         }
         let read = |path: PathBuf| json!({"text": fs::read_to_string(&path).unwrap_or_default(), "path": path.to_string_lossy()});

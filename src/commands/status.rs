@@ -47,7 +47,8 @@ impl Status {
         let forecast = forecast
             .into_iter()
             .chain(waiting.iter().map(|(what, ids)| format!("  {} waiting on {what}{}", ids.len(), some_of(ids))));
-        let (spent, limit) = (overview.spent_today, project.config().limits.usd_per_day);
+        let spent = overview.spent_today;
+        let limit = project.config().limits.usd_per_day;
         let sections = [
             section("Needs a person", people),
             section("Running", running.iter().map(|case| running_line(case))),
@@ -91,7 +92,8 @@ fn waits_on(case: &Case) -> Option<String> {
 }
 
 fn needy_lines(case: &Case, config: &Config) -> String {
-    let (facts, why) = (&case.judged.facts, case.explain());
+    let facts = &case.judged.facts;
+    let why = case.explain();
     let next = explain::next(case, config).map(|next| format!("\n    -> {next}")).unwrap_or_default();
     format!("  {} {}\n    {}{next}", facts.id, one_line(view::title(case), 80), one_line(&why.reason, 300))
 }
@@ -100,11 +102,13 @@ fn running_line(case: &Case) -> String {
     let facts = &case.judged.facts;
     let about = facts.lease.as_ref().map(|leased| {
         let lease = &leased.lease;
-        let (since, held) =
-            (wording::ago(lease.claimed_at, facts.now), view::liveness(lease, leased.liveness, facts.now));
+        let since = wording::ago(lease.claimed_at, facts.now);
+        let held = view::liveness(lease, leased.liveness, facts.now);
         format!("{} for {since}, {held}; {}", lease.phase, wording::usage(leased.summary.spent()))
     });
-    format!("  {} {}\n    {}", facts.id, one_line(view::title(case), 80), about.unwrap_or_default())
+    let stage =
+        explain::stage(case).map(|stage| format!("\n    now: {}", view::indented(&stage, 4))).unwrap_or_default();
+    format!("  {} {}\n    {}{stage}", facts.id, one_line(view::title(case), 80), about.unwrap_or_default())
 }
 
 fn section(title: &str, lines: impl Iterator<Item = String>) -> String {

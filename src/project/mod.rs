@@ -68,11 +68,6 @@ impl<'c> Project<'c> {
             return Err(Error::misconfigured(format!("the project has moved, and its remote `{code}` with it"))
                 .hint(format!("Run `git remote set-url {code} {}`.", shell_word(&own.to_string_lossy()))));
         }
-        // Files that are copied into worktrees are usually there for the secrets that they hold.
-        for text in config.worktree.copy.iter().filter_map(|path| std::fs::read_to_string(repo.root().join(path)).ok())
-        {
-            context.ui.secrets.learn(text.lines().filter_map(|line| line.split_once('=')));
-        }
         let ui = context.ui.clone();
         let cx = AdapterContext {
             variables: context.variables.clone(),
@@ -82,7 +77,7 @@ impl<'c> Project<'c> {
         };
         let runner = Arc::new(GuardedRunner::new(own_binary()?, &cx));
         let store = Arc::new(GitStore::new(repo.clone(), Remotes { code, authority, home }));
-        let workspace = Arc::new(GitWorkspace::new(repo.clone(), store.clone(), runner.clone(), config));
+        let workspace = Arc::new(GitWorkspace::new(repo.clone(), store.clone(), config, cx.secrets.clone())?);
         let base = base_branch(&cx.config, &workspace);
         let adapters = Adapters::new(cx.clone(), repo.clone(), store.clone(), base.clone());
         Ok(Self { context, repo, settings, store, workspace, cx, runner, adapters, base })

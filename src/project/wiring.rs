@@ -7,7 +7,7 @@ use shiftwork_agents::Agents;
 use shiftwork_core::Result;
 use shiftwork_core::ports::{Forge, PrdSource, Tracker};
 use shiftwork_engine::{DryRunStore, Engine, Ports};
-use shiftwork_exec::{SystemClock, SystemThreads};
+use shiftwork_exec::{LoggedShell, SystemClock, SystemThreads};
 use shiftwork_lease::{Identity, Leases, RefStore};
 
 use super::Project;
@@ -83,6 +83,7 @@ impl Project<'_> {
             source,
             forge: self.forge()?,
             agent: Arc::new(self.agents()),
+            shell: Arc::new(LoggedShell::new(&self.cx, self.repo.clone(), self.runner.clone())),
             workspace: self.workspace.clone(),
             observer: self.context.ui.clone(),
         };

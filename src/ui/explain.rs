@@ -6,6 +6,7 @@ use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::{one_line, plural};
 use shiftwork_core::{Config, wording};
 use shiftwork_engine::Case;
+use shiftwork_lease::ledger::Activity;
 
 use super::view;
 
@@ -18,6 +19,18 @@ pub fn next(case: &Case, config: &Config) -> Option<String> {
         Verdict::Wait(Wait::InReview(_)) => case.judged.facts.pull.iter().flatten().find_map(|pull| pull.url.clone()),
         _ => case.explain().next,
     }
+}
+
+/// What the holder of a running item is doing and for how long, with the end of a command's output.
+pub fn stage(case: &Case) -> Option<String> {
+    let facts = &case.judged.facts;
+    if let Some(Activity { stage, since, output }) = case.activity.as_deref() {
+        let output: String = output.lines().map(|line| format!("\n| {}", one_line(line, 200))).collect();
+        return Some(format!("{}, for {}{output}", one_line(stage, 200), wording::ago(*since, facts.now)));
+    }
+    let Verdict::Wait(Wait::Running { .. }) = case.judged.verdict else { return None };
+    let run = facts.summary()?.runs.last().filter(|run| run.outcome.is_none())?;
+    Some(format!("run {} ({}), for {}", run.number, run.job, wording::ago(run.started, facts.now)))
 }
 
 pub fn known_facts(facts: &Facts, summary: &LedgerSummary) -> Vec<String> {
@@ -80,7 +93,8 @@ pub fn known_facts(facts: &Facts, summary: &LedgerSummary) -> Vec<String> {
 }
 
 pub fn spend(summary: &LedgerSummary, limits: &Limits) -> String {
-    let (counted, allowance) = (summary.counted(), &summary.allowance);
+    let counted = summary.counted();
+    let allowance = &summary.allowance;
     format!(
         "{}, {}\nallowance used: {}/{} runs, {}/{} review rounds, {}/{} failed attempts, ${:.2}/${:.2}",
         plural(summary.runs.len(), "run"),

@@ -9,6 +9,7 @@ use shiftwork_core::text::{one_line, roughly};
 use shiftwork_core::wording::Explanation;
 use shiftwork_core::{Error, ErrorKind};
 use shiftwork_engine::Case;
+use shiftwork_lease::ledger::Activity;
 use shiftwork_lease::{Expiry, ItemId, Lease, Liveness, Phase, PrNumber};
 
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
@@ -67,6 +68,8 @@ pub struct Entry<'a> {
     phase: Option<Phase>,
     owner: Option<&'a str>,
     pr: Option<PrNumber>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    activity: Option<&'a Activity>,
 }
 
 pub fn entry(case: &Case) -> Entry<'_> {
@@ -86,6 +89,7 @@ pub fn entry(case: &Case) -> Entry<'_> {
         phase: lease.map(|lease| lease.phase),
         owner: lease.map(|lease| &*lease.owner),
         pr: lease.and_then(|lease| lease.pr_number),
+        activity: case.activity.as_deref(),
     }
 }
 

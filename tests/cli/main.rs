@@ -21,6 +21,7 @@ mod limits;
 mod linear;
 mod links;
 mod output;
+mod pipeline;
 mod plugin;
 mod prds;
 mod promises;

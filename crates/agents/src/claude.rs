@@ -7,7 +7,7 @@ use serde_json::Value;
 use shiftwork_core::ports::{AgentEnd, Exit, LineKind, Stream};
 use shiftwork_lease::ledger::Usage;
 
-use super::dialect::{Call, Dialect, Heard, event, refusal, tokens, without_result};
+use super::dialect::{Call, Dialect, ParsedLine, event, refusal, tokens, without_result};
 use super::session::Session;
 use shiftwork_core::json::{list, text};
 
@@ -39,13 +39,14 @@ pub struct Claude {
 }
 
 impl Claude {
-    fn message(&mut self, event: &Value) -> Heard {
+    fn message(&mut self, event: &Value) -> ParsedLine {
         let message = &event["message"];
         let counted = self.messages.entry(text(&message["id"]).into()).or_default();
         let more = tokens(&message["usage"], MESSAGE_TOKENS).saturating_sub(*counted);
         *counted += more;
         self.streamed = self.streamed.saturating_add(more);
-        (self.api_error, self.retrying) = (text(&event["error"]).into(), None);
+        self.api_error = text(&event["error"]).into();
+        self.retrying = None;
         let show = |block: &Value| match text(&block["type"]) {
             "text" => Some(text(&block["text"]).into()),
             "tool_use" => {
@@ -55,23 +56,24 @@ impl Claude {
             }
             _ => None,
         };
-        Heard::Event(LineKind::Progress, list(&message["content"]).iter().filter_map(show).collect())
+        ParsedLine::Event(LineKind::Progress, list(&message["content"]).iter().filter_map(show).collect())
     }
 
-    fn retry(&mut self, event: &Value) -> Heard {
+    fn retry(&mut self, event: &Value) -> ParsedLine {
         let detail = format!("the request failed ({}), and is being retried", text(&event["error"]));
         self.retrying = refusal(event["error_status"].as_u64().unwrap_or(503), &detail);
-        Heard::shown(LineKind::Noise, detail)
+        ParsedLine::shown(LineKind::Noise, detail)
     }
 
-    fn settle(&mut self, result: Value) -> Heard {
+    fn settle(&mut self, result: Value) -> ParsedLine {
         self.total = spent(&result["modelUsage"]);
         // `modelUsage` includes the runs before a resume. Without the newer field, too much is the safer error.
         self.settled = result.get("model_usage_since_last_result").map_or(self.total, |own| self.settled + spent(own));
         self.answer =
             result.get("structured_output").filter(|answer| !answer.is_null()).cloned().or(self.answer.take());
-        (self.streamed, self.result) = (0, Some(result));
-        Heard::Event(LineKind::Finished, vec![])
+        self.streamed = 0;
+        self.result = Some(result);
+        ParsedLine::Event(LineKind::Finished, vec![])
     }
 
     /// Neither `subtype` nor the exit code tells success from failure.
@@ -115,26 +117,26 @@ impl Dialect for Claude {
         [arguments, call.choice.args.clone()].concat()
     }
 
-    fn read(&mut self, stream: Stream, line: &str) -> Heard {
-        let Some(event) = event(stream, line) else { return Heard::Output(LineKind::Noise) };
+    fn read(&mut self, stream: Stream, line: &str) -> ParsedLine {
+        let Some(event) = event(stream, line) else { return ParsedLine::Output(LineKind::Noise) };
         match (text(&event["type"]), text(&event["subtype"])) {
             ("system", "init") => {
                 self.session = event["session_id"].as_str().map(String::from);
-                Heard::PROGRESS
+                ParsedLine::PROGRESS
             }
             ("system", "api_retry") => self.retry(&event),
             ("system", "permission_denied") => {
-                Heard::shown(LineKind::Progress, format!("denied: {}", text(&event["tool_name"])))
+                ParsedLine::shown(LineKind::Progress, format!("denied: {}", text(&event["tool_name"])))
             }
             ("rate_limit_event", _) => {
                 let limit = &event["rate_limit_info"];
-                let resets = limit["resetsAt"].as_i64().filter(|_| limit["status"] == "rejected");
+                let resets = if limit["status"] == "rejected" { limit["resetsAt"].as_i64() } else { None };
                 self.resets = resets.and_then(|seconds| Timestamp::from_second(seconds).ok());
-                Heard::Event(LineKind::Noise, vec![])
+                ParsedLine::Event(LineKind::Noise, vec![])
             }
             ("assistant", _) => self.message(&event),
             ("result", _) => self.settle(event),
-            _ => Heard::PROGRESS,
+            _ => ParsedLine::PROGRESS,
         }
     }
 

@@ -11,7 +11,7 @@ use shiftwork_core::ports::{AgentEnd, Exit, LineKind, Stream};
 use shiftwork_lease::Clock;
 use shiftwork_lease::ledger::Usage;
 
-use super::dialect::{Call, Dialect, Heard, event, refusal, tokens, without_result};
+use super::dialect::{Call, Dialect, ParsedLine, event, refusal, tokens, without_result};
 use super::rollout::{Rollout, TOKENS};
 use super::session::Session;
 use shiftwork_core::json::{list, text};
@@ -62,9 +62,9 @@ impl Codex {
         same_thread.map_or(0, |session| session.total.tokens)
     }
 
-    fn item(&mut self, item: &Value, completed: bool) -> Heard {
+    fn item(&mut self, item: &Value, completed: bool) -> ParsedLine {
         if item["type"] == "error" {
-            return Heard::shown(LineKind::Noise, text(&item["message"]));
+            return ParsedLine::shown(LineKind::Noise, text(&item["message"]));
         }
         self.retrying = None;
         let shown = match (text(&item["type"]), completed) {
@@ -79,9 +79,9 @@ impl Codex {
             }
             ("mcp_tool_call", false) => format!("{}: {}", text(&item["server"]), text(&item["tool"])),
             ("web_search", true) => format!("Search: {}", text(&item["query"])),
-            _ => return Heard::PROGRESS,
+            _ => return ParsedLine::PROGRESS,
         };
-        Heard::shown(LineKind::Progress, shown)
+        ParsedLine::shown(LineKind::Progress, shown)
     }
 
     /// `None` if it is the run's own fault.
@@ -121,33 +121,33 @@ impl Dialect for Codex {
         arguments
     }
 
-    fn read(&mut self, stream: Stream, line: &str) -> Heard {
-        let Some(event) = event(stream, line) else { return Heard::Output(LineKind::Noise) };
+    fn read(&mut self, stream: Stream, line: &str) -> ParsedLine {
+        let Some(event) = event(stream, line) else { return ParsedLine::Output(LineKind::Noise) };
         match text(&event["type"]) {
             "thread.started" => {
                 self.thread = event["thread_id"].as_str().map(String::from);
                 self.total = self.total.max(self.earlier_tokens());
-                Heard::PROGRESS
+                ParsedLine::PROGRESS
             }
             "item.started" => self.item(&event["item"], false),
             "item.completed" => self.item(&event["item"], true),
             "error" => {
                 self.retrying = self.trouble(text(&event["message"]));
-                Heard::shown(LineKind::Noise, text(&event["message"]))
+                ParsedLine::shown(LineKind::Noise, text(&event["message"]))
             }
             "turn.completed" => {
                 self.total = self.total.max(tokens(&event["usage"], TOKENS));
                 // Codex does not check the answer, so it may be prose.
                 let answer = serde_json::from_str(&self.said).ok().filter(Value::is_object);
                 self.end = Some(AgentEnd::Finished { answer, text: self.said.clone() });
-                Heard::Event(LineKind::Finished, vec![])
+                ParsedLine::Event(LineKind::Finished, vec![])
             }
             "turn.failed" => {
                 let message = text(&event["error"]["message"]);
                 self.end = self.trouble(message).or_else(|| Some(AgentEnd::Failed(format!("Codex failed: {message}"))));
-                Heard::Event(LineKind::Finished, vec![])
+                ParsedLine::Event(LineKind::Finished, vec![])
             }
-            _ => Heard::PROGRESS,
+            _ => ParsedLine::PROGRESS,
         }
     }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use shiftwork_core::ports::{AgentEnd, Exit, LineKind, Stream};
 use shiftwork_lease::ledger::Usage;
 
-use super::dialect::{Call, Dialect, Heard, without_result};
+use super::dialect::{Call, Dialect, ParsedLine, without_result};
 use super::session::Session;
 
 const MAX_RESULT_BYTES: u64 = 1 << 20;
@@ -60,13 +60,13 @@ impl Dialect for Command {
         call.choice.args.clone()
     }
 
-    fn read(&mut self, stream: Stream, line: &str) -> Heard {
+    fn read(&mut self, stream: Stream, line: &str) -> ParsedLine {
         match serde_json::from_str(line) {
             Ok(UsageLine { usage }) if stream == Stream::Out && line.trim_start().starts_with('{') => {
                 self.count(usage);
-                Heard::PROGRESS
+                ParsedLine::PROGRESS
             }
-            _ => Heard::Output(LineKind::Progress),
+            _ => ParsedLine::Output(LineKind::Progress),
         }
     }
 

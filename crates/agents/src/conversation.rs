@@ -10,7 +10,7 @@ use shiftwork_core::ports::{AgentEnd, AgentEvent, AgentOutcome, Exit, Launch, Li
 use shiftwork_core::text::{one_line, tail};
 use shiftwork_lease::ledger::Usage;
 
-use super::dialect::{Dialect, Heard};
+use super::dialect::{Dialect, ParsedLine};
 use super::record::Record;
 use super::session::{Session, SessionFile};
 
@@ -21,18 +21,18 @@ const MAX_USD: f64 = 1e12;
 const POLL_EVERY: Duration = Duration::from_millis(500);
 
 /// The caller's watch, which can also be tripped between lines.
-struct Tripwire<'a> {
+struct StoppableWatch<'a> {
     watch: &'a dyn Watch,
-    tripped: AtomicBool,
+    stopped: AtomicBool,
 }
 
-impl Watch for Tripwire<'_> {
+impl Watch for StoppableWatch<'_> {
     fn deadline(&self) -> Duration {
         self.watch.deadline()
     }
 
     fn should_stop(&self) -> bool {
-        self.tripped.load(Ordering::Relaxed) || self.watch.should_stop()
+        self.stopped.load(Ordering::Relaxed) || self.watch.should_stop()
     }
 }
 
@@ -59,9 +59,10 @@ impl<'a> Conversation<'a> {
     /// The runner gets a thread of its own, since an agent can spend without printing a line: Codex does when its
     /// sandbox blocks one command after another.
     pub fn hold(mut self, runner: &dyn Runner, launch: &Launch, watch: &dyn Watch) -> Result<AgentOutcome> {
-        let watch = &Tripwire { watch, tripped: AtomicBool::new(false) };
+        let watch = &StoppableWatch { watch, stopped: AtomicBool::new(false) };
         let exit = thread::scope(|scope| {
-            let ((say, lines), (answer, flows)) = (mpsc::channel(), mpsc::channel());
+            let (say, lines) = mpsc::channel();
+            let (answer, flows) = mpsc::channel();
             let running = scope.spawn(move || {
                 runner.run(launch, watch, &mut |stream, line| {
                     say.send((stream, line.to_owned())).ok().and_then(|()| flows.recv().ok()).unwrap_or(LineKind::Stop)
@@ -76,7 +77,7 @@ impl<'a> Conversation<'a> {
                 }
                 if polled.elapsed() >= POLL_EVERY {
                     self.dialect.poll();
-                    watch.tripped.fetch_or(!self.account(), Ordering::Relaxed);
+                    watch.stopped.fetch_or(!self.account(), Ordering::Relaxed);
                     polled = Instant::now();
                 }
             }
@@ -88,8 +89,8 @@ impl<'a> Conversation<'a> {
     fn hear(&mut self, stream: Stream, line: &str) -> LineKind {
         self.record.keep_raw(line);
         let (flow, shown) = match self.dialect.read(stream, line) {
-            Heard::Event(flow, shown) => (flow, shown),
-            Heard::Output(flow) => {
+            ParsedLine::Event(flow, shown) => (flow, shown),
+            ParsedLine::Output(flow) => {
                 // Cleaned before it is cut, since half a secret is not recognised.
                 self.output += &self.record.clean(line);
                 self.output.push('\n');

@@ -32,7 +32,7 @@ impl Call<'_> {
 pub trait Dialect {
     fn arguments(&self, call: &Call) -> Vec<String>;
 
-    fn read(&mut self, stream: Stream, line: &str) -> Heard;
+    fn read(&mut self, stream: Stream, line: &str) -> ParsedLine;
 
     /// Catches up on what the agent records outside its stream.
     fn poll(&mut self) {}
@@ -47,14 +47,14 @@ pub trait Dialect {
     fn session(&self) -> Option<Session>;
 }
 
-pub enum Heard {
+pub enum ParsedLine {
     /// An event of its protocol, with what a person would like to see of it.
     Event(LineKind, Vec<String>),
     /// Any other line.
     Output(LineKind),
 }
 
-impl Heard {
+impl ParsedLine {
     pub const PROGRESS: Self = Self::Event(LineKind::Progress, vec![]);
 
     pub fn shown(flow: LineKind, activity: impl Into<String>) -> Self {

@@ -21,7 +21,6 @@ use shiftwork_git::Repo;
 use conversation::Conversation;
 use dialect::{Call, Dialect};
 use record::Record;
-pub use record::run_logs;
 use session::SessionFile;
 use shiftwork_core::ports::AdapterContext;
 
@@ -105,7 +104,9 @@ impl Agent for Agents {
         let sessions = SessionFile::new(&self.repo, request, choice.kind);
         let run_dir = record.run_dir().to_owned();
         let mut call = Call { cx: &self.cx, choice: &choice, request, run_dir: &run_dir, resumed: None };
-        call.resumed = sessions.load().filter(|_| request.resume);
+        if request.resume {
+            call.resumed = sessions.load();
+        }
         Repo::write_file(&call.schema_file(), request.job.schema().to_string().as_bytes())?;
         loop {
             let mut dialect: Box<dyn Dialect> = match choice.kind {

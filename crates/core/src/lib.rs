@@ -1,6 +1,7 @@
 //! Shiftwork's vocabulary and policy: items, roles, config, the ports, and the pure rules.
 
 pub mod automation;
+pub mod change;
 pub mod config;
 mod error;
 pub mod filing;

@@ -29,8 +29,8 @@ const MAX_DATA_BYTES: usize = 200_000;
 const HAND_OFF_RUNS: usize = 4;
 
 static TEMPLATES: LazyLock<Environment<'static>> = LazyLock::new(|| {
-    let (mut env, syntax) =
-        (Environment::new(), SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build());
+    let mut env = Environment::new();
+    let syntax = SyntaxConfig::builder().trim_blocks(true).keep_trailing_newline(true).build();
     env.set_undefined_behavior(UndefinedBehavior::Strict);
     env.set_syntax(syntax.expect("the delimiters are the default ones"));
     SHIPPED.iter().try_for_each(|(name, source)| env.add_template(name, source)).expect("the shipped templates parse");
@@ -59,7 +59,8 @@ pub fn data(source: &str, markdown: &str) -> Data {
         }
     }
     hidden.sort_by_key(|span| span.start);
-    let (mut visible, mut from) = (String::new(), 0);
+    let mut visible = String::new();
+    let mut from = 0;
     for span in hidden {
         visible.push_str(&markdown[from..span.start.max(from)]);
         from = span.end.max(from);
@@ -96,6 +97,14 @@ pub struct Context {
     pub feedback: Vec<Data>,
     pub failures: Vec<Data>,
     pub conflicts: Option<Data>,
+    /// What a checkpoint could not carry to this machine.
+    pub left_out: Option<Data>,
+    /// What keeps the worktree from being committed as it is.
+    pub obstacles: Option<Data>,
+    /// The description of the work so far.
+    pub description: Option<Data>,
+    /// What reviewers said of a pull request for this item that was then closed.
+    pub rejected: Option<Data>,
     pub diff: Option<Data>,
     pub question: Option<Data>,
     /// The known repositories, this one first.
@@ -153,7 +162,8 @@ mod tests {
     fn hidden_markup_is_removed_but_code_is_kept() {
         let text = "A<!-- one -->B\u{200b}\u{e0041}\n\n<!--\nsecond\n\n-->\n\n[//]: # (three)\n\n```\n<!-- kept -->\n```\n\n<!-- four";
         let Data(quoted) = data("T-1", text);
-        assert!(quoted.contains("AB\n") && quoted.contains("<!-- kept -->"), "{quoted}");
+        assert!(quoted.contains("AB\n"), "{quoted}");
+        assert!(quoted.contains("<!-- kept -->"), "{quoted}");
         assert!(["one", "second", "three", "four"].iter().all(|word| !quoted.contains(word)), "{quoted}");
     }
 
@@ -172,7 +182,8 @@ mod tests {
             assert_eq!(render(job, None, &context).unwrap().contains("Use {{ braces }}"), has_task, "{job}");
         }
         let own = render(Job::Implement, Some("{% include 'shiftwork/implement.md' %}Be brief."), &context).unwrap();
-        assert!(own.contains("Use {{ braces }}") && own.ends_with("Be brief."));
+        assert!(own.contains("Use {{ braces }}"));
+        assert!(own.ends_with("Be brief."));
         let error = render(Job::Implement, Some("{{ taks }}"), &context).unwrap_err();
         assert!(error.to_string().contains(".sdlc/prompts/implement.md"), "{error}");
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use shiftwork_lease::ledger::{Block, Cause, Entry, Finished, Part, RunOutcome, Ticket, Usage};
+use shiftwork_lease::ledger::{Activity, Block, Cause, Description, Entry, Finished, Part, RunOutcome, Ticket, Usage};
 use shiftwork_lease::{CloneId, Event, Ledger, Oid, PrNumber};
 
 use crate::job::Job;
@@ -97,6 +97,16 @@ pub struct LedgerSummary {
     pub assignees: Vec<String>,
     /// The last commit that Shiftwork pushed.
     pub pushed: Option<Oid>,
+    /// The commits of the base that the work has been built on since that push, each with the base's name.
+    pub built_on: Vec<(String, Oid)>,
+    /// What the work does as a whole, published or not.
+    pub described: Option<String>,
+    /// What Shiftwork last gave the pull request as its title and description.
+    pub presented: Option<Description>,
+    /// Its pull request was closed without a merge, and no other has been opened.
+    pub rejected: bool,
+    /// What its holder was last seen running, unless something has happened since.
+    pub activity: Option<Activity>,
     pub done_early: Option<String>,
     pub placement: Option<Vec<Part>>,
     /// The ledger holds more than a claim writes.
@@ -117,8 +127,13 @@ impl LedgerSummary {
         if matches!(event, Event::Blocked(_) | Event::Resumed { .. } | Event::Retried { .. } | Event::Answered { .. }) {
             self.blocking = None;
         }
-        self.beyond_claim |= !matches!(event, Event::Resumed { .. } | Event::RunStarted { .. });
+        self.beyond_claim |=
+            !matches!(event, Event::Resumed { .. } | Event::RunStarted { .. } | Event::BuiltOn { .. } | Event::Busy(_));
+        self.activity = None;
         match event {
+            Event::Busy(activity) => self.activity = Some(activity),
+            Event::BuiltOn { base, commit } => self.built_on.push((base, commit)),
+            Event::Described { text } => self.described = Some(text),
             Event::Blocking(block) => self.blocking = Some(block),
             Event::RunStarted { run, job, agent, owner, clone } => {
                 self.next_run = self.next_run.max(run.saturating_add(1));
@@ -155,19 +170,26 @@ impl LedgerSummary {
                     self.allowance.rounds += 1;
                     self.allowance.bot_rounds += u32::from(round.bots_only);
                 }
+                self.built_on.drain(..self.built_on.len().saturating_sub(1));
                 self.pushed = Some(finished.head.clone());
                 self.finished = Some(finished);
                 self.start_afresh = false;
             }
             Event::Delivered { handled, .. } => {
                 self.handled.extend(handled);
-                (self.finished, self.last_failure, self.allowance.failures_in_a_row) = (None, None, 0);
+                self.presented = self.finished.as_ref().and_then(Finished::description).or(self.presented.take());
+                self.rejected = false;
+                self.finished = None;
+                self.last_failure = None;
+                self.allowance.failures_in_a_row = 0;
             }
             Event::DoneEarly { role } => self.done_early = Some(role),
             Event::Placed { parts } => self.placement = Some(parts),
             Event::Planned { inputs, plan } => {
-                (self.plan, self.gaps) = (Some(SavedPlan { inputs, plan, current: true }), None);
-                (self.last_failure, self.allowance.failures_in_a_row) = (None, 0);
+                self.plan = Some(SavedPlan { inputs, plan, current: true });
+                self.gaps = None;
+                self.last_failure = None;
+                self.allowance.failures_in_a_row = 0;
             }
             Event::Outdated => self.plan.iter_mut().for_each(|saved| saved.current = false),
             Event::Ticket(ticket) => self.note_ticket(ticket),
@@ -176,20 +198,31 @@ impl LedgerSummary {
             }
             Event::SelfReviewed { findings } => self.findings = Some(findings),
             Event::Blocked(block) => {
+                self.rejected |= block.cause == Cause::PullClosed;
                 self.plan.iter_mut().for_each(|saved| saved.current = false);
                 self.revision = block.revision.clone().or(self.revision.take());
-                (self.block, self.answered, self.retried) = (Some((at, block)), None, false);
+                self.block = Some((at, block));
+                self.answered = None;
+                self.retried = false;
             }
             Event::Answered { by, text, researched } => {
                 let question = self.block.as_ref().map(|(_, block)| block.reason.clone());
                 self.answers.push(Answer { question, by, text, researched });
-                (self.answered, self.finished) = (self.answers.last().cloned(), None);
+                self.answered = self.answers.last().cloned();
+                self.finished = None;
             }
             Event::Retried { fresh, revision, .. } => {
-                (self.retried, self.revision) = (true, revision);
+                self.retried = true;
+                self.revision = revision;
                 if fresh {
-                    (self.start_afresh, self.first_relevant_run) = (true, self.next_run);
-                    (self.finished, self.findings, self.last_failure, self.pushed) = (None, None, None, None);
+                    self.built_on.clear();
+                    self.described = Some(String::new());
+                    self.start_afresh = true;
+                    self.first_relevant_run = self.next_run;
+                    self.finished = None;
+                    self.findings = None;
+                    self.last_failure = None;
+                    self.pushed = None;
                 }
             }
             Event::Resumed { allowance, revision, assignees, .. } => {
@@ -197,7 +230,10 @@ impl LedgerSummary {
                 if self.revision != revision {
                     self.finished = self.finished.take().filter(|finished| finished.round.is_some());
                 }
-                (self.block, self.answered, self.retried, self.revision) = (None, None, false, revision);
+                self.block = None;
+                self.answered = None;
+                self.retried = false;
+                self.revision = revision;
                 self.approved_at = Some(at);
                 if allowance {
                     self.allowance = Allowance { first_run: self.next_run, ..Allowance::default() };

@@ -72,7 +72,10 @@ impl Engine {
     pub fn resume(&self, by: &str) -> Result<Vec<Pause>> {
         self.ports.store.sync()?;
         let pauses = self.pauses()?;
-        for pause in pauses.iter().filter(|_| !self.settings.dry_run) {
+        if self.settings.dry_run {
+            return Ok(pauses);
+        }
+        for pause in &pauses {
             self.mark(&subject(PAUSE, &pause.scope)?, || Some(Event::Unpaused { by: by.into() }))?;
         }
         Ok(pauses)

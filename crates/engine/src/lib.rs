@@ -1,6 +1,7 @@
 //! The procedures: what Shiftwork does once the rules have said what is due. They reach the world through ports only.
 
 pub mod automation;
+mod change;
 mod claim;
 mod cycles;
 mod dry_run;
@@ -12,6 +13,7 @@ mod overview;
 mod people;
 mod product;
 mod progress;
+mod runs;
 mod steps;
 mod survey;
 mod threads;
@@ -20,15 +22,16 @@ mod workers;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
-use shiftwork_core::ports::{Agent, Capabilities, Forge, PrdSource, Threads, Tracker, Workspace};
+use shiftwork_core::ports::{Agent, Capabilities, Forge, PrdSource, Shell, Threads, Tracker, Workspace};
 use shiftwork_core::secrets::Secrets;
+use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_lease::{Clock, ItemId, Leases, Oid, RefStore, refs};
 
 pub use cycles::{Entry, IntakeReport, Mode, Queues, RepairReport, RunReport};
 pub use dry_run::DryRunStore;
 pub use observation::observe;
-pub use overview::{Case, Finished, Overview, Past};
+pub use overview::{Case, Finished, Overview, RecentDays};
 pub use product::{Discovery, Filed, Request};
 pub use progress::{Observer, Progress};
 pub use steps::Outcome;
@@ -44,6 +47,7 @@ pub struct Ports {
     pub source: Option<Arc<dyn PrdSource>>,
     pub forge: Arc<dyn Forge>,
     pub agent: Arc<dyn Agent>,
+    pub shell: Arc<dyn Shell>,
     pub workspace: Arc<dyn Workspace>,
     pub observer: Arc<dyn Observer>,
 }
@@ -108,6 +112,13 @@ impl Engine {
         self.tip(&refs::head(base)).ok_or_else(|| {
             Error::misconfigured(format!("the remote has no branch `{base}`"))
                 .hint("Push it, or correct `base` or `deploy.branches`.")
+        })
+    }
+
+    /// Whether this clone did the last work on the item.
+    fn did_last_work(&self, summary: Option<&LedgerSummary>) -> bool {
+        summary.is_some_and(|summary| {
+            !summary.start_afresh && summary.workplace() == Some(&self.ports.leases.identity().clone)
         })
     }
 

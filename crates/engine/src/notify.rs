@@ -1,5 +1,8 @@
 //! The `notify` hook: once for each thing that needs a person.
 
+use std::time::Duration;
+
+use shiftwork_core::ports::{Launch, Unwatched};
 use shiftwork_core::text::{fingerprint, one_line};
 use shiftwork_core::{Result, wording};
 use shiftwork_lease::{Event, ItemId};
@@ -7,10 +10,15 @@ use shiftwork_lease::{Event, ItemId};
 use crate::Engine;
 use crate::operation::subject;
 
+const TIMEOUT: Duration = Duration::from_secs(60);
+
 impl Engine {
     /// For something that only one machine can have caused.
     pub(crate) fn notify(&self, event: &str, id: Option<&ItemId>, reason: &str, next: Option<&str>) {
-        let Some(hook) = self.config().hooks.notify.as_ref().filter(|_| !self.settings.dry_run) else { return };
+        let Some(hook) = &self.config().hooks.notify else { return };
+        if self.settings.dry_run {
+            return;
+        }
         let reason = self.settings.secrets.redact(&one_line(reason, 1000));
         let variables = [
             ("SHIFTWORK_EVENT", event.to_owned()),
@@ -18,7 +26,9 @@ impl Engine {
             ("SHIFTWORK_MESSAGE", wording::notification(id, &reason)),
             ("SHIFTWORK_NEXT", next.unwrap_or_default().to_owned()),
         ];
-        match self.ports.workspace.run_hook(hook, variables.map(|(name, value)| (name.into(), value)).into()) {
+        let mut launch = Launch { timeout: TIMEOUT, ..self.ports.workspace.place().shell(hook) };
+        launch.env.extend(variables.map(|(name, value)| (name.into(), value)));
+        match self.ports.shell.run(&launch, &Unwatched) {
             Ok(ran) if ran.passed() => {}
             Ok(ran) => self.warn(id, &format!("the notify hook {}: {}", ran.exit, one_line(&ran.output, 300))),
             Err(error) => self.warn(id, &format!("the notify hook did not start: {error}")),

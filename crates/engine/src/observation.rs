@@ -14,18 +14,19 @@ pub fn observe(
     workspace: &dyn Workspace,
     now: Timestamp,
 ) -> Observation {
-    let (identity, lease) = (leases.identity(), &record.lease);
+    let identity = leases.identity();
+    let lease = &record.lease;
     Observation {
         now,
         clone: identity.clone.clone(),
         ttl: identity.ttl,
-        unchanged_for: stood_still(record, lease.ttl_or(identity.ttl), workspace, now).unwrap_or_default(),
+        unchanged_for: unchanged_for(record, lease.ttl_or(identity.ttl), workspace, now).unwrap_or_default(),
         lock_is_free: lease.phase.is_held() && (locked || workspace.lock_is_free(&lease.task_id)),
     }
 }
 
 /// Only a lease that its own expiry time would not free soon enough is worth watching.
-fn stood_still(record: &Record, ttl: Duration, workspace: &dyn Workspace, now: Timestamp) -> Option<Duration> {
+fn unchanged_for(record: &Record, ttl: Duration, workspace: &dyn Workspace, now: Timestamp) -> Option<Duration> {
     let key = record.lease.phase.is_held().then(|| format!("seen {}", record.subject))?;
     let seen = workspace.cached(&key);
     if let Some(since) = seen.as_deref().and_then(|seen| seen.strip_prefix(record.tip.as_str())?.trim().parse().ok()) {

@@ -43,7 +43,8 @@ impl Engine {
         place: &str,
         action: impl FnOnce(&Held) -> Result<T>,
     ) -> Result<T> {
-        let (leases, subject) = (&self.ports.leases, subject(operation.name(), &fingerprint([place.to_lowercase()]))?);
+        let leases = &self.ports.leases;
+        let subject = subject(operation.name(), &fingerprint([place.to_lowercase()]))?;
         let held = match leases.get(&subject)? {
             Some(record) => leases.reacquire(&record, &self.observe(&record, false), claim())?,
             None => leases.acquire(&subject, claim())?,
@@ -56,7 +57,10 @@ impl Engine {
 
     /// Deletes those whose holder died. If its write had landed, nobody else would ever come for them.
     pub(crate) fn sweep_operations(&self) {
-        for name in Operation::ALL.map(Operation::name).iter().filter(|_| !self.settings.dry_run) {
+        if self.settings.dry_run {
+            return;
+        }
+        for name in Operation::ALL.map(Operation::name) {
             for record in self.readable(&format!("{}{name}/", refs::OPS), Timestamp::MIN).unwrap_or_default() {
                 let seen = self.observe(&record, false);
                 if matches!(record.lease.liveness(&seen), Liveness::Expired(_)) {

@@ -11,7 +11,7 @@ use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Facts, Fleet, Hold, Verdict, Wait, limits, select};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::wording::{self, Explanation};
-use shiftwork_lease::ledger::Usage;
+use shiftwork_lease::ledger::{Activity, Usage};
 use shiftwork_lease::{Event, ItemId, PrNumber, Record, Subject, refs};
 
 use crate::{Engine, Judged};
@@ -25,6 +25,8 @@ pub struct Case {
     pub role: Role,
     /// What keeps its step from starting.
     pub hold: Option<Hold>,
+    /// The hook or check that its holder is running.
+    pub activity: Option<Box<Activity>>,
 }
 
 impl Case {
@@ -64,7 +66,7 @@ pub struct Finished {
 }
 
 #[derive(Debug, Clone)]
-pub struct Past {
+pub struct RecentDays {
     /// Each UTC day's start and spend, today last.
     pub days: Vec<(Timestamp, Usage)>,
     /// Since the start of yesterday, newest first.
@@ -73,11 +75,13 @@ pub struct Past {
 
 impl Engine {
     /// The last `days` days, from the ledgers as the last look saw them.
-    pub fn past(&self, days: u32) -> Result<Past> {
+    pub fn past(&self, days: u32) -> Result<RecentDays> {
         let today = limits::start_of_day(self.ports.clock.now());
         let days_ago = |days: u32| today.checked_sub(DAY * days).unwrap_or(Timestamp::MIN);
-        let mut past =
-            Past { days: (0..days).rev().map(|back| (days_ago(back), Usage::default())).collect(), finished: vec![] };
+        let mut past = RecentDays {
+            days: (0..days).rev().map(|back| (days_ago(back), Usage::default())).collect(),
+            finished: vec![],
+        };
         for prefix in [refs::TASKS, refs::OPS, refs::ARCHIVE] {
             for record in self.readable(prefix, days_ago(days))? {
                 let summary = LedgerSummary::of(&record.ledger);
@@ -114,7 +118,8 @@ impl Engine {
     /// The same, as of the last [`Engine::catch_up`].
     pub fn overview_as_seen(&self, roles: &[Role], prd_roles: &[PrdRole]) -> Result<Overview> {
         let mut survey = self.survey()?;
-        let ((items, mut problems), mut prds) = (survey.gather(roles)?, vec![]);
+        let (items, mut problems) = survey.gather(roles)?;
+        let mut prds = vec![];
         survey.add_prds(prd_roles, &mut prds, &mut problems);
         let mut cases = Vec::with_capacity(items.len() + prds.len());
         for candidate in items.into_iter().chain(prds) {
@@ -162,6 +167,14 @@ impl Engine {
             Verdict::Wait(Wait::Container { role, .. }) => role.clone(),
             _ => judged.facts.role(self.ports.tracker.capabilities()),
         };
-        Case { judged, role, hold }
+        let activity = match &judged.verdict {
+            // This machine knows its own stages at once, and others' from their heartbeats.
+            Verdict::Wait(Wait::Running { .. }) if self.ports.workspace.lock_is_free(&judged.facts.id) => {
+                judged.facts.summary().and_then(|summary| summary.activity.clone())
+            }
+            Verdict::Wait(Wait::Running { .. }) => self.ports.shell.activity(&judged.facts.id),
+            _ => None,
+        };
+        Case { judged, role, hold, activity: activity.map(Box::new) }
     }
 }

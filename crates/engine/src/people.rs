@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use shiftwork_core::ports::{Entrance, Unwatched};
+use shiftwork_core::ports::{RemoteWork, Unwatched};
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Facts, Start, Step, Verdict, Wait};
@@ -14,6 +14,7 @@ use shiftwork_core::{Error, ErrorKind, Result, wording};
 use shiftwork_lease::ledger::{Block, Cause};
 use shiftwork_lease::{ClaimRequest, Event, ItemId, LeaseError, Liveness, Phase, Subject, Update, refs};
 
+use crate::change::{self, commands};
 use crate::claim::{ClaimOptions, LockedItem, take_request};
 use crate::{Engine, Outcome};
 
@@ -73,11 +74,10 @@ impl Engine {
                     .hint(format!("`{}` says where it stands.", wording::command("why", id))));
             }
             // The answer is to the item as it reads now.
-            let revision = facts
-                .item
-                .as_ref()
-                .map(|item| item.revision.clone())
-                .filter(|_| self.capabilities().derives_role && facts.prd.is_none());
+            let revision = match &facts.item {
+                Some(item) if self.capabilities().derives_role && facts.prd.is_none() => Some(item.revision.clone()),
+                _ => None,
+            };
             let stale = block.is_none()
                 || (revision.is_some() && facts.summary().is_some_and(|summary| summary.revision != revision));
             let restated = block.cloned().unwrap_or(Block::new(Cause::Person, wording::BLOCKED_BY_PERSON));
@@ -91,9 +91,18 @@ impl Engine {
     /// Frees the item with a fresh allowance. With `fresh`, returns the refs in which its work was set aside.
     pub fn retry(&self, subject: &Subject, by: &str, fresh: bool) -> Result<Vec<String>> {
         // A PRD has no branch to set aside.
-        let (id, fresh) = (subject.id(), fresh && matches!(subject, Subject::Item(_)));
+        let id = subject.id();
+        let fresh = fresh && matches!(subject, Subject::Item(_));
         self.by_hand(subject, |locked| {
             let facts = &locked.judged.facts;
+            let revision = facts.item.as_ref().map(|item| item.revision.clone());
+            let retried = Event::Retried { by: by.into(), fresh, revision };
+            // No tick has seen yet that its pull request was closed, and the next one would block it.
+            if let Verdict::Do(Step::Block(block @ Block { cause: Cause::PullClosed, .. })) = &locked.judged.verdict
+                && !fresh
+            {
+                return locked.park_with(vec![Event::Blocked(block.clone()), retried]).map(|()| vec![]);
+            }
             // Nothing holds such an item back but its limits, and a lingering `retry` would override a later block.
             if facts.phase() == Some(Phase::AwaitingReview)
                 && !fresh
@@ -102,7 +111,7 @@ impl Engine {
                 return locked.write_by_hand(vec![facts.resumed(Start::Freed)]).map(|()| vec![]);
             } else if facts.summary().is_some_and(LedgerSummary::is_taken)
                 && !fresh
-                && !self.is_workplace(facts.summary())
+                && !self.did_last_work(facts.summary())
             {
                 self.warn(Some(id), "it was taken in another clone, and edits that are only there are left out");
             }
@@ -111,19 +120,15 @@ impl Engine {
             let mut events = Vec::from_iter(
                 (unblocked && parks).then(|| Event::Blocked(Block::new(Cause::Person, wording::RETRIED))),
             );
-            events.push(Event::Retried {
-                by: by.into(),
-                fresh,
-                revision: facts.item.as_ref().map(|item| item.revision.clone()),
-            });
+            events.push(retried);
             if facts.lease.is_none()
                 && !fresh
                 && matches!(locked.judged.verdict, Verdict::Do(Step::Work { .. } | Step::Plan { .. }))
             {
                 return Ok(vec![]);
             }
-            if !fresh && facts.summary().is_some_and(LedgerSummary::is_taken) && self.is_workplace(facts.summary()) {
-                return locked.hand_in(events).map(|()| vec![]);
+            if !fresh && facts.summary().is_some_and(LedgerSummary::is_taken) && self.did_last_work(facts.summary()) {
+                return locked.save_edits(events).map(|()| vec![]);
             }
             if !fresh {
                 return locked.write_by_hand(events).map(|()| vec![]);
@@ -134,7 +139,8 @@ impl Engine {
             // An adopted branch is a person's, so it is left where it is.
             let names =
                 [refs::head(&own_branch), refs::work(&facts.id)].into_iter().skip(usize::from(branch != own_branch));
-            let (mut saved, mut updates) = (vec![], vec![]);
+            let mut saved = vec![];
+            let mut updates = vec![];
             for (tip, name) in names.filter_map(|name| Some((self.tip(&name)?, name))) {
                 saved.push(refs::saved(&facts.id, tip.short()));
                 updates.extend([
@@ -176,39 +182,43 @@ impl Engine {
         if self.settings.dry_run {
             return Ok(self.ports.workspace.worktree_path(id));
         }
-        self.dislodge(id, by)?;
+        self.stop_holder(id, by)?;
         self.by_hand(&id.into(), |locked| {
-            let (facts, clone) = (&locked.judged.facts, self.ports.leases.identity().clone.clone());
-            let ours = self.is_workplace(facts.summary());
+            let facts = &locked.judged.facts;
+            let clone = self.ports.leases.identity().clone.clone();
+            let ours = self.did_last_work(facts.summary());
             let events =
                 vec![Event::Blocked(Block::new(Cause::Taken, wording::TAKEN)), Event::Taken { by: by.into(), clone }];
             match facts.phase() {
-                Some(Phase::AwaitingReview) => {
-                    drop(locked.claim(ClaimRequest { events, ..ClaimRequest::new(Phase::Blocked) })?)
-                }
+                Some(Phase::AwaitingReview) => locked.park_with(events)?,
                 _ => locked.write_by_hand(events)?,
             }
             let lease = self.ports.leases.get(&id.into())?.ok_or_else(|| changed(id))?.lease.clone();
-            let base =
-                self.base_tip(&lease.base().unwrap_or_else(|| locked.survey.policy().targets().usual_base().into()))?;
-            let (branch_tip, checkpoint) = (self.tip(&refs::head(&lease.branch())), self.tip(&refs::work(id)));
-            if let Some(saved) = locked
-                .tree
-                .enter(&Entrance { branch: lease.branch(), base, branch_tip, checkpoint, ours }, &Unwatched)?
-            {
-                self.warn(Some(id), &format!("what the old worktree here held is saved in {saved}"));
-            }
-            let ran = locked.tree.set_up(&Unwatched)?;
+            let base_name = lease.base().unwrap_or_else(|| locked.survey.policy().targets().usual_base().into());
+            let branch = lease.branch();
+            let remote = RemoteWork {
+                base: self.base_tip(&base_name)?,
+                base_name,
+                branch_tip: self.tip(&refs::head(&branch)),
+                pushed: None,
+                checkpoint: self.tip(&refs::work(id)),
+                branch,
+                ours,
+            };
+            change::enter(self, id, locked.tree, &remote, &Unwatched)?;
+            let ran = commands::set_up(self, id, locked.tree, &Unwatched)?;
             if !ran.passed() {
                 self.warn(Some(id), &format!("the setup hook {}", ran.exit));
             }
+            locked.tree.hand_over()?;
             Ok(locked.tree.place().dir)
         })
     }
 
     /// Asks a live holder to give way, and waits until it has or until its lease runs out.
-    fn dislodge(&self, id: &ItemId, by: &str) -> Result<()> {
-        let (ports, mut asked) = (&self.ports, None);
+    fn stop_holder(&self, id: &ItemId, by: &str) -> Result<()> {
+        let ports = &self.ports;
+        let mut asked = None;
         while let Some(record) = ports.leases.get(&Subject::from(id))? {
             let live = record.lease.liveness(&self.observe(&record, false)) == Liveness::Live;
             if !live && ports.workspace.lock_is_free(id) {
@@ -244,16 +254,23 @@ fn changed(id: &ItemId) -> Error {
 
 impl LockedItem<'_> {
     /// What a person did in the worktree goes to the remote, since any machine may be the one that goes on.
-    fn hand_in(&self, events: Vec<Event>) -> Result<()> {
+    fn save_edits(&self, events: Vec<Event>) -> Result<()> {
         if self.engine().settings.dry_run {
             return Ok(());
         }
         let parked = self.hold(ClaimOptions::new(ClaimRequest::new(Phase::Working)), |claim| {
-            claim.vouch_for_worktree();
+            claim.adopt_worktree();
             events.into_iter().for_each(|event| claim.held.record(event));
             Ok(claim.park().map(|()| Outcome::Parked)?)
         });
         parked.map(drop)
+    }
+
+    fn park_with(&self, events: Vec<Event>) -> Result<()> {
+        if self.engine().settings.dry_run {
+            return Ok(());
+        }
+        self.claim(ClaimRequest { events, ..ClaimRequest::new(Phase::Blocked) }).map(drop)
     }
 
     fn write_by_hand(&self, events: Vec<Event>) -> Result<()> {

@@ -20,14 +20,14 @@ use shiftwork_core::{Error, Result};
 use shiftwork_lease::footer::Footer;
 use shiftwork_lease::{ItemId, Lease, Observation, Phase, Record, Subject, refs};
 
-use crate::Engine;
+use crate::{Engine, change};
 
 /// A role change and the pull request that goes with it may be this far apart, in either order.
 const SAME_LIFE: Duration = Duration::from_secs(60);
 
 /// An item with what is known of it at no further cost.
 #[derive(Debug, Clone)]
-pub(crate) struct Candidate {
+pub(crate) struct QueueEntry {
     pub facts: Facts,
     pub record: Option<Arc<Record>>,
 }
@@ -67,7 +67,8 @@ impl Engine {
     }
 
     pub(crate) fn survey(&self) -> Result<Survey<'_>> {
-        let (tracker, config) = (&self.ports.tracker, self.config());
+        let tracker = &self.ports.tracker;
+        let config = self.config();
         let default_branch = match (self.ports.workspace.default_branch(), &config.base) {
             (Err(_), Some(base)) => base.clone(),
             (found, _) => found?,
@@ -95,7 +96,8 @@ impl Engine {
 
 impl Survey<'_> {
     pub fn policy(&self) -> Policy<'_> {
-        let (ports, config) = (&self.engine.ports, self.engine.config());
+        let ports = &self.engine.ports;
+        let config = self.engine.config();
         Policy {
             config,
             capabilities: ports.tracker.capabilities(),
@@ -109,7 +111,8 @@ impl Survey<'_> {
 
     /// Comes before the first write of every process.
     pub fn preflight(&self) -> Result<()> {
-        let (engine, policy) = (self.engine, self.policy());
+        let engine = self.engine;
+        let policy = self.policy();
         if !engine.preflighted.load(Ordering::Relaxed) {
             let targets = policy.targets();
             engine.ports.workspace.preflight(&engine.base_tip(targets.usual_base())?)?;
@@ -136,7 +139,7 @@ impl Survey<'_> {
         }
     }
 
-    pub fn read_subject(&self, subject: &Subject, locked: bool) -> Result<Candidate> {
+    pub fn read_subject(&self, subject: &Subject, locked: bool) -> Result<QueueEntry> {
         match subject {
             Subject::Item(id) => self.read(id, locked),
             Subject::Operation { key, .. } => {
@@ -146,20 +149,21 @@ impl Survey<'_> {
     }
 
     /// Every item in one of `roles` and every item with a lease, in intake's order.
-    pub fn candidates(&mut self, roles: &[Role]) -> Result<(Vec<Candidate>, Vec<Problem>)> {
+    pub fn candidates(&mut self, roles: &[Role]) -> Result<(Vec<QueueEntry>, Vec<Problem>)> {
         let (mut candidates, problems) = self.gather(roles)?;
         candidates.sort_by_cached_key(|candidate| candidate.facts.queue_order());
         Ok((candidates, problems))
     }
 
     /// The same in the tracker's order, in which a long queue is read faster.
-    pub fn gather(&mut self, roles: &[Role]) -> Result<(Vec<Candidate>, Vec<Problem>)> {
+    pub fn gather(&mut self, roles: &[Role]) -> Result<(Vec<QueueEntry>, Vec<Problem>)> {
         let ports = &self.engine.ports;
         let Listing { items, mut problems } = ports.tracker.list(roles)?;
         // Items in the repository are at hand anyway, and a copy would only take memory.
         self.listed = (!self.engine.capabilities().in_repository)
             .then(|| items.iter().map(|item| (item.id.clone(), item.clone())).collect());
-        let (mut candidates, mut seen) = (Vec::with_capacity(items.len()), HashSet::with_capacity(items.len()));
+        let mut candidates = Vec::with_capacity(items.len());
+        let mut seen = HashSet::with_capacity(items.len());
         for (subject, reading) in ports.leases.list(refs::TASKS, Timestamp::MIN)? {
             if reading.as_ref().is_ok_and(|record| self.other_tracker(record).is_some()) {
                 continue;
@@ -183,7 +187,7 @@ impl Survey<'_> {
     }
 
     /// Reads the lease before the item. A block is written the other way round, so the two never contradict each other.
-    pub fn read(&self, id: &ItemId, locked: bool) -> Result<Candidate> {
+    pub fn read(&self, id: &ItemId, locked: bool) -> Result<QueueEntry> {
         let ports = &self.engine.ports;
         let record = ports.leases.get(&id.into())?;
         if let Some(other) = record.as_ref().and_then(|record| self.other_tracker(record)) {
@@ -225,7 +229,7 @@ impl Survey<'_> {
         Ok(None)
     }
 
-    pub fn candidate(&self, id: &ItemId, item: Option<Item>, record: Option<Arc<Record>>, locked: bool) -> Candidate {
+    pub fn candidate(&self, id: &ItemId, item: Option<Item>, record: Option<Arc<Record>>, locked: bool) -> QueueEntry {
         let lease = record.as_ref().map(|record| LeaseFacts {
             liveness: record.lease.liveness(&self.engine.observe(record, locked)),
             lease: record.lease.clone(),
@@ -235,7 +239,7 @@ impl Survey<'_> {
         let item = item.map(|item| Item { id: id.clone(), ..item });
         let branch = lease.as_ref().map_or_else(|| refs::task_branch(id), |facts| facts.lease.branch());
         let branch = self.engine.ports.store.tip(&refs::head(&branch));
-        Candidate {
+        QueueEntry {
             facts: Facts {
                 branch,
                 checkpointed: self.engine.tip(&refs::work(id)).is_some(),
@@ -245,7 +249,7 @@ impl Survey<'_> {
         }
     }
 
-    pub fn judge(&self, Candidate { mut facts, record }: Candidate) -> Result<Judged> {
+    pub fn judge(&self, QueueEntry { mut facts, record }: QueueEntry) -> Result<Judged> {
         let verdict = self.apply(&mut facts, |facts, policy| match decide(facts, policy) {
             Verdict::Need(fact) => Err(fact),
             verdict => Ok(verdict),
@@ -274,7 +278,8 @@ impl Survey<'_> {
         if let Some(known) = facts.prd.clone() {
             return self.fetch_for_prd(facts, &known.prd, fact);
         }
-        let (tracker, item) = (&self.engine.ports.tracker, facts.item.as_ref());
+        let tracker = &self.engine.ports.tracker;
+        let item = facts.item.as_ref();
         match fact {
             Fact::History => {
                 facts.history = Some(item.map_or(Ok(Default::default()), |item| tracker.history(item))?.into())
@@ -287,7 +292,11 @@ impl Survey<'_> {
             Fact::Past => facts.past = Some(self.past(&facts.subject)),
             Fact::Document => return Err(Error::failed(format!("{} is not a PRD", facts.id))),
             Fact::Pull => match &facts.lease {
-                Some(leased) => facts.pull = Some(self.bound_pull(&leased.lease)?.map(Box::new)),
+                Some(leased) => {
+                    let pull = self.bound_pull(&leased.lease)?;
+                    facts.pull =
+                        Some(pull.map(|pull| change::checked_against_base(self.engine, pull, &leased.summary).into()));
+                }
                 None if facts.history.is_none() => self.fetch(facts, Fact::History)?,
                 None => facts.pull = Some(self.adoptable_pull(facts)?.map(Box::new)),
             },
@@ -393,7 +402,8 @@ impl Survey<'_> {
     }
 
     fn adoptable_pull(&self, facts: &Facts) -> Result<Option<PullRequest>> {
-        let (ports, history) = (&self.engine.ports, facts.history.clone().unwrap_or_default());
+        let ports = &self.engine.ports;
+        let history = facts.history.clone().unwrap_or_default();
         let archived = ports.leases.archived(&Subject::from(&facts.id)).ok().flatten();
         let moved = history.role_change.and_then(|change| change.at.checked_sub(SAME_LIFE).ok());
         let of_last_life = |pull: &PullRequest| {

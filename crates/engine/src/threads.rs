@@ -9,7 +9,8 @@ use crate::Engine;
 impl Engine {
     /// Returns what `main` does, once all that it spawned has ended.
     pub(crate) fn scope<'a, T>(&self, main: impl FnOnce(Spawn<'_, 'a>) -> T) -> T {
-        let (mut main, mut result) = (Some(main), None);
+        let mut main = Some(main);
+        let mut result = None;
         self.ports.threads.scope(&mut |spawn| result = main.take().map(|main| main(spawn)));
         result.expect("a scope calls its main once")
     }

@@ -13,7 +13,7 @@ use shiftwork_lease::{ItemId, Lease, LeaseError, Phase, PrNumber, Subject};
 
 use crate::claim::LockedItem;
 use crate::survey::Judged;
-use crate::{Engine, Outcome};
+use crate::{Engine, Outcome, change};
 
 /// How often an item may change between the verdict and the claim.
 const TRIES: u32 = 3;
@@ -73,6 +73,7 @@ impl Engine {
         let record =
             Footer::find(&pull.body).map(|footer| self.ports.leases.get(&Subject::Item(footer.task))).transpose()?;
         let summary = record.flatten().map(|record| LedgerSummary::of(&record.ledger)).unwrap_or_default();
+        let pull = change::checked_against_base(self, pull, &summary);
         let state = review::assess(&pull, &summary, &survey.policy());
         Ok((pull, state))
     }
@@ -91,7 +92,8 @@ impl Engine {
         let missing = || Error::from(LeaseError::Missing { subject: subject.clone() });
         self.ports.leases.get(&subject)?.ok_or_else(missing)?;
         self.worker(&footer.task, |locked, judged| {
-            let (lease, task) = (&judged.record.as_ref().ok_or_else(missing)?.lease, judged.facts.id.clone());
+            let lease = &judged.record.as_ref().ok_or_else(missing)?.lease;
+            let task = judged.facts.id.clone();
             let bound = review::check_binding(&pull, &footer, lease);
             if lease.pr_number.is_some() || lease.lease_id != footer.lease {
                 bound.clone()?;
@@ -123,8 +125,9 @@ impl Engine {
 
     pub fn task_close_out(&self, id: &ItemId) -> Result<Worked> {
         self.worker(id, |locked, judged| {
-            let (task, lease) = (judged.facts.id.clone(), judged.record.as_ref().map(|record| &record.lease));
-            let archived = self.ports.leases.archived(&Subject::from(&task))?.filter(|_| lease.is_none());
+            let task = judged.facts.id.clone();
+            let lease = judged.record.as_ref().map(|record| &record.lease);
+            let archived = if lease.is_none() { self.ports.leases.archived(&Subject::from(&task))? } else { None };
             let finished = archived.and_then(|record| LedgerSummary::of(&record.ledger).closed_by);
             match (&judged.verdict, lease, finished) {
                 (Verdict::Do(step @ Step::CloseOut(_)), ..) => Ok(Choice::Perform(step.clone())),
@@ -164,8 +167,9 @@ impl Engine {
                 Choice::Perform(step) => step,
                 Choice::Answer(marker) => return Ok(Worked { id: id.clone(), outcome: None, marker: Some(marker) }),
             };
-            let outcome =
-                self.hold_on(&step)?.map_or_else(|| locked.see_through(&step), |hold| Ok(Outcome::Held(hold)))?;
+            let outcome = self
+                .hold_on(&step)?
+                .map_or_else(|| locked.perform_and_follow_up(&step), |hold| Ok(Outcome::Held(hold)))?;
             let marker = match &outcome {
                 Outcome::Changed => continue,
                 Outcome::Foreseen(_) => None,

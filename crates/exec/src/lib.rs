@@ -6,14 +6,17 @@ mod environment;
 mod guard;
 mod limits;
 mod lines;
+pub mod logs;
 mod protocol;
 mod runner;
+mod shell;
 mod threads;
 mod tree;
 
 pub use clock::SystemClock;
 pub use guard::guard_main;
 pub use runner::GuardedRunner;
+pub use shell::LoggedShell;
 pub use threads::SystemThreads;
 
 /// The first argument that makes the binary a guard.

@@ -1,6 +1,7 @@
 //! Running git: no prompts, no hooks, and no repository but the one named.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::panic::resume_unwind;
@@ -27,11 +28,12 @@ pub const AMBIENT_VARIABLES: &[&str] = &[
     "GIT_QUARANTINE_PATH",
     "GIT_NAMESPACE",
     "GIT_PREFIX",
+    "GIT_ATTR_SOURCE",
     "GIT_SHALLOW_FILE",
     "GIT_GRAFT_FILE",
 ];
 
-const SETTINGS: &[&str] = &[
+pub(crate) const SETTINGS: &[&str] = &[
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
     "color.ui=never",
@@ -49,6 +51,8 @@ const ENVIRONMENT: &[(&str, &str)] = &[
     // A read that refreshes the index would break the agent's own commits.
     ("GIT_OPTIONAL_LOCKS", "0"),
     ("GIT_LITERAL_PATHSPECS", "1"),
+    // A push sends the real objects, so those are what must be read.
+    ("GIT_NO_REPLACE_OBJECTS", "1"),
 ];
 
 const PIPE_BYTES: usize = 64 * 1024;
@@ -66,15 +70,24 @@ pub struct Git {
 
 impl Git {
     pub fn new<S: AsRef<OsStr>>(dir: &Path, args: impl IntoIterator<Item = S>) -> Self {
+        Self::with_settings(dir, &[], args)
+    }
+
+    /// `settings` override the user's config, each as `key=value`.
+    pub fn with_settings<S: AsRef<OsStr>>(dir: &Path, settings: &[&str], args: impl IntoIterator<Item = S>) -> Self {
         let args: Vec<_> = args.into_iter().collect();
         let mut command = Command::new("git");
-        command.arg("-C").arg(dir).args(SETTINGS.iter().flat_map(|setting| ["-c", setting])).args(&args);
+        command
+            .arg("-C")
+            .arg(dir)
+            .args(SETTINGS.iter().chain(settings).flat_map(|setting| ["-c", setting]))
+            .args(&args);
         command.envs(ENVIRONMENT.iter().copied());
         for name in AMBIENT_VARIABLES {
             command.env_remove(name);
         }
         // Out of reach of Ctrl-C, which must not cut the push that hands a lease back.
-        command.process_group(0);
+        command.process_group(0).stdin(Stdio::piped());
         let verb = args.first().map(|verb| verb.as_ref().to_string_lossy().into_owned()).unwrap_or_default();
         Self { command, verb, input: vec![], timeout: DEFAULT_TIMEOUT }
     }
@@ -96,6 +109,13 @@ impl Git {
         Self { input: input.into(), ..self }
     }
 
+    /// For input that is too large to hold in memory.
+    #[must_use]
+    pub fn input_file(mut self, file: File) -> Self {
+        self.command.stdin(file);
+        self
+    }
+
     #[must_use]
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
@@ -108,7 +128,8 @@ impl Git {
 
     /// Hands what git prints to `read` as it comes.
     pub fn stream<T>(self, read: impl FnOnce(&mut dyn BufRead) -> io::Result<T>) -> Result<T> {
-        let (verb, mut result) = (self.verb.clone(), Err(io::ErrorKind::BrokenPipe.into()));
+        let verb = self.verb.clone();
+        let mut result = Err(io::ErrorKind::BrokenPipe.into());
         let output = self.watch(|mut child| {
             let stdout = child.stdout.take();
             thread::scope(|scope| {
@@ -128,11 +149,12 @@ impl Git {
     fn watch(mut self, wait: impl FnOnce(Child) -> io::Result<Output>) -> Result<Output> {
         let cannot =
             |error: io::Error| Error::failed(format!("cannot run git: {error}")).hint("Install git 2.38 or newer.");
-        let mut child =
-            self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(cannot)?;
-        let (group, stdin) = (Pid::from_child(&child), child.stdin.take());
+        let mut child = self.command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map_err(cannot)?;
+        let group = Pid::from_child(&child);
+        let stdin = child.stdin.take();
         let (done, finished) = mpsc::channel::<()>();
-        let (input, timeout) = (&self.input, self.timeout);
+        let input = &self.input;
+        let timeout = self.timeout;
         thread::scope(|scope| {
             if !input.is_empty() {
                 scope.spawn(move || stdin.map(|mut stdin| stdin.write_all(input)));

@@ -1,13 +1,17 @@
 //! The one way Shiftwork runs git, with the ref store and the worktrees on top of it.
 
 mod batcher;
+mod branch_mirror;
 mod command;
+mod commit;
 mod lock;
 mod mirror;
 mod objects;
 mod probe;
 mod repo;
+mod screen;
 mod store;
+mod tree;
 mod workspace;
 mod worktree;
 
@@ -17,5 +21,6 @@ pub use mirror::Remotes;
 pub use objects::{Author, Blob, TreeEntry};
 pub use probe::Signing;
 pub use repo::Repo;
+pub use screen::{Range, Screened};
 pub use store::GitStore;
 pub use workspace::GitWorkspace;

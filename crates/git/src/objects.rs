@@ -9,7 +9,7 @@ use shiftwork_lease::Oid;
 use crate::{Git, Repo};
 
 /// fast-import commits onto a ref. This one is reset before the stream ends, so it is never written.
-const NOWHERE: &str = "refs/shiftwork/nowhere";
+pub(crate) const NOWHERE: &str = "refs/shiftwork/nowhere";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct TreeEntry {
@@ -92,7 +92,9 @@ impl Repo {
             return Ok(vec![]);
         }
         self.git(["cat-file", "--batch=%(objecttype) %(objectsize)", "--buffer"]).input(request).stream(|output| {
-            let (mut header, mut content, mut mapped) = (String::new(), vec![], vec![]);
+            let mut header = String::new();
+            let mut content = vec![];
+            let mut mapped = vec![];
             while output.read_line(&mut header)? > 0 {
                 let found = header.trim_end().split_once(' ');
                 mapped.push(map(match found.and_then(|(kind, size)| Some((kind, size.parse::<u64>().ok()?))) {
@@ -117,7 +119,8 @@ impl Repo {
     pub fn list_files(&self, commit: &Oid, paths: &[&str]) -> Result<Vec<TreeEntry>> {
         let entry = |line: &str| {
             let (about, path) = line.split_once('\t')?;
-            let (mode, oid) = (about.split_once(' ')?.0, about.rsplit_once(' ')?.1);
+            let mode = about.split_once(' ')?.0;
+            let oid = about.rsplit_once(' ')?.1;
             Some(TreeEntry { path: path.into(), mode: mode.into(), oid: Oid::new(oid) })
         };
         let lines = self.git(["ls-tree", "-r", "-z", commit.as_str(), "--"]).args(paths).bytes()?;
@@ -133,7 +136,8 @@ impl Repo {
         message: &str,
     ) -> Result<Oid> {
         let data = |bytes: &[u8]| [format!("data {}\n", bytes.len()).as_bytes(), bytes, b"\n"].concat();
-        let (Author { name, email }, now) = (author, Timestamp::now().as_second());
+        let Author { name, email } = author;
+        let now = Timestamp::now().as_second();
         let mut stream = format!("commit {NOWHERE}\nmark :1\ncommitter {name} <{email}> {now} +0000\n").into_bytes();
         stream.extend(data(message.as_bytes()));
         for (at, parent) in parents.iter().enumerate() {

@@ -6,7 +6,7 @@ use shiftwork_core::{Error, Result};
 use shiftwork_lease::{Oid, Pushed, RefStore, Update};
 
 use crate::command::complaint;
-use crate::{Author, GitStore, Repo};
+use crate::{Author, Git, GitStore, Repo};
 
 const OLDEST_GIT: (u32, u32) = (2, 38);
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -36,8 +36,18 @@ impl Repo {
         }
         let tree = self.git(["mktree"]).oid()?;
         let commit = self.commit_tree(&tree, &[], &self.user().unwrap_or_else(Author::shiftwork), "Try signing\n");
-        commit.args(["-S"]).env("GPG_TTY", "/dev/null").timeout(SIGNING_PATIENCE).run().map(|()| Signing::Unattended).map_err(|error| {
-            error.hint("Use a key that needs no passphrase or touch, keep it unlocked in an agent, or set commit.gpgSign to false here.")
+        commit.signed().map(|_| Signing::Unattended)
+    }
+}
+
+impl Git {
+    /// For `commit-tree`: signs the commit with the user's key, which nobody is there to unlock.
+    pub(crate) fn signed(self) -> Result<Oid> {
+        self.args(["-S"]).env("GPG_TTY", "/dev/null").timeout(SIGNING_PATIENCE).oid().map_err(|error| {
+            Error::misconfigured(format!("cannot sign a commit: {}", error.message)).hint(
+                "Use a key that needs no passphrase or touch, keep it unlocked in an agent, or set commit.gpgSign to \
+                 false here.",
+            )
         })
     }
 }
@@ -47,7 +57,8 @@ impl GitStore {
     pub fn probe(&self, folder: &str, unique: &str) -> Result<bool> {
         let name = format!("{folder}doctor/scratch/{unique}");
         let commit = |message: &str| self.commit(&[("scratch", unique.as_bytes())], &[], message);
-        let (first, second): (Oid, Oid) = (commit("Create\n")?, commit("Replace\n")?);
+        let first: Oid = commit("Create\n")?;
+        let second: Oid = commit("Replace\n")?;
         let push = |verb: &str, update: Update| {
             match self.push_atomic(&[update], PATIENCE) {
             Pushed::Applied => Ok(()),

@@ -23,6 +23,8 @@ pub struct Repo {
     common: PathBuf,
     /// Where the command was started.
     start: PathBuf,
+    /// The item in whose own repository it was started.
+    item: Option<ItemId>,
 }
 
 impl Repo {
@@ -36,14 +38,22 @@ impl Repo {
             return Err(Error::misconfigured(format!("{} is not in a git checkout: {cause}", dir.display()))
                 .hint("Run this inside your project, pass -C <dir>, or try `shiftwork demo`."));
         };
+        if let Some(root) = crate::worktree::owner_of(common) {
+            let item = top.file_name().and_then(|key| ItemId::from_key(key.to_str()?).ok());
+            return Ok(Self { item, ..Self::discover(&root)? });
+        }
         let linked_to_checkout = own != common && common.ends_with(".git");
-        let root = common.parent().filter(|_| linked_to_checkout).unwrap_or(top).to_owned();
-        Ok(Self { root, common: common.clone(), start: top.clone() })
+        let root = if linked_to_checkout { common.parent().unwrap_or(top) } else { top }.to_owned();
+        Ok(Self { root, common: common.clone(), start: top.clone(), item: None })
     }
 
     /// The user's own checkout, also when the command was started in a worktree.
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    pub(crate) fn git_dir(&self) -> &Path {
+        &self.common
     }
 
     /// Inside git's common directory, where neither `git clean` nor a pruning fetch reaches.
@@ -79,8 +89,11 @@ impl Repo {
         Git::new(dir, ["symbolic-ref", "-q", "HEAD"]).text().ok()?.strip_prefix(refs::HEADS).map(String::from)
     }
 
-    /// The item whose branch is checked out where the command was started.
+    /// The item whose worktree the command was started in, or whose branch is checked out there.
     pub fn current_item(&self) -> Option<ItemId> {
+        if self.item.is_some() {
+            return self.item.clone();
+        }
         ItemId::from_key(Self::branch_of(&self.start)?.strip_prefix(refs::TASK_BRANCHES)?).ok()
     }
 
@@ -114,6 +127,14 @@ impl Repo {
     pub fn is_ancestor(&self, ancestor: &Oid, of: &Oid) -> bool {
         ancestor == of
             || self.git(["merge-base", "--is-ancestor", "--end-of-options", ancestor.as_str(), of.as_str()]).succeeds()
+    }
+
+    /// The newest commit that `one` shares with any of `others`.
+    pub fn merge_base(&self, one: &Oid, others: &[&Oid]) -> Option<Oid> {
+        if others.contains(&one) {
+            return Some(one.clone());
+        }
+        self.git(["merge-base", one.as_str()]).args(others.iter().map(|oid| oid.as_str())).oid().ok()
     }
 
     /// Fetches and changes to the list of worktrees fail when two run at once in one clone.

@@ -1,14 +1,17 @@
 //! [`Workspace`] on a clone.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use shiftwork_core::change::Screen;
 use shiftwork_core::job::Job;
-use shiftwork_core::ports::{Launch, LineKind, Ran, Runner, Unwatched, Watch, Workspace, Worktree};
-use shiftwork_core::text::{fingerprint, printable, tail};
+use shiftwork_core::ports::{Launch, Workspace, Worktree};
+use shiftwork_core::secrets::Secrets;
+use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_lease::{ItemId, Oid, RefStore, refs};
 
@@ -16,19 +19,20 @@ use crate::lock::FileLock;
 use crate::worktree::GitWorktree;
 use crate::{GitStore, Repo};
 
-const OUTPUT_KEPT: usize = 8 << 10;
 /// Long enough to outlast another process that only looks at the lock.
 const LOCK_PATIENCE: Duration = Duration::from_millis(100);
 /// Long enough for a guard to end the tree of a worker that has just died.
 const TREE_PATIENCE: Duration = Duration::from_secs(10);
-const NOTIFY_TIMEOUT: Duration = Duration::from_secs(60);
+/// How many answers about ancestry are remembered.
+const ANCESTRY_KEPT: usize = 4096;
 const TEMPLATE_FOLDERS: [&str; 3] = [".github", ".gitea", "docs"];
 
 /// What a clone's worktrees share.
 pub(crate) struct Shared {
     pub repo: Repo,
     pub config: Config,
-    runner: Arc<dyn Runner>,
+    pub screen: Screen,
+    pub store: Arc<GitStore>,
 }
 
 impl Shared {
@@ -48,41 +52,28 @@ impl Shared {
             ..Launch::default()
         }
     }
-
-    pub fn shell(&self, command: &str, place: Launch, watch: &dyn Watch) -> Result<Ran> {
-        self.run(&Launch { argv: vec!["sh".into(), "-c".into(), command.into()], ..place }, watch)
-    }
-
-    pub fn run(&self, launch: &Launch, watch: &dyn Watch) -> Result<Ran> {
-        let mut output = String::new();
-        let exit = self.runner.run(launch, watch, &mut |_, line| {
-            output.push_str(&printable(line));
-            output.push('\n');
-            if output.len() > 4 * OUTPUT_KEPT {
-                output = tail(&output, 2 * OUTPUT_KEPT);
-            }
-            LineKind::Progress
-        })?;
-        Ok(Ran { exit, output: tail(output.trim_end(), OUTPUT_KEPT) })
-    }
 }
 
 pub struct GitWorkspace {
     shared: Arc<Shared>,
-    store: Arc<GitStore>,
+    /// Pairs of a commit and one that descends from it. Each tick asks about the same ones.
+    ancestry: Mutex<HashSet<(Oid, Oid)>>,
     default_branch: Mutex<Option<String>>,
     /// The last base that passed pre-flight.
     accepted: Mutex<Option<Oid>>,
 }
 
 impl GitWorkspace {
-    pub fn new(repo: Repo, store: Arc<GitStore>, runner: Arc<dyn Runner>, config: Config) -> Self {
-        Self {
-            shared: Arc::new(Shared { repo, config, runner }),
-            store,
+    pub fn new(repo: Repo, store: Arc<GitStore>, config: Config, secrets: Secrets) -> Result<Self> {
+        let screen = Screen::new(&config, secrets)?;
+        let shared = Shared { repo, config, screen, store };
+        shared.learn_private_secrets();
+        Ok(Self {
+            shared: Arc::new(shared),
+            ancestry: Mutex::default(),
             default_branch: Mutex::default(),
             accepted: Mutex::default(),
-        }
+        })
     }
 
     /// The worker holds the first. The guard of each of its processes holds the second until the whole tree is dead.
@@ -97,8 +88,9 @@ impl GitWorkspace {
 
     /// Asks the remote only if nothing here can tell.
     fn find_default_branch(&self) -> Result<String> {
-        let (repo, remote) = (&self.shared.repo, &self.store.remotes().code);
-        let tips = self.store.list(refs::HEADS);
+        let repo = &self.shared.repo;
+        let remote = &self.shared.store.remotes().code;
+        let tips = self.shared.store.list(refs::HEADS);
         let names = tips.iter().map(|tip| &tip.name[refs::HEADS.len()..]);
         let branches: Vec<_> = names.filter(|name| !name.starts_with(refs::TASK_BRANCHES)).collect();
         let existing = |name: String| branches.contains(&name.as_str()).then_some(name);
@@ -189,7 +181,33 @@ impl Workspace for GitWorkspace {
     }
 
     fn is_ancestor(&self, ancestor: &Oid, of: &Oid) -> bool {
-        self.shared.repo.is_ancestor(ancestor, of)
+        let pair = (ancestor.clone(), of.clone());
+        if self.ancestry.lock().contains(&pair) {
+            return true;
+        }
+        let is_ancestor = self.shared.repo.is_ancestor(ancestor, of);
+        if is_ancestor {
+            let mut known = self.ancestry.lock();
+            if known.len() >= ANCESTRY_KEPT {
+                known.clear();
+            }
+            known.insert(pair);
+        }
+        is_ancestor
+    }
+
+    fn merge_base(&self, one: &Oid, other: &Oid) -> Option<Oid> {
+        self.shared.repo.merge_base(one, &[other])
+    }
+
+    fn changed_paths(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
+        let paths =
+            self.shared.repo.git(["diff-tree", "-r", "-z", "--name-only", from.as_str(), to.as_str()]).fields()?;
+        Ok(paths.iter().map(|path| crate::tree::text(path)).collect())
+    }
+
+    fn diff(&self, from: &Oid, to: &Oid) -> Result<String> {
+        self.shared.repo.git(["diff-tree", "-r", "-p", "-M", from.as_str(), to.as_str()]).text()
     }
 
     fn pull_template(&self, base: &Oid) -> Result<Option<String>> {
@@ -206,10 +224,8 @@ impl Workspace for GitWorkspace {
         self.shared.repo.own_file(&format!(".sdlc/prompts/{job}.md"))
     }
 
-    fn run_hook(&self, command: &str, env: Vec<(String, String)>) -> Result<Ran> {
-        let mut place = Launch { timeout: NOTIFY_TIMEOUT, ..self.shared.place(self.shared.repo.root().into()) };
-        place.env.extend(env);
-        self.shared.shell(command, place, &Unwatched)
+    fn place(&self) -> Launch {
+        self.shared.place(self.shared.repo.root().into())
     }
 
     fn cached(&self, key: &str) -> Option<String> {

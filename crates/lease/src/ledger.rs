@@ -85,6 +85,17 @@ pub enum Event {
         signature: String,
         reason: String,
     },
+    /// The work has the branch `base` up to this commit. If the base loses that commit, the work must lose it too.
+    BuiltOn {
+        base: String,
+        commit: Oid,
+    },
+    /// What the work does as a whole. It replaces any earlier description.
+    Described {
+        text: String,
+    },
+    /// A hook, a check or a commit was still running at a heartbeat.
+    Busy(Activity),
     /// The work is committed and has passed the checks. What remains needs no agent.
     Finished(Finished),
     /// The pull request is open and every reply is out.
@@ -213,6 +224,39 @@ pub struct Finished {
     /// Set when the work answers review.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub round: Option<Round>,
+    /// Set when a round changes what the pull request should say of itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<Description>,
+    /// What a reviewer should know of how the commit was made.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<String>,
+}
+
+impl Finished {
+    /// What the pull request says of itself once this work is in it, if that is new.
+    pub fn description(&self) -> Option<Description> {
+        let is_first = self.round.is_none() && !self.title.is_empty();
+        if is_first {
+            Some(Description { title: self.title.clone(), text: self.summary.clone() })
+        } else {
+            self.description.clone()
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Description {
+    pub title: String,
+    pub text: String,
+}
+
+/// A command of the project's that is running.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Activity {
+    pub stage: String,
+    pub since: Timestamp,
+    /// The end of what it has printed.
+    pub output: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

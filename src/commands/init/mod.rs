@@ -137,7 +137,10 @@ fn make_remote(context: &Context, repo: &Repo, name: &str) -> Result<String> {
     };
     let path = repo.state_dir().join(OWN_REMOTE);
     if !context.dry_run {
-        repo.git(["init", "--quiet", "--bare", "--initial-branch", &branch]).args([&path]).run()?;
+        let format = repo.git(["rev-parse", "--show-object-format"]).text()?;
+        repo.git(["init", "--quiet", "--bare", "--object-format", &format, "--initial-branch", &branch])
+            .args([&path])
+            .run()?;
         repo.git(["remote", "add", "--", name]).args([&path]).run()?;
         repo.git(["push", "--quiet", "--set-upstream", "--", name, &branch]).run()?;
     }

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use shiftwork_agents::{Agents, run_logs};
+use shiftwork_agents::Agents;
 use shiftwork_core::Config;
 use shiftwork_core::config::{AgentKind, Span};
 use shiftwork_core::job::Job;
 use shiftwork_core::ports::AdapterContext;
 use shiftwork_core::ports::{Agent, AgentEnd, AgentEvent, AgentOutcome, AgentRequest, Launch, Unwatched};
 use shiftwork_exec::GuardedRunner;
+use shiftwork_exec::logs::run_logs;
 use shiftwork_git::{Git, Repo};
 use shiftwork_lease::{ItemId, LeaseId};
 use shiftwork_testkit::model::{Model, Step, TOKENS_PER_REPLY};

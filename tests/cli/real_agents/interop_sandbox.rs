@@ -6,8 +6,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use shiftwork_core::config::AgentKind;
-use shiftwork_core::ports::{AgentEnd, Entrance, Unwatched, Workspace, Worktree};
+use shiftwork_core::ports::{AgentEnd, Launch, RemoteWork, Sealing, Shell, Tool, Unwatched, Workspace, Worktree};
+use shiftwork_exec::LoggedShell;
 use shiftwork_git::{GitStore, GitWorkspace, Remotes, Repo};
+use shiftwork_lease::RefStore;
 use shiftwork_testkit::model::{Step, TOKENS_PER_REPLY};
 
 use super::fixture::{Fixture, answer, assert_answered};
@@ -43,15 +45,33 @@ fn sandboxed(kind: AgentKind) -> (Fixture, GitWorkspace, Box<dyn Worktree>) {
         repo.git(["config"]).args(setting).run().unwrap();
     }
     repo.git(["commit", "--allow-empty", "-m", "Start"]).run().unwrap();
+    repo.git(["remote", "add", "origin", "."]).run().unwrap();
+    put_script(&repo.root().join(".git/hooks/pre-commit"), "#!/bin/sh\ntouch hooked\n");
     let remotes = Remotes { code: "origin".into(), authority: "origin".into(), home: "origin".into() };
     let store = Arc::new(GitStore::new(repo.clone(), remotes));
-    let workspace = GitWorkspace::new(repo.clone(), store, fixture.runner(), fixture.cx.config.clone());
+    store.sync().unwrap();
+    let workspace =
+        GitWorkspace::new(repo.clone(), store, fixture.cx.config.clone(), fixture.cx.secrets.clone()).unwrap();
     let worktree = workspace.lock(&fixture.request.item).unwrap().unwrap();
     let base = repo.resolve("main").unwrap();
-    let entrance = Entrance { branch: "task/T-1".into(), base, branch_tip: None, checkpoint: None, ours: false };
-    worktree.enter(&entrance, &Unwatched).unwrap();
+    let remote = RemoteWork {
+        branch: "task/T-1".into(),
+        base_name: "main".into(),
+        base,
+        branch_tip: None,
+        pushed: None,
+        checkpoint: None,
+        ours: false,
+    };
+    worktree.enter(&remote, &|_| Ok(())).unwrap();
     fixture.request.place = worktree.place();
     (fixture, workspace, worktree)
+}
+
+fn passes(fixture: &Fixture, launch: &Launch) -> bool {
+    let ran = LoggedShell::new(&fixture.cx, fixture.repo.clone(), fixture.runner()).run(launch, &Unwatched).unwrap();
+    println!("{:?}: {}", launch.argv, ran.output);
+    ran.passed()
 }
 
 fn the_agent_works_and_is_stopped_and_resumed_in_the_sandbox(kind: AgentKind) {
@@ -64,9 +84,12 @@ fn the_agent_works_and_is_stopped_and_resumed_in_the_sandbox(kind: AgentKind) {
     let work = Step::run("echo hello > greeting; cat ~/.ssh/id_ed25519 >> greeting");
     assert_answered(&fixture.run([work, Step::Answer(answer())]), 2);
     assert!(fixture.remembers());
-    let commit = worktree.commit("Greet", &Unwatched).unwrap();
-    assert!(commit.passed(), "{commit:?}");
-    assert_eq!(fixture.repo.git(["show", "task/T-1:greeting"]).text().unwrap().trim(), "hello");
+    let Sealing::Staged(commit) = worktree.seal("Greet").unwrap() else { panic!("there is nothing to commit") };
+    worktree.begin_tool(Tool::Check).unwrap();
+    assert!(passes(&fixture, &commit));
+    worktree.end_tool(true).unwrap();
+    let Sealing::Sealed(candidate) = worktree.seal("Greet").unwrap() else { panic!("it is not committed") };
+    assert_eq!(fixture.repo.git(["show", &format!("{}:greeting", candidate.commit)]).text().unwrap().trim(), "hello");
 }
 
 #[test]
@@ -74,17 +97,17 @@ fn the_agent_works_and_is_stopped_and_resumed_in_the_sandbox(kind: AgentKind) {
 fn checks_and_hooks_can_commit_and_can_reach_nothing_private() {
     offline(|| {
         let (fixture, workspace, worktree) = sandboxed(AgentKind::Command);
-        let passes = |command: &str| worktree.check(command, &Unwatched).unwrap().passed();
-        put_script(&fixture.repo.root().join(".git/hooks/pre-commit"), "#!/bin/sh\ntouch hooked\n");
+        assert!(passes(&fixture, &workspace.place().shell("git log main | grep Start")));
+        let passes = |command: &str| passes(&fixture, &worktree.place().shell(command));
         assert!(passes("touch file && git add file && git commit -m Add && test -e hooked && mktemp"));
-        assert!(workspace.run_hook("git log task/T-1 -- file | grep Add", vec![]).unwrap().passed());
 
         for name in PRIVATE_FILES {
             assert!(passes(&format!("test ! -e ~/{name}")), "{name}");
         }
         let changes = [
-            "git config alias.x y",
-            "git update-ref refs/heads/main HEAD",
+            "git --git-dir=$SHIFTWORK_ROOT/.git config alias.x y",
+            "git --git-dir=$SHIFTWORK_ROOT/.git update-ref refs/heads/main HEAD",
+            "touch $SHIFTWORK_ROOT/.git/shiftwork-branches/objects/x",
             "touch $SHIFTWORK_ROOT/.git/hooks/pre-push",
             "touch $(git rev-parse --git-dir)/commondir",
             "rm .git",

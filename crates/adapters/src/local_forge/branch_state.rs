@@ -55,6 +55,10 @@ impl BranchState {
         let (fork_point, conflicts) = match fork_point(repo, base, &tip.oid)? {
             // The branch was reset, and offers nothing.
             Some(fork) if fork == tip.oid => return Ok(closed),
+            // The record keeps naming the commit, so that every reader sees it until the branch is rebuilt.
+            Some(fork) if fork != review.fork_point && brings_back(repo, &review.fork_point, base, &tip.oid) => {
+                (closed.fork_point, true)
+            }
             Some(fork) if fork == *base => (fork, false),
             Some(fork) => (fork, matches!(merge(repo, base, &tip.oid)?, Merge::Conflicts(_))),
             None => (closed.fork_point, true),
@@ -63,6 +67,11 @@ impl BranchState {
         let pushed = Some(tip.at);
         Ok(Self { state: PullState::Open, head, fork_point, merge_commit: None, conflicts, pushed })
     }
+}
+
+/// Whether `head` has a commit that it took from `base`, and that `base` has since been rewritten without.
+pub fn brings_back(repo: &Repo, taken: &Oid, base: &Oid, head: &Oid) -> bool {
+    !repo.is_ancestor(taken, base) && repo.is_ancestor(taken, head)
 }
 
 /// The last commit of the branch that the base took in, and the commit of the base that took it. A merge must hold at

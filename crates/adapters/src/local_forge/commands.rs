@@ -96,6 +96,19 @@ impl LocalForge {
             require_open(number, branch_state.state)?;
             require_head(number, &seen, &branch_state.head)?;
             let base = current.base.clone().map_or_else(|| self.reviews.remote.base_tip(&review.base), Ok)?;
+            if branch_state.conflicts
+                && branch_state::brings_back(&self.reviews.remote.repo, &branch_state.fork_point, &base, &seen)
+            {
+                let message = format!(
+                    "`{}` was rewritten without the commit {}, and review {number} would bring it back",
+                    review.base,
+                    branch_state.fork_point.short()
+                );
+                return Err(Error::failed(message).hint(format!(
+                    "`shiftwork pr-respond {number}` rebuilds the branch without it. Or rebase `{}` yourself.",
+                    review.branch
+                )));
+            }
             let commit = self.merge_commit(&current, &base, squash)?;
             let mut updates = vec![Update::swap(refs::head(&review.base), Some(base), commit.clone())];
             updates.extend(self.reviews.revise(&current, "merge", |review| {

@@ -109,9 +109,9 @@ impl Forge for LocalForge {
         Ok(self.reviews.require(number)?.pull())
     }
 
-    fn set_body(&self, held: &Held, number: PrNumber, body: &str) -> Result<()> {
+    fn edit(&self, held: &Held, number: PrNumber, title: &str, body: &str) -> Result<()> {
         self.reviews.update(Some(held), number, "edit", |review| {
-            review.body = shorten_middle(body, MAX_TEXT_BYTES);
+            set_text(review, title, body);
             Ok(())
         })
     }
@@ -123,19 +123,22 @@ impl Forge for LocalForge {
     }
 
     fn reply(&self, held: &Held, number: PrNumber, to: Option<&Feedback>, text: &str) -> Result<()> {
-        let text = shorten_middle(text, MAX_TEXT_BYTES);
         self.reviews.update(Some(held), number, "reply", |review| {
-            // A dead holder's push of this very reply may be what won the race. Its tag makes each reply unique.
-            if review.feedback.iter().any(|comment| comment.by_shiftwork && comment.body == text) {
-                return Ok(());
-            }
-            let comment = review.add_comment(SHIFTWORK, text.clone());
-            comment.by_shiftwork = true;
-            if let Some(Feedback { thread: thread @ Some(_), path, line, .. }) = to {
-                comment.thread = thread.clone();
-                comment.path = path.clone();
-                comment.line = *line;
-            }
+            add_reply(review, to, text);
+            Ok(())
+        })
+    }
+
+    fn reply_and_edit(
+        &self,
+        held: &Held,
+        number: PrNumber,
+        (to, text): (Option<&Feedback>, &str),
+        (title, body): (&str, &str),
+    ) -> Result<()> {
+        self.reviews.update(Some(held), number, "reply", |review| {
+            set_text(review, title, body);
+            add_reply(review, to, text);
             Ok(())
         })
     }
@@ -146,5 +149,25 @@ impl Forge for LocalForge {
             _ => Err(Error::failed(format!("review {} is not merged into `{}`", pull.number, pull.base))
                 .hint("If the base was rewritten, merge the review again.")),
         })
+    }
+}
+
+fn set_text(review: &mut Review, title: &str, body: &str) {
+    review.title = one_line(title, MAX_NAME_CHARS);
+    review.body = shorten_middle(body, MAX_TEXT_BYTES);
+}
+
+fn add_reply(review: &mut Review, to: Option<&Feedback>, text: &str) {
+    let text = shorten_middle(text, MAX_TEXT_BYTES);
+    // A dead holder's push of this very reply may be what won the race. Its tag makes each reply unique.
+    if review.feedback.iter().any(|comment| comment.by_shiftwork && comment.body == text) {
+        return;
+    }
+    let comment = review.add_comment(SHIFTWORK, text);
+    comment.by_shiftwork = true;
+    if let Some(Feedback { thread: thread @ Some(_), path, line, .. }) = to {
+        comment.thread = thread.clone();
+        comment.path = path.clone();
+        comment.line = *line;
     }
 }

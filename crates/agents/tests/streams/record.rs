@@ -1,4 +1,4 @@
-use shiftwork_agents::run_logs;
+use shiftwork_exec::logs::run_logs;
 
 use super::*;
 

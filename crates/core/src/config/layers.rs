@@ -181,6 +181,11 @@ fn first_fault(config: &Config) -> Option<(String, &'static str)> {
         ("agent.stall", !agent.stall.0.is_zero(), NOT_ZERO),
         ("worktree.dir", !config.worktree.dir.trim().is_empty(), "must name a folder"),
         ("worktree.copy", config.worktree.copy.iter().all(inside), INSIDE),
+        (
+            "screen.allow",
+            crate::change::Screen::new(config, Default::default()).is_ok(),
+            "must be a list of globs, such as [\"tests/fixtures/*.pem\"]",
+        ),
         ("files.dir", inside(&config.files.dir), INSIDE),
         ("files.prd_dir", inside(&config.files.prd_dir), INSIDE),
         (
@@ -271,6 +276,8 @@ mod tests {
             ("[lease]\nttl = 'soon'", "lease.ttl: `soon` is not a duration"),
             ("checks = 'make'", "expected a list"),
             ("[worktree]\ncopy = ['../x']", "inside the repository"),
+            ("[screen]\nallow = ['a[']", "screen.allow must be a list of globs"),
+            ("[limits]\nfile_size = 'big'", "limits.file_size: `big` is not a size"),
             ("\n\nchecks = [", "shiftwork.toml:3:"),
         ] {
             let error = load(toml).unwrap_err();

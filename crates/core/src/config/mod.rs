@@ -3,6 +3,7 @@
 mod layers;
 pub mod lisa;
 mod schema;
+mod size;
 mod span;
 mod vendors;
 
@@ -13,6 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use layers::{Layer, Loaded, Setting};
+pub use size::Size;
 pub use span::Span;
 pub use vendors::*;
 
@@ -41,6 +43,7 @@ pub struct Config {
     pub poll: Span,
     pub agent: AgentConfig,
     pub worktree: WorktreeConfig,
+    pub screen: ScreenConfig,
     pub hooks: Hooks,
     pub lease: LeaseConfig,
     pub limits: Limits,
@@ -80,6 +83,7 @@ impl Default for Config {
             poll: Span::seconds(15),
             agent: AgentConfig::default(),
             worktree: WorktreeConfig::default(),
+            screen: ScreenConfig::default(),
             hooks: Hooks::default(),
             lease: LeaseConfig::default(),
             limits: Limits::default(),
@@ -115,7 +119,11 @@ impl AgentKind {
     pub const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Command];
 
     pub fn as_str(self) -> &'static str {
-        ["claude", "codex", "command"][self as usize]
+        match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Command => "command",
+        }
     }
 }
 
@@ -211,6 +219,13 @@ impl Default for WorktreeConfig {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ScreenConfig {
+    /// Globs of the files and folders that may be pushed although they look like a secret or junk.
+    pub allow: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Hooks {
     pub setup: Option<String>,
     pub teardown: Option<String>,
@@ -260,6 +275,8 @@ pub struct Limits {
     pub usd_per_run: f64,
     pub usd_per_item: f64,
     pub usd_per_day: f64,
+    /// The largest new file that is pushed.
+    pub file_size: Size,
 }
 
 impl Default for Limits {
@@ -276,6 +293,7 @@ impl Default for Limits {
             usd_per_run: 10.0,
             usd_per_item: 25.0,
             usd_per_day: 100.0,
+            file_size: Size(5_000_000),
         }
     }
 }

@@ -95,6 +95,8 @@ pub struct WorkAnswer {
     pub question: Option<String>,
     pub needs_person: Option<bool>,
     pub title: Option<String>,
+    /// Of the whole change, where `summary` covers only this run.
+    pub description: Option<String>,
     pub commit_message: Option<String>,
     pub replies: Option<Vec<FeedbackReply>>,
 }

@@ -26,7 +26,7 @@ fn object(properties: Value) -> Value {
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 }
 
-fn work(own: &str, schema: Value) -> Value {
+fn work() -> Value {
     json!({
         "status": one_of(&["done", "blocked"]),
         "summary": text("What changed and why, for the reviewer. If blocked, how far you got."),
@@ -36,7 +36,10 @@ fn work(own: &str, schema: Value) -> Value {
             "description": "If blocked: true when no reading of the repository could answer the question."
         },
         "commit_message": optional("For the changes that you left uncommitted."),
-        own: schema,
+        "title": optional("The title of the pull request. In a round of review, null keeps the one that it has."),
+        "description": optional(
+            "If earlier runs or people did part of the work: the description of the whole change against the base."
+        ),
     })
 }
 
@@ -73,11 +76,13 @@ impl Job {
         let key =
             |of: &str| text(&format!("A short name of lower-case words and hyphens, for what the {of} is about."));
         object(match self {
-            Self::Implement => work("title", optional("The title of the pull request.")),
-            Self::Respond => work(
-                "replies",
-                list(object(json!({"id": text("The id of the feedback."), "text": text("Your answer to it.")}))),
-            ),
+            Self::Implement => work(),
+            Self::Respond => {
+                let mut answer = work();
+                answer["replies"] =
+                    list(object(json!({"id": text("The id of the feedback."), "text": text("Your answer to it.")})));
+                answer
+            }
             Self::SelfReview => {
                 json!({"findings": list(text("An unmet criterion or a defect: where it is, and what should happen."))})
             }

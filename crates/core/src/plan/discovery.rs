@@ -40,13 +40,13 @@ pub struct Idea {
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Findings {
-    pub findings: Option<Vec<Finding>>,
+pub struct QaFindings {
+    pub findings: Option<Vec<QaFinding>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Finding {
+pub struct QaFinding {
     pub key: String,
     pub title: String,
     #[serde(rename = "type")]
@@ -82,7 +82,7 @@ impl Ideas {
     }
 }
 
-impl Findings {
+impl QaFindings {
     pub fn faults(&self) -> Vec<String> {
         list_faults("finding", self.findings.as_deref(), |finding| {
             let whole = !finding.steps.is_empty() && !is_blank(&finding.expected) && !is_blank(&finding.actual);

@@ -26,13 +26,26 @@ pub trait Forge: Send + Sync {
     /// If the branch already has an open pull request, returns that one.
     fn open(&self, held: &Held, pull: &NewPull) -> Result<PullRequest>;
 
-    fn set_body(&self, held: &Held, number: PrNumber, body: &str) -> Result<()>;
+    /// Replaces its title and its body.
+    fn edit(&self, held: &Held, number: PrNumber, title: &str, body: &str) -> Result<()>;
 
     /// The end of the check's log, or whatever the forge has in its place.
     fn check_log(&self, pull: &PullRequest, check: &Check) -> Result<String>;
 
     /// Answers in the thread of `to` if it has one, and else on the pull request.
     fn reply(&self, held: &Held, number: PrNumber, to: Option<&Feedback>, text: &str) -> Result<()>;
+
+    /// A reply and an edit, for a forge that can make both in one write.
+    fn reply_and_edit(
+        &self,
+        held: &Held,
+        number: PrNumber,
+        (to, text): (Option<&Feedback>, &str),
+        (title, body): (&str, &str),
+    ) -> Result<()> {
+        self.edit(held, number, title, body)?;
+        self.reply(held.confirm()?, number, to, text)
+    }
 
     /// Called before a merged branch is deleted, for a forge that only infers merges.
     fn record_merge(&self, _held: &Held, _pull: &PullRequest) -> Result<()> {

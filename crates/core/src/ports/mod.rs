@@ -9,13 +9,15 @@ mod source;
 mod threads;
 mod tracker;
 mod workspace;
+mod worktree;
 
 pub use agent::{Agent, AgentEnd, AgentEvent, AgentOutcome, AgentRequest};
 pub use context::AdapterContext;
 pub use forge::Forge;
-pub use process::{Exit, Launch, LineKind, Ran, Runner, Stream, Unwatched, Watch};
+pub use process::{Exit, Launch, LineKind, Ran, Runner, Shell, Stream, Unwatched, Watch};
 pub use scheduler::{Entry, Installed, Scheduler};
 pub use source::PrdSource;
 pub use threads::{Latch, Spawn, Threads, Work};
 pub use tracker::{Capabilities, Tracker};
-pub use workspace::{Entrance, Scratch, Workspace, Worktree};
+pub use workspace::Workspace;
+pub use worktree::{RemoteWork, Scratch, Sealing, Share, Tool, WorkStatus, Worktree};

@@ -2,6 +2,9 @@ use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use shiftwork_lease::ItemId;
+use shiftwork_lease::ledger::Activity;
+
 use crate::Result;
 use crate::text::roughly;
 
@@ -13,6 +16,17 @@ pub trait Runner: Send + Sync {
         watch: &dyn Watch,
         on_line: &mut dyn FnMut(Stream, &str) -> LineKind,
     ) -> Result<Exit>;
+}
+
+/// Runs the project's own commands: hooks, checks, and `git commit` with its hooks.
+pub trait Shell: Send + Sync {
+    fn run(&self, launch: &Launch, watch: &dyn Watch) -> Result<Ran>;
+
+    /// The same as a stage of the work on `id`: its output goes to the item's log, and it shows as the item's activity.
+    fn run_stage(&self, id: &ItemId, stage: &str, launch: &Launch, watch: &dyn Watch) -> Result<Ran>;
+
+    /// The stage that was begun for `id` on this machine and has not ended, unless its worker died.
+    fn activity(&self, id: &ItemId) -> Option<Activity>;
 }
 
 #[derive(Debug, Clone, Default)]
@@ -31,6 +45,14 @@ pub struct Launch {
     pub lock: Option<PathBuf>,
     /// The program reports its cost when it gets SIGINT, so send that first.
     pub interrupt_first: bool,
+}
+
+impl Launch {
+    /// Runs `command` with `sh`, in this place.
+    #[must_use]
+    pub fn shell(self, command: &str) -> Self {
+        Self { argv: vec!["sh".into(), "-c".into(), command.into()], ..self }
+    }
 }
 
 /// Tells a running process how long it may go on.

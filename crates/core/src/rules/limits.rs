@@ -81,13 +81,13 @@ pub(super) fn rounds_exhausted(
 
 /// The most that the next run may use, and which limit sets each figure.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Ceiling {
+pub struct RunBudget {
     pub usage: Usage,
     tokens_by: &'static str,
     usd_by: &'static str,
 }
 
-impl Ceiling {
+impl RunBudget {
     pub fn for_next_run(summary: &LedgerSummary, limits: &Limits) -> Self {
         let used = summary.counted();
         let left =

@@ -1,5 +1,6 @@
 //! Everything that Shiftwork says to people about an item.
 
+mod change;
 mod events;
 mod notes;
 mod product;
@@ -8,6 +9,7 @@ mod verdicts;
 use jiff::Timestamp;
 use shiftwork_lease::ItemId;
 
+pub use change::*;
 pub use events::*;
 pub use notes::*;
 pub use product::*;

@@ -19,7 +19,6 @@ pub const BLOCKED_BY_PERSON: &str = "a person blocked it, and no open blocker or
 pub const PULL_GONE: &str = "its pull request no longer exists";
 pub const TAKEN: &str = "a person took it over by hand";
 pub const CLOSE_OUT_FAILS: &str = "closing it out keeps failing";
-pub const NESTED_REPOSITORIES: &str = "these folders are git repositories of their own, so their files cannot be committed; remove the .git of each (and `git rm --cached` it), or delete it";
 pub const RETRIED: &str = "a person asked for another go";
 pub const WITHDRAWN: &str = "Withdrawn by a person before any merge.";
 pub const NO_QUESTION: &str = "It could not go on, and did not say why.";
@@ -28,11 +27,6 @@ pub const NARROWED: &str = "This item spans several repositories, and now covers
 
 pub fn pull_closed(pull: &PullRequest) -> String {
     format!("pull request {} was closed without a merge", pull.name())
-}
-
-pub fn pull_body(item: &Item, summary: &str) -> String {
-    let summary = if summary.trim().is_empty() { &item.title } else { summary.trim() };
-    format!("{}\n\nRefs {}", without_closing_keywords(summary), item.reference)
 }
 
 pub fn commit_message(item: &Item, message: &str) -> String {
@@ -79,8 +73,8 @@ pub fn awaits_review(pull: &PullRequest) -> String {
 /// What an agent should know of an item that has come back after it was merged.
 pub fn last_life(ledger: &Ledger) -> Option<String> {
     let summary = LedgerSummary::of(ledger);
-    let (pr, summary) =
-        (summary.closed_by?, summary.writing_runs().next().map(|run| &*run.summary).unwrap_or_default());
+    let pr = summary.closed_by?;
+    let summary = summary.writing_runs().next().map(|run| &*run.summary).unwrap_or_default();
     Some(format!(
         "Pull request #{pr} was merged for this item, and the item was then made ready again. It reported:\n\n{summary}"
     ))

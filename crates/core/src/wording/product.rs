@@ -2,7 +2,7 @@
 
 use shiftwork_lease::ledger::{Block, Ticket};
 
-use crate::plan::discovery::{FINDING_MARKER, Finding, Idea, Research};
+use crate::plan::discovery::{FINDING_MARKER, Idea, QaFinding, Research};
 use crate::plan::{Draft, Plan, Question, by_anchor};
 use crate::text::{one_line, plural};
 
@@ -165,7 +165,7 @@ pub fn idea_request(idea: &Idea) -> String {
     )
 }
 
-pub fn finding_body(finding: &Finding) -> String {
+pub fn finding_body(finding: &QaFinding) -> String {
     let criterion = format!(
         "Given the product as in these steps, when they are followed, then: {}",
         one_line(&finding.expected, usize::MAX)

@@ -233,7 +233,14 @@ impl Case {
 
     /// Its work is pushed, in answer to `round` if there is one.
     pub fn finished(self, round: Option<Round>) -> Self {
-        self.event(Event::Finished(Finished { head: Oid::new("head"), title: "A".into(), summary: "B".into(), round }))
+        self.event(Event::Finished(Finished {
+            head: Oid::new("head"),
+            title: "A".into(),
+            summary: "B".into(),
+            round,
+            description: None,
+            remarks: vec![],
+        }))
     }
 
     pub fn ledger_summary(&self) -> &LedgerSummary {

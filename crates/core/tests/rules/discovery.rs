@@ -1,6 +1,6 @@
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use shiftwork_core::plan::discovery::{Findings, Ideas, MAX_LISTED, Research, is_marked};
+use shiftwork_core::plan::discovery::{Ideas, MAX_LISTED, QaFindings, Research, is_marked};
 
 /// `sound` passes, and fails once any one of `spoilers` is applied to it.
 fn only_whole<T: DeserializeOwned>(
@@ -34,7 +34,7 @@ fn a_prd_an_idea_and_a_finding_are_filed_only_whole() {
     );
     let finding = json!({"key": "a", "title": "B", "type": "Bug", "steps": ["C"], "expected": "D", "actual": "E"});
     let spoilers = json!({"type": "Epic", "steps": [], "expected": "", "actual": ""});
-    only_whole(finding, |finding| json!({"findings": [finding]}), Findings::faults, spoilers);
+    only_whole(finding, |finding| json!({"findings": [finding]}), QaFindings::faults, spoilers);
 }
 
 #[test]

@@ -3,7 +3,7 @@ use shiftwork_core::Config;
 use shiftwork_core::config::{AgentKind, Limits};
 use shiftwork_core::job::Job;
 use shiftwork_core::role::Role::Claimed;
-use shiftwork_core::rules::limits::{self, Ceiling, Pause, PauseScope};
+use shiftwork_core::rules::limits::{self, Pause, PauseScope, RunBudget};
 use shiftwork_core::rules::review::PrVerdict;
 use shiftwork_core::rules::{Fleet, Hold, Respond, Start, Step, select};
 use shiftwork_lease::ledger::{RunOutcome, Usage};
@@ -46,7 +46,7 @@ fn a_run_gets_the_lesser_of_its_own_limit_and_what_the_item_has_left() {
     for (case, most, limit) in
         [(having_used(150, 15.0), usage(100, 10.0), "run"), (having_used(200, 20.0), usage(50, 5.0), "item")]
     {
-        let ceiling = Ceiling::for_next_run(case.ledger_summary(), &case.config.limits);
+        let ceiling = RunBudget::for_next_run(case.ledger_summary(), &case.config.limits);
         assert_eq!(ceiling.usage, most);
         assert!(!ceiling.is_passed_by(most));
         for (over, unit) in [(most + usage(1, 0.0), "tokens"), (most + usage(0, 0.1), "usd")] {

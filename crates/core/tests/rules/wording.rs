@@ -78,7 +78,7 @@ fn what_is_written_for_others_names_its_item_and_closes_nothing() {
     let children = case.facts.children().unwrap();
     let part = Part { repo: "api".into(), ..Part::default() };
     each_holds([
-        (wording::pull_body(item, "Fixes #9."), "Refs #9.\n\nRefs #4"),
+        (wording::pull_body(item, "Fixes #9.", &[], None), "Refs #9.\n\nRefs #4"),
         (wording::commit_message(item, "Closes #9"), "Refs #9\n\nRefs #4"),
         (wording::completion_note(pull), "Merged into main by pull request #7"),
         (wording::sibling_body(item, &part), "> Both halves."),

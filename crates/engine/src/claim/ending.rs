@@ -2,19 +2,37 @@
 
 use std::sync::atomic::Ordering;
 
+use shiftwork_core::change::Setback;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::blocking::{self, Blocking};
 use shiftwork_core::rules::{Facts, Policy, Verdict, Wait, limits, notes};
 use shiftwork_core::summary::LedgerSummary;
+use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, ErrorKind, Result, wording};
 use shiftwork_lease::ledger::{Block, Cause, Usage};
 use shiftwork_lease::{Event, LeaseError, Phase, PrNumber, Subject, Update};
 
-use super::{Claim, Flow, Halt, Setback, Stop, take_request};
+use super::{Claim, Flow, Halt, Stop, take_request};
 use crate::Outcome;
 use crate::steps::blocked_by_person;
 
+const REASON_BYTES: usize = 1500;
+
 impl Claim<'_> {
+    /// Counts a failed attempt, and stops at the limit.
+    pub fn fail(&self, setback: &Setback) -> Flow<()> {
+        let signature = limits::signature(self.id(), &setback.what, &setback.output);
+        self.held.record(Event::AttemptFailed { signature, reason: self.sanitize(&setback.brief(REASON_BYTES)) });
+        self.stage(&format!("attempt failed: {}", self.sanitize(&one_line(&setback.what, 200))));
+        if let Err(error) = self.engine.check_environment(&self.held) {
+            self.engine.warn(Some(self.id()), &error.to_string());
+        }
+        match limits::exhausted(&self.summary(), &self.engine.config().limits, false) {
+            Some(block) => Err(Stop::Block(block)),
+            None => Ok(()),
+        }
+    }
+
     pub(super) fn end(&self, flow: Flow<Outcome>) -> Result<Outcome> {
         let stop = match flow {
             Ok(outcome) => return Ok(outcome),
@@ -23,7 +41,7 @@ impl Claim<'_> {
         if let Some(lost) = self.held.ended() {
             return Err(lost.into());
         }
-        self.release_reservation();
+        self.undo_provisional();
         let result = match stop {
             Stop::Block(block) => self.block(block),
             Stop::Halt(Halt::Taken) => self.give_way(),
@@ -57,11 +75,11 @@ impl Claim<'_> {
     }
 
     fn block(&self, block: Block) -> Result<Outcome> {
-        let block = Block { reason: self.tidy(&block.reason), ..block };
+        let block = Block { reason: self.sanitize(&block.reason), ..block };
         match (&self.facts.subject, &self.facts.prd) {
             _ if self.held.lease().phase == Phase::Closing => self.block_close_out(block),
             (Subject::Item(_), _) => self.block_item(block),
-            (_, Some(_)) if !self.engine.settings.dry_run => match self.block_prd(block) {
+            (_, Some(_)) if !self.engine.settings.dry_run => match crate::product::block_prd(self, block) {
                 Err(Stop::Error(error)) => Err(error),
                 flow => Ok(flow.unwrap_or(Outcome::Overtaken("a person withdrew it"))),
             },
@@ -84,16 +102,19 @@ impl Claim<'_> {
         Ok(Outcome::Blocked(block))
     }
 
-    pub fn tell_of(&self, block: &Block) {
+    pub fn notify_blocked(&self, block: &Block) {
         let why = wording::explain(self.id(), &Verdict::Wait(Wait::Blocked(block.clone())), None, self.facts.now);
         self.engine.notify("blocked", Some(self.id()), &why.reason, why.next.as_deref());
     }
 
     /// The tracker is written before the lease is parked, so that a crash in between still leaves the item blocked.
     fn block_item(&self, block: Block) -> Result<Outcome> {
-        let (engine, tracker) = (self.engine, &self.engine.ports.tracker);
-        let revision =
-            self.facts.item.as_ref().map(|item| item.revision.clone()).filter(|_| engine.capabilities().derives_role);
+        let engine = self.engine;
+        let tracker = &self.engine.ports.tracker;
+        let revision = match &self.facts.item {
+            Some(item) if engine.capabilities().derives_role => Some(item.revision.clone()),
+            _ => None,
+        };
         let block = Block { revision, ..block };
         // Our own change of role must not be mistaken for a person's.
         let announced = self.claimed.swap(false, Ordering::Relaxed);
@@ -135,7 +156,7 @@ impl Claim<'_> {
             });
         }
         self.park()?;
-        self.tell_of(&block);
+        self.notify_blocked(&block);
         Ok(Outcome::Blocked(block))
     }
 
@@ -154,21 +175,21 @@ impl Claim<'_> {
 
     /// The ledger gets `event` only if the lease is parked.
     pub fn park_in(&self, phase: Phase, pr: Option<PrNumber>, event: Option<Event>) -> Result<()> {
-        self.release_reservation();
+        self.undo_provisional();
         self.with_checkpoint(|with| self.held.transition_with(event.clone(), phase, pr, with))
     }
 
     /// The last write. `tidying` is left out if the remote will not have it.
     pub fn archive(&self, tidying: &[Update]) -> Result<()> {
-        self.release_reservation();
+        self.undo_provisional();
         if self.held.lease().phase != Phase::Closing {
             self.held.transition(Phase::Closing, None, &[])?;
         }
         // The new archive hides the last one, whose tickets must be remembered and whose spend must go on counting for today.
         let midnight = limits::start_of_day(self.engine.ports.clock.now());
         let hidden = self.engine.ports.leases.archived(self.held.subject()).ok().flatten();
-        let (hidden, own) =
-            (hidden.map(|record| LedgerSummary::of(&record.ledger)).unwrap_or_default(), self.summary().tickets);
+        let hidden = hidden.map(|record| LedgerSummary::of(&record.ledger)).unwrap_or_default();
+        let own = self.summary().tickets;
         let usage = hidden.spent_since(midnight);
         let forgotten = hidden.tickets.into_iter().filter(|ticket| !own.iter().any(|known| known.key == ticket.key));
         forgotten.for_each(|ticket| self.held.record(Event::Ticket(ticket)));

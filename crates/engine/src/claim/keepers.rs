@@ -8,69 +8,67 @@ use shiftwork_core::Result;
 use shiftwork_core::item::Item;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::opted_out;
-use shiftwork_lease::{Event, Held, Lease, LeaseError, Subject, Update, beat};
+use shiftwork_lease::{Event, Held, Lease, Subject, beat};
 
 use super::{Claim, Halt};
 use crate::operation::subject;
 
 /// Between two looks at what is due, and two tries of a renewal that fails.
-const GLANCE: Duration = Duration::from_millis(500);
+const STEP: Duration = Duration::from_millis(500);
 
 /// The mark that asks the present holder to give way to a person.
 pub(crate) fn take_request(lease: &Lease) -> Result<Subject> {
     subject("take", lease.lease_token.as_str())
 }
 
-/// Sends both threads home when dropped, also by a panic.
+/// Ends both threads when dropped, also by a panic.
 pub(super) struct StopKeepers<'a>(pub &'a Claim<'a>);
 
 impl Drop for StopKeepers<'_> {
     fn drop(&mut self) {
-        self.0.over.set();
+        self.0.ended.set();
     }
 }
 
 impl Claim<'_> {
     /// Waits a moment, and says whether there is still a lease to keep.
-    fn rest(&self) -> bool {
-        self.engine.wait(&self.over, self.engine.ports.clock.uptime() + GLANCE.min(self.held.ttl() / 20), || false);
-        !self.over.is_set() && self.held.ended().is_none()
+    fn pause(&self) -> bool {
+        self.engine.wait(&self.ended, self.engine.ports.clock.uptime() + STEP.min(self.held.ttl() / 20), || false);
+        !self.ended.is_set() && self.held.ended().is_none()
     }
 
     pub(super) fn renew(&self) {
         let is_due = |held: &Held| self.engine.ports.clock.uptime() >= beat::renewal(held.deadline(), held.ttl());
         let mut failing = false;
-        while self.rest() {
+        while self.pause() {
             if let Some(companion) = self.companion.filter(|companion| is_due(companion)) {
                 // If it is lost, the next write under it says so.
                 let _ = companion.heartbeat(&[]);
             }
             if is_due(&self.held) {
-                let failure = self.heartbeat(&[]).err().filter(|_| self.held.ended().is_none());
-                if let (Some(error), false) = (&failure, failing) {
+                let renewed = self.heartbeat(&[]);
+                if let Err(error) = &renewed
+                    && !failing
+                    && self.held.ended().is_none()
+                {
                     self.engine
                         .warn(Some(self.id()), &format!("cannot renew the lease, and will keep trying: {error}"));
                 }
-                failing = failure.is_some();
+                failing = renewed.is_err();
             }
         }
     }
 
-    pub(super) fn heartbeat(&self, with: &[Update]) -> Result<(), LeaseError> {
-        {
-            let mut unreported = self.unreported.lock();
-            unreported.take().into_iter().for_each(|(run, usage)| self.held.record(Event::RunSpent { run, usage }));
-        }
-        self.held.heartbeat(with)
-    }
-
-    pub(super) fn mind(&self) {
-        let (clock, ttl) = (&self.engine.ports.clock, self.held.ttl());
+    pub(super) fn watch_and_save(&self) {
+        let clock = &self.engine.ports.clock;
+        let ttl = self.held.ttl();
         let look_every = self.engine.config().poll.0.min(ttl / 2);
-        let (mut saved, mut looked) = (clock.uptime(), clock.uptime());
-        while self.rest() {
+        let mut saved = clock.uptime();
+        let mut looked = clock.uptime();
+        while self.pause() {
             if clock.uptime() >= beat::next_round(saved, ttl) {
                 saved = clock.uptime();
+                self.report_activity();
                 if let Err(error) = self.save_if_changed()
                     && self.held.ended().is_none()
                 {
@@ -78,15 +76,25 @@ impl Claim<'_> {
                 }
             }
             if clock.uptime() >= looked + look_every {
-                self.look_around();
+                self.check_for_people();
                 looked = clock.uptime();
             }
         }
     }
 
+    /// Lets other machines see a hook or a check that lasts.
+    fn report_activity(&self) {
+        if let Some(activity) = self.engine.ports.shell.activity(self.id())
+            && self.summary().activity.is_none_or(|known| known.since != activity.since)
+        {
+            self.held.record(Event::Busy(activity));
+        }
+    }
+
     /// Halts the work if the lease is lost or a person has stepped in. What cannot be read stops nothing.
-    pub(crate) fn look_around(&self) {
-        let (ports, lease) = (&self.engine.ports, self.held.lease());
+    pub(crate) fn check_for_people(&self) {
+        let ports = &self.engine.ports;
+        let lease = self.held.lease();
         if ports.store.sync().is_err() {
             return;
         }
@@ -103,10 +111,11 @@ impl Claim<'_> {
 
     fn overtaken(&self) -> Option<&'static str> {
         let claimed = self.claimed.load(Ordering::Relaxed);
-        if !claimed && !self.researching {
+        if !claimed && !self.watch_unclaimed {
             return None;
         }
-        let (tracker, mut facts) = (&self.engine.ports.tracker, self.facts_now());
+        let tracker = &self.engine.ports.tracker;
+        let mut facts = self.facts_now();
         facts.item = tracker.get(self.id()).ok()?;
         match facts.role(tracker.capabilities()) {
             role if !role.is_working() => Some("a person withdrew it"),

@@ -1,17 +1,14 @@
-//! One holder's time with one item: from the claim, through the threads that keep it, to whatever ends it.
+//! Holding one item's lease: taking it, the threads that keep it, checkpoints, and whatever ends it.
 
+mod checkpoints;
 mod ending;
 mod keepers;
-mod runs;
-mod scratch;
-mod tree;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use shiftwork_core::item::Item;
-use shiftwork_core::job::Job;
 use shiftwork_core::ports::{Latch, Watch, Worktree};
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Facts, Hold, LeaseFacts, Start};
@@ -19,10 +16,11 @@ use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::shorten;
 use shiftwork_core::{Error, Marker, Result};
 use shiftwork_lease::ledger::{Block, Usage};
-use shiftwork_lease::{ClaimRequest, Event, Held, ItemId, LeaseError, Liveness, StoreError, Subject};
+use shiftwork_lease::{
+    ClaimRequest, Event, Held, ItemId, LeaseError, Liveness, Oid, StoreError, Subject, Update, refs,
+};
 
 pub(crate) use keepers::take_request;
-pub(crate) use runs::{Report, Setback};
 
 use crate::survey::{Judged, Survey};
 use crate::{Engine, Outcome, Progress};
@@ -75,19 +73,37 @@ pub(crate) struct LockedItem<'s> {
     pub tree: &'s dyn Worktree,
 }
 
+/// A ledger entry that is written ahead of what it tells of. If that never happens, `undo` follows it.
+pub(crate) struct Provisional {
+    pub entry: Event,
+    pub undo: Event,
+}
+
+/// Entries that are not in the ledger yet.
+#[derive(Default)]
+struct Pending {
+    /// Goes in once the tracker shows the item as claimed.
+    resumption: Option<Event>,
+    provisional: Option<Provisional>,
+    /// Goes in with the next heartbeat, unless a newer one replaces it.
+    progress: Option<Event>,
+}
+
 pub(crate) struct ClaimOptions<'a> {
     pub request: ClaimRequest,
     /// Why work begins, if it does.
     pub start: Option<Start>,
-    /// The run to write down with the claim, which saves a push.
-    pub job: Option<Job>,
+    /// To go out with the claim itself.
+    pub provisional: Option<Provisional>,
+    /// A withdrawal stops the work even though the item is never shown as claimed.
+    pub watch_unclaimed: bool,
     /// An operation lease to renew along with the item's.
     pub companion: Option<&'a Held>,
 }
 
 impl ClaimOptions<'_> {
     pub fn new(request: ClaimRequest) -> Self {
-        Self { request, start: None, job: None, companion: None }
+        Self { request, start: None, provisional: None, watch_unclaimed: false, companion: None }
     }
 }
 
@@ -99,21 +115,16 @@ pub(crate) struct Claim<'s> {
     pub tree: &'s dyn Worktree,
     pub held: Held,
     companion: Option<&'s Held>,
-    /// Goes into the ledger once the tracker shows the item as claimed.
-    resumption: Mutex<Option<Event>>,
-    reserved: Mutex<Option<(u32, Job)>>,
-    /// Usage that no write has carried yet.
-    unreported: Mutex<Option<(u32, Usage)>>,
+    pending: Mutex<Pending>,
     halt: Mutex<Option<Halt>>,
     /// The worktree holds the work, so it is worth a checkpoint.
-    entered: AtomicBool,
+    has_work: AtomicBool,
     /// From here on, a blocked role is a person's doing.
     claimed: AtomicBool,
-    /// An agent is at work on an item that stays blocked. A withdrawal stops it all the same.
-    researching: bool,
+    watch_unclaimed: bool,
     /// Keeps a checkpoint from landing after the push that supersedes it.
     saving: Mutex<()>,
-    over: Latch,
+    ended: Latch,
 }
 
 impl<'s> LockedItem<'s> {
@@ -124,21 +135,23 @@ impl<'s> LockedItem<'s> {
     /// Takes the lease, runs `procedure` while it is kept alive, and leaves the lease parked, archived or handed back.
     pub fn hold(
         &self,
-        opening: ClaimOptions<'s>,
+        options: ClaimOptions<'s>,
         procedure: impl FnOnce(&Claim<'s>) -> Flow<Outcome>,
     ) -> Result<Outcome> {
-        let Some(claim) = self.open(opening)? else { return Ok(Outcome::Changed) };
+        let Some(claim) = self.open(options)? else { return Ok(Outcome::Changed) };
         self.engine().scope(|spawn| {
             spawn(Box::new(|| claim.renew()));
-            spawn(Box::new(|| claim.mind()));
-            let _over = keepers::StopKeepers(&claim);
+            spawn(Box::new(|| claim.watch_and_save()));
+            let _stop = keepers::StopKeepers(&claim);
             claim.end(procedure(&claim))
         })
     }
 
     /// `None` if the item changed between the verdict and the claim.
-    fn open(&self, ClaimOptions { mut request, start, job, companion }: ClaimOptions<'s>) -> Result<Option<Claim<'s>>> {
-        let (engine, facts) = (self.engine(), &self.judged.facts);
+    fn open(&self, options: ClaimOptions<'s>) -> Result<Option<Claim<'s>>> {
+        let ClaimOptions { mut request, start, provisional, watch_unclaimed, companion } = options;
+        let engine = self.engine();
+        let facts = &self.judged.facts;
         let mut resumption = start.map(|start| facts.resumed(start));
         // While a tracker still says blocked, the ledger must go on saying why.
         if (engine.capabilities().derives_role && facts.prd.is_none())
@@ -146,10 +159,8 @@ impl<'s> LockedItem<'s> {
         {
             request.events.extend(resumption.take());
         }
-        let reserved = job
-            .filter(|_| resumption.is_none())
-            .map(|job| (facts.summary().map_or(1, |summary| summary.next_run), job));
-        request.events.extend(reserved.map(|(run, job)| engine.run_started(run, job)));
+        let provisional = if resumption.is_none() { provisional } else { None };
+        request.events.extend(provisional.iter().map(|provisional| provisional.entry.clone()));
         let Some(held) = self.claim(request)? else { return Ok(None) };
         Ok(Some(Claim {
             engine,
@@ -158,21 +169,21 @@ impl<'s> LockedItem<'s> {
             tree: self.tree,
             held,
             companion,
-            resumption: Mutex::new(resumption),
-            reserved: Mutex::new(reserved),
-            unreported: Mutex::default(),
+            pending: Mutex::new(Pending { resumption, provisional, progress: None }),
             halt: Mutex::default(),
-            entered: AtomicBool::new(false),
+            has_work: AtomicBool::new(false),
             claimed: AtomicBool::new(false),
-            researching: job == Some(Job::Clarify),
+            watch_unclaimed,
             saving: Mutex::default(),
-            over: Default::default(),
+            ended: Default::default(),
         }))
     }
 
     pub fn claim(&self, request: ClaimRequest) -> Result<Option<Held>> {
-        let (engine, facts) = (self.engine(), &self.judged.facts);
-        let (ports, subject) = (&engine.ports, facts.subject.clone());
+        let engine = self.engine();
+        let facts = &self.judged.facts;
+        let ports = &engine.ports;
+        let subject = facts.subject.clone();
         if let Some(record) = &self.judged.record {
             let held = ports.leases.reacquire(record, &engine.observe(record, true), request)?;
             if record.lease.phase.is_held() {
@@ -222,7 +233,7 @@ impl Claim<'_> {
         Facts::new(self.id().clone(), self.engine.ports.clock.now(), self.facts.item.clone(), Some(lease))
     }
 
-    /// What the runs of this claim have used.
+    /// What has been spent under this claim.
     pub fn spent_here(&self) -> Usage {
         let first = self.facts.summary().map_or(1, |before| before.next_run);
         self.summary().runs.iter().filter(|run| run.number >= first).map(|run| run.usage).sum()
@@ -233,7 +244,7 @@ impl Claim<'_> {
     }
 
     /// Makes other programs' words fit to be stored and shown.
-    pub fn tidy(&self, text: &str) -> String {
+    pub fn sanitize(&self, text: &str) -> String {
         shorten(&shiftwork_core::text::printable(&self.engine.settings.secrets.redact(text.trim())), MAX_TEXT_BYTES)
     }
 
@@ -254,9 +265,66 @@ impl Claim<'_> {
     }
 
     pub fn accept_resumption(&self) {
-        if let Some(event) = self.resumption.lock().take() {
+        if let Some(event) = self.pending.lock().resumption.take() {
             self.held.record(event);
         }
+    }
+
+    pub fn provisional_entry(&self) -> Option<Event> {
+        self.pending.lock().provisional.as_ref().map(|provisional| provisional.entry.clone())
+    }
+
+    pub fn record_provisional(&self, provisional: Provisional) {
+        self.held.record(provisional.entry.clone());
+        self.pending.lock().provisional = Some(provisional);
+    }
+
+    pub fn keep_provisional(&self) {
+        self.pending.lock().provisional = None;
+    }
+
+    pub fn undo_provisional(&self) {
+        if let Some(provisional) = self.pending.lock().provisional.take() {
+            self.held.record(provisional.undo);
+        }
+    }
+
+    /// For news that is worth no push of its own.
+    pub fn report_with_heartbeat(&self, progress: Event) {
+        self.pending.lock().progress = Some(progress);
+    }
+
+    /// Records what ends the progress that was being reported, so that none of that comes after it.
+    pub fn record_final(&self, event: Event) {
+        let mut pending = self.pending.lock();
+        pending.progress = None;
+        self.held.record(event);
+    }
+
+    pub fn heartbeat(&self, with: &[Update]) -> Result<(), LeaseError> {
+        {
+            let mut pending = self.pending.lock();
+            if let Some(progress) = pending.progress.take() {
+                self.held.record(progress);
+            }
+        }
+        self.held.heartbeat(with)
+    }
+
+    pub fn base(&self) -> String {
+        self.held.lease().base().unwrap_or_else(|| self.survey.policy().targets().usual_base().into())
+    }
+
+    pub fn base_tip(&self) -> Result<Oid> {
+        self.engine.base_tip(&self.base())
+    }
+
+    pub fn branch_tip(&self) -> Option<Oid> {
+        self.engine.tip(&refs::head(&self.held.lease().branch()))
+    }
+
+    pub fn is_ancestor(&self, ancestor: &Oid, of: &Oid) -> bool {
+        self.engine.ports.workspace.is_ancestor(ancestor, of)
     }
 
     fn halted(&self) -> Option<Halt> {
@@ -265,12 +333,12 @@ impl Claim<'_> {
         (*self.halt.lock()).or(shutdown.then_some(Halt::Shutdown)).or(overdue.then_some(Halt::Overdue))
     }
 
-    pub fn go_on(&self) -> Flow<()> {
+    pub fn check_not_halted(&self) -> Flow<()> {
         self.halted().map_or(Ok(()), |halt| Err(Stop::Halt(halt)))
     }
 
     /// For a process that was stopped, even if the lease has been renewed since.
-    fn interrupted(&self) -> Stop {
+    pub fn interrupted(&self) -> Stop {
         Stop::Halt(self.halted().unwrap_or(Halt::Overdue))
     }
 }

@@ -8,7 +8,7 @@ use shiftwork_core::rules::{Step, Verdict};
 use shiftwork_core::{Marker, Result, wording};
 
 use super::{Entry, Queues, Tried};
-use crate::survey::Candidate;
+use crate::survey::QueueEntry;
 use crate::{Engine, Judged, Outcome};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -44,7 +44,7 @@ impl Engine {
     pub fn intake(&self, queues: Queues) -> Result<IntakeReport> {
         let mut survey = self.look()?;
         let (candidates, problems) = survey.open(queues)?;
-        let is_ticketed = |candidate: &Candidate| {
+        let is_ticketed = |candidate: &QueueEntry| {
             candidate.facts.prd.as_ref().is_some_and(|known| known.prd.role == PrdRole::Ticketed)
         };
         let (ticketed, mut candidates): (Vec<_>, Vec<_>) = candidates.into_iter().partition(is_ticketed);
@@ -92,7 +92,8 @@ impl Engine {
             match self.try_step(&judged.facts, step, false)? {
                 Tried::Done(outcome) if step.start().is_none() => report.skipped.push(Entry::done(&id, &outcome)),
                 Tried::Done(outcome) => {
-                    (report.started, report.marker) = (Some(Entry::done(&id, &outcome)), outcome.marker(&id));
+                    report.started = Some(Entry::done(&id, &outcome));
+                    report.marker = outcome.marker(&id);
                     if let Outcome::Validated { plan, .. } = outcome {
                         report.plan = Some(plan);
                     }

@@ -19,7 +19,7 @@ pub use intake::IntakeReport;
 pub use repair::RepairReport;
 pub use run::{Mode, RunReport};
 
-use crate::survey::{Candidate, Survey};
+use crate::survey::{QueueEntry, Survey};
 use crate::{Engine, Judged, Outcome};
 
 /// Which items a one-shot cycle looks at.
@@ -31,7 +31,7 @@ pub struct Queues {
 
 impl Survey<'_> {
     /// Pre-flights the queues, and lists them.
-    fn open(&mut self, queues: Queues) -> Result<(Vec<Candidate>, Vec<Problem>)> {
+    fn open(&mut self, queues: Queues) -> Result<(Vec<QueueEntry>, Vec<Problem>)> {
         self.preflight()?;
         let (mut candidates, mut problems) =
             if queues.build { self.candidates(&Role::WORKING)? } else { Default::default() };
@@ -87,7 +87,9 @@ enum Tried {
 impl Engine {
     /// An error that would recur on every item ends the cycle.
     fn try_step(&self, facts: &Facts, step: &Step, force: bool) -> Result<Tried> {
-        if let Some(job) = step.job().filter(|_| !self.settings.dry_run) {
+        if let Some(job) = step.job()
+            && !self.settings.dry_run
+        {
             self.ports.agent.preflight(job)?;
         }
         let launches = self.launches.load(Ordering::Relaxed);

@@ -7,7 +7,7 @@ use shiftwork_core::{Marker, Result, wording};
 use shiftwork_lease::{ItemId, Liveness};
 
 use super::{Entry, Queues, Tried};
-use crate::survey::Candidate;
+use crate::survey::QueueEntry;
 use crate::{Engine, Judged, Outcome};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -49,7 +49,8 @@ impl RepairReport {
             _ => &mut self.resumed,
         };
         list.push(entry.clone());
-        (self.repair, self.marker) = (Some(entry), outcome.marker(id));
+        self.repair = Some(entry);
+        self.marker = outcome.marker(id);
     }
 }
 
@@ -78,9 +79,11 @@ impl Engine {
         }
         judged
             .sort_by_key(|judged| repair::due(&judged.verdict).map_or((u8::MAX, judged.facts.now), |(_, order)| order));
-        let (fleet, mut over) = (self.fleet()?, false);
+        let fleet = self.fleet()?;
+        let mut over = false;
         for judged in judged {
-            let (id, role) = (&judged.facts.id, judged.facts.role(capabilities));
+            let id = &judged.facts.id;
+            let role = judged.facts.role(capabilities);
             let reason = |hold: Option<&Hold>| wording::explain(id, &judged.verdict, hold, judged.facts.now).reason;
             let Some((step, _)) = repair::due(&judged.verdict) else {
                 self.flag(&judged);
@@ -107,12 +110,13 @@ impl Engine {
     }
 
     /// At most `max_candidates`: first those whose lease already shows a repair, then the next stretch of the rest.
-    fn window(&self, queue: &str, mut candidates: Vec<Candidate>) -> Vec<Candidate> {
+    fn window(&self, queue: &str, mut candidates: Vec<QueueEntry>) -> Vec<QueueEntry> {
         let limit = self.config().intake.repair.max_candidates as usize;
         if candidates.len() <= limit {
             return candidates;
         }
-        let (workspace, key) = (&self.ports.workspace, format!("repair-cursor {queue}"));
+        let workspace = &self.ports.workspace;
+        let key = format!("repair-cursor {queue}");
         candidates.sort_by(|a, b| a.facts.id.cmp(&b.facts.id));
         let start = match workspace.cached(&key).and_then(|last| ItemId::new(&last).ok()) {
             Some(last) => candidates.partition_point(|candidate| candidate.facts.id <= last),
@@ -122,7 +126,7 @@ impl Engine {
             }
         };
         candidates.rotate_left(start);
-        let promising = |candidate: &Candidate| {
+        let promising = |candidate: &QueueEntry| {
             let lease = candidate.facts.lease.as_ref();
             lease
                 .is_some_and(|lease| matches!(lease.liveness, Liveness::Expired(_)) || lease.summary.answered.is_some())
@@ -135,7 +139,9 @@ impl Engine {
             first
         });
         chosen.extend(rest.into_iter().take(limit - chosen.len()));
-        if let Some(last) = chosen.last().filter(|_| !self.settings.dry_run) {
+        if let Some(last) = chosen.last()
+            && !self.settings.dry_run
+        {
             workspace.cache(&key, last.facts.id.as_str());
         }
         chosen

@@ -54,7 +54,7 @@ pub struct RunReport {
 type Key = (ItemId, Subject);
 type Ending = (Key, Result<Outcome>);
 
-struct Shift<'e> {
+struct RunLoop<'e> {
     engine: &'e Engine,
     mode: Mode,
     report: RunReport,
@@ -92,7 +92,7 @@ impl Engine {
         }
         let mode = if self.settings.dry_run && mode != Mode::Tend { Mode::Once } else { mode };
         let (running, setbacks, said, report, latch) = Default::default();
-        let mut shift = Shift {
+        let mut shift = RunLoop {
             engine: self,
             mode,
             report,
@@ -114,10 +114,12 @@ impl Engine {
     }
 }
 
-impl<'e> Shift<'e> {
+impl<'e> RunLoop<'e> {
     fn work(&mut self, spawn: Spawn<'_, 'e>) -> Result<()> {
-        let (engine, config) = (self.engine, self.engine.config());
-        let (mut outages, mut busy_at) = (0, engine.ports.clock.uptime());
+        let engine = self.engine;
+        let config = self.engine.config();
+        let mut outages = 0;
+        let mut busy_at = engine.ports.clock.uptime();
         while !engine.is_winding_down() {
             let mut pause = config.poll.0;
             match self.tick(spawn) {
@@ -151,7 +153,8 @@ impl<'e> Shift<'e> {
     }
 
     fn tick(&mut self, spawn: Spawn<'_, 'e>) -> Result<()> {
-        let (engine, config) = (self.engine, self.engine.config());
+        let engine = self.engine;
+        let config = self.engine.config();
         let mut survey = engine.look()?;
         survey.preflight()?;
         let (mut candidates, mut problems) = survey.candidates(&Role::WORKING)?;
@@ -171,11 +174,16 @@ impl<'e> Shift<'e> {
             lease.is_none_or(|lease| lease.liveness != Liveness::Live)
         };
         let starting = self.running.iter().filter(|(id, takes_slot)| **takes_slot && unclaimed(id)).count() as u32;
-        (fleet.busy, fleet.open_prs) = (fleet.busy.map(|busy| busy + starting), fleet.open_prs + starting);
+        fleet.busy = fleet.busy.map(|busy| busy + starting);
+        fleet.open_prs += starting;
 
-        let (mut due, mut forecast, mut unread) = (vec![], fleet.clone(), None);
+        let mut due = vec![];
+        let mut forecast = fleet.clone();
+        let mut unread = None;
         let now = engine.ports.clock.uptime();
-        (self.report.examined, self.report.problems, self.settling) = (candidates.len(), vec![], false);
+        self.report.examined = candidates.len();
+        self.report.problems = vec![];
+        self.settling = false;
         for candidate in candidates {
             let id = candidate.facts.id.clone();
             let key = (id.clone(), candidate.facts.subject.clone());
@@ -186,7 +194,7 @@ impl<'e> Shift<'e> {
             let fresh = candidate.record.is_none()
                 && candidate.facts.prd.is_none()
                 && candidate.facts.role(survey.policy().capabilities) == Role::Ready;
-            if let Some(hold) = room(&forecast, engine).filter(|_| fresh) {
+            if fresh && let Some(hold) = room(&forecast, engine) {
                 unread.get_or_insert((id, hold));
                 continue;
             }
@@ -276,11 +284,14 @@ impl<'e> Shift<'e> {
         let batches =
             [light].into_iter().filter(|light| !light.is_empty()).chain(heavy.into_iter().map(|step| vec![step]));
         for batch in batches {
-            if let Some(job) = batch[0].1.job().filter(|_| !engine.settings.dry_run) {
+            if let Some(job) = batch[0].1.job()
+                && !engine.settings.dry_run
+            {
                 engine.ports.agent.preflight(job)?;
             }
             self.running.extend(batch.iter().map(|(id, step)| (id.clone(), step.job().is_some())));
-            let (endings, latch) = (self.endings.0.clone(), self.latch.clone());
+            let endings = self.endings.0.clone();
+            let latch = self.latch.clone();
             spawn(Box::new(move || {
                 for (id, step) in batch {
                     let carry_out = || {
@@ -302,8 +313,10 @@ impl<'e> Shift<'e> {
 
     /// Waits for `limit`, or until a job ends that may have made something due.
     fn wait(&mut self, limit: Duration, interruptible: bool) {
-        let (engine, clock) = (self.engine, &self.engine.ports.clock);
-        let (end, interrupted) = (clock.uptime().saturating_add(limit), || interruptible && engine.is_winding_down());
+        let engine = self.engine;
+        let clock = &self.engine.ports.clock;
+        let end = clock.uptime().saturating_add(limit);
+        let interrupted = || interruptible && engine.is_winding_down();
         while clock.uptime() < end && !interrupted() {
             self.latch.reset();
             let Ok((id, result)) = self.endings.1.try_recv() else {

@@ -4,7 +4,7 @@ use serde::Serialize;
 use shiftwork_core::item::{Item, NewItem};
 use shiftwork_core::job::Job;
 use shiftwork_core::plan::discovery::{
-    FINDING_MARKER, Finding, Findings, IDEA_MARKER, Ideas, MAX_LISTED, Research, is_marked, key_after,
+    FINDING_MARKER, IDEA_MARKER, Ideas, MAX_LISTED, QaFinding, QaFindings, Research, is_marked, key_after,
 };
 use shiftwork_core::prd::{NewPrd, Prd, PrdRole};
 use shiftwork_core::prompt::{self, Context};
@@ -14,6 +14,8 @@ use shiftwork_core::text::{fingerprint, one_line};
 use shiftwork_core::{Error, Result, wording};
 use shiftwork_lease::{ClaimRequest, ItemId, Phase};
 
+use super::ask_until_valid;
+use super::tickets::{file_item, recorded_tickets};
 use crate::claim::{Claim, ClaimOptions, Flow, LockedItem};
 use crate::operation::subject;
 use crate::survey::{Judged, Survey};
@@ -79,14 +81,14 @@ impl Engine {
             "research-{}",
             &fingerprint([request.marker.as_ref().unwrap_or(&request.text).to_lowercase()])[..10]
         );
-        survey.chore(Job::Research, &key, &request.text, |claim| {
+        survey.run_discovery_job(Job::Research, &key, &request.text, |claim| {
             // Whoever held the lease before may have got as far as the create.
             if let Some(filed) = existing()? {
                 return Ok(vec![filed]);
             }
-            let research = claim.ask_until_sound(Job::Research, |_| {}, |research: &Research| Ok(research.faults()))?;
+            let research = ask_until_valid(claim, Job::Research, |_| {}, |research: &Research| Ok(research.faults()))?;
             let markdown = self.settings.secrets.redact(&wording::prd_text(&research, request.marker.as_deref()));
-            let new = NewPrd { title: claim.tidy(&research.title), markdown, ready: request.ready };
+            let new = NewPrd { title: claim.sanitize(&research.title), markdown, ready: request.ready };
             Ok(vec![Filed::prd(source.create(claim.held.confirm()?, &new)?, false)])
         })
     }
@@ -96,7 +98,8 @@ impl Engine {
         let survey = self.look()?;
         source.preflight(&[if ready { PrdRole::Ready } else { PrdRole::Draft }])?;
         source.refresh()?;
-        let (mut known, mut shown) = (vec![], vec![]);
+        let mut known = vec![];
+        let mut shown = vec![];
         for prd in source.find(IDEA_MARKER)? {
             let key = key_after(&source.document(&prd)?.markdown, IDEA_MARKER).unwrap_or_default();
             let state = if prd.role == PrdRole::Other { "closed or set aside" } else { prd.role.as_str() };
@@ -105,20 +108,22 @@ impl Engine {
         }
         let waiting = source.list(&[PrdRole::Ready, PrdRole::InReview, PrdRole::Blocked])?.0.len();
         let mut chosen = vec![];
-        let mut discovery = survey.chore(Job::Ideate, &format!("ideate-{}", self.settings.repo), "", |claim| {
-            let brief = |context: &mut Context| {
-                (context.existing, context.max_listed) = (shown.clone(), max_prds.clamp(3, MAX_LISTED))
-            };
-            for idea in
-                claim.ask_until_sound(Job::Ideate, brief, |ideas: &Ideas| Ok(ideas.faults()))?.ideas.unwrap_or_default()
-            {
-                if !known.contains(&idea.key.to_lowercase()) && chosen.len() < max_prds {
-                    known.push(idea.key.to_lowercase());
-                    chosen.push(idea);
+        let mut discovery =
+            survey.run_discovery_job(Job::Ideate, &format!("ideate-{}", self.settings.repo), "", |claim| {
+                let brief = |context: &mut Context| {
+                    (context.existing, context.max_listed) = (shown.clone(), max_prds.clamp(3, MAX_LISTED))
+                };
+                for idea in ask_until_valid(claim, Job::Ideate, brief, |ideas: &Ideas| Ok(ideas.faults()))?
+                    .ideas
+                    .unwrap_or_default()
+                {
+                    if !known.contains(&idea.key.to_lowercase()) && chosen.len() < max_prds {
+                        known.push(idea.key.to_lowercase());
+                        chosen.push(idea);
+                    }
                 }
-            }
-            Ok(vec![])
-        })?;
+                Ok(vec![])
+            })?;
         if ready && waiting > 0 && !chosen.is_empty() {
             discovery.skipped = Some(format!("what is new stays a draft, because other PRDs are waiting ({waiting})"));
         }
@@ -143,68 +148,73 @@ impl Engine {
         let survey = self.look()?;
         survey.preflight()?;
         let mut errors = vec![];
-        let discovery = survey.chore(Job::Explore, &format!("explore-{}", self.settings.repo), "", |claim| {
-            let open = self.ports.tracker.list(&Role::WORKING)?.items.into_iter();
-            let mut known: Vec<_> =
-                open.filter_map(|item| Some((key_after(&item.body, FINDING_MARKER)?, item.id, item.title))).collect();
-            known.extend(claim.tickets()?.into_iter().map(|ticket| (ticket.key, ticket.id, ticket.title)));
-            known.sort();
-            known.dedup_by(|a, b| a.0 == b.0);
-            let shown: Vec<_> = known
-                .iter()
-                .map(|(key, _, title)| prompt::data(&format!("key {key}"), &one_line(title, 200)))
-                .collect();
-            let brief = |context: &mut Context| (context.existing, context.max_listed) = (shown.clone(), MAX_LISTED);
-            let mut filed = vec![];
-            for finding in claim
-                .ask_until_sound(Job::Explore, brief, |found: &Findings| Ok(found.faults()))?
-                .findings
-                .unwrap_or_default()
-            {
-                let result = match known.iter().find(|(key, ..)| key.eq_ignore_ascii_case(&finding.key)) {
-                    Some((_, id, _)) => self.ports.tracker.get(id).map(|item| item.map(|item| Filed::item(item, true))),
-                    None => claim.file_finding(&finding, ready).map(Some),
-                };
-                result.map_or_else(
-                    |error| errors.push(wording::about(&finding.key, &error.to_string())),
-                    |one| filed.extend(one),
-                );
-            }
-            Ok(filed)
-        })?;
+        let discovery =
+            survey.run_discovery_job(Job::Explore, &format!("explore-{}", self.settings.repo), "", |claim| {
+                let open = self.ports.tracker.list(&Role::WORKING)?.items.into_iter();
+                let mut known: Vec<_> = open
+                    .filter_map(|item| Some((key_after(&item.body, FINDING_MARKER)?, item.id, item.title)))
+                    .collect();
+                known.extend(recorded_tickets(claim)?.into_iter().map(|ticket| (ticket.key, ticket.id, ticket.title)));
+                known.sort();
+                known.dedup_by(|a, b| a.0 == b.0);
+                let shown: Vec<_> = known
+                    .iter()
+                    .map(|(key, _, title)| prompt::data(&format!("key {key}"), &one_line(title, 200)))
+                    .collect();
+                let brief =
+                    |context: &mut Context| (context.existing, context.max_listed) = (shown.clone(), MAX_LISTED);
+                let mut filed = vec![];
+                for finding in ask_until_valid(claim, Job::Explore, brief, |found: &QaFindings| Ok(found.faults()))?
+                    .findings
+                    .unwrap_or_default()
+                {
+                    let result = match known.iter().find(|(key, ..)| key.eq_ignore_ascii_case(&finding.key)) {
+                        Some((_, id, _)) => {
+                            self.ports.tracker.get(id).map(|item| item.map(|item| Filed::item(item, true)))
+                        }
+                        None => file_finding(claim, &finding, ready).map(Some),
+                    };
+                    result.map_or_else(
+                        |error| errors.push(wording::about(&finding.key, &error.to_string())),
+                        |one| filed.extend(one),
+                    );
+                }
+                Ok(filed)
+            })?;
         Ok(Discovery { errors, ..discovery })
     }
 }
 
-impl Claim<'_> {
-    fn file_finding(&self, finding: &Finding, ready: bool) -> Result<Filed> {
-        let (repos, key, mut new) = (self.survey.policy().repos, finding.key.to_lowercase(), self.engine.opted_in()?);
-        new.labels.extend((repos.known.len() > 1).then(|| scope::label(&repos.ours)));
-        let identity = fingerprint(["explore", &repos.ours.to_lowercase(), &key]);
-        let reused = self.engine.ports.tracker.find(&identity)?.is_some();
-        let new = NewItem {
-            key: Some(identity),
-            title: finding.title.trim().into(),
-            body: wording::finding_body(finding),
-            ready,
-            priority: finding.priority.parse().ok(),
-            kind: Some(finding.kind.as_str().into()),
-            ..new
-        };
-        Ok(Filed::item(self.file(&key, None, &new)?, reused))
-    }
+fn file_finding(claim: &Claim<'_>, finding: &QaFinding, ready: bool) -> Result<Filed> {
+    let repos = claim.survey.policy().repos;
+    let key = finding.key.to_lowercase();
+    let mut new = claim.engine.opted_in()?;
+    new.labels.extend((repos.known.len() > 1).then(|| scope::label(&repos.ours)));
+    let identity = fingerprint(["explore", &repos.ours.to_lowercase(), &key]);
+    let reused = claim.engine.ports.tracker.find(&identity)?.is_some();
+    let new = NewItem {
+        key: Some(identity),
+        title: finding.title.trim().into(),
+        body: wording::finding_body(finding),
+        ready,
+        priority: finding.priority.parse().ok(),
+        kind: Some(finding.kind.as_str().into()),
+        ..new
+    };
+    Ok(Filed::item(file_item(claim, &key, None, &new)?, reused))
 }
 
 impl Survey<'_> {
     /// Runs `procedure` under the operation lease `key` of `job`, whose archive keeps its spend.
-    fn chore(
+    fn run_discovery_job(
         &self,
         job: Job,
         key: &str,
         request: &str,
         procedure: impl FnOnce(&Claim<'_>) -> Flow<Vec<Filed>>,
     ) -> Result<Discovery> {
-        let (engine, subject) = (self.engine, subject(job.as_str(), key)?);
+        let engine = self.engine;
+        let subject = subject(job.as_str(), key)?;
         let skipped = |reason: String| Ok(Discovery { skipped: Some(reason), ..Discovery::default() });
         if let Some(hold) = engine.fleet()?.stops(job, engine.config()) {
             return skipped(wording::hold_reason(&hold));
@@ -219,7 +229,8 @@ impl Survey<'_> {
             ..Item::new(subject.id().clone(), "Request", Role::Ready)
         };
         let mut candidate = self.candidate(subject.id(), Some(item), engine.ports.leases.get(&subject)?, true);
-        let (history, blockers) = (Some(Default::default()), Some(Blockers::default()));
+        let history = Some(Default::default());
+        let blockers = Some(Blockers::default());
         candidate.facts = Facts { subject, history, blockers, ..candidate.facts };
         let judged = Judged { facts: candidate.facts, record: candidate.record, verdict: Verdict::Wait(Wait::Taken) };
         // An earlier holder that died while it archived has left nothing to finish.

@@ -14,7 +14,7 @@ use shiftwork_core::summary::LedgerSummary;
 use shiftwork_lease::ledger::Ticket;
 use shiftwork_lease::{ItemId, Record, Subject, refs};
 
-use crate::survey::{Candidate, Survey};
+use crate::survey::{QueueEntry, Survey};
 
 /// The operation whose leases are on PRDs.
 pub(crate) const PRD: &str = "prd";
@@ -25,8 +25,9 @@ pub(crate) const SOURCE: &str = "the source of PRDs";
 
 impl Survey<'_> {
     /// Every PRD in one of `roles`, and every one of this source's that has a lease, oldest first.
-    pub fn prd_candidates(&self, roles: &[PrdRole]) -> Result<(Vec<Candidate>, Vec<Problem>)> {
-        let (source, leases) = (self.engine.source()?, &self.engine.ports.leases);
+    pub fn prd_candidates(&self, roles: &[PrdRole]) -> Result<(Vec<QueueEntry>, Vec<Problem>)> {
+        let source = self.engine.source()?;
+        let leases = &self.engine.ports.leases;
         source.refresh()?;
         let (listed, mut problems) = source.list(roles)?;
         let mut unleased: HashMap<_, _> = listed.into_iter().map(|prd| (prd.id.clone(), prd)).collect();
@@ -49,7 +50,7 @@ impl Survey<'_> {
     }
 
     /// Adds the PRDs, if there is a source. One that fails is a problem of its own, and stops no build item.
-    pub fn add_prds(&self, roles: &[PrdRole], candidates: &mut Vec<Candidate>, problems: &mut Vec<Problem>) {
+    pub fn add_prds(&self, roles: &[PrdRole], candidates: &mut Vec<QueueEntry>, problems: &mut Vec<Problem>) {
         if self.engine.ports.source.is_none() || roles.is_empty() {
             return;
         }
@@ -63,18 +64,19 @@ impl Survey<'_> {
     }
 
     /// `None` if `text` names no PRD of this source.
-    pub fn read_prd(&self, text: &str, locked: bool) -> Result<Option<Candidate>> {
+    pub fn read_prd(&self, text: &str, locked: bool) -> Result<Option<QueueEntry>> {
         let source = self.engine.source()?;
         let Some(id) = source.identify(text) else { return Ok(None) };
         let record = self.engine.ports.leases.get(&Subject::operation(PRD, &source.lease_key(&id)))?;
         source.get(&id)?.map(|prd| self.prd_candidate(prd, record, locked)).transpose()
     }
 
-    fn prd_candidate(&self, prd: Prd, record: Option<Arc<Record>>, locked: bool) -> Result<Candidate> {
-        let Candidate { facts, record } = self.candidate(&prd.id, Some(prd::as_item(&prd)), record, locked);
+    fn prd_candidate(&self, prd: Prd, record: Option<Arc<Record>>, locked: bool) -> Result<QueueEntry> {
+        let QueueEntry { facts, record } = self.candidate(&prd.id, Some(prd::as_item(&prd)), record, locked);
         let subject = Subject::operation(PRD, &self.engine.source()?.lease_key(&prd.id));
-        let (prd, blockers) = (Some(Box::new(PrdFacts { prd, document: None })), Some(Blockers::default()));
-        Ok(Candidate { facts: Facts { subject, prd, blockers, branch: None, pull: Some(None), ..facts }, record })
+        let prd = Some(Box::new(PrdFacts { prd, document: None }));
+        let blockers = Some(Blockers::default());
+        Ok(QueueEntry { facts: Facts { subject, prd, blockers, branch: None, pull: Some(None), ..facts }, record })
     }
 
     pub fn fetch_for_prd(&self, facts: &mut Facts, prd: &Prd, fact: Fact) -> Result<()> {
@@ -101,7 +103,8 @@ impl Survey<'_> {
     /// Those that the PRD lists and that `known` lacks: Lisa's, or ours from before it was renamed. One that cannot be
     /// read is an error, since it would be made again.
     pub fn listed_tickets(&self, markdown: &str, known: &[Ticket]) -> Result<Vec<Ticket>> {
-        let (tracker, mut items) = (&self.engine.ports.tracker, vec![]);
+        let tracker = &self.engine.ports.tracker;
+        let mut items = vec![];
         for id in prd::listed_tickets(markdown).iter().filter_map(|reference| tracker.identify(reference).ok()) {
             if !known.iter().any(|ticket| ticket.id == id) {
                 items.extend(tracker.get(&id)?);

@@ -20,7 +20,12 @@ pub use discovery::{Discovery, Filed, Request};
 pub(crate) use facts::{PRD, SOURCE};
 
 use crate::Engine;
-use crate::claim::{Claim, Flow, Report, Setback};
+use crate::claim::{Claim, Flow};
+use crate::runs::{Report, ask_in_scratch};
+pub(crate) use questions::block_prd;
+pub(crate) use routing::set_prd_role;
+use shiftwork_core::change::Setback;
+pub(crate) use tickets::recover_tickets;
 
 impl Engine {
     pub(crate) fn source(&self) -> Result<&Arc<dyn PrdSource>> {
@@ -48,46 +53,44 @@ impl Engine {
 /// An answer that is judged as a whole, and kept in the ledger by its own entry if at all.
 #[derive(Default, serde::Deserialize)]
 #[serde(transparent)]
-struct Whole<T>(T);
+struct PlainAnswer<T>(T);
 
-impl<T: serde::de::DeserializeOwned + Default> Report for Whole<T> {
+impl<T: serde::de::DeserializeOwned + Default> Report for PlainAnswer<T> {
     fn report(&mut self, _: &str) -> (RunOutcome, String) {
         (RunOutcome::Done, String::new())
     }
 }
 
-impl Claim<'_> {
-    /// Runs a reading job on the base until `faults` finds none in its answer. Each answer that has some counts as a failed
-    /// attempt, and goes back to the model with them.
-    fn ask_until_sound<T: serde::de::DeserializeOwned + Default + Serialize>(
-        &self,
-        job: Job,
-        brief: impl Fn(&mut Context),
-        faults: impl Fn(&T) -> Result<Vec<String>>,
-    ) -> Flow<T> {
-        let mut rejected: Option<String> = None;
-        loop {
-            let brief = |context: &mut Context| {
-                brief(context);
-                context.setback =
-                    rejected.as_deref().map(|text| prompt::verbatim("Shiftwork", text)).or(context.setback.take());
-            };
-            let setback = match self.ask_in_scratch::<Whole<T>>(job, Some(self.base_tip()?), brief)? {
-                Ok(Whole(answer)) => {
-                    let faults = faults(&answer)?;
-                    if faults.is_empty() {
-                        return Ok(answer);
-                    }
-                    let setback = Setback {
-                        what: format!("the answer to {job} has faults"),
-                        output: format!("- {}", faults.join("\n- ")),
-                    };
-                    rejected = Some(format!("{}\n\nThe answer was:\n{}", setback.text(), serde_json::json!(answer)));
-                    setback
+/// Runs a reading job on the base until `faults` finds none in its answer. Each answer that has some counts as a failed
+/// attempt, and goes back to the model with them.
+fn ask_until_valid<T: serde::de::DeserializeOwned + Default + Serialize>(
+    claim: &Claim<'_>,
+    job: Job,
+    brief: impl Fn(&mut Context),
+    faults: impl Fn(&T) -> Result<Vec<String>>,
+) -> Flow<T> {
+    let mut rejected: Option<String> = None;
+    loop {
+        let brief = |context: &mut Context| {
+            brief(context);
+            context.setback =
+                rejected.as_deref().map(|text| prompt::verbatim("Shiftwork", text)).or(context.setback.take());
+        };
+        let setback = match ask_in_scratch::<PlainAnswer<T>>(claim, job, Some(claim.base_tip()?), brief)? {
+            Ok(PlainAnswer(answer)) => {
+                let faults = faults(&answer)?;
+                if faults.is_empty() {
+                    return Ok(answer);
                 }
-                Err(setback) => setback,
-            };
-            self.fail(&setback)?;
-        }
+                let setback = Setback {
+                    what: format!("the answer to {job} has faults"),
+                    output: format!("- {}", faults.join("\n- ")),
+                };
+                rejected = Some(format!("{}\n\nThe answer was:\n{}", setback.text(), serde_json::json!(answer)));
+                setback
+            }
+            Err(setback) => setback,
+        };
+        claim.fail(&setback)?;
     }
 }

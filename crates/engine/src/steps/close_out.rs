@@ -13,7 +13,9 @@ use shiftwork_lease::{ClaimRequest, Event, ItemId, Lease, Oid, Phase, Subject, U
 
 use super::Outcome;
 use crate::Engine;
+use crate::change::commands;
 use crate::claim::{Claim, ClaimOptions, LockedItem};
+use crate::product::{recover_tickets, set_prd_role};
 
 /// Deeper than any tracker nests items, so only a loop of parents reaches it.
 const MAX_DEPTH: usize = 16;
@@ -22,7 +24,8 @@ impl LockedItem<'_> {
     pub(super) fn close_out(&self) -> Result<Outcome> {
         let pull = self.judged.facts.pull.clone().flatten().ok_or_else(|| Error::not_found(wording::PULL_GONE))?;
         let done = self.survey.policy().targets().done_at(&pull.base)?;
-        let (base, branch) = (Some(pull.base.clone()), Some(pull.branch.clone()));
+        let base = Some(pull.base.clone());
+        let branch = Some(pull.branch.clone());
         self.hold(
             ClaimOptions::new(ClaimRequest {
                 base,
@@ -33,9 +36,9 @@ impl LockedItem<'_> {
             |claim| {
                 let engine = claim.engine;
                 engine.ports.forge.record_merge(claim.held.confirm()?, &pull)?;
-                let note = claim.tidy(&wording::completion_note(&pull));
+                let note = claim.sanitize(&wording::completion_note(&pull));
                 if let Some(item) = &claim.facts.item {
-                    claim.mark_done(item, done, &note)?;
+                    mark_done(claim, item, done, &note)?;
                     match engine.roll_up_parents(item) {
                         // No tick looks at a parent that is in no working role, so only this close-out can try again.
                         Err(error) if error.is_transient() => return Err(error.into()),
@@ -45,7 +48,7 @@ impl LockedItem<'_> {
                 }
                 engine.clear_worktree(claim.tree, &claim.held.lease(), Some(&pull.head), claim)?;
                 claim.held.record(Event::Closed { pr: Some(pull.number), head: Some(pull.head.clone()), note });
-                claim.archive(&claim.clear_remote(&pull))?;
+                claim.archive(&clear_remote(claim, &pull))?;
                 Ok(Outcome::ClosedOut(pull.number))
             },
         )
@@ -55,14 +58,14 @@ impl LockedItem<'_> {
     pub(super) fn withdraw(&self, discard: bool) -> Result<Outcome> {
         self.hold(ClaimOptions::new(ClaimRequest::new(Phase::Closing)), |claim| {
             if claim.facts.prd.is_none() {
-                claim.vouch_for_worktree();
+                claim.adopt_worktree();
                 claim.save_if_changed()?;
                 claim.engine.clear_worktree(claim.tree, &claim.held.lease(), None, claim)?;
             } else {
-                claim.recover_tickets()?;
+                recover_tickets(claim)?;
                 // A change of labels that was cut short has left the old one beside the new.
                 if claim.facts.prd.as_ref().is_some_and(|known| known.prd.role == PrdRole::Ticketed) {
-                    claim.set_prd_role(PrdRole::Ticketed)?;
+                    set_prd_role(claim, PrdRole::Ticketed)?;
                 }
             }
             if let Some(pull) = claim.facts.pull.iter().flatten().find(|pull| pull.state == PullState::Open) {
@@ -82,57 +85,58 @@ impl LockedItem<'_> {
     }
 }
 
-impl Claim<'_> {
-    fn mark_done(&self, item: &Item, done: String, note: &str) -> Result<()> {
-        let (tracker, id) = (&self.engine.ports.tracker, self.id());
-        let stages = &tracker.capabilities().names.done;
-        if self.engine.capabilities().takes_comments {
-            let draft = NoteDraft::new(note.into(), fingerprint([note]));
-            let history = tracker.history(item)?;
-            if !draft.is_posted(&history) {
-                tracker.put_note(
-                    self.held.confirm()?,
-                    id,
-                    &draft.text(self.engine.config().signature, self.facts.now),
-                    None,
-                )?;
-            }
-            // A person who dropped it, or moved it further on, has had the last word.
-            let settled = match &item.role {
-                Role::Done(name) => stages.rank(name) >= stages.rank(&done),
-                Role::Closed if stages.is_terminal(&done) => !tracker.capabilities().roles_are_labels,
-                // A tracker's own integration closes it at any merge, also one short of production.
-                Role::Closed => !history.role_change.is_some_and(|change| change.by.bot && !change.by.is_us),
-                role => *role == Role::Dropped,
-            };
-            if !settled {
-                self.set_role(&Role::Done(done.clone()))?;
-            }
+fn mark_done(claim: &Claim<'_>, item: &Item, done: String, note: &str) -> Result<()> {
+    let tracker = &claim.engine.ports.tracker;
+    let id = claim.id();
+    let stages = &tracker.capabilities().names.done;
+    if claim.engine.capabilities().takes_comments {
+        let draft = NoteDraft::new(note.into(), fingerprint([note]));
+        let history = tracker.history(item)?;
+        if !draft.is_posted(&history) {
+            tracker.put_note(
+                claim.held.confirm()?,
+                id,
+                &draft.text(claim.engine.config().signature, claim.facts.now),
+                None,
+            )?;
         }
-        if stages.is_terminal(&done) && !item.role.is_over() {
-            tracker.close(self.held.confirm()?, id, note)?;
-        }
-        Ok(())
-    }
-
-    /// Deletes the task branch and the checkpoint, and keeps whatever they hold beyond the merge.
-    fn clear_remote(&self, pull: &PullRequest) -> Vec<Update> {
-        let (engine, id, mut updates) = (self.engine, self.id(), vec![]);
-        let merged = |tip: &Oid| {
-            self.is_ancestor(tip, &pull.head) || self.base_tip().is_ok_and(|base| self.is_ancestor(tip, &base))
+        // A person who dropped it, or moved it further on, has had the last word.
+        let settled = match &item.role {
+            Role::Done(name) => stages.rank(name) >= stages.rank(&done),
+            Role::Closed if stages.is_terminal(&done) => !tracker.capabilities().roles_are_labels,
+            // A tracker's own integration closes it at any merge, also one short of production.
+            Role::Closed => !history.role_change.is_some_and(|change| change.by.bot && !change.by.is_us),
+            role => *role == Role::Dropped,
         };
-        match self.branch_tip() {
-            Some(tip) if !merged(&tip) => {
-                engine.warn(Some(id), &format!("{} has commits that came after the merge, so it is kept", pull.branch));
-            }
-            Some(tip) if pull.branch.starts_with(refs::TASK_BRANCHES) => {
-                updates.push(Update::delete(refs::head(&pull.branch), tip))
-            }
-            _ => {}
+        if !settled {
+            claim.set_role(&Role::Done(done.clone()))?;
         }
-        updates.extend(self.remote_checkpoint().into_iter().flat_map(|checkpoint| self.set_aside(checkpoint)));
-        updates
     }
+    if stages.is_terminal(&done) && !item.role.is_over() {
+        tracker.close(claim.held.confirm()?, id, note)?;
+    }
+    Ok(())
+}
+
+/// Deletes the task branch and the checkpoint, and keeps whatever they hold beyond the merge.
+fn clear_remote(claim: &Claim<'_>, pull: &PullRequest) -> Vec<Update> {
+    let engine = claim.engine;
+    let id = claim.id();
+    let mut updates = vec![];
+    let merged = |tip: &Oid| {
+        claim.is_ancestor(tip, &pull.head) || claim.base_tip().is_ok_and(|base| claim.is_ancestor(tip, &base))
+    };
+    match claim.branch_tip() {
+        Some(tip) if !merged(&tip) => {
+            engine.warn(Some(id), &format!("{} has commits that came after the merge, so it is kept", pull.branch));
+        }
+        Some(tip) if pull.branch.starts_with(refs::TASK_BRANCHES) => {
+            updates.push(Update::delete(refs::head(&pull.branch), tip))
+        }
+        _ => {}
+    }
+    updates.extend(claim.remote_checkpoint().into_iter().flat_map(|checkpoint| claim.set_aside(checkpoint)));
+    updates
 }
 
 impl Engine {
@@ -145,9 +149,12 @@ impl Engine {
     ) -> Result<()> {
         let id = &lease.task_id;
         // After a merge, only what was merged is safe: the rest is about to be reported.
-        let kept = [refs::head(&lease.branch()), refs::work(id)].into_iter().filter(|_| merged.is_none());
-        let tips = kept.chain(lease.base().map(|base| refs::head(&base))).filter_map(|name| self.tip(&name));
-        if let Some(saved) = tree.remove(&Vec::from_iter(tips.chain(merged.cloned())), watch)? {
+        let kept = if merged.is_none() { vec![refs::head(&lease.branch()), refs::work(id)] } else { vec![] };
+        let tips =
+            kept.into_iter().chain(lease.base().map(|base| refs::head(&base))).filter_map(|name| self.tip(&name));
+        if let Some(saved) =
+            tree.remove(&Vec::from_iter(tips.chain(merged.cloned())), &|place| commands::tear_down(self, place, watch))?
+        {
             let place = tree.place().dir;
             self.warn(
                 Some(id),
@@ -160,7 +167,8 @@ impl Engine {
     /// Removes this clone's worktrees of items that another clone has finished.
     pub(crate) fn sweep(&self) {
         let sweep_one = |id: &ItemId| -> Result<()> {
-            let (leases, subject) = (&self.ports.leases, Subject::from(id));
+            let leases = &self.ports.leases;
+            let subject = Subject::from(id);
             let (None, Some(record)) = (leases.get(&subject)?, leases.archived(&subject)?) else { return Ok(()) };
             let Some(tree) = self.ports.workspace.lock(id)? else { return Ok(()) };
             // A worker here may have come and gone since the tick began.
@@ -175,7 +183,10 @@ impl Engine {
                 Ok(())
             }
         };
-        for id in self.ports.workspace.worktrees().iter().filter(|_| !self.settings.dry_run) {
+        if self.settings.dry_run {
+            return;
+        }
+        for id in &self.ports.workspace.worktrees() {
             sweep_one(id).unwrap_or_else(|error| self.warn(Some(id), &error.to_string()));
         }
     }

@@ -1,6 +1,5 @@
 //! Carrying out a verdict.
 
-mod attempts;
 mod close_out;
 mod repairs;
 mod respond;
@@ -165,7 +164,7 @@ impl Engine {
             let judged = survey.judge(survey.read_subject(subject, true)?)?;
             match &judged.verdict {
                 Verdict::Do(now) if discriminant(now) == discriminant(step) && now.job() == step.job() => {
-                    LockedItem { survey: &survey, judged: &judged, tree: &*tree }.see_through(now)
+                    LockedItem { survey: &survey, judged: &judged, tree: &*tree }.perform_and_follow_up(now)
                 }
                 _ => Ok(Outcome::Changed),
             }
@@ -177,8 +176,9 @@ impl Engine {
 
 impl LockedItem<'_> {
     /// Performs `step`, and then what it has made due at once.
-    pub(crate) fn see_through(&self, step: &Step) -> Result<Outcome> {
-        let (engine, outcome) = (self.engine(), self.perform(step)?);
+    pub(crate) fn perform_and_follow_up(&self, step: &Step) -> Result<Outcome> {
+        let engine = self.engine();
+        let outcome = self.perform(step)?;
         let resumes = matches!(outcome, Outcome::Clarified { settled: true } | Outcome::Placed(_));
         if !(resumes || matches!(outcome, Outcome::Overtaken(_))) || engine.is_shutting_down() {
             return Ok(outcome);
@@ -195,14 +195,15 @@ impl LockedItem<'_> {
                 if resumes && engine.hold_on(next)?.is_none() =>
             {
                 engine.report(Progress::Stage { id: &judged.facts.id, text: &outcome.to_string() });
-                locked.see_through(next)
+                locked.perform_and_follow_up(next)
             }
             _ => Ok(outcome),
         }
     }
 
     fn perform(&self, step: &Step) -> Result<Outcome> {
-        let (engine, facts) = (self.engine(), &self.judged.facts);
+        let engine = self.engine();
+        let facts = &self.judged.facts;
         let why = wording::explain_step(&facts.id, step, facts.now);
         if engine.settings.dry_run && !(engine.settings.plan_in_dry_run && matches!(step, Step::Plan { .. })) {
             return Ok(Outcome::Foreseen(why));
@@ -210,6 +211,9 @@ impl LockedItem<'_> {
         self.survey.preflight()?;
         facts.prd.as_ref().map_or(Ok(()), |_| self.survey.preflight_source())?;
         step.job().map_or(Ok(()), |job| engine.ports.agent.preflight(job))?;
+        if matches!(step, Step::Work { .. } | Step::Respond(_)) {
+            self.tree.preflight()?;
+        }
         engine.report(Progress::Stage {
             id: &facts.id,
             text: &format!("{}: {}", why.verdict, one_line(&why.reason, 200)),

@@ -11,8 +11,9 @@ use shiftwork_lease::{ClaimRequest, Event, Phase};
 
 use super::Outcome;
 use crate::Engine;
-use crate::claim::{ClaimOptions, LockedItem, Report, Stop};
+use crate::claim::{ClaimOptions, LockedItem, Stop};
 use crate::operation::Operation;
+use crate::runs::{self, Report, ask_in_scratch};
 
 /// Records a block that a person made. Its revision matches none, so a task file's own status keeps the say.
 pub(crate) fn blocked_by_person() -> Event {
@@ -45,10 +46,11 @@ impl LockedItem<'_> {
     }
 
     pub(super) fn note(&self, draft: &NoteDraft) -> Result<Outcome> {
-        let (engine, facts) = (self.engine(), &self.judged.facts);
+        let engine = self.engine();
+        let facts = &self.judged.facts;
         let text = engine.settings.secrets.redact(&draft.text(engine.config().signature, facts.now));
         if !engine.capabilities().takes_comments {
-            let block = self.unexplained_block().filter(|_| facts.lease.is_none());
+            let block = if facts.lease.is_none() { self.unexplained_block() } else { None };
             let events = block.into_iter().chain([Event::Noted { fingerprint: draft.fingerprint.clone(), text }]);
             return Ok(if self.annotate(events.collect())? { Outcome::Noted } else { Outcome::Changed });
         }
@@ -68,10 +70,14 @@ impl LockedItem<'_> {
         let block = self.judged.facts.summary().and_then(|summary| summary.block.as_ref());
         let question = block.map(|(_, block)| prompt::data("the agent that stopped", &block.reason));
         self.hold(
-            ClaimOptions { job: Some(Job::Clarify), ..ClaimOptions::new(ClaimRequest::new(Phase::Working)) },
+            ClaimOptions {
+                provisional: runs::reservation(self, Some(Job::Clarify)),
+                watch_unclaimed: true,
+                ..ClaimOptions::new(ClaimRequest::new(Phase::Working))
+            },
             |claim| {
                 let asked =
-                    claim.ask_in_scratch::<ClarifyAnswer>(Job::Clarify, None, |context| context.question = question);
+                    ask_in_scratch::<ClarifyAnswer>(claim, Job::Clarify, None, |context| context.question = question);
                 let answer = match asked {
                     Ok(answer) => answer.ok().filter(|answer| answer.settled && !answer.answer.trim().is_empty()),
                     Err(Stop::Block(_)) => None,
@@ -80,7 +86,7 @@ impl LockedItem<'_> {
                 if let Some(answer) = &answer {
                     claim.held.record(Event::Answered {
                         by: "the clarify job".into(),
-                        text: claim.tidy(&answer.answer),
+                        text: claim.sanitize(&answer.answer),
                         researched: true,
                     });
                 }
@@ -99,7 +105,8 @@ impl Report for ClarifyAnswer {
 
 impl Engine {
     pub(super) fn roll_up(&self, facts: &Facts, role: &Role, note: Option<&str>) -> Result<Outcome> {
-        let (tracker, id) = (&self.ports.tracker, &facts.id);
+        let tracker = &self.ports.tracker;
+        let id = &facts.id;
         self.under_operation(Operation::RollUp, facts.location(), |held| {
             self.ports.store.sync()?;
             tracker.refresh()?;

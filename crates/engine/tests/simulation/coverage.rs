@@ -94,16 +94,19 @@ pub mod rare {
 pub const PINNED: [(&str, AimedFault, u64); 11] = [
     (rare::CLAIM_AT_REST, AimedFault::DelayClaim, 1015),
     (rare::CLAIM_AFTER_ARCHIVE, AimedFault::DelayClaim, 1015),
-    (rare::WITHDRAWN_IN_RESEARCH, AimedFault::StopResearch, 1114),
-    (rare::BLOCKED_IN_RESEARCH, AimedFault::StopResearch, 1210),
-    (rare::ORPHANED_OPERATION, AimedFault::CrashAfterAnyWrite, 1220),
-    (rare::BLOCKED_AFTER_CRASH, AimedFault::CrashAfterNote, 1068),
-    (rare::ROLE_AFTER_CLOSE_OUT, AimedFault::FreezeBeforeRole, 1046),
+    (rare::WITHDRAWN_IN_RESEARCH, AimedFault::StopResearch, 1047),
+    (rare::BLOCKED_IN_RESEARCH, AimedFault::StopResearch, 1545),
+    (rare::ORPHANED_OPERATION, AimedFault::CrashAfterAnyWrite, 1385),
+    (rare::BLOCKED_AFTER_CRASH, AimedFault::CrashAfterNote, 1123),
+    (rare::ROLE_AFTER_CLOSE_OUT, AimedFault::FreezeBeforeRole, 1008),
     (rare::UNRECORDED_RELEASE, AimedFault::CrashAfterRelease, 1049),
-    (rare::LOST_PARENT_DONE, AimedFault::LoseReplyToParent, 1014),
-    (rare::RACED_ROLL_UP, AimedFault::LoseReplyToParent, 3960),
-    (rare::STALE_EARLY_DONE, AimedFault::FreezeBeforeBlockers, 1959),
+    (rare::LOST_PARENT_DONE, AimedFault::LoseReplyToParent, 1083),
+    (rare::RACED_ROLL_UP, AimedFault::LoseReplyToParent, 1169),
+    (rare::STALE_EARLY_DONE, AimedFault::FreezeBeforeBlockers, 1620),
 ];
+
+pub const CHECK_EDITS: &str = "checks that change a file";
+pub const MERGED_AFTER_CHECKS: &str = "merges into work that had passed its checks";
 
 const COMMON_EVENTS: [&str; 6] =
     ["items done", "takeovers", "tickets", "late pushes", "clock jumps", "withdrawals and blocks"];
@@ -113,5 +116,6 @@ pub fn expected_shares() -> impl Iterator<Item = (&'static str, RangeInclusive<f
     let kinds = kind::ALL.map(|name| (name, 0.02..=0.5));
     let waivers = waiver::ALL.map(|name| (name, f64::MIN_POSITIVE..=0.2));
     let events = COMMON_EVENTS.map(|name| (name, 0.05..=1.0));
-    kinds.into_iter().chain(waivers).chain(events)
+    let new_candidates = [CHECK_EDITS, MERGED_AFTER_CHECKS].map(|name| (name, 0.01..=0.5));
+    kinds.into_iter().chain(waivers).chain(events).chain(new_candidates)
 }

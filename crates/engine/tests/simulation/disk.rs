@@ -6,10 +6,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use shiftwork_core::Result;
+use shiftwork_core::change::{Candidate, Obstacle};
 use shiftwork_core::job::Job;
-use shiftwork_core::ports::{Entrance, Exit, Launch, Ran, Scratch, Watch, Workspace, Worktree};
+use shiftwork_core::ports::{
+    Exit, Launch, Ran, RemoteWork, Scratch, Sealing, Share, Shell, Tool, Watch, WorkStatus, Workspace, Worktree,
+};
+use shiftwork_lease::ledger::Activity;
 use shiftwork_lease::{ItemId, Oid};
 
+use crate::coverage::{CHECK_EDITS, MERGED_AFTER_CHECKS};
 use crate::git::{Commit, Edits};
 use crate::world::{Process, World};
 
@@ -31,7 +36,31 @@ pub struct Tree {
     checkpoint: Option<Oid>,
     /// The newest commit that needs no checkpoint.
     published: Oid,
+    /// A check has changed a file. It does so once for a worktree, as a formatter would for one change.
+    is_formatted: bool,
+    edited_by_check: bool,
     kept: bool,
+}
+
+impl Tree {
+    fn is_clean(&self, world: &World) -> bool {
+        self.merging.is_none() && world.remote.commit(&self.head).tree == self.files
+    }
+
+    fn id(&self) -> Oid {
+        Oid::new(format!("{:?}", self.files))
+    }
+
+    fn obstacles(&self) -> Vec<Obstacle> {
+        Vec::from_iter(self.conflicted.then(|| Obstacle::Conflicts(vec!["invoices.rs".into()])))
+    }
+
+    fn commit(&mut self, world: &mut World) {
+        if !self.is_clean(world) {
+            let parents = [self.head.clone()].into_iter().chain(self.merging.take()).collect();
+            self.head = world.add_commit(Commit { parents, tree: self.files.clone(), ..Commit::default() });
+        }
+    }
 }
 
 impl Disk {
@@ -84,6 +113,21 @@ impl Workspace for Checkout {
         self.0.world().remote.is_ancestor(ancestor, of)
     }
 
+    fn merge_base(&self, one: &Oid, other: &Oid) -> Option<Oid> {
+        let remote = &self.0.world().remote;
+        let mut line = std::iter::successors(Some(one), |oid| remote.commit(oid).parents.first());
+        line.find(|oid| remote.is_ancestor(oid, other)).cloned()
+    }
+
+    fn changed_paths(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
+        let remote = &self.0.world().remote;
+        Ok(remote.commit(to).tree.symmetric_difference(&remote.commit(from).tree).map(u32::to_string).collect())
+    }
+
+    fn diff(&self, from: &Oid, to: &Oid) -> Result<String> {
+        Ok(self.changed_paths(from, to)?.join("\n"))
+    }
+
     fn pull_template(&self, _: &Oid) -> Result<Option<String>> {
         Ok(None)
     }
@@ -92,8 +136,8 @@ impl Workspace for Checkout {
         Ok(None)
     }
 
-    fn run_hook(&self, _: &str, _: Vec<(String, String)>) -> Result<Ran> {
-        Ok(Ran::FINE)
+    fn place(&self) -> Launch {
+        Launch::default()
     }
 
     fn cached(&self, key: &str) -> Option<String> {
@@ -102,6 +146,39 @@ impl Workspace for Checkout {
 
     fn cache(&self, key: &str, value: &str) {
         self.0.world().machines[self.0.machine].disk.cache.insert(key.into(), value.into());
+    }
+}
+
+impl Shell for Process {
+    fn run(&self, _: &Launch, _: &dyn Watch) -> Result<Ran> {
+        Ok(Ran::FINE)
+    }
+
+    /// The only stage that takes a command here is the check.
+    fn run_stage(&self, id: &ItemId, _: &str, _: &Launch, watch: &dyn Watch) -> Result<Ran> {
+        self.simulation.turns.pause(self.simulation.latency() * 10);
+        if watch.should_stop() {
+            return Ok(Ran { exit: Exit::Stopped, output: String::new() });
+        }
+        let mut world = self.world();
+        if world.chance(0.08) {
+            return Ok(Ran { exit: Exit::Code(1), output: String::new() });
+        }
+        let Some(mut tree) = world.machines[self.machine].disk.trees.get(id).cloned() else { return Ok(Ran::FINE) };
+        if !tree.is_formatted && world.chance(0.05) {
+            world.count(CHECK_EDITS);
+            tree.files.insert(world.next());
+            tree.is_formatted = true;
+            tree.edited_by_check = true;
+            world.machines[self.machine].disk.trees.insert(id.clone(), tree);
+        } else if tree.is_clean(&world) {
+            world.record.verified.insert(tree.head);
+        }
+        Ok(Ran::FINE)
+    }
+
+    fn activity(&self, _: &ItemId) -> Option<Activity> {
+        None
     }
 }
 
@@ -142,6 +219,10 @@ impl Locked {
 }
 
 impl Worktree for Locked {
+    fn preflight(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn exists(&self) -> bool {
         self.tree().is_some()
     }
@@ -150,112 +231,146 @@ impl Worktree for Locked {
         Launch { dir: self.id.as_str().into(), ..Launch::default() }
     }
 
-    fn enter(&self, entrance: &Entrance, _: &dyn Watch) -> Result<Option<String>> {
+    fn enter(&self, remote: &RemoteWork, _: &dyn Fn(Launch) -> Result<()>) -> Result<Option<String>> {
         self.process.delay();
-        let Entrance { base, branch_tip, checkpoint, .. } = entrance;
+        let RemoteWork { ours, base, branch_tip, checkpoint, .. } = remote;
         let covers = |tree: &Tree, world: &World| {
             let is_behind = |remote| tree.checkpoint.as_ref().is_some_and(|own| world.remote.is_ancestor(remote, own));
             checkpoint.as_ref().is_none_or(is_behind)
         };
-        if entrance.ours && self.with(|tree, world| covers(tree, world)) == Ok(true) {
+        if *ours && self.with(|tree, world| covers(tree, world)) == Ok(true) {
             return self.with(|tree, _| tree.kept = false).map(|()| None);
         }
         let saved = self.holds_more_than([base].into_iter().chain(branch_tip).chain(checkpoint));
-        let (mut world, published) = (self.process.world(), branch_tip.as_ref().unwrap_or(base));
+        let mut world = self.process.world();
+        let published = branch_tip.as_ref().unwrap_or(base);
         let from = world.remote.commit(checkpoint.as_ref().unwrap_or(published));
         let (head, merging) = from.state.clone().unwrap_or((published.clone(), None));
-        let (files, checkpoint, published) = (from.tree.clone(), checkpoint.clone(), published.clone());
-        let tree = Tree { files, conflicted: false, head, merging, checkpoint, published, kept: false };
+        let files = from.tree.clone();
+        let checkpoint = checkpoint.clone();
+        let published = published.clone();
+        let tree = Tree {
+            files,
+            conflicted: false,
+            head,
+            merging,
+            checkpoint,
+            published,
+            is_formatted: false,
+            edited_by_check: false,
+            kept: false,
+        };
         world.machines[self.process.machine].disk.trees.insert(self.id.clone(), tree);
         Ok(saved.then(|| "a local ref".into()))
     }
 
-    fn set_up(&self, _: &dyn Watch) -> Result<Ran> {
-        Ok(Ran::FINE)
+    fn needs_setup(&self) -> bool {
+        false
     }
 
-    fn check(&self, _: &str, watch: &dyn Watch) -> Result<Ran> {
-        self.process.simulation.turns.pause(self.process.simulation.latency() * 10);
-        let exit =
-            if watch.should_stop() { Exit::Stopped } else { Exit::Code(self.process.world().chance(0.08).into()) };
-        Ok(Ran { exit, output: String::new() })
+    fn begin_tool(&self, _: Tool) -> Result<()> {
+        self.with(|tree, _| tree.edited_by_check = false)
     }
 
-    fn checkpoint(&self) -> Result<Option<Oid>> {
+    fn end_tool(&self, _: bool) -> Result<Vec<String>> {
+        self.with(|tree, _| Vec::from_iter(tree.edited_by_check.then(|| "formatted.rs".into())))
+    }
+
+    fn repair(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    fn status(&self) -> Result<WorkStatus> {
+        self.with(|tree, world| WorkStatus {
+            head: tree.head.clone(),
+            merging: tree.merging.clone(),
+            tree: tree.id(),
+            clean: tree.is_clean(world),
+            obstacles: tree.obstacles(),
+            left_out: vec![],
+        })
+    }
+
+    fn merge(&self, other: &Oid, _: &str) -> Result<()> {
+        self.process.delay();
         self.with(|tree, world| {
-            let state = Some((tree.head.clone(), tree.merging.clone()));
-            let last = world.remote.commit(tree.checkpoint.as_ref().unwrap_or(&tree.published));
-            let same_head = if tree.checkpoint.is_some() { last.state == state } else { tree.head == tree.published };
-            if !same_head || last.tree != tree.files {
-                let parents = [&tree.head].into_iter().chain(&tree.merging).chain(&tree.checkpoint).cloned().collect();
-                let commit = Commit { parents, tree: tree.files.clone(), state, ..Commit::default() };
-                tree.checkpoint = Some(world.add_commit(commit));
+            if world.record.verified.contains(&tree.head) && tree.head != tree.published {
+                world.count(MERGED_AFTER_CHECKS);
             }
-            tree.checkpoint.clone()
-        })
-    }
-
-    fn published(&self, head: &Oid) -> Result<()> {
-        self.with(|tree, _| (tree.published, tree.checkpoint) = (head.clone(), None))
-    }
-
-    fn head(&self) -> Result<Oid> {
-        self.with(|tree, _| tree.head.clone())
-    }
-
-    fn is_clean(&self) -> Result<bool> {
-        self.with(|tree, world| tree.merging.is_none() && world.remote.commit(&tree.head).tree == tree.files)
-    }
-
-    fn diff(&self, base: &Oid) -> Result<String> {
-        self.with(|tree, world| {
-            tree.files.difference(&world.remote.commit(base).tree).map(|edit| format!("+{edit}\n")).collect()
-        })
-    }
-
-    fn merge(&self, other: &Oid) -> Result<Vec<String>> {
-        self.with(|tree, world| {
-            let theirs = &world.remote.commit(other).tree;
+            let theirs = world.remote.commit(other).tree.clone();
+            if tree.merging.is_none() && world.remote.is_ancestor(&tree.head, other) {
+                tree.head = other.clone();
+                return tree.files.extend(theirs);
+            }
+            tree.commit(world);
             let mut clashes = world.pulls.iter().filter(|pull| pull.item == self.id).flat_map(|pull| &pull.clashes);
             tree.conflicted = clashes.any(|edit| theirs.contains(edit) && !tree.files.contains(edit));
             tree.files.extend(theirs);
-            if world.remote.is_ancestor(&tree.head, other) {
-                (tree.head, tree.conflicted) = (other.clone(), false);
-            } else {
-                tree.merging = Some(other.clone());
+            tree.merging = Some(other.clone());
+            if !tree.conflicted {
+                tree.commit(world);
             }
-        })?;
-        self.conflicts()
+        })
     }
 
-    fn conflicts(&self) -> Result<Vec<String>> {
-        self.with(|tree, _| Vec::from_iter(tree.conflicted.then(|| "invoices.rs".into())))
-    }
-
-    fn nested_repositories(&self) -> Result<Vec<String>> {
-        Ok(vec![])
+    fn move_onto(&self, _: &Oid, _: &Oid) -> Result<String> {
+        unreachable!("nobody rewrites the base")
     }
 
     fn put_file(&self, _: &str, _: &[u8]) -> Result<()> {
         unreachable!("no item is a file of a hosted repository")
     }
 
-    fn commit(&self, _: &str, _: &dyn Watch) -> Result<Ran> {
+    fn seal(&self, _: &str) -> Result<Sealing> {
         self.process.delay();
-        if !self.is_clean()? {
-            self.with(|tree, world| {
-                let parents = [tree.head.clone()].into_iter().chain(tree.merging.take()).collect();
-                tree.head = world.add_commit(Commit { parents, tree: tree.files.clone(), ..Commit::default() });
-            })?;
-        }
-        Ok(Ran::FINE)
+        self.with(|tree, world| {
+            if tree.conflicted {
+                return Sealing::Refused(tree.obstacles());
+            }
+            tree.commit(world);
+            Sealing::Sealed(Candidate { commit: tree.head.clone(), tree: tree.id(), remarks: vec![], left_out: vec![] })
+        })
     }
 
-    fn scratch(&self, _: &Oid) -> Result<Box<dyn Scratch>> {
+    fn checkpoint(&self, remote: Option<&Oid>, _: Share) -> Result<Option<Oid>> {
+        self.with(|tree, world| {
+            let state = Some((tree.head.clone(), tree.merging.clone()));
+            let last = world.remote.commit(remote.unwrap_or(&tree.published));
+            let same_head = if remote.is_some() { last.state == state } else { tree.head == tree.published };
+            if same_head && last.tree == tree.files {
+                return None;
+            }
+            let mut add = |parents: Vec<&Oid>| {
+                let parents = parents.into_iter().cloned().collect();
+                world.add_commit(Commit {
+                    parents,
+                    tree: tree.files.clone(),
+                    state: state.clone(),
+                    ..Commit::default()
+                })
+            };
+            let shared = add([&tree.head].into_iter().chain(&tree.merging).chain(remote).collect());
+            tree.checkpoint = Some(add([&shared].into_iter().chain(&tree.checkpoint).collect()));
+            Some(shared)
+        })
+    }
+
+    fn published(&self, head: &Oid) -> Result<()> {
+        self.with(|tree, _| {
+            tree.published = head.clone();
+            tree.checkpoint = None;
+        })
+    }
+
+    fn hand_over(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn scratch(&self, _: &Oid, _: &str) -> Result<Box<dyn Scratch>> {
         Ok(Box::new(Throwaway))
     }
 
-    fn remove(&self, safe: &[Oid], _: &dyn Watch) -> Result<Option<String>> {
+    fn remove(&self, safe: &[Oid], _: &dyn Fn(Launch) -> Result<()>) -> Result<Option<String>> {
         self.process.delay();
         if self.holds_more_than(safe) {
             return self.with(|tree, _| tree.kept = true).map(|()| Some("a local ref".into()));
@@ -270,11 +385,7 @@ impl Scratch for Throwaway {
         Launch::default()
     }
 
-    fn set_up(&self, _: &dyn Watch) -> Result<Ran> {
-        Ok(Ran::FINE)
-    }
-
-    fn serve(&self, _: &str, _: &dyn Watch) -> Result<Ran> {
-        unreachable!("there is no product to start")
+    fn copy_private_files(&self) -> Result<()> {
+        Ok(())
     }
 }

@@ -118,8 +118,12 @@ impl Forge for Process {
         opened.ok_or_else(|| shiftwork_core::Error::failed("there is no such branch"))
     }
 
-    fn set_body(&self, held: &Held, number: PrNumber, body: &str) -> Result<()> {
-        self.write(held, held.id(), Write::Body, |world| world.pulls[index(number)].stored.body = body.into())
+    fn edit(&self, held: &Held, number: PrNumber, title: &str, body: &str) -> Result<()> {
+        self.write(held, held.id(), Write::Body, |world| {
+            let pull = &mut world.pulls[index(number)].stored;
+            pull.title = title.into();
+            pull.body = body.into();
+        })
     }
 
     fn check_log(&self, _: &PullRequest, _: &Check) -> Result<String> {

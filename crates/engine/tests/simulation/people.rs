@@ -133,6 +133,15 @@ impl World {
         }
         self.entry(id).stopped_at = stops.then_some(self.now);
         self.entry(id).renewals += 1;
+        // An item that was blocked while this one was over now has an open blocker again.
+        let waits = |entry: &&crate::tracker::Entry| entry.item.role == Role::Blocked && entry.blockers.contains(id);
+        let dependants: Vec<_> = self.items.values().filter(waits).map(|entry| entry.item.id.clone()).collect();
+        for dependant in dependants {
+            if self.items[&dependant].stopped_at.is_some() && !self.items[id].item.role.is_over() {
+                self.count(waiver::BLOCK_WITH_OPEN_BLOCKERS);
+                self.entry(&dependant).stopped_at = None;
+            }
+        }
     }
 
     /// Whether Shiftwork must leave the item alone if a person blocks it now.

@@ -76,6 +76,8 @@ pub struct Record {
     pub write_is_late: bool,
     /// The notes, replies, tickets and pull requests that such writes made.
     late_posts: BTreeSet<(ItemId, String)>,
+    /// The commits on which the checks passed and changed nothing.
+    pub verified: BTreeSet<Oid>,
     published: Edits,
     /// The feedback that has a reply.
     answered: BTreeSet<String>,
@@ -157,6 +159,10 @@ impl World {
                 self.check_lease_write(process, &subject, to.as_ref());
                 self.record_lease_write(process, &subject, to.as_ref());
             }
+        }
+        for Update { name, to, .. } in changes.iter().filter(|update| update.name.starts_with(refs::HEADS)) {
+            let is_verified = to.as_ref().is_none_or(|to| self.record.verified.contains(to));
+            self.require(is_verified, format_args!("P9: {name} gets a commit that the checks did not pass"));
         }
         for name in changes.iter().map(|update| &update.name).filter(|name| Subject::from_ref(name).is_none()) {
             let is_own = |id: &ItemId| {

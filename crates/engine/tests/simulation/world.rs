@@ -237,6 +237,7 @@ impl Process {
             source: config.source.map(|_| self.clone() as _),
             forge: self.clone(),
             agent: self.clone(),
+            shell: self.clone(),
             workspace: Arc::new(crate::disk::Checkout(self.clone())),
             observer: self.clone(),
         };

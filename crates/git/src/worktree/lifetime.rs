@@ -1,168 +1,254 @@
 //! Making, restoring and removing worktrees without losing what they hold.
 
-use std::ffi::OsStr;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use jiff::Timestamp;
-use shiftwork_core::ports::{Entrance, Watch, Worktree};
+use shiftwork_core::ports::{Launch, RemoteWork};
 use shiftwork_core::{Error, Result};
-use shiftwork_lease::{Oid, refs};
+use shiftwork_lease::Oid;
 
-use super::checkpoint::State;
-use super::contents::text;
-use super::{GitWorktree, Notes};
+use super::capture::{Capture, Junk, capture, import};
+use super::checkout::{Files, restore};
+use super::inspect::AgentGit;
+use super::notes::{Notes, Position};
+use super::repository::remove;
+use super::state::State;
+use super::{ItemContext, checkpoint, linked};
 use crate::Repo;
+use crate::screen::Change;
+use crate::tree::text;
 
-impl GitWorktree {
-    pub(super) fn bring_to(&self, notes: &mut Notes, entrance: &Entrance, watch: &dyn Watch) -> Result<Option<String>> {
-        let local = self.last_checkpoint();
-        let covers = |remote: &Oid| local.as_ref().is_some_and(|local| self.repo().is_ancestor(remote, local));
-        let ours = entrance.ours && entrance.checkpoint.as_ref().is_none_or(covers);
-        if ours && notes.branch.as_ref() == Some(&entrance.branch) && self.exists() {
-            self.clear_stale_locks()?;
-            notes.kept = false;
-            return self.save(notes).map(|()| None);
-        }
-        let mut checkpoint = local.clone().filter(|_| ours).or(entrance.checkpoint.clone());
-        if ours && !self.exists() {
-            checkpoint = self.salvage(entrance, checkpoint)?;
-        }
-        let safe: Vec<_> = [Some(entrance.base.clone()), entrance.branch_tip.clone(), checkpoint.clone()]
-            .into_iter()
-            .flatten()
-            .collect();
-        let saved = self.save_beyond(notes, &entrance.branch, &safe)?;
-        self.tear_down(notes, watch)?;
+pub(super) type Teardown<'a> = &'a dyn Fn(Launch) -> Result<()>;
 
-        let state = checkpoint.as_ref().map(|checkpoint| self.read_checkpoint(checkpoint)).transpose()?;
-        let head = state.as_ref().map(|state| &state.head).or(entrance.branch_tip.as_ref()).unwrap_or(&entrance.base);
-        let ignore = self.shared.worktree_dir().join(".gitignore");
-        if !ignore.exists() {
-            Repo::write_file(&ignore, b"*\n")?;
-        }
-        add(self.repo(), &self.path, head)?;
-        // If the user has the branch checked out it is theirs, and the work goes on detached.
-        if !self.is_checked_out(&entrance.branch)? {
-            let name = refs::head(&entrance.branch);
-            self.git(["update-ref", &name, head.as_str()]).run()?;
-            self.git(["symbolic-ref", "HEAD", &name]).run()?;
-        }
-        match &state {
-            Some(state) => self.restore(state)?,
-            None => *self.untouched.lock() = Some(head.clone()),
-        }
-        if checkpoint != local {
-            self.set_last_checkpoint(checkpoint.as_ref())?;
-        }
-        *notes =
-            Notes { branch: Some(entrance.branch.clone()), published: entrance.branch_tip.clone(), ..Notes::default() };
-        self.save(notes).map(|()| saved)
+/// Returns how the worktree is, if that is known, and where older local work was saved.
+pub(super) fn enter(
+    cx: &ItemContext,
+    notes: &mut Notes,
+    remote: &RemoteWork,
+    teardown: Teardown<'_>,
+) -> Result<(Option<Capture>, Option<String>)> {
+    let repo = cx.repo();
+    let local = checkpoint::last(cx);
+    let covers = |remote: &Oid| local.as_ref().is_some_and(|local| repo.is_ancestor(remote, local));
+    let ours = remote.ours && remote.checkpoint.as_ref().is_none_or(covers);
+    if ours && notes.branch.as_ref() == Some(&remote.branch) && cx.exists(notes) {
+        return resume(cx, notes, remote).map(|moved| (None, moved));
     }
-
-    /// What was uncommitted comes back staged, so that a new file that an ignore rule matches stays part of the work.
-    fn restore(&self, state: &State) -> Result<()> {
-        self.git(["read-tree", "-u", "--reset", state.tree.as_str()]).run()?;
-        let Some(other) = &state.merging else { return Ok(()) };
-        Repo::write_file(&self.git_dir()?.join("MERGE_HEAD"), format!("{other}\n").as_bytes())
+    let mut start = if ours { local.clone().or(remote.checkpoint.clone()) } else { remote.checkpoint.clone() };
+    if ours && !cx.exists(notes) {
+        start = salvage(cx, notes, remote, start)?;
     }
+    let safe: Vec<_> = [&remote.base].into_iter().chain(&remote.branch_tip).chain(&start).cloned().collect();
+    let mut saved = save_beyond(cx, notes, &safe)?;
+    saved.extend(tear_down(cx, notes, teardown)?);
 
-    pub(super) fn remove_if_safe(&self, notes: &mut Notes, safe: &[Oid], watch: &dyn Watch) -> Result<Option<String>> {
-        let branch = notes.branch.clone().unwrap_or_else(|| refs::task_branch(&self.id));
-        if let Some(saved) = self.save_beyond(notes, &branch, safe)? {
-            notes.kept = true;
-            return self.save(notes).map(|()| Some(saved));
-        }
-        self.tear_down(notes, watch)?;
-        self.set_last_checkpoint(None)?;
-        if !self.is_checked_out(&branch)? {
-            self.repo().exclusively(|| self.repo().git(["update-ref", "-d", &refs::head(&branch)]).run())?;
-        }
-        Ok(None)
+    let tip = remote.branch_tip.as_ref().unwrap_or(&remote.base);
+    let state = start.as_ref().map_or_else(|| State::at(repo, tip), |start| State::read(repo, start))?;
+    if start != local {
+        checkpoint::set_last(cx, start.as_ref())?;
     }
-
-    /// Saves whatever the worktree, its branch or its last checkpoint holds that is not in `safe`.
-    fn save_beyond(&self, notes: &Notes, branch: &str, safe: &[Oid]) -> Result<Option<String>> {
-        let repo = self.repo();
-        let covered = |commit: &Oid| safe.iter().any(|safe| repo.is_ancestor(commit, safe));
-        let mut at_risk = vec![];
-        let mut branch_tip = repo.resolve(&refs::head(branch));
-        if self.exists() {
-            let state = self.state(notes)?;
-            let checkpointed = |safe: &Oid| self.read_checkpoint(safe).is_ok_and(|known| known == state);
-            if !((covered(&state.head) && self.is_committed(&state)?) || safe.iter().any(checkpointed)) {
-                at_risk.push(self.write_checkpoint(&state, None)?);
-            }
-            branch_tip.take_if(|tip| self.head().is_ok_and(|head| head == *tip));
-        } else {
-            at_risk.extend(self.last_checkpoint().filter(|checkpoint| !covered(checkpoint)));
-        }
-        at_risk.extend(branch_tip.filter(|tip| !covered(tip)));
-        let mut names = at_risk.iter().map(|commit| self.save_locally(commit)).collect::<Result<Vec<_>>>()?;
-        // No ref can hold a repository, so its folder is moved.
-        for nested in if self.exists() { self.nested(notes)? } else { vec![] } {
-            let (from, aside) = (self.path.join(&nested), self.aside().join(&nested));
-            fs::create_dir_all(&aside).and_then(|()| fs::rename(from, &aside)).map_err(Error::io(&aside))?;
-            names.push(aside.display().to_string());
-        }
-        Ok((!names.is_empty()).then(|| names.join(" and ")))
+    let ignore = cx.shared.worktree_dir().join(".gitignore");
+    if !ignore.exists() {
+        Repo::write_file(&ignore, b"*\n")?;
     }
-
-    pub(super) fn save_locally(&self, commit: &Oid) -> Result<String> {
-        let name = format!("refs/shiftwork/saved/{}/{}", self.id.key(), commit.short());
-        self.repo().git(["update-ref", &name, commit.as_str()]).run().map(|()| name)
-    }
-
-    fn aside(&self) -> PathBuf {
-        self.path.with_file_name(format!(".{}-{}", self.id.key(), Timestamp::now().as_millisecond()))
-    }
-
-    /// The worktree is gone. Its branch may have commits that came after `checkpoint`.
-    fn salvage(&self, entrance: &Entrance, checkpoint: Option<Oid>) -> Result<Option<Oid>> {
-        let Some(head) = self.repo().resolve(&refs::head(&entrance.branch)) else { return Ok(checkpoint) };
-        let known = checkpoint.iter().chain(&entrance.branch_tip).chain([&entrance.base]);
-        if known.into_iter().any(|known| self.repo().is_ancestor(&head, known)) {
-            return Ok(checkpoint);
-        }
-        self.write_checkpoint(&State { tree: self.repo().tree_of(&head)?, head, merging: None }, checkpoint).map(Some)
-    }
-
-    fn tear_down(&self, notes: &mut Notes, watch: &dyn Watch) -> Result<()> {
-        let exists = self.exists();
-        if let Some(hook) = self.shared.config.hooks.teardown.as_ref().filter(|_| exists) {
-            // A hook that fails must not keep a finished item open for ever.
-            self.shared.shell(hook, self.place(), watch)?;
-        }
-        *notes = Notes::default();
-        self.save(notes)?;
-        if !exists && self.path.exists() && fs::remove_dir(&self.path).is_err() {
-            // Git cannot say what is in there, so it is moved and not deleted.
-            fs::rename(&self.path, self.aside()).map_err(Error::io(&self.path))?;
-        }
-        remove(self.repo(), &self.path)
-    }
-
-    fn is_checked_out(&self, branch: &str) -> Result<bool> {
-        let listing =
-            self.repo().exclusively(|| self.repo().git(["worktree", "list", "--porcelain", "-z"]).fields())?;
-        Ok(listing.iter().any(|line| text(line) == format!("branch {}", refs::head(branch))))
-    }
+    fs::create_dir_all(&cx.folder.path).map_err(Error::io(&cx.folder.path))?;
+    let anchor = repo.merge_base(tip, &[&state.head]).unwrap_or_else(|| tip.clone());
+    *notes = Notes {
+        branch: Some(remote.branch.clone()),
+        position: Some(Position {
+            head: state.head.clone(),
+            anchor,
+            pushed: remote.pushed.clone(),
+            base_name: remote.base_name.clone(),
+            base: remote.base.clone(),
+        }),
+        published: remote.branch_tip.clone(),
+        left_out: state.left_out.clone(),
+        ..notes.without_worktree()
+    };
+    let restored = restore(cx, notes, &state, Files::None)?;
+    Ok((state.strays.is_empty().then_some(restored), joined(saved)))
 }
 
-/// Forced twice, to replace what a killed `worktree add` left registered and locked.
-pub(super) fn add(repo: &Repo, path: &Path, at: &Oid) -> Result<()> {
-    let args = ["worktree", "add", "--quiet", "--force", "--force", "--detach", "--no-checkout", "--"];
-    repo.exclusively(|| repo.git(args).args([path.as_os_str(), OsStr::new(at.as_str())]).run())?;
-    // The slow part needs no lock.
-    crate::Git::new(path, ["reset", "--quiet", "--hard"])
-        .env("GIT_CEILING_DIRECTORIES", path.parent().unwrap_or(path))
-        .run()
+pub(super) fn joined(places: Vec<String>) -> Option<String> {
+    (!places.is_empty()).then(|| places.join(" and "))
 }
 
-pub(super) fn remove(repo: &Repo, path: &Path) -> Result<()> {
-    if path.exists() {
-        fs::remove_dir_all(path).map_err(Error::io(path))?;
+/// The worktree stays as it is, and learns what has happened on the remote.
+fn resume(cx: &ItemContext, notes: &mut Notes, remote: &RemoteWork) -> Result<Option<String>> {
+    let repo = cx.repo();
+    let tip = remote.branch_tip.as_ref().unwrap_or(&remote.base);
+    let old = notes.position()?;
+    // A push of ours may have landed unrecorded, and a person may have deleted what we pushed.
+    let anchor = if remote.branch_tip.is_some() && repo.is_ancestor(tip, &old.head) {
+        tip.clone()
+    } else {
+        repo.merge_base(tip, &[&old.anchor]).unwrap_or_else(|| old.anchor.clone())
+    };
+    let RemoteWork { pushed, base_name, base, .. } = remote.clone();
+    notes.position = Some(Position { head: old.head.clone(), anchor, pushed, base_name, base });
+    notes.published = remote.branch_tip.clone();
+    notes.kept = false;
+    let moved = repair(cx, notes)?;
+    let repository = cx.repository()?;
+    repository.write_settings()?;
+    repository.track(&remote.branch)?;
+    notes.hooks = repository.install_hooks(&notes.hooks)?;
+    notes.save(&cx.item_dir)?;
+    Ok(moved)
+}
+
+/// Returns where a git folder that was in the way, or cannot be read, has been moved.
+pub(super) fn repair(cx: &ItemContext, notes: &mut Notes) -> Result<Option<String>> {
+    let repository = cx.repository()?;
+    let mut moved = vec![];
+    let link = cx.folder.path.join(".git");
+    if fs::symlink_metadata(&link).is_ok_and(|meta| meta.is_dir()) {
+        moved.push(move_aside(cx, &link, ".git")?);
     }
-    // This fails if git never knew the path, which is as good.
-    repo.exclusively(|| repo.git(["worktree", "remove", "--force", "--force", "--"]).args([path]).output().map(drop))
+    repository.link()?;
+    // We hold the item's lock and its processes are dead, so a lock file here was left by one that was killed.
+    for name in ["index.lock", "HEAD.lock"] {
+        remove(&cx.git_dir.join(name))?;
+    }
+    let git = AgentGit::read(&cx.git_dir);
+    let is_whole = ["HEAD", "objects", "refs", "index", "config"].iter().all(|name| cx.git_dir.join(name).exists());
+    if !is_whole || import(cx, notes.position()?, git.commits()).is_err() {
+        let now = capture(cx, notes, Junk::LeftOut)?;
+        if now.is_damaged {
+            moved.push(move_aside(cx, &cx.git_dir, "git")?);
+        }
+        restore(cx, notes, &now.state, Files::From(&now))?;
+    }
+    Ok(joined(moved))
+}
+
+pub(super) fn remove_if_safe(
+    cx: &ItemContext,
+    notes: &mut Notes,
+    safe: &[Oid],
+    teardown: Teardown<'_>,
+) -> Result<Option<String>> {
+    let saved = save_beyond(cx, notes, safe)?;
+    if !saved.is_empty() {
+        notes.kept = true;
+        notes.save(&cx.item_dir)?;
+        return Ok(joined(saved));
+    }
+    let moved = tear_down(cx, notes, teardown)?;
+    checkpoint::set_last(cx, None)?;
+    Ok(moved)
+}
+
+/// Saves whatever the worktree, its repository or its last checkpoint holds that is not in `safe`. It is saved as it
+/// is, with what a checkpoint for the remote would mask or leave out.
+fn save_beyond(cx: &ItemContext, notes: &Notes, safe: &[Oid]) -> Result<Vec<String>> {
+    let repo = cx.repo();
+    let covered = |commit: &Oid| safe.iter().any(|safe| repo.is_ancestor(commit, safe));
+    if !cx.exists(notes) {
+        let at_risk = checkpoint::last(cx).into_iter().chain(unsaved_commits(cx, notes));
+        let at_risk: Vec<_> = at_risk.filter(|commit| !covered(commit)).collect();
+        return at_risk.iter().map(|commit| save_commit(cx, commit)).collect();
+    }
+    let Ok(now) = capture(cx, notes, Junk::Kept) else {
+        return Ok(vec![move_aside(cx, &cx.folder.path, "")?]);
+    };
+    let state = &now.state;
+    let is_checkpointed = |safe: &Oid| {
+        State::read(repo, safe)
+            .is_ok_and(|known| known.head != *safe && known.tree == state.tree && known.strays == state.strays)
+    };
+    let is_safe = (state.strays.is_empty() && covered(&state.head) && state.is_committed(repo)?)
+        || safe.iter().any(is_checkpointed);
+    let mut saved = if is_safe { vec![] } else { vec![save_locally(cx, state)?] };
+    // No ref can hold a repository, so its folder is moved.
+    for nested in &now.nested {
+        saved.push(move_aside(cx, &cx.folder.path.join(nested), nested)?);
+    }
+    Ok(saved)
+}
+
+pub(super) fn save_locally(cx: &ItemContext, state: &State) -> Result<String> {
+    save_commit(cx, &state.write(cx.repo(), &checkpoint::title(cx), &[])?)
+}
+
+fn save_commit(cx: &ItemContext, commit: &Oid) -> Result<String> {
+    let name = format!("refs/shiftwork/saved/{}/{}", cx.id.key(), commit.short());
+    cx.repo().git(["update-ref", &name, commit.as_str()]).run()?;
+    Ok(name)
+}
+
+/// Moves `from` to `name` in a new folder beside the worktree, and returns where that is.
+fn move_aside(cx: &ItemContext, from: &std::path::Path, name: &str) -> Result<String> {
+    let folder = format!(".{}-{}", cx.id.key(), Timestamp::now().as_millisecond());
+    let to: PathBuf = cx.folder.path.with_file_name(folder).join(name);
+    fs::create_dir_all(&to).and_then(|()| fs::rename(from, &to)).map_err(Error::io(&to))?;
+    Ok(to.display().to_string())
+}
+
+/// The files are gone, but the repository may still have commits. `HEAD` comes first.
+fn unsaved_commits(cx: &ItemContext, notes: &Notes) -> Vec<Oid> {
+    let Some(position) = &notes.position else { return Vec::from_iter(linked::branch_tip(cx, notes)) };
+    let git = AgentGit::read(&cx.git_dir);
+    if import(cx, position, git.commits()).is_err() {
+        return vec![];
+    }
+    let own = git.before_operation.iter().chain(&git.head).chain(git.branches.values()).chain(&git.stashes);
+    let mut commits = vec![];
+    for commit in own {
+        if !commits.contains(commit) {
+            commits.push(commit.clone());
+        }
+    }
+    commits
+}
+
+/// The checkpoint to go on from, when the agent may have committed since `start`.
+fn salvage(cx: &ItemContext, notes: &Notes, remote: &RemoteWork, start: Option<Oid>) -> Result<Option<Oid>> {
+    let repo = cx.repo();
+    let Some(head) = unsaved_commits(cx, notes).into_iter().next() else { return Ok(start) };
+
+    if start.iter().chain(&remote.branch_tip).chain([&remote.base]).any(|known| repo.is_ancestor(&head, known)) {
+        return Ok(start);
+    }
+    let mut state = State::at(repo, &head)?;
+    let work = cx.range(notes, vec![head.clone()]).screen()?;
+    let is_private = |path: &str| notes.private_entry(path).is_some() || notes.by_setup.contains_key(path);
+    let private = work.changes(&head).iter().filter(|change| is_private(&text(&change.path)));
+    state.tree = repo.edit_tree(&state.tree, &private.map(Change::undo).collect::<Vec<_>>())?;
+    state.write(repo, &checkpoint::title(cx), &start.iter().collect::<Vec<_>>()).map(Some)
+}
+
+/// Returns where a folder was moved of which nothing is known.
+fn tear_down(cx: &ItemContext, notes: &mut Notes, teardown: Teardown<'_>) -> Result<Option<String>> {
+    let path = &cx.folder.path;
+    let exists = cx.exists(notes);
+    if exists {
+        teardown(cx.place())?;
+    }
+    if notes.branch.is_some() && notes.position.is_none() {
+        linked::forget(cx, notes)?;
+    }
+    *notes = notes.without_worktree();
+    notes.save(&cx.item_dir)?;
+    let mut moved = None;
+    if !exists && path.is_dir() && !path.is_symlink() && fs::remove_dir(path).is_err() {
+        moved = Some(move_aside(cx, path, "")?);
+    }
+    remove(path)?;
+    remove(&cx.git_dir)?;
+    remove(&cx.folder.index)?;
+    remove(&cx.folder.settings)?;
+    cx.imported.lock().clear();
+    Ok(moved)
+}
+
+/// Everything in the git folder is made anew, hooks and config too. Setup puts its own back when the work goes on.
+pub(super) fn hand_over(cx: &ItemContext, notes: &mut Notes, now: &Capture) -> Result<()> {
+    notes.git_settings = None;
+    notes.set_up &= cx.shared.config.hooks.setup.is_none();
+    remove(&cx.git_dir.join("hooks"))?;
+    restore(cx, notes, &now.state, Files::From(now))?;
+    cx.repository()?.write_settings_for_person()
 }

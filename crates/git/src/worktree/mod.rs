@@ -1,236 +1,272 @@
-//! [`Worktree`] on a linked git worktree.
+//! [`Worktree`] on a folder with a git repository of its own.
+//!
+//! The files are the work. Shiftwork reads them, merges and screens in the user's clone, and only shows the result in
+//! the item's repository, which it treats as the agent's.
 
+mod capture;
+mod checkout;
 mod checkpoint;
-mod contents;
+mod context;
+mod folder;
+mod hooks;
+mod inspect;
 mod lifetime;
+mod linked;
+mod merge;
+mod notes;
+mod private;
+mod repository;
+mod rewritten;
 mod scratch;
-mod scrub;
-mod setup;
+mod seal;
+mod settings;
+mod state;
+mod tools;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
-use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
-use shiftwork_core::ports::{Entrance, Launch, Ran, Scratch, Watch, Worktree};
-use shiftwork_core::{Error, Result};
+use parking_lot::{Mutex, MutexGuard};
+use shiftwork_core::Result;
+use shiftwork_core::ports::{Launch, RemoteWork, Scratch, Sealing, Share, Tool, WorkStatus, Worktree};
 use shiftwork_lease::{ItemId, Oid};
 
-use crate::command::complaint;
+use capture::{Capture, Junk};
+use checkout::Files;
+use context::ItemContext;
+use notes::{Notes, Stamp};
+pub(crate) use repository::owner_of;
+use state::State;
+
+use crate::Repo;
 use crate::lock::FileLock;
+use crate::tree::{Edit, File};
 use crate::workspace::Shared;
-use crate::{Author, Git, Repo};
-
-const NOTES_FILE: &str = "worktree.json";
-
-/// What this clone knows of a worktree beyond what git does.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Notes {
-    /// Set once the worktree is whole.
-    branch: Option<String>,
-    published: Option<Oid>,
-    /// The files that had changed before `setup` began. Present until it succeeds.
-    before_setup: Option<BTreeSet<String>>,
-    set_up: bool,
-    /// Copied in or created by `setup`: never part of the work.
-    private: BTreeSet<String>,
-    /// Changed by `setup` or created by a check: not part of the work while they keep this size and time.
-    incidental: BTreeMap<String, String>,
-    /// Left in place for a person, after the item was finished.
-    kept: bool,
-}
-
-impl Notes {
-    fn load(repo: &Repo, id: &ItemId) -> Self {
-        let bytes = fs::read(repo.item_dir(id).join(NOTES_FILE)).ok();
-        bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
-    }
-}
 
 pub(crate) struct GitWorktree {
-    shared: Arc<Shared>,
-    id: ItemId,
-    path: PathBuf,
-    tree_lock: PathBuf,
+    cx: ItemContext,
     /// Also keeps a checkpoint from reading the worktree in the middle of one of our own changes.
-    notes: Mutex<Notes>,
-    /// The commit that it was just checked out at, until anything is run in it or written to it.
-    untouched: Mutex<Option<Oid>>,
+    known: Mutex<Known>,
     _lock: FileLock,
+}
+
+struct Known {
+    notes: Notes,
+    /// Whatever a crash cut short has been finished.
+    is_recovered: bool,
+    /// How the worktree is, until something is started in it.
+    current: Option<Capture>,
+    /// How it was before the tool that is running.
+    before_tool: Option<Capture>,
 }
 
 impl GitWorktree {
     pub fn new(shared: Arc<Shared>, id: ItemId, lock: FileLock, tree_lock: PathBuf) -> Self {
-        let notes = Mutex::new(Notes::load(&shared.repo, &id));
-        let path = shared.worktree_dir().join(id.key());
-        Self { path, shared, id, tree_lock, notes, untouched: Mutex::default(), _lock: lock }
+        let cx = ItemContext::new(shared, id, tree_lock);
+        let known = Known { notes: Notes::load(&cx.item_dir), is_recovered: false, current: None, before_tool: None };
+        Self { cx, known: Mutex::new(known), _lock: lock }
     }
 
     pub fn is_in_use(repo: &Repo, id: &ItemId) -> bool {
-        let notes = Notes::load(repo, id);
+        let notes = Notes::load(&repo.item_dir(id));
         notes.branch.is_some() && !notes.kept
     }
 
-    fn repo(&self) -> &Repo {
-        &self.shared.repo
-    }
-
-    /// If the worktree is damaged, git must fail rather than find the user's checkout above it.
-    fn git<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Git {
-        self.untouched.lock().take();
-        Git::new(&self.path, args).env("GIT_CEILING_DIRECTORIES", self.shared.worktree_dir())
-    }
-
-    fn git_dir(&self) -> Result<PathBuf> {
-        self.git(["rev-parse", "--absolute-git-dir"]).text().map(PathBuf::from)
-    }
-
-    fn merge_head(&self) -> Option<Oid> {
-        self.git(["rev-parse", "-q", "--verify", "MERGE_HEAD"]).oid().ok()
-    }
-
-    fn save(&self, notes: &Notes) -> Result<()> {
-        let bytes = serde_json::to_vec(notes).map_err(|error| Error::failed(error.to_string()))?;
-        Repo::write_file(&self.repo().item_dir(&self.id).join(NOTES_FILE), &bytes)
-    }
-
-    fn place_at(&self, dir: PathBuf) -> Launch {
-        let text = |path: &std::path::Path| path.to_string_lossy().into_owned();
-        let mut place = Launch { lock: Some(self.tree_lock.clone()), ..self.shared.place(dir.clone()) };
-        place.env.extend([
-            ("SHIFTWORK_ITEM".into(), self.id.to_string()),
-            ("SHIFTWORK_WORKTREE".into(), text(&dir)),
-            ("GIT_CEILING_DIRECTORIES".into(), text(dir.parent().unwrap_or(&dir))),
-        ]);
-        if self.repo().user().is_none() {
-            place.env.extend(Author::shiftwork().variables().map(|(name, value)| (name.into(), value.into())));
+    fn recovered(&self) -> Result<MutexGuard<'_, Known>> {
+        let mut known = self.known.lock();
+        if !known.is_recovered {
+            recover(&self.cx, &mut known.notes)?;
+            known.is_recovered = true;
         }
-        place
+        Ok(known)
     }
 
-    /// We hold the item's lock and its processes are dead, so a lock file here was left by one that was killed.
-    fn clear_stale_locks(&self) -> Result<()> {
-        let dir = self.git_dir()?;
-        for name in ["index.lock", "HEAD.lock"] {
-            let _ = fs::remove_file(dir.join(name));
-        }
-        Ok(())
+    /// Applies `change` to the worktree as it is. If that fails, nothing is assumed of the worktree afterwards.
+    fn change<T>(&self, change: impl FnOnce(&mut Notes, Capture) -> Result<(T, Option<Capture>)>) -> Result<T> {
+        let mut known = self.recovered()?;
+        let now = match known.current.take() {
+            Some(now) => now,
+            None => capture::capture(&self.cx, &known.notes, Junk::LeftOut)?,
+        };
+        known.is_recovered = false;
+        let (result, after) = change(&mut known.notes, now)?;
+        known.is_recovered = true;
+        known.current = after;
+        Ok(result)
     }
 }
 
+fn recover(cx: &ItemContext, notes: &mut Notes) -> Result<()> {
+    repository::remove(&cx.folder.index.with_extension("lock"))?;
+    if notes.branch.is_none() || !cx.has_files() {
+        return Ok(());
+    }
+    if notes.position.is_none() {
+        return linked::carry_over(cx, notes);
+    }
+    if let Some(checkpoint) = notes.checking_out.clone() {
+        checkout::restore(cx, notes, &State::read(cx.repo(), &checkpoint)?, Files::Unknown)?;
+    }
+    tools::end_after_crash(cx, notes)
+}
+
 impl Worktree for GitWorktree {
+    fn preflight(&self) -> Result<()> {
+        if self.cx.user()?.signs() {
+            self.cx.repo().probe_signing()?;
+        }
+        Ok(())
+    }
+
     fn exists(&self) -> bool {
-        self.path.join(".git").is_file() && self.head().is_ok()
+        self.known.lock().notes.branch.is_some() && self.cx.has_files()
     }
 
     fn place(&self) -> Launch {
-        self.untouched.lock().take();
-        self.place_at(self.path.clone())
+        self.known.lock().current = None;
+        self.cx.place()
     }
 
-    fn enter(&self, entrance: &Entrance, watch: &dyn Watch) -> Result<Option<String>> {
-        self.bring_to(&mut self.notes.lock(), entrance, watch)
+    fn enter(&self, remote: &RemoteWork, teardown: &dyn Fn(Launch) -> Result<()>) -> Result<Option<String>> {
+        self.cx.mirror().update(&*self.cx.shared.store, &remote.base)?;
+        let mut known = self.recovered()?;
+        known.current = None;
+        let earlier = known.notes.saved_in.take();
+        let (current, saved) = lifetime::enter(&self.cx, &mut known.notes, remote, teardown)?;
+        known.current = current;
+        Ok(lifetime::joined(earlier.into_iter().chain(saved).collect()))
     }
 
-    fn set_up(&self, watch: &dyn Watch) -> Result<Ran> {
-        self.run_setup(watch)
+    fn needs_setup(&self) -> bool {
+        let config = &self.cx.shared.config;
+        !self.known.lock().notes.set_up && (config.hooks.setup.is_some() || !config.worktree.copy.is_empty())
     }
 
-    fn check(&self, command: &str, watch: &dyn Watch) -> Result<Ran> {
-        self.run_check(command, watch)
+    fn begin_tool(&self, tool: Tool) -> Result<()> {
+        let before = self.change(|_, now| Ok((now, None)))?;
+        let mut known = self.known.lock();
+        known.before_tool = Some(before);
+        tools::begin(&self.cx, &mut known.notes, tool)
     }
 
-    fn checkpoint(&self) -> Result<Option<Oid>> {
-        self.take_checkpoint(&self.notes.lock())
-    }
-
-    fn published(&self, head: &Oid) -> Result<()> {
-        let mut notes = self.notes.lock();
-        notes.published = Some(head.clone());
-        self.save(&notes)?;
-        self.set_last_checkpoint(None)
-    }
-
-    fn head(&self) -> Result<Oid> {
-        let known = self.untouched.lock().clone();
-        known.map_or_else(|| self.git(["rev-parse", "--verify", "HEAD"]).oid(), Ok)
-    }
-
-    fn is_clean(&self) -> Result<bool> {
-        Ok(self.merge_head().is_none() && self.snapshot(&self.notes.lock())? == self.repo().tree_of(&self.head()?)?)
-    }
-
-    fn diff(&self, base: &Oid) -> Result<String> {
-        let fork =
-            self.git(["merge-base", base.as_str(), "HEAD"]).args(self.merge_head().as_ref().map(Oid::as_str)).oid()?;
-        let tree = self.snapshot(&self.notes.lock())?;
-        self.git(["diff-tree", "-r", "-p", "-M", fork.as_str(), tree.as_str()]).text()
-    }
-
-    fn merge(&self, other: &Oid) -> Result<Vec<String>> {
-        let notes = self.notes.lock();
-        self.undo_incidental_edits(&notes)?;
-        let args = ["merge", "--no-commit", "--ff", "--no-autostash", "--no-verify-signatures", other.as_str()];
-        let output = self.git(args).by(&Author::shiftwork()).output()?;
-        if output.status.success() || self.merge_head().is_some() {
-            return self.unmerged();
+    fn end_tool(&self, passed: bool) -> Result<Vec<String>> {
+        let mut known = self.known.lock();
+        let edited = tools::end(&self.cx, &mut known.notes, passed)?;
+        let Known { notes, before_tool: Some(before), .. } = &mut *known else { return Ok(edited) };
+        if !passed {
+            tools::delete_incidental(&self.cx, notes, &before.files)?;
         }
-        Err(Error::failed(format!("cannot merge {} in {}: {}", other.short(), self.path.display(), complaint(&output))))
+        let git = inspect::AgentGit::read(&self.cx.git_dir);
+        let is_same =
+            |before: &Capture| edited.is_empty() && git.head == before.git.head && git.stashes == before.git.stashes;
+        known.current = known.before_tool.take().filter(is_same);
+        Ok(edited)
     }
 
-    fn conflicts(&self) -> Result<Vec<String>> {
-        // The search reads every file of the project.
-        if self.untouched.lock().is_some() {
-            return Ok(vec![]);
-        }
-        self.unsettled(&self.notes.lock())
+    fn repair(&self) -> Result<Option<String>> {
+        let mut known = self.recovered()?;
+        known.current = None;
+        lifetime::repair(&self.cx, &mut known.notes)
     }
 
-    fn nested_repositories(&self) -> Result<Vec<String>> {
-        self.nested(&self.notes.lock())
+    fn status(&self) -> Result<WorkStatus> {
+        self.change(|notes, now| {
+            let State { head, merging, tree, .. } = now.state.clone();
+            let clean = now.state.is_committed(self.cx.repo())?;
+            let obstacles = now.obstacles.clone();
+            Ok((WorkStatus { head, merging, tree, clean, obstacles, left_out: notes.left_out.clone() }, Some(now)))
+        })
+    }
+
+    fn merge(&self, other: &Oid, message: &str) -> Result<()> {
+        self.change(|notes, now| {
+            self.catch_up_with_remote(notes)?;
+            let merged = merge::merge(&self.cx, notes, &now, other, message)?;
+            Ok(((), now.held_back.is_empty().then_some(merged)))
+        })
+    }
+
+    fn move_onto(&self, base: &Oid, from: &Oid) -> Result<String> {
+        self.change(|notes, now| {
+            self.catch_up_with_remote(notes)?;
+            Ok((merge::move_onto(&self.cx, notes, &now, base, from)?, None))
+        })
     }
 
     fn put_file(&self, path: &str, bytes: &[u8]) -> Result<()> {
-        self.untouched.lock().take();
-        Repo::write_file(&self.path.join(path), bytes)
+        self.change(|notes, now| {
+            let repo = self.cx.repo();
+            let mode = repo.list_files(&now.state.tree, &[path])?.pop().map_or("100644".into(), |entry| entry.mode);
+            let edit = Edit::Put(File { mode, blob: repo.write_blob(bytes)? });
+            let state = State { tree: repo.edit_tree(&now.state.tree, &[(path.into(), edit)])?, ..now.state.clone() };
+            Ok(((), Some(checkout::checkout(&self.cx, notes, &state, Files::From(&now), &[])?)))
+        })
     }
 
-    fn commit(&self, message: &str, watch: &dyn Watch) -> Result<Ran> {
-        {
-            let notes = self.notes.lock();
-            self.clear_stale_locks()?;
-            // If the agent has switched to a branch of the user's, the work goes on detached from it.
-            let strayed = Repo::branch_of(&self.path) != notes.branch;
-            let (original, head) = (self.head()?, self.scrubbed_head(&notes)?);
-            if self.repo().tree_of(&original)? != self.repo().tree_of(&head)? {
-                self.save_locally(&original)?;
+    fn seal(&self, message: &str) -> Result<Sealing> {
+        self.change(|notes, now| {
+            let (sealing, after) = seal::seal(&self.cx, notes, now, message)?;
+            if let Sealing::Sealed(candidate) = &sealing {
+                tools::delete_incidental(&self.cx, notes, &candidate.tree)?;
             }
-            self.git(["update-ref"]).args(strayed.then_some("--no-deref")).args(["HEAD", head.as_str()]).run()?;
-            let tree = self.stage(&notes, None)?;
-            if self.merge_head().is_none() && tree == self.repo().tree_of(&self.head()?)? {
-                return Ok(Ran::FINE);
-            }
+            Ok((sealing, Some(after)))
+        })
+    }
+
+    fn checkpoint(&self, remote: Option<&Oid>, share: Share) -> Result<Option<Oid>> {
+        let known = self.recovered()?;
+        if !self.cx.exists(&known.notes) {
+            return Ok(None);
         }
-        let file = self.git_dir()?.join("SHIFTWORK_MSG");
-        Repo::write_file(&file, message.as_bytes())?;
-        let launch = Launch {
-            argv: ["git", "commit", "--quiet", "--cleanup=whitespace", "--file=-"].map(String::from).into(),
-            stdin: Some(file),
-            keep_env: self.repo().signs().then(|| "SSH_AUTH_SOCK".into()).into_iter().collect(),
-            ..self.place()
+        // While a tool runs, nobody can tell its files from the work.
+        let state = match known.before_tool.as_ref().or(known.current.as_ref()) {
+            Some(known) => known.state.clone(),
+            None => capture::capture(&self.cx, &known.notes, Junk::LeftOut)?.state,
         };
-        self.shared.run(&launch, watch)
+        checkpoint::take(&self.cx, &known.notes, &state, remote, share)
     }
 
-    fn scratch(&self, at: &Oid) -> Result<Box<dyn Scratch>> {
-        self.make_scratch(at)
+    fn published(&self, head: &Oid) -> Result<()> {
+        let mut known = self.recovered()?;
+        let notes = &mut known.notes;
+        notes.published = Some(head.clone());
+        if let Some(position) = &mut notes.position {
+            position.anchor = head.clone();
+            position.pushed = Some(head.clone());
+        }
+        notes.once_private.clear();
+        notes.one_side_kept.clear();
+        // Reviewers have been told of these edits.
+        for path in std::mem::take(&mut notes.unstaged).into_keys().filter(|path| notes.copies.contains(path)) {
+            notes.by_setup.insert(path.clone(), Stamp::of(&self.cx.folder.path.join(path)));
+        }
+        notes.save(&self.cx.item_dir)?;
+        checkpoint::set_last(&self.cx, None)
     }
 
-    fn remove(&self, safe: &[Oid], watch: &dyn Watch) -> Result<Option<String>> {
-        self.remove_if_safe(&mut self.notes.lock(), safe, watch)
+    fn hand_over(&self) -> Result<()> {
+        self.change(|notes, now| Ok((lifetime::hand_over(&self.cx, notes, &now)?, None)))
+    }
+
+    fn scratch(&self, at: &Oid, base_name: &str) -> Result<Box<dyn Scratch>> {
+        scratch::create(&self.cx, at, base_name)
+    }
+
+    fn remove(&self, safe: &[Oid], teardown: &dyn Fn(Launch) -> Result<()>) -> Result<Option<String>> {
+        let mut known = self.recovered()?;
+        known.current = None;
+        lifetime::remove_if_safe(&self.cx, &mut known.notes, safe, teardown)
+    }
+}
+
+impl GitWorktree {
+    /// Before a commit that the remote has gained since the entry comes into the work.
+    fn catch_up_with_remote(&self, notes: &mut Notes) -> Result<()> {
+        let store = &self.cx.shared.store;
+        if let Some(position) = &mut notes.position {
+            position.base = store.branch(&position.base_name).unwrap_or_else(|| position.base.clone());
+            self.cx.mirror().update(&**store, &position.base)?;
+        }
+        Ok(())
     }
 }

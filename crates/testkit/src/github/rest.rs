@@ -240,6 +240,9 @@ impl Hub {
                 }
             }
             ("PATCH", ["pulls", _], Some(at)) => {
+                if !field(request, "title").is_empty() {
+                    self.issues[at].title = field(request, "title").into();
+                }
                 self.edit(at, by, field(request, "body"));
                 Reply::json(200, self.pull_json(&self.issues[at]))
             }

@@ -236,7 +236,9 @@ impl Site {
         let is_open = self.category(status) != "done";
         let issue = self.touch(id);
         let from = std::mem::replace(&mut issue.status, status.into());
-        issue.resolution.take_if(|_| is_open);
+        if is_open {
+            issue.resolution = None;
+        }
         issue.log(by, "status", &from, status);
     }
 

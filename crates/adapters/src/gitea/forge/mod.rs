@@ -182,8 +182,9 @@ impl Forge for Pulls {
         self.describe(pull)
     }
 
-    fn set_body(&self, held: &Held, number: PrNumber, body: &str) -> Result<()> {
-        let request = Request::patch(self.code.path(&format!("/pulls/{number}")), json!({"body": fitted(body)}));
+    fn edit(&self, held: &Held, number: PrNumber, title: &str, body: &str) -> Result<()> {
+        let request =
+            Request::patch(self.code.path(&format!("/pulls/{number}")), json!({"title": title, "body": fitted(body)}));
         self.writing(number, self.code.api.client.ok(&request.under(held)).map(drop))
     }
 

@@ -153,8 +153,10 @@ impl Forge for Pulls {
         })
     }
 
-    fn set_body(&self, held: &Held, number: PrNumber, body: &str) -> Result<()> {
-        let outcome = self.api.client.ok(&Request::patch(self.path("pulls", number, ""), with_body(body)).under(held));
+    fn edit(&self, held: &Held, number: PrNumber, title: &str, body: &str) -> Result<()> {
+        let mut fields = with_body(body);
+        fields["title"] = title.into();
+        let outcome = self.api.client.ok(&Request::patch(self.path("pulls", number, ""), fields).under(held));
         self.forget(number);
         outcome.map(drop)
     }

@@ -129,7 +129,7 @@ fn a_pull_request_is_opened_once_edited_and_answered() {
         let error = forge.open(&lease, &new).unwrap_err();
         assert!(error.message.contains("POST /graphql"), "{error}");
     }
-    forge.set_body(&lease, PrNumber(1), "Second").unwrap();
+    forge.edit(&lease, PrNumber(1), "Another title", "Second").unwrap();
     forge.reply(&lease, PrNumber(1), None, "Answer").unwrap();
     let pulls = emulator.call("/pulls", None);
     assert_eq!((&pulls[0]["body"], &pulls[1]), (&json!("Second"), &Value::Null));

@@ -55,13 +55,13 @@ pub fn awkward_text_and_branch_names_survive(fixture: Fixture<'_>) {
     assert_eq!((pull.title, pull.body, pull.branch), (new.title, new.body, new.branch));
 }
 
-pub fn setting_the_body_is_safe_to_repeat(fixture: Fixture<'_>) {
+pub fn an_edit_is_safe_to_repeat(fixture: Fixture<'_>) {
     let opened = open(fixture);
     for _ in 0..2 {
-        fixture.forge().set_body(&held(), opened.number, "Another body.").unwrap();
+        fixture.forge().edit(&held(), opened.number, "Another title", "Another body.").unwrap();
     }
     let pull = read(fixture, opened.number);
-    assert_eq!((pull.body.as_str(), pull.title), ("Another body.", opened.title));
+    assert_eq!((pull.title.as_str(), pull.body.as_str()), ("Another title", "Another body."));
 }
 
 pub fn the_head_follows_the_branch(fixture: Fixture<'_>) {
@@ -140,7 +140,7 @@ pub fn a_lost_lease_writes_nothing(fixture: Fixture<'_>) {
     fixture.push("task/T-2", "other.txt", "other\n");
     let forge = fresh(fixture);
     assert!(forge.open(&lost, &new_pull("task/T-2")).is_err());
-    assert!(forge.set_body(&lost, opened.number, "Late.").is_err());
+    assert!(forge.edit(&lost, opened.number, "Late", "Late.").is_err());
     assert!(forge.reply(&lost, opened.number, None, "Late.").is_err());
     let pull = read(fixture, opened.number);
     assert_eq!((pull.body, pull.feedback, found(fixture, "task/T-2")), (opened.body, vec![], None));

@@ -79,7 +79,7 @@ macro_rules! forge_contract {
                 a_missing_pull_request_is_none
                 opening_is_safe_to_repeat
                 awkward_text_and_branch_names_survive
-                setting_the_body_is_safe_to_repeat
+                an_edit_is_safe_to_repeat
                 the_head_follows_the_branch
                 a_conflict_with_the_base_is_seen
                 a_merge_is_seen_after_the_branch_is_gone

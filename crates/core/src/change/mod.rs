@@ -1,0 +1,80 @@
+//! The rules of the pipeline that takes an agent's edit to the remote's branch.
+
+mod description;
+mod junk;
+pub mod markers;
+mod screen;
+mod stage;
+
+use shiftwork_lease::Oid;
+
+pub use description::{describe, replace_description};
+pub use junk::{is_lock_file, is_source};
+pub use screen::{Finding, MASK, Rule, Screen};
+pub use stage::{Next, PipelineState, Stage, StageResult, next_stage};
+
+use crate::text::tail;
+
+/// One commit that holds all of the work. It and every unpushed commit before it have passed the screen.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Candidate {
+    pub commit: Oid,
+    pub tree: Oid,
+    pub remarks: Vec<Remark>,
+    /// What was in the worktree and is rightly not in the commit, such as a cache.
+    pub left_out: Vec<Finding>,
+}
+
+/// What a reviewer cannot see in the diff. Each names a path.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Remark {
+    /// The agent changed or added it, and it is private.
+    Private(String),
+    /// It is a folder of dependencies that git does not ignore.
+    Dependencies(String),
+    /// It looks like source, and git ignores it.
+    Ignored(String),
+    /// A checkpoint masked a secret in it, and the mask is still there.
+    Masked(String),
+    /// It conflicted, and was marked as settled with no edit.
+    OneSideKept(String),
+}
+
+/// Why the worktree cannot be sealed as it is.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Obstacle {
+    /// This git operation is under way.
+    Unfinished(&'static str),
+    Conflicts(Vec<String>),
+    Markers(Vec<String>),
+    NestedRepositories(Vec<String>),
+    /// Branches, stashes and commits that hold work which the files lack.
+    Strays(Vec<String>),
+    /// The branch had this commit of the base, and `HEAD` does not.
+    LostBase(Oid),
+    /// Somebody else pushed this commit to the branch, and the work lacks its changes.
+    LostCommit(Oid),
+    Screened(Vec<Finding>),
+}
+
+/// Why an attempt was not accepted. It goes back to the agent.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Setback {
+    pub what: String,
+    pub output: String,
+}
+
+impl Setback {
+    pub fn new(what: impl Into<String>) -> Self {
+        Self { what: what.into(), output: String::new() }
+    }
+
+    pub fn text(&self) -> String {
+        if self.output.trim().is_empty() { self.what.clone() } else { format!("{}:\n{}", self.what, self.output) }
+    }
+
+    /// With about `max_bytes` from the end of its output.
+    pub fn brief(&self, max_bytes: usize) -> String {
+        Self { what: self.what.clone(), output: tail(&self.output, max_bytes) }.text()
+    }
+}

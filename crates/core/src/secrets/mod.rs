@@ -1,0 +1,220 @@
+//! Keeping secrets out of agents, refs, comments and logs.
+
+mod patterns;
+
+use std::ops::Range;
+use std::sync::{Arc, LazyLock};
+
+use memchr::memmem;
+use parking_lot::RwLock;
+use regex::Regex;
+use serde_json::Value;
+
+use crate::config::TOKENS;
+
+/// Whether the variable gives access to a tracker, a source, a forge or a git remote.
+pub fn is_credential(name: &str) -> bool {
+    TOKENS.iter().any(|token| token.variables.contains(&name)) || OTHER_CREDENTIALS.contains(&name)
+}
+
+/// Those that other tools read, and Shiftwork does not.
+const OTHER_CREDENTIALS: &[&str] = &[
+    "GH_ENTERPRISE_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+    "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
+    "ACTIONS_RUNTIME_TOKEN",
+    "SSH_AUTH_SOCK",
+    "SSH_ASKPASS",
+    "GIT_ASKPASS",
+];
+
+/// Shorter values, such as `true`, would blank out ordinary words.
+const MIN_SECRET_CHARS: usize = 8;
+/// Everybody knows these, and text is full of them.
+const PLACEHOLDERS: &[&str] = &[
+    "password",
+    "postgres",
+    "postgresql",
+    "changeme",
+    "change-me",
+    "change_me",
+    "changeit",
+    "localhost",
+    "development",
+    "production",
+    "placeholder",
+    "database",
+    "rabbitmq",
+    "minioadmin",
+    "required",
+    "disabled",
+];
+
+static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL|(^|_|API)KEY$|(^|_)PASS(PHRASE)?$").unwrap()
+});
+/// Such a setting says where a secret is, or counts a model's tokens.
+static ABOUT_A_SECRET: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)_(FILE|PATH|DIR|TYPE|ENDPOINT)$|TOKEN_UR[IL]$|MAX_\w*TOKENS|TOKENIZER").unwrap());
+static URL_LOGIN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)(https?://)[^/\s@]+@|(://)[^/\s@:]*:[^/\s@]+@").unwrap());
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SecretKind {
+    /// The value of a variable, or a token that an adapter fetched.
+    Known,
+    /// It has this vendor's prefix.
+    Token(&'static str),
+    PrivateKey,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Found {
+    pub range: Range<usize>,
+    pub kind: SecretKind,
+}
+
+/// Clones share one list, so a token that an adapter fetches is redacted everywhere.
+#[derive(Clone, Default)]
+pub struct Secrets(Arc<RwLock<Vec<String>>>);
+
+impl Secrets {
+    /// Learns the values of those variables whose names suggest a secret, and the password in any that is an address.
+    pub fn learn<'a>(&self, variables: impl IntoIterator<Item = (&'a str, &'a str)>) {
+        for (name, value) in variables {
+            let value = value.trim().trim_matches(['"', '\'']);
+            if SECRET_NAME.is_match(name.trim()) && !ABOUT_A_SECRET.is_match(name.trim()) {
+                self.add(value);
+            }
+            if let Some(password) = password_in(value) {
+                self.add(password);
+            }
+        }
+    }
+
+    /// Learns from a file of settings, whose lines are `NAME=value`, or `name: value` as in YAML and JSON.
+    pub fn learn_from_file(&self, text: &str) {
+        let settings = text.lines().filter_map(|line| line.split_once(['=', ':']));
+        self.learn(settings.map(|(name, value)| (name.trim().trim_matches('"'), unquoted(value))));
+    }
+
+    pub fn add(&self, secret: &str) {
+        let mut known = self.0.write();
+        let is_placeholder = PLACEHOLDERS.iter().any(|word| word.eq_ignore_ascii_case(secret));
+        if secret.len() >= MIN_SECRET_CHARS && !is_placeholder && !known.iter().any(|known| known == secret) {
+            known.push(secret.to_owned());
+        }
+    }
+
+    /// Every secret in `bytes`, in order of where it starts. Two may overlap.
+    pub fn find(&self, bytes: &[u8]) -> Vec<Found> {
+        let mut found = patterns::find(bytes);
+        for secret in self.0.read().iter() {
+            let at = memmem::find_iter(bytes, secret);
+            found.extend(at.map(|start| Found { range: start..start + secret.len(), kind: SecretKind::Known }));
+        }
+        found.sort_by_key(|found| found.range.start);
+        found
+    }
+
+    pub fn redact(&self, text: &str) -> String {
+        self.redacted(text.to_owned())
+    }
+
+    /// The same, with no copy of a text that holds no secret.
+    pub fn redacted(&self, mut text: String) -> String {
+        if text.contains("://") {
+            text = URL_LOGIN.replace_all(&text, "$1$2[redacted]@").into_owned();
+        }
+        let found = self.find(text.as_bytes());
+        if found.is_empty() {
+            return text;
+        }
+        String::from_utf8_lossy(&mask(text.as_bytes(), &found, "[redacted]")).into_owned()
+    }
+
+    /// Redacts each string in `value`.
+    pub fn redact_json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.redacted(std::mem::take(text)),
+            Value::Array(values) => values.iter_mut().for_each(|value| self.redact_json(value)),
+            Value::Object(values) => values.values_mut().for_each(|value| self.redact_json(value)),
+            _ => {}
+        }
+    }
+}
+
+/// Redacts a program's output as it comes. No single line of a private key gives it away, so this remembers its first.
+pub struct LineRedactor {
+    secrets: Secrets,
+    in_key: bool,
+}
+
+impl LineRedactor {
+    pub fn new(secrets: &Secrets) -> Self {
+        Self { secrets: secrets.clone(), in_key: false }
+    }
+
+    pub fn redact(&mut self, line: &str) -> String {
+        let last_word = line.split_whitespace().next_back().unwrap_or_default();
+        let is_encoded = !last_word.is_empty() && last_word.as_bytes().iter().all(patterns::is_base64);
+        if self.in_key && is_encoded {
+            return "[redacted]".into();
+        }
+        let is_header = line.trim().is_empty() || line.contains(": ");
+        let begins = line.contains("-----BEGIN") && line.contains("PRIVATE KEY");
+        self.in_key = (begins || (self.in_key && is_header)) && !line.contains("-----END");
+        self.secrets.redact(line)
+    }
+}
+
+/// `bytes` with `replacement` in the place of each of `found`, which are in order.
+pub fn mask(bytes: &[u8], found: &[Found], replacement: &str) -> Vec<u8> {
+    let mut masked = Vec::with_capacity(bytes.len());
+    let mut from = 0;
+    for Found { range, .. } in found {
+        if range.start >= from {
+            masked.extend(&bytes[from..range.start]);
+            masked.extend(replacement.bytes());
+        }
+        from = from.max(range.end);
+    }
+    masked.extend(&bytes[from..]);
+    masked
+}
+
+fn password_in(address: &str) -> Option<&str> {
+    let authority = address.split_once("://")?.1.split('/').next()?;
+    Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
+}
+
+/// A setting's value, without its quotes and whatever follows it on the line.
+fn unquoted(value: &str) -> &str {
+    let value = value.trim();
+    match value.chars().next() {
+        Some(quote @ ('"' | '\'')) => value[1..].split(quote).next().unwrap_or_default(),
+        _ => value.split(" #").next().unwrap_or_default(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secret_values_and_logins_in_urls_are_blanked() {
+        let secrets = Secrets::default();
+        secrets.learn([("GH_TOKEN", "ghp_12345678"), ("HOME", "/home/someone"), ("DB_PASSWORD", "\"open sesame\"")]);
+        assert_eq!(
+            secrets.redact("ghp_12345678 /home/someone open sesame https://u:p@host/x pg://u:p@db ssh://git@host"),
+            "[redacted] /home/someone [redacted] https://[redacted]@host/x pg://[redacted]@db ssh://git@host"
+        );
+    }
+
+    #[test]
+    fn a_short_value_blanks_no_ordinary_word() {
+        let secrets = Secrets::default();
+        secrets.learn([("USE_TOKEN", "true")]);
+        assert_eq!(secrets.redact("true"), "true");
+    }
+}

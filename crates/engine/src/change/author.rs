@@ -1,0 +1,118 @@
+//! Author: one run of the agent.
+
+use serde::{Deserialize, Serialize};
+use shiftwork_core::change::{Setback, describe};
+use shiftwork_core::job::{Job, Status, WorkAnswer};
+use shiftwork_core::ports::WorkStatus;
+use shiftwork_core::text::fingerprint;
+use shiftwork_core::{Result, wording};
+use shiftwork_lease::ledger::{Block, Cause, RunOutcome};
+use shiftwork_lease::{Event, Oid};
+
+use super::{StageResult, Task, brief};
+use crate::claim::{Claim, Flow};
+use crate::runs::{self, Report};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Authored {
+    pub answer: WorkAnswer,
+    /// Of the work as a whole.
+    pub description: String,
+    /// One run wrote that description with all of the work before it.
+    pub is_whole: bool,
+}
+
+impl Report for WorkAnswer {
+    fn report(&mut self, said: &str) -> (RunOutcome, String) {
+        let summary = self.summary.get_or_insert_with(|| said.into()).clone();
+        (if self.status == Status::Blocked { RunOutcome::Asked } else { RunOutcome::Done }, summary)
+    }
+}
+
+pub(super) fn author(
+    claim: &Claim<'_>,
+    task: &Task<'_>,
+    setback: Option<Setback>,
+) -> Flow<(StageResult, Option<Authored>)> {
+    let before = claim.tree.status()?;
+    if let Some(authored) = remembered(claim, task, &before.tree)? {
+        record_description(claim, &authored.description);
+        return Ok((StageResult::Authored, Some(authored)));
+    }
+    let earlier = description_so_far(claim);
+    let has_earlier_work = has_work(claim, &before)?;
+    let job = if matches!(task, Task::Implement { .. }) { Job::Implement } else { Job::Respond };
+    let brief = brief::gather(claim, task, &before, setback, has_earlier_work.then_some(&earlier))?;
+    let answer = runs::ask::<WorkAnswer>(claim, job, claim.tree.place(), brief)?;
+    if !claim.tree.exists() {
+        return Ok((StageResult::Failed(Setback::new(wording::WORKTREE_DELETED)), None));
+    }
+    if let Some(moved) = claim.tree.repair()? {
+        claim.engine.warn(Some(claim.id()), &format!("the agent broke its git folder; what it left is in {moved}"));
+    }
+    let answer = match answer {
+        Ok(answer) if answer.status == Status::Blocked => return Ok((StageResult::Stopped(question(&answer)), None)),
+        Ok(answer) => answer,
+        Err(setback) => return Ok((StageResult::Failed(setback), None)),
+    };
+    let tree = claim.tree.status()?.tree;
+    let description = claim.sanitize(&describe(&earlier, &answer, tree != before.tree));
+    let is_whole = !has_earlier_work || answer.description.as_ref().is_some_and(|text| !text.trim().is_empty());
+    record_description(claim, &description);
+    let authored = Authored { answer, description, is_whole };
+    remember(claim, task, &tree, &authored)?;
+    Ok((StageResult::Authored, Some(authored)))
+}
+
+fn question(answer: &WorkAnswer) -> Block {
+    let cause = if answer.needs_person == Some(true) { Cause::Question } else { Cause::Ambiguity };
+    let said = [&answer.question, &answer.summary].into_iter().flatten().find(|text| !text.trim().is_empty());
+    Block::new(cause, said.map_or(wording::NO_QUESTION, String::as_str))
+}
+
+fn has_work(claim: &Claim<'_>, status: &WorkStatus) -> Result<bool> {
+    Ok(!status.clean || !claim.is_ancestor(&status.head, &claim.base_tip()?))
+}
+
+pub(super) fn description_so_far(claim: &Claim<'_>) -> String {
+    let summary = claim.summary();
+    summary.described.or(summary.presented.map(|presented| presented.text)).unwrap_or_default()
+}
+
+fn record_description(claim: &Claim<'_>, text: &str) {
+    if description_so_far(claim) != text {
+        claim.held.record(Event::Described { text: text.into() });
+    }
+}
+
+fn memo_name(claim: &Claim<'_>) -> String {
+    format!("answer {}", claim.held.subject())
+}
+
+/// Names the files together with all that the agent was asked to do.
+fn memo_key(claim: &Claim<'_>, task: &Task<'_>, tree: &Oid) -> Result<String> {
+    let round = match task {
+        Task::Implement { .. } => "",
+        Task::Round { state, .. } => &state.key,
+    };
+    let life = claim.held.lease().lease_id.to_string();
+    let answers = claim.summary().answers.len().to_string();
+    Ok(fingerprint([&life, &answers, &claim.item()?.revision, round, tree.as_str()]))
+}
+
+/// A run that finished is not paid for again when only what follows it is cut short.
+pub(super) fn remember(claim: &Claim<'_>, task: &Task<'_>, tree: &Oid, authored: &Authored) -> Result<()> {
+    let memo = serde_json::json!([memo_key(claim, task, tree)?, authored]);
+    claim.engine.ports.workspace.cache(&memo_name(claim), &memo.to_string());
+    Ok(())
+}
+
+fn remembered(claim: &Claim<'_>, task: &Task<'_>, tree: &Oid) -> Result<Option<Authored>> {
+    let memo = claim.engine.ports.workspace.cached(&memo_name(claim)).unwrap_or_default();
+    let Ok((key, authored)) = serde_json::from_str::<(String, Authored)>(&memo) else { return Ok(None) };
+    Ok((key == memo_key(claim, task, tree)?).then_some(authored))
+}
+
+pub(super) fn forget(claim: &Claim<'_>) {
+    claim.engine.ports.workspace.cache(&memo_name(claim), "");
+}

@@ -1,0 +1,115 @@
+//! What the author is told beyond the item itself.
+
+use shiftwork_core::change::{Obstacle, Setback};
+use shiftwork_core::ports::WorkStatus;
+use shiftwork_core::prompt::{self, Context, Data};
+use shiftwork_core::pull::{Feedback, FeedbackKind, PullRequest};
+use shiftwork_core::rules::{Policy, review, title};
+use shiftwork_core::text::tail;
+use shiftwork_core::{Result, wording};
+
+use super::Task;
+use crate::claim::Claim;
+
+const LOG_BYTES: usize = 8 << 10;
+/// Past this many failed checks, the rest are named without their logs.
+const LOGS: usize = 10;
+
+/// `description` is that of the earlier work, if there is any.
+pub(super) fn gather(
+    claim: &Claim<'_>,
+    task: &Task<'_>,
+    status: &WorkStatus,
+    setback: Option<Setback>,
+    description: Option<&String>,
+) -> Result<impl FnOnce(&mut Context) + use<>> {
+    let mut own = match task {
+        Task::Implement { .. } => for_implement(claim)?,
+        Task::Round { pull, state, .. } => {
+            let policy = claim.survey.policy();
+            let feedback = state.feedback.iter().map(|piece| quote(piece, pull, &policy)).collect();
+            Context { feedback, failures: failures(claim, pull, state), ..Context::default() }
+        }
+    };
+    let mut others = vec![];
+    for obstacle in &status.obstacles {
+        match obstacle {
+            Obstacle::Conflicts(paths) => own.conflicts = Some(prompt::verbatim("git", &paths.join("\n"))),
+            other => others.push(other.clone()),
+        }
+    }
+    if !others.is_empty() {
+        own.obstacles = Some(prompt::verbatim("Shiftwork", &wording::obstacles(&others).text()));
+    }
+    if !status.left_out.is_empty() {
+        own.left_out = Some(prompt::verbatim("Shiftwork", &status.left_out.join("\n")));
+    }
+    own.description =
+        description.map(|text| prompt::data("earlier runs", if text.is_empty() { "None was given." } else { text }));
+    own.setback = setback.map(|setback| prompt::verbatim("Shiftwork", &setback.text()));
+    Ok(move |context: &mut Context| {
+        context.pull_template = own.pull_template;
+        context.title_pattern = own.title_pattern;
+        context.rejected = own.rejected;
+        context.feedback = own.feedback;
+        context.failures = own.failures;
+        context.conflicts = own.conflicts;
+        context.obstacles = own.obstacles;
+        context.left_out = own.left_out;
+        context.description = own.description;
+        context.setback = own.setback.or(context.setback.take());
+    })
+}
+
+fn for_implement(claim: &Claim<'_>) -> Result<Context> {
+    let engine = claim.engine;
+    let template = engine.ports.workspace.pull_template(&claim.base_tip()?)?;
+    Ok(Context {
+        pull_template: template.map(|text| prompt::verbatim("the pull request template", &text)),
+        title_pattern: title::as_regex(engine.config().pr.title_pattern.as_deref()).map(String::from),
+        rejected: rejection(claim)?,
+        ..Context::default()
+    })
+}
+
+/// What trusted people said on the item's closed pull request.
+fn rejection(claim: &Claim<'_>) -> Result<Option<Data>> {
+    let (true, Some(number)) = (claim.summary().rejected, claim.held.lease().pr_number) else { return Ok(None) };
+    let Some(pull) = claim.engine.ports.forge.snapshot(number)? else { return Ok(None) };
+    let policy = claim.survey.policy();
+    let said = pull.feedback.iter().filter(|piece| review::counts(piece, &policy));
+    let said: Vec<_> = said.map(|piece| format!("A {}:\n\n{}", origin(piece), piece.body)).collect();
+    let reasons = if said.is_empty() { "No reason was given.".into() } else { said.join("\n\n") };
+    Ok(Some(prompt::data(&wording::pull_closed(&pull), &reasons)))
+}
+
+fn failures(claim: &Claim<'_>, pull: &PullRequest, state: &review::Assessment) -> Vec<Data> {
+    let with_log = |(at, check)| {
+        let log = if at < LOGS { claim.engine.ports.forge.check_log(pull, check) } else { Ok(String::new()) };
+        let log = log.unwrap_or_else(|error| format!("Its log cannot be read: {}", error.message));
+        let source = format!("check {} {}", check.name, check.url.as_deref().unwrap_or_default());
+        prompt::verbatim(&source, &tail(&log, LOG_BYTES))
+    };
+    state.failures.iter().enumerate().map(with_log).collect()
+}
+
+/// One piece of feedback, after whatever trusted people and Shiftwork said earlier in its thread.
+fn quote(piece: &Feedback, pull: &PullRequest, policy: &Policy<'_>) -> Data {
+    let earlier = pull.feedback.iter().take_while(|other| other.id != piece.id);
+    let heard = |other: &&Feedback| other.author.is_us || review::counts(other, policy);
+    let thread = earlier.filter(|other| other.thread.is_some() && other.thread == piece.thread).filter(heard);
+    let mut text: String =
+        thread.map(|other| format!("Earlier, from {}: {}\n\n", other.author.name, other.body)).collect();
+    text.push_str(if piece.body.trim().is_empty() { wording::BARE_REQUEST } else { &piece.body });
+    prompt::data(&format!("id {}: {}", piece.id, origin(piece)), &text)
+}
+
+fn origin(piece: &Feedback) -> String {
+    let place = match (&piece.path, piece.line) {
+        (Some(path), Some(line)) => format!(" on {path}:{line}"),
+        (Some(path), None) => format!(" on {path}"),
+        (None, _) => String::new(),
+    };
+    let kind = if piece.kind == FeedbackKind::ChangesRequested { "request for changes" } else { "comment" };
+    format!("{kind} by {}{place}", piece.author.name)
+}

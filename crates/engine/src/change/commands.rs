@@ -1,0 +1,58 @@
+//! The project's own commands, as the stages run them.
+
+use shiftwork_core::Result;
+use shiftwork_core::change::Setback;
+use shiftwork_core::ports::{Exit, Launch, Ran, Tool, Watch, Worktree};
+use shiftwork_lease::ItemId;
+
+use crate::Engine;
+use crate::claim::{Claim, Flow};
+
+pub(crate) const SETUP: &str = "the setup hook";
+
+/// Turns a command that did not pass into a setback.
+pub(crate) fn judge(claim: &Claim<'_>, what: &str, ran: Ran) -> Flow<Result<(), Setback>> {
+    match ran.exit {
+        Exit::Code(0) => Ok(Ok(())),
+        Exit::Stopped => Err(claim.interrupted()),
+        exit => Ok(Err(Setback { what: format!("{what} {exit}"), output: ran.output })),
+    }
+}
+
+pub(crate) fn run(claim: &Claim<'_>, what: &str, launch: &Launch) -> Flow<Result<(), Setback>> {
+    judge(claim, what, claim.engine.ports.shell.run_stage(claim.id(), what, launch, claim)?)
+}
+
+/// Runs a check or a commit. Also gives the files of the work that it changed.
+pub(super) fn run_on_work(
+    claim: &Claim<'_>,
+    what: &str,
+    launch: impl FnOnce() -> Launch,
+) -> Flow<(Result<(), Setback>, Vec<String>)> {
+    claim.tree.begin_tool(Tool::Check)?;
+    let ran = claim.engine.ports.shell.run_stage(claim.id(), what, &launch(), claim);
+    let changed = claim.tree.end_tool(ran.as_ref().is_ok_and(Ran::passed))?;
+    Ok((judge(claim, what, ran?)?, changed))
+}
+
+/// Copies files in and runs the `setup` hook, unless that has succeeded before.
+pub(crate) fn set_up(engine: &Engine, id: &ItemId, tree: &dyn Worktree, watch: &dyn Watch) -> Result<Ran> {
+    if !tree.needs_setup() {
+        return Ok(Ran::FINE);
+    }
+    tree.begin_tool(Tool::Setup)?;
+    let ran = match &engine.config().hooks.setup {
+        Some(hook) => engine.ports.shell.run_stage(id, SETUP, &tree.place().shell(hook), watch),
+        None => Ok(Ran::FINE),
+    };
+    tree.end_tool(ran.as_ref().is_ok_and(Ran::passed))?;
+    ran
+}
+
+/// A hook that fails must not keep a finished item open for ever.
+pub(crate) fn tear_down(engine: &Engine, place: Launch, watch: &dyn Watch) -> Result<()> {
+    match &engine.config().hooks.teardown {
+        Some(hook) => engine.ports.shell.run(&place.shell(hook), watch).map(drop),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,213 @@
+//! Prepare: a worktree with the newest state of the work, set up, with every merge that is due begun.
+
+use shiftwork_core::change::Obstacle;
+use shiftwork_core::ports::{RemoteWork, Watch, Worktree};
+use shiftwork_core::pull::{PullRequest, PullState};
+use shiftwork_core::summary::LedgerSummary;
+use shiftwork_core::{Result, wording};
+use shiftwork_lease::ledger::{Block, Cause};
+use shiftwork_lease::{Event, ItemId, Oid, refs};
+
+use super::{StageResult, Task, commands};
+use crate::Engine;
+use crate::claim::{Claim, Flow, Halt, Stop};
+
+/// What the stages know of the worktree.
+#[derive(Default)]
+pub(super) struct Workbench {
+    is_entered: bool,
+    /// A commit of the base that the work must have. It is fixed, so that a busy base cannot hold the work up.
+    base: Option<Oid>,
+    /// The tip of a branch that has a commit which the base has dropped. The work replaces it.
+    pub replaces: Option<Oid>,
+    /// The item's own file has been marked as done in the work.
+    pub has_closed_task: bool,
+}
+
+/// What must come into the work before it can be verified.
+pub(super) enum Due {
+    Merge {
+        commit: Oid,
+        name: String,
+    },
+    /// The base no longer has this commit, and the work does.
+    Drop(Oid),
+}
+
+impl Workbench {
+    pub fn want_base(&mut self, claim: &Claim<'_>) -> Result<()> {
+        self.base = Some(claim.base_tip()?);
+        Ok(())
+    }
+
+    /// `heads` are the commits that the work stands on.
+    pub fn due(&self, claim: &Claim<'_>, heads: &[&Oid]) -> Flow<Option<Due>> {
+        let has = |commit: &Oid| heads.iter().any(|head| claim.is_ancestor(commit, head));
+        if unwanted_push(claim).is_some_and(|pushed| has(&pushed)) {
+            return Err(Stop::Halt(Halt::Overtaken("a person rewrote its branch")));
+        }
+        if let Some(tip) = claim.branch_tip()
+            && self.replaces.as_ref() != Some(&tip)
+            && !has(&tip)
+        {
+            return Ok(Some(Due::Merge { commit: tip, name: "the remote's branch".into() }));
+        }
+        let summary = claim.summary();
+        if let Some(dropped) =
+            heads.iter().find_map(|head| dropped_by_base(claim.engine, &summary, &claim.base(), head))
+        {
+            return Ok(Some(Due::Drop(dropped)));
+        }
+        let Some(wanted) = self.base.clone().filter(|wanted| !has(wanted)) else { return Ok(None) };
+        let tip = claim.base_tip()?;
+        let commit = if claim.is_ancestor(&wanted, &tip) { wanted } else { tip };
+        Ok((!has(&commit)).then(|| Due::Merge { commit, name: claim.base() }))
+    }
+}
+
+pub(super) fn prepare(
+    claim: &Claim<'_>,
+    task: &Task<'_>,
+    bench: &mut Workbench,
+    has_answer: bool,
+    has_setback: bool,
+) -> Flow<StageResult> {
+    let is_first = !bench.is_entered;
+    if is_first || !claim.tree.exists() {
+        enter_for_claim(claim)?;
+        while let Err(failure) =
+            commands::judge(claim, commands::SETUP, commands::set_up(claim.engine, claim.id(), claim.tree, claim)?)?
+        {
+            claim.fail(&failure)?;
+        }
+        bench.is_entered = true;
+    }
+    let mut status = claim.tree.status()?;
+    let (has_something_to_do, needs_base) = match task {
+        Task::Implement { .. } => (true, false),
+        Task::Round { pull, state, .. } => {
+            (!state.feedback.is_empty() || !state.failures.is_empty() || !status.clean, pull.conflicts || pull.behind)
+        }
+    };
+    // The base may hold what the item was waiting for, or mend what made it fail.
+    if is_first && (needs_base || task.starts_anew() || claim.summary().last_failure.is_some()) {
+        bench.want_base(claim)?;
+    }
+    while status.obstacles.is_empty()
+        && let Some(due) = bench.due(claim, &[&status.head].into_iter().chain(&status.merging).collect::<Vec<_>>())?
+    {
+        let commit = begin(claim, bench, due)?;
+        status = claim.tree.status()?;
+        if status.obstacles.iter().any(|obstacle| matches!(obstacle, Obstacle::Conflicts(_))) {
+            record_base(claim, status.merging.as_ref().unwrap_or(&status.head))?;
+            return Ok(StageResult::Conflicted(commit));
+        }
+    }
+    record_base(claim, &status.head)?;
+    let needs_author = has_setback || !status.obstacles.is_empty() || (is_first && !has_answer && has_something_to_do);
+    Ok(StageResult::Prepared { needs_author })
+}
+
+/// Returns the commit that comes in.
+fn begin(claim: &Claim<'_>, bench: &mut Workbench, due: Due) -> Flow<Oid> {
+    let branch = claim.held.lease().branch();
+    let dropped = match due {
+        Due::Merge { commit, name } => {
+            claim.tree.merge(&commit, &format!("Merge {name} into {branch}\n"))?;
+            return Ok(commit);
+        }
+        Due::Drop(dropped) => dropped,
+    };
+    let replaces = claim.branch_tip().filter(|tip| claim.is_ancestor(&dropped, tip));
+    if replaces.is_some() && branch != refs::task_branch(claim.id()) {
+        return Err(Stop::Block(Block::new(
+            Cause::Failures,
+            wording::base_rewritten(&claim.base(), &dropped, &branch),
+        )));
+    }
+    let base = claim.base_tip()?;
+    let saved = claim.tree.move_onto(&base, &dropped)?;
+    let warning = format!(
+        "{} no longer has {}, so the work is rebuilt on it; the old commits are saved in {saved}",
+        claim.base(),
+        dropped.short()
+    );
+    claim.engine.warn(Some(claim.id()), &warning);
+    bench.replaces = replaces;
+    Ok(base)
+}
+
+/// Writes down how much of the base `commit` has.
+pub(super) fn record_base(claim: &Claim<'_>, commit: &Oid) -> Result<()> {
+    let Some(commit) = claim.engine.ports.workspace.merge_base(&claim.base_tip()?, commit) else { return Ok(()) };
+    let base = claim.base();
+    if claim.summary().built_on.last() != Some(&(base.clone(), commit.clone())) {
+        claim.held.record(Event::BuiltOn { base, commit });
+    }
+    Ok(())
+}
+
+/// The newest commit that `head` took from `base`, and that `base` has since been rewritten without.
+fn dropped_by_base(engine: &Engine, summary: &LedgerSummary, base: &str, head: &Oid) -> Option<Oid> {
+    let tip = engine.tip(&refs::head(base))?;
+    let workspace = &engine.ports.workspace;
+    let mut taken = summary.built_on.iter().rev().filter(|(name, _)| name == base).map(|(_, commit)| commit);
+    taken.find(|commit| !workspace.is_ancestor(commit, &tip) && workspace.is_ancestor(commit, head)).cloned()
+}
+
+/// A pull request that would bring back what its base has dropped is behind that base, whatever its forge says.
+pub(crate) fn checked_against_base(engine: &Engine, mut pull: PullRequest, summary: &LedgerSummary) -> PullRequest {
+    if pull.state == PullState::Open
+        && let Some(tip) = engine.tip(&refs::head(&pull.branch))
+    {
+        pull.behind |= dropped_by_base(engine, summary, &pull.base, &tip).is_some();
+    }
+    pull
+}
+
+/// What Shiftwork pushed last, if someone has since rewritten the branch without it. Building on it would bring it back.
+fn unwanted_push(claim: &Claim<'_>) -> Option<Oid> {
+    let tip = claim.branch_tip()?;
+    claim.summary().pushed.filter(|pushed| !claim.is_ancestor(pushed, &tip))
+}
+
+/// Brings the worktree to the newest state of the work, wherever that was done.
+fn enter_for_claim(claim: &Claim<'_>) -> Result<()> {
+    let engine = claim.engine;
+    let base = claim.base_tip()?;
+    engine.ports.workspace.preflight(&base)?;
+    let unwanted = unwanted_push(claim);
+    let is_outdated = |work: &Oid| unwanted.as_ref().is_some_and(|pushed| claim.is_ancestor(pushed, work));
+    let mut checkpoint = claim.remote_checkpoint();
+    if let Some(old) = checkpoint.take_if(|old| is_outdated(old)) {
+        claim.held.push(&claim.set_aside(old))?;
+    }
+    let was_here = claim.has_work() || engine.did_last_work(claim.facts.summary());
+    let ours = was_here && (unwanted.is_none() || claim.tree.status().is_ok_and(|status| !is_outdated(&status.head)));
+    let branch = claim.held.lease().branch();
+    let remote = RemoteWork {
+        branch,
+        base_name: claim.base(),
+        base,
+        branch_tip: claim.branch_tip(),
+        pushed: claim.summary().pushed,
+        checkpoint,
+        ours,
+    };
+    enter(engine, claim.id(), claim.tree, &remote, claim)?;
+    claim.set_has_work(true);
+    Ok(())
+}
+
+pub(crate) fn enter(
+    engine: &Engine,
+    id: &ItemId,
+    tree: &dyn Worktree,
+    remote: &RemoteWork,
+    watch: &dyn Watch,
+) -> Result<()> {
+    if let Some(saved) = tree.enter(remote, &|place| commands::tear_down(engine, place, watch))? {
+        engine.warn(Some(id), &format!("what the old worktree here held is saved in {saved}"));
+    }
+    Ok(())
+}

@@ -1,0 +1,145 @@
+//! Present: opens the pull request, or answers its reviewers and brings its description up to date.
+
+use shiftwork_core::change::replace_description;
+use shiftwork_core::config::DoneWhen;
+use shiftwork_core::pull::{NewPull, PullRequest, PullState};
+use shiftwork_core::role::Role;
+use shiftwork_core::rules::review;
+use shiftwork_core::summary::LedgerSummary;
+use shiftwork_core::text::fingerprint;
+use shiftwork_core::{Error, Result, wording};
+use shiftwork_lease::footer::Footer;
+use shiftwork_lease::{Event, Phase, PrNumber};
+
+use super::Task;
+use crate::Outcome;
+use crate::claim::{Claim, Flow};
+
+pub(super) fn present(claim: &Claim<'_>, task: &Task<'_>) -> Flow<Outcome> {
+    match task {
+        Task::Implement { .. } => deliver(claim),
+        Task::Round { pull, .. } => answer(claim, pull.number),
+    }
+}
+
+fn deliver(claim: &Claim<'_>) -> Flow<Outcome> {
+    let ports = &claim.engine.ports;
+    let pull = find_or_open(claim)?;
+    ports.tracker.link_pull(claim.held.confirm()?, claim.id(), &pull)?;
+    // An item that was withdrawn and has come back may still have its pull request, with feedback that is answered.
+    let last_life = ports.leases.archived(claim.held.subject()).ok().flatten();
+    let answered = last_life
+        .filter(|record| record.lease.pr_number == Some(pull.number))
+        .map(|record| LedgerSummary::of(&record.ledger).handled);
+    hand_to_reviewers(claim, &pull, answered.into_iter().flatten().collect())?;
+    claim.engine.notify("review", Some(claim.id()), &wording::awaits_review(&pull), None);
+    Ok(Outcome::Delivered { pr: pull.number, url: pull.url })
+}
+
+fn find_or_open(claim: &Claim<'_>) -> Result<PullRequest> {
+    let forge = &claim.engine.ports.forge;
+    let lease = claim.held.lease();
+    let finished = claim.summary().finished.ok_or_else(|| Error::failed("there is no finished work to present"))?;
+    forge.refresh(&[])?;
+    let earlier = lease.pr_number.map(|number| forge.snapshot(number)).transpose()?.flatten();
+    let replaced = earlier.filter(|pull| pull.state == PullState::Closed);
+    let footer = Footer::of(&lease);
+    let body =
+        footer.append_to(&wording::pull_body(claim.item()?, &finished.summary, &finished.remarks, replaced.as_ref()));
+    let existing = forge.find(&lease.branch())?.filter(|pull| match pull.state {
+        PullState::Open => true,
+        PullState::Merged => Footer::find(&pull.body).as_ref() == Some(&footer),
+        PullState::Closed => false,
+    });
+    let new = NewPull { title: finished.title, body, branch: lease.branch(), base: claim.base() };
+    let pull = match existing {
+        Some(pull) => pull,
+        None => forge.open(claim.held.confirm()?, &new)?,
+    };
+    match Footer::find(&pull.body) {
+        // What a person wrote stays.
+        None => forge.edit(claim.held.confirm()?, pull.number, &pull.title, &footer.append_to(&pull.body))?,
+        // What was written of earlier work does not.
+        Some(found)
+            if found != footer
+                || (lease.pr_number == Some(pull.number) && (&pull.title, &pull.body) != (&new.title, &new.body)) =>
+        {
+            forge.edit(claim.held.confirm()?, pull.number, &new.title, &new.body)?;
+        }
+        Some(_) => {}
+    }
+    Ok(pull)
+}
+
+/// Feedback is handled only once its answer is out.
+fn answer(claim: &Claim<'_>, number: PrNumber) -> Flow<Outcome> {
+    let forge = &claim.engine.ports.forge;
+    forge.refresh(&[number])?;
+    let pull = forge.snapshot(number)?.ok_or_else(|| Error::not_found(wording::PULL_GONE))?;
+    let summary = claim.summary();
+    let mut edit = new_text(&pull, &summary);
+    let round = summary.finished.and_then(|finished| Some((finished.round?, finished.head)));
+    let mut handled = vec![];
+    if let Some((round, head)) = &round {
+        for reply in &round.replies {
+            let tag = fingerprint([&round.key, head.as_str(), &reply.to.join(" ")]);
+            if !pull.feedback.iter().any(|said| review::reply_tag(&said.body) == Some(&tag)) {
+                let to = pull.feedback.iter().find(|piece| reply.to.last() == Some(&piece.id));
+                let text = review::tagged_reply(&reply.text, &tag);
+                match edit.take() {
+                    Some((title, body)) => {
+                        forge.reply_and_edit(claim.held.confirm()?, number, (to, &text), (&title, &body))?
+                    }
+                    None => forge.reply(claim.held.confirm()?, number, to, &text)?,
+                }
+            }
+            handled.extend(reply.to.iter().cloned());
+        }
+    }
+    if let Some((title, body)) = edit {
+        forge.edit(claim.held.confirm()?, number, &title, &body)?;
+    }
+    let asked_by_person = !handled.is_empty() && round.is_some_and(|(round, _)| !round.bots_only);
+    hand_to_reviewers(claim, &pull, handled)?;
+    if asked_by_person {
+        claim.engine.notify("review", Some(claim.id()), &wording::awaits_review(&pull), None);
+    }
+    Ok(Outcome::Responded(number))
+}
+
+/// The title and the body that the round calls for, if they are new. Whatever a person has rewritten stays theirs.
+fn new_text(pull: &PullRequest, summary: &LedgerSummary) -> Option<(String, String)> {
+    let old = summary.presented.as_ref()?;
+    let new = summary.finished.as_ref()?.description.as_ref()?;
+    let title = if pull.title == old.title { &new.title } else { &pull.title };
+    // With no summary, version 1 wrote the item's title.
+    let old_text = if old.text.is_empty() { &old.title } else { &old.text };
+    let body = replace_description(&pull.body, &shiftwork_core::text::without_closing_keywords(old_text), &new.text);
+    let is_new = pull.state == PullState::Open && (body.is_some() || *title != pull.title);
+    is_new.then(|| (title.clone(), body.unwrap_or_else(|| pull.body.clone())))
+}
+
+/// Parks the lease in `awaiting-review`.
+fn hand_to_reviewers(claim: &Claim<'_>, pull: &PullRequest, handled: Vec<String>) -> Flow<()> {
+    let policy = claim.survey.policy();
+    if !policy.capabilities.derives_role {
+        let early = match policy.config.done_when {
+            DoneWhen::PrOpen => Some(policy.targets().done_at(&pull.base)?),
+            DoneWhen::Merge => None,
+        };
+        // A terminal state would close the item, which only a merge may do.
+        let early = early
+            .filter(|name| policy.capabilities.roles_are_labels || !policy.capabilities.names.done.is_terminal(name));
+        if let Some(role) = early.clone().filter(|role| claim.summary().done_early.as_ref() != Some(role)) {
+            claim.held.record(Event::DoneEarly { role });
+            claim.held.heartbeat(&[])?;
+        }
+        // Any other role is a person's doing, and the next tick deals with it.
+        if claim.engine.ports.tracker.get(claim.id())?.is_some_and(|item| item.role == Role::Claimed) {
+            claim.set_role(&early.map_or(Role::Review, Role::Done))?;
+        }
+    }
+    // In a lease that is still held, this entry would tell the next holder that there is no finished work.
+    let delivered = Event::Delivered { pr: pull.number, handled };
+    Ok(claim.park_in(Phase::AwaitingReview, Some(pull.number), Some(delivered))?)
+}

@@ -1,0 +1,121 @@
+//! Publish: the fenced push of a verified commit. Nothing else writes a task's branch.
+
+use shiftwork_core::pull::PullState;
+use shiftwork_core::text::without_closing_keywords;
+use shiftwork_core::{Result, wording};
+use shiftwork_lease::ledger::{Block, Cause, Finished, Round};
+use shiftwork_lease::{Event, LeaseError, Oid, Update, refs};
+
+use super::author::{self, Authored};
+use super::prepare::{self, Workbench};
+use super::verify::Verified;
+use super::{StageResult, Task, seal};
+use crate::claim::{Claim, Flow, Halt, Stop};
+
+pub(super) fn publish(
+    claim: &Claim<'_>,
+    task: &Task<'_>,
+    bench: &Workbench,
+    authored: Option<&Authored>,
+    verified: &Verified,
+) -> Flow<StageResult> {
+    let commit = verified.commit();
+    claim.check_for_people();
+    claim.check_not_halted()?;
+    check_pull_is_open(claim, matches!(task, Task::Round { .. }))?;
+    // Read first: if the branch moves from here on, the push fails.
+    let tip = claim.branch_tip();
+    if bench.due(claim, &[commit])?.is_some() || claim.branch_tip() != tip {
+        return Ok(StageResult::MergeDue);
+    }
+    let finished = finished(claim, task, authored, verified, tip.as_ref() != Some(commit))?;
+    prepare::record_base(claim, commit)?;
+    let _paused = claim.pause_checkpoints();
+    let mut updates = vec![];
+    if tip.as_ref() != Some(commit) {
+        // The exact tip is expected, so that a branch that was deleted after its merge is not made again.
+        updates.push(Update::swap(refs::head(&claim.held.lease().branch()), tip, commit.clone()));
+    }
+    updates.extend(claim.remote_checkpoint().map(|old| Update::delete(refs::work(claim.id()), old)));
+    match claim.held.push_with(Event::Finished(finished), &updates) {
+        Err(LeaseError::Moved { .. }) => Ok(StageResult::MergeDue),
+        pushed => {
+            pushed?;
+            claim.tree.published(commit)?;
+            author::forget(claim);
+            Ok(StageResult::Published)
+        }
+    }
+}
+
+fn check_pull_is_open(claim: &Claim<'_>, is_round: bool) -> Flow<()> {
+    let forge = &claim.engine.ports.forge;
+    let Some(number) = claim.held.lease().pr_number else { return Ok(()) };
+    forge.refresh(&[number])?;
+    match forge.snapshot(number)? {
+        Some(pull) if pull.state == PullState::Merged => {
+            Err(Stop::Halt(Halt::Overtaken("its pull request was merged")))
+        }
+        Some(pull) if pull.state == PullState::Closed && is_round => {
+            Err(Stop::Block(Block::new(Cause::PullClosed, wording::pull_closed(&pull))))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// All that `present` needs, so that any machine can do it from the ledger.
+fn finished(
+    claim: &Claim<'_>,
+    task: &Task<'_>,
+    authored: Option<&Authored>,
+    verified: &Verified,
+    is_new: bool,
+) -> Result<Finished> {
+    let head = verified.commit().clone();
+    let remarks = verified.remarks().iter().map(|remark| claim.sanitize(&wording::remark(remark))).collect();
+    let mut finished =
+        Finished { head, title: String::new(), summary: String::new(), round: None, description: None, remarks };
+    let Task::Round { pull, state, .. } = task else {
+        finished.title = seal::choose_title(claim, authored)?.unwrap_or(claim.item()?.title.clone());
+        finished.summary = describe_change(claim, authored, &finished.head)?;
+        return Ok(finished);
+    };
+    if let Some(Authored { answer, .. }) = authored {
+        let said = answer.summary.as_deref().filter(|summary| !summary.trim().is_empty());
+        finished.title = wording::round_title(state.verdict).into();
+        finished.summary = claim.sanitize(said.unwrap_or(wording::round_summary(is_new)));
+        let mut round = state.round(answer, &finished.summary);
+        if let Some(last) = round.replies.last_mut() {
+            last.text = wording::with_remarks(&last.text, &finished.remarks);
+        }
+        for reply in &mut round.replies {
+            reply.text = without_closing_keywords(&claim.sanitize(&reply.text));
+        }
+        finished.round = Some(round);
+    } else if pull.conflicts && finished.head == pull.head {
+        // There was nothing to merge, and that is the one attempt which this conflict gets.
+        finished.round = Some(Round { key: state.key.clone(), bots_only: false, replies: vec![] });
+    }
+    if let Some(old) = claim.summary().presented {
+        let mut new = old.clone();
+        // A plain merge changes nothing that the description speaks of.
+        if authored.is_some_and(|authored| authored.is_whole) || (is_new && (authored.is_some() || task.starts_anew()))
+        {
+            new.text = describe_change(claim, authored, &finished.head)?;
+        }
+        if authored.is_some_and(|authored| authored.answer.title.as_ref().is_some_and(|title| !title.trim().is_empty()))
+        {
+            new.title = seal::choose_title(claim, authored)?.unwrap_or(new.title);
+        }
+        finished.description = Some(new).filter(|new| *new != old);
+    }
+    Ok(finished)
+}
+
+fn describe_change(claim: &Claim<'_>, authored: Option<&Authored>, commit: &Oid) -> Result<String> {
+    let text = wording::description(claim.item()?, &author::description_so_far(claim));
+    if authored.is_some_and(|authored| authored.is_whole) {
+        return Ok(text);
+    }
+    Ok(claim.sanitize(&wording::with_changed_files(&text, &seal::changed_files(claim, commit)?)))
+}

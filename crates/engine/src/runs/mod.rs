@@ -1,0 +1,217 @@
+//! Running an agent: every launch is written down first, and is stopped at its budget.
+
+mod scratch;
+
+use std::sync::atomic::Ordering;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use shiftwork_core::change::Setback;
+use shiftwork_core::job::{Job, read_answer};
+use shiftwork_core::ports::{AgentEnd, AgentEvent, AgentOutcome, AgentRequest, Launch};
+use shiftwork_core::prompt::{self, Context};
+use shiftwork_core::role::Role;
+use shiftwork_core::rules::limits::{self, PauseScope, RunBudget};
+use shiftwork_core::rules::{Fact, Facts, Hold, Policy, notes};
+use shiftwork_core::summary::LedgerSummary;
+use shiftwork_core::text::one_line;
+use shiftwork_core::{Result, wording};
+use shiftwork_lease::ledger::{RunOutcome, Usage};
+use shiftwork_lease::{Event, Subject};
+
+pub(crate) use scratch::ask_in_scratch;
+
+use crate::claim::{Claim, Flow, LockedItem, Provisional, Stop};
+use crate::{Engine, Progress};
+
+/// What the ledger keeps of an agent's answer.
+pub(crate) trait Report: DeserializeOwned + Default {
+    /// `said` is the agent's last message.
+    fn report(&mut self, said: &str) -> (RunOutcome, String);
+}
+
+/// The run that a step expects to start, to be written down with its claim. That saves a push.
+pub(crate) fn reservation(item: &LockedItem<'_>, job: Option<Job>) -> Option<Provisional> {
+    let run = item.judged.facts.summary().map_or(1, |summary| summary.next_run);
+    Some(provisional_run(item.engine(), run, job?))
+}
+
+fn provisional_run(engine: &Engine, run: u32, job: Job) -> Provisional {
+    let identity = engine.ports.leases.identity().clone();
+    let agent = engine.config().agent.for_job(job).kind.as_str().into();
+    Provisional {
+        entry: Event::RunStarted { run, job: job.as_str().into(), agent, owner: identity.owner, clone: identity.clone },
+        undo: Event::RunEnded { run, outcome: RunOutcome::Unused, usage: Usage::default(), summary: String::new() },
+    }
+}
+
+/// The number and the job of the run that is written down and has not begun.
+fn reserved(claim: &Claim<'_>) -> Option<(u32, String)> {
+    match claim.provisional_entry()? {
+        Event::RunStarted { run, job, .. } => Some((run, job)),
+        _ => None,
+    }
+}
+
+/// One run of `job`. `brief` adds what is particular to it.
+pub(crate) fn ask<T: Report>(
+    claim: &Claim<'_>,
+    job: Job,
+    place: Launch,
+    brief: impl FnOnce(&mut Context),
+) -> Flow<Result<T, Setback>> {
+    claim.check_not_halted()?;
+    let engine = claim.engine;
+    let id = claim.id();
+    let mut earlier = claim.summary();
+    if let Some((reserved, _)) = reserved(claim) {
+        earlier.runs.retain(|run| run.number != reserved);
+    }
+    let mut context = first_context(claim, &earlier)?;
+    brief(&mut context);
+    let prompt = prompt::render(job, engine.ports.workspace.prompt_override(job)?.as_deref(), &context)?;
+    let run = reserve(claim, job)?;
+    let budget = RunBudget::for_next_run(&earlier, &engine.config().limits);
+    let request = AgentRequest {
+        job,
+        item: id.clone(),
+        life: claim.held.lease().lease_id,
+        run,
+        prompt: engine.settings.secrets.redact(&prompt),
+        place,
+        resume: job.writes() && engine.did_last_work(Some(&earlier)),
+        max_usd: budget.usage.usd,
+    };
+    claim.stage(&format!("{job}: run {run} with {}", engine.config().agent.for_job(job).kind.as_str()));
+    engine.launches.fetch_add(1, Ordering::Relaxed);
+    let mut streamed = Usage::default();
+    let ran = engine.ports.agent.run(&request, claim, &mut |event| {
+        match event {
+            AgentEvent::Activity(text) => engine.report(Progress::Activity { id, text: &text }),
+            AgentEvent::Spent(usage) => {
+                streamed = usage;
+                claim.report_with_heartbeat(Event::RunSpent { run, usage });
+                engine.report(Progress::Spent { id, usage });
+            }
+        }
+        !budget.is_passed_by(streamed)
+    });
+    let AgentOutcome { end, usage } =
+        ran.inspect_err(|error| end_run(claim, run, RunOutcome::Failed, streamed, &error.message))?;
+    let ended = |outcome, summary: &str| end_run(claim, run, outcome, usage, summary);
+    let failed = |cause: String| {
+        ended(RunOutcome::Failed, &cause);
+        let (what, output) = cause.split_once('\n').unwrap_or((&cause, ""));
+        Ok(Err(Setback {
+            what: format!("the {job} run failed: {}", what.trim_end_matches(':')),
+            output: output.into(),
+        }))
+    };
+    let kind = engine.config().agent.for_job(job).kind;
+    let pause = |scope, detail: String, until: Option<Option<_>>| {
+        ended(RunOutcome::Unavailable, &detail);
+        let now = engine.ports.clock.now();
+        let later = || now.checked_add(limits::outage_pause(&claim.summary())).unwrap_or(now);
+        let until = until.map(|until| until.filter(|until| *until > now).unwrap_or_else(later));
+        Err(Stop::Hold(Hold::Paused(engine.pause_by_rule(&scope, &one_line(&detail, 300), until)?)))
+    };
+    match end {
+        AgentEnd::Finished { answer, text } => match read_answer::<T>(redacted(engine, answer).as_ref()) {
+            Ok(mut answer) => {
+                let (outcome, summary) = answer.report(&text);
+                ended(outcome, &summary);
+                Ok(Ok(answer))
+            }
+            Err(cause) => failed(cause),
+        },
+        AgentEnd::Failed(cause) => failed(cause),
+        AgentEnd::Stopped if !budget.is_passed_by(streamed) => {
+            ended(RunOutcome::Interrupted, "");
+            Err(claim.interrupted())
+        }
+        AgentEnd::Stopped | AgentEnd::OverBudget => {
+            ended(RunOutcome::OverBudget, "");
+            Err(Stop::Block(budget.block(if budget.is_passed_by(usage) { usage } else { streamed })))
+        }
+        AgentEnd::UsageLimit { until, detail } => pause(PauseScope::Agent(kind), detail, Some(until)),
+        AgentEnd::Unavailable(detail) => pause(PauseScope::Agent(kind), detail, Some(None)),
+        AgentEnd::LoginFailed(detail) => {
+            pause(PauseScope::AgentOn(kind, engine.ports.leases.identity().owner.clone()), detail, None)
+        }
+    }
+}
+
+/// Any part of an answer may end up in the ledger, a ticket or a comment.
+fn redacted(engine: &Engine, mut answer: Option<Value>) -> Option<Value> {
+    if let Some(answer) = &mut answer {
+        engine.settings.secrets.redact_json(answer);
+    }
+    answer
+}
+
+/// The number of a run that is on the remote's ledger.
+fn reserve(claim: &Claim<'_>, job: Job) -> Flow<u32> {
+    if let Some((run, reserved)) = reserved(claim)
+        && reserved == job.as_str()
+    {
+        claim.keep_provisional();
+        return Ok(run);
+    }
+    claim.undo_provisional();
+    let engine = claim.engine;
+    let summary = claim.summary();
+    if let Some(block) = limits::exhausted(&summary, &engine.config().limits, true) {
+        return Err(Stop::Block(block));
+    }
+    engine.ports.agent.preflight(job)?;
+    // First the last run's cost goes out, with its work, so that it counts towards the day.
+    if claim.facts.summary().map_or(1, |before| before.next_run) < summary.next_run {
+        claim.with_checkpoint(|with| claim.heartbeat(with))?;
+    }
+    engine.ports.store.sync()?;
+    if let Some(hold) = engine.fleet()?.stops(job, engine.config()) {
+        return Err(Stop::Hold(hold));
+    }
+    claim.record_provisional(provisional_run(engine, summary.next_run, job));
+    claim.heartbeat(&[])?;
+    claim.keep_provisional();
+    Ok(summary.next_run)
+}
+
+fn end_run(claim: &Claim<'_>, run: u32, outcome: RunOutcome, usage: Usage, summary: &str) {
+    claim.record_final(Event::RunEnded { run, outcome, usage, summary: claim.sanitize(summary) });
+}
+
+fn first_context(claim: &Claim<'_>, earlier: &LedgerSummary) -> Result<Context> {
+    let item = claim.item()?;
+    let config = claim.engine.config();
+    let mut facts = claim.facts.clone();
+    // A PRD is planned from the very comments that its ledger will name. A build item gets the newest.
+    if let Subject::Item(_) = claim.facts.subject {
+        facts.history = None;
+    }
+    let background = |facts: &Facts, policy: &Policy<'_>| -> Result<_, Fact> {
+        let mut discussion = vec![];
+        if policy.capabilities.takes_comments {
+            let comments = notes::trusted_comments(facts.history()?, policy);
+            discussion
+                .extend(comments.map(|said| prompt::data(&format!("comment by {}", said.author.name), &said.body)));
+        }
+        let dropped = facts.blockers()?.all.iter().filter(|blocker| blocker.role == Ok(Role::Dropped));
+        Ok((discussion, dropped.map(|blocker| one_line(blocker.id.as_str(), 80)).collect()))
+    };
+    let (mut discussion, dropped_blockers) = claim.survey.apply(&mut facts, background)?;
+    let last_life = claim.engine.ports.leases.archived(claim.held.subject()).ok().flatten();
+    if let Some(note) = last_life.and_then(|record| wording::last_life(&record.ledger)) {
+        discussion.insert(0, prompt::data("an earlier round of work on this item", &note));
+    }
+    Ok(Context {
+        branch: claim.held.lease().branch(),
+        base: claim.base(),
+        checks: config.checks.clone(),
+        discussion,
+        dropped_blockers,
+        setback: earlier.last_failure.as_deref().map(|failure| prompt::verbatim("Shiftwork", failure)),
+        ..Context::new(item, earlier)
+    })
+}

@@ -1,0 +1,270 @@
+//! A worktree's files, as the user's own clone sees them through an index that only Shiftwork writes.
+//!
+//! No git that Shiftwork starts outside the agent's wrapper reads the config or the hooks of the item's repository.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsStr;
+use std::fs::{self, Metadata, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+
+use shiftwork_core::Result;
+use shiftwork_lease::Oid;
+
+use super::repository::EXCLUDE;
+use crate::tree::{Edit, File, GITLINK, GitPath, nul_separated, os_path, text};
+use crate::{Git, Repo};
+
+const PLAIN: &str = "100644";
+const EXECUTABLE: &str = "100755";
+
+/// Each of the user's settings that could make git overlook a file, leave one out or refuse one.
+const SETTINGS: &[&str] = &[
+    "core.sparseCheckout=false",
+    "index.sparse=false",
+    "core.splitIndex=false",
+    "core.untrackedCache=false",
+    "core.ignoreStat=false",
+    "core.checkStat=default",
+    "core.trustctime=true",
+    "core.safecrlf=false",
+    "submodule.recurse=false",
+];
+
+pub(super) struct Folder {
+    repo: Repo,
+    pub path: PathBuf,
+    pub index: PathBuf,
+    /// A config file with the filters that setup installed. It may be missing.
+    pub settings: PathBuf,
+    /// The file system records who may execute a file, whatever `core.fileMode` says.
+    pub has_modes: bool,
+}
+
+/// The index that the agent uses, and the trusted git folder with which to read it.
+pub(super) struct AgentIndex {
+    pub file: PathBuf,
+    pub git_dir: PathBuf,
+}
+
+/// How the files differ from Shiftwork's index. The agent's index says only which files are tracked.
+#[derive(Default)]
+pub(super) struct Scan {
+    pub modified: Vec<GitPath>,
+    /// Deleted, or ignored and no longer tracked.
+    pub removed: Vec<GitPath>,
+    pub added: Vec<Added>,
+    /// Folders that are repositories of their own, each with its final slash.
+    pub nested: Vec<String>,
+    pub unmerged: BTreeSet<String>,
+    /// Tracked files that a sparse checkout keeps off the disk.
+    pub hidden: Vec<(GitPath, File)>,
+    /// The agent's entries that differ from ours, for files that are on the disk.
+    pub staged: Vec<(GitPath, File)>,
+}
+
+impl Scan {
+    pub fn is_added(&self, path: &[u8]) -> bool {
+        self.added.binary_search_by(|added| added.path[..].cmp(path)).is_ok()
+    }
+}
+
+pub(super) struct Added {
+    pub path: GitPath,
+    pub size: u64,
+    /// The agent has added it to git.
+    pub is_tracked: bool,
+}
+
+impl Folder {
+    pub fn new(repo: Repo, path: PathBuf, index: PathBuf) -> Self {
+        let head = fs::metadata(repo.git_dir().join("HEAD"));
+        let has_modes = head.is_ok_and(|meta| meta.permissions().mode() & 0o111 == 0);
+        Self { repo, path, settings: index.with_extension("config"), index, has_modes }
+    }
+
+    pub fn git<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Git {
+        let modes = if self.has_modes { "core.fileMode=true" } else { "core.fileMode=false" };
+        let by_setup = format!("include.path={}", self.settings.display());
+        Git::with_settings(&self.path, &[SETTINGS, &[modes, &by_setup]].concat(), args)
+            .env("GIT_DIR", self.repo.git_dir())
+            .env("GIT_WORK_TREE", &self.path)
+            .env("GIT_INDEX_FILE", &self.index)
+    }
+
+    /// `None` unless git could add the path as a file.
+    pub fn file(&self, path: &[u8]) -> Option<Metadata> {
+        let path = os_path(path);
+        let is_plain = |part| matches!(part, Component::Normal(name) if !name.eq_ignore_ascii_case(".git"));
+        let mut folders = path.ancestors().skip(1).filter(|folder| *folder != Path::new(""));
+        if !path.components().all(is_plain) || folders.any(|folder| self.path.join(folder).is_symlink()) {
+            return None;
+        }
+        fs::symlink_metadata(self.path.join(path)).ok().filter(|meta| meta.is_file() || meta.is_symlink())
+    }
+
+    pub fn scan(&self, agent: &AgentIndex) -> Result<Scan> {
+        let mut ours: BTreeMap<GitPath, (bool, Option<File>)> = BTreeMap::new();
+        for line in self.git(["ls-files", "-z", "-t", "--stage", "--cached", "--modified"]).fields()? {
+            let (path, entry) = parse_entry(&line);
+            ours.entry(path.into()).or_insert((false, entry)).0 |= line[0] == b'C';
+        }
+        let list = || self.git(["ls-files", "-z", "-t", "--stage", "--others", "--exclude-standard"]);
+        let mut theirs = None;
+        if fs::symlink_metadata(&agent.file).is_ok_and(|meta| meta.is_file()) {
+            let mut listing = list().env("GIT_DIR", &agent.git_dir).env("GIT_INDEX_FILE", &agent.file);
+            let excluded = agent.file.with_file_name(EXCLUDE);
+            if fs::symlink_metadata(&excluded).is_ok_and(|meta| meta.is_file()) {
+                listing = listing.args([OsStr::new("--exclude-from"), excluded.as_os_str()]);
+            }
+            theirs = listing.borrowing(agent.file.parent().unwrap_or(&agent.git_dir)).fields().ok();
+        }
+        let mut scan = Scan::default();
+        let mut seen = BTreeSet::new();
+        for line in theirs.map_or_else(|| list().fields(), Ok)? {
+            let (path, entry) = parse_entry(&line);
+            if line[0] == b'M' {
+                scan.unmerged.insert(text(path));
+            }
+            if !seen.insert(path.to_vec()) {
+                continue;
+            }
+            let (is_modified, known) = ours.remove(path).unzip();
+            if let Some(entry) = &entry
+                && line[0] == b'H'
+                && [PLAIN, EXECUTABLE].contains(&entry.mode.as_str())
+                && known.flatten().as_ref() != Some(entry)
+                && self.file(path).is_some_and(|meta| meta.is_file())
+            {
+                scan.staged.push((path.into(), entry.clone()));
+            }
+            if is_modified == Some(false) {
+                continue;
+            }
+            let is_gitlink = entry.as_ref().is_some_and(|entry| entry.mode == GITLINK);
+            match (self.file(path), entry) {
+                (Some(_), _) if is_modified.is_some() => scan.modified.push(path.into()),
+                (Some(meta), entry) => {
+                    scan.added.push(Added { path: path.into(), size: meta.len(), is_tracked: entry.is_some() });
+                }
+                (None, Some(entry)) if line[0] == b'S' => scan.hidden.push((path.into(), entry)),
+                (None, _) if is_modified.is_some() => scan.removed.push(path.into()),
+                (None, _) if path.ends_with(b"/") => scan.nested.push(text(path)),
+                (None, _) if is_gitlink && self.path.join(os_path(path)).is_dir() => scan.nested.push(text(path) + "/"),
+                (None, _) => {}
+            }
+        }
+        scan.removed.extend(ours.into_keys());
+        scan.added.sort_by(|one, other| one.path.cmp(&other.path));
+        Ok(scan)
+    }
+
+    /// The ignored files, with a folder that is itself ignored as one entry.
+    pub fn ignored(&self) -> Result<Vec<String>> {
+        let listed =
+            self.git(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]).fields()?;
+        let listed: Vec<_> = listed.iter().map(|path| text(path)).collect();
+        // Git also lists a folder that merely holds nothing else, and then what is in it.
+        let is_listed_within = |at: usize| {
+            listed[at].ends_with('/') && listed.get(at + 1).is_some_and(|next| next.starts_with(&listed[at]))
+        };
+        Ok((0..listed.len()).filter(|at| !is_listed_within(*at)).map(|at| listed[at].clone()).collect())
+    }
+
+    /// The files at or below an entry of [`Self::ignored`], up to `most` of them.
+    pub fn files_in(&self, entry: &str, most: usize) -> Vec<String> {
+        let mut files = vec![];
+        let mut pending = vec![entry.to_owned()];
+        while files.len() < most
+            && let Some(path) = pending.pop()
+        {
+            if !path.ends_with('/') {
+                files.push(path);
+                continue;
+            }
+            for inside in fs::read_dir(self.path.join(&path)).into_iter().flatten().flatten() {
+                let slash = if inside.file_type().is_ok_and(|kind| kind.is_dir()) { "/" } else { "" };
+                pending.push(format!("{path}{}{slash}", inside.file_name().to_string_lossy()));
+            }
+        }
+        files
+    }
+
+    /// The blob that each file would be as a new one.
+    pub fn hash(&self, paths: &[&[u8]], options: &[&str]) -> Result<Vec<Oid>> {
+        if paths.is_empty() {
+            return Ok(vec![]);
+        }
+        let quoted =
+            |path: &&[u8]| format!("\"{}\"\n", path.iter().map(|byte| format!("\\{byte:03o}")).collect::<String>());
+        let blobs = self
+            .git(["hash-object", "--stdin-paths"])
+            .args(options)
+            .input(paths.iter().map(quoted).collect::<String>());
+        Ok(blobs.text()?.lines().map(Oid::new).collect())
+    }
+
+    /// `tree` with these files added, if they are still there.
+    pub fn tree_with(&self, tree: &Oid, paths: &[&String]) -> Result<Oid> {
+        let paths: Vec<_> = paths
+            .iter()
+            .map(|path| path.as_bytes())
+            .filter(|path| self.file(path).is_some_and(|meta| meta.is_file()))
+            .collect();
+        let put = |(path, blob): (&&[u8], Oid)| (path.to_vec(), Edit::Put(File { mode: PLAIN.into(), blob }));
+        self.repo.edit_tree(tree, &paths.iter().zip(self.hash(&paths, &["-w"])?).map(put).collect::<Vec<_>>())
+    }
+
+    /// `git add --renormalize` and `--chmod` change only an index. Gives those of the agent's entries that are true to
+    /// their files. With `modes_from_index`, a file that its entry makes executable becomes so.
+    pub fn accept_staged(&self, staged: Vec<(GitPath, File)>, modes_from_index: bool) -> Result<Vec<(GitPath, File)>> {
+        let paths: Vec<_> = staged.iter().map(|(path, _)| &path[..]).collect();
+        // It fails if the agent deletes one at this moment, and then the files alone will do.
+        let blobs = self.hash(&paths, &["-w"]).unwrap_or_default();
+        let mut accepted = vec![];
+        for ((path, entry), blob) in staged.into_iter().zip(blobs) {
+            let Some(meta) = self.file(&path) else { continue };
+            let bits = meta.permissions().mode();
+            let mut is_executable = self.has_modes && bits & 0o100 != 0;
+            if (modes_from_index || !self.has_modes) && entry.mode == EXECUTABLE && !is_executable {
+                is_executable = true;
+                // Some file systems have no modes to set.
+                let _ = fs::set_permissions(self.path.join(os_path(&path)), Permissions::from_mode(bits | 0o111));
+            }
+            if entry.blob == blob {
+                accepted.push((path, File { mode: if is_executable { EXECUTABLE } else { PLAIN }.into(), blob }));
+            }
+        }
+        Ok(accepted)
+    }
+
+    /// Brings the index up to date for these paths, and returns its tree.
+    pub fn stage(&self, removed: &[GitPath], present: &[GitPath], entries: &[(GitPath, File)]) -> Result<Oid> {
+        if !removed.is_empty() {
+            self.git(["update-index", "--force-remove", "-z", "--stdin"]).input(nul_separated(removed)).run()?;
+        }
+        if !present.is_empty() {
+            let update = self.git(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]);
+            update.input(nul_separated(present)).run()?;
+        }
+        if !entries.is_empty() {
+            let entry =
+                |(path, file): &(GitPath, File)| [format!("{} {}\t", file.mode, file.blob).as_bytes(), path].concat();
+            self.git(["update-index", "-z", "--index-info"]).input(nul_separated(entries.iter().map(entry))).run()?;
+        }
+        self.git(["write-tree"]).oid()
+    }
+}
+
+/// A tag, then either a path or `mode id stage`, a tab and a path.
+fn parse_entry(line: &[u8]) -> (&[u8], Option<File>) {
+    let rest = &line[2..];
+    if line[0] == b'?' {
+        return (rest, None);
+    }
+    let Some(tab) = rest.iter().position(|byte| *byte == b'\t') else { return (rest, None) };
+    let about = text(&rest[..tab]);
+    let mut words = about.split(' ');
+    let entry = words.next().zip(words.next()).map(|(mode, blob)| File { mode: mode.into(), blob: Oid::new(blob) });
+    (&rest[tab + 1..], entry)
+}

@@ -1,0 +1,100 @@
+//! Merging, on objects alone: it needs no clean worktree, and leaves nothing half done.
+
+use shiftwork_core::{Error, Result};
+use shiftwork_lease::Oid;
+
+use super::capture::Capture;
+use super::checkout::{Files, checkout};
+use super::notes::Notes;
+use super::state::State;
+use super::{ItemContext, lifetime};
+use crate::command::complaint;
+use crate::tree::text;
+
+pub(super) struct Merged {
+    /// With markers where text conflicts.
+    pub tree: Oid,
+    pub is_clean: bool,
+    /// Each side of each conflict, as a record for `update-index --index-info`.
+    pub conflicts: Vec<Vec<u8>>,
+}
+
+pub(super) fn path_of(record: &[u8]) -> String {
+    text(record.splitn(2, |byte| *byte == b'\t').last().unwrap_or_default())
+}
+
+/// It runs in the worktree, whose `.gitattributes` say how each file merges.
+pub(super) fn trees(cx: &ItemContext, ours: &Oid, theirs: &Oid) -> Result<Merged> {
+    let args = ["merge-tree", "--write-tree", "-z", "--no-messages", "--allow-unrelated-histories"];
+    let output = cx.folder.git(args).args([ours.as_str(), theirs.as_str()]).output()?;
+    let mut fields = output.stdout.split(|byte| *byte == 0).filter(|field| !field.is_empty());
+    match (output.status.code(), fields.next()) {
+        (Some(code @ (0 | 1)), Some(tree)) => {
+            Ok(Merged { tree: Oid::new(text(tree)), is_clean: code == 0, conflicts: fields.map(Vec::from).collect() })
+        }
+        _ => Err(Error::failed(format!("cannot merge {}: {}", theirs.short(), complaint(&output)))),
+    }
+}
+
+pub(super) fn merge(
+    cx: &ItemContext,
+    notes: &mut Notes,
+    capture: &Capture,
+    other: &Oid,
+    message: &str,
+) -> Result<Capture> {
+    let repo = cx.repo();
+    let author = &cx.user()?.author;
+    let mut state = capture.state.clone();
+    let is_committed = state.is_committed(repo)?;
+    let is_fast_forward = state.parents().iter().all(|parent| repo.is_ancestor(parent, other));
+    let ours = if is_committed {
+        state.head.clone()
+    } else {
+        // As a commit, it outlives a `git merge --abort`.
+        repo.commit_tree(&state.tree, &state.parents(), author, &format!("Begin the work on {}\n", cx.id)).oid()?
+    };
+    let merged = trees(cx, &ours, other)?;
+    state.tree = merged.tree;
+    state.merging = None;
+    if !merged.is_clean {
+        state.head = ours;
+        state.merging = Some(other.clone());
+    } else if is_fast_forward {
+        state.head = other.clone();
+        notes.position.iter_mut().for_each(|position| position.anchor = other.clone());
+    } else {
+        state.head = repo.commit_tree(&state.tree, &[ours, other.clone()], author, message).oid()?;
+    }
+    checkout(cx, notes, &state, Files::From(capture), &merged.conflicts)
+}
+
+pub(super) fn move_onto(
+    cx: &ItemContext,
+    notes: &mut Notes,
+    capture: &Capture,
+    base: &Oid,
+    from: &Oid,
+) -> Result<String> {
+    let repo = cx.repo();
+    let saved = lifetime::save_locally(cx, &capture.state)?;
+    let ours = repo.temporary_commit(&capture.state.tree, &capture.state.parents())?;
+    // With `from` as its parent, this makes `from` the merge base.
+    let theirs = repo.temporary_commit(&repo.tree_of(base)?, std::slice::from_ref(from))?;
+    let merged = trees(cx, &ours, &theirs)?;
+    let state = State { head: base.clone(), merging: None, tree: merged.tree, ..capture.state.clone() };
+    notes.position.iter_mut().for_each(|position| position.anchor = base.clone());
+    checkout(cx, notes, &state, Files::From(capture), &merged.conflicts)?;
+    Ok(saved)
+}
+
+/// The conflicts of a checkpoint's open merge that nobody has touched yet.
+pub(super) fn untouched_conflicts(cx: &ItemContext, state: &State) -> Result<Vec<Vec<u8>>> {
+    let Some(other) = &state.merging else { return Ok(vec![]) };
+    let Merged { tree, mut conflicts, .. } = trees(cx, &state.head, other)?;
+    let edited =
+        cx.repo().git(["diff-tree", "-r", "-z", "--name-only", tree.as_str(), state.tree.as_str()]).fields()?;
+    let edited: std::collections::BTreeSet<_> = edited.iter().map(|path| text(path)).collect();
+    conflicts.retain(|record| !edited.contains(&path_of(record)));
+    Ok(conflicts)
+}

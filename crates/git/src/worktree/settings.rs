@@ -1,0 +1,224 @@
+//! Which git settings pass between the user's clone and an item's repository.
+
+use std::collections::BTreeMap;
+use std::env;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use shiftwork_core::Result;
+use shiftwork_lease::Oid;
+
+use super::inspect;
+use super::repository::{Repository, remove};
+use crate::branch_mirror::{BranchMirror, format_config};
+use crate::tree::text;
+use crate::{Author, Repo};
+
+const SETTINGS_FILE: &str = "shiftwork.config";
+const ATTRIBUTES: &str = "info/attributes";
+/// Those of the user's settings that decide what a commit holds. The agent sees no others of this clone.
+const SHARED_SETTINGS: &[&str] = &[
+    "core.autocrlf",
+    "core.eol",
+    "core.symlinks",
+    "core.ignorecase",
+    "core.precomposeunicode",
+    "core.whitespace",
+    "core.hookspath",
+    "core.excludesfile",
+    "core.attributesfile",
+    "i18n.",
+    "filter.",
+    "merge.",
+];
+/// These describe the clone itself, or how it logs in and signs. No hook is given them.
+const CLONE_SECTIONS: &[&str] = &[
+    "core",
+    "extensions",
+    "index",
+    "feature",
+    "include",
+    "includeif",
+    "remote",
+    "branch",
+    "submodule",
+    "url",
+    "http",
+    "credential",
+    "commit",
+    "tag",
+    "gpg",
+    "gc",
+    "maintenance",
+    "filter",
+    "merge",
+];
+/// Shiftwork signs outside, needs every file, and must be able to read the index.
+const FIXED_SETTINGS: &str = "[core]\n\tbare = false\n\tlogAllRefUpdates = true\n\tsparseCheckout = false\n\
+    \tsplitIndex = false\n\tfsmonitor = false\n\tignoreStat = false\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n";
+const NO_SIGNING: &str = "[commit]\n\tgpgSign = false\n[tag]\n\tgpgSign = false\n";
+
+/// The user's git config, as their clone has it.
+pub(super) struct UserConfig {
+    values: BTreeMap<String, String>,
+    /// What is set for this clone alone. A key may come more than once.
+    local: Vec<(String, String)>,
+    pub author: Author,
+}
+
+impl UserConfig {
+    pub fn read(repo: &Repo) -> Result<Self> {
+        let listed = repo.git(["config", "--list", "-z", "--show-scope"]).fields()?;
+        // The last ones are those that Shiftwork gave this very call.
+        let listed = &listed[..listed.len().saturating_sub(2 * crate::command::SETTINGS.len())];
+        let values: BTreeMap<_, _> = listed.chunks_exact(2).map(|pair| parse_setting(&pair[1])).collect();
+        let local = listed.chunks_exact(2).filter(|pair| pair[0] == b"local").map(|pair| parse_setting(&pair[1]));
+        let author = match (values.get("user.name"), values.get("user.email")) {
+            (Some(name), Some(email)) if env::var_os("GIT_COMMITTER_EMAIL").is_none() => {
+                Author { name: name.clone(), email: email.clone() }
+            }
+            _ => repo.user().unwrap_or_else(Author::shiftwork),
+        };
+        Ok(Self { values, local: local.collect(), author })
+    }
+
+    fn flag(&self, key: &str) -> Option<bool> {
+        self.values.get(key).map(|value| !["", "false", "no", "off", "0"].contains(&value.to_lowercase().as_str()))
+    }
+
+    pub fn signs(&self) -> bool {
+        self.flag("commit.gpgsign") == Some(true)
+    }
+
+    pub fn ignores_modes(&self) -> bool {
+        self.flag("core.filemode") == Some(false)
+    }
+
+    pub fn is_partial_clone(&self) -> bool {
+        self.values.keys().any(|key| key == "extensions.partialclone" || key.ends_with(".promisor"))
+    }
+
+    /// A hook may keep its rules in the clone's config, and pass everything if it finds none.
+    pub fn for_hooks(&self) -> String {
+        let is_for_hooks = |key: &str| !CLONE_SECTIONS.contains(&key.split('.').next().unwrap_or_default());
+        self.local.iter().filter(|(key, _)| is_for_hooks(key)).map(|(key, value)| setting(key, value)).collect()
+    }
+
+    fn attributes_file(&self) -> PathBuf {
+        let home = PathBuf::from(env::var_os("HOME").unwrap_or_default());
+        match self.values.get("core.attributesfile") {
+            Some(path) => path.strip_prefix("~/").map_or_else(|| path.into(), |inside| home.join(inside)),
+            None => env::var_os("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from).join("git/attributes"),
+        }
+    }
+}
+
+/// Two files of the item's repository, as the setup hook left them.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct SetupSettings {
+    config: String,
+    attributes: String,
+}
+
+impl Repository<'_> {
+    pub fn write_config(&self, sample: &Oid, by_setup: Option<&SetupSettings>) -> Result<()> {
+        let usual = SetupSettings {
+            config: format!("{}[include]\n\tpath = {SETTINGS_FILE}\n", format_config(sample)),
+            attributes: inspect::read(&self.repo.git_dir().join(ATTRIBUTES)),
+        };
+        let settings = by_setup.unwrap_or(&usual);
+        if self.dir.join("info").is_symlink() {
+            remove(&self.dir.join("info"))?;
+        }
+        self.replace("config", &settings.config)?;
+        self.replace(ATTRIBUTES, &settings.attributes)
+    }
+
+    /// A filter that setup installs may strip or encrypt a file, so Shiftwork must read the files through it too.
+    pub fn adopt_settings(&self) -> Result<SetupSettings> {
+        let config = inspect::read(&self.dir.join("config"));
+        let attributes = inspect::read(&self.dir.join(ATTRIBUTES));
+        let mut adopted = String::new();
+        if config.to_lowercase().contains("[filter") {
+            let listed = self.repo.git(["config", "--file=-", "--no-includes", "--list", "-z"]).input(config.as_str());
+            for (key, value) in listed.fields()?.iter().map(|field| parse_setting(field)) {
+                if key.starts_with("filter.") {
+                    adopted += &setting(&key, &run_with(&self.dir, &key, &value));
+                }
+            }
+        }
+        if attributes != inspect::read(&self.repo.git_dir().join(ATTRIBUTES)) {
+            let file = self.folder.settings.with_extension("attributes");
+            let users = std::fs::read_to_string(self.user.attributes_file()).unwrap_or_default();
+            Repo::write_file(&file, format!("{users}\n{attributes}").as_bytes())?;
+            adopted += &setting("core.attributesFile", &file.to_string_lossy());
+        }
+        Repo::write_file(&self.folder.settings, adopted.as_bytes())?;
+        Ok(SetupSettings { config, attributes })
+    }
+
+    /// Brings the settings that come from the user's clone up to date.
+    pub fn write_settings(&self) -> Result<()> {
+        let is_shared = |key: &str| {
+            SHARED_SETTINGS.iter().any(|shared| key == *shared || (shared.ends_with('.') && key.starts_with(shared)))
+        };
+        let mut settings = String::new();
+        for (key, value) in self.user.values.iter().filter(|(key, _)| is_shared(key)) {
+            let is_local = self.user.local.iter().any(|(local, _)| local == key);
+            settings +=
+                &setting(key, &if is_local { run_with(self.repo.git_dir(), key, value) } else { value.clone() });
+        }
+        let mirror = BranchMirror::of(self.repo).dir;
+        settings += &setting("user.name", &self.user.author.name);
+        settings += &setting("user.email", &self.user.author.email);
+        settings += &setting("remote.origin.url", &mirror.to_string_lossy());
+        settings += &setting("remote.origin.pushurl", "/only-shiftwork-pushes");
+        settings += &setting("remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*");
+        self.replace_settings(&(settings + NO_SIGNING))
+    }
+
+    /// A person gets all of their clone's settings, its remotes and signing among them.
+    pub fn write_settings_for_person(&self) -> Result<()> {
+        self.replace_settings(&setting("include.path", &self.repo.git_dir().join("config").to_string_lossy()))
+    }
+
+    fn replace_settings(&self, settings: &str) -> Result<()> {
+        let modes = setting("core.fileMode", &self.folder.has_modes.to_string());
+        self.replace(SETTINGS_FILE, format!("{settings}{modes}{FIXED_SETTINGS}"))
+    }
+}
+
+/// A filter may keep its script or its key in the git folder where it was installed. Other values stay as they are.
+fn run_with(git_dir: &Path, key: &str, value: &str) -> String {
+    let is_filter =
+        key.starts_with("filter.") && [".clean", ".smudge", ".process"].iter().any(|end| key.ends_with(end));
+    if !is_filter || value.is_empty() {
+        return value.into();
+    }
+    let mut git_dir = shell_word(git_dir);
+    if !key.ends_with(".process") {
+        git_dir = git_dir.replace('%', "%%");
+    }
+    format!("export GIT_DIR={git_dir} GIT_WORK_TREE=\"$PWD\"; {value}")
+}
+
+pub(super) fn shell_word(path: &Path) -> String {
+    format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"))
+}
+
+fn parse_setting(field: &[u8]) -> (String, String) {
+    match text(field).split_once('\n') {
+        Some((key, value)) => (key.to_owned(), value.to_owned()),
+        None => (text(field), "true".into()),
+    }
+}
+
+fn quoted(value: &str) -> String {
+    format!("\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+}
+
+fn setting(key: &str, value: &str) -> String {
+    let (section, name) = key.rsplit_once('.').unwrap_or((key, ""));
+    let section = section.split_once('.').map_or(section.into(), |(top, inner)| format!("{top} {}", quoted(inner)));
+    format!("[{section}]\n\t{name} = {}\n", quoted(value))
+}
