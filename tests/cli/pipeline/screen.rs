@@ -152,7 +152,7 @@ fn caches_and_dependencies_are_left_out_at_no_cost_and_source_with_a_like_name_i
     assert_eq!(changed(&world), "build/release.sh pkg/a.py src/build/mod.rs");
     assert_eq!(world.runs().len(), 1);
     assert_never_sent(&world, "junk");
-    assert!(description(&a, "1").contains("The agent added `node_modules/`, which is left out"));
+    assert!(description(&a, "1").contains("`node_modules/` is left out"));
     a.ok(&["review", "merge", "1"]);
     a.settle();
     assert!(!a.worktree("T-1").exists());

@@ -4,6 +4,7 @@ mod finished;
 mod heartbeats;
 mod idle;
 mod listing;
+mod screen;
 mod start;
 mod transition;
 
@@ -18,6 +19,7 @@ pub const ROWS: &[(&str, Row)] = &[
     ("transition", transition::run),   // a holder's write beside a bare push
     ("finished", finished::run),       // the same after many items
     ("start", start::run),             // from ready to a running agent
+    ("screen", screen::run),           // the screen, as the repository and the change grow
     ("heartbeats", heartbeats::run),   // pushes of many jobs
     ("idle", idle::run),               // the memory of `run`
 ];

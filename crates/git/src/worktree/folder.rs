@@ -243,14 +243,14 @@ impl Folder {
         if !removed.is_empty() {
             self.git(["update-index", "--force-remove", "-z", "--stdin"]).input(nul_separated(removed)).run()?;
         }
-        if !present.is_empty() {
-            let update = self.git(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]);
-            update.input(nul_separated(present)).run()?;
-        }
         if !entries.is_empty() {
             let entry =
                 |(path, file): &(GitPath, File)| [format!("{} {}\t", file.mode, file.blob).as_bytes(), path].concat();
             self.git(["update-index", "-z", "--index-info"]).input(nul_separated(entries.iter().map(entry))).run()?;
+        }
+        if !present.is_empty() {
+            let update = self.git(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]);
+            update.input(nul_separated(present)).run()?;
         }
         self.git(["write-tree"]).oid()
     }

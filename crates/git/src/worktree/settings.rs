@@ -55,7 +55,8 @@ const CLONE_SECTIONS: &[&str] = &[
 ];
 /// Shiftwork signs outside, needs every file, and must be able to read the index.
 const FIXED_SETTINGS: &str = "[core]\n\tbare = false\n\tlogAllRefUpdates = true\n\tsparseCheckout = false\n\
-    \tsplitIndex = false\n\tfsmonitor = false\n\tignoreStat = false\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n";
+    \tsplitIndex = false\n\tfsmonitor = false\n\tignoreStat = false\n\tsafecrlf = false\n\
+    [gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n";
 const NO_SIGNING: &str = "[commit]\n\tgpgSign = false\n[tag]\n\tgpgSign = false\n";
 
 /// The user's git config, as their clone has it.
