@@ -161,6 +161,23 @@ impl Repo {
     }
 
     pub fn tree_of(&self, commit: &Oid) -> Result<Oid> {
-        self.git(["rev-parse", "--verify", "--end-of-options", &format!("{commit}^{{tree}}")]).oid()
+        if let Some((known, tree)) = &*self.last_tree.lock()
+            && known == commit
+        {
+            return Ok(tree.clone());
+        }
+        let tree = self.git(["rev-parse", "--verify", "--end-of-options", &format!("{commit}^{{tree}}")]).oid()?;
+        *self.last_tree.lock() = Some((commit.clone(), tree.clone()));
+        Ok(tree)
+    }
+
+    /// `git diff-tree -r`. It would first read the user's index, whose size is that of the whole repository.
+    pub(crate) fn diff_tree<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Git {
+        self.git(["diff-tree", "-r"]).args(args).env("GIT_INDEX_FILE", self.state_dir().join("no-index"))
+    }
+
+    pub(crate) fn changed_paths(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
+        let paths = self.diff_tree(["-z", "--name-only", from.as_str(), to.as_str()]).fields()?;
+        Ok(paths.iter().map(|path| crate::tree::text(path)).collect())
     }
 }

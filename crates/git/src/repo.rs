@@ -6,8 +6,10 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::{CloneId, ItemId, Oid, refs};
@@ -25,6 +27,8 @@ pub struct Repo {
     start: PathBuf,
     /// The item in whose own repository it was started.
     item: Option<ItemId>,
+    /// The commit whose tree was asked for last, and that tree. A stage asks for the same one many times.
+    pub(crate) last_tree: Arc<Mutex<Option<(Oid, Oid)>>>,
 }
 
 impl Repo {
@@ -44,7 +48,7 @@ impl Repo {
         }
         let linked_to_checkout = own != common && common.ends_with(".git");
         let root = if linked_to_checkout { common.parent().unwrap_or(top) } else { top }.to_owned();
-        Ok(Self { root, common: common.clone(), start: top.clone(), item: None })
+        Ok(Self { root, common: common.clone(), start: top.clone(), item: None, last_tree: Arc::default() })
     }
 
     /// The user's own checkout, also when the command was started in a worktree.

@@ -201,9 +201,7 @@ impl Workspace for GitWorkspace {
     }
 
     fn changed_paths(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
-        let paths =
-            self.shared.repo.git(["diff-tree", "-r", "-z", "--name-only", from.as_str(), to.as_str()]).fields()?;
-        Ok(paths.iter().map(|path| crate::tree::text(path)).collect())
+        self.shared.repo.changed_paths(from, to)
     }
 
     fn diff(&self, from: &Oid, to: &Oid) -> Result<String> {

@@ -33,8 +33,8 @@ pub(super) fn of(repo: &Repo, commits: &[Oid], upstream: &[Oid]) -> Result<Vec<V
     }
     let parents: String = upstream.iter().map(|commit| format!(" {commit}")).collect();
     let request: String = commits.iter().map(|commit| format!("{commit}{parents}\n")).collect();
-    let args = ["diff-tree", "--stdin", "--always", "--root", "-r", "-c", "--raw", "-z", "--no-abbrev", "--no-renames"];
-    let mut fields = repo.git(args).args(["--ignore-submodules=none"]).input(request).fields()?.into_iter();
+    let args = ["--stdin", "--always", "--root", "-c", "--raw", "-z", "--no-abbrev", "--no-renames"];
+    let mut fields = repo.diff_tree(args).args(["--ignore-submodules=none"]).input(request).fields()?.into_iter();
     let mut changes: Vec<Vec<Change>> = vec![];
     let unreadable = || Error::failed("git diff-tree printed what Shiftwork cannot read");
     while let Some(field) = fields.next() {

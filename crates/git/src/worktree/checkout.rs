@@ -9,7 +9,7 @@ use super::notes::{Notes, Stamp};
 use super::repository::Contents;
 use super::state::State;
 use super::{ItemContext, checkpoint, merge};
-use crate::tree::{nul_separated, text};
+use crate::tree::nul_separated;
 
 #[derive(Clone, Copy)]
 pub(super) enum Files<'a> {
@@ -71,8 +71,7 @@ fn forget_replaced(cx: &ItemContext, notes: &mut Notes, now: &Capture, state: &S
     if notes.private.is_empty() && notes.by_setup.is_empty() {
         return Ok(());
     }
-    let replaced = cx.repo().git(["diff-tree", "-r", "-z", "--name-only", now.files.as_str(), state.tree.as_str()]);
-    for path in replaced.fields()?.iter().map(|path| text(path)) {
+    for path in cx.repo().changed_paths(&now.files, &state.tree)? {
         let was_private = notes.private.remove(&path);
         if notes.by_setup.remove(&path).is_some() || was_private {
             notes.once_private.insert(path);

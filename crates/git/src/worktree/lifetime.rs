@@ -40,7 +40,8 @@ pub(super) fn enter(
         start = salvage(cx, notes, remote, start)?;
     }
     let safe: Vec<_> = [&remote.base].into_iter().chain(&remote.branch_tip).chain(&start).cloned().collect();
-    let mut saved = save_beyond(cx, notes, &safe)?;
+    let is_first_here = local.is_none() && notes.branch.is_none();
+    let mut saved = if is_first_here { vec![] } else { save_beyond(cx, notes, &safe)? };
     saved.extend(tear_down(cx, notes, teardown)?);
 
     let tip = remote.branch_tip.as_ref().unwrap_or(&remote.base);

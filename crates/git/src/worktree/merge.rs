@@ -1,5 +1,7 @@
 //! Merging, on objects alone: it needs no clean worktree, and leaves nothing half done.
 
+use std::collections::BTreeSet;
+
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::Oid;
 
@@ -92,9 +94,7 @@ pub(super) fn move_onto(
 pub(super) fn untouched_conflicts(cx: &ItemContext, state: &State) -> Result<Vec<Vec<u8>>> {
     let Some(other) = &state.merging else { return Ok(vec![]) };
     let Merged { tree, mut conflicts, .. } = trees(cx, &state.head, other)?;
-    let edited =
-        cx.repo().git(["diff-tree", "-r", "-z", "--name-only", tree.as_str(), state.tree.as_str()]).fields()?;
-    let edited: std::collections::BTreeSet<_> = edited.iter().map(|path| text(path)).collect();
+    let edited = BTreeSet::from_iter(cx.repo().changed_paths(&tree, &state.tree)?);
     conflicts.retain(|record| !edited.contains(&path_of(record)));
     Ok(conflicts)
 }
