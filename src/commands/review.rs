@@ -99,8 +99,15 @@ impl Review {
             Ok(Output::new(text, summary(&existing(pr)?)))
         };
         let remark = |CommentArgs { pr, file, line, text }, kind, verbs| {
-            let comment =
-                || forge.comment(pr, &project.person(), kind, &text.join(" "), file.clone().map(|file| (file, line)));
+            let comment = || {
+                forge.comment(
+                    pr,
+                    &project.person(),
+                    kind,
+                    &context.ui.secrets.redact(&text.join(" ")),
+                    file.clone().map(|file| (file, line)),
+                )
+            };
             write(pr, verbs, None, &comment)
         };
         match self.action {
@@ -123,7 +130,7 @@ impl Review {
                     CheckStateArg::Failed => CheckState::Failed,
                 };
                 write(pr, ("Reported a check on", "report a check on"), Some(""), &|| {
-                    forge.report_check(pr, &name, state, log.as_deref().unwrap_or_default())
+                    forge.report_check(pr, &name, state, &context.ui.secrets.redact(log.as_deref().unwrap_or_default()))
                 })
             }
             Action::Merge { pr, squash } => {

@@ -97,6 +97,8 @@ pub struct Context {
     pub feedback: Vec<Data>,
     pub failures: Vec<Data>,
     pub conflicts: Option<Data>,
+    /// The commit that the base was rewritten without.
+    pub dropped: Option<String>,
     /// What a checkpoint could not carry to this machine.
     pub left_out: Option<Data>,
     /// What keeps the worktree from being committed as it is.

@@ -103,6 +103,8 @@ pub struct LedgerSummary {
     pub described: Option<String>,
     /// What Shiftwork last gave the pull request as its title and description.
     pub presented: Option<Description>,
+    /// What the item was called when its work was last pushed.
+    pub item_title: Option<String>,
     /// Its pull request was closed without a merge, and no other has been opened.
     pub rejected: bool,
     /// What its holder was last seen running, unless something has happened since.
@@ -171,6 +173,7 @@ impl LedgerSummary {
                     self.allowance.bot_rounds += u32::from(round.bots_only);
                 }
                 self.built_on.drain(..self.built_on.len().saturating_sub(1));
+                self.item_title = finished.item_title.clone();
                 self.pushed = Some(finished.head.clone());
                 self.finished = Some(finished);
                 self.start_afresh = false;

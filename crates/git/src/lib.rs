@@ -1,5 +1,6 @@
 //! The one way Shiftwork runs git, with the ref store and the worktrees on top of it.
 
+mod base_history;
 mod batcher;
 mod branch_mirror;
 mod command;

@@ -200,6 +200,10 @@ impl Workspace for GitWorkspace {
         self.shared.repo.merge_base(one, &[other])
     }
 
+    fn dropped_from(&self, base: &str, tip: &Oid, head: &Oid) -> Option<Oid> {
+        self.shared.repo.dropped_from(base, tip, head)
+    }
+
     fn changed_paths(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
         self.shared.repo.changed_paths(from, to)
     }

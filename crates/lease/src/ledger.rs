@@ -230,6 +230,9 @@ pub struct Finished {
     /// What a reviewer should know of how the commit was made.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub remarks: Vec<String>,
+    /// What the item was called at the time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item_title: Option<String>,
 }
 
 impl Finished {

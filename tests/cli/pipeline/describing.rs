@@ -78,3 +78,13 @@ fn after_a_rejection_the_agent_is_told_why_and_the_new_pull_request_links_the_ol
         assert!(description(&a, "2").contains("Replaces #1"));
     }
 }
+
+#[test]
+fn the_title_follows_a_task_that_is_retitled_at_the_next_round() {
+    let world = world();
+    let a = in_review(&world);
+    world.push_files([("tasks/T-1.md", "---\nstatus: ready\n---\n# A better title\n")]);
+    a.ok(&["review", "comment", "1", "More."]);
+    a.settle();
+    assert_eq!(a.json(&["review", "show", "1"])["title"], "A better title");
+}

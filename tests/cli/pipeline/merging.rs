@@ -1,6 +1,6 @@
 //! The base comes into the work when it must, and what the base has dropped stays out.
 
-use shiftwork_testkit::world::{DILIGENT, World};
+use shiftwork_testkit::world::{DILIGENT, World, write_script};
 
 use super::{changed, delivers, first_then};
 use crate::{in_review, world};
@@ -87,4 +87,68 @@ fn a_base_that_only_moves_on_is_not_merged_into_a_pull_request() {
     let refs = world.refs();
     a.settle();
     assert_eq!(world.refs(), refs);
+}
+
+#[test]
+fn nor_one_that_a_reviewer_merged_into_the_branch() {
+    let world = world();
+    let a = in_review(&world);
+    world.push_files([("leak.txt", "x")]);
+    a.settle();
+    let person = world.person();
+    person.git(&["fetch", "--quiet"]);
+    person.git(&["checkout", "--quiet", "task/T-1"]);
+    person.git(&["merge", "--quiet", "-m", "Update the branch", "origin/main"]);
+    person.git(&["push", "--quiet"]);
+    person.git(&["checkout", "--quiet", "main"]);
+    let purged = purge(&world);
+    a.sw(&["review", "merge", "1"]).exits(1).says("was rewritten");
+    a.settle();
+    a.ok(&["review", "show", "1"]).says("squashed onto the new base and force-pushed");
+    a.ok(&["review", "merge", "1"]);
+    assert_stays_purged(&world, &purged);
+}
+
+#[test]
+fn a_purge_that_conflicts_with_the_work_waits_for_a_person_and_the_agent_is_told() {
+    let world = world();
+    world.push_files([("README.md", "first\n")]).ready("T-1").push_files([("README.md", "first\nleak\n")]);
+    let a = world.agent("echo last >>README.md").machine("a");
+    delivers(&a);
+    purge(&world);
+    a.settle().says("Settling it could bring back what was removed");
+    assert_eq!(world.runs().len(), 1);
+    a.ok(&["retry", "T-1"]);
+    world.agent("printf 'first\\nlast\\n' >README.md");
+    a.settle();
+    assert!(world.last_prompt().contains("The base was rewritten"));
+    a.ok(&["review", "merge", "1"]);
+}
+
+#[test]
+fn work_that_a_hook_refused_does_not_get_past_it_when_the_base_is_merged_in() {
+    let world = world();
+    let a = in_review(&world);
+    write_script(&world.path("a/.git/hooks/pre-commit"), "! git diff --cached | grep FORBIDDEN");
+    let before = world.tip("refs/heads/task/T-1");
+    a.ok(&["review", "comment", "1", "More."]);
+    world.agent("echo FORBIDDEN >more.txt").push_files([("other.txt", "x")]);
+    a.settle();
+    assert_eq!(world.phase("T-1"), "blocked");
+    assert_eq!(world.tip("refs/heads/task/T-1"), before);
+
+    a.ok(&["retry", "T-1"]);
+    world.agent("echo fine >more.txt");
+    a.settle();
+    assert_eq!(world.file("task/T-1", "more.txt").unwrap(), "fine\n");
+    assert!(!world.git(&["log", "-p", "task/T-1"]).contains("FORBIDDEN"));
+}
+
+#[test]
+fn reviewers_are_told_when_a_conflict_is_settled_by_dropping_the_bases_side() {
+    let world = world();
+    let a = in_review(&world);
+    world.push_files([("T-1.txt", "the base's\n")]).agent("git checkout --ours T-1.txt");
+    a.settle();
+    a.ok(&["review", "show", "1"]).says("A conflict in `T-1.txt` was settled by keeping this branch's side");
 }

@@ -188,3 +188,31 @@ fn a_secret_in_an_answer_or_a_checks_output_reaches_no_ledger_or_review() {
     assert_never_sent(&world, &key_body);
     assert!(!a.ok(&["log", "T-1"]).stdout.contains(&key_body));
 }
+
+#[test]
+fn a_file_that_the_remote_refuses_goes_back_to_the_agent_and_out_of_its_commits() {
+    let world = world();
+    let hook = r#"while read -r old new ref; do
+        git rev-list --objects "$new" --not --all 2>/dev/null | grep -q big.bin && { echo big.bin is too large; exit 1; }
+    done; exit 0"#;
+    write_script(&world.remote().join("hooks/pre-receive"), hook);
+    in_review(first_then(&world, "echo x >work.txt; echo big >big.bin; git add -A; git commit -qm All", "rm big.bin"));
+    assert!(world.last_prompt().contains("big.bin is too large"));
+    assert_eq!(changed(&world), "work.txt");
+}
+
+#[test]
+fn a_negation_in_the_list_of_allowed_files_is_refused() {
+    let world = world();
+    let a = world.ready("T-1").set("screen.allow", r#"["keys/*", "!keys/real"]"#).machine("a");
+    a.sw(&["task-work", "T-1"]).exits(2).says("`!keys/real` is a negation");
+}
+
+#[test]
+fn a_token_in_a_reported_check_or_a_comment_is_blanked() {
+    let world = world();
+    let a = in_review(&world);
+    a.ok(&["review", "check", "1", "ci", "failed", "--log", &token()]);
+    a.ok(&["review", "comment", "1", &token()]);
+    assert_never_sent(&world, &token());
+}

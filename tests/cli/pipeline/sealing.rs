@@ -74,7 +74,7 @@ fn a_conflict_that_leaves_no_markers_must_be_settled_too() {
         world.agent("git add data.bin");
         b.settle();
         b.ok(&["pr-check", "1"]).marks("CLEAN");
-        b.ok(&["review", "show", "1"]).says("A conflict in `data.bin` was settled by keeping one side");
+        b.ok(&["review", "show", "1"]).says("A conflict in `data.bin` was settled by keeping this branch's side");
     }
 }
 

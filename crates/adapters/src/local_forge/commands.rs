@@ -96,13 +96,18 @@ impl LocalForge {
             require_open(number, branch_state.state)?;
             require_head(number, &seen, &branch_state.head)?;
             let base = current.base.clone().map_or_else(|| self.reviews.remote.base_tip(&review.base), Ok)?;
-            if branch_state.conflicts
-                && branch_state::brings_back(&self.reviews.remote.repo, &branch_state.fork_point, &base, &seen)
-            {
+            let repo = &self.reviews.remote.repo;
+            let dropped =
+                if branch_state.conflicts && branch_state::brings_back(repo, &branch_state.fork_point, &base, &seen) {
+                    Some(branch_state.fork_point.clone())
+                } else {
+                    repo.dropped_from(&review.base, &base, &seen)
+                };
+            if let Some(dropped) = dropped {
                 let message = format!(
                     "`{}` was rewritten without the commit {}, and review {number} would bring it back",
                     review.base,
-                    branch_state.fork_point.short()
+                    dropped.short()
                 );
                 return Err(Error::failed(message).hint(format!(
                     "`shiftwork pr-respond {number}` rebuilds the branch without it. Or rebase `{}` yourself.",

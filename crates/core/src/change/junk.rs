@@ -24,6 +24,7 @@ const CACHES: &[&str] = &[
     ".dart_tool",
     ".zig-cache",
 ];
+const CACHE_FILES: &[&str] = &[".DS_Store", "Thumbs.db", ".coverage", ".eslintcache", "nohup.out"];
 const DEPENDENCIES: &[&str] = &["node_modules", "bower_components", ".venv", ".eggs", ".pnpm-store", ".terraform"];
 /// Below these, a folder with such a name is somebody's sample.
 const FIXTURES: &[&str] = &["fixtures", "__fixtures__", "fixture", "testdata", "test-data", "test_data"];
@@ -37,22 +38,29 @@ const SOURCE: &[&str] = &[
 const OUTPUT_NAMES: &[&str] =
     &["target", "build", "_build", "dist", "out", "obj", "coverage", "htmlcov", "vendor", "deps", "site-packages"];
 
-/// Each of the folders that hold `paths` and look like junk, with its final slash.
+/// The files and folders among `paths` that look like junk, a folder with its final slash.
 pub(super) fn folders(paths: &BTreeSet<&str>) -> Vec<(String, Rule)> {
     let mut found = BTreeMap::new();
     for path in paths {
         let parts: Vec<_> = path.split('/').collect();
+        let mut is_in_junk = false;
         for depth in 0..parts.len() - 1 {
             if FIXTURES.contains(&parts[depth]) {
                 break;
             }
             if let Some(rule) = judge(&parts[..depth], parts[depth], &parts[depth + 1..]) {
+                is_in_junk = true;
                 let known = found.entry(parts[..=depth].join("/") + "/").or_insert(rule);
                 // A tool that tags its own folder has settled the matter.
                 if rule.is_left_out() {
                     *known = rule;
                 }
             }
+        }
+        let name = parts[parts.len() - 1];
+        let is_cache = CACHE_FILES.contains(&name) || name.ends_with(".pyc");
+        if is_cache && !is_in_junk && !parts.iter().any(|part| FIXTURES.contains(part)) {
+            found.insert((*path).to_owned(), Rule::Cache);
         }
     }
     found.into_iter().collect()

@@ -11,7 +11,7 @@ use shiftwork_lease::Oid;
 pub use description::{describe, replace_description};
 pub use junk::{is_lock_file, is_source};
 pub use screen::{Finding, MASK, Rule, Screen};
-pub use stage::{Next, PipelineState, Stage, StageResult, next_stage};
+pub use stage::{Next, PipelineState, Stage, StageResult, is_about_content, next_stage};
 
 use crate::text::tail;
 
@@ -36,7 +36,7 @@ pub enum Remark {
     Ignored(String),
     /// A checkpoint masked a secret in it, and the mask is still there.
     Masked(String),
-    /// It conflicted, and was marked as settled with no edit.
+    /// It conflicted, and is now just as it was on the work's side.
     OneSideKept(String),
 }
 

@@ -60,6 +60,10 @@ impl Screen {
         let bad = |error: globset::Error| Error::misconfigured(format!("screen.allow: {error}"));
         let mut allow = GlobSet::builder();
         for pattern in &config.screen.allow {
+            if pattern.trim().starts_with('!') {
+                let message = format!("screen.allow: `{pattern}` is a negation, and the list has none");
+                return Err(Error::misconfigured(message).hint("List only the files that may be pushed."));
+            }
             // As in `.gitignore`: a folder stands for all that is in it, and a bare name matches at any depth.
             let pattern = pattern.trim().trim_end_matches('/');
             let depth = if pattern.contains('/') { "" } else { "**/" };
@@ -93,7 +97,7 @@ impl Screen {
         }
     }
 
-    /// The folders that hold `paths` and look like junk, each with its final slash. They are junk unless the remote
+    /// The files and folders among `paths` that look like junk, a folder with its final slash. They are junk unless the remote
     /// has them already.
     pub fn suspect_folders<'p>(&self, paths: impl IntoIterator<Item = &'p str>) -> Vec<(String, Rule)> {
         let paths: BTreeSet<_> = paths.into_iter().filter(|path| !self.allows(path)).collect();

@@ -20,4 +20,4 @@ pub use source::PrdSource;
 pub use threads::{Latch, Spawn, Threads, Work};
 pub use tracker::{Capabilities, Tracker};
 pub use workspace::Workspace;
-pub use worktree::{RemoteWork, Scratch, Sealing, Share, Tool, WorkStatus, Worktree};
+pub use worktree::{Moved, RemoteWork, Scratch, Sealing, Share, Tool, WorkStatus, Worktree};

@@ -28,6 +28,9 @@ pub trait Workspace: Send + Sync {
     /// The newest commit that both have.
     fn merge_base(&self, one: &Oid, other: &Oid) -> Option<Oid>;
 
+    /// A commit of `head` that this clone has seen on the branch `base`, and that the base's `tip` lacks.
+    fn dropped_from(&self, base: &str, tip: &Oid, head: &Oid) -> Option<Oid>;
+
     fn changed_paths(&self, from: &Oid, to: &Oid) -> Result<Vec<String>>;
 
     fn diff(&self, from: &Oid, to: &Oid) -> Result<String>;

@@ -18,6 +18,13 @@ pub struct RemoteWork {
     pub ours: bool,
 }
 
+pub enum Moved {
+    /// The old commits are saved in this ref.
+    Done(String),
+    /// Nothing was changed, since these files would conflict.
+    WouldConflict(Vec<String>),
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct WorkStatus {
     pub head: Oid,
@@ -90,8 +97,8 @@ pub trait Worktree: Send + Sync {
     /// Merges `other` in, uncommitted work or not. Conflicts are left in the files. Call it only with no obstacles.
     fn merge(&self, other: &Oid, message: &str) -> Result<()>;
 
-    /// Puts what the work changed since `from` onto `base`, without its commits. Returns where those were saved.
-    fn move_onto(&self, base: &Oid, from: &Oid) -> Result<String>;
+    /// Puts what the work changed since `from` onto `base`, without its commits.
+    fn move_onto(&self, base: &Oid, from: &Oid, may_conflict: bool) -> Result<Moved>;
 
     /// Replaces a tracked file.
     fn put_file(&self, path: &str, bytes: &[u8]) -> Result<()>;
@@ -104,6 +111,9 @@ pub trait Worktree: Send + Sync {
 
     /// Notes that `head` is on the remote's branch, which supersedes every checkpoint.
     fn published(&self, head: &Oid) -> Result<()>;
+
+    /// Notes that the remote refused the work. The next seal squashes the unpushed commits, which may hold the cause.
+    fn refused(&self) -> Result<()>;
 
     /// Replaces its git folder with one for a person, in which no agent has written.
     fn hand_over(&self) -> Result<()>;

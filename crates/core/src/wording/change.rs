@@ -15,6 +15,7 @@ const MAX_PATH_CHARS: usize = 300;
 
 pub const MERGE_UNDONE: &str =
     "a merge that had conflicts was undone, and has been begun again; settle its conflicts and do not abort it";
+pub const PUSH_REFUSED: &str = "the remote refused what is in the work";
 pub const WORKTREE_DELETED: &str = "the worktree was deleted, and has been rebuilt from what was saved";
 
 pub fn finding(finding: &Finding) -> String {
@@ -83,9 +84,10 @@ fn obstacle(obstacle: &Obstacle) -> Setback {
             &[],
         ),
         Obstacle::Screened(findings) => {
-            let what = "these may not be pushed; take the secret out, or delete the file or have git ignore it, and \
-                        leave the rest of the work as it is";
-            return Setback { what: what.into(), output: lines(findings.iter().map(finding)) };
+            let has_secret = findings.iter().any(|finding| matches!(finding.rule, Rule::Secret(_)));
+            let first = if has_secret { "take the secret out, or " } else { "" };
+            let what = format!("these may not be pushed; {first}delete each or have git ignore it, and leave the rest of the work as it is");
+            return Setback { what, output: lines(findings.iter().map(|found| format!("- {}", finding(found)))) };
         }
     };
     Setback { what, output: lines(paths.iter().map(|path| one_line(path, MAX_PATH_CHARS))) }
@@ -124,6 +126,23 @@ pub fn base_rewritten(base: &str, dropped: &Oid, branch: &str) -> String {
     )
 }
 
+pub fn rebuild_conflicts(base: &str, dropped: &Oid, paths: &[String]) -> String {
+    format!(
+        "`{base}` was rewritten without the commit {}, and the work conflicts with that in {}. Settling it could bring \
+         back what was removed. Retry to let the agent settle it, and read the result; or retry with --fresh.",
+        dropped.short(),
+        list(paths, ", ")
+    )
+}
+
+pub fn rebuilt(base: &str, dropped: &Oid) -> String {
+    format!(
+        "`{base}` was rewritten without the commit {}. So that a merge does not bring it back, this branch's commits \
+         were squashed onto the new base and force-pushed.",
+        dropped.short()
+    )
+}
+
 pub fn remark(remark: &Remark) -> String {
     let code = |path: &str| format!("`{}`", one_line(path, MAX_PATH_CHARS).replace('`', "'"));
     match remark {
@@ -135,7 +154,9 @@ pub fn remark(remark: &Remark) -> String {
             format!("Git ignores {}, so the checks could read it and this change lacks it.", code(path))
         }
         Remark::Masked(path) => format!("A secret was taken out of {}, and a placeholder is still there.", code(path)),
-        Remark::OneSideKept(path) => format!("A conflict in {} was settled by keeping one side unchanged.", code(path)),
+        Remark::OneSideKept(path) => {
+            format!("A conflict in {} was settled by keeping this branch's side and dropping the other.", code(path))
+        }
     }
 }
 

@@ -234,6 +234,7 @@ impl Case {
     /// Its work is pushed, in answer to `round` if there is one.
     pub fn finished(self, round: Option<Round>) -> Self {
         self.event(Event::Finished(Finished {
+            item_title: None,
             head: Oid::new("head"),
             title: "A".into(),
             summary: "B".into(),

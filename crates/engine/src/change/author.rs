@@ -9,6 +9,7 @@ use shiftwork_core::{Result, wording};
 use shiftwork_lease::ledger::{Block, Cause, RunOutcome};
 use shiftwork_lease::{Event, Oid};
 
+use super::prepare::Workbench;
 use super::{StageResult, Task, brief};
 use crate::claim::{Claim, Flow};
 use crate::runs::{self, Report};
@@ -32,6 +33,7 @@ impl Report for WorkAnswer {
 pub(super) fn author(
     claim: &Claim<'_>,
     task: &Task<'_>,
+    bench: &Workbench,
     setback: Option<Setback>,
 ) -> Flow<(StageResult, Option<Authored>)> {
     let before = claim.tree.status()?;
@@ -42,7 +44,7 @@ pub(super) fn author(
     let earlier = description_so_far(claim);
     let has_earlier_work = has_work(claim, &before)?;
     let job = if matches!(task, Task::Implement { .. }) { Job::Implement } else { Job::Respond };
-    let brief = brief::gather(claim, task, &before, setback, has_earlier_work.then_some(&earlier))?;
+    let brief = brief::gather(claim, task, bench, &before, setback, has_earlier_work.then_some(&earlier))?;
     let answer = runs::ask::<WorkAnswer>(claim, job, claim.tree.place(), brief)?;
     if !claim.tree.exists() {
         return Ok((StageResult::Failed(Setback::new(wording::WORKTREE_DELETED)), None));
@@ -56,7 +58,10 @@ pub(super) fn author(
         Err(setback) => return Ok((StageResult::Failed(setback), None)),
     };
     let tree = claim.tree.status()?.tree;
-    let description = claim.sanitize(&describe(&earlier, &answer, tree != before.tree));
+    let edited = tree != before.tree;
+    let summary = claim.summary();
+    let was_rejected = summary.rejected && summary.presented.is_some_and(|presented| presented.text == earlier);
+    let description = claim.sanitize(&describe(if was_rejected && edited { "" } else { &earlier }, &answer, edited));
     let is_whole = !has_earlier_work || answer.description.as_ref().is_some_and(|text| !text.trim().is_empty());
     record_description(claim, &description);
     let authored = Authored { answer, description, is_whole };

@@ -9,6 +9,7 @@ use shiftwork_core::text::tail;
 use shiftwork_core::{Result, wording};
 
 use super::Task;
+use super::prepare::Workbench;
 use crate::claim::Claim;
 
 const LOG_BYTES: usize = 8 << 10;
@@ -19,6 +20,7 @@ const LOGS: usize = 10;
 pub(super) fn gather(
     claim: &Claim<'_>,
     task: &Task<'_>,
+    bench: &Workbench,
     status: &WorkStatus,
     setback: Option<Setback>,
     description: Option<&String>,
@@ -38,6 +40,7 @@ pub(super) fn gather(
             other => others.push(other.clone()),
         }
     }
+    own.dropped = bench.dropped.as_ref().map(|commit| commit.short().to_string());
     if !others.is_empty() {
         own.obstacles = Some(prompt::verbatim("Shiftwork", &wording::obstacles(&others).text()));
     }
@@ -54,6 +57,7 @@ pub(super) fn gather(
         context.feedback = own.feedback;
         context.failures = own.failures;
         context.conflicts = own.conflicts;
+        context.dropped = own.dropped;
         context.obstacles = own.obstacles;
         context.left_out = own.left_out;
         context.description = own.description;

@@ -59,7 +59,7 @@ pub(crate) fn run(claim: &Claim<'_>, task: &Task<'_>) -> Flow<Outcome> {
         let result = match stage {
             Stage::Prepare => prepare::prepare(claim, task, &mut bench, authored.is_some(), setback.is_some())?,
             Stage::Author => {
-                let (result, answer) = author::author(claim, task, setback.take())?;
+                let (result, answer) = author::author(claim, task, &bench, setback.take())?;
                 authored = answer;
                 bench.has_closed_task = false;
                 result

@@ -1,7 +1,7 @@
 //! Prepare: a worktree with the newest state of the work, set up, with every merge that is due begun.
 
 use shiftwork_core::change::Obstacle;
-use shiftwork_core::ports::{RemoteWork, Watch, Worktree};
+use shiftwork_core::ports::{Moved, RemoteWork, Watch, Worktree};
 use shiftwork_core::pull::{PullRequest, PullState};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::{Result, wording};
@@ -20,6 +20,8 @@ pub(super) struct Workbench {
     base: Option<Oid>,
     /// The tip of a branch that has a commit which the base has dropped. The work replaces it.
     pub replaces: Option<Oid>,
+    /// The commit that the work has been rebuilt without.
+    pub dropped: Option<Oid>,
     /// The item's own file has been marked as done in the work.
     pub has_closed_task: bool,
 }
@@ -126,7 +128,16 @@ fn begin(claim: &Claim<'_>, bench: &mut Workbench, due: Due) -> Flow<Oid> {
         )));
     }
     let base = claim.base_tip()?;
-    let saved = claim.tree.move_onto(&base, &dropped)?;
+    let was_blocked = claim.facts.summary().is_some_and(|before| before.block.is_some());
+    // An agent that keeps both sides of a conflict would put back what was purged, so a person looks first.
+    let saved = match claim.tree.move_onto(&base, &dropped, was_blocked)? {
+        Moved::Done(saved) => saved,
+        Moved::WouldConflict(paths) => {
+            let reason = wording::rebuild_conflicts(&claim.base(), &dropped, &paths);
+            return Err(Stop::Block(Block::new(Cause::Failures, reason)));
+        }
+    };
+    bench.dropped = Some(dropped.clone());
     let warning = format!(
         "{} no longer has {}, so the work is rebuilt on it; the old commits are saved in {saved}",
         claim.base(),
@@ -152,7 +163,13 @@ fn dropped_by_base(engine: &Engine, summary: &LedgerSummary, base: &str, head: &
     let tip = engine.tip(&refs::head(base))?;
     let workspace = &engine.ports.workspace;
     let mut taken = summary.built_on.iter().rev().filter(|(name, _)| name == base).map(|(_, commit)| commit);
-    taken.find(|commit| !workspace.is_ancestor(commit, &tip) && workspace.is_ancestor(commit, head)).cloned()
+    let recorded = taken.find(|commit| !workspace.is_ancestor(commit, &tip) && workspace.is_ancestor(commit, head));
+    if summary.pushed.as_ref().is_none_or(|pushed| pushed == head) {
+        return recorded.cloned();
+    }
+    // A person may have brought more of the base into the branch since.
+    let is_theirs = |seen: &Oid| !summary.pushed.iter().any(|pushed| workspace.is_ancestor(seen, pushed));
+    workspace.dropped_from(base, &tip, head).filter(is_theirs).or(recorded.cloned())
 }
 
 /// A pull request that would bring back what its base has dropped is behind that base, whatever its forge says.

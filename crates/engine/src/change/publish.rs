@@ -1,9 +1,10 @@
 //! Publish: the fenced push of a verified commit. Nothing else writes a task's branch.
 
+use shiftwork_core::change::{Setback, is_about_content};
 use shiftwork_core::pull::PullState;
 use shiftwork_core::text::without_closing_keywords;
 use shiftwork_core::{Result, wording};
-use shiftwork_lease::ledger::{Block, Cause, Finished, Round};
+use shiftwork_lease::ledger::{Block, Cause, Finished, Reply, Round};
 use shiftwork_lease::{Event, LeaseError, Oid, Update, refs};
 
 use super::author::{self, Authored};
@@ -28,7 +29,7 @@ pub(super) fn publish(
     if bench.due(claim, &[commit])?.is_some() || claim.branch_tip() != tip {
         return Ok(StageResult::MergeDue);
     }
-    let finished = finished(claim, task, authored, verified, tip.as_ref() != Some(commit))?;
+    let finished = finished(claim, task, bench, authored, verified, tip.as_ref() != Some(commit))?;
     prepare::record_base(claim, commit)?;
     let _paused = claim.pause_checkpoints();
     let mut updates = vec![];
@@ -39,6 +40,15 @@ pub(super) fn publish(
     updates.extend(claim.remote_checkpoint().map(|old| Update::delete(refs::work(claim.id()), old)));
     match claim.held.push_with(Event::Finished(finished), &updates) {
         Err(LeaseError::Moved { .. }) => Ok(StageResult::MergeDue),
+        Err(LeaseError::Refused { cause, .. }) if is_about_content(&cause) => {
+            claim.tree.refused()?;
+            Ok(StageResult::Failed(Setback { what: wording::PUSH_REFUSED.into(), output: claim.sanitize(&cause) }))
+        }
+        Err(error @ LeaseError::Refused { .. }) if error.to_string().contains("declined") => {
+            // A person may take the cause out of the files, and it must then leave the commits too.
+            claim.tree.refused()?;
+            Err(error.into())
+        }
         pushed => {
             pushed?;
             claim.tree.published(commit)?;
@@ -67,14 +77,27 @@ fn check_pull_is_open(claim: &Claim<'_>, is_round: bool) -> Flow<()> {
 fn finished(
     claim: &Claim<'_>,
     task: &Task<'_>,
+    bench: &Workbench,
     authored: Option<&Authored>,
     verified: &Verified,
     is_new: bool,
 ) -> Result<Finished> {
     let head = verified.commit().clone();
-    let remarks = verified.remarks().iter().map(|remark| claim.sanitize(&wording::remark(remark))).collect();
-    let mut finished =
-        Finished { head, title: String::new(), summary: String::new(), round: None, description: None, remarks };
+    let mut remarks: Vec<_> =
+        verified.remarks().iter().map(|remark| claim.sanitize(&wording::remark(remark))).collect();
+    let rebuilt = bench.dropped.as_ref().filter(|_| bench.replaces.is_some());
+    remarks.extend(rebuilt.map(|dropped| wording::rebuilt(&claim.base(), dropped)));
+    let item_title = Some(claim.item()?.title.clone());
+    let is_retitled = claim.summary().item_title.is_some_and(|old| Some(old) != item_title);
+    let mut finished = Finished {
+        head,
+        title: String::new(),
+        summary: String::new(),
+        round: None,
+        description: None,
+        remarks,
+        item_title,
+    };
     let Task::Round { pull, state, .. } = task else {
         finished.title = seal::choose_title(claim, authored)?.unwrap_or(claim.item()?.title.clone());
         finished.summary = describe_change(claim, authored, &finished.head)?;
@@ -92,6 +115,9 @@ fn finished(
             reply.text = without_closing_keywords(&claim.sanitize(&reply.text));
         }
         finished.round = Some(round);
+    } else if rebuilt.is_some() {
+        let reply = Reply { to: vec![], text: wording::with_remarks("", &finished.remarks).trim_start().into() };
+        finished.round = Some(Round { key: state.key.clone(), bots_only: false, replies: vec![reply] });
     } else if pull.conflicts && finished.head == pull.head {
         // There was nothing to merge, and that is the one attempt which this conflict gets.
         finished.round = Some(Round { key: state.key.clone(), bots_only: false, replies: vec![] });
@@ -103,7 +129,9 @@ fn finished(
         {
             new.text = describe_change(claim, authored, &finished.head)?;
         }
-        if authored.is_some_and(|authored| authored.answer.title.as_ref().is_some_and(|title| !title.trim().is_empty()))
+        if is_retitled
+            || authored
+                .is_some_and(|authored| authored.answer.title.as_ref().is_some_and(|title| !title.trim().is_empty()))
         {
             new.title = seal::choose_title(claim, authored)?.unwrap_or(new.title);
         }

@@ -9,7 +9,7 @@ use shiftwork_core::Result;
 use shiftwork_core::change::{Candidate, Obstacle};
 use shiftwork_core::job::Job;
 use shiftwork_core::ports::{
-    Exit, Launch, Ran, RemoteWork, Scratch, Sealing, Share, Shell, Tool, Watch, WorkStatus, Workspace, Worktree,
+    Exit, Launch, Moved, Ran, RemoteWork, Scratch, Sealing, Share, Shell, Tool, Watch, WorkStatus, Workspace, Worktree,
 };
 use shiftwork_lease::ledger::Activity;
 use shiftwork_lease::{ItemId, Oid};
@@ -111,6 +111,10 @@ impl Workspace for Checkout {
 
     fn is_ancestor(&self, ancestor: &Oid, of: &Oid) -> bool {
         self.0.world().remote.is_ancestor(ancestor, of)
+    }
+
+    fn dropped_from(&self, _: &str, _: &Oid, _: &Oid) -> Option<Oid> {
+        None
     }
 
     fn merge_base(&self, one: &Oid, other: &Oid) -> Option<Oid> {
@@ -313,7 +317,7 @@ impl Worktree for Locked {
         })
     }
 
-    fn move_onto(&self, _: &Oid, _: &Oid) -> Result<String> {
+    fn move_onto(&self, _: &Oid, _: &Oid, _: bool) -> Result<Moved> {
         unreachable!("nobody rewrites the base")
     }
 
@@ -360,6 +364,10 @@ impl Worktree for Locked {
             tree.published = head.clone();
             tree.checkpoint = None;
         })
+    }
+
+    fn refused(&self) -> Result<()> {
+        unreachable!("the remote has no hooks")
     }
 
     fn hand_over(&self) -> Result<()> {

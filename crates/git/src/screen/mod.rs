@@ -47,6 +47,8 @@ pub struct Screened<'a> {
     range: Range<'a>,
     /// Parents first.
     commits: Vec<Screening>,
+    /// The commits of the remote that they stand on.
+    pub(crate) upstream: Vec<Oid>,
 }
 
 /// What is known of the changes of a whole range.
@@ -93,7 +95,7 @@ impl<'a> Range<'a> {
         let facts = self.gather(&commits, &upstream, withheld)?;
         let to_read = self.judge_files(&mut commits, &facts, withheld);
         secrets::judge(&self, &mut commits, &to_read, &upstream)?;
-        Ok(Screened { range: self, commits })
+        Ok(Screened { range: self, commits, upstream })
     }
 
     fn gather(&self, commits: &[Screening], upstream: &[Oid], withheld: &Withheld<'_>) -> Result<Facts> {
@@ -182,6 +184,11 @@ impl Screened<'_> {
     /// What the tree of `commit` holds that may not be pushed.
     pub fn findings(&self, commit: &Oid) -> &[Finding] {
         self.find(commit).map_or(&[], |screening| &screening.findings)
+    }
+
+    /// The first parent of the oldest commit that has this message.
+    pub(crate) fn before(&self, message: &str) -> Option<&Oid> {
+        self.commits.iter().find(|screening| screening.commit.message == message.as_bytes())?.commit.parents.first()
     }
 
     pub(crate) fn changes(&self, commit: &Oid) -> &[Change] {

@@ -58,6 +58,10 @@ pub(super) fn checkout(
     let conflicted: BTreeSet<_> = conflicts.iter().map(|record| merge::path_of(record)).collect();
     if !conflicted.is_empty() {
         notes.conflicts = conflicted.iter().map(|path| (path.clone(), Stamp::of(&folder.path.join(path)))).collect();
+        notes.our_sides = conflicted.iter().map(|path| (path.clone(), None)).collect();
+        notes.our_sides.extend(
+            conflicts.iter().filter_map(|record| Some((merge::path_of(record), Some(merge::our_blob(record)?)))),
+        );
     }
     notes.position.iter_mut().for_each(|position| position.head = state.head.clone());
     reset_repository(cx, notes, state, conflicts)?;

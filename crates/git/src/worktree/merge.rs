@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use shiftwork_core::ports::Moved;
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::Oid;
 
@@ -23,6 +24,16 @@ pub(super) struct Merged {
 
 pub(super) fn path_of(record: &[u8]) -> String {
     text(record.splitn(2, |byte| *byte == b'\t').last().unwrap_or_default())
+}
+
+/// `None` if the record is of another side.
+pub(super) fn our_blob(record: &[u8]) -> Option<Oid> {
+    Some(Oid::new(text(record).split_once('\t')?.0.strip_suffix(" 2")?.split_once(' ')?.1))
+}
+
+/// The message of a commit that holds uncommitted work during a merge. No hook has seen it, so it is never pushed.
+pub(super) fn interim_message(cx: &ItemContext) -> String {
+    format!("Begin the work on {}\n", cx.id)
 }
 
 /// It runs in the worktree, whose `.gitattributes` say how each file merges.
@@ -54,7 +65,7 @@ pub(super) fn merge(
         state.head.clone()
     } else {
         // As a commit, it outlives a `git merge --abort`.
-        repo.commit_tree(&state.tree, &state.parents(), author, &format!("Begin the work on {}\n", cx.id)).oid()?
+        repo.commit_tree(&state.tree, &state.parents(), author, &interim_message(cx)).oid()?
     };
     let merged = trees(cx, &ours, other)?;
     state.tree = merged.tree;
@@ -77,17 +88,22 @@ pub(super) fn move_onto(
     capture: &Capture,
     base: &Oid,
     from: &Oid,
-) -> Result<String> {
+    may_conflict: bool,
+) -> Result<Moved> {
     let repo = cx.repo();
-    let saved = lifetime::save_locally(cx, &capture.state)?;
     let ours = repo.temporary_commit(&capture.state.tree, &capture.state.parents())?;
     // With `from` as its parent, this makes `from` the merge base.
     let theirs = repo.temporary_commit(&repo.tree_of(base)?, std::slice::from_ref(from))?;
     let merged = trees(cx, &ours, &theirs)?;
+    if !merged.is_clean && !may_conflict {
+        let paths: BTreeSet<_> = merged.conflicts.iter().map(|record| path_of(record)).collect();
+        return Ok(Moved::WouldConflict(paths.into_iter().collect()));
+    }
+    let saved = lifetime::save_locally(cx, &capture.state)?;
     let state = State { head: base.clone(), merging: None, tree: merged.tree, ..capture.state.clone() };
     notes.position.iter_mut().for_each(|position| position.anchor = base.clone());
     checkout(cx, notes, &state, Files::From(capture), &merged.conflicts)?;
-    Ok(saved)
+    Ok(Moved::Done(saved))
 }
 
 /// The conflicts of a checkpoint's open merge that nobody has touched yet.

@@ -28,7 +28,7 @@ use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
 use shiftwork_core::Result;
-use shiftwork_core::ports::{Launch, RemoteWork, Scratch, Sealing, Share, Tool, WorkStatus, Worktree};
+use shiftwork_core::ports::{Launch, Moved, RemoteWork, Scratch, Sealing, Share, Tool, WorkStatus, Worktree};
 use shiftwork_lease::{ItemId, Oid};
 
 use capture::{Capture, Junk};
@@ -129,6 +129,7 @@ impl Worktree for GitWorktree {
 
     fn enter(&self, remote: &RemoteWork, teardown: &dyn Fn(Launch) -> Result<()>) -> Result<Option<String>> {
         self.cx.mirror().update(&*self.cx.shared.store, &remote.base)?;
+        self.cx.repo().log_moves_of(&remote.base_name);
         let mut known = self.recovered()?;
         known.current = None;
         let earlier = known.notes.saved_in.take();
@@ -186,10 +187,10 @@ impl Worktree for GitWorktree {
         })
     }
 
-    fn move_onto(&self, base: &Oid, from: &Oid) -> Result<String> {
+    fn move_onto(&self, base: &Oid, from: &Oid, may_conflict: bool) -> Result<Moved> {
         self.change(|notes, now| {
             self.catch_up_with_remote(notes)?;
-            Ok((merge::move_onto(&self.cx, notes, &now, base, from)?, None))
+            Ok((merge::move_onto(&self.cx, notes, &now, base, from, may_conflict)?, None))
         })
     }
 
@@ -235,6 +236,7 @@ impl Worktree for GitWorktree {
             position.pushed = Some(head.clone());
         }
         notes.once_private.clear();
+        notes.was_refused = false;
         notes.one_side_kept.clear();
         // Reviewers have been told of these edits.
         for path in std::mem::take(&mut notes.unstaged).into_keys().filter(|path| notes.copies.contains(path)) {
@@ -242,6 +244,12 @@ impl Worktree for GitWorktree {
         }
         notes.save(&self.cx.item_dir)?;
         checkpoint::set_last(&self.cx, None)
+    }
+
+    fn refused(&self) -> Result<()> {
+        let mut known = self.recovered()?;
+        known.notes.was_refused = true;
+        known.notes.save(&self.cx.item_dir)
     }
 
     fn hand_over(&self) -> Result<()> {

@@ -52,11 +52,15 @@ pub(super) struct Notes {
     pub incidental: BTreeMap<String, Stamp>,
     /// The files in which our last merge conflicted, as it left them.
     pub conflicts: BTreeMap<String, Stamp>,
+    /// Our side of each of them, which is `None` if it had no such file.
+    pub our_sides: BTreeMap<String, Option<Oid>>,
     pub one_side_kept: BTreeSet<String>,
     /// What the agent added to git and staging has taken out again, each with whether it is private.
     pub unstaged: BTreeMap<String, bool>,
     /// What the checkpoint that it was restored from could not carry.
     pub left_out: Vec<String>,
+    /// The remote has refused the unpushed commits as they are.
+    pub was_refused: bool,
     /// Where files were saved that nobody has been told of yet.
     pub saved_in: Option<String>,
     /// Left in place for a person, after the item was finished.

@@ -7,11 +7,11 @@ use shiftwork_core::change::{Candidate, Finding, MASK, Obstacle, Remark, Rule, i
 use shiftwork_core::ports::{Launch, Sealing};
 use shiftwork_lease::Oid;
 
-use super::ItemContext;
 use super::capture::Capture;
 use super::checkout::{Files, checkout};
 use super::notes::Notes;
 use super::state::State;
+use super::{ItemContext, merge};
 use crate::Repo;
 use crate::screen::Change;
 use crate::tree::{GITLINK, text};
@@ -23,7 +23,7 @@ const MAX_IGNORED_NAMED: usize = 5;
 pub(super) fn seal(cx: &ItemContext, notes: &mut Notes, capture: Capture, message: &str) -> Result<(Sealing, Capture)> {
     let repo = cx.repo();
     let state = &capture.state;
-    let is_committed = state.is_committed(repo)?;
+    let mut is_committed = state.is_committed(repo)?;
     let work = if is_committed { state.head.clone() } else { repo.temporary_commit(&state.tree, &state.parents())? };
     let report = cx.screen(notes, vec![work.clone()])?;
     let texts = read_texts(cx, notes, &capture, report.changes(&work))?;
@@ -46,16 +46,22 @@ pub(super) fn seal(cx: &ItemContext, notes: &mut Notes, capture: Capture, messag
         return Ok((Sealing::Refused(obstacles), capture));
     }
 
-    remember_for_reviewers(cx, notes, &capture);
+    remember_for_reviewers(cx, notes, &capture)?;
     let rebuilt = report.rebuild(is_committed && cx.user()?.signs())?;
     let new = |commit: &Oid| rebuilt.get(commit).map_or(commit, |(new, _)| new).clone();
-    let clean = State {
+    let mut clean = State {
         head: new(&state.head),
         merging: state.merging.as_ref().map(new),
         tree: rebuilt.get(&work).map_or(&state.tree, |(_, tree)| tree).clone(),
         strays: vec![],
         left_out: vec![],
     };
+    let before_interim = report.before(&merge::interim_message(cx)).map(new);
+    let was_refused = std::mem::take(&mut notes.was_refused);
+    if was_refused || before_interim.is_some() {
+        uncommit(cx, notes, &mut clean, &report.upstream, before_interim.filter(|_| !was_refused))?;
+        is_committed = false;
+    }
     notes.left_out.clear();
     let is_shown = capture.git.head.as_ref() == Some(&clean.head)
         && capture.git.on_branch.as_deref() == Some(notes.branch())
@@ -88,6 +94,26 @@ pub(super) fn seal(cx: &ItemContext, notes: &mut Notes, capture: Capture, messag
         ["git", "-c", &include, "-c", "commit.gpgSign=false", "commit", "--quiet", "--cleanup=whitespace", "--file=-"];
     let commit = Launch { argv: argv.map(String::from).into(), stdin: Some(file), ..cx.place() };
     Ok((Sealing::Staged(commit), shown))
+}
+
+/// Makes the work uncommitted again, on the remote's commits and on `kept` if two parents can reach them all.
+fn uncommit(cx: &ItemContext, notes: &Notes, state: &mut State, upstream: &[Oid], kept: Option<Oid>) -> Result<()> {
+    let repo = cx.repo();
+    let base = &notes.position()?.base;
+    for kept in [kept, None] {
+        let newest = repo.git(["merge-base", "--independent"]).args(upstream.iter().chain(&kept).map(Oid::as_str));
+        let mut parents: Vec<_> = newest.text()?.lines().map(Oid::new).collect();
+        parents.sort_by_cached_key(|parent| repo.is_ancestor(parent, base));
+        if let [head, merging @ ..] = &parents[..]
+            && (merging.len() <= 1 || kept.is_none())
+        {
+            // A third is still due, and is merged in again.
+            state.head = head.clone();
+            state.merging = merging.first().cloned();
+            break;
+        }
+    }
+    Ok(())
 }
 
 #[derive(Default)]
@@ -137,10 +163,11 @@ fn read_texts(cx: &ItemContext, notes: &Notes, capture: &Capture, changes: &[Cha
 }
 
 /// Staging is about to wipe out the traces of these.
-fn remember_for_reviewers(cx: &ItemContext, notes: &mut Notes, capture: &Capture) {
-    for (path, stamp) in &notes.conflicts {
-        if stamp.is_untouched(&cx.folder.path.join(path)) && cx.folder.path.join(path).exists() {
-            notes.one_side_kept.insert(path.clone());
+fn remember_for_reviewers(cx: &ItemContext, notes: &mut Notes, capture: &Capture) -> Result<()> {
+    for (path, ours) in std::mem::take(&mut notes.our_sides) {
+        let settled = cx.repo().list_files(&capture.state.tree, &[&path])?.pop().map(|entry| entry.oid);
+        if settled == ours {
+            notes.one_side_kept.insert(path);
         }
     }
     for (finding, by_agent) in &capture.held_back {
@@ -148,6 +175,7 @@ fn remember_for_reviewers(cx: &ItemContext, notes: &mut Notes, capture: &Capture
             notes.unstaged.insert(finding.path.clone(), finding.rule == Rule::Private);
         }
     }
+    Ok(())
 }
 
 fn candidate(
