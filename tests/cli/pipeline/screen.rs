@@ -205,7 +205,7 @@ fn a_file_that_the_remote_refuses_goes_back_to_the_agent_and_out_of_its_commits(
 fn a_negation_in_the_list_of_allowed_files_is_refused() {
     let world = world();
     let a = world.ready("T-1").set("screen.allow", r#"["keys/*", "!keys/real"]"#).machine("a");
-    a.sw(&["task-work", "T-1"]).exits(2).says("`!keys/real` is a negation");
+    a.sw(&["task-work", "T-1"]).exits(2).says("globs with no leading `!`");
 }
 
 #[test]

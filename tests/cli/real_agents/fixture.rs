@@ -78,7 +78,7 @@ impl Fixture {
 }
 
 pub fn answer() -> Value {
-    json!({"status": "done", "summary": "Done.", "question": null, "needs_person": false, "commit_message": null, "title": null})
+    json!({"status": "done", "summary": "Done.", "question": null, "needs_person": false, "commit_message": null, "title": null, "description": null})
 }
 
 #[track_caller]

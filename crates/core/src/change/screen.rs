@@ -61,8 +61,7 @@ impl Screen {
         let mut allow = GlobSet::builder();
         for pattern in &config.screen.allow {
             if pattern.trim().starts_with('!') {
-                let message = format!("screen.allow: `{pattern}` is a negation, and the list has none");
-                return Err(Error::misconfigured(message).hint("List only the files that may be pushed."));
+                return Err(Error::misconfigured(format!("screen.allow: `{pattern}` is a negation")));
             }
             // As in `.gitignore`: a folder stands for all that is in it, and a bare name matches at any depth.
             let pattern = pattern.trim().trim_end_matches('/');

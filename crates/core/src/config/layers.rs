@@ -184,7 +184,7 @@ fn first_fault(config: &Config) -> Option<(String, &'static str)> {
         (
             "screen.allow",
             crate::change::Screen::new(config, Default::default()).is_ok(),
-            "must be a list of globs, such as [\"tests/fixtures/*.pem\"]",
+            "must be a list of globs with no leading `!`, such as [\"tests/fixtures/*.pem\"]",
         ),
         ("files.dir", inside(&config.files.dir), INSIDE),
         ("files.prd_dir", inside(&config.files.prd_dir), INSIDE),
