@@ -39,7 +39,6 @@ fn takes_a_task_through_review(kind: AgentKind) {
 
     a.ok(&["review", "request-changes", "1", "Add a second line."]);
     let mut reply = answer();
-    reply.as_object_mut().unwrap().remove("title");
     reply["summary"] = json!("Added it.");
     reply["replies"] = json!([]);
     model.will([Step::run("echo two >>work.txt"), Step::Answer(reply)]);
