@@ -92,5 +92,9 @@ fn ask_until_valid<T: serde::de::DeserializeOwned + Default + Serialize>(
             Err(setback) => setback,
         };
         claim.fail(&setback)?;
+        if claim.facts.prd.is_some() {
+            // A person may have withdrawn it during that run.
+            routing::present_prd(claim)?;
+        }
     }
 }

@@ -103,8 +103,19 @@ impl World {
 
     fn record_edit(&mut self, id: &ItemId) {
         let delivered = self.lease_tip(id).and_then(|tip| tip.lease.as_ref()?.pr_number);
-        let is_delivered = delivered.is_some() && delivered == self.pulls_of(id).last().map(|pull| pull.number);
+        let standing = self.pulls_of(id).last().filter(|pull| pull.state != PullState::Closed);
+        let is_delivered = delivered.is_some() && delivered == standing.map(|pull| pull.number);
         self.entry(id).edited_before_delivery |= !is_delivered;
+    }
+
+    /// A person who frees an item has their comments taken as answers, which reach the agent as an edit does.
+    fn record_answers(&mut self, id: &ItemId) {
+        if self.items[id].history.comments.iter().any(|comment| comment.author == member()) {
+            self.record_edit(id);
+            // Research that was cut short leaves the lease in the phase of a first attempt.
+            let phase = self.lease_tip(id).and_then(|tip| tip.lease.as_ref()).map(|lease| lease.phase);
+            self.entry(id).edited_before_delivery |= phase == Some(shiftwork_lease::Phase::Working);
+        }
     }
 
     pub fn person_moves(&mut self, id: &ItemId, role: Role) {
@@ -124,7 +135,13 @@ impl World {
         if *id == prd_id() {
             self.give_prd_role(if stops { PrdRole::Draft } else { PrdRole::Ready }, member());
         } else {
-            self.entry(id).was_dropped |= role == Role::Dropped;
+            if role == Role::Ready && self.items[id].item.role == Role::Blocked {
+                self.record_answers(id);
+            }
+            let entry = self.entry(id);
+            entry.was_dropped |= role == Role::Dropped;
+            // What a late write reopened waits for a person, and from here on it is theirs to queue.
+            entry.requeued |= entry.reopened;
             self.give_role(id, role, member());
         }
         // The role of a task file is part of its text.

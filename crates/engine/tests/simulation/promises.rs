@@ -231,7 +231,14 @@ impl World {
 
     fn record_lease_write(&mut self, process: u32, subject: &Subject, to: Option<&Oid>) {
         let name = subject.live_ref();
-        let report = if self.holds(process, subject) { CostReport::Landed(self.now) } else { CostReport::Never };
+        // A process that takes its own expired lease again starts from the remote's ledger.
+        let token = |commit: &Commit| commit.lease.as_ref().map(|lease| lease.lease_token.clone());
+        let is_same_claim = to.is_none_or(|to| self.remote.at(&name).and_then(token) == token(self.remote.commit(to)));
+        let report = if self.holds(process, subject) && is_same_claim {
+            CostReport::Landed(self.now)
+        } else {
+            CostReport::Never
+        };
         let made = to.map_or(self.now, |to| self.remote.commit(to).made);
         for run in self.record.runs.iter_mut().filter(|run| run.process == process && run.item == *subject.id()) {
             if run.report == CostReport::Pending && run.ended.is_some_and(|ended| ended <= made) {

@@ -125,7 +125,9 @@ impl World {
         let reopens = self.record.write_is_late && was_closed_out && role.is_working() && !queues_again;
         let is_unattended = self.record.write_is_late || (entry.is_parent() && self.pending_close_out(id).is_none());
         let done_unattended = is_unattended && matches!(role, Role::Done(_));
+        let blocks_again = self.record.write_is_late && role == Role::Blocked;
         self.check_role(process, id, &role, goal);
+        self.entry(id).renewals += u32::from(blocks_again);
         self.give_role(id, role, us());
         self.entry(id).done_unattended = done_unattended;
         if queues_again {
