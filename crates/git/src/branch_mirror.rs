@@ -10,6 +10,7 @@ use std::time::Duration;
 use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::{Oid, RefStore, refs};
 
+use crate::tree::c_quoted;
 use crate::{FileLock, Git, Repo};
 
 const FOLDER: &str = "shiftwork-branches";
@@ -93,8 +94,7 @@ impl Git {
     #[must_use]
     pub(crate) fn borrowing(self, git_dir: &Path) -> Self {
         let path = git_dir.join("objects").into_os_string().into_encoded_bytes();
-        let quoted: String = path.iter().map(|byte| format!("\\{byte:03o}")).collect();
-        self.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", format!("\"{quoted}\""))
+        self.env("GIT_ALTERNATE_OBJECT_DIRECTORIES", c_quoted(&path))
     }
 }
 

@@ -25,6 +25,11 @@ pub(crate) fn nul_separated<P: AsRef<[u8]>>(paths: impl IntoIterator<Item = P>) 
     paths.into_iter().flat_map(|path| [path.as_ref(), b"\0"].concat()).collect()
 }
 
+/// In the quotes that git reads wherever a path may hold any byte.
+pub(crate) fn c_quoted(path: &[u8]) -> String {
+    format!("\"{}\"", path.iter().map(|byte| format!("\\{byte:03o}")).collect::<String>())
+}
+
 /// The folders that hold `path`, outermost first and each with its final slash, and then the path itself.
 pub(crate) fn prefixes(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(at, _)| &path[..=at]).chain([path])
@@ -74,10 +79,10 @@ impl Repo {
         let start = format!("commit {NOWHERE}\nmark :1\ncommitter <> 0 +0000\ndata 0\nM 040000 {tree} \"\"\n");
         let mut stream = start.into_bytes();
         for (path, edit) in edits {
-            let quoted: String = path.iter().map(|byte| format!("\\{byte:03o}")).collect();
+            let path = c_quoted(path);
             let line = match edit {
-                Edit::Remove => format!("D \"{quoted}\"\n"),
-                Edit::Put(File { mode, blob }) => format!("M {mode} {blob} \"{quoted}\"\n"),
+                Edit::Remove => format!("D {path}\n"),
+                Edit::Put(File { mode, blob }) => format!("M {mode} {blob} {path}\n"),
             };
             stream.extend(line.bytes());
         }

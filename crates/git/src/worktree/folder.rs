@@ -12,7 +12,7 @@ use shiftwork_core::Result;
 use shiftwork_lease::Oid;
 
 use super::repository::EXCLUDE;
-use crate::tree::{Edit, File, GITLINK, GitPath, nul_separated, os_path, text};
+use crate::tree::{Edit, File, GITLINK, GitPath, c_quoted, nul_separated, os_path, text};
 use crate::{Git, Repo};
 
 const PLAIN: &str = "100644";
@@ -195,12 +195,8 @@ impl Folder {
         if paths.is_empty() {
             return Ok(vec![]);
         }
-        let quoted =
-            |path: &&[u8]| format!("\"{}\"\n", path.iter().map(|byte| format!("\\{byte:03o}")).collect::<String>());
-        let blobs = self
-            .git(["hash-object", "--stdin-paths"])
-            .args(options)
-            .input(paths.iter().map(quoted).collect::<String>());
+        let request: String = paths.iter().map(|path| c_quoted(path) + "\n").collect();
+        let blobs = self.git(["hash-object", "--stdin-paths"]).args(options).input(request);
         Ok(blobs.text()?.lines().map(Oid::new).collect())
     }
 

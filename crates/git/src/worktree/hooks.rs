@@ -5,10 +5,10 @@ use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 
+use shiftwork_core::text::shell_word;
 use shiftwork_core::{Error, Result};
 
 use super::repository::{Repository, remove};
-use super::settings::shell_word;
 
 const COPIES: &str = ".copies";
 
@@ -42,9 +42,11 @@ fn install(original: &Path, copied: &Path, hook: &Path) -> io::Result<()> {
     if !fs::metadata(original).is_ok_and(|meta| meta.is_file() && meta.permissions().mode() & 0o100 != 0) {
         return Ok(());
     }
-    let original = shell_word(original);
-    let script =
-        format!("#!/bin/sh\n[ -x {original} ] && exec {original} \"$@\"\nexec {} \"$@\"\n", shell_word(copied));
+    let original = shell_word(&original.to_string_lossy());
+    let script = format!(
+        "#!/bin/sh\n[ -x {original} ] && exec {original} \"$@\"\nexec {} \"$@\"\n",
+        shell_word(&copied.to_string_lossy())
+    );
     fs::write(hook, script)?;
     fs::set_permissions(hook, Permissions::from_mode(0o755))
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use shiftwork_core::Result;
+use shiftwork_core::text::shell_word;
 use shiftwork_lease::Oid;
 
 use super::inspect;
@@ -196,15 +197,11 @@ fn run_with(git_dir: &Path, key: &str, value: &str) -> String {
     if !is_filter || value.is_empty() {
         return value.into();
     }
-    let mut git_dir = shell_word(git_dir);
+    let mut git_dir = shell_word(&git_dir.to_string_lossy());
     if !key.ends_with(".process") {
         git_dir = git_dir.replace('%', "%%");
     }
     format!("export GIT_DIR={git_dir} GIT_WORK_TREE=\"$PWD\"; {value}")
-}
-
-pub(super) fn shell_word(path: &Path) -> String {
-    format!("'{}'", path.to_string_lossy().replace('\'', r"'\''"))
 }
 
 fn parse_setting(field: &[u8]) -> (String, String) {
