@@ -54,6 +54,10 @@ impl Context {
         Project::open(self, vec![])
     }
 
+    pub fn is_installed(&self, program: &str) -> bool {
+        which::which_in(program, self.variables.get("PATH"), &self.dir).is_ok()
+    }
+
     /// The layers that `--set` gives.
     pub fn assignments(&self) -> Result<Vec<Layer>> {
         let layer = |text: &String| match text.split_once('=') {

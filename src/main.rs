@@ -25,8 +25,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     let args: Vec<_> = std::env::args_os().collect();
-    if args.get(1).is_some_and(|first| first == shiftwork_exec::GUARD_ARG) {
-        return shiftwork_exec::guard_main();
+    if let Some(code) = shiftwork_exec::step_main(&args) {
+        return code;
     }
     let wants_json = args.iter().any(|arg| arg == "--json");
     let cli = match options::rewrite_as_flags(Cli::command(), args) {

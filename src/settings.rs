@@ -1,10 +1,13 @@
 //! Finding the sources of config, in their order.
 
+use std::fs;
+use std::io::Write;
+
 use shiftwork_core::config::lisa::{self, Ignored};
 use shiftwork_core::config::{Layer, Loaded};
 use shiftwork_core::remote::Hosted;
 use shiftwork_core::rules::notes::Signature;
-use shiftwork_core::{Config, Result};
+use shiftwork_core::{Config, Error, Result};
 use shiftwork_git::Repo;
 
 use crate::context::Context;
@@ -23,6 +26,10 @@ pub struct Settings {
 
 /// `arguments` are the command's own.
 pub fn load(context: &Context, repo: &Repo, arguments: Vec<Layer>) -> Result<Settings> {
+    if !context.dry_run {
+        // In every clone, and before the file is there. A clone that cannot be written can still be read.
+        let _ = exclude_local_file(repo);
+    }
     let mut lisa_files = vec![];
     for name in lisa::FILES {
         lisa_files.extend(repo.own_file(name)?.map(|text| (name, text)));
@@ -52,9 +59,20 @@ pub fn load(context: &Context, repo: &Repo, arguments: Vec<Layer>) -> Result<Set
     Ok(Settings { loaded, ignored, code_remote, code_url })
 }
 
+/// Has git ignore the local config file in this clone, without touching the user's own ignore file.
+fn exclude_local_file(repo: &Repo) -> Result<()> {
+    let path = repo.state_dir().with_file_name("info").join("exclude");
+    let append = || {
+        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        writeln!(fs::File::options().create(true).append(true).open(&path)?, "\n/{LOCAL_FILE}")
+    };
+    let listed = fs::read_to_string(&path).is_ok_and(|text| text.contains(LOCAL_FILE));
+    if listed { Ok(()) } else { append().map_err(Error::io(&path)) }
+}
+
 /// The bytes of each config file.
 pub fn config_files(repo: &Repo) -> Vec<Option<Vec<u8>>> {
-    lisa::FILES.iter().chain(&[FILE, LOCAL_FILE]).map(|name| std::fs::read(repo.root().join(name)).ok()).collect()
+    lisa::FILES.iter().chain(&[FILE, LOCAL_FILE]).map(|name| fs::read(repo.root().join(name)).ok()).collect()
 }
 
 pub fn is_address(remote: &str) -> bool {

@@ -155,7 +155,7 @@ pub fn item(board: &Board, Detail { case, archive }: &Detail, still: bool) -> Re
         .filter_map(|entry| Some(json!({"text": wording::event(&entry.event)?, "at": view::local_time(entry.at)})));
     let page = json!({
         "item": card(board, case),
-        "facts": explain::known_facts(facts, &summary),
+        "facts": explain::known_facts(facts, &summary, board.engine().config()),
         "spend": explain::spend(&summary, &board.engine().config().limits),
         "timeline": timeline.collect::<Vec<_>>(),
         "picture": relations_graph(board, case),

@@ -64,6 +64,7 @@ impl Run {
             journal,
             json_lines: self.log_format == LogFormat::Json,
         });
+        project.payers().iter().for_each(|line| context.ui.remark(line));
         if let Some(address) = self.listen {
             super::board::announce(context, address, &board::serve(address, self.hosts, board.clone(), Some(stats))?);
         }

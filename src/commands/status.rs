@@ -48,12 +48,20 @@ impl Status {
             .into_iter()
             .chain(waiting.iter().map(|(what, ids)| format!("  {} waiting on {what}{}", ids.len(), some_of(ids))));
         let spent = overview.spent_today;
-        let limit = project.config().limits.usd_per_day;
+        let limits = &project.config().limits;
+        let limit = limits.usd_per_day;
         let sections = [
             section("Needs a person", people),
             section("Running", running.iter().map(|case| running_line(case))),
             section("Forecast", forecast),
-            format!("Spend today (UTC)\n  {} (limit ${limit:.2})", wording::usage(spent)),
+            format!(
+                "Spend today (UTC)\n  {} (limit ${limit:.2})\n  {} of {} runs, {} of {} million tokens",
+                wording::usage(spent),
+                overview.fleet.today.runs,
+                limits.runs_per_day,
+                spent.tokens / 1_000_000,
+                limits.tokens_per_day as f64 / 1e6,
+            ),
         ];
         let views = |cases: &[&Case]| cases.iter().map(|case| view::case(case)).collect::<Vec<_>>();
         let json = json!({
@@ -65,7 +73,8 @@ impl Status {
                 "can_start": ids(&due),
                 "waiting": waiting.iter().map(|(what, ids)| json!({"on": what, "items": ids})).collect::<Vec<_>>(),
             },
-            "spend_today": {"usd": spent.usd, "tokens": spent.tokens, "usd_limit": limit},
+            "spend_today": {"usd": spent.usd, "tokens": spent.tokens, "runs": overview.fleet.today.runs,
+                "usd_limit": limit, "tokens_limit": limits.tokens_per_day, "runs_limit": limits.runs_per_day},
         });
         Ok(Output::new(sections.join("\n\n"), json))
     }

@@ -28,7 +28,7 @@ impl Why {
         let last_life = archive.as_ref().map(|record| LedgerSummary::of(&record.ledger));
         let summary = facts.summary().or(last_life.as_ref()).cloned().unwrap_or_default();
         let mut known = vec![format!("role: {}", view::role(&case))];
-        known.extend(explain::known_facts(facts, &summary));
+        known.extend(explain::known_facts(facts, &summary, project.config()));
         known.extend(explain::stage(&case).map(|stage| format!("now: {stage}")));
         if let Some(at) = archive.as_ref().and_then(|record| record.lease.archived_at) {
             let left = archive

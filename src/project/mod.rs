@@ -1,5 +1,7 @@
 //! One repository with its config: what nearly every command opens first.
 
+mod accounts;
+mod trial;
 mod unpushed;
 mod wiring;
 
@@ -8,7 +10,7 @@ use std::sync::Arc;
 
 use shiftwork_adapters::registry::{Adapters, BaseBranch};
 use shiftwork_core::config::Layer;
-use shiftwork_core::ports::{AdapterContext, Runner, Workspace};
+use shiftwork_core::ports::{AdapterContext, Workspace};
 use shiftwork_core::text::shell_word;
 use shiftwork_core::{Config, Error, Result, remote};
 use shiftwork_engine::Engine;
@@ -18,6 +20,8 @@ use shiftwork_lease::{ItemId, Subject};
 
 use crate::context::{Context, own_binary};
 use crate::settings::{self, Settings};
+
+pub use trial::{LEARNING_TIME, Purpose, guess_commands};
 
 /// The bare remote that `init` makes in Shiftwork's own folder, for a repository that has none.
 pub const OWN_REMOTE: &str = "remote.git";
@@ -39,7 +43,7 @@ pub struct Project<'c> {
     pub store: Arc<GitStore>,
     pub workspace: Arc<GitWorkspace>,
     cx: AdapterContext,
-    runner: Arc<dyn Runner>,
+    pub runner: Arc<GuardedRunner>,
     adapters: Adapters,
     base: BaseBranch,
 }
@@ -77,7 +81,8 @@ impl<'c> Project<'c> {
         };
         let runner = Arc::new(GuardedRunner::new(own_binary()?, &cx));
         let store = Arc::new(GitStore::new(repo.clone(), Remotes { code, authority, home }));
-        let workspace = Arc::new(GitWorkspace::new(repo.clone(), store.clone(), config, cx.secrets.clone())?);
+        let workspace =
+            Arc::new(GitWorkspace::new(repo.clone(), store.clone(), config, cx.secrets.clone(), runner.clone())?);
         let base = base_branch(&cx.config, &workspace);
         let adapters = Adapters::new(cx.clone(), repo.clone(), store.clone(), base.clone());
         Ok(Self { context, repo, settings, store, workspace, cx, runner, adapters, base })

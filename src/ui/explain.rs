@@ -33,7 +33,7 @@ pub fn stage(case: &Case) -> Option<String> {
     Some(format!("run {} ({}), for {}", run.number, run.job, wording::ago(run.started, facts.now)))
 }
 
-pub fn known_facts(facts: &Facts, summary: &LedgerSummary) -> Vec<String> {
+pub fn known_facts(facts: &Facts, summary: &LedgerSummary, config: &Config) -> Vec<String> {
     let mut known = vec![];
     known.extend(
         facts.item.as_ref().map(|item| format!("item: {}, priority {}", item.location, item.priority.as_str())),
@@ -89,6 +89,7 @@ pub fn known_facts(facts: &Facts, summary: &LedgerSummary) -> Vec<String> {
             wording::ago(run.started, facts.now)
         )
     }));
+    known.extend(wording::refused_with_remedy(&summary.refusals, config));
     known
 }
 

@@ -53,7 +53,7 @@ fn it_follows_its_config_keeps_the_last_good_one_and_lets_running_jobs_finish() 
     world.ready("T-2").signal("go");
     ["T-1", "T-2"].iter().for_each(|id| await_output(&daemon, &format!("TASK-WORK-COMPLETE: {id}")));
     daemon.stop(Signal::TERM).exits(0);
-    assert_eq!((world.read("checked"), world.runs().len()), ("T-2\n".into(), 2));
+    assert_eq!((world.read("checked"), world.runs().len()), ("base\nT-2\n".into(), 2));
 }
 
 #[test]

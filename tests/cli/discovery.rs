@@ -111,12 +111,11 @@ fn qa_uses_the_running_product_files_each_finding_once_and_leaves_no_process() {
     let finding = json!({"key": "empty-name", "title": "An empty name crashes", "type": "Bug", "priority": "high", "steps": ["Send none."], "expected": "A message.", "actual": "A crash."});
     answers(&world, "explore", json!({"findings": [finding]}));
     world.set("hooks.setup", "touch built").set("qa.instructions", "Sign in as a guest.");
-    world.set("qa.start", "test -f built && { sleep 600 & echo $! >$WORLD/product; touch $WORLD/signals/up; }");
-    world.agent(r#"await up; kill -0 "$(cat $WORLD/product)" && cp $WORLD/explore.json "$SHIFTWORK_RESULT""#);
+    world.set("qa.start", r#"test -f built && { perl -e 'open F, ">$ENV{WORLD}/held"; flock F, 2; open U, ">$ENV{WORLD}/signals/up"; sleep 600' & }"#);
+    world.agent(r#"await up; perl -e 'open F, "$ENV{WORLD}/held"; exit flock F, 6' && cp $WORLD/explore.json "$SHIFTWORK_RESULT""#);
     assert_eq!(filed(&a.json(&["exploratory-qa", "ready=true"])), ["new ready"]);
     assert!(world.last_prompt().contains("Sign in as a guest."));
-    let product = rustix::process::Pid::from_raw(world.read("product").trim().parse().unwrap()).unwrap();
-    wait_until("the product has ended", || rustix::process::test_kill_process(product).is_err());
+    wait_until("the product has ended", || !world.is_held());
 
     let path = world.git(&["grep", "-lF", "[lisa-exploratory-qa] empty-name", "main"]).replace("main:", "");
     world.push_files([(&path, world.file("main", &path).unwrap().replace("status: ready", "status: closed/wontfix"))]);

@@ -66,7 +66,7 @@ impl Fixture {
 
     fn watched(&self, watch: &dyn Watch, mut on_line: impl FnMut(&str) -> LineKind) -> Result<Exit> {
         let runner = GuardedRunner::new(env!("CARGO_BIN_EXE_shiftwork").into(), &self.cx);
-        runner.run(&self.launch, watch, &mut |_, line| on_line(line))
+        runner.run(&self.launch, watch, &mut |_, line| on_line(line)).map(|ended| ended.exit)
     }
 
     fn answering(&self, flow: LineKind) -> Exit {

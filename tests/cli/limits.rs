@@ -204,3 +204,72 @@ fn a_failed_login_pauses_the_agent_on_that_machine_only() {
     world.machine("b").tick();
     assert_eq!((world.read("launches").lines().count(), world.ledger("T-1", "attempt_failed").len()), (2, 0));
 }
+
+fn with_tasks(count: usize) -> World {
+    let world = world();
+    world.push_files((1..=count).map(|number| task_file(&format!("T-{number}"), "status: ready")));
+    world
+}
+
+#[test]
+fn an_agent_that_reports_only_tokens_is_bounded_for_the_day_on_every_machine() {
+    let world = with_tasks(18);
+    world.agent(&format!(r#"echo '{{"usage":{{"tokens":19000000}}}}'; {DILIGENT}"#)).set("limits.jobs", "1");
+    world.machine("a").settle();
+    let b = world.machine("b");
+    b.settle().says("209000000 tokens are used today (limits.tokens_per_day)");
+    assert_eq!(world.runs().len(), 11);
+    b.ok(&["status"]).says("11 of 200 runs, 209 of 200 million tokens");
+}
+
+#[test]
+fn an_agent_that_reports_nothing_is_bounded_by_runs_also_those_of_an_items_earlier_life() {
+    let world = with_tasks(1);
+    let a = world.set("limits.runs_per_day", "3").machine("a");
+    for pull in ["1", "2"] {
+        a.settle();
+        a.ok(&["review", "merge", pull]);
+        a.settle();
+        world.ready("T-1");
+    }
+    world.ready("T-2").ready("T-3").machine("b").settle().says("today has had 3 runs (limits.runs_per_day)");
+    assert_eq!(world.runs().len(), 3);
+}
+
+#[test]
+fn three_items_in_a_row_that_change_nothing_pause_the_fleet() {
+    let world = with_tasks(8);
+    world.agent("echo \"I could not write $(od -An -N4 -c /dev/urandom)\"").set("limits.jobs", "1");
+    world.machine("a").settle();
+    world.machine("b").ok(&["status"]).says("3 items in a row failed in the same way");
+    assert_eq!(world.runs().len(), 3);
+}
+
+#[test]
+fn an_agent_that_edits_its_own_task_file_on_the_base_gets_no_new_allowance() {
+    let world = with_tasks(1);
+    let note =
+        r#"cd "$WORLD/person"; git pull -q; echo A note. >>tasks/T-1.md; git commit -qam Note; git push -q; exit 1"#;
+    let a = world.agent(note).set("sandbox.mode", "off").machine("a");
+    (0..4).for_each(|_| drop(a.tick()));
+    assert_eq!((world.runs().len(), a.verdict("T-1")), (2, "blocked".into()));
+    world.agent(DILIGENT).task("T-1", "status: ready\npriority: high");
+    a.tick().says("TASK-WORK-COMPLETE");
+}
+
+#[test]
+fn a_dry_run_of_a_prd_counts_here_at_once_and_everywhere_after_the_next_tick() {
+    let world = world();
+    let a = crate::prds::with_prd(&world, crate::prds::TEXT).with("limits.usd_per_day", "2");
+    world.agent(&costing(2.5, &world.read("behaviour.sh")));
+    let refs = world.refs();
+    for _ in 0..2 {
+        a.ok(&["intake", "files", "intake_mode=prd", "--dry-run"]);
+    }
+    assert_eq!((world.runs().len(), world.refs()), (1, refs));
+    assert_eq!(a.json(&["status"])["spend_today"]["usd"], 2.5);
+    a.settle();
+    for machine in [a, world.machine("b")] {
+        assert_eq!(machine.json(&["status"])["spend_today"]["usd"], 2.5);
+    }
+}

@@ -30,6 +30,7 @@ mod real_agents;
 mod reference;
 mod released;
 mod repair;
+mod sandbox;
 mod support;
 mod working;
 

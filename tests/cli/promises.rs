@@ -2,23 +2,20 @@
 
 use std::fs;
 
-use rustix::process::{Pid, Signal, test_kill_process};
+use rustix::process::Signal;
 use shiftwork_testkit::world::{DILIGENT, World, wait_until, write_script};
 
 use crate::{in_review, world};
 
-/// Leaves work in the worktree, children in a session of their own, and their ids in `pids`.
+/// Leaves work in the worktree, and a child in a session of its own.
 const HALFWAY: &str = r#"
 echo half >half.txt; git add half.txt; git commit -qm "Half of it"; echo dirty >dirty.txt
-perl -MPOSIX -e 'POSIX::setsid(); sleep 600' &
-echo $$ $! >"$WORLD/pids"; signal halfway; await never
+hold; perl -MPOSIX -e 'POSIX::setsid(); sleep 600' &
+signal halfway; await never
 "#;
 
 fn await_no_agent(world: &World) {
-    let pids: Vec<_> =
-        world.read("pids").split_whitespace().map(|pid| Pid::from_raw(pid.parse().unwrap()).unwrap()).collect();
-    assert_eq!(pids.len(), 2);
-    wait_until("the agent and its child are gone", || pids.iter().all(|pid| test_kill_process(*pid).is_err()));
+    wait_until("the agent and its child are gone", || !world.is_held());
 }
 
 fn await_checkpoint(world: &World) {

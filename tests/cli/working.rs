@@ -57,8 +57,9 @@ fn setup_runs_until_it_succeeds_and_neither_its_files_nor_copied_ones_leave_the_
 }
 
 #[test]
-fn agents_hooks_and_checks_run_without_credentials_or_lease_state() {
+fn even_with_no_sandbox_agents_hooks_and_checks_run_without_credentials_or_lease_state() {
     let world = world();
+    world.set("sandbox.mode", "off");
     world.env("GH_TOKEN", "a-token-for-github").env("LINEAR_API_KEY", "a-key-for-linear").env("ORDINARY", "kept");
     world
         .set("hooks.setup", "env >>$WORLD/seen")

@@ -17,6 +17,8 @@ const CODEX: &str = "@openai/codex@0.177.3";
 const EMULATE: &str = "emulate@0.12.2";
 const GITEA: &str = "gitea=1.25.5";
 const NODE: &str = "nodejs=24";
+const PYTHON: [&str; 2] = ["python=3.12", "pip"];
+const PYTEST: &str = "pytest==8.3.5";
 const FLEET: [&str; 4] = ["actionlint=1.7.12", "etcd=3.4.16", "kubernetes-client=1.34.3", "kubernetes-server=1.34.3"];
 
 /// Other people's data, which the repository does not hold. Each variable names a folder.
@@ -76,6 +78,11 @@ fn run(command: &mut Command) -> Result {
     if status.success() { Ok(()) } else { Err(format!("{program} ended with {status}")) }
 }
 
+fn printed(command: &str) -> Result<String> {
+    let output = Command::new("sh").args(["-c", command]).output().ok().filter(|output| output.status.success());
+    Ok(String::from_utf8_lossy(&output.ok_or(format!("`{command}` failed"))?.stdout).trim().into())
+}
+
 fn lint() -> Result {
     run(cargo().args(["fmt", "--all", "--check"]))?;
     run(cargo().args(["clippy", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"]))?;
@@ -83,6 +90,7 @@ fn lint() -> Result {
     run(Command::new("shellcheck").args([
         ".ci/run",
         "tests/cli/released/record.sh",
+        "tests/cli/released/7784fbc/shiftwork-sandbox.sh",
         "src/commands/demo/stand-in.sh",
         "crates/bench/src/rows/start.sh",
     ]))
@@ -160,6 +168,20 @@ fn interop(filters: &[String]) -> Result {
     tests.env("SHIFTWORK_BACKLOG", backlog()?);
     tests.env("SHIFTWORK_GITEA", conda.join("bin/gitea")).env("SHIFTWORK_NODE", conda.join("bin/node"));
     tests.env("SHIFTWORK_FLEET_BIN", micromamba(&FLEET)?.join("bin"));
+    let python = micromamba(&PYTHON)?;
+    let wheels = install(&[PYTEST], |dir| {
+        run(Command::new(python.join("bin/python"))
+            .args(["-m", "pip", "download", "--quiet", PYTEST, "--dest"])
+            .arg(dir))
+    })?;
+    tests.env("SHIFTWORK_PYTHON", python).env("SHIFTWORK_WHEELS", wheels);
+    tests
+        .env("SHIFTWORK_RUST", printed("rustc --print sysroot")?)
+        .env("SHIFTWORK_RUSTUP", printed("command -v rustup")?);
+    if printed("id -u")? != "0" {
+        eprintln!("SKIPPED: the tests named as_root, because this is not root");
+        tests.args(["--skip", "as_root"]);
+    }
     for (variable, needing) in DATA.into_iter().filter(|(variable, _)| env::var_os(variable).is_none()) {
         eprintln!("SKIPPED: the tests named {needing}, because {variable} is not set");
         tests.args(["--skip", needing]);

@@ -8,6 +8,7 @@ use shiftwork_core::ports::{AgentEnd, Exit, LineKind, Stream};
 use shiftwork_lease::ledger::Usage;
 
 use super::dialect::{Call, Dialect, ParsedLine, event, refusal, tokens, without_result};
+use super::price;
 use super::session::Session;
 use shiftwork_core::json::{list, text};
 
@@ -25,9 +26,10 @@ pub struct Claude {
     session: Option<String>,
     /// What the results so far have accounted for.
     settled: Usage,
-    /// Tokens since the last result. A message comes once for each of its blocks, with the same id.
-    streamed: u64,
-    messages: HashMap<String, u64>,
+    /// Since the last result, with an estimate for the dollars.
+    streamed: Usage,
+    /// A message comes once for each of its blocks, with the same id.
+    messages: HashMap<String, Usage>,
     total: Usage,
     /// How the last message names an error of the API.
     api_error: String,
@@ -42,9 +44,12 @@ impl Claude {
     fn message(&mut self, event: &Value) -> ParsedLine {
         let message = &event["message"];
         let counted = self.messages.entry(text(&message["id"]).into()).or_default();
-        let more = tokens(&message["usage"], MESSAGE_TOKENS).saturating_sub(*counted);
-        *counted += more;
-        self.streamed = self.streamed.saturating_add(more);
+        let more = Usage {
+            tokens: tokens(&message["usage"], MESSAGE_TOKENS).saturating_sub(counted.tokens),
+            usd: (price::estimate(text(&message["model"]), &message["usage"]) - counted.usd).max(0.0),
+        };
+        *counted = *counted + more;
+        self.streamed = self.streamed + more;
         self.api_error = text(&event["error"]).into();
         self.retrying = None;
         let show = |block: &Value| match text(&block["type"]) {
@@ -71,7 +76,7 @@ impl Claude {
         self.settled = result.get("model_usage_since_last_result").map_or(self.total, |own| self.settled + spent(own));
         self.answer =
             result.get("structured_output").filter(|answer| !answer.is_null()).cloned().or(self.answer.take());
-        self.streamed = 0;
+        self.streamed = Usage::default();
         self.result = Some(result);
         ParsedLine::Event(LineKind::Finished, vec![])
     }
@@ -114,7 +119,7 @@ impl Dialect for Claude {
         arguments.extend(call.choice.model.iter().map(|model| format!("--model={model}")));
         arguments.extend(call.resumed.iter().map(|session| format!("--resume={}", session.id)));
         arguments.extend((!call.request.job.writes()).then(|| "--no-session-persistence".into()));
-        [arguments, call.choice.args.clone()].concat()
+        [arguments, call.choice.args.clone(), call.settings.clone()].concat()
     }
 
     fn read(&mut self, stream: Stream, line: &str) -> ParsedLine {
@@ -149,7 +154,7 @@ impl Dialect for Claude {
     }
 
     fn usage(&self) -> Usage {
-        self.settled + Usage { tokens: self.streamed, usd: 0.0 }
+        self.settled + self.streamed
     }
 
     fn session(&self) -> Option<Session> {

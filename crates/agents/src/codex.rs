@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use regex::Regex;
 use serde_json::Value;
-use shiftwork_core::ports::{AgentEnd, Exit, LineKind, Stream};
+use shiftwork_core::ports::{AgentEnd, Exit, Launch, LineKind, Stream};
 use shiftwork_lease::Clock;
 use shiftwork_lease::ledger::Usage;
 
@@ -16,8 +16,8 @@ use super::rollout::{Rollout, TOKENS};
 use super::session::Session;
 use shiftwork_core::json::{list, text};
 
-/// As settings and not as flags, so that a flag in `agent.args` overrides them.
-const FLAGS: &str = r#"exec --json -c approval_policy="never" -c sandbox_mode="workspace-write""#;
+/// As a setting and not as a flag, so that a flag in `agent.args` overrides it.
+const FLAGS: &str = r#"exec --json -c approval_policy="never""#;
 
 // Codex reports its failures only in prose.
 const LOGIN_WORDS: &[&str] =
@@ -42,13 +42,15 @@ pub struct Codex {
 }
 
 impl Codex {
-    pub fn new(call: &Call) -> Self {
+    pub fn new(call: &Call, launch: &Launch) -> Self {
+        let mut variables = call.cx.variables.clone();
+        variables.extend(launch.env.iter().cloned());
         let named = call.cx.variables.get("TZ").and_then(|name| TimeZone::get(name).ok());
         Self {
             resumed: call.resumed.clone(),
             thread: None,
             total: 0,
-            rollout: Rollout::new(&call.cx.variables),
+            rollout: Rollout::new(&variables),
             said: String::new(),
             retrying: None,
             end: None,
@@ -113,6 +115,7 @@ impl Codex {
 impl Dialect for Codex {
     fn arguments(&self, call: &Call) -> Vec<String> {
         let mut arguments: Vec<_> = FLAGS.split(' ').map(String::from).collect();
+        arguments.extend(call.settings.iter().cloned());
         arguments.push(format!("--output-schema={}", call.schema_file().display()));
         arguments.extend(call.choice.model.iter().map(|model| format!("--model={model}")));
         arguments.extend(call.choice.args.iter().cloned());

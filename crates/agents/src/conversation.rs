@@ -5,9 +5,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{panic, thread};
 
-use shiftwork_core::Result;
-use shiftwork_core::ports::{AgentEnd, AgentEvent, AgentOutcome, Exit, Launch, LineKind, Runner, Stream, Watch};
+use shiftwork_core::ports::{AgentEnd, AgentEvent, AgentOutcome, Ended, Exit, Launch, LineKind, Runner, Stream, Watch};
 use shiftwork_core::text::{one_line, tail};
+use shiftwork_core::{Config, Result, wording};
 use shiftwork_lease::ledger::Usage;
 
 use super::dialect::{Dialect, ParsedLine};
@@ -58,9 +58,15 @@ impl<'a> Conversation<'a> {
 
     /// The runner gets a thread of its own, since an agent can spend without printing a line: Codex does when its
     /// sandbox blocks one command after another.
-    pub fn hold(mut self, runner: &dyn Runner, launch: &Launch, watch: &dyn Watch) -> Result<AgentOutcome> {
+    pub fn hold(
+        mut self,
+        runner: &dyn Runner,
+        launch: &Launch,
+        watch: &dyn Watch,
+        config: &Config,
+    ) -> Result<AgentOutcome> {
         let watch = &StoppableWatch { watch, stopped: AtomicBool::new(false) };
-        let exit = thread::scope(|scope| {
+        let Ended { exit, refusals } = thread::scope(|scope| {
             let (say, lines) = mpsc::channel();
             let (answer, flows) = mpsc::channel();
             let running = scope.spawn(move || {
@@ -83,7 +89,18 @@ impl<'a> Conversation<'a> {
             }
             running.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
         })?;
-        Ok(self.end(exit))
+        let remedy = wording::refused_with_remedy(&refusals, config)
+            .map(|remedy| self.record.say(&format!("shiftwork: {remedy}")));
+        if !refusals.is_empty() {
+            (self.on_event)(AgentEvent::Refused(refusals));
+        }
+        let mut outcome = self.end(exit);
+        if let (AgentEnd::Failed(text) | AgentEnd::Unavailable(text) | AgentEnd::LoginFailed(text), Some(remedy)) =
+            (&mut outcome.end, remedy)
+        {
+            *text += &format!("\n{remedy}");
+        }
+        Ok(outcome)
     }
 
     fn hear(&mut self, stream: Stream, line: &str) -> LineKind {

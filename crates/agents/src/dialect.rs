@@ -17,6 +17,8 @@ pub struct Call<'a> {
     /// All that the agent needs outside the worktree, so that a sandbox has one folder to let in.
     pub run_dir: &'a Path,
     pub resumed: Option<Session>,
+    /// The arguments that say which of the user's settings the CLI uses.
+    pub settings: Vec<String>,
 }
 
 impl Call<'_> {

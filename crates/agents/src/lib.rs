@@ -5,12 +5,15 @@ mod codex;
 mod command;
 mod conversation;
 mod dialect;
+mod price;
+mod probe;
 mod record;
 mod rollout;
 mod session;
+mod setup;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use shiftwork_core::config::{AgentChoice, AgentKind};
 use shiftwork_core::job::Job;
@@ -22,17 +25,20 @@ use conversation::Conversation;
 use dialect::{Call, Dialect};
 use record::Record;
 use session::SessionFile;
+pub use setup::Account;
 use shiftwork_core::ports::AdapterContext;
 
 pub struct Agents {
     cx: AdapterContext,
     repo: Repo,
     runner: Arc<dyn Runner>,
+    /// Codex's own sandbox has been seen to start.
+    codex_works: OnceLock<()>,
 }
 
 impl Agents {
     pub fn new(cx: &AdapterContext, repo: Repo, runner: Arc<dyn Runner>) -> Self {
-        Self { cx: cx.clone(), repo, runner }
+        Self { cx: cx.clone(), repo, runner, codex_works: OnceLock::new() }
     }
 
     fn choose(&self, job: Job) -> Result<AgentChoice> {
@@ -55,10 +61,15 @@ impl Agents {
         })
     }
 
-    fn launch(&self, call: &Call, record: &Record, arguments: Vec<String>) -> Launch {
+    fn give_login(&self, choice: &AgentChoice, launch: &mut Launch) -> Result<()> {
+        setup::of(&self.cx, choice).map_or(Ok(()), |setup| setup::apply(&*setup, &self.cx, choice.kind, launch))
+    }
+
+    /// All of a launch but the arguments of its job.
+    fn launch(&self, call: &Call, record: &Record) -> Result<Launch> {
         let Call { choice, request, .. } = call;
         let mut launch = Launch {
-            argv: [choice.command.clone(), arguments].concat(),
+            argv: choice.command.clone(),
             wrapper: choice.wrapper.clone(),
             stdin: Some(record.prompt_file()),
             timeout: choice.timeout,
@@ -75,7 +86,9 @@ impl Agents {
             ("SHIFTWORK_RESULT".into(), text(&call.result_file())),
         ]);
         launch.env.extend(choice.model.clone().map(|model| ("SHIFTWORK_MODEL".into(), model)));
-        launch
+        launch.confinement.iter_mut().for_each(|confinement| confinement.write.push(call.run_dir.into()));
+        self.give_login(choice, &mut launch)?;
+        Ok(launch)
     }
 }
 
@@ -90,7 +103,12 @@ impl Agent for Agents {
             // The agent's program may exist only inside the wrapper's container.
             Some(wrapper) => self.find(wrapper, "agent.wrapper"),
             None => self.find(&choice.command[0], "agent.command"),
+        }?;
+        self.runner.preflight(&choice.wrapper)?;
+        if self.cx.config.sandbox.confines(&choice.wrapper) {
+            setup::of(&self.cx, &choice).map_or(Ok(()), |setup| setup.preflight())?;
         }
+        self.check_own_sandbox(&choice)
     }
 
     fn run(
@@ -103,20 +121,24 @@ impl Agent for Agents {
         let mut record = Record::begin(&self.repo, request, choice.kind, &self.cx)?;
         let sessions = SessionFile::new(&self.repo, request, choice.kind);
         let run_dir = record.run_dir().to_owned();
-        let mut call = Call { cx: &self.cx, choice: &choice, request, run_dir: &run_dir, resumed: None };
+        let mut call =
+            Call { cx: &self.cx, choice: &choice, request, run_dir: &run_dir, resumed: None, settings: vec![] };
         if request.resume {
             call.resumed = sessions.load();
         }
         Repo::write_file(&call.schema_file(), request.job.schema().to_string().as_bytes())?;
+        let common = self.launch(&call, &record)?;
+        let is_confined = common.confinement(&self.cx.config).is_some();
+        call.settings = setup::of(&self.cx, &choice).map_or(vec![], |setup| setup.arguments(is_confined));
         loop {
             let mut dialect: Box<dyn Dialect> = match choice.kind {
                 AgentKind::Claude => Box::new(claude::Claude::default()),
-                AgentKind::Codex => Box::new(codex::Codex::new(&call)),
+                AgentKind::Codex => Box::new(codex::Codex::new(&call, &common)),
                 AgentKind::Command => Box::new(command::Command::new(&call)),
             };
-            let launch = self.launch(&call, &record, dialect.arguments(&call));
+            let launch = Launch { argv: [common.argv.clone(), dialect.arguments(&call)].concat(), ..common.clone() };
             let conversation = Conversation::new(&mut *dialect, &mut record, &sessions, on_event);
-            let outcome = conversation.hold(&*self.runner, &launch, watch);
+            let outcome = conversation.hold(&*self.runner, &launch, watch, &self.cx.config);
             let outcome = outcome.inspect_err(|error| record.conclude(&error.to_string()))?;
 
             let failed_at_once = matches!(outcome.end, AgentEnd::Failed(_)) && outcome.usage.tokens == 0;

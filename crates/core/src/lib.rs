@@ -3,6 +3,7 @@
 pub mod automation;
 pub mod change;
 pub mod config;
+pub mod ecosystems;
 mod error;
 pub mod filing;
 pub mod item;
@@ -18,6 +19,7 @@ pub mod queue;
 pub mod remote;
 pub mod role;
 pub mod rules;
+pub mod sandbox;
 pub mod secrets;
 pub mod setup;
 pub mod summary;

@@ -84,6 +84,8 @@ pub struct Context {
     pub branch: String,
     pub base: String,
     pub checks: Vec<String>,
+    /// The agent is in Shiftwork's sandbox.
+    pub confined: bool,
     /// Trusted comments on the item, and what became of earlier pull requests.
     pub discussion: Vec<Data>,
     pub answers: Vec<Data>,

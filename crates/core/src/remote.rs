@@ -27,6 +27,11 @@ pub fn base_name(url: &str) -> &str {
     trimmed(url).rsplit(['/', ':']).next().unwrap_or_default()
 }
 
+/// Whether GitHub itself runs the host, as opposed to an Enterprise Server.
+pub fn is_github_cloud(host: &str) -> bool {
+    host == "github.com" || host.ends_with(".github.com") || host.ends_with(".ghe.com")
+}
+
 impl Hosted {
     /// `None` for a path on this machine.
     pub fn parse(url: &str) -> Option<Self> {
@@ -49,10 +54,26 @@ impl Hosted {
             || self.host.starts_with("github.com-")
     }
 
+    /// `None` for github.com, which is the default.
+    pub fn github_api_url(&self) -> Option<String> {
+        match &self.host {
+            _ if self.is_github_com() => None,
+            host if host.ends_with(".ghe.com") => Some(format!("https://api.{host}")),
+            _ => Some(format!("{}/api/v3", self.web)),
+        }
+    }
+
+    /// The same repository, under the name that SSH's settings give its host.
+    #[must_use]
+    pub fn on_host(self, host: &str) -> Self {
+        let host = host.to_lowercase();
+        Self { web: self.web.replacen(&format!("://{}", self.host), &format!("://{host}"), 1), host, ..self }
+    }
+
     /// The forge that the host's name suggests.
     pub fn forge(&self) -> Option<ForgeKind> {
         let has = |word: &str| self.host.split(['.', '-']).any(|part| part == word);
-        if has("github") {
+        if has("github") || is_github_cloud(&self.host) {
             Some(ForgeKind::GitHub)
         } else {
             ["gitea", "forgejo", "codeberg"].into_iter().any(has).then_some(ForgeKind::Gitea)

@@ -4,10 +4,13 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use shiftwork_lease::ledger::{Activity, Block, Cause, Description, Entry, Finished, Part, RunOutcome, Ticket, Usage};
+use shiftwork_lease::ledger::{
+    Activity, Block, Cause, Description, Entry, Finished, Part, Refusal, RunOutcome, Ticket, Usage,
+};
 use shiftwork_lease::{CloneId, Event, Ledger, Oid, PrNumber};
 
 use crate::job::Job;
+use crate::rules::limits::Spend;
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Run {
@@ -109,13 +112,15 @@ pub struct LedgerSummary {
     pub rejected: bool,
     /// What its holder was last seen running, unless something has happened since.
     pub activity: Option<Activity>,
+    /// What the sandbox has refused since a person last freed the item.
+    pub refusals: Vec<Refusal>,
     pub done_early: Option<String>,
     pub placement: Option<Vec<Part>>,
     /// The ledger holds more than a claim writes.
     pub beyond_claim: bool,
     taken: Option<(u32, CloneId)>,
     first_relevant_run: u32,
-    carried: Vec<(Timestamp, Usage)>,
+    carried: Vec<(Timestamp, Spend)>,
 }
 
 impl LedgerSummary {
@@ -129,11 +134,18 @@ impl LedgerSummary {
         if matches!(event, Event::Blocked(_) | Event::Resumed { .. } | Event::Retried { .. } | Event::Answered { .. }) {
             self.blocking = None;
         }
-        self.beyond_claim |=
-            !matches!(event, Event::Resumed { .. } | Event::RunStarted { .. } | Event::BuiltOn { .. } | Event::Busy(_));
+        self.beyond_claim |= !matches!(
+            event,
+            Event::Resumed { .. }
+                | Event::RunStarted { .. }
+                | Event::BuiltOn { .. }
+                | Event::Busy(_)
+                | Event::Refused { .. }
+        );
         self.activity = None;
         match event {
             Event::Busy(activity) => self.activity = Some(activity),
+            Event::Refused { refusals } => self.refusals.extend(refusals),
             Event::BuiltOn { base, commit } => self.built_on.push((base, commit)),
             Event::Described { text } => self.described = Some(text),
             Event::Blocking(block) => self.blocking = Some(block),
@@ -239,12 +251,13 @@ impl LedgerSummary {
                 self.revision = revision;
                 self.approved_at = Some(at);
                 if allowance {
+                    self.refusals.clear();
                     self.allowance = Allowance { first_run: self.next_run, ..Allowance::default() };
                 }
             }
             Event::Taken { clone, .. } => self.taken = Some((self.next_run, clone)),
             Event::Noted { fingerprint, text } => self.note = Some(Note { fingerprint, text, at }),
-            Event::Carried { usage } => self.carried.push((at, usage)),
+            Event::Carried { usage, runs } => self.carried.push((at, Spend { usage, runs })),
             Event::Closed { pr, .. } => self.closed_by = pr,
             Event::Paused { .. } | Event::Unpaused { .. } | Event::Unknown => {}
         }
@@ -277,12 +290,15 @@ impl LedgerSummary {
     }
 
     /// A run belongs to the day on which it last reported.
-    pub fn spending(&self) -> impl Iterator<Item = (Timestamp, Usage)> {
-        self.runs.iter().map(|run| (run.reported, run.usage)).chain(self.carried.iter().copied())
+    pub fn spending(&self) -> impl Iterator<Item = (Timestamp, Spend)> {
+        self.runs
+            .iter()
+            .map(|run| (run.reported, Spend { usage: run.usage, runs: 1 }))
+            .chain(self.carried.iter().copied())
     }
 
-    pub fn spent_since(&self, since: Timestamp) -> Usage {
-        self.spending().filter(|(at, _)| *at >= since).map(|(_, usage)| usage).sum()
+    pub fn spent_since(&self, since: Timestamp) -> Spend {
+        self.spending().filter(|(at, _)| *at >= since).fold(Spend::default(), |sum, (_, spend)| sum + spend)
     }
 
     pub fn has_run(&self, job: Job) -> bool {

@@ -5,9 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use shiftwork_core::rules::Fleet;
 use shiftwork_core::rules::limits::{self, Pause, PauseScope};
-use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::{Error, Result, wording};
-use shiftwork_lease::ledger::Usage;
 use shiftwork_lease::{Event, Held, ItemId, LeaseError, Liveness, Phase, Record, Subject, refs};
 
 use crate::Engine;
@@ -26,7 +24,7 @@ impl Engine {
         let identity = self.ports.leases.identity();
         let mut fleet = Fleet {
             owner: identity.owner.clone(),
-            usd_today: self.spent_today()?.usd,
+            today: self.spent_today()?,
             pauses: self.pauses()?,
             ..Fleet::default()
         };
@@ -43,16 +41,6 @@ impl Engine {
                 u32::from(is_item && (active || matches!(lease.phase, Phase::AwaitingReview | Phase::Responding)));
         }
         Ok(Fleet { busy: Some(busy), ..fleet })
-    }
-
-    pub(crate) fn spent_today(&self) -> Result<Usage> {
-        let midnight = limits::start_of_day(self.ports.clock.now());
-        let mut spent = Usage::default();
-        for prefix in [refs::TASKS, refs::OPS, refs::ARCHIVE] {
-            let records = self.readable(prefix, midnight)?;
-            spent = spent + records.iter().map(|record| LedgerSummary::of(&record.ledger).spent_since(midnight)).sum();
-        }
-        Ok(spent)
     }
 
     pub(crate) fn pauses(&self) -> Result<Vec<Pause>> {

@@ -14,6 +14,7 @@ mod people;
 mod product;
 mod progress;
 mod runs;
+mod spend;
 mod steps;
 mod survey;
 mod threads;
@@ -28,6 +29,7 @@ use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_lease::{Clock, ItemId, Leases, Oid, RefStore, refs};
 
+pub use change::base::{BaseCommand, BaseRunner};
 pub use cycles::{Entry, IntakeReport, Mode, Queues, RepairReport, RunReport};
 pub use dry_run::DryRunStore;
 pub use observation::observe;

@@ -85,7 +85,7 @@ impl Engine {
         for prefix in [refs::TASKS, refs::OPS, refs::ARCHIVE] {
             for record in self.readable(prefix, days_ago(days))? {
                 let summary = LedgerSummary::of(&record.ledger);
-                for (at, usage) in summary.spending() {
+                for (at, usage) in summary.spending().map(|(at, spend)| (at, spend.usage)) {
                     let day = past.days.iter_mut().rfind(|(start, _)| *start <= at);
                     day.into_iter().for_each(|(_, spent)| *spent = *spent + usage);
                 }
@@ -139,7 +139,8 @@ impl Engine {
         for (at, _, hold) in select(due.collect(), &mut fleet.clone(), self.config()) {
             cases[at].hold = hold;
         }
-        Ok(Overview { cases, problems, fleet, spent_today: self.spent_today()? })
+        let spent_today = fleet.today.usage;
+        Ok(Overview { cases, problems, fleet, spent_today })
     }
 
     /// The case with all of its facts, and the archive of its last life.

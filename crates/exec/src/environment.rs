@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use shiftwork_core::ports::Launch;
+use shiftwork_core::config::Network;
+use shiftwork_core::ports::{AdapterContext, Launch};
+use shiftwork_core::sandbox::variables::{Treatment, treatment};
 use shiftwork_core::secrets::is_credential;
 use shiftwork_git::AMBIENT_VARIABLES;
 
-use shiftwork_core::ports::AdapterContext;
-
+/// With no sandbox: all but the tokens of the trackers and forges.
 pub fn for_launch(cx: &AdapterContext, launch: &Launch) -> BTreeMap<String, String> {
     let agent = &cx.config.agent;
     let passed = |name: &String| agent.pass_env.contains(name) || launch.keep_env.contains(name);
@@ -22,6 +23,33 @@ pub fn for_launch(cx: &AdapterContext, launch: &Launch) -> BTreeMap<String, Stri
     if !passed(&"GH_CONFIG_DIR".into()) {
         variables.insert("GH_CONFIG_DIR".into(), cx.state_dir.join("gh-logged-out").to_string_lossy().into());
     }
+    finish(variables, launch)
+}
+
+/// In the sandbox: only what is known to be harmless, or has been asked for.
+pub fn for_confined(cx: &AdapterContext, launch: &Launch) -> BTreeMap<String, String> {
+    let agent = &cx.config.agent;
+    let is_open = cx.config.sandbox.network == Network::Open;
+    let shown = |(name, value): (&String, &String)| {
+        let is_users_proxy = is_open && name.to_ascii_uppercase().ends_with("_PROXY");
+        let value = if agent.pass_env.contains(name) || launch.keep_env.contains(name) {
+            value.clone()
+        } else if agent.withhold_env.contains(name) {
+            return None;
+        } else if is_users_proxy {
+            value.clone()
+        } else if treatment(name) == Treatment::Passed {
+            cx.secrets.without_logins(value)?
+        } else {
+            return None;
+        };
+        Some((name.clone(), value))
+    };
+    finish(cx.variables.iter().filter_map(shown).collect(), launch)
+}
+
+fn finish(mut variables: BTreeMap<String, String>, launch: &Launch) -> BTreeMap<String, String> {
+    variables.retain(|name, _| !launch.drop_env.contains(name));
     variables.extend(launch.env.iter().cloned());
 
     // An empty helper cancels all that were configured before it.

@@ -1,5 +1,6 @@
 //! The guard process: it starts one program, and does not leave before the program's tree is dead.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufReader};
 use std::os::fd::AsFd;
@@ -20,6 +21,8 @@ use signal_hook::iterator::Signals;
 use super::protocol::{self, GuardCommand, GuardReport, GuardRequest};
 use super::tree::{ProcessTree, REFRESH_EVERY};
 use crate::SystemClock;
+use crate::sandbox::inside::CANNOT_START;
+use crate::sandbox::services::{Running, Services, Start};
 
 /// A wait does not count the time that the machine sleeps, so the deadline is read this often.
 const TICK: Duration = Duration::from_millis(50);
@@ -57,15 +60,24 @@ fn serve() -> io::Result<()> {
         commands.map(Event::Command).try_for_each(|command| sender.send(command))
     });
 
-    let mut guard = Guard { request, events, tree: ProcessTree::below(std::process::id()), lock: None };
-    let report = guard.start().map_or_else(|report| report, |program| guard.supervise(program));
+    let mut guard = Guard { request, events, tree: ProcessTree::below(std::process::id()), lock: None, services: None };
+    let mut report = guard.start().map_or_else(|report| report, |program| guard.supervise(program));
     let cut_short = matches!(report, GuardReport::Stopped | GuardReport::Obeyed);
     while let Err(cause) = guard.tree.end(cut_short && guard.request.interrupt_first, is_childless) {
         // The parent may go on, but the lock stays taken.
-        let _ = protocol::send(&socket, &GuardReport::Failed(cause));
+        let _ = protocol::send(&socket, &(GuardReport::Failed(cause), [(); 0]));
     }
+    let (start, refusals) = guard.services.take().map_or((Start::Started, BTreeSet::new()), Running::finish);
+    match (start, &report) {
+        (Start::NotReached, GuardReport::Code(_) | GuardReport::Signal(_)) => report = GuardReport::NoSandbox,
+        (Start::Failed(cause), GuardReport::Code(code)) if *code == i32::from(CANNOT_START) => {
+            report = GuardReport::CannotStart(cause);
+        }
+        _ => {}
+    }
+    guard.request.services.iter().for_each(Services::tidy_up);
     guard.lock.as_ref().map_or(Ok(()), File::unlock)?;
-    protocol::send(&socket, &report)
+    protocol::send(&socket, &(report, refusals))
 }
 
 struct Guard {
@@ -73,6 +85,7 @@ struct Guard {
     events: Receiver<Event>,
     tree: ProcessTree,
     lock: Option<File>,
+    services: Option<Running>,
 }
 
 impl Guard {
@@ -85,9 +98,14 @@ impl Guard {
             return Err(GuardReport::Stopped);
         }
         self.listen(Duration::ZERO)?;
-        let GuardRequest { program, args, dir, stdin, .. } = &self.request;
+        let GuardRequest { program, args, dir, stdin, services, .. } = &self.request;
         let open = |path: &Path| File::open(path).map(Stdio::from).map_err(failed_at(path));
-        let stdin = stdin.as_deref().map_or(Ok(Stdio::null()), open)?;
+        let failed = |error| GuardReport::Failed(format!("cannot serve its sandbox: {error}"));
+        self.services = services.as_ref().map(Services::start).transpose().map_err(failed)?;
+        let stdin = match &self.services {
+            Some(services) => services.socket().map_err(failed)?.into(),
+            None => stdin.as_deref().map_or(Ok(Stdio::null()), open)?,
+        };
         std::env::set_current_dir(dir).map_err(failed_at(dir))?;
         // In a group of its own, so that a script's `kill 0` misses the guard.
         let child = Command::new(program).args(args).env("PWD", dir).stdin(stdin).process_group(0).spawn();

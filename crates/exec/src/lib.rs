@@ -1,5 +1,5 @@
 //! Running other people's programs, each under a guard: a second process that owns the program's whole tree and
-//! ends it even if Shiftwork is killed or frozen.
+//! ends it even if Shiftwork is killed or frozen. Unless the user says otherwise, the program is also in a sandbox.
 
 mod clock;
 mod environment;
@@ -9,15 +9,34 @@ mod lines;
 pub mod logs;
 mod protocol;
 mod runner;
+mod sandbox;
 mod shell;
 mod threads;
 mod tree;
 
+use std::ffi::OsString;
+use std::process::ExitCode;
+
 pub use clock::SystemClock;
-pub use guard::guard_main;
 pub use runner::GuardedRunner;
+pub use sandbox::{Backend, Kind as BackendKind};
 pub use shell::LoggedShell;
 pub use threads::SystemThreads;
 
-/// The first argument that makes the binary a guard.
+// Each of these, as its first argument, makes the binary one step of starting a program.
 pub const GUARD_ARG: &str = "__guard";
+const JOIN_ARG: &str = "__join";
+const CONFINE_ARG: &str = "__confine";
+const PROBE_ARG: &str = "__probe";
+
+/// Call it first in `main`. `None` unless the arguments, the binary's name included, ask for one of those steps.
+pub fn step_main(args: &[OsString]) -> Option<ExitCode> {
+    let [_, step, rest @ ..] = args else { return None };
+    Some(match step.to_str()? {
+        GUARD_ARG => guard::guard_main(),
+        JOIN_ARG => sandbox::join_main(rest),
+        CONFINE_ARG => sandbox::inside::confine_main(rest),
+        PROBE_ARG => sandbox::inside::probe_main(),
+        _ => return None,
+    })
+}

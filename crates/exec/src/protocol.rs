@@ -1,5 +1,6 @@
 //! What a runner and its guard say to each other: lines of JSON on the socket that is the guard's stdin.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufRead, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -7,6 +8,9 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use shiftwork_lease::ledger::Refusal;
+
+use crate::sandbox::services::Services;
 
 /// The runner's first message.
 #[derive(Serialize, Deserialize)]
@@ -19,6 +23,8 @@ pub struct GuardRequest {
     pub lock: Option<PathBuf>,
     pub interrupt_first: bool,
     pub deadline: Duration,
+    /// For a program that is confined.
+    pub services: Option<Services>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -27,7 +33,9 @@ pub enum GuardCommand {
     Stop,
 }
 
-/// The guard's only message.
+/// The guard's only message is one of these, with what its proxy refused.
+pub type LastWord = (GuardReport, BTreeSet<Refusal>);
+
 #[derive(Serialize, Deserialize)]
 pub enum GuardReport {
     Code(i32),
@@ -37,6 +45,8 @@ pub enum GuardReport {
     /// It did as [`GuardCommand::Stop`] said.
     Obeyed,
     CannotStart(String),
+    /// The sandbox could not be made, so the program never ran.
+    NoSandbox,
     Failed(String),
 }
 

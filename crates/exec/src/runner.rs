@@ -1,5 +1,6 @@
 //! Shiftwork's side of a launch: it reads the output, keeps the time limits and tells the guard when to stop.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufReader, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -10,14 +11,15 @@ use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use shiftwork_core::ports::{Exit, Launch, LineKind, Runner, Stream, Watch};
+use shiftwork_core::ports::{AdapterContext, Ended, Exit, Launch, LineKind, Runner, Stream, Watch};
+use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, Result};
 
 use super::limits::Limits;
-use super::protocol::{self, GuardCommand, GuardReport, GuardRequest};
+use super::protocol::{self, GuardCommand, GuardReport, GuardRequest, LastWord};
 use super::tree::{ProcessTree, REFRESH_EVERY};
 use super::{GUARD_ARG, environment, lines};
-use shiftwork_core::ports::AdapterContext;
+use crate::sandbox::{Backend, Diagnosis, Sandbox};
 
 const TICK: Duration = Duration::from_millis(20);
 /// Longer than a guard takes to end a tree or to give up on it.
@@ -31,13 +33,14 @@ const QUEUED_READS: usize = 16;
 enum Event {
     Output(Stream, Vec<String>),
     /// With no report, the guard was killed.
-    Over(Option<GuardReport>),
+    Over(Option<LastWord>),
 }
 
 pub struct GuardedRunner {
     guard_program: PathBuf,
     executable: PathBuf,
     cx: AdapterContext,
+    sandbox: Sandbox,
 }
 
 impl GuardedRunner {
@@ -45,17 +48,22 @@ impl GuardedRunner {
         // On Linux this name keeps meaning the running version after an upgrade has replaced the file.
         let is_self = cfg!(target_os = "linux") && std::env::current_exe().is_ok_and(|own| own == guard_program);
         let executable = if is_self { "/proc/self/exe".into() } else { guard_program.clone() };
-        Self { guard_program, executable, cx: cx.clone() }
+        Self { sandbox: Sandbox::new(cx, guard_program.clone()), guard_program, executable, cx: cx.clone() }
     }
 
-    fn start(&self, launch: &Launch, request: &GuardRequest) -> io::Result<Guard> {
+    /// The way of confining that works on this machine.
+    pub fn backend(&self) -> Result<&Backend> {
+        self.sandbox.backend()
+    }
+
+    fn start(&self, variables: &BTreeMap<String, String>, request: &GuardRequest) -> io::Result<Guard> {
         let (socket, theirs) = UnixStream::pair()?;
         let reports = socket.try_clone()?;
         let mut child = Command::new(&self.executable)
             .arg0(&self.guard_program)
             .arg(GUARD_ARG)
             .env_clear()
-            .envs(environment::for_launch(&self.cx, launch))
+            .envs(variables)
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -76,42 +84,77 @@ impl Runner for GuardedRunner {
         launch: &Launch,
         watch: &dyn Watch,
         on_line: &mut dyn FnMut(Stream, &str) -> LineKind,
-    ) -> Result<Exit> {
-        let mut words = launch.wrapper.iter().chain(&launch.argv).cloned();
+    ) -> Result<Ended> {
+        let program = launch.wrapper.iter().chain(&launch.argv).next();
+        let program = program.ok_or_else(|| Error::misconfigured("the command to run is empty"))?;
+        if watch.should_stop() {
+            return Ok(Exit::Stopped.into());
+        }
+        let confinement = launch.confinement(&self.cx.config);
+        let confined = confinement.map(|confinement| self.sandbox.confine(launch, confinement)).transpose()?;
+        let (prefix, variables) = match &confined {
+            Some(confined) => (&confined.prefix, confined.variables.clone()),
+            None => (&launch.wrapper, environment::for_launch(&self.cx, launch)),
+        };
+        let mut words = prefix.iter().chain(&launch.argv).cloned();
         let request = GuardRequest {
             parent: std::process::id(),
-            program: words.next().ok_or_else(|| Error::misconfigured("the command to run is empty"))?,
+            program: words.next().unwrap_or_default(),
             args: words.collect(),
             dir: launch.dir.clone(),
             stdin: launch.stdin.clone(),
             lock: launch.lock.clone(),
             interrupt_first: launch.interrupt_first,
             deadline: watch.deadline(),
+            services: confined.as_ref().map(|confined| confined.services.clone()),
         };
-        if watch.should_stop() {
-            return Ok(Exit::Stopped);
-        }
-        let program = &request.program;
         (self.cx.trace)(&format!("running {program} in {}", launch.dir.display()));
-        let mut guard = self.start(launch, &request).map_err(|error| {
+        let mut guard = self.start(&variables, &request).map_err(|error| {
             Error::failed(format!("cannot start {} to guard `{program}`: {error}", self.guard_program.display()))
                 .hint("If Shiftwork was moved or upgraded, start it again.")
         })?;
 
-        let mut limits = Limits::new(launch, on_line);
-        let (report, verdict) = guard.follow(&mut limits, watch, request.deadline);
-        let report = report.unwrap_or_else(|| guard.replace(launch.interrupt_first));
+        let mut diagnosis = confined.as_ref().map(|confined| Diagnosis::new(&self.cx, &confined.plan));
+        let mut first_line = None;
+        let mut hear = |stream, line: &str| {
+            first_line.get_or_insert_with(|| one_line(line, 300));
+            diagnosis.iter_mut().for_each(|diagnosis| diagnosis.read(line));
+            on_line(stream, line)
+        };
+        let mut limits = Limits::new(launch, &mut hear);
+        let (last_word, verdict) = guard.follow(&mut limits, watch, request.deadline);
+        let (report, refused) = last_word.unwrap_or_else(|| (guard.replace(launch.interrupt_first), BTreeSet::new()));
         guard.drain(&mut limits);
-        match report {
-            GuardReport::CannotStart(cause) => Err(Error::misconfigured(format!("cannot start `{program}`: {cause}"))
-                .hint("Check that it is installed, executable and on PATH.")),
-            GuardReport::Failed(cause) => Err(Error::failed(format!("cannot run `{program}`: {cause}"))),
-            _ if limits.told_to_stop => Ok(Exit::Stopped),
-            GuardReport::Code(code) => Ok(Exit::Code(code)),
-            GuardReport::Signal(signal) => Ok(Exit::Signal(signal)),
-            GuardReport::Stopped => Ok(Exit::Stopped),
-            GuardReport::Obeyed => Ok(verdict.unwrap_or(Exit::Stopped)),
-        }
+        let exit = match report {
+            GuardReport::CannotStart(cause) => {
+                let hint = "Check that it is installed, executable and on PATH";
+                let more = confinement.map_or("", |_| ", and add the folder of its interpreter to sandbox.read");
+                return Err(
+                    Error::misconfigured(format!("cannot start `{program}`: {cause}")).hint(format!("{hint}{more}."))
+                );
+            }
+            GuardReport::NoSandbox => {
+                let cause = first_line.unwrap_or_default();
+                return Err(Error::misconfigured(format!("cannot make the sandbox for `{program}`: {cause}"))
+                    .hint("Check sandbox.read and sandbox.write, and run `shiftwork doctor`. If Shiftwork was upgraded, start it again."));
+            }
+            GuardReport::Failed(cause) => return Err(Error::failed(format!("cannot run `{program}`: {cause}"))),
+            _ if limits.told_to_stop => Exit::Stopped,
+            GuardReport::Code(code) => Exit::Code(code),
+            GuardReport::Signal(signal) => Exit::Signal(signal),
+            GuardReport::Stopped => Exit::Stopped,
+            GuardReport::Obeyed => verdict.unwrap_or(Exit::Stopped),
+        };
+        let refusals = diagnosis.map(|diagnosis| diagnosis.conclude(refused, exit != Exit::Code(0)));
+        Ok(Ended { exit, refusals: refusals.unwrap_or_default() })
+    }
+
+    fn preflight(&self, wrapper: &[String]) -> Result<()> {
+        if self.cx.config.sandbox.confines(wrapper) { self.backend().map(drop) } else { Ok(()) }
+    }
+
+    fn confining_script(&self, launch: &Launch) -> Result<Option<String>> {
+        launch.confinement(&self.cx.config).map(|confinement| self.sandbox.script(launch, confinement)).transpose()
     }
 }
 
@@ -136,7 +179,7 @@ impl Guard {
         limits: &mut Limits,
         watch: &dyn Watch,
         mut sent: Duration,
-    ) -> (Option<GuardReport>, Option<Exit>) {
+    ) -> (Option<LastWord>, Option<Exit>) {
         let mut stopping: Option<(Exit, Instant)> = None;
         let mut counted = Instant::now();
         let report = loop {

@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use shiftwork_core::Result;
-use shiftwork_core::ports::{AdapterContext, Launch, LineKind, Ran, Runner, Shell, Watch};
+use shiftwork_core::ports::{AdapterContext, Ended, Launch, LineKind, Ran, Runner, Shell, Watch};
 use shiftwork_core::secrets::LineRedactor;
 use shiftwork_core::text::{printable, tail};
+use shiftwork_core::{Result, wording};
 use shiftwork_git::Repo;
 use shiftwork_lease::ItemId;
 use shiftwork_lease::ledger::Activity;
@@ -49,7 +49,7 @@ impl LoggedShell {
     fn run_with(&self, launch: &Launch, watch: &dyn Watch, mut on_line: impl FnMut(&str)) -> Result<Ran> {
         let mut output = String::new();
         let mut redactor = LineRedactor::new(&self.cx.secrets);
-        let exit = self.runner.run(launch, watch, &mut |_, line| {
+        let Ended { exit, refusals } = self.runner.run(launch, watch, &mut |_, line| {
             // Before anything is cut, since half a secret is not recognised.
             let line = redactor.redact(&printable(line));
             on_line(&line);
@@ -60,7 +60,12 @@ impl LoggedShell {
             }
             LineKind::Progress
         })?;
-        Ok(Ran { exit, output: tail(output.trim_end(), OUTPUT_KEPT) })
+        if let Some(remedy) = wording::refused_with_remedy(&refusals, &self.cx.config) {
+            let remedy = format!("shiftwork: {remedy}");
+            on_line(&remedy);
+            output += &remedy;
+        }
+        Ok(Ran { exit, output: tail(output.trim_end(), OUTPUT_KEPT), refusals })
     }
 }
 

@@ -9,14 +9,14 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use shiftwork_core::change::Screen;
 use shiftwork_core::job::Job;
-use shiftwork_core::ports::{Launch, Workspace, Worktree};
+use shiftwork_core::ports::{BaseLock, Launch, Runner, Workspace, Worktree};
 use shiftwork_core::secrets::Secrets;
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_lease::{ItemId, Oid, RefStore, refs};
 
 use crate::lock::FileLock;
-use crate::worktree::GitWorktree;
+use crate::worktree::{Base, GitWorktree};
 use crate::{GitStore, Repo};
 
 /// Long enough to outlast another process that only looks at the lock.
@@ -33,11 +33,16 @@ pub(crate) struct Shared {
     pub config: Config,
     pub screen: Screen,
     pub store: Arc<GitStore>,
+    pub runner: Arc<dyn Runner>,
 }
 
 impl Shared {
     pub fn worktree_dir(&self) -> PathBuf {
         self.repo.root().join(&self.config.worktree.dir)
+    }
+
+    pub fn confines(&self) -> bool {
+        self.config.sandbox.confines(&self.config.agent.wrapper)
     }
 
     pub fn place(&self, dir: PathBuf) -> Launch {
@@ -64,9 +69,15 @@ pub struct GitWorkspace {
 }
 
 impl GitWorkspace {
-    pub fn new(repo: Repo, store: Arc<GitStore>, config: Config, secrets: Secrets) -> Result<Self> {
+    pub fn new(
+        repo: Repo,
+        store: Arc<GitStore>,
+        config: Config,
+        secrets: Secrets,
+        runner: Arc<dyn Runner>,
+    ) -> Result<Self> {
         let screen = Screen::new(&config, secrets)?;
-        let shared = Shared { repo, config, screen, store };
+        let shared = Shared { repo, config, screen, store, runner };
         shared.learn_private_secrets();
         Ok(Self {
             shared: Arc::new(shared),
@@ -224,6 +235,10 @@ impl Workspace for GitWorkspace {
 
     fn prompt_override(&self, job: Job) -> Result<Option<String>> {
         self.shared.repo.own_file(&format!(".sdlc/prompts/{job}.md"))
+    }
+
+    fn lock_base(&self) -> Result<Option<Box<dyn BaseLock>>> {
+        Ok(Base::lock(&self.shared)?.map(|base| Box::new(base) as _))
     }
 
     fn place(&self) -> Launch {

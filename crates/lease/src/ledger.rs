@@ -96,6 +96,10 @@ pub enum Event {
     },
     /// A hook, a check or a commit was still running at a heartbeat.
     Busy(Activity),
+    /// The sandbox kept these from an agent, a hook or a check.
+    Refused {
+        refusals: Vec<Refusal>,
+    },
     /// The work is committed and has passed the checks. What remains needs no agent.
     Finished(Finished),
     /// The pull request is open and every reply is out.
@@ -164,9 +168,11 @@ pub enum Event {
         head: Option<Oid>,
         note: String,
     },
-    /// Spend of an earlier life of the item, kept for the day's total.
+    /// Spend of an earlier life of the item, or of a dry run, kept for the day's total.
     Carried {
         usage: Usage,
+        #[serde(default)]
+        runs: u32,
     },
     Paused {
         by: String,
@@ -251,6 +257,35 @@ impl Finished {
 pub struct Description {
     pub title: String,
     pub text: String,
+}
+
+/// Something that the sandbox kept from a process.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Refusal {
+    pub resource: Resource,
+    /// As it would be written in the config.
+    pub name: String,
+}
+
+impl Refusal {
+    pub fn new(resource: Resource, name: impl ToString) -> Self {
+        Self { resource, name: name.to_string() }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resource {
+    Host,
+    /// Of the machine's loopback.
+    Port,
+    /// A connection that no entry of `sandbox.hosts` can allow.
+    Network,
+    Read,
+    Write,
+    Variable,
+    #[serde(other)]
+    Unknown,
 }
 
 /// A command of the project's that is running.

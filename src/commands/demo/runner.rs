@@ -36,6 +36,10 @@ impl DemoRunner<'_> {
             command.env_remove(name);
         }
         command.env("SHIFTWORK__LEASE__OWNER", clone);
+        if !self.real_agent {
+            // The stand-in is our own script, and the demo should run on any machine.
+            command.env("SHIFTWORK__SANDBOX__MODE", "off");
+        }
         Ok(command)
     }
 

@@ -1,12 +1,16 @@
 //! What the repository and the machine suggest for a first config.
 
+use std::path::Path;
+use std::process::{Command, Stdio};
+
 use serde_json::{Value, json};
 use shiftwork_adapters::files::BACKLOG_CONFIG_FILES;
 use shiftwork_core::config::{FilesFormat, ForgeKind, Layer, TrackerKind};
-use shiftwork_core::remote::Hosted;
+use shiftwork_core::remote::{Hosted, is_github_cloud};
 use shiftwork_git::Repo;
 
 use crate::context::Context;
+use crate::project::guess_commands;
 use crate::settings::Settings;
 
 /// Only for keys that no source has set.
@@ -14,11 +18,15 @@ pub fn all(context: &Context, repo: &Repo, before: &Settings) -> Vec<Layer> {
     let config = &before.loaded.config;
     let mut guesses = hosting(context, repo, before);
     if config.agent.command.is_empty()
-        && let Some(kind) = ["claude", "codex"].into_iter().find(|program| is_installed(context, program))
+        && let Some(kind) = ["claude", "codex"].into_iter().find(|program| context.is_installed(program))
     {
         guesses.push(("agent.kind".into(), json!(kind)));
     }
-    guesses.extend(project_commands(repo).into_iter().map(|(key, value)| (key.into(), value)));
+    let commands = guess_commands(context, repo);
+    guesses.push(("checks".into(), json!(commands.checks)));
+    if !commands.setup.is_empty() {
+        guesses.push(("hooks.setup".into(), json!(commands.setup.join(" && "))));
+    }
     if config.files.roles.ready.is_some() && has_backlog(repo) {
         guesses.extend([("tracker".into(), json!("files")), ("files.format".into(), json!(FilesFormat::Backlog))]);
     }
@@ -30,13 +38,9 @@ pub fn has_backlog(repo: &Repo) -> bool {
     BACKLOG_CONFIG_FILES.iter().any(|file| repo.root().join(file).is_file())
 }
 
-pub fn is_installed(context: &Context, program: &str) -> bool {
-    which::which_in(program, context.variables.get("PATH"), &context.dir).is_ok()
-}
-
 fn hosting(context: &Context, repo: &Repo, before: &Settings) -> Vec<(String, Value)> {
     let config = &before.loaded.config;
-    let hosted = before.code_url.as_deref().and_then(Hosted::parse);
+    let hosted = before.code_url.as_deref().and_then(|url| hosted(context, url));
     let named = |tracker, forge| (config.tracker == tracker || config.forge == forge).then_some(forge);
     let stated = named(TrackerKind::GitHub, ForgeKind::GitHub).or(named(TrackerKind::Gitea, ForgeKind::Gitea));
     let by_token = || context.variables.contains_key("GITEA_TOKEN").then_some(ForgeKind::Gitea);
@@ -59,8 +63,8 @@ fn hosting(context: &Context, repo: &Repo, before: &Settings) -> Vec<(String, Va
     };
     let mut guesses = vec![("tracker".into(), tracker), ("forge".into(), json!(forge))];
     match (forge, hosted) {
-        (ForgeKind::GitHub, Some(hosted)) if !hosted.is_github_com() => {
-            guesses.push(("github.api_url".into(), json!(format!("{}/api/v3", hosted.web))))
+        (ForgeKind::GitHub, Some(hosted)) => {
+            guesses.extend(hosted.github_api_url().map(|url| ("github.api_url".into(), json!(url))))
         }
         (ForgeKind::Gitea, Some(hosted)) => {
             guesses.push(("gitea.api_url".into(), json!(format!("{}/api/v1", hosted.web))))
@@ -70,21 +74,27 @@ fn hosting(context: &Context, repo: &Repo, before: &Settings) -> Vec<(String, Va
     guesses
 }
 
-fn project_commands(repo: &Repo) -> Vec<(&'static str, Value)> {
-    let has = |file: &str| repo.root().join(file).is_file();
-    let package = std::fs::read(repo.root().join("package.json"))
-        .ok()
-        .and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
-    let has_tests = package.is_some_and(|package| {
-        package["scripts"]["test"].as_str().is_some_and(|script| !script.contains("no test specified"))
-    });
-    if has("Cargo.toml") {
-        vec![("checks", json!(["cargo test"]))]
-    } else if has("go.mod") {
-        vec![("checks", json!(["go test ./..."]))]
-    } else if has_tests && has("package-lock.json") {
-        vec![("checks", json!(["npm test"])), ("hooks.setup", json!("npm ci"))]
-    } else {
-        vec![("checks", json!([]))]
+/// An address for SSH may name an alias in the place of the host.
+fn hosted(context: &Context, url: &str) -> Option<Hosted> {
+    let hosted = Hosted::parse(url)?;
+    if url.starts_with("http://") || url.starts_with("https://") {
+        return Some(hosted);
     }
+    let mut ssh = Command::new("ssh");
+    let own = context.variables.get("HOME").map(|home| Path::new(home).join(".ssh/config"));
+    if let Some(own) = own.filter(|own| own.is_file()) {
+        ssh.arg("-F").arg(own);
+    }
+    // `-G` only prints the settings, and makes no connection.
+    let settings = ssh.args(["-G", "--", &hosted.host]).stdin(Stdio::null()).output().map(|output| output.stdout);
+    let settings = String::from_utf8_lossy(&settings.unwrap_or_default()).into_owned();
+    // A name with a dot is most often that of the web pages too, whichever machine takes its SSH.
+    let real = settings
+        .lines()
+        .find_map(|line| line.strip_prefix("hostname "))
+        .filter(|real| !hosted.host.contains('.') || hosted.host.starts_with("github.com-") || is_github_cloud(real));
+    Some(match real {
+        Some(real) => hosted.on_host(real),
+        None => hosted,
+    })
 }

@@ -1,9 +1,9 @@
 mod guesses;
 mod next_steps;
+mod registries;
 pub mod workflow;
 
 use std::fs;
-use std::io::Write;
 
 use clap::Args;
 use serde_json::json;
@@ -15,7 +15,7 @@ use shiftwork_git::Repo;
 use super::{argument, labels};
 use crate::context::Context;
 use crate::project::{OWN_REMOTE, Project};
-use crate::settings::{self, FILE, LOCAL_FILE};
+use crate::settings::{self, FILE};
 use crate::ui::Output;
 
 const HEADER: &str =
@@ -73,12 +73,23 @@ impl Init {
             }
         }
         if is_new {
-            let text = format!("{HEADER}{}", Layer::to_toml(&[layers, context.assignments()?].concat())?);
+            layers.extend(context.assignments()?);
+            let mut remarks = vec![];
             if !context.dry_run {
-                fs::write(repo.root().join(FILE), &text).map_err(Error::io(&repo.root().join(FILE)))?;
-                exclude_local_file(&repo)?;
+                // First, so that nothing is lost if the trial is killed.
+                write_config(&repo, &layers)?;
+                match context.project().and_then(|project| registries::learn(context, &project, &mut remarks)) {
+                    Ok(learned) => layers.extend(learned),
+                    Err(error) => context.ui.warn(&format!("the project was not tried in the sandbox: {error}")),
+                }
+                write_config(&repo, &layers)?;
             }
-            lines.push(format!("{} {FILE}:\n\n{}\n", context.did("Wrote", "write"), text[HEADER.len()..].trim_end()));
+            lines.push(format!(
+                "{} {FILE}:\n\n{}\n",
+                context.did("Wrote", "write"),
+                Layer::to_toml(&layers)?.trim_end()
+            ));
+            lines.extend(remarks);
         } else {
             let unused = !chosen.is_empty() || !context.assignments()?.is_empty();
             lines.push(format!(
@@ -86,10 +97,18 @@ impl Init {
                 if unused { " Edit it to keep these choices." } else { "" }
             ));
         }
+        if let Ok(project) = Project::open(context, if is_new { layers } else { vec![] }) {
+            lines.extend(project.payers());
+        }
         lines.push(next_steps::list(context, &repo, &config, is_new));
         let json = json!({"config": FILE, "written": is_new && !context.dry_run, "tracker": config.tracker, "forge": config.forge, "made_remote": needs_remote, "steps": lines});
         Ok(Output::lines(lines, json).failing_if(failed))
     }
+}
+
+fn write_config(repo: &Repo, layers: &[Layer]) -> Result<()> {
+    let path = repo.root().join(FILE);
+    fs::write(&path, format!("{HEADER}{}", Layer::to_toml(layers)?)).map_err(Error::io(&path))
 }
 
 /// Maps the roles to the tracker's own states, and creates the labels that it lacks.
@@ -149,15 +168,4 @@ fn make_remote(context: &Context, repo: &Repo, name: &str) -> Result<String> {
         context.did("Made", "make"),
         path.display()
     ))
-}
-
-/// Without touching the user's own ignore file.
-fn exclude_local_file(repo: &Repo) -> Result<()> {
-    let path = repo.state_dir().with_file_name("info").join("exclude");
-    let append = || {
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
-        writeln!(fs::File::options().create(true).append(true).open(&path)?, "\n/{LOCAL_FILE}")
-    };
-    let listed = fs::read_to_string(&path).is_ok_and(|text| text.contains(LOCAL_FILE));
-    if listed { Ok(()) } else { append().map_err(Error::io(&path)) }
 }

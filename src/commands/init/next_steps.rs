@@ -6,14 +6,14 @@ use shiftwork_core::config::{AgentKind, FilesFormat};
 use shiftwork_core::job::Job;
 use shiftwork_git::Repo;
 
-use super::guesses::{has_backlog, is_installed};
+use super::guesses::has_backlog;
 use crate::context::Context;
 use crate::settings::FILE;
 
 pub fn list(context: &Context, repo: &Repo, config: &Config, is_new: bool) -> String {
     let agent = config.agent.for_job(Job::Implement);
     let mut steps = vec![];
-    if agent.command.first().is_none_or(|program| agent.kind != AgentKind::Command && !is_installed(context, program)) {
+    if agent.command.first().is_none_or(|program| agent.kind != AgentKind::Command && !context.is_installed(program)) {
         steps.push(format!(
             "Install Claude Code or Codex, or name your own agent under [agent] in {FILE}: command = [\"my-agent\"]"
         ));

@@ -31,7 +31,14 @@ fn script(machine: &Machine<'_>, scheduler: &str, job: &str) -> String {
 fn project<'w>(world: &'w World, ttl: &str) -> Machine<'w> {
     let agent = ["env", &format!("WORLD={}", world.path("").display()), "sh", world.path("agent.sh").to_str().unwrap()]
         .map(String::from);
-    hosted(world.ready("T-1"), ADDRESS, &format!("agent.command = {agent:?}\nlease.ttl = '{ttl}'\nlease.owner = 'all'"))
+    hosted(
+        world.ready("T-1"),
+        ADDRESS,
+        &format!(
+            "agent.command = {agent:?}\nsandbox.write = [{:?}]\nlease.ttl = '{ttl}'\nlease.owner = 'all'",
+            world.path("")
+        ),
+    )
 }
 
 struct Runner(Child);

@@ -81,3 +81,35 @@ fn a_lisa_project_runs_as_it_is() {
     a.settle();
     assert!(github.issue(1).closed.is_some());
 }
+
+#[test]
+fn an_enterprise_server_gets_its_own_token_and_never_that_of_github_com() {
+    let world = world();
+    let github = super::on_github(&world);
+    let a = world.machine("a").env("GH_TOKEN", "the-token-of-github-com");
+    a.env("GH_ENTERPRISE_TOKEN", &github.token()).ok(&["list"]);
+    let mut sent = github.server().log().into_iter().map(|call| call.request.header("authorization").map(String::from));
+    assert!(sent.all(|token| token.is_some_and(|token| token.ends_with(&github.token()))));
+    let far = a.with("github.api_url", "https://code.invalid/api/v3").with("github.token_command", "false");
+    far.sw(&["list"]).says("no token for GitHub").says("Set GH_ENTERPRISE_TOKEN or GITHUB_ENTERPRISE_TOKEN");
+}
+
+#[test]
+fn init_finds_the_api_behind_an_ssh_alias_and_on_ghe_com() {
+    for (address, api) in [
+        ("work:acme/web", None),
+        ("git@github-two:acme/web", None),
+        ("acme@acme.ghe.com:acme/web", Some("https://api.acme.ghe.com")),
+    ] {
+        let world = world();
+        let a = world.set("tracker", "files").machine("a");
+        shiftwork_git::Repo::write_file(
+            &world.path("home/.ssh/config"),
+            b"Host work github-two\n  HostName github.com\n",
+        )
+        .unwrap();
+        a.git(&["remote", "set-url", "origin", address]);
+        let said = a.ok(&["init", "--dry-run"]).says("forge = \"github\"").stdout;
+        assert_eq!(crate::support::found("api_url = \"(.*)\"", &said).first().map(String::as_str), api);
+    }
+}

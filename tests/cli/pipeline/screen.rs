@@ -18,6 +18,7 @@ fn a_refused_file_costs_one_message_that_names_the_path_and_the_rule_and_never_t
     let (key, key_body) = private_key();
     fs::write(world.path("key"), key).unwrap();
     world.env("DEPLOY_PASSWORD", "correct-horse-battery").set("limits.file_size", "100kB");
+    world.set("agent.pass_env", r#"["WORLD", "DEPLOY_PASSWORD"]"#);
     let leaves = format!(
         "echo work >work.txt; printf 'one\\nkey = {0}\\n' >config.py; echo $DEPLOY_PASSWORD >known.txt; cp $WORLD/key id
         echo A=hunter2hunter2 >.env.local; echo A= >.env.example; head -c 200000 /dev/zero | tr '\\0' Z >big.dat

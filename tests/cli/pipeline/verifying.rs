@@ -74,7 +74,7 @@ fn a_check_that_hangs_shows_with_its_age_and_its_output_here_and_elsewhere() {
     let _running = a.with("lease.ttl", "6s").spawn(&["task-work", "T-1"]);
     for machine in [&a, &world.machine("b")] {
         wait_until("status shows the output", || machine.ok(&["status"]).stdout.contains("| waiting for the database"));
-        machine.ok(&["status"]).says("now: the check `echo waiting for the database; sleep 600`, for ");
+        machine.ok(&["status"]).says("now: the check `echo waiting for the database; sleep 600` on main, for ");
         machine.ok(&["log", "T-1"]).says("the check `echo waiting");
         assert!(machine.json(&["status"])["running"][0]["activity"]["since"].is_string());
     }
@@ -101,7 +101,10 @@ fn reviewers_are_told_of_source_that_the_checks_could_read_and_git_ignores() {
 #[test]
 fn a_file_that_appears_after_a_crash_during_a_check_is_saved() {
     let world = world();
-    world.ready("T-1").set("checks", r#"["test -e \"$WORLD/checking\" || { : >\"$WORLD/checking\"; sleep 60; }"]"#);
+    world.ready("T-1").set(
+        "checks",
+        r#"["test $SHIFTWORK_ITEM = base || test -e \"$WORLD/checking\" || { : >\"$WORLD/checking\"; sleep 60; }"]"#,
+    );
     let a = world.machine("a");
     let run = a.spawn(&["task-work", "T-1"]);
     wait_until("the check runs", || world.path("checking").exists());

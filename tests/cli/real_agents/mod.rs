@@ -5,6 +5,7 @@ mod interop_binary;
 mod interop_plugin;
 mod interop_port;
 mod interop_sandbox;
+mod interop_wrapper;
 
 use std::path::PathBuf;
 use std::process::Command;

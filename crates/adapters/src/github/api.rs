@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use shiftwork_core::config::TrustConfig;
+use shiftwork_core::config::github_variables;
 use shiftwork_core::text::{one_line, shorten_middle};
 use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::Clock;
@@ -62,6 +63,10 @@ impl Api {
         };
         let base = http::api_url("github.api_url", config.api_url.as_deref(), "https://api.github.com")?;
         let mut token = TokenSource::of(super::VENDOR.name, &cx.config);
+        token.variables =
+            github_variables(&cx.config, cx.variables.get("GITHUB_SERVER_URL").map(String::as_str)).into();
+        // Where both kinds may go, the user who has the Enterprise one means that.
+        token.variables.sort_by_key(|name| !(name.contains("ENTERPRISE") && cx.variables.contains_key(*name)));
         token.command = token.command.or_else(|| dialect::usual_token_command(&base));
         Ok(Self {
             code: repo(format!("{org}/{name}"))?,

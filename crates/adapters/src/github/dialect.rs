@@ -88,10 +88,8 @@ pub(super) fn web_host(base: &Url) -> Option<&str> {
 
 /// The user's login for one host must not reach another, so a server on this machine gets none.
 pub(super) fn usual_token_command(base: &Url) -> Option<String> {
-    web_host(base).map(|host| match host {
-        "github.com" => "gh auth token".into(),
-        host => format!("gh auth token --hostname {}", shell_word(host)),
-    })
+    // With no host named, `gh` gives the token of GH_HOST, or of the only host that it is logged in to.
+    web_host(base).map(|host| format!("gh auth token --hostname {}", shell_word(host)))
 }
 
 #[cfg(test)]
@@ -101,7 +99,7 @@ mod tests {
     #[test]
     fn the_graphql_address_and_the_token_command_follow_from_the_api_url() {
         for (api, graphql, command) in [
-            ("https://api.github.com", "https://api.github.com/graphql", Some("gh auth token")),
+            ("https://api.github.com", "https://api.github.com/graphql", Some("gh auth token --hostname github.com")),
             (
                 "https://git.example/api/v3/",
                 "https://git.example/api/graphql",

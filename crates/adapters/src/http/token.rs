@@ -20,7 +20,7 @@ const MAX_OUTPUT_BYTES: u64 = 64 * 1024;
 /// The first of `variables` that is set, or else what `command` prints.
 #[derive(Debug, Clone)]
 pub struct TokenSource {
-    pub variables: &'static [&'static str],
+    pub variables: Vec<&'static str>,
     /// A shell command.
     pub command: Option<String>,
     /// The setting that holds the command, such as `github.token_command`.
@@ -32,7 +32,7 @@ impl TokenSource {
     pub fn of(name: &str, config: &Config) -> Self {
         let token = Token::that_opens(name).expect("each vendor with an API has a token");
         let setting = format!("{}.token_command", token.table);
-        Self { variables: token.variables, command: (token.command)(config).clone(), setting }
+        Self { variables: (token.variables)(config).into(), command: (token.command)(config).clone(), setting }
     }
 
     fn variable<'a>(&self, cx: &'a AdapterContext) -> Option<(&'static str, &'a str)> {

@@ -66,7 +66,7 @@ impl Runner {
         others.remove(code_remote);
         let forge = Some(config.forge).filter(|forge| *forge != ForgeKind::Local).or(code.forge());
         let token = match forge.and_then(|forge| Token::that_opens(forge.as_str())) {
-            Some(token) => token.variables[0],
+            Some(token) => (token.variables)(config)[0],
             _ if config.agent.withhold_env.iter().any(|name| name == OTHER_TOKEN) => OTHER_TOKEN,
             _ => {
                 let host = one_line(&code.host, 100);

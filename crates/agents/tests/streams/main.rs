@@ -19,7 +19,8 @@ use shiftwork_core::config::AgentKind;
 use shiftwork_core::job::Job;
 use shiftwork_core::ports::AdapterContext;
 use shiftwork_core::ports::{
-    Agent, AgentEnd, AgentEvent, AgentOutcome, AgentRequest, Exit, Launch, LineKind, Runner, Stream, Unwatched, Watch,
+    Agent, AgentEnd, AgentEvent, AgentOutcome, AgentRequest, Ended, Exit, Launch, LineKind, Runner, Stream, Unwatched,
+    Watch,
 };
 use shiftwork_core::{Config, Result};
 use shiftwork_git::{Git, Repo};
@@ -55,7 +56,7 @@ impl Runner for Replay {
         launch: &Launch,
         watch: &dyn Watch,
         on_line: &mut dyn FnMut(Stream, &str) -> LineKind,
-    ) -> Result<Exit> {
+    ) -> Result<Ended> {
         self.launches.lock().push(launch.clone());
         let take = self.takes.lock().pop_front().expect("one launch too many");
         if let Some(result) = take.result {
@@ -65,13 +66,21 @@ impl Runner for Replay {
         let began = Instant::now();
         while matches!(take.exit, Exit::Stalled(limit) if limit == SILENCE && began.elapsed() < limit) {
             if watch.should_stop() {
-                return Ok(Exit::Stopped);
+                return Ok(Exit::Stopped.into());
             }
             std::thread::sleep(Duration::from_millis(10));
         }
         let exit = if flows.contains(&LineKind::Stop) { Exit::Stopped } else { take.exit };
         *self.flows.lock() = flows;
-        Ok(exit)
+        Ok(exit.into())
+    }
+
+    fn preflight(&self, _: &[String]) -> Result<()> {
+        Ok(())
+    }
+
+    fn confining_script(&self, _: &Launch) -> Result<Option<String>> {
+        Ok(None)
     }
 }
 

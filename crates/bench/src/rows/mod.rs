@@ -1,5 +1,6 @@
 //! One file to a row. A row measures its work and any baseline in the same run, and checks that the work was done.
 
+mod cache;
 mod finished;
 mod heartbeats;
 mod idle;
@@ -19,6 +20,7 @@ pub const ROWS: &[(&str, Row)] = &[
     ("transition", transition::run),   // a holder's write beside a bare push
     ("finished", finished::run),       // the same after many items
     ("start", start::run),             // from ready to a running agent
+    ("cache", cache::run),             // a second item beside the first
     ("screen", screen::run),           // the screen, as the repository and the change grow
     ("heartbeats", heartbeats::run),   // pushes of many jobs
     ("idle", idle::run),               // the memory of `run`

@@ -21,14 +21,14 @@ pub fn credentials(config: &Config) -> Vec<Credential> {
     let in_use = TOKENS.iter().filter(|token| token.opens.iter().any(|name| config.uses(name)));
     let vendors = in_use.map(|token| Credential {
         vendor: token.table,
-        variables: token.variables,
+        variables: (token.variables)(config),
         has_command: (token.command)(config).is_some(),
         for_agent: false,
     });
     let jobs = config.agent.jobs.keys().copied().chain([crate::job::Job::Implement]);
     let kinds: Vec<_> = jobs.map(|job| config.agent.for_job(job).kind).chain(config.agent.kind).collect();
     let agents: [(_, &'static [&str]); 2] = [
-        (AgentKind::Claude, &["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"]),
+        (AgentKind::Claude, &["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN"]),
         (AgentKind::Codex, &["CODEX_API_KEY", "OPENAI_API_KEY"]),
     ];
     let agents = agents.into_iter().filter(|(kind, _)| kinds.contains(kind)).map(|(kind, variables)| Credential {

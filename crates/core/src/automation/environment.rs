@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::credentials;
 use crate::Config;
+use crate::sandbox::variables::LOCATIONS;
 
 pub type Variables = BTreeMap<String, String>;
 
@@ -11,19 +12,23 @@ pub type Variables = BTreeMap<String, String>;
 pub const SSH_AGENT: &str = "SSH_AUTH_SOCK";
 const CONFIG_PREFIX: &str = "SHIFTWORK__";
 /// They say where tools, their settings and the network are.
-const SURROUNDINGS: &str = "PATH HOME USER SHELL LANG LC_ALL XDG_CONFIG_HOME XDG_DATA_HOME XDG_CACHE_HOME \
+const SURROUNDINGS: &str = "PATH HOME USER SHELL LANG LC_ALL XDG_CONFIG_HOME XDG_DATA_HOME XDG_CACHE_HOME XDG_STATE_HOME \
     GIT_CONFIG_GLOBAL GIT_CONFIG_NOSYSTEM GIT_SSH_COMMAND GNUPGHOME GH_HOST GH_CONFIG_DIR \
-    HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS \
-    ANTHROPIC_BASE_URL CLAUDE_CONFIG_DIR OPENAI_BASE_URL CODEX_HOME CARGO_HOME RUSTUP_HOME JAVA_HOME";
+    HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy ALL_PROXY all_proxy \
+    ANTHROPIC_BASE_URL CLAUDE_CONFIG_DIR OPENAI_BASE_URL CODEX_HOME CARGO_HOME";
 
-/// What to save for the jobs. A token that `shell` lacks, and any variable that the user added, stays as it was `saved`.
-pub fn variables_to_save(config: &Config, shell: &Variables, mut saved: Variables) -> Variables {
+/// What to save for the jobs. `of_agents` names the variables that the agents' logins need. A token that `shell` lacks, and any variable that the user added, stays as it was `saved`.
+pub fn variables_to_save(config: &Config, of_agents: &[String], shell: &Variables, mut saved: Variables) -> Variables {
     let credentials = credentials(config);
     let is_needed = |name: &String| {
         name.starts_with(CONFIG_PREFIX)
             || SURROUNDINGS.split(' ').chain([SSH_AGENT]).any(|known| known == name)
+            || LOCATIONS.split(' ').any(|known| known == name)
+            || of_agents.contains(name)
             || config.agent.pass_env.contains(name)
-            || credentials.iter().any(|credential| credential.variables.contains(&name.as_str()))
+            || credentials
+                .iter()
+                .any(|credential| !credential.for_agent && credential.variables.contains(&name.as_str()))
     };
     let taken: Variables =
         (shell.clone().into_iter()).filter(|(name, value)| !value.is_empty() && is_needed(name)).collect();
@@ -50,7 +55,7 @@ mod tests {
     #[test]
     fn only_what_the_config_needs_is_saved_and_a_new_token_replaces_the_old() {
         let config = Config { tracker: TrackerKind::GitHub, ..Config::default() };
-        let save = |shell, saved| variables_to_save(&config, &variables(shell), variables(saved));
+        let save = |shell, saved| variables_to_save(&config, &[], &variables(shell), variables(saved));
         assert_eq!(save("PATH=a GH_TOKEN=b LINEAR_API_KEY=c AWS_SECRET=d", ""), variables("PATH=a GH_TOKEN=b"));
         assert_eq!(save("GH_TOKEN=", "GH_TOKEN=b OWN=c SHIFTWORK__BASE=d"), variables("GH_TOKEN=b OWN=c"));
         assert_eq!(save("GITHUB_TOKEN=new", "GH_TOKEN=old"), variables("GITHUB_TOKEN=new"));

@@ -1,5 +1,6 @@
 //! The rules of the pipeline that takes an agent's edit to the remote's branch.
 
+mod base;
 mod description;
 mod junk;
 pub mod markers;
@@ -8,6 +9,7 @@ mod stage;
 
 use shiftwork_lease::Oid;
 
+pub use base::{BaseResult, CommandResult};
 pub use description::{describe, replace_description};
 pub use junk::{is_lock_file, is_source};
 pub use screen::{Finding, MASK, Rule, Screen};

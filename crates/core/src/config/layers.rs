@@ -9,6 +9,8 @@ use serde_json::{Value, json};
 
 use super::{AgentOverride, Config, FilesFormat};
 use crate::job::Job;
+use crate::sandbox::hosts::Host;
+use crate::sandbox::programs::Anchors;
 use crate::text::nearest;
 use crate::{Error, Result};
 
@@ -80,7 +82,10 @@ impl Layer {
         let _: Config = read.map_err(|error| {
             let cause = error.inner().to_string();
             let cause = cause.replace("u32", "a whole number, 0 or more").replace("u64", "a whole number, 0 or more");
-            let cause = cause.replace("f64", "a number").replace("a sequence", "a list, such as [\"a\", \"b\"]");
+            let cause = cause
+                .replace("u16", "a port from 1 to 65535")
+                .replace("f64", "a number")
+                .replace("a sequence", "a list, such as [\"a\", \"b\"]");
             Error::misconfigured(format!("{}: {}: {cause}", self.source, error.path()))
                 .hint(format!("Correct `{}` there.", error.path()))
         })?;
@@ -157,11 +162,17 @@ fn first_fault(config: &Config) -> Option<(String, &'static str)> {
     const DOLLARS: &str = "must be a number of dollars, 0 or more";
     const INSIDE: &str = "must be a relative path inside the repository";
     const NOT_ZERO: &str = "must be longer than 0";
+    const PATHS: &str = "must be a list of paths with no `*`, each absolute or starting from `~` or the checkout";
     const REMOTE: &str = "must be the name or address of a git remote";
     let Config { limits, agent, lease, .. } = config;
     let inside = |path: &String| {
         let mut parts = Path::new(path).components().filter(|part| *part != Component::CurDir).peekable();
         parts.peek().is_some() && parts.all(|part| matches!(part, Component::Normal(name) if name != ".git"))
+    };
+    let is_path = |path: &String| {
+        let start = path.split('/').next().unwrap_or_default();
+        let is_known = Anchors { home: Some(Path::new("/")), checkout: Path::new("/") }.expand(start).is_some();
+        !path.trim().is_empty() && !path.contains(['\0', '*']) && (is_known || !start.starts_with(['$', '~']))
     };
     let remote = |name: &String| !name.is_empty() && !name.starts_with('-');
     let pattern = config.pr.title_pattern.as_deref().filter(|pattern| !pattern.contains("{title}"));
@@ -186,6 +197,15 @@ fn first_fault(config: &Config) -> Option<(String, &'static str)> {
             crate::change::Screen::new(config, Default::default()).is_ok(),
             "must be a list of globs with no leading `!`, such as [\"tests/fixtures/*.pem\"]",
         ),
+        (
+            "sandbox.hosts",
+            config.sandbox.hosts.iter().all(|host| Host::parse(host).is_some()),
+            "must be a list of hosts, such as [\"example.com\", \"*.example.com\", \"example.com:8443\"]. \
+             For all hosts, set sandbox.network = \"open\"",
+        ),
+        ("sandbox.ports", !config.sandbox.ports.contains(&0), "must be a list of ports from 1 to 65535"),
+        ("sandbox.read", config.sandbox.read.iter().all(is_path), PATHS),
+        ("sandbox.write", config.sandbox.write.iter().all(is_path), PATHS),
         ("files.dir", inside(&config.files.dir), INSIDE),
         ("files.prd_dir", inside(&config.files.prd_dir), INSIDE),
         (

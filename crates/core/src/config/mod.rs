@@ -2,18 +2,21 @@
 
 mod layers;
 pub mod lisa;
+mod sandbox;
 mod schema;
 mod size;
 mod span;
 mod vendors;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use layers::{Layer, Loaded, Setting};
+pub use sandbox::{Network, SandboxConfig, SandboxMode};
 pub use size::Size;
 pub use span::Span;
 pub use vendors::*;
@@ -42,6 +45,7 @@ pub struct Config {
     pub checks: Vec<String>,
     pub poll: Span,
     pub agent: AgentConfig,
+    pub sandbox: SandboxConfig,
     pub worktree: WorktreeConfig,
     pub screen: ScreenConfig,
     pub hooks: Hooks,
@@ -82,6 +86,7 @@ impl Default for Config {
             checks: vec![],
             poll: Span::seconds(15),
             agent: AgentConfig::default(),
+            sandbox: SandboxConfig::default(),
             worktree: WorktreeConfig::default(),
             screen: ScreenConfig::default(),
             hooks: Hooks::default(),
@@ -104,6 +109,17 @@ impl Default for Config {
             notion: NotionConfig::default(),
             confluence: ConfluenceConfig::default(),
         }
+    }
+}
+
+impl Config {
+    /// Whether `path` is a task or a PRD that is kept in the repository.
+    pub fn is_task_file(&self, path: &str) -> bool {
+        let is_in =
+            |folder: &str| Path::new(path).starts_with(folder.trim_start_matches("./")) && path.ends_with(".md");
+        let tasks = if self.files.format == FilesFormat::Backlog { "backlog" } else { &self.files.dir };
+        (self.tracker == TrackerKind::Files && is_in(tasks))
+            || (self.source == Some(SourceKind::Files) && is_in(&self.files.prd_dir))
     }
 }
 
@@ -139,6 +155,8 @@ pub struct AgentConfig {
     pub stall: Span,
     pub pass_env: Vec<String>,
     pub withhold_env: Vec<String>,
+    /// Claude Code and Codex load the hooks and MCP servers of the user and of the branch.
+    pub hooks_and_mcp: bool,
     pub jobs: BTreeMap<Job, AgentOverride>,
 }
 
@@ -154,6 +172,7 @@ impl Default for AgentConfig {
             stall: Span::seconds(600),
             pass_env: vec![],
             withhold_env: vec![],
+            hooks_and_mcp: false,
             jobs: BTreeMap::new(),
         }
     }
@@ -275,6 +294,10 @@ pub struct Limits {
     pub usd_per_run: f64,
     pub usd_per_item: f64,
     pub usd_per_day: f64,
+    /// The tokens that all machines together may use in a day, by UTC.
+    pub tokens_per_day: u64,
+    /// How many agents all machines together may start in a day, by UTC.
+    pub runs_per_day: u32,
     /// The largest new file that is pushed.
     pub file_size: Size,
 }
@@ -293,6 +316,8 @@ impl Default for Limits {
             usd_per_run: 10.0,
             usd_per_item: 25.0,
             usd_per_day: 100.0,
+            tokens_per_day: 200_000_000,
+            runs_per_day: 200,
             file_size: Size(5_000_000),
         }
     }

@@ -8,7 +8,9 @@ use serde_json::Value;
 
 use super::Config;
 use crate::prd::PrdNames;
+use crate::remote::is_github_cloud;
 use crate::role::{Done, RoleNames};
+use crate::sandbox::hosts::Host;
 
 /// An enum whose variants have these names in the config.
 macro_rules! choices {
@@ -41,7 +43,7 @@ pub struct Token {
     /// The trackers, sources and forges that it signs in to.
     pub opens: &'static [&'static str],
     /// Any one will do. The first is the usual one.
-    pub variables: &'static [&'static str],
+    pub variables: fn(&Config) -> &'static [&'static str],
     pub command: fn(&Config) -> &Option<String>,
 }
 
@@ -49,34 +51,48 @@ pub const TOKENS: &[Token] = &[
     Token {
         table: "github",
         opens: &["github"],
-        variables: &["GH_TOKEN", "GITHUB_TOKEN"],
+        variables: |config| github_variables(config, None),
         command: |config| &config.github.token_command,
     },
     Token {
         table: "gitea",
         opens: &["gitea"],
-        variables: &["GITEA_TOKEN"],
+        variables: |_| &["GITEA_TOKEN"],
         command: |config| &config.gitea.token_command,
     },
     Token {
         table: "atlassian",
         opens: &["jira", "confluence"],
-        variables: &["ATLASSIAN_API_TOKEN", "JIRA_API_TOKEN"],
+        variables: |_| &["ATLASSIAN_API_TOKEN", "JIRA_API_TOKEN"],
         command: |config| &config.atlassian.token_command,
     },
     Token {
         table: "linear",
         opens: &["linear"],
-        variables: &["LINEAR_API_KEY"],
+        variables: |_| &["LINEAR_API_KEY"],
         command: |config| &config.linear.token_command,
     },
     Token {
         table: "notion",
         opens: &["notion"],
-        variables: &["NOTION_API_TOKEN"],
+        variables: |_| &["NOTION_API_TOKEN"],
         command: |config| &config.notion.token_command,
     },
 ];
+
+/// As in `gh`, github.com and ghe.com have one pair of variables, and an Enterprise Server has another. `actions_server`
+/// is where the Actions job that this runs in belongs, whose own token is in the first pair.
+pub fn github_variables(config: &Config, actions_server: Option<&str>) -> &'static [&'static str] {
+    const ALL: [&str; 4] = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
+    let url = config.github.api_url.as_deref().filter(|url| !url.trim().is_empty());
+    match Host::parse(url.unwrap_or("api.github.com")) {
+        Some(host) if is_github_cloud(&host.name) => &ALL[..2],
+        // A server on this machine may stand for either.
+        Some(host) if host.is_loopback() => &ALL,
+        Some(host) if actions_server.and_then(Host::parse).is_some_and(|server| server == host) => &ALL,
+        _ => &ALL[2..],
+    }
+}
 
 impl Token {
     /// `None` for a tracker, source or forge that needs none.

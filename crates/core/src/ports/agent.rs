@@ -1,6 +1,6 @@
 use jiff::Timestamp;
 use serde_json::Value;
-use shiftwork_lease::ledger::Usage;
+use shiftwork_lease::ledger::{Refusal, Usage};
 use shiftwork_lease::{ItemId, LeaseId};
 
 use super::{Launch, Watch};
@@ -40,6 +40,7 @@ pub enum AgentEvent {
     Activity(String),
     /// The run's usage so far.
     Spent(Usage),
+    Refused(Vec<Refusal>),
 }
 
 #[derive(Debug, Clone, PartialEq)]

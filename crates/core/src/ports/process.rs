@@ -3,10 +3,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use shiftwork_lease::ItemId;
-use shiftwork_lease::ledger::Activity;
+use shiftwork_lease::ledger::{Activity, Refusal};
 
-use crate::Result;
+use crate::sandbox::Confinement;
 use crate::text::roughly;
+use crate::{Config, Result};
 
 /// Runs agents, hooks and checks, without credentials. When `run` returns, the whole process tree is dead.
 pub trait Runner: Send + Sync {
@@ -15,7 +16,14 @@ pub trait Runner: Send + Sync {
         launch: &Launch,
         watch: &dyn Watch,
         on_line: &mut dyn FnMut(Stream, &str) -> LineKind,
-    ) -> Result<Exit>;
+    ) -> Result<Ended>;
+
+    /// Checks that a process with this wrapper can be confined, if it is to be.
+    fn preflight(&self, wrapper: &[String]) -> Result<()>;
+
+    /// A shell script that runs its arguments in the sandbox of `launch`, with no network and no guard. `None` if
+    /// it is not to be confined.
+    fn confining_script(&self, launch: &Launch) -> Result<Option<String>>;
 }
 
 /// Runs the project's own commands: hooks, checks, and `git commit` with its hooks.
@@ -34,10 +42,14 @@ pub struct Launch {
     pub argv: Vec<String>,
     /// Goes in front of `argv`.
     pub wrapper: Vec<String>,
+    /// `None` for the user's own hook, which runs no code of a branch.
+    pub confinement: Option<Confinement>,
     pub dir: PathBuf,
     pub env: Vec<(String, String)>,
     /// Withheld variables that this one process needs.
     pub keep_env: Vec<String>,
+    /// Variables that this one process must not see.
+    pub drop_env: Vec<String>,
     pub stdin: Option<PathBuf>,
     pub timeout: Duration,
     pub stall: Duration,
@@ -48,6 +60,11 @@ pub struct Launch {
 }
 
 impl Launch {
+    /// What it is confined to, unless the sandbox is off or a wrapper takes its place.
+    pub fn confinement(&self, config: &Config) -> Option<&Confinement> {
+        self.confinement.as_ref().filter(|_| config.sandbox.confines(&self.wrapper))
+    }
+
     /// Runs `command` with `sh`, in this place.
     #[must_use]
     pub fn shell(self, command: &str) -> Self {
@@ -114,16 +131,29 @@ impl fmt::Display for Exit {
     }
 }
 
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Ended {
+    pub exit: Exit,
+    pub refusals: Vec<Refusal>,
+}
+
+impl From<Exit> for Ended {
+    fn from(exit: Exit) -> Self {
+        Self { exit, refusals: vec![] }
+    }
+}
+
 /// How a hook, a check or a commit went.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Ran {
     pub exit: Exit,
     /// The end of its output.
     pub output: String,
+    pub refusals: Vec<Refusal>,
 }
 
 impl Ran {
-    pub const FINE: Self = Self { exit: Exit::Code(0), output: String::new() };
+    pub const FINE: Self = Self { exit: Exit::Code(0), output: String::new(), refusals: vec![] };
 
     pub fn passed(&self) -> bool {
         self.exit == Exit::Code(0)

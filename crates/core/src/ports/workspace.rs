@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use shiftwork_lease::{ItemId, Oid};
 
-use super::{Launch, Worktree};
+use super::{Launch, Scratch, Worktree};
 use crate::Result;
 use crate::job::Job;
 
@@ -40,11 +40,25 @@ pub trait Workspace: Send + Sync {
     /// The project's own template for `job`.
     fn prompt_override(&self, job: Job) -> Result<Option<String>>;
 
-    /// How to start a process in the user's checkout.
+    /// Takes the lock on the repository's cache. `None` if it is taken.
+    fn lock_base(&self) -> Result<Option<Box<dyn BaseLock>>>;
+
+    /// How to start a process in the user's checkout, with no sandbox.
     fn place(&self) -> Launch;
 
     /// A local cache. Losing it costs time and nothing else.
     fn cached(&self, key: &str) -> Option<String>;
 
     fn cache(&self, key: &str, value: &str);
+}
+
+/// The only way to the repository's cache: the home folder and the build output that runs on the base leave behind.
+pub trait BaseLock {
+    /// A throwaway worktree at `at`, whose processes write the cache itself. With `cold`, the cache is emptied first.
+    fn check_out(&self, at: &Oid, base_name: &str, cold: bool) -> Result<Box<dyn Scratch>>;
+
+    fn has_cache(&self) -> bool;
+
+    /// Gives a new worktree its own copy of the cache.
+    fn copy_cache_to(&self, place: &Launch) -> Result<()>;
 }

@@ -80,6 +80,9 @@ pub trait Worktree: Send + Sync {
     /// Brings it to the newest state of the work. Returns where older local work was saved, if any.
     fn enter(&self, remote: &RemoteWork, teardown: &dyn Fn(Launch) -> Result<()>) -> Result<Option<String>>;
 
+    /// Whether it has been made anew, and has not yet been offered the repository's cache.
+    fn needs_cache(&self) -> bool;
+
     /// Whether files are still to be copied in, or the `setup` hook has still to succeed.
     fn needs_setup(&self) -> bool;
 

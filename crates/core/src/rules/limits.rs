@@ -1,12 +1,13 @@
 //! The limits on an item, and the pauses that stop a whole fleet.
 
 use std::collections::HashSet;
+use std::ops::Add;
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use regex::Regex;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use shiftwork_lease::ledger::{Block, Cause, RunOutcome, Usage};
 use shiftwork_lease::{Event, ItemId, Ledger};
 
@@ -113,7 +114,21 @@ impl RunBudget {
     }
 }
 
-/// The day of `limits.usd_per_day` is the UTC day, so that every machine agrees on it.
+/// What counts against the limits of a day.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spend {
+    pub usage: Usage,
+    pub runs: u32,
+}
+
+impl Add for Spend {
+    type Output = Self;
+    fn add(self, other: Self) -> Self {
+        Self { usage: self.usage + other.usage, runs: self.runs.saturating_add(other.runs) }
+    }
+}
+
+/// The day of the limits is the UTC day, so that every machine agrees on it.
 pub fn start_of_day(now: Timestamp) -> Timestamp {
     Timestamp::from_second(now.as_second() - now.as_second().rem_euclid(86_400)).unwrap_or(now)
 }
@@ -131,14 +146,24 @@ pub fn signature(id: &ItemId, what: &str, output: &str) -> String {
     fingerprint([general(what), general(last)])
 }
 
+/// Its signature and its reason. An agent that cannot write says so in new words each time, so all runs that change
+/// nothing are alike.
+fn failure(event: &Event) -> Option<(&str, &str)> {
+    match event {
+        Event::AttemptFailed { signature, reason } => Some((signature, reason)),
+        Event::Blocked(Block { cause: Cause::NoChange, reason, .. }) => Some(("no change", reason)),
+        _ => None,
+    }
+}
+
 /// The reason to pause, if the newest outcomes after `since` are like failures of enough different items.
 pub fn like_failures<'a>(ledgers: impl Iterator<Item = (&'a ItemId, &'a Ledger)>, since: Timestamp) -> Option<String> {
     let entries = ledgers.flat_map(|(id, ledger)| ledger.entries().iter().map(move |entry| (id, entry)));
-    let is_outcome = |event: &Event| matches!(event, Event::AttemptFailed { .. } | Event::Delivered { .. });
+    let is_outcome = |event: &Event| failure(event).is_some() || matches!(event, Event::Delivered { .. });
     let mut outcomes: Vec<_> = entries.filter(|(_, entry)| entry.at > since && is_outcome(&entry.event)).collect();
     outcomes.sort_by_key(|(_, entry)| std::cmp::Reverse(entry.at));
-    let Event::AttemptFailed { signature: newest, reason } = &outcomes.first()?.1.event else { return None };
-    let alike = |event: &Event| matches!(event, Event::AttemptFailed { signature, .. } if signature == newest);
+    let (newest, reason) = failure(&outcomes.first()?.1.event)?;
+    let alike = |event: &Event| failure(event).is_some_and(|(signature, _)| signature == newest);
     let items: HashSet<_> = outcomes.iter().take_while(|(_, entry)| alike(&entry.event)).map(|(id, _)| id).collect();
     (items.len() >= LIKE_FAILURES).then(|| {
         format!(

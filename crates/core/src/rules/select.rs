@@ -1,6 +1,6 @@
 //! Which of the steps that are due may start now.
 
-use super::limits::{Pause, PauseScope};
+use super::limits::{Pause, PauseScope, Spend};
 use super::{Start, Step};
 use crate::Config;
 use crate::job::Job;
@@ -15,7 +15,7 @@ pub struct Fleet {
     pub busy: Option<u32>,
     /// Pull requests that await review, and work that is about to become one.
     pub open_prs: u32,
-    pub usd_today: f64,
+    pub today: Spend,
     pub pauses: Vec<Pause>,
 }
 
@@ -26,6 +26,8 @@ pub enum Hold {
     DaySpent {
         usd: f64,
     },
+    DayTokens(u64),
+    DayRuns(u32),
     OpenPrs {
         count: u32,
     },
@@ -41,16 +43,21 @@ impl Fleet {
         let limits = &config.limits;
         let scopes = [PauseScope::Fleet, PauseScope::Agent(kind), PauseScope::AgentOn(kind, self.owner.clone())];
         let applies = |pause: &&Pause| scopes.iter().any(|scope| same_name(&scope.key(), &pause.scope));
+        let Spend { usage, runs } = self.today;
         let zeros = [
             ("runs_per_item", limits.runs_per_item == 0),
             ("tokens_per_run", limits.tokens_per_run == 0),
             ("tokens_per_item", limits.tokens_per_item == 0),
+            ("runs_per_day", limits.runs_per_day == 0),
+            ("tokens_per_day", limits.tokens_per_day == 0),
             ("usd_per_run", limits.usd_per_run == 0.0),
             ("usd_per_item", limits.usd_per_item == 0.0),
         ];
         (self.pauses.iter().find(applies).cloned().map(Hold::Paused))
             .or_else(|| zeros.into_iter().find(|(_, zero)| *zero).map(|(name, _)| Hold::Zero(name)))
-            .or_else(|| (self.usd_today >= limits.usd_per_day).then_some(Hold::DaySpent { usd: self.usd_today }))
+            .or_else(|| (usage.usd >= limits.usd_per_day).then_some(Hold::DaySpent { usd: usage.usd }))
+            .or_else(|| (usage.tokens >= limits.tokens_per_day).then_some(Hold::DayTokens(usage.tokens)))
+            .or_else(|| (runs >= limits.runs_per_day).then_some(Hold::DayRuns(runs)))
     }
 
     pub fn holds(&self, step: &Step, config: &Config) -> Option<Hold> {
@@ -66,6 +73,7 @@ impl Fleet {
         let hold = self.holds(step, config);
         if hold.is_none() && step.job().is_some() {
             self.busy = self.busy.map(|busy| busy + 1);
+            self.today.runs = self.today.runs.saturating_add(1);
             self.open_prs += u32::from(is_new_work(step));
         }
         hold

@@ -10,14 +10,15 @@ use parking_lot::RwLock;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::config::TOKENS;
+use crate::config::{Config, TOKENS};
 
 /// Whether the variable gives access to a tracker, a source, a forge or a git remote.
 pub fn is_credential(name: &str) -> bool {
-    TOKENS.iter().any(|token| token.variables.contains(&name)) || OTHER_CREDENTIALS.contains(&name)
+    static USUAL: LazyLock<Config> = LazyLock::new(Config::default);
+    TOKENS.iter().any(|token| (token.variables)(&USUAL).contains(&name)) || OTHER_CREDENTIALS.contains(&name)
 }
 
-/// Those that other tools read, and Shiftwork does not.
+/// Those of an Enterprise Server, and those that only other tools read.
 const OTHER_CREDENTIALS: &[&str] = &[
     "GH_ENTERPRISE_TOKEN",
     "GITHUB_ENTERPRISE_TOKEN",
@@ -59,6 +60,10 @@ static ABOUT_A_SECRET: LazyLock<Regex> =
 static URL_LOGIN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i)(https?://)[^/\s@]+@|(://)[^/\s@:]*:[^/\s@]+@").unwrap());
 
+pub fn is_secret_name(name: &str) -> bool {
+    SECRET_NAME.is_match(name) && !ABOUT_A_SECRET.is_match(name)
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SecretKind {
     /// The value of a variable, or a token that an adapter fetched.
@@ -83,7 +88,7 @@ impl Secrets {
     pub fn learn<'a>(&self, variables: impl IntoIterator<Item = (&'a str, &'a str)>) {
         for (name, value) in variables {
             let value = value.trim().trim_matches(['"', '\'']);
-            if SECRET_NAME.is_match(name.trim()) && !ABOUT_A_SECRET.is_match(name.trim()) {
+            if is_secret_name(name.trim()) {
                 self.add(value);
             }
             if let Some(password) = password_in(value) {
@@ -131,6 +136,12 @@ impl Secrets {
             return text;
         }
         String::from_utf8_lossy(&mask(text.as_bytes(), &found, "[redacted]")).into_owned()
+    }
+
+    /// A setting with the logins taken out of its addresses. `None` if it holds a secret elsewhere.
+    pub fn without_logins(&self, text: &str) -> Option<String> {
+        let text = URL_LOGIN.replace_all(text, "$1$2");
+        self.find(text.as_bytes()).is_empty().then(|| text.into_owned())
     }
 
     /// Redacts each string in `value`.

@@ -40,6 +40,7 @@ pub fn event(event: &Event) -> Option<String> {
         Event::AttemptFailed { reason, .. } => format!("an attempt failed: {reason}"),
         Event::Finished(finished) => format!("pushed {}{}", finished.head.short(), and(&finished.title)),
         Event::Busy(activity) => format!("{} is still running{}", activity.stage, and(&activity.output)),
+        Event::Refused { refusals } => super::refused(refusals),
         Event::Delivered { pr, handled } if handled.is_empty() => format!("pull request #{pr} awaits review"),
         Event::Delivered { pr, handled } => {
             format!("answered {} on pull request #{pr}", plural(handled.len(), "comment"))

@@ -4,6 +4,7 @@ mod change;
 mod events;
 mod notes;
 mod product;
+mod sandbox;
 mod verdicts;
 
 use jiff::Timestamp;
@@ -13,6 +14,7 @@ pub use change::*;
 pub use events::*;
 pub use notes::*;
 pub use product::*;
+pub use sandbox::*;
 pub use verdicts::*;
 
 use crate::text::{roughly, shell_word};

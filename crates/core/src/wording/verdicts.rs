@@ -11,6 +11,7 @@ use crate::role::Role;
 use crate::rules::limits::Pause;
 use crate::rules::review::PrVerdict;
 use crate::rules::{Hold, Start, Step, Verdict, Wait};
+use crate::text::plural;
 
 /// A verdict in words.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -169,6 +170,15 @@ pub fn hold_reason(hold: &Hold) -> String {
         Hold::DaySpent { usd } => {
             format!("${usd:.2} is spent today (limits.usd_per_day); work goes on at midnight UTC")
         }
+        Hold::DayTokens(tokens) => {
+            format!("{tokens} tokens are used today (limits.tokens_per_day); work goes on at midnight UTC")
+        }
+        Hold::DayRuns(runs) => {
+            format!(
+                "today has had {} (limits.runs_per_day); work goes on at midnight UTC",
+                plural(*runs as usize, "run")
+            )
+        }
         Hold::OpenPrs { count } => format!("{count} pull requests are open or on their way (limits.open_prs)"),
         Hold::NoSlot => "every job slot here is in use (limits.jobs)".into(),
         Hold::Zero(name) => format!("limits.{name} is 0"),
@@ -179,7 +189,7 @@ fn hold_way_out(hold: &Hold) -> Option<&'static str> {
     match hold {
         Hold::Paused(_) => Some("shiftwork resume"),
         Hold::OpenPrs { .. } => Some("shiftwork status"),
-        Hold::DaySpent { .. } | Hold::Zero(_) => Some("shiftwork config"),
+        Hold::DaySpent { .. } | Hold::DayTokens(_) | Hold::DayRuns(_) | Hold::Zero(_) => Some("shiftwork config"),
         Hold::NoSlot => None,
     }
 }

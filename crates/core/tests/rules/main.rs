@@ -3,6 +3,7 @@
 mod case;
 mod decide;
 mod discovery;
+mod ecosystems;
 mod gates;
 mod names;
 mod notes;
@@ -12,6 +13,7 @@ mod prds;
 mod properties;
 mod repair;
 mod reviews;
+mod sandbox;
 mod scope;
 mod screen;
 mod spending;

@@ -141,7 +141,15 @@ fn a_tick_finishes_answers_and_repairs_before_it_begins_and_only_while_there_is_
     ];
     let held = |jobs, open_prs, usd_today| {
         let config = Config { limits: Limits { jobs, open_prs, ..Limits::default() }, ..Config::default() };
-        let chosen = select(due.to_vec(), &mut Fleet { busy: Some(0), usd_today, ..Fleet::default() }, &config);
+        let chosen = select(
+            due.to_vec(),
+            &mut Fleet {
+                busy: Some(0),
+                today: limits::Spend { usage: Usage { tokens: 0, usd: usd_today }, runs: 0 },
+                ..Fleet::default()
+            },
+            &config,
+        );
         Vec::from_iter(chosen.into_iter().filter_map(|(name, _, hold)| Some((name, hold?))))
     };
     assert_eq!(held(6, 2, 99.9), []);

@@ -27,12 +27,14 @@ fn spend_adds_up_by_run_by_allowance_and_by_day() {
     let ended = |run, outcome, spent| Event::RunEnded { run, outcome, usage: tokens(spent), summary: String::new() };
     let case = begun().event(Event::RunSpent { run: 1, usage: tokens(1) }).event(ended(1, RunOutcome::Done, 2));
     let case = case.resumed(Start::Freed).ran("implement").event(Event::RunSpent { run: 2, usage: tokens(10) });
-    let case =
-        case.ran("implement").event(ended(3, RunOutcome::Unused, 0)).event(Event::Carried { usage: tokens(100) });
+    let case = case
+        .ran("implement")
+        .event(ended(3, RunOutcome::Unused, 0))
+        .event(Event::Carried { usage: tokens(100), runs: 1 });
     let summary = case.ledger_summary();
     assert_eq!(Vec::from_iter(summary.runs.iter().map(|run| run.number)), [1, 2]);
     assert_eq!([summary.counted(), summary.spent()], [10, 12].map(tokens));
-    assert_eq!([5, 4].map(|hours| summary.spent_since(hours_ago(hours))), [112, 0].map(tokens));
+    assert_eq!([5, 4].map(|hours| summary.spent_since(hours_ago(hours)).usage), [112, 0].map(tokens));
 }
 
 #[test]

@@ -3,15 +3,22 @@
 use shiftwork_core::Result;
 use shiftwork_core::change::Setback;
 use shiftwork_core::ports::{Exit, Launch, Ran, Tool, Watch, Worktree};
-use shiftwork_lease::ItemId;
+use shiftwork_core::sandbox::refusals::MAX_REFUSALS;
+use shiftwork_lease::ledger::Refusal;
+use shiftwork_lease::{Event, ItemId};
 
 use crate::Engine;
 use crate::claim::{Claim, Flow};
 
 pub(crate) const SETUP: &str = "the setup hook";
 
+pub(crate) fn check_name(check: &str) -> String {
+    format!("the check `{check}`")
+}
+
 /// Turns a command that did not pass into a setback.
 pub(crate) fn judge(claim: &Claim<'_>, what: &str, ran: Ran) -> Flow<Result<(), Setback>> {
+    record_refusals(claim, ran.refusals);
     match ran.exit {
         Exit::Code(0) => Ok(Ok(())),
         Exit::Stopped => Err(claim.interrupted()),
@@ -20,7 +27,24 @@ pub(crate) fn judge(claim: &Claim<'_>, what: &str, ran: Ran) -> Flow<Result<(), 
 }
 
 pub(crate) fn run(claim: &Claim<'_>, what: &str, launch: &Launch) -> Flow<Result<(), Setback>> {
-    judge(claim, what, claim.engine.ports.shell.run_stage(claim.id(), what, launch, claim)?)
+    judge(claim, what, run_stage(claim, what, launch)?)
+}
+
+pub(super) fn run_stage(claim: &Claim<'_>, what: &str, launch: &Launch) -> Result<Ran> {
+    claim.engine.ports.shell.run_stage(claim.id(), what, launch, claim)
+}
+
+/// Writes down those that are news, so that any clone can say what the sandbox refused.
+pub(crate) fn record_refusals(claim: &Claim<'_>, mut refusals: Vec<Refusal>) {
+    if refusals.is_empty() {
+        return;
+    }
+    let known = claim.summary().refusals;
+    refusals.retain(|refusal| !known.contains(refusal));
+    refusals.truncate(MAX_REFUSALS.saturating_sub(known.len()));
+    if !refusals.is_empty() {
+        claim.held.record(Event::Refused { refusals });
+    }
 }
 
 /// Runs a check or a commit. Also gives the files of the work that it changed.
@@ -30,7 +54,7 @@ pub(super) fn run_on_work(
     launch: impl FnOnce() -> Launch,
 ) -> Flow<(Result<(), Setback>, Vec<String>)> {
     claim.tree.begin_tool(Tool::Check)?;
-    let ran = claim.engine.ports.shell.run_stage(claim.id(), what, &launch(), claim);
+    let ran = run_stage(claim, what, &launch());
     let changed = claim.tree.end_tool(ran.as_ref().is_ok_and(Ran::passed))?;
     Ok((judge(claim, what, ran?)?, changed))
 }

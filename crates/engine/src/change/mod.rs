@@ -7,6 +7,7 @@
 //! Each stage reports what came of it, and [`next_stage`] says where to go from there.
 
 mod author;
+pub(crate) mod base;
 mod brief;
 pub(crate) mod commands;
 mod prepare;

@@ -8,7 +8,7 @@ use shiftwork_core::{Result, wording};
 use shiftwork_lease::ledger::{Block, Cause};
 use shiftwork_lease::{Event, ItemId, Oid, refs};
 
-use super::{StageResult, Task, commands};
+use super::{StageResult, Task, base, commands};
 use crate::Engine;
 use crate::claim::{Claim, Flow, Halt, Stop};
 
@@ -76,7 +76,13 @@ pub(super) fn prepare(
 ) -> Flow<StageResult> {
     let is_first = !bench.is_entered;
     if is_first || !claim.tree.exists() {
+        if !claim.tree.exists() {
+            base::fill_cache(claim)?;
+        }
         enter_for_claim(claim)?;
+        if claim.tree.needs_cache() {
+            base::copy_cache(claim, &claim.tree.place())?;
+        }
         while let Err(failure) =
             commands::judge(claim, commands::SETUP, commands::set_up(claim.engine, claim.id(), claim.tree, claim)?)?
         {

@@ -42,7 +42,7 @@ pub(super) fn verify(
     for check in &claim.engine.config().checks {
         claim.stage(&format!("check: {}", one_line(check, 100)));
         let launch = || claim.tree.place().shell(check);
-        let (passed, paths) = commands::run_on_work(claim, &format!("the check `{check}`"), launch)?;
+        let (passed, paths) = commands::run_on_work(claim, &commands::check_name(check), launch)?;
         if let Err(setback) = passed {
             return Ok(StageResult::Failed(setback));
         }

@@ -5,11 +5,12 @@ use std::sync::atomic::Ordering;
 use shiftwork_core::change::Setback;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::blocking::{self, Blocking};
+use shiftwork_core::rules::limits::Spend;
 use shiftwork_core::rules::{Facts, Policy, Verdict, Wait, limits, notes};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, ErrorKind, Result, wording};
-use shiftwork_lease::ledger::{Block, Cause, Usage};
+use shiftwork_lease::ledger::{Block, Cause};
 use shiftwork_lease::{Event, LeaseError, Phase, PrNumber, Subject, Update};
 
 use super::{Claim, Flow, Halt, Stop, take_request};
@@ -24,12 +25,16 @@ impl Claim<'_> {
         let signature = limits::signature(self.id(), &setback.what, &setback.output);
         self.held.record(Event::AttemptFailed { signature, reason: self.sanitize(&setback.brief(REASON_BYTES)) });
         self.stage(&format!("attempt failed: {}", self.sanitize(&one_line(&setback.what, 200))));
-        if let Err(error) = self.engine.check_environment(&self.held) {
-            self.engine.warn(Some(self.id()), &error.to_string());
-        }
+        self.check_environment();
         match limits::exhausted(&self.summary(), &self.engine.config().limits, false) {
             Some(block) => Err(Stop::Block(block)),
             None => Ok(()),
+        }
+    }
+
+    fn check_environment(&self) {
+        if let Err(error) = self.engine.check_environment(&self.held) {
+            self.engine.warn(Some(self.id()), &error.to_string());
         }
     }
 
@@ -112,7 +117,12 @@ impl Claim<'_> {
         let engine = self.engine;
         let tracker = &self.engine.ports.tracker;
         let revision = match &self.facts.item {
-            Some(item) if engine.capabilities().derives_role => Some(item.revision.clone()),
+            Some(item) if engine.capabilities().derives_role => {
+                // An edit frees a blocked item, and one that was made during the run may be the agent's own.
+                engine.ports.store.sync()?;
+                let now = tracker.get(self.id()).ok().flatten().filter(|now| now.role == item.role);
+                Some(now.as_ref().unwrap_or(item).revision.clone())
+            }
             _ => None,
         };
         let block = Block { revision, ..block };
@@ -155,6 +165,9 @@ impl Claim<'_> {
                 fingerprint: note.fingerprint,
             });
         }
+        if block.cause == Cause::NoChange {
+            self.check_environment();
+        }
         self.park()?;
         self.notify_blocked(&block);
         Ok(Outcome::Blocked(block))
@@ -190,11 +203,11 @@ impl Claim<'_> {
         let hidden = self.engine.ports.leases.archived(self.held.subject()).ok().flatten();
         let hidden = hidden.map(|record| LedgerSummary::of(&record.ledger)).unwrap_or_default();
         let own = self.summary().tickets;
-        let usage = hidden.spent_since(midnight);
+        let spend = hidden.spent_since(midnight);
         let forgotten = hidden.tickets.into_iter().filter(|ticket| !own.iter().any(|known| known.key == ticket.key));
         forgotten.for_each(|ticket| self.held.record(Event::Ticket(ticket)));
-        if usage != Usage::default() {
-            self.held.record(Event::Carried { usage });
+        if spend != Spend::default() {
+            self.held.record(Event::Carried { usage: spend.usage, runs: spend.runs });
         }
         match self.held.archive(tidying) {
             Err(error @ (LeaseError::Refused { .. } | LeaseError::Moved { .. })) if !tidying.is_empty() => {

@@ -164,6 +164,7 @@ impl<'e> RunLoop<'e> {
         } else {
             survey.add_prds(&PrdRole::WORKING, &mut candidates, &mut problems);
         }
+        engine.share_spend();
         let mut fleet = engine.fleet()?;
         // A job that has not claimed its item yet does not show in the leases.
         let unclaimed = |(_, subject): &Key| {
@@ -176,6 +177,7 @@ impl<'e> RunLoop<'e> {
         let starting = self.running.iter().filter(|(id, takes_slot)| **takes_slot && unclaimed(id)).count() as u32;
         fleet.busy = fleet.busy.map(|busy| busy + starting);
         fleet.open_prs += starting;
+        fleet.today.runs += starting;
 
         let mut due = vec![];
         let mut forecast = fleet.clone();

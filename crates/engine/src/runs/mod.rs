@@ -21,6 +21,7 @@ use shiftwork_lease::{Event, Subject};
 
 pub(crate) use scratch::ask_in_scratch;
 
+use crate::change::commands;
 use crate::claim::{Claim, Flow, LockedItem, Provisional, Stop};
 use crate::{Engine, Progress};
 
@@ -68,6 +69,8 @@ pub(crate) fn ask<T: Report>(
         earlier.runs.retain(|run| run.number != reserved);
     }
     let mut context = first_context(claim, &earlier)?;
+    context.confined =
+        place.confinement.is_some() && engine.config().sandbox.confines(&engine.config().agent.for_job(job).wrapper);
     brief(&mut context);
     let prompt = prompt::render(job, engine.ports.workspace.prompt_override(job)?.as_deref(), &context)?;
     let run = reserve(claim, job)?;
@@ -85,10 +88,13 @@ pub(crate) fn ask<T: Report>(
     claim.stage(&format!("{job}: run {run} with {}", engine.config().agent.for_job(job).kind.as_str()));
     engine.launches.fetch_add(1, Ordering::Relaxed);
     let mut streamed = Usage::default();
+    engine.count_if_unshared(1, streamed, streamed);
     let ran = engine.ports.agent.run(&request, claim, &mut |event| {
         match event {
             AgentEvent::Activity(text) => engine.report(Progress::Activity { id, text: &text }),
+            AgentEvent::Refused(refusals) => commands::record_refusals(claim, refusals),
             AgentEvent::Spent(usage) => {
+                engine.count_if_unshared(0, usage, streamed);
                 streamed = usage;
                 claim.report_with_heartbeat(Event::RunSpent { run, usage });
                 engine.report(Progress::Spent { id, usage });

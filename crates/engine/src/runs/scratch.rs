@@ -11,7 +11,7 @@ use shiftwork_core::prompt::Context;
 use shiftwork_lease::Oid;
 
 use super::{Report, ask};
-use crate::change::commands;
+use crate::change::{base, commands};
 use crate::claim::{Claim, Flow};
 
 /// Long enough for a start command that is simply wrong to fail.
@@ -55,7 +55,13 @@ pub(crate) fn ask_in_scratch<T: Report>(
         _ => return ask(claim, job, scratch.place(), brief),
     };
     let until_done = UntilDone { claim, done: AtomicBool::new(false) };
+    base::copy_cache(claim, &scratch.place())?;
     scratch.copy_private_files()?;
+    let beside_product = || {
+        let mut place = scratch.place();
+        place.confinement.iter_mut().for_each(|confinement| confinement.shares_network = true);
+        place
+    };
     let set_up = match &claim.engine.config().hooks.setup {
         Some(hook) => commands::run(claim, commands::SETUP, &scratch.place().shell(hook))?,
         None => Ok(()),
@@ -64,7 +70,7 @@ pub(crate) fn ask_in_scratch<T: Report>(
     claim.engine.scope(|spawn| {
         if set_up.is_ok() {
             spawn(Box::new(|| {
-                let ran = claim.engine.ports.shell.run(&server(start, scratch.place()), &until_done);
+                let ran = claim.engine.ports.shell.run(&server(start, beside_product()), &until_done);
                 *ended.lock() = Some(ran);
             }));
         }
@@ -83,7 +89,7 @@ pub(crate) fn ask_in_scratch<T: Report>(
                 );
                 ask(claim, job, scratch.place(), brief)
             }
-            Ok(()) => ask(claim, job, scratch.place(), |context| {
+            Ok(()) => ask(claim, job, beside_product(), |context| {
                 context.qa_start = qa.start.clone();
                 context.qa_instructions = qa.instructions.clone();
                 brief(context);

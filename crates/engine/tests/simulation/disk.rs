@@ -9,7 +9,8 @@ use shiftwork_core::Result;
 use shiftwork_core::change::{Candidate, Obstacle};
 use shiftwork_core::job::Job;
 use shiftwork_core::ports::{
-    Exit, Launch, Moved, Ran, RemoteWork, Scratch, Sealing, Share, Shell, Tool, Watch, WorkStatus, Workspace, Worktree,
+    BaseLock, Exit, Launch, Moved, Ran, RemoteWork, Scratch, Sealing, Share, Shell, Tool, Watch, WorkStatus, Workspace,
+    Worktree,
 };
 use shiftwork_lease::ledger::Activity;
 use shiftwork_lease::{ItemId, Oid};
@@ -140,6 +141,10 @@ impl Workspace for Checkout {
         Ok(None)
     }
 
+    fn lock_base(&self) -> Result<Option<Box<dyn BaseLock>>> {
+        Ok(self.lock(&ItemId::new("base").unwrap())?.map(|held| Box::new(Cache { _held: held }) as _))
+    }
+
     fn place(&self) -> Launch {
         Launch::default()
     }
@@ -153,22 +158,42 @@ impl Workspace for Checkout {
     }
 }
 
+/// Only waiting for it matters here.
+struct Cache {
+    _held: Box<dyn Worktree>,
+}
+
+impl BaseLock for Cache {
+    fn check_out(&self, _: &Oid, _: &str, _: bool) -> Result<Box<dyn Scratch>> {
+        Ok(Box::new(Throwaway))
+    }
+
+    fn has_cache(&self) -> bool {
+        true
+    }
+
+    fn copy_cache_to(&self, _: &Launch) -> Result<()> {
+        Ok(())
+    }
+}
+
 impl Shell for Process {
     fn run(&self, _: &Launch, _: &dyn Watch) -> Result<Ran> {
         Ok(Ran::FINE)
     }
 
     /// The only stage that takes a command here is the check.
-    fn run_stage(&self, id: &ItemId, _: &str, _: &Launch, watch: &dyn Watch) -> Result<Ran> {
+    fn run_stage(&self, id: &ItemId, stage: &str, _: &Launch, watch: &dyn Watch) -> Result<Ran> {
         self.simulation.turns.pause(self.simulation.latency() * 10);
         if watch.should_stop() {
-            return Ok(Ran { exit: Exit::Stopped, output: String::new() });
+            return Ok(Ran { exit: Exit::Stopped, ..Ran::FINE });
         }
         let mut world = self.world();
         if world.chance(0.08) {
-            return Ok(Ran { exit: Exit::Code(1), output: String::new() });
+            return Ok(Ran { exit: Exit::Code(1), ..Ran::FINE });
         }
-        let Some(mut tree) = world.machines[self.machine].disk.trees.get(id).cloned() else { return Ok(Ran::FINE) };
+        let of_item = world.machines[self.machine].disk.trees.get(id).filter(|_| !stage.ends_with(" on main"));
+        let Some(mut tree) = of_item.cloned() else { return Ok(Ran::FINE) };
         if !tree.is_formatted && world.chance(0.05) {
             world.count(CHECK_EDITS);
             tree.files.insert(world.next());
@@ -266,6 +291,10 @@ impl Worktree for Locked {
         };
         world.machines[self.process.machine].disk.trees.insert(self.id.clone(), tree);
         Ok(saved.then(|| "a local ref".into()))
+    }
+
+    fn needs_cache(&self) -> bool {
+        false
     }
 
     fn needs_setup(&self) -> bool {

@@ -320,8 +320,10 @@ impl Story<'_> {
             if let Verdict::Wait(Wait::InReview(number)) = &case.judged.verdict {
                 world.merge(number.0 as usize - 1);
             }
-            only_time_helps &= matches!(case.hold, Some(Hold::DaySpent { .. } | Hold::Paused(_)))
-                || matches!(case.judged.verdict, Verdict::Wait(Wait::Active { .. }));
+            only_time_helps &= matches!(
+                case.hold,
+                Some(Hold::DaySpent { .. } | Hold::DayTokens(_) | Hold::DayRuns(_) | Hold::Paused(_))
+            ) || matches!(case.judged.verdict, Verdict::Wait(Wait::Active { .. }));
         }
         if is_busy {
             pending.push("a step is under way".into());

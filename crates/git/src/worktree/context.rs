@@ -10,6 +10,7 @@ use shiftwork_core::ports::Launch;
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::{ItemId, Oid};
 
+use super::confinement::Site;
 use super::folder::{AgentIndex, Folder};
 use super::notes::Notes;
 use super::repository::Repository;
@@ -28,16 +29,33 @@ pub(super) struct ItemContext {
     pub folder: Folder,
     /// Objects of that repository which the clone is known to have.
     pub imported: Mutex<BTreeSet<Oid>>,
-    tree_lock: PathBuf,
+    /// The private home folder, and the agent's conversations.
+    pub sandbox_dir: PathBuf,
+    pub tree_lock: PathBuf,
     user: OnceLock<Result<UserConfig>>,
 }
 
 impl ItemContext {
     pub fn new(shared: Arc<Shared>, id: ItemId, tree_lock: PathBuf) -> Self {
         let item_dir = shared.repo.item_dir(&id);
+        Self::at(shared, id, item_dir, tree_lock)
+    }
+
+    pub fn at(shared: Arc<Shared>, id: ItemId, item_dir: PathBuf, tree_lock: PathBuf) -> Self {
+        let sandbox_dir = item_dir.join("sandbox");
         let folder = Folder::new(shared.repo.clone(), shared.worktree_dir().join(id.key()), item_dir.join("index"));
         let git_dir = item_dir.join("git");
-        Self { shared, id, item_dir, git_dir, folder, imported: Mutex::default(), tree_lock, user: OnceLock::new() }
+        Self {
+            shared,
+            id,
+            item_dir,
+            git_dir,
+            sandbox_dir,
+            folder,
+            imported: Mutex::default(),
+            tree_lock,
+            user: OnceLock::new(),
+        }
     }
 
     pub fn repo(&self) -> &Repo {
@@ -45,7 +63,7 @@ impl ItemContext {
     }
 
     pub fn user(&self) -> Result<&UserConfig> {
-        self.user.get_or_init(|| UserConfig::read(self.repo())).as_ref().map_err(Error::clone)
+        self.user.get_or_init(|| UserConfig::read(self.repo(), self.shared.confines())).as_ref().map_err(Error::clone)
     }
 
     pub fn mirror(&self) -> BranchMirror<'_> {
@@ -70,20 +88,12 @@ impl ItemContext {
         notes.position.is_some() && self.has_files()
     }
 
-    pub fn place(&self) -> Launch {
-        self.place_at(self.folder.path.clone())
+    pub fn site(&self) -> Site<'_> {
+        Site { folder: &self.folder, git_dir: &self.git_dir, sandbox_dir: &self.sandbox_dir }
     }
 
-    pub fn place_at(&self, dir: PathBuf) -> Launch {
-        let text = |path: &std::path::Path| path.to_string_lossy().into_owned();
-        let mut place = Launch { lock: Some(self.tree_lock.clone()), ..self.shared.place(dir.clone()) };
-        place.env.extend([
-            ("SHIFTWORK_ITEM".into(), self.id.to_string()),
-            ("SHIFTWORK_WORKTREE".into(), text(&dir)),
-            // If the worktree is damaged, git must fail rather than find the user's checkout above it.
-            ("GIT_CEILING_DIRECTORIES".into(), text(dir.parent().unwrap_or(&dir))),
-        ]);
-        place
+    pub fn place(&self) -> Launch {
+        self.place_at(&self.site())
     }
 
     pub fn range(&self, notes: &Notes, tips: Vec<Oid>) -> Range<'_> {

@@ -1,6 +1,6 @@
 //! A worktree's files, as the user's own clone sees them through an index that only Shiftwork writes.
 //!
-//! No git that Shiftwork starts outside the agent's wrapper reads the config or the hooks of the item's repository.
+//! No git that Shiftwork starts outside the sandbox reads the config or the hooks of the item's repository.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -37,6 +37,8 @@ pub(super) struct Folder {
     pub index: PathBuf,
     /// A config file with the filters that setup installed. It may be missing.
     pub settings: PathBuf,
+    /// A config file that puts each filter in the sandbox. It may be missing.
+    pub confined_filters: PathBuf,
     /// The file system records who may execute a file, whatever `core.fileMode` says.
     pub has_modes: bool,
 }
@@ -80,13 +82,21 @@ impl Folder {
     pub fn new(repo: Repo, path: PathBuf, index: PathBuf) -> Self {
         let head = fs::metadata(repo.git_dir().join("HEAD"));
         let has_modes = head.is_ok_and(|meta| meta.permissions().mode() & 0o111 == 0);
-        Self { repo, path, settings: index.with_extension("config"), index, has_modes }
+        Self {
+            repo,
+            path,
+            settings: index.with_extension("config"),
+            confined_filters: index.with_extension("filters"),
+            index,
+            has_modes,
+        }
     }
 
     pub fn git<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Git {
         let modes = if self.has_modes { "core.fileMode=true" } else { "core.fileMode=false" };
         let by_setup = format!("include.path={}", self.settings.display());
-        Git::with_settings(&self.path, &[SETTINGS, &[modes, &by_setup]].concat(), args)
+        let confined = format!("include.path={}", self.confined_filters.display());
+        Git::with_settings(&self.path, &[SETTINGS, &[modes, &by_setup, &confined]].concat(), args)
             .env("GIT_DIR", self.repo.git_dir())
             .env("GIT_WORK_TREE", &self.path)
             .env("GIT_INDEX_FILE", &self.index)

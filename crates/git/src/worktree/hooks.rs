@@ -8,7 +8,8 @@ use std::path::Path;
 use shiftwork_core::text::shell_word;
 use shiftwork_core::{Error, Result};
 
-use super::repository::{Repository, remove};
+use super::repository::Repository;
+use crate::remove_path;
 
 const COPIES: &str = ".copies";
 
@@ -17,16 +18,16 @@ impl Repository<'_> {
     pub fn install_hooks(&self, earlier: &[String]) -> Result<Vec<String>> {
         let hooks = self.dir.join("hooks");
         if !fs::symlink_metadata(&hooks).is_ok_and(|meta| meta.is_dir()) {
-            remove(&hooks)?;
+            remove_path(&hooks)?;
         }
-        remove(&hooks.join(COPIES))?;
+        remove_path(&hooks.join(COPIES))?;
         fs::create_dir_all(hooks.join(COPIES)).map_err(Error::io(&hooks))?;
-        earlier.iter().try_for_each(|name| remove(&hooks.join(name)))?;
+        earlier.iter().try_for_each(|name| remove_path(&hooks.join(name)))?;
         let mut names = vec![];
         for entry in fs::read_dir(self.repo.git_dir().join("hooks")).into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
             if !name.ends_with(".sample") {
-                remove(&hooks.join(&name))?;
+                remove_path(&hooks.join(&name))?;
                 install(&entry.path(), &hooks.join(COPIES).join(&name), &hooks.join(&name))
                     .map_err(Error::io(&entry.path()))?;
                 names.push(name);

@@ -12,10 +12,10 @@ use super::capture::{Capture, Junk, capture, import};
 use super::checkout::{Files, restore};
 use super::inspect::AgentGit;
 use super::notes::{Notes, Position};
-use super::repository::remove;
 use super::state::State;
 use super::{ItemContext, checkpoint, linked};
 use crate::Repo;
+use crate::remove_path;
 use crate::screen::Change;
 use crate::tree::text;
 
@@ -54,6 +54,8 @@ pub(super) fn enter(
         Repo::write_file(&ignore, b"*\n")?;
     }
     fs::create_dir_all(&cx.folder.path).map_err(Error::io(&cx.folder.path))?;
+    cx.site().note_made()?;
+    cx.confine_filters(&cx.site())?;
     let anchor = repo.merge_base(tip, &[&state.head]).unwrap_or_else(|| tip.clone());
     *notes = Notes {
         branch: Some(remote.branch.clone()),
@@ -93,7 +95,6 @@ fn resume(cx: &ItemContext, notes: &mut Notes, remote: &RemoteWork) -> Result<Op
     notes.kept = false;
     let moved = repair(cx, notes)?;
     let repository = cx.repository()?;
-    repository.write_settings()?;
     repository.track(&remote.branch)?;
     notes.hooks = repository.install_hooks(&notes.hooks)?;
     notes.save(&cx.item_dir)?;
@@ -111,7 +112,7 @@ pub(super) fn repair(cx: &ItemContext, notes: &mut Notes) -> Result<Option<Strin
     repository.link()?;
     // We hold the item's lock and its processes are dead, so a lock file here was left by one that was killed.
     for name in ["index.lock", "HEAD.lock"] {
-        remove(&cx.git_dir.join(name))?;
+        remove_path(&cx.git_dir.join(name))?;
     }
     let git = AgentGit::read(&cx.git_dir);
     let is_whole = ["HEAD", "objects", "refs", "index", "config"].iter().all(|name| cx.git_dir.join(name).exists());
@@ -122,6 +123,9 @@ pub(super) fn repair(cx: &ItemContext, notes: &mut Notes) -> Result<Option<Strin
         }
         restore(cx, notes, &now.state, Files::From(&now))?;
     }
+    // An editor runs git in any worktree that it finds, and the agent's settings could have that run a program.
+    repository.write_config(&notes.position()?.head, notes.git_settings.as_ref())?;
+    repository.write_settings()?;
     Ok(joined(moved))
 }
 
@@ -237,10 +241,11 @@ fn tear_down(cx: &ItemContext, notes: &mut Notes, teardown: Teardown<'_>) -> Res
     if !exists && path.is_dir() && !path.is_symlink() && fs::remove_dir(path).is_err() {
         moved = Some(move_aside(cx, path, "")?);
     }
-    remove(path)?;
-    remove(&cx.git_dir)?;
-    remove(&cx.folder.index)?;
-    remove(&cx.folder.settings)?;
+    remove_path(path)?;
+    remove_path(&cx.git_dir)?;
+    remove_path(&cx.folder.index)?;
+    remove_path(&cx.folder.settings)?;
+    remove_path(&cx.sandbox_dir)?;
     cx.imported.lock().clear();
     Ok(moved)
 }
@@ -249,7 +254,7 @@ fn tear_down(cx: &ItemContext, notes: &mut Notes, teardown: Teardown<'_>) -> Res
 pub(super) fn hand_over(cx: &ItemContext, notes: &mut Notes, now: &Capture) -> Result<()> {
     notes.git_settings = None;
     notes.set_up &= cx.shared.config.hooks.setup.is_none();
-    remove(&cx.git_dir.join("hooks"))?;
+    remove_path(&cx.git_dir.join("hooks"))?;
     restore(cx, notes, &now.state, Files::From(now))?;
     cx.repository()?.write_settings_for_person()
 }

@@ -11,8 +11,8 @@ use super::checkout::{Files, restore};
 use super::folder::AgentIndex;
 use super::inspect::{self, AgentGit};
 use super::notes::{Notes, Position};
-use super::repository::remove;
 use super::{ItemContext, private};
+use crate::remove_path;
 use crate::tree::text;
 
 /// The clone's folder for the worktree. It is found from the clone's side, since the worktree's `.git` may be gone.
@@ -72,7 +72,7 @@ pub(super) fn carry_over(cx: &ItemContext, notes: &mut Notes) -> Result<()> {
 pub(super) fn forget(cx: &ItemContext, notes: &Notes) -> Result<()> {
     let repo = cx.repo();
     repo.exclusively(|| {
-        registration(cx).map_or(Ok(()), |dir| remove(&dir))?;
+        registration(cx).map_or(Ok(()), |dir| remove_path(&dir))?;
         let name = refs::head(notes.branch());
         let listing = repo.git(["worktree", "list", "--porcelain", "-z"]).fields()?;
         if listing.iter().any(|line| text(line) == format!("branch {name}")) {

@@ -3,9 +3,11 @@
 //! The files are the work. Shiftwork reads them, merges and screens in the user's clone, and only shows the result in
 //! the item's repository, which it treats as the agent's.
 
+mod base;
 mod capture;
 mod checkout;
 mod checkpoint;
+mod confinement;
 mod context;
 mod folder;
 mod hooks;
@@ -31,6 +33,7 @@ use shiftwork_core::Result;
 use shiftwork_core::ports::{Launch, Moved, RemoteWork, Scratch, Sealing, Share, Tool, WorkStatus, Worktree};
 use shiftwork_lease::{ItemId, Oid};
 
+pub(crate) use base::Base;
 use capture::{Capture, Junk};
 use checkout::Files;
 use context::ItemContext;
@@ -40,6 +43,7 @@ use state::State;
 
 use crate::Repo;
 use crate::lock::FileLock;
+use crate::remove_path;
 use crate::tree::{Edit, File};
 use crate::workspace::Shared;
 
@@ -97,10 +101,11 @@ impl GitWorktree {
 }
 
 fn recover(cx: &ItemContext, notes: &mut Notes) -> Result<()> {
-    repository::remove(&cx.folder.index.with_extension("lock"))?;
+    remove_path(&cx.folder.index.with_extension("lock"))?;
     if notes.branch.is_none() || !cx.has_files() {
         return Ok(());
     }
+    cx.confine_filters(&cx.site())?;
     if notes.position.is_none() {
         return linked::carry_over(cx, notes);
     }
@@ -136,6 +141,10 @@ impl Worktree for GitWorktree {
         let (current, saved) = lifetime::enter(&self.cx, &mut known.notes, remote, teardown)?;
         known.current = current;
         Ok(lifetime::joined(earlier.into_iter().chain(saved).collect()))
+    }
+
+    fn needs_cache(&self) -> bool {
+        self.cx.sandbox_dir.join(confinement::MADE).exists() && !self.known.lock().notes.set_up
     }
 
     fn needs_setup(&self) -> bool {
@@ -257,7 +266,7 @@ impl Worktree for GitWorktree {
     }
 
     fn scratch(&self, at: &Oid, base_name: &str) -> Result<Box<dyn Scratch>> {
-        scratch::create(&self.cx, at, base_name)
+        Ok(Box::new(scratch::create(&self.cx, at, base_name, None)?))
     }
 
     fn remove(&self, safe: &[Oid], teardown: &dyn Fn(Launch) -> Result<()>) -> Result<Option<String>> {

@@ -13,6 +13,7 @@ use super::settings::{SetupSettings, UserConfig};
 use super::state::{STASH, State};
 use crate::Repo;
 use crate::branch_mirror::{BranchMirror, Refs, create_repository, format_refs, parse_refs};
+use crate::remove_path;
 use crate::tree::text;
 
 /// Beside the git folder: the path of the checkout that it belongs to.
@@ -57,7 +58,7 @@ impl Repository<'_> {
 
     /// For a file at the top of a folder that the agent has had, where it may have left a link.
     pub fn replace(&self, name: &str, text: impl AsRef<[u8]>) -> Result<()> {
-        remove(&self.dir.join(name))?;
+        remove_path(&self.dir.join(name))?;
         self.write(name, text)
     }
 
@@ -70,7 +71,7 @@ impl Repository<'_> {
         }
         for entry in fs::read_dir(&self.dir).into_iter().flatten().flatten() {
             if entry.file_name() != "hooks" || entry.path().is_symlink() {
-                remove(&entry.path())?;
+                remove_path(&entry.path())?;
             }
         }
         create_repository(&self.dir)?;
@@ -199,21 +200,11 @@ impl Repository<'_> {
             return Ok(());
         }
         let link = self.folder.path.join(".git");
-        remove(&link)?;
+        remove_path(&link)?;
         fs::write(&link, self.link_text()).map_err(Error::io(&link))
     }
 }
 
 fn tracking(name: &str) -> String {
     name.replacen(refs::HEADS, "refs/remotes/origin/", 1)
-}
-
-/// Removes whatever is at `path`, and follows no link.
-pub(super) fn remove(path: &Path) -> Result<()> {
-    match fs::symlink_metadata(path) {
-        Ok(meta) if meta.is_dir() => fs::remove_dir_all(path),
-        Ok(_) => fs::remove_file(path),
-        Err(_) => Ok(()),
-    }
-    .map_err(Error::io(path))
 }

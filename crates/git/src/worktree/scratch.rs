@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use shiftwork_core::ports::{Launch, Scratch};
@@ -10,29 +10,41 @@ use shiftwork_core::{Error, Result};
 use shiftwork_lease::Oid;
 
 use super::ItemContext;
+use super::confinement::Site;
 use super::folder::Folder;
-use super::repository::{Contents, Repository, remove};
+use super::repository::{Contents, Repository};
 use super::state::State;
 use crate::Repo;
+use crate::remove_path;
 use crate::workspace::Shared;
 
-struct ScratchTree {
+pub(super) struct ScratchTree {
     shared: Arc<Shared>,
     place: Launch,
-    /// The folder, its git folder and its index.
-    parts: [PathBuf; 3],
+    /// What is removed with it.
+    parts: Vec<PathBuf>,
 }
 
-pub(super) fn create(cx: &ItemContext, at: &Oid, base_name: &str) -> Result<Box<dyn Scratch>> {
+pub(super) fn folder(cx: &ItemContext) -> PathBuf {
+    cx.shared.worktree_dir().join(".scratch")
+}
+
+/// The base's has a sandbox's folder that outlasts it, and a name that no item can have.
+pub(super) fn create(cx: &ItemContext, at: &Oid, base_name: &str, of_base: Option<&Path>) -> Result<ScratchTree> {
     let repo = cx.repo();
-    let dir = cx.shared.worktree_dir().join(".scratch");
+    let dir = folder(cx);
     Repo::write_file(&dir.join(".gitignore"), b"*\n")?;
-    let folder = Folder::new(repo.clone(), dir.join(cx.id.key()), cx.item_dir.join("scratch.index"));
+    let name = if of_base.is_some() { "+base".into() } else { cx.id.key() };
+    let folder = Folder::new(repo.clone(), dir.join(name), cx.item_dir.join("scratch.index"));
     let repository = Repository { repo, folder: &folder, user: cx.user()?, dir: cx.item_dir.join("scratch.git") };
-    let parts = [folder.path.clone(), repository.dir.clone(), folder.index.clone()];
-    parts.iter().try_for_each(|part| remove(part))?;
-    remove(&folder.index.with_extension("index.lock"))?;
-    let scratch = ScratchTree { shared: cx.shared.clone(), place: cx.place_at(folder.path.clone()), parts };
+    let own_sandbox = cx.item_dir.join("scratch.sandbox");
+    let site = Site { folder: &folder, git_dir: &repository.dir, sandbox_dir: of_base.unwrap_or(&own_sandbox) };
+    let parts = vec![folder.path.clone(), repository.dir.clone(), folder.index.clone(), own_sandbox.clone()];
+    parts.iter().try_for_each(|part| remove_path(part))?;
+    remove_path(&folder.index.with_extension("index.lock"))?;
+    site.note_made()?;
+    cx.confine_filters(&site)?;
+    let scratch = ScratchTree { shared: cx.shared.clone(), place: cx.place_at(&site), parts };
 
     let base = cx.shared.store.branch(base_name).unwrap_or_else(|| at.clone());
     cx.mirror().update(&*cx.shared.store, &base)?;
@@ -48,7 +60,7 @@ pub(super) fn create(cx: &ItemContext, at: &Oid, base_name: &str) -> Result<Box<
         conflicts: &[],
         by_setup: None,
     })?;
-    Ok(Box::new(scratch))
+    Ok(scratch)
 }
 
 impl Scratch for ScratchTree {
@@ -65,7 +77,7 @@ impl Drop for ScratchTree {
     fn drop(&mut self) {
         for part in &self.parts {
             // The next one for this item removes what is left.
-            let _ = remove(part);
+            let _ = remove_path(part);
         }
     }
 }

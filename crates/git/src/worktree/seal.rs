@@ -88,11 +88,12 @@ pub(super) fn seal(cx: &ItemContext, notes: &mut Notes, capture: Capture, messag
     let file = cx.item_dir.join("commit-message");
     Repo::write_file(&file, message.as_bytes())?;
     let for_hooks = cx.item_dir.join("hooks.config");
-    Repo::write_file(&for_hooks, cx.user()?.for_hooks().as_bytes())?;
+    Repo::write_file(&for_hooks, cx.user()?.for_hooks(&cx.shared.screen.secrets).as_bytes())?;
     let include = format!("include.path={}", for_hooks.display());
     let argv =
         ["git", "-c", &include, "-c", "commit.gpgSign=false", "commit", "--quiet", "--cleanup=whitespace", "--file=-"];
-    let commit = Launch { argv: argv.map(String::from).into(), stdin: Some(file), ..cx.place() };
+    let mut commit = Launch { argv: argv.map(String::from).into(), stdin: Some(file), ..cx.place() };
+    commit.confinement.iter_mut().for_each(|confinement| confinement.read.push(for_hooks.clone()));
     Ok((Sealing::Staged(commit), shown))
 }
 

@@ -6,12 +6,16 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use shiftwork_core::Result;
+use shiftwork_core::sandbox::variables::holds_login;
+use shiftwork_core::secrets::Secrets;
 use shiftwork_core::text::shell_word;
 use shiftwork_lease::Oid;
 
+use super::confinement::filters_git_dir;
 use super::inspect;
-use super::repository::{Repository, remove};
+use super::repository::Repository;
 use crate::branch_mirror::{BranchMirror, format_config};
+use crate::remove_path;
 use crate::tree::text;
 use crate::{Author, Repo};
 
@@ -65,23 +69,28 @@ pub(super) struct UserConfig {
     values: BTreeMap<String, String>,
     /// What is set for this clone alone. A key may come more than once.
     local: Vec<(String, String)>,
+    global: Vec<(String, String)>,
     pub author: Author,
+    /// Whoever gets these settings is in the sandbox.
+    is_confined: bool,
 }
 
 impl UserConfig {
-    pub fn read(repo: &Repo) -> Result<Self> {
+    pub fn read(repo: &Repo, is_confined: bool) -> Result<Self> {
         let listed = repo.git(["config", "--list", "-z", "--show-scope"]).fields()?;
         // The last ones are those that Shiftwork gave this very call.
         let listed = &listed[..listed.len().saturating_sub(2 * crate::command::SETTINGS.len())];
         let values: BTreeMap<_, _> = listed.chunks_exact(2).map(|pair| parse_setting(&pair[1])).collect();
-        let local = listed.chunks_exact(2).filter(|pair| pair[0] == b"local").map(|pair| parse_setting(&pair[1]));
+        let of_scope = |scope: &[u8]| {
+            listed.chunks_exact(2).filter(|pair| pair[0] == scope).map(|pair| parse_setting(&pair[1])).collect()
+        };
         let author = match (values.get("user.name"), values.get("user.email")) {
             (Some(name), Some(email)) if env::var_os("GIT_COMMITTER_EMAIL").is_none() => {
                 Author { name: name.clone(), email: email.clone() }
             }
             _ => repo.user().unwrap_or_else(Author::shiftwork),
         };
-        Ok(Self { values, local: local.collect(), author })
+        Ok(Self { values, local: of_scope(b"local"), global: of_scope(b"global"), author, is_confined })
     }
 
     fn flag(&self, key: &str) -> Option<bool> {
@@ -101,18 +110,67 @@ impl UserConfig {
     }
 
     /// A hook may keep its rules in the clone's config, and pass everything if it finds none.
-    pub fn for_hooks(&self) -> String {
-        let is_for_hooks = |key: &str| !CLONE_SECTIONS.contains(&key.split('.').next().unwrap_or_default());
-        self.local.iter().filter(|(key, _)| is_for_hooks(key)).map(|(key, value)| setting(key, value)).collect()
+    pub fn for_hooks(&self, secrets: &Secrets) -> String {
+        of_tools(&self.local, self.is_confined.then_some(secrets))
+    }
+
+    /// The same of the user's own config, for a confined process that cannot read it.
+    pub fn for_private_home(&self, secrets: &Secrets) -> String {
+        let identity = setting("user.name", &self.author.name) + &setting("user.email", &self.author.email);
+        of_tools(&self.global, Some(secrets)) + &identity
+    }
+
+    /// A filter may keep its key in a section that has its name.
+    pub fn for_filters(&self) -> String {
+        let is_named = |section: &str| {
+            self.local_filters().any(|(key, command)| key.contains(section) || command.contains(section))
+        };
+        let own = self.local.iter().filter(|(key, _)| is_named(section(key)));
+        of_tools(&Vec::from_iter(own.cloned()), None)
+    }
+
+    pub fn local_filters(&self) -> impl Iterator<Item = &(String, String)> {
+        self.local.iter().filter(|(key, _)| is_filter_command(key))
+    }
+
+    /// Those of filters and merge drivers, each with its key.
+    pub fn commands(&self) -> impl Iterator<Item = (&String, &String)> {
+        let is_driver = |key: &str| key.starts_with("merge.") && key.ends_with(".driver");
+        self.values.iter().filter(move |(key, _)| is_filter_command(key) || is_driver(key))
+    }
+
+    /// What git reads outside of a repository.
+    pub fn named_files(&self) -> Vec<PathBuf> {
+        vec![self.path("core.hookspath", "hooks"), self.path("core.excludesfile", "ignore"), self.attributes_file()]
     }
 
     fn attributes_file(&self) -> PathBuf {
+        self.path("core.attributesfile", "attributes")
+    }
+
+    /// `usual` is its name in git's own folder of settings.
+    fn path(&self, key: &str, usual: &str) -> PathBuf {
         let home = PathBuf::from(env::var_os("HOME").unwrap_or_default());
-        match self.values.get("core.attributesfile") {
+        match self.values.get(key) {
             Some(path) => path.strip_prefix("~/").map_or_else(|| path.into(), |inside| home.join(inside)),
-            None => env::var_os("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from).join("git/attributes"),
+            None => env::var_os("XDG_CONFIG_HOME").map_or(home.join(".config"), PathBuf::from).join("git").join(usual),
         }
     }
+}
+
+fn section(key: &str) -> &str {
+    key.split('.').next().unwrap_or_default()
+}
+
+/// The settings that are not about the clone itself. With `secrets`, those that hold a login are left out.
+fn of_tools(settings: &[(String, String)], secrets: Option<&Secrets>) -> String {
+    let shown = |(key, value): &(String, String)| match secrets {
+        _ if CLONE_SECTIONS.contains(&section(key)) => None,
+        Some(_) if holds_login(key.rsplit('.').next().unwrap_or_default()) => None,
+        Some(secrets) => secrets.without_logins(&setting(key, value)),
+        None => Some(setting(key, value)),
+    };
+    settings.iter().filter_map(shown).collect()
 }
 
 /// Two files of the item's repository, as the setup hook left them.
@@ -130,7 +188,7 @@ impl Repository<'_> {
         };
         let settings = by_setup.unwrap_or(&usual);
         if self.dir.join("info").is_symlink() {
-            remove(&self.dir.join("info"))?;
+            remove_path(&self.dir.join("info"))?;
         }
         self.replace("config", &settings.config)?;
         self.replace(ATTRIBUTES, &settings.attributes)
@@ -165,10 +223,10 @@ impl Repository<'_> {
             SHARED_SETTINGS.iter().any(|shared| key == *shared || (shared.ends_with('.') && key.starts_with(shared)))
         };
         let mut settings = String::new();
+        let git_dir = if self.user.is_confined { filters_git_dir(self.repo) } else { self.repo.git_dir().into() };
         for (key, value) in self.user.values.iter().filter(|(key, _)| is_shared(key)) {
             let is_local = self.user.local.iter().any(|(local, _)| local == key);
-            settings +=
-                &setting(key, &if is_local { run_with(self.repo.git_dir(), key, value) } else { value.clone() });
+            settings += &setting(key, &if is_local { run_with(&git_dir, key, value) } else { value.clone() });
         }
         let mirror = BranchMirror::of(self.repo).dir;
         settings += &setting("user.name", &self.user.author.name);
@@ -191,10 +249,8 @@ impl Repository<'_> {
 }
 
 /// A filter may keep its script or its key in the git folder where it was installed. Other values stay as they are.
-fn run_with(git_dir: &Path, key: &str, value: &str) -> String {
-    let is_filter =
-        key.starts_with("filter.") && [".clean", ".smudge", ".process"].iter().any(|end| key.ends_with(end));
-    if !is_filter || value.is_empty() {
+pub(super) fn run_with(git_dir: &Path, key: &str, value: &str) -> String {
+    if !is_filter_command(key) || value.is_empty() {
         return value.into();
     }
     let mut git_dir = shell_word(&git_dir.to_string_lossy());
@@ -204,7 +260,11 @@ fn run_with(git_dir: &Path, key: &str, value: &str) -> String {
     format!("export GIT_DIR={git_dir} GIT_WORK_TREE=\"$PWD\"; {value}")
 }
 
-fn parse_setting(field: &[u8]) -> (String, String) {
+pub(super) fn is_filter_command(key: &str) -> bool {
+    key.starts_with("filter.") && [".clean", ".smudge", ".process"].iter().any(|end| key.ends_with(end))
+}
+
+pub(super) fn parse_setting(field: &[u8]) -> (String, String) {
     match text(field).split_once('\n') {
         Some((key, value)) => (key.to_owned(), value.to_owned()),
         None => (text(field), "true".into()),
@@ -215,7 +275,7 @@ fn quoted(value: &str) -> String {
     format!("\"{}\"", value.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
 }
 
-fn setting(key: &str, value: &str) -> String {
+pub(super) fn setting(key: &str, value: &str) -> String {
     let (section, name) = key.rsplit_once('.').unwrap_or((key, ""));
     let section = section.split_once('.').map_or(section.into(), |(top, inner)| format!("{top} {}", quoted(inner)));
     format!("[{section}]\n\t{name} = {}\n", quoted(value))

@@ -9,8 +9,8 @@ use shiftwork_lease::Oid;
 
 use super::capture::{Junk, capture};
 use super::notes::{Notes, Stamp};
-use super::repository::remove;
 use super::{ItemContext, lifetime, private};
+use crate::remove_path;
 use crate::screen::junk_folders;
 use crate::tree::{prefixes, text};
 
@@ -66,6 +66,7 @@ pub(super) fn end(cx: &ItemContext, notes: &mut Notes, passed: bool) -> Result<V
         made.extend(notes.copies.intersection(&notes.private).cloned());
         if cx.shared.config.hooks.setup.is_some() {
             notes.git_settings = Some(cx.repository()?.adopt_settings()?);
+            cx.confine_filters(&cx.site())?;
             private::adopt_ignored(cx, notes)?;
         }
         notes.set_up = passed;
@@ -105,7 +106,7 @@ pub(super) fn delete_incidental(cx: &ItemContext, notes: &mut Notes, tree: &Oid)
         return Ok(());
     }
     let tracked = cx.repo().existing(std::slice::from_ref(tree), &made)?;
-    made.iter().filter(|path| !tracked.contains(*path)).try_for_each(|path| remove(&folder.join(path)))?;
+    made.iter().filter(|path| !tracked.contains(*path)).try_for_each(|path| remove_path(&folder.join(path)))?;
     notes.incidental.retain(|path, _| folder.join(path).exists());
     notes.save(&cx.item_dir)
 }

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::server::{Reply, Server};
+use crate::server::{Reply, Request, Server};
 
 const INPUT_TOKENS: u64 = 1000;
 const OUTPUT_TOKENS: u64 = 50;
@@ -36,20 +36,56 @@ impl Step {
 /// Speaks Anthropic's Messages API and OpenAI's Responses API. A request beyond the script fails the test.
 pub struct Model {
     pub server: Server,
-    script: Arc<Mutex<VecDeque<Step>>>,
+    script: Arc<Mutex<Script>>,
+}
+
+enum Script {
+    InOrder(VecDeque<Step>),
+    /// A conversation's first step, and the one after a tool has answered.
+    InEach(Step, Step),
+}
+
+impl Script {
+    fn next(&mut self, request: &Request) -> Step {
+        let has_tool_answered = [r#""type":"tool_result""#, r#""type":"function_call_output""#]
+            .iter()
+            .any(|mark| request.body.contains(mark));
+        match self {
+            Self::InOrder(steps) => steps.pop_front().expect("the script has run out"),
+            Self::InEach(first, then) => if has_tool_answered { then } else { first }.clone(),
+        }
+    }
+}
+
+/// Each refresh token works once, as the vendors' do. The pause lets a second client get into the race.
+fn refresh(request: &Request, issued: &AtomicUsize) -> Reply {
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    let is_newest = |number| request.json["refresh_token"] == format!("refresh-{number}");
+    match issued.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |number| is_newest(number).then_some(number + 1)) {
+        Ok(used) => {
+            let [access, refresh] = ["access", "refresh"].map(|kind| format!("{kind}-{}", used + 1));
+            Reply::json(
+                200,
+                json!({"access_token": access, "refresh_token": refresh, "expires_in": 3600, "scope": "user:inference"}),
+            )
+        }
+        Err(_) => Reply::json(400, json!({"error": "invalid_grant"})),
+    }
 }
 
 impl Model {
     pub fn start() -> Self {
-        let script = Arc::new(Mutex::new(VecDeque::new()));
+        let script = Arc::new(Mutex::new(Script::InOrder(VecDeque::new())));
         let (steps, replies) = (script.clone(), AtomicUsize::new(0));
+        let issued = AtomicUsize::new(0);
         let server = Server::start(move |request| {
             let speak = match request.path.as_str() {
                 "/v1/messages" => messages::events,
                 "/v1/responses" => responses::events,
+                "/v1/oauth/token" => return refresh(request, &issued),
                 _ => return Reply::json(404, json!({"error": {"type": "not_found_error"}})),
             };
-            let step = steps.lock().pop_front().expect("the script has run out");
+            let step = steps.lock().next(request);
             let events = speak(&step, replies.fetch_add(1, Ordering::Relaxed), &request.json["model"]);
             let frame = |event: &Value| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap());
             let body: String = events.iter().map(frame).collect();
@@ -60,7 +96,12 @@ impl Model {
 
     /// Replaces what is left of the script.
     pub fn will(&self, steps: impl IntoIterator<Item = Step>) {
-        *self.script.lock() = steps.into_iter().collect();
+        *self.script.lock() = Script::InOrder(steps.into_iter().collect());
+    }
+
+    /// For agents that run at once.
+    pub fn will_in_each_conversation(&self, first: Step, then: Step) {
+        *self.script.lock() = Script::InEach(first, then);
     }
 
     /// The body of the latest request, which holds the whole conversation.

@@ -27,6 +27,7 @@ echo "$SHIFTWORK_JOB $SHIFTWORK_ITEM $prompt" >>"$WORLD/runs"
 result() { printf '%s' "$1" >"$SHIFTWORK_RESULT"; }
 signal() { : >"$WORLD/signals/$1"; }
 await() { while [ ! -e "$WORLD/signals/$1" ]; do sleep 0.05; done; }
+hold() { exec 9>>"$WORLD/held"; perl -e 'open F, ">>&=9"; flock F, 1'; }
 . "$WORLD/behaviour.sh"
 "#;
 
@@ -68,6 +69,8 @@ impl World {
         fs::write(world.path("agent.sh"), AGENT).unwrap();
         world.agent(DILIGENT).set("agent.command", &format!("[\"sh\", {:?}]", world.path("agent.sh")));
         world.set("daemon.keep_awake", "false");
+        // The sandbox is on, as it is for users, and the scenario's own files are let in.
+        world.set("sandbox.write", &format!("[{:?}]", world.path(""))).set("agent.pass_env", "[\"WORLD\"]");
         let outside = Machine::at(&world, "nobody", world.path(""));
         outside.git(&["init", "--quiet", "--bare", "--initial-branch=main", "remote.git"]);
         outside.git(&["init", "--quiet", "--initial-branch=main", "person"]);
@@ -123,7 +126,8 @@ impl World {
         self
     }
 
-    /// What the agent does from now on, in `sh`. It has `$prompt` (a file), `result JSON`, `signal NAME` and `await NAME`.
+    /// What the agent does from now on, in `sh`. It has `$prompt` (a file), `result JSON`, `signal NAME`, `await NAME`
+    /// and `hold`.
     pub fn agent(&self, script: &str) -> &Self {
         fs::write(self.path("behaviour.new"), script).unwrap();
         fs::rename(self.path("behaviour.new"), self.path("behaviour.sh")).unwrap();
@@ -136,6 +140,12 @@ impl World {
 
     pub fn await_signal(&self, name: &str) {
         wait_until(&format!("the agent signals {name}"), || self.path("signals").join(name).exists());
+    }
+
+    /// Whether an agent that called `hold`, or any process that it started after that, still lives. Their ids would mean
+    /// nothing outside of their sandbox.
+    pub fn is_held(&self) -> bool {
+        fs::File::open(self.path("held")).unwrap().try_lock().is_err()
     }
 
     pub fn runs(&self) -> Vec<AgentRun> {

@@ -56,9 +56,12 @@ impl Setup {
         let mut are_new = false;
         if kind.runs_elsewhere() {
             notes.extend(uncommitted_settings(&project));
+            notes.extend(login_left_behind(&project, &plan));
         } else {
             let before = host.state.variables()?.unwrap_or_default();
-            let after = variables.insert(variables_to_save(project.config(), &context.variables, before.clone()));
+            let of_agents = project.variables_of_agents();
+            let after =
+                variables.insert(variables_to_save(project.config(), &of_agents, &context.variables, before.clone()));
             are_new = *after != before;
             notes.extend(gaps(&project, &plan, after));
             if !context.dry_run {
@@ -117,6 +120,15 @@ fn gaps(project: &Project<'_>, plan: &Plan, saved: &Variables) -> Vec<String> {
     });
     let agent = project.agents().preflight(Job::Implement).err().map(|error| format!("No agent can start: {error}"));
     tokens.chain(agent).collect()
+}
+
+/// A runner gets only the usual secrets, and this machine's login may need others.
+fn login_left_behind(project: &Project<'_>, plan: &Plan) -> Option<String> {
+    let mut others = project.variables_of_agents();
+    others.retain(|name| !plan.credentials.iter().any(|credential| credential.variables.contains(&name.as_str())));
+    (!others.is_empty()).then(|| {
+        format!("Here the agent also uses {}. Add to the jobs whichever of these its login needs.", others.join(", "))
+    })
 }
 
 /// What is set in places that a fresh clone lacks.

@@ -66,7 +66,7 @@ impl Rig {
     }
 
     fn client_with(&self, command: Option<String>) -> Client {
-        let source = TokenSource { variables: &["SERVICE_TOKEN"], command, setting: "service.token_command".into() };
+        let source = TokenSource { variables: vec!["SERVICE_TOKEN"], command, setting: "service.token_command".into() };
         Client::new(&self.cx, Service, http::api_url("api_url", None, &self.server.url()).unwrap(), source)
     }
 

@@ -1,3 +1,5 @@
+mod sandbox;
+
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
@@ -83,7 +85,14 @@ impl Doctor {
                 });
                 findings.check("source", listed.map(|(prds, _)| plural(prds.len(), "open PRD")));
             }
-            findings.check("agent", agent(project));
+            if sandbox::sandbox(context, project, &mut findings) {
+                if findings.check("agent", agent(project)) {
+                    sandbox::logins(project, &mut findings);
+                }
+                if findings.0.iter().any(|finding| finding.name == "base" && finding.status == "ok") {
+                    sandbox::commands(context, project, &mut findings);
+                }
+            }
         }
         findings.check(
             "signing",
@@ -206,5 +215,5 @@ fn agent(project: &Project<'_>) -> Result<String> {
         prompt::render(job, project.workspace.prompt_override(job)?.as_deref(), &prompt::Context::default())?;
     }
     let program = project.config().agent.for_job(Job::Implement).command.first().cloned().unwrap_or_default();
-    Ok(format!("`{program}` is installed. Its login shows at its first run"))
+    Ok(format!("`{program}` is installed"))
 }

@@ -1,0 +1,97 @@
+//! Asking an agent's CLI about itself, with no call to a model.
+
+use std::time::Duration;
+
+use shiftwork_core::config::{AgentChoice, AgentKind};
+use shiftwork_core::job::Job;
+use shiftwork_core::ports::{Exit, Launch, LineKind, Unwatched};
+use shiftwork_core::sandbox::Confinement;
+use shiftwork_core::text::{one_line, tail};
+use shiftwork_core::{Error, Result, wording};
+
+use super::{Account, Agents, setup};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+impl Agents {
+    /// `None` for an agent of kind `command`.
+    pub fn account(&self, job: Job) -> Option<Account> {
+        Some(setup::of(&self.cx, &self.cx.config.agent.for_job(job))?.account())
+    }
+
+    /// Checks that the CLI starts where it will work, and finds its login there. Returns who pays.
+    pub fn check_login(&self, job: Job) -> Result<Option<String>> {
+        let choice = self.choose(job)?;
+        let Some(setup) = setup::of(&self.cx, &choice) else { return Ok(None) };
+        let account = setup.account();
+        let question = if account.is_stored { setup.login_status() } else { &["--version"] };
+        let (passed, said) = self.ask(&choice, question)?;
+        let program = &choice.command[0];
+        if passed && (account.is_stored || account.payer.is_some()) {
+            return Ok(Some(account.payer.unwrap_or_else(|| format!("the account that `{program}` is logged in to"))));
+        }
+        Err(match account.payer {
+            None => Error::misconfigured(format!("`{program}` has no login"))
+                .hint(account.choice.map_or(setup.login_advice().into(), |choice| choice + ".")),
+            Some(_) => Error::misconfigured(format!("`{program} {}` fails: {said}", question.join(" ")))
+                .hint(setup.login_advice()),
+        })
+    }
+
+    /// Without our sandbox Codex uses its own. Where that cannot start, each command fails and the run is still paid for.
+    pub(crate) fn check_own_sandbox(&self, choice: &AgentChoice) -> Result<()> {
+        let is_off =
+            choice.args.iter().any(|arg| arg.contains("danger-full-access") || arg.contains("dangerously-bypass"));
+        if choice.kind != AgentKind::Codex
+            || is_off
+            || self.cx.config.sandbox.confines(&choice.wrapper)
+            || self.codex_works.get().is_some()
+        {
+            return Ok(());
+        }
+        let (passed, said) = self.ask(choice, &["sandbox", "--", "true"])?;
+        // Any other failure may be that of a version without this command.
+        if !passed
+            && ["bwrap", "bubblewrap", "namespace", "landlock", "seccomp"]
+                .iter()
+                .any(|word| said.to_lowercase().contains(word))
+        {
+            return Err(Error::misconfigured(format!("Codex's own sandbox cannot start here: {said}")).hint(
+                "Use Shiftwork's, with sandbox.mode = \"auto\" and no agent.wrapper. Or, inside a wrapper of your own, set \
+                 agent.args = [\"-s\", \"danger-full-access\"].",
+            ));
+        }
+        let _ = self.codex_works.set(());
+        Ok(())
+    }
+
+    /// Whether it passed, and the end of what it said.
+    fn ask(&self, choice: &AgentChoice, arguments: &[&str]) -> Result<(bool, String)> {
+        let state_dir = self.repo.state_dir();
+        std::fs::create_dir_all(&state_dir).map_err(Error::io(&state_dir))?;
+        let folder = tempfile::tempdir_in(&state_dir).map_err(Error::io(&state_dir))?;
+        let confinement = Confinement {
+            checkout: self.repo.root().into(),
+            home: folder.path().join("home"),
+            write: vec![folder.path().into()],
+            ..Confinement::default()
+        };
+        let mut launch = Launch {
+            argv: choice.command.iter().cloned().chain(arguments.iter().map(|word| (*word).to_owned())).collect(),
+            wrapper: choice.wrapper.clone(),
+            dir: if choice.wrapper.is_empty() { folder.path() } else { self.repo.root() }.into(),
+            env: vec![("SHIFTWORK_ROOT".into(), self.repo.root().to_string_lossy().into())],
+            confinement: Some(confinement),
+            timeout: PATIENCE,
+            ..Launch::default()
+        };
+        self.give_login(choice, &mut launch)?;
+        let mut said = String::new();
+        let ended = self.runner.run(&launch, &Unwatched, &mut |_, line| {
+            said = tail(&format!("{said} {}", self.cx.secrets.redact(line)), 400);
+            LineKind::Progress
+        })?;
+        let remedy = wording::refused_with_remedy(&ended.refusals, &self.cx.config).map(|remedy| format!("\n{remedy}"));
+        Ok((ended.exit == Exit::Code(0), one_line(&said, 400) + &remedy.unwrap_or_default()))
+    }
+}

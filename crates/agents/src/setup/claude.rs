@@ -1,0 +1,306 @@
+//! Claude Code's login and settings.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use shiftwork_core::Result;
+use shiftwork_core::config::AgentChoice;
+use shiftwork_core::ports::Launch;
+use shiftwork_core::sandbox::hosts::Host;
+use shiftwork_core::sandbox::{Confinement, SharedLogin};
+
+use super::{Account, Setup, User, commands_in, lend, read_json, text};
+
+const API_KEY: &str = "ANTHROPIC_API_KEY";
+const OAUTH_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
+const ENDPOINT: &str = "ANTHROPIC_BASE_URL";
+const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
+const LOGIN_DIR: &str = "CLAUDE_SECURESTORAGE_CONFIG_DIR";
+const LOGIN_FILE: &str = ".credentials.json";
+/// The file also has the user's tokens for MCP servers.
+const LOGIN_FIELD: &str = "claudeAiOauth";
+const OWN_PREFIXES: &[&str] =
+    &["ANTHROPIC_", "CLAUDE_", "DISABLE_", "BASH_DEFAULT_", "BASH_MAX_", "MAX_THINKING_", "API_TIMEOUT_"];
+const VENDOR_HOSTS: &[&str] = &["api.anthropic.com", "platform.claude.com", "console.anthropic.com", "claude.ai"];
+/// Each runs a program of the user's, or starts a sandbox that cannot start in ours.
+const NOT_COPIED: &[&str] = &["statusLine", "fileSuggestion", "otelHeadersHelper", "sandbox"];
+const HOOKS: &[&str] = &["hooks", "enabledPlugins", "extraKnownMarketplaces", "mcpServers"];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Cloud {
+    Bedrock,
+    Vertex,
+    Foundry,
+}
+
+pub struct ClaudeSetup<'a> {
+    user: User<'a>,
+    choice: &'a AgentChoice,
+    config_dir: PathBuf,
+    login_file: PathBuf,
+    settings: Value,
+    /// `.claude.json`
+    state: Value,
+}
+
+impl<'a> ClaudeSetup<'a> {
+    pub fn read(user: User<'a>, choice: &'a AgentChoice) -> Self {
+        let config_dir = user.path(CONFIG_DIR).unwrap_or_else(|| user.home().join(".claude"));
+        Self {
+            login_file: user.path(LOGIN_DIR).unwrap_or_else(|| config_dir.clone()).join(LOGIN_FILE),
+            settings: read_json(&config_dir.join("settings.json")),
+            state: read_json(&user.path(CONFIG_DIR).unwrap_or_else(|| user.home()).join(".claude.json")),
+            config_dir,
+            user,
+            choice,
+        }
+    }
+
+    /// A variable as the CLI sees it, which takes those in its settings first.
+    fn value(&self, name: &str) -> Option<&str> {
+        let set = self.settings["env"][name].as_str().filter(|value| !value.is_empty());
+        set.or_else(|| self.user.variables.get(name).map(String::as_str))
+    }
+
+    fn cloud(&self) -> Option<Cloud> {
+        let clouds = [("BEDROCK", Cloud::Bedrock), ("VERTEX", Cloud::Vertex), ("FOUNDRY", Cloud::Foundry)];
+        let is_on = |name: &str| {
+            self.value(&format!("CLAUDE_CODE_USE_{name}")).is_some_and(|value| !["0", "false"].contains(&value))
+        };
+        clouds.into_iter().find(|(name, _)| is_on(name)).map(|(_, cloud)| cloud)
+    }
+
+    fn has_stored_subscription(&self) -> bool {
+        let in_keychain = cfg!(target_os = "macos") && self.state["oauthAccount"].is_object();
+        in_keychain || read_json(&self.login_file)[LOGIN_FIELD].is_object()
+    }
+
+    fn has_subscription(&self) -> bool {
+        self.value(OAUTH_TOKEN).is_some() || self.has_stored_subscription()
+    }
+
+    /// A key that merely happens to be set is not billed. One that goes with another endpoint is meant, and a
+    /// subscription's token must not go there in its place.
+    fn passes_over_key(&self) -> bool {
+        let is_chosen = self.user.cx.config.agent.pass_env.iter().any(|name| name == API_KEY);
+        let is_in_settings = self.settings["env"][API_KEY].is_string();
+        self.user.has(API_KEY)
+            && !is_chosen
+            && !is_in_settings
+            && self.value(ENDPOINT).is_none()
+            && self.has_subscription()
+    }
+
+    /// In the order in which the CLI prefers them.
+    fn payer(&self) -> Account {
+        let choose = |key, payer| Some(format!("To have {payer} pay, set agent.{key} = [\"{API_KEY}\"]"));
+        let subscription = |payer| Account {
+            choice: choose("pass_env", format!("the key in {API_KEY}")).filter(|_| self.passes_over_key()),
+            ..Account::paid_by(payer)
+        };
+        match self.cloud() {
+            Some(Cloud::Bedrock) => Account::paid_by("your AWS account, through Bedrock"),
+            Some(Cloud::Vertex) => Account::paid_by("your Google Cloud project, through Vertex AI"),
+            Some(Cloud::Foundry) => Account::paid_by("your Azure account, through Foundry"),
+            None if self.value("ANTHROPIC_AUTH_TOKEN").is_some() => {
+                Account::paid_by("the token in ANTHROPIC_AUTH_TOKEN")
+            }
+            None if self.value(API_KEY).is_some() && !self.passes_over_key() => {
+                let is_chosen = self.user.cx.config.agent.pass_env.iter().any(|name| name == API_KEY);
+                let choice = choose("withhold_env", "your subscription".into())
+                    .filter(|_| self.has_subscription() && !is_chosen);
+                Account { choice, ..Account::paid_by(format!("the API key in {API_KEY}")) }
+            }
+            None if self.settings["apiKeyHelper"].is_string() => {
+                Account::paid_by("the key that your apiKeyHelper gives")
+            }
+            None if self.value(OAUTH_TOKEN).is_some() => {
+                subscription(format!("the Claude subscription in {OAUTH_TOKEN}"))
+            }
+            None if self.has_stored_subscription() => {
+                Account { is_stored: true, ..subscription("your Claude subscription".into()) }
+            }
+            None if self.state["primaryApiKey"].is_string() => {
+                Account { is_stored: true, ..Account::paid_by("the Console account that Claude Code is logged in to") }
+            }
+            None => Account { is_stored: true, ..Account::default() },
+        }
+    }
+
+    fn hosts(&self, uses_stored_login: bool) -> Vec<String> {
+        let is_endpoint = |name: &&String| name.starts_with("ANTHROPIC_") && name.ends_with("BASE_URL");
+        let in_settings = self.settings["env"].as_object().into_iter().flat_map(|variables| variables.keys());
+        let endpoints = self.user.variables.keys().chain(in_settings).filter(is_endpoint);
+        let mut hosts: Vec<_> =
+            endpoints.filter_map(|name| Some(Host::of_url(self.value(name)?)?.to_string())).collect();
+        let vendors: Vec<String> = match self.cloud() {
+            Some(Cloud::Bedrock) => {
+                let region = self.value("AWS_REGION").or(self.value("AWS_DEFAULT_REGION")).unwrap_or("us-east-1");
+                let services = ["bedrock-runtime", "bedrock", "sts", "portal.sso", "oidc"];
+                services
+                    .map(|service| format!("{service}.{region}.amazonaws.com"))
+                    .into_iter()
+                    .chain(["sts.amazonaws.com".into()])
+                    .collect()
+            }
+            Some(Cloud::Vertex) => {
+                let regions = self.user.variables.iter().filter(|(name, _)| name.starts_with("VERTEX_REGION_"));
+                let regions = regions
+                    .map(|(_, region)| region.as_str())
+                    .chain([self.value("CLOUD_ML_REGION").unwrap_or("us-east5")]);
+                let services = regions
+                    .map(|region| format!("{region}-aiplatform"))
+                    .chain(["aiplatform", "oauth2", "sts", "iamcredentials"].map(String::from));
+                services.map(|service| format!("{service}.googleapis.com")).collect()
+            }
+            Some(Cloud::Foundry) => {
+                let resource =
+                    self.value("ANTHROPIC_FOUNDRY_RESOURCE").map(|name| format!("{name}.services.ai.azure.com"));
+                resource.into_iter().chain(["login.microsoftonline.com".into()]).collect()
+            }
+            None if uses_stored_login || self.value(ENDPOINT).is_none() => {
+                VENDOR_HOSTS.iter().map(|host| (*host).into()).collect()
+            }
+            None => vec![],
+        };
+        hosts.extend(vendors);
+        hosts
+    }
+
+    fn files_of_login(&self) -> Vec<PathBuf> {
+        let home = self.user.home();
+        let named =
+            |names: &[&str]| Vec::from_iter(names.iter().filter_map(|name| self.value(name)).map(PathBuf::from));
+        let mut files = named(&["CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY"]);
+        match self.cloud() {
+            Some(Cloud::Bedrock) => {
+                files.extend(named(&["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE"]));
+                let has_key = self.value("AWS_BEARER_TOKEN_BEDROCK").or(self.value("AWS_ACCESS_KEY_ID")).is_some();
+                files.extend((!has_key).then(|| home.join(".aws")));
+            }
+            Some(Cloud::Vertex) => match self.value("GOOGLE_APPLICATION_CREDENTIALS") {
+                Some(file) => files.push(file.into()),
+                None => files.push(home.join(".config/gcloud/application_default_credentials.json")),
+            },
+            Some(Cloud::Foundry) | None => {}
+        }
+        files
+    }
+
+    /// What the user gives `--settings`, as JSON or as a file. The CLI reads only the last of that flag.
+    fn settings_in_arguments(&self) -> Value {
+        let args = &self.choice.args;
+        let after_flag = args.windows(2).filter(|pair| pair[0] == "--settings").map(|pair| pair[1].as_str());
+        let given = after_flag.chain(args.iter().filter_map(|arg| arg.strip_prefix("--settings="))).last();
+        given.map_or(json!({}), |given| {
+            serde_json::from_str(given).ok().filter(Value::is_object).unwrap_or_else(|| read_json(given.as_ref()))
+        })
+    }
+}
+
+impl Setup for ClaudeSetup<'_> {
+    fn account(&self) -> Account {
+        let of_cloud: &[&str] = match self.cloud() {
+            Some(Cloud::Bedrock) => &["AWS_"],
+            Some(Cloud::Vertex) => &[
+                "CLOUD_ML_REGION",
+                "VERTEX_REGION_",
+                "GOOGLE_APPLICATION_CREDENTIALS",
+                "GOOGLE_CLOUD_PROJECT",
+                "GCLOUD_PROJECT",
+            ],
+            Some(Cloud::Foundry) => &["AZURE_"],
+            None => &[],
+        };
+        let mut variables =
+            self.user.names(|name| OWN_PREFIXES.iter().chain(of_cloud).any(|prefix| name.starts_with(prefix)));
+        variables.retain(|name| name != API_KEY || !self.passes_over_key());
+        Account { variables, ..self.payer() }
+    }
+
+    fn arguments(&self, is_confined: bool) -> Vec<String> {
+        // `--setting-sources` would leave out the project's CLAUDE.md too.
+        let mut settings = self.settings_in_arguments();
+        if is_confined {
+            settings["sandbox"] = json!({"enabled": false});
+        }
+        let mut arguments = vec![];
+        if !self.user.loads_hooks() {
+            if settings["hooks"].is_null() && settings["disableAllHooks"].is_null() {
+                settings["disableAllHooks"] = json!(true);
+            }
+            arguments.push("--strict-mcp-config".into());
+        }
+        if settings != json!({}) {
+            arguments.push(format!("--settings={settings}"));
+        }
+        arguments
+    }
+
+    fn set_variables(&self, launch: &mut Launch) {
+        launch.drop_env.extend(self.passes_over_key().then(|| API_KEY.into()));
+    }
+
+    fn confine(&self, confinement: &mut Confinement, folder: &Path) -> Result<Vec<(String, String)>> {
+        let loads_hooks = self.user.loads_hooks();
+        let uses_stored_login = self.payer().is_stored;
+        let mut settings = self.settings.clone();
+        if let Some(settings) = settings.as_object_mut() {
+            settings.retain(|key, _| {
+                !NOT_COPIED.contains(&key.as_str()) && (loads_hooks || !HOOKS.contains(&key.as_str()))
+            });
+        }
+        let kept =
+            [("oauthAccount", uses_stored_login), ("primaryApiKey", uses_stored_login), ("mcpServers", loads_hooks)];
+        let kept = kept.into_iter().filter(|(key, is_kept)| *is_kept && !self.state[key].is_null());
+        let state = Value::from_iter(kept.map(|(key, _)| (key, self.state[key].clone())));
+        let helpers = ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"];
+        confinement.commands.extend(helpers.iter().filter_map(|key| settings[key].as_str()).map(String::from));
+        confinement.commands.extend([&settings, &state].into_iter().flat_map(commands_in));
+        confinement.files.push((folder.join("settings.json"), settings.to_string()));
+        confinement.files.push((folder.join(".claude.json"), state.to_string()));
+        lend(confinement, &self.config_dir, folder, &["CLAUDE.md", "rules", "skills", "commands", "output-styles"]);
+        if loads_hooks {
+            lend(confinement, &self.config_dir, folder, &["agents", "hooks", "plugins"]);
+        }
+        // The user names these for the agent, such as after `--mcp-config`.
+        confinement
+            .read
+            .extend(self.choice.args.iter().map(|arg| arg.split_once('=').map_or(&**arg, |(_, value)| value).into()));
+        confinement.read.extend(self.files_of_login());
+        confinement.hosts.extend(self.hosts(uses_stored_login));
+
+        let mut login_dir = text(folder);
+        if uses_stored_login && self.login_file.exists() {
+            let login =
+                self.user.shared_login(self.login_file.clone(), "/claudeAiOauth/refreshToken", &[LOGIN_FIELD])?;
+            let login = SharedLogin { shown: (!loads_hooks).then(|| vec![LOGIN_FIELD.into()]), ..login };
+            let shared = login.stand_in.with_file_name("");
+            login_dir = text(&shared.components().collect::<PathBuf>());
+            confinement.write.push(shared);
+            // A CLI from before that variable looks beside its settings.
+            let beside = SharedLogin {
+                stand_in: folder.join(LOGIN_FILE),
+                state: folder.with_extension("login"),
+                ..login.clone()
+            };
+            confinement.logins.extend([login, beside]);
+        } else if uses_stored_login && cfg!(target_os = "macos") {
+            // The name of its item in the keychain follows from this.
+            login_dir =
+                self.user.path(LOGIN_DIR).or(self.user.path(CONFIG_DIR)).map(|dir| text(&dir)).unwrap_or_default();
+            confinement.uses_keychain = true;
+            confinement.write.push(self.user.home().join("Library/Keychains"));
+        }
+        let quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC".into(), "1".into());
+        Ok(vec![(CONFIG_DIR.into(), text(folder)), (LOGIN_DIR.into(), login_dir), quiet])
+    }
+
+    fn login_status(&self) -> &'static [&'static str] {
+        &["auth", "status"]
+    }
+
+    fn login_advice(&self) -> &'static str {
+        "Run `claude auth login`, or set ANTHROPIC_API_KEY or CLAUDE_CODE_OAUTH_TOKEN."
+    }
+}

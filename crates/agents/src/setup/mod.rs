@@ -1,0 +1,164 @@
+//! What an agent's CLI gets of the user's own set-up: the login, the settings and the way to its vendor.
+
+mod claude;
+mod codex;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::Value;
+use shiftwork_core::config::{AgentChoice, AgentKind};
+use shiftwork_core::ports::{AdapterContext, Launch};
+use shiftwork_core::sandbox::{Confinement, SharedLogin};
+use shiftwork_core::text::{fingerprint, shell_word};
+use shiftwork_core::{Error, Result};
+
+/// Who pays for an agent's runs, as far as the variables and the files tell.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Account {
+    /// Such as "the API key in ANTHROPIC_API_KEY". `None` if no login was found.
+    pub payer: Option<String>,
+    /// How to have another account pay, if there is one.
+    pub choice: Option<String>,
+    /// The CLI keeps the login itself, and so can be asked about it.
+    pub is_stored: bool,
+    /// The variables that the CLI needs. Their values are never here.
+    pub variables: Vec<String>,
+}
+
+impl Account {
+    fn paid_by(payer: impl Into<String>) -> Self {
+        Self { payer: Some(payer.into()), ..Self::default() }
+    }
+}
+
+pub trait Setup {
+    fn account(&self) -> Account;
+
+    /// Checks that the login can be used in the sandbox.
+    fn preflight(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// What it must be told on its command line.
+    fn arguments(&self, is_confined: bool) -> Vec<String>;
+
+    /// For every launch.
+    fn set_variables(&self, launch: &mut Launch);
+
+    /// `folder` is the CLI's own in this sandbox. It is empty at first, and lasts as long as the worktree.
+    fn confine(&self, confinement: &mut Confinement, folder: &Path) -> Result<Vec<(String, String)>>;
+
+    /// The arguments that ask whether it is logged in, without calling a model.
+    fn login_status(&self) -> &'static [&'static str];
+
+    fn login_advice(&self) -> &'static str;
+}
+
+/// `None` for an agent of which nothing is known.
+pub fn of<'a>(cx: &'a AdapterContext, choice: &'a AgentChoice) -> Option<Box<dyn Setup + 'a>> {
+    let user = User::new(cx);
+    match choice.kind {
+        AgentKind::Claude => Some(Box::new(claude::ClaudeSetup::read(user, choice))),
+        AgentKind::Codex => Some(Box::new(codex::CodexSetup::read(user, choice))),
+        AgentKind::Command => None,
+    }
+}
+
+/// Gives `launch` the login. In the sandbox, only an agent's launch has it.
+pub fn apply(setup: &dyn Setup, cx: &AdapterContext, kind: AgentKind, launch: &mut Launch) -> Result<()> {
+    launch.keep_env.extend(setup.account().variables);
+    setup.set_variables(launch);
+    if launch.confinement(&cx.config).is_some()
+        && let Some(confinement) = &mut launch.confinement
+    {
+        let folder = confinement.home.with_file_name(kind.as_str());
+        make_folder(&folder)?;
+        confinement.write.push(folder.clone());
+        launch.env.extend(setup.confine(confinement, &folder)?);
+    }
+    Ok(())
+}
+
+fn make_folder(path: &Path) -> Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700).recursive(true).create(path).map_err(Error::io(path))
+}
+
+/// The user's variables, without those that are empty or withheld.
+struct User<'a> {
+    cx: &'a AdapterContext,
+    variables: BTreeMap<String, String>,
+}
+
+impl<'a> User<'a> {
+    fn new(cx: &'a AdapterContext) -> Self {
+        let agent = &cx.config.agent;
+        let mut variables = cx.variables.clone();
+        variables.retain(|name, value| {
+            !value.is_empty() && (agent.pass_env.contains(name) || !agent.withhold_env.contains(name))
+        });
+        Self { cx, variables }
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.variables.contains_key(name)
+    }
+
+    fn loads_hooks(&self) -> bool {
+        self.cx.config.agent.hooks_and_mcp
+    }
+
+    fn path(&self, variable: &str) -> Option<PathBuf> {
+        self.variables.get(variable).map(PathBuf::from)
+    }
+
+    fn home(&self) -> PathBuf {
+        self.path("HOME").unwrap_or_else(|| "/nonexistent".into())
+    }
+
+    fn names(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
+        self.variables.keys().filter(|name| is_wanted(name)).cloned().collect()
+    }
+
+    /// One stand-in for all of this user's agents, so that they share the CLI's lock on a refresh.
+    fn shared_login(&self, real: PathBuf, token: &str, renewed: &[&str]) -> Result<SharedLogin> {
+        let state_home = self.path("XDG_STATE_HOME").unwrap_or_else(|| self.home().join(".local/state"));
+        let state = state_home.join("shiftwork/logins").join(fingerprint([real.to_string_lossy()]));
+        let folder = state.join("shared");
+        make_folder(&folder)?;
+        let stand_in = folder.join(real.file_name().unwrap_or_default());
+        let renewed = renewed.iter().map(|name| (*name).to_owned()).collect();
+        Ok(SharedLogin { real, stand_in, state, shown: None, renewed, token: token.into() })
+    }
+}
+
+/// Has the agent see these files and folders of the CLI's real folder, and not change them.
+fn lend(confinement: &mut Confinement, real: &Path, folder: &Path, names: &[&str]) {
+    for name in names.iter().filter(|name| real.join(name).exists()) {
+        confinement.read.push(real.join(name));
+        confinement.links.push((folder.join(name), real.join(name)));
+    }
+}
+
+/// The CLI itself says what is wrong with a file that cannot be read.
+fn read_json(path: &Path) -> Value {
+    let text = fs::read_to_string(path).unwrap_or_default();
+    let read = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok().filter(Value::is_object);
+    read.unwrap_or_else(|| Value::Object(Default::default()))
+}
+
+/// The command of each hook and MCP server anywhere in `settings`.
+fn commands_in(settings: &Value) -> Vec<String> {
+    let arguments = settings["args"].as_array().into_iter().flatten().filter_map(Value::as_str).map(shell_word);
+    let own = settings["command"].as_str().map(|command| [command.to_owned()].into_iter().chain(arguments));
+    let inner =
+        settings.as_array().into_iter().flatten().chain(settings.as_object().into_iter().flat_map(|map| map.values()));
+    own.map(|words| Vec::from_iter(words).join(" ")).into_iter().chain(inner.flat_map(commands_in)).collect()
+}
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}

@@ -1,0 +1,154 @@
+//! Running `hooks.setup` and `checks` on the base. That fills the repository's cache, and the result is kept.
+
+use std::time::Duration;
+
+use serde_json::json;
+use shiftwork_core::change::{BaseResult, CommandResult};
+use shiftwork_core::ports::{BaseLock, Exit, Launch, Ran, Scratch, Shell, Watch, Workspace};
+use shiftwork_core::text::{fingerprint, one_line};
+use shiftwork_core::{Config, Result, wording};
+use shiftwork_lease::{Clock, Oid};
+
+use super::commands;
+use crate::claim::{Claim, Flow};
+
+const LOCK_POLL: Duration = Duration::from_millis(50);
+
+/// A run on the base needs no tracker, so that `init` can make one.
+pub struct BaseRunner<'a> {
+    pub config: &'a Config,
+    pub workspace: &'a dyn Workspace,
+    pub shell: &'a dyn Shell,
+    pub clock: &'a dyn Clock,
+    pub watch: &'a dyn Watch,
+}
+
+pub struct BaseCommand {
+    /// Its name for people.
+    pub what: String,
+    pub launch: Launch,
+    pub is_setup: bool,
+}
+
+impl BaseRunner<'_> {
+    /// Waits for another worker's run. `None` if it is told to stop first.
+    pub fn lock(&self) -> Result<Option<Box<dyn BaseLock>>> {
+        while !self.watch.should_stop() && self.clock.uptime() < self.watch.deadline() {
+            if let Some(lock) = self.workspace.lock_base()? {
+                return Ok(Some(lock));
+            }
+            self.clock.sleep(LOCK_POLL);
+        }
+        Ok(None)
+    }
+
+    /// `run` starts each command. `None` if one was stopped.
+    pub fn run(
+        &self,
+        tree: &dyn Scratch,
+        commit: &Oid,
+        run: &mut dyn FnMut(BaseCommand) -> Result<Ran>,
+    ) -> Result<Option<BaseResult>> {
+        let mut result = BaseResult { commit: commit.clone(), setup: None, checks: vec![] };
+        let mut is_stopped = false;
+        let setup = self.config.hooks.setup.iter().map(|hook| (true, hook));
+        for (is_setup, command) in setup.chain(self.config.checks.iter().map(|check| (false, check))) {
+            let what = if is_setup { commands::SETUP.into() } else { commands::check_name(command) };
+            let began = self.clock.uptime();
+            let ran = run(BaseCommand { what, launch: tree.place().shell(command), is_setup })?;
+            is_stopped = ran.exit == Exit::Stopped;
+            let goes_on = !is_stopped && (ran.passed() || !is_setup);
+            let done = CommandResult::new(command, ran, self.clock.uptime().saturating_sub(began));
+            if is_setup {
+                result.setup = Some(done)
+            } else {
+                result.checks.push(done)
+            }
+            if !goes_on {
+                break;
+            }
+        }
+        if let Some(hook) = &self.config.hooks.teardown {
+            self.shell.run(&tree.place().shell(hook), self.watch)?;
+        }
+        Ok((!is_stopped).then_some(result))
+    }
+
+    /// A result holds only for the commands and the sandbox that gave it.
+    fn key(&self, about: &str) -> String {
+        let Config { checks, hooks, sandbox, agent, worktree, .. } = self.config;
+        let settings = json!([checks, hooks.setup, sandbox, agent.pass_env, agent.wrapper, worktree.copy]);
+        format!("base {about} {}", fingerprint([settings.to_string()]))
+    }
+
+    /// Whether the commands have passed with an empty cache, so that the sandbox allows all that they download.
+    pub fn has_passed_cold(&self) -> bool {
+        self.workspace.cached(&self.key("cold")).is_some()
+    }
+
+    pub fn keep(&self, name: &str, result: &BaseResult, was_cold: bool) {
+        if was_cold && result.failed().next().is_none() {
+            self.workspace.cache(&self.key("cold"), "");
+        }
+        self.workspace.cache(&self.key(result.commit.as_str()), &json!(result).to_string());
+        self.workspace.cache(&self.key(&format!("newest of {name}")), result.commit.as_str());
+    }
+
+    /// What this clone knows of `commit`. A commit that changes only task files keeps the result of the one before.
+    pub fn known(&self, name: &str, commit: &Oid) -> Option<BaseResult> {
+        let of = |commit: &Oid| serde_json::from_str(&self.workspace.cached(&self.key(commit.as_str()))?).ok();
+        of(commit).or_else(|| {
+            let newest = Oid::new(self.workspace.cached(&self.key(&format!("newest of {name}")))?);
+            let changed = self.workspace.changed_paths(&newest, commit).ok()?;
+            let earlier = of(&newest).filter(|_| changed.iter().all(|path| self.config.is_task_file(path)))?;
+            Some(BaseResult { commit: commit.clone(), ..earlier })
+        })
+    }
+}
+
+fn runner<'a>(claim: &'a Claim<'_>) -> BaseRunner<'a> {
+    let ports = &claim.engine.ports;
+    let config = claim.engine.config();
+    BaseRunner { config, workspace: &*ports.workspace, shell: &*ports.shell, clock: &*ports.clock, watch: claim }
+}
+
+fn uses_cache(config: &Config) -> bool {
+    config.sandbox.confines(&config.agent.wrapper) && (config.hooks.setup.is_some() || !config.checks.is_empty())
+}
+
+/// Makes sure that the cache is that of the base as it is now. Whatever the result, the item goes on.
+pub(crate) fn fill_cache(claim: &Claim<'_>) -> Flow<()> {
+    if !uses_cache(claim.engine.config()) {
+        return Ok(());
+    }
+    let runner = runner(claim);
+    let lock = runner.lock()?.ok_or_else(|| claim.interrupted())?;
+    let name = claim.base();
+    let commit = claim.base_tip()?;
+    claim.engine.ports.workspace.preflight(&commit)?;
+    if lock.has_cache() && runner.known(&name, &commit).is_some() {
+        return Ok(());
+    }
+    claim.stage(&format!("filling the cache from {name}"));
+    let tree = lock.check_out(&commit, &name, false)?;
+    tree.copy_private_files()?;
+    let mut run = |BaseCommand { what, launch, .. }| commands::run_stage(claim, &format!("{what} on {name}"), &launch);
+    let result = runner.run(&*tree, &commit, &mut run)?;
+    let result = result.ok_or_else(|| claim.interrupted())?;
+    runner.keep(&name, &result, false);
+    if let Some(remedy) = result.failed().next().and(wording::refused_with_remedy(&result.refusals(), runner.config)) {
+        claim.engine.warn(Some(claim.id()), &format!("on {name}, {}", one_line(&remedy, 1000)));
+    }
+    Ok(())
+}
+
+/// Without its copy, a worktree only downloads and builds more.
+pub(crate) fn copy_cache(claim: &Claim<'_>, place: &Launch) -> Flow<()> {
+    if uses_cache(claim.engine.config()) {
+        let lock = runner(claim).lock()?.ok_or_else(|| claim.interrupted())?;
+        if let Err(error) = lock.copy_cache_to(place) {
+            claim.engine.warn(Some(claim.id()), &error.to_string());
+        }
+    }
+    Ok(())
+}

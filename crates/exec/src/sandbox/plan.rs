@@ -1,0 +1,167 @@
+//! All that one launch may reach: the one value that every back end enforces.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use shiftwork_core::ports::{AdapterContext, Launch};
+use shiftwork_core::sandbox::hosts::HostRules;
+use shiftwork_core::sandbox::programs::Anchors;
+use shiftwork_core::sandbox::toolchains::{SYSTEM, SYSTEM_SECRETS};
+use shiftwork_core::sandbox::{Access, Confinement, Policy};
+use shiftwork_core::text::shell_word;
+use shiftwork_core::{Error, Result};
+
+use super::grants::{Grants, real};
+use super::home::Furnishing;
+use super::inside::{Proxied, REQUEST_VARIABLE, Request, Restriction};
+use super::network::{SharedNetwork, listening_ports};
+use super::toolchains::{Toolchains, path_folders};
+use super::{Backend, Kind};
+use crate::environment;
+
+/// Where bubblewrap shows each private home folder. Cargo rebuilds a dependency whose path has changed.
+const HOME_INSIDE: &str = "/run/shiftwork/home";
+
+pub struct Plan {
+    pub policy: Policy,
+    /// The links on the way to what is granted, each with its target.
+    pub links: BTreeMap<PathBuf, PathBuf>,
+    pub hosts: HostRules,
+    pub network_is_open: bool,
+    pub uses_keychain: bool,
+    pub has_own_tmp: bool,
+    proxies_loopback: bool,
+    pub dir: PathBuf,
+    pub checkout: PathBuf,
+    /// The private home folder, as this machine sees it.
+    pub home: PathBuf,
+    pub users_home: Option<PathBuf>,
+    pub variables: BTreeMap<String, String>,
+    /// What is left to do inside.
+    pub request: Request,
+}
+
+impl Plan {
+    /// It has no network until [`Plan::connect`].
+    pub fn new(
+        cx: &AdapterContext,
+        launch: &Launch,
+        confinement: &Confinement,
+        backend: &Backend,
+        binary: &Path,
+        temp: Option<&Path>,
+    ) -> Result<Self> {
+        let sandbox = &cx.config.sandbox;
+        let users_home = cx.variables.get("HOME").map(PathBuf::from).filter(|home| home.is_absolute());
+        let anchors = Anchors { home: users_home.as_deref(), checkout: &confinement.checkout };
+        let mut own: Vec<&Path> = confinement.write.iter().map(PathBuf::as_path).chain(temp).collect();
+        own.push(&confinement.home);
+        for folder in temp.into_iter().chain([confinement.home.as_path()]) {
+            DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(Error::io(folder))?;
+        }
+
+        let mut grants = Grants::default();
+        SYSTEM.split(' ').map(Path::new).filter(|path| path.exists()).for_each(|path| grants.allow(path, Access::Read));
+        grants.keep_private(Path::new("/tmp"));
+        grants.keep_private(&super::services::temp_folder(cx));
+        let hidden = confinement.hidden.iter().chain(&users_home).chain([&confinement.checkout]);
+        let of_root = SYSTEM_SECRETS.split(' ').filter(|_| rustix::process::geteuid().is_root());
+        hidden.map(PathBuf::as_path).chain(of_root.map(Path::new)).for_each(|path| grants.hide(path));
+        own.iter().for_each(|folder| grants.distrust(folder));
+
+        let mut toolchains = Toolchains { cx, anchors, grants: &mut grants, seen: BTreeSet::new() };
+        toolchains.grant_all();
+        let command = Vec::from_iter(launch.argv.iter().map(|word| shell_word(word))).join(" ");
+        confinement.commands.iter().chain([&command]).for_each(|command| toolchains.command(command));
+        let mut files = toolchains.settings();
+        if backend.kind == Kind::Landlock {
+            toolchains.sought_above(&launch.dir);
+        }
+        for path in &confinement.read {
+            grants.guess(path);
+        }
+        for path in launch.stdin.iter().map(PathBuf::as_path).chain([binary]) {
+            grants.allow(path, Access::Read);
+        }
+        own.iter().for_each(|folder| grants.allow(folder, Access::Write));
+        for (entries, access) in [(&sandbox.read, Access::Read), (&sandbox.write, Access::Write)] {
+            entries.iter().for_each(|entry| grants.allow_whole(&anchors.resolve(entry), access));
+        }
+
+        let home = real(&confinement.home);
+        let home_inside = if backend.kind == Kind::Bubblewrap { HOME_INSIDE.into() } else { home.clone() };
+        files.extend(confinement.files.iter().cloned());
+        let mut furnishing = Furnishing::new(&grants, anchors, files);
+        furnishing.other_links = confinement.links.clone();
+        let mut variables = environment::for_confined(cx, launch);
+        // What `cargo install` or `pip install --user` adds can be found, and cannot stand in for a real program.
+        let twins = path_folders(cx).into_iter().filter_map(|folder| furnishing.twin_of(&folder, anchors));
+        let twins: BTreeSet<_> = twins.map(|twin| format!(":{}", home_inside.join(twin).display())).collect();
+        if let Some(path) = variables.get_mut("PATH") {
+            path.extend(twins);
+            // Codex runs each command in a login shell, and the system's profile may set PATH anew.
+            let profile = format!("export PATH={}\n", shell_word(path));
+            furnishing.files.extend([".profile", ".zprofile"].map(|name| (name.into(), profile.clone())));
+        }
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        variables.insert("HOME".into(), text(&home_inside));
+        // Claude Code would use `/tmp` whatever the first says.
+        variables.extend(
+            ["TMPDIR", "CLAUDE_CODE_TMPDIR"].map(|name| (name.into(), text(temp.unwrap_or(Path::new("/tmp"))))),
+        );
+
+        let restriction = Restriction { policy: grants.policy.clone(), closed_ports: None };
+        let request = Request {
+            home: home_inside,
+            furnishing,
+            stdin: launch.stdin.clone(),
+            has_guard: true,
+            proxied: None,
+            landlock: (backend.kind == Kind::Landlock).then_some(restriction),
+        };
+        Ok(Self {
+            policy: grants.policy,
+            links: grants.links,
+            hosts: HostRules::new(sandbox.hosts.iter().chain(&confinement.hosts), &sandbox.ports, confinement.reach),
+            network_is_open: false,
+            uses_keychain: confinement.uses_keychain,
+            has_own_tmp: temp.is_none(),
+            proxies_loopback: confinement.proxies_loopback,
+            dir: launch.dir.clone(),
+            checkout: confinement.checkout.clone(),
+            home,
+            users_home,
+            variables,
+            request,
+        })
+    }
+
+    pub fn connect(&mut self, is_open: bool, shared: Option<&SharedNetwork>, backend: &Backend) {
+        self.network_is_open = is_open;
+        if !is_open {
+            let ports = if backend.kind == Kind::Bubblewrap { self.hosts.ports.clone() } else { vec![] };
+            self.request.proxied = Some(Proxied { ports, loopback_too: self.proxies_loopback });
+        }
+        if let Some(restriction) = &mut self.request.landlock {
+            let mut closed = BTreeSet::new();
+            if !is_open {
+                closed = shared.map_or_else(listening_ports, |shared| shared.ports_before.clone());
+                closed.extend(0..1024);
+                closed.retain(|port| !self.hosts.ports.contains(port));
+            }
+            restriction.closed_ports = Some(closed);
+        }
+    }
+
+    pub fn anchors(&self) -> Anchors<'_> {
+        Anchors { home: self.users_home.as_deref(), checkout: &self.checkout }
+    }
+
+    pub fn variables_with_request(&self) -> BTreeMap<String, String> {
+        let mut variables = self.variables.clone();
+        variables.insert(REQUEST_VARIABLE.into(), serde_json::to_string(&self.request).unwrap_or_default());
+        variables
+    }
+}

@@ -1,0 +1,170 @@
+//! What a process in a worktree needs of the clone, and keeping git's filters inside the sandbox.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use shiftwork_core::ports::Launch;
+use shiftwork_core::sandbox::Confinement;
+use shiftwork_core::text::shell_word;
+use shiftwork_core::{Error, Result};
+
+use super::ItemContext;
+use super::folder::Folder;
+use super::settings::{UserConfig, is_filter_command, parse_setting, run_with, setting};
+use crate::branch_mirror::create_repository;
+use crate::{Repo, remove_path};
+
+/// What git and Shiftwork keep in a git folder. Anything else there may be a filter's.
+const GITS_OWN: &str = "objects refs logs config index hooks info modules worktrees branches description packed-refs \
+    shallow commondir gitdir reftable lfs rr-cache shiftwork shiftwork-branches";
+/// Beside a home folder. Its time is when the worktree was made.
+pub(super) const MADE: &str = "made";
+
+/// A worktree, with the git folder and the sandbox's folder that go with it.
+pub(super) struct Site<'a> {
+    pub folder: &'a Folder,
+    pub git_dir: &'a Path,
+    pub sandbox_dir: &'a Path,
+}
+
+impl Site<'_> {
+    pub fn home(&self) -> PathBuf {
+        self.sandbox_dir.join("home")
+    }
+
+    /// Call it before the first file is checked out.
+    pub fn note_made(&self) -> Result<()> {
+        Repo::write_file(&self.sandbox_dir.join(MADE), b"")
+    }
+}
+
+/// What the user's own filters get as their git folder: the clone's, without its history, refs and remotes.
+pub(super) fn filters_git_dir(repo: &Repo) -> PathBuf {
+    repo.state_dir().join("filters.git")
+}
+
+impl ItemContext {
+    pub fn place_at(&self, site: &Site<'_>) -> Launch {
+        let dir = &site.folder.path;
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let mut place = Launch { lock: Some(self.tree_lock.clone()), ..self.shared.place(dir.clone()) };
+        place.env.extend([
+            ("SHIFTWORK_ITEM".into(), self.id.to_string()),
+            ("SHIFTWORK_WORKTREE".into(), text(dir)),
+            // If the worktree is damaged, git must fail rather than find the user's checkout above it.
+            ("GIT_CEILING_DIRECTORIES".into(), text(dir.parent().unwrap_or(dir))),
+        ]);
+        let repo = self.repo();
+        let mut confinement = Confinement {
+            checkout: repo.root().into(),
+            home: site.home(),
+            write: vec![dir.clone(), site.git_dir.into()],
+            read: vec![self.mirror().dir],
+            hidden: vec![repo.git_dir().into(), self.shared.worktree_dir()],
+            // An agent runs them too, to see whether it is done.
+            commands: self.shared.config.checks.clone(),
+            ..Confinement::default()
+        };
+        if let Ok(user) = self.user() {
+            confinement
+                .read
+                .extend(user.named_files().into_iter().chain(hook_files(repo)).chain(filter_files(repo, user)));
+            confinement.commands.extend(user.commands().map(|(_, command)| command.clone()));
+            confinement.files.push((".gitconfig".into(), user.for_private_home(&self.shared.screen.secrets)));
+        }
+        Launch { confinement: Some(confinement), ..place }
+    }
+
+    /// A filter may run the worktree's code, so Shiftwork's own git starts each one in the sandbox.
+    pub fn confine_filters(&self, site: &Site<'_>) -> Result<()> {
+        let user = self.user()?;
+        let Folder { settings, confined_filters, .. } = site.folder;
+        let mut filters = vec![];
+        for (key, command) in user.commands().filter(|(key, _)| is_filter_command(key)) {
+            filters.push((key.clone(), run_with(&filters_git_dir(self.repo()), key, command)));
+        }
+        if fs::read_to_string(settings).is_ok_and(|adopted| adopted.contains("[filter")) {
+            let listed = self.repo().git(["config", "--list", "-z", "--file"]).args([settings]).fields()?;
+            filters.extend(listed.iter().map(|field| parse_setting(field)).filter(|(key, _)| is_filter_command(key)));
+        }
+        filters.retain(|(_, command)| !command.is_empty());
+        if filters.is_empty() || !self.shared.confines() {
+            return remove_path(confined_filters);
+        }
+        self.write_filters_git_dir(user)?;
+        let mut place = self.place_at(site);
+        place.confinement.iter_mut().for_each(|confinement| confinement.read.push(filters_git_dir(self.repo())));
+        // With no way to confine, a person can still save the work and take it, unless it needs a filter.
+        let script = self
+            .shared
+            .runner
+            .confining_script(&place)
+            .unwrap_or_else(|error| Some(format!("echo {} >&2\nexit 1\n", shell_word(&error.to_string()))));
+        let script_file = confined_filters.with_extension("sh");
+        Repo::write_file(&script_file, script.unwrap_or_default().as_bytes())?;
+        let confined = |(key, command): &(String, String)| {
+            let script = shell_word(&script_file.to_string_lossy());
+            if key.ends_with(".process") {
+                return setting(key, &format!("sh {script} sh -c {}", shell_word(command)));
+            }
+            // Git quotes the path that it puts in the place of `%f`, so that stays outside of our quotes.
+            let inner = command
+                .replace("'%f'", "%f")
+                .split("%%")
+                .map(|part| part.replace("%f", "\"$1\""))
+                .collect::<Vec<_>>()
+                .join("%");
+            let escaped = |text: &str| text.replace('%', "%%");
+            setting(key, &format!("sh {} sh -c {} sh %f", escaped(&script), escaped(&shell_word(&inner))))
+        };
+        Repo::write_file(confined_filters, filters.iter().map(confined).collect::<String>().as_bytes())
+    }
+
+    fn write_filters_git_dir(&self, user: &UserConfig) -> Result<()> {
+        let repo = self.repo();
+        let dir = filters_git_dir(repo);
+        create_repository(&dir)?;
+        Repo::write_file(&dir.join("HEAD"), b"ref: refs/heads/main\n")?;
+        Repo::write_file(&dir.join("config"), user.for_filters().as_bytes())?;
+        for path in foreign_entries(repo) {
+            let link = dir.join(path.file_name().unwrap_or_default());
+            if fs::read_link(&link).ok().as_ref() != Some(&path) {
+                remove_path(&link)?;
+                // Another worker may have made it this moment.
+                symlink(&path, &link)
+                    .or_else(|error| link.is_symlink().then_some(()).ok_or(error))
+                    .map_err(Error::io(&link))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn hook_files(repo: &Repo) -> Vec<PathBuf> {
+    let hooks = repo.git_dir().join("hooks");
+    let entries = fs::read_dir(&hooks).into_iter().flatten().flatten().map(|entry| entry.path());
+    entries.filter(|path| path.is_symlink()).chain([hooks.clone()]).collect()
+}
+
+fn foreign_entries(repo: &Repo) -> Vec<PathBuf> {
+    let is_foreign = |entry: &fs::DirEntry| {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        name.starts_with(|first: char| !first.is_ascii_uppercase())
+            && !GITS_OWN.split(' ').any(|own| name == own || name == format!("{own}.worktree"))
+    };
+    fs::read_dir(repo.git_dir()).into_iter().flatten().flatten().filter(is_foreign).map(|entry| entry.path()).collect()
+}
+
+/// What the clone's own filters keep in its git folder, as far as their settings name it.
+fn filter_files(repo: &Repo, user: &UserConfig) -> Vec<PathBuf> {
+    let settings: Vec<_> = user.local_filters().map(|(key, command)| format!("{key} {command}")).collect();
+    if settings.is_empty() {
+        return vec![];
+    }
+    let is_named = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        settings.iter().any(|setting| setting.contains(&*name))
+    };
+    foreign_entries(repo).into_iter().filter(is_named).chain([filters_git_dir(repo)]).collect()
+}
