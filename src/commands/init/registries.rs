@@ -17,7 +17,7 @@ pub fn learn(context: &Context, project: &Project<'_>, lines: &mut Vec<String>) 
     project.runner.backend()?;
     let has_commands = config.hooks.setup.is_some() || !config.checks.is_empty();
     if config.sandbox.network == Network::Open
-        || !(has_commands || !guess_commands(context, &project.repo).fetches.is_empty())
+        || (!has_commands && guess_commands(context, &project.repo).fetches.is_empty())
     {
         return Ok(vec![]);
     }

@@ -44,7 +44,7 @@ pub enum Sealing {
     Sealed(Candidate),
     Refused(Vec<Obstacle>),
     /// The work is screened and staged. This commits it, with the user's hooks.
-    Staged(Launch),
+    Staged(Box<Launch>),
 }
 
 /// A command of the project's. The files that it creates are not part of the work.

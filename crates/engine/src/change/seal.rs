@@ -71,7 +71,7 @@ fn step(claim: &Claim<'_>, message: &str) -> Result<Result<StageResult, Launch>>
             Ok(StageResult::Sealed(candidate))
         }
         Sealing::Refused(obstacles) => Ok(StageResult::Refused(obstacles)),
-        Sealing::Staged(launch) => Err(launch),
+        Sealing::Staged(launch) => Err(*launch),
     })
 }
 

@@ -207,7 +207,8 @@ impl Request {
             request.headers += &format!("{}: {value}\r\n", header.name);
         }
         let is_chunked = request.headers.to_ascii_lowercase().contains("transfer-encoding:");
-        (!request.target.name.starts_with('*') && !(is_chunked && request.length.is_some())).then_some(request)
+        let is_unclear = request.target.name.starts_with('*') || (is_chunked && request.length.is_some());
+        (!is_unclear).then_some(request)
     }
 
     /// `origin` goes before the path, and `more` holds whole lines.

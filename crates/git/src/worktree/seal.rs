@@ -94,7 +94,7 @@ pub(super) fn seal(cx: &ItemContext, notes: &mut Notes, capture: Capture, messag
         ["git", "-c", &include, "-c", "commit.gpgSign=false", "commit", "--quiet", "--cleanup=whitespace", "--file=-"];
     let mut commit = Launch { argv: argv.map(String::from).into(), stdin: Some(file), ..cx.place() };
     commit.confinement.iter_mut().for_each(|confinement| confinement.read.push(for_hooks.clone()));
-    Ok((Sealing::Staged(commit), shown))
+    Ok((Sealing::Staged(Box::new(commit)), shown))
 }
 
 /// Makes the work uncommitted again, on the remote's commits and on `kept` if two parents can reach them all.
