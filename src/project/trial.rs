@@ -5,7 +5,7 @@ use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use shiftwork_core::change::BaseResult;
+use shiftwork_core::change::{BaseResult, CommandResult};
 use shiftwork_core::ecosystems::{self, Commands, Files};
 use shiftwork_core::ports::{Launch, Ran, Shell, Watch};
 use shiftwork_core::sandbox::Reach;
@@ -21,6 +21,7 @@ use crate::context::Context;
 
 /// Downloads come first, and `init` should not wait for a long build.
 pub const LEARNING_TIME: Duration = Duration::from_secs(90);
+const PRE_COMMIT: &str = "git hook run --ignore-missing pre-commit";
 const FETCH_TIME: Duration = Duration::from_secs(30);
 
 struct Checkout<'a>(&'a Context, &'a Repo);
@@ -58,6 +59,8 @@ pub struct Trial {
     /// The hosts and ports that the toolchains and `hooks.setup` use, and the hosts of the checks, as far as the config
     /// lacks them.
     pub wanted: BTreeSet<Refusal>,
+    /// How git's `pre-commit` hook went, with nothing staged.
+    pub hook: Option<CommandResult>,
 }
 
 struct Until<'a>(Duration, &'a AtomicBool);
@@ -119,9 +122,14 @@ impl Project<'_> {
             context.ui.remark(&format!("Running {what} on {name}."));
             run(launch, is_learning && is_setup)
         })?;
+        // It may download its tools, and the first commit comes only after an agent has been paid.
+        let is_set_up = result.as_ref().is_some_and(|result| result.setup.iter().all(|setup| setup.failure.is_none()));
+        let hook = is_set_up.then(|| run(tree.place().shell(PRE_COMMIT), false)).transpose()?;
+        let hook = hook.map(|ran| CommandResult::new(PRE_COMMIT, ran, Duration::ZERO));
+        runner.tear_down(&*tree)?;
         if let Some(result) = result.as_ref().filter(|_| !is_learning) {
             runner.keep(&name, result, is_cold);
         }
-        Ok(Trial { result, wanted })
+        Ok(Trial { result, wanted, hook })
     }
 }

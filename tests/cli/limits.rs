@@ -238,11 +238,22 @@ fn an_agent_that_reports_nothing_is_bounded_by_runs_also_those_of_an_items_earli
 
 #[test]
 fn three_items_in_a_row_that_change_nothing_pause_the_fleet() {
-    let world = with_tasks(8);
-    world.agent("echo \"I could not write $(od -An -N4 -c /dev/urandom)\"").set("limits.jobs", "1");
-    world.machine("a").settle();
-    world.machine("b").ok(&["status"]).says("3 items in a row failed in the same way");
-    assert_eq!(world.runs().len(), 3);
+    let asks = |question: &str| {
+        format!(r#"result '{{"status":"blocked","summary":"","question":"{question}","needs_person":true}}'"#)
+    };
+    for (agent, runs) in [
+        ("echo \"Nothing came of $(mktemp -u)\"".into(), 3),
+        (asks("I cannot write any file."), 3),
+        (asks("Which colour?"), 5),
+    ] {
+        let world = with_tasks(5);
+        world.agent(&agent).set("limits.jobs", "1").machine("a").settle();
+        assert_eq!(world.runs().len(), runs, "{agent}");
+        assert_eq!(
+            world.machine("b").ok(&["status"]).stdout.contains("3 items in a row failed in the same way"),
+            runs == 3
+        );
+    }
 }
 
 #[test]

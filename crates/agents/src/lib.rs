@@ -129,7 +129,8 @@ impl Agent for Agents {
         Repo::write_file(&call.schema_file(), request.job.schema().to_string().as_bytes())?;
         let common = self.launch(&call, &record)?;
         let is_confined = common.confinement(&self.cx.config).is_some();
-        call.settings = setup::of(&self.cx, &choice).map_or(vec![], |setup| setup.arguments(is_confined));
+        let setup = setup::of(&self.cx, &choice);
+        call.settings = setup.as_ref().map_or(vec![], |setup| setup.arguments(is_confined));
         loop {
             let mut dialect: Box<dyn Dialect> = match choice.kind {
                 AgentKind::Claude => Box::new(claude::Claude::default()),
@@ -139,6 +140,7 @@ impl Agent for Agents {
             let launch = Launch { argv: [common.argv.clone(), dialect.arguments(&call)].concat(), ..common.clone() };
             let conversation = Conversation::new(&mut *dialect, &mut record, &sessions, on_event);
             let outcome = conversation.hold(&*self.runner, &launch, watch, &self.cx.config);
+            setup.iter().for_each(|setup| setup::learn_login(&**setup, &self.cx.secrets));
             let outcome = outcome.inspect_err(|error| record.conclude(&error.to_string()))?;
 
             let failed_at_once = matches!(outcome.end, AgentEnd::Failed(_)) && outcome.usage.tokens == 0;

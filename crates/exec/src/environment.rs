@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use shiftwork_core::config::Network;
 use shiftwork_core::ports::{AdapterContext, Launch};
-use shiftwork_core::sandbox::variables::{Treatment, treatment};
+use shiftwork_core::sandbox::variables::{Treatment, confined_value, treatment};
 use shiftwork_core::secrets::is_credential;
 use shiftwork_git::AMBIENT_VARIABLES;
 
@@ -39,7 +39,7 @@ pub fn for_confined(cx: &AdapterContext, launch: &Launch) -> BTreeMap<String, St
         } else if is_users_proxy {
             value.clone()
         } else if treatment(name) == Treatment::Passed {
-            cx.secrets.without_logins(value)?
+            confined_value(name, value, &cx.secrets)?
         } else {
             return None;
         };

@@ -7,7 +7,7 @@ use shiftwork_core::change::CommandResult;
 use shiftwork_core::config::{Network, SandboxMode};
 use shiftwork_core::job::Job;
 use shiftwork_core::sandbox::programs::Anchors;
-use shiftwork_core::sandbox::variables::{Treatment, treatment};
+use shiftwork_core::sandbox::variables::{Treatment, confined_value, treatment};
 use shiftwork_core::secrets::is_credential;
 use shiftwork_core::text::tail;
 use shiftwork_core::{Error, Result, wording};
@@ -86,11 +86,12 @@ fn variables(context: &Context, project: &Project<'_>, findings: &mut Findings) 
     let of_agents = project.variables_of_agents();
     let is_asked =
         |name: &String| agent.pass_env.contains(name) || agent.withhold_env.contains(name) || of_agents.contains(name);
+    let stays_outside = |name: &String| match treatment(name) {
+        Treatment::Passed => confined_value(name, &context.variables[name], &context.ui.secrets).is_none(),
+        treatment => treatment == Treatment::Withheld,
+    };
     let is_withheld = |name: &&String| {
-        treatment(name) == Treatment::Withheld
-            && !is_asked(name)
-            && !is_credential(name)
-            && !name.starts_with("SHIFTWORK_")
+        stays_outside(name) && !is_asked(name) && !is_credential(name) && !name.starts_with("SHIFTWORK_")
     };
     let withheld: Vec<_> = context.variables.keys().filter(is_withheld).map(String::as_str).collect();
     if !withheld.is_empty() {
@@ -142,7 +143,15 @@ pub fn commands(context: &Context, project: &Project<'_>, findings: &mut Finding
     for (name, command) in named {
         findings.check(name, judge(project, command));
     }
-    let shown: Vec<_> = result.failed().flat_map(|command| &command.refusals).collect();
+    if let Some(Err(error)) = trial.hook.as_ref().map(|hook| judge(project, hook)) {
+        // It may fail only because nothing is staged.
+        findings.warn("git hooks", error.message, error.hint.unwrap_or_default());
+    }
+    let shown: Vec<_> = result
+        .failed()
+        .chain(trial.hook.iter().filter(|hook| hook.failure.is_some()))
+        .flat_map(|command| &command.refusals)
+        .collect();
     let all = trial.wanted.into_iter().chain(result.refusals());
     let others = Vec::from_iter(all.filter(|refusal| !shown.contains(&refusal)).collect::<BTreeSet<_>>());
     let lines = wording::allowing_lines(&[others.clone(), shown.into_iter().cloned().collect()].concat(), config);

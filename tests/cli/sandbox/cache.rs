@@ -88,3 +88,23 @@ fn an_items_home_lasts_from_setup_to_the_checks_and_goes_with_its_worktree() {
     a.settle();
     assert!(!a.dir.join(".git/shiftwork/items/t-1/sandbox").exists());
 }
+
+#[test]
+fn a_folder_that_is_no_longer_let_in_is_private_again() {
+    let world = world();
+    super::put(&world, "home/.m2/settings.xml", "mine");
+    let a = strict(&world).with("checks", r#"["mkdir -p ~/.m2/repository"]"#);
+    assert_eq!(succeeding(&world, &a.with("sandbox.write", r#"["~/.m2"]"#), &["cat ~/.m2/settings.xml"]).len(), 1);
+    assert_eq!(succeeding(&world, &a, &["cat ~/.m2/settings.xml"]).len(), 0);
+}
+
+#[test]
+fn a_worktree_that_was_set_up_with_no_sandbox_is_set_up_again() {
+    let world = world();
+    let a = strict(world.ready("T-1"))
+        .with("hooks.setup", "touch ~/installed")
+        .with("checks", r#"["test -e ~/installed"]"#);
+    a.with("sandbox.mode", "off").ok(&["task-work", "T-1"]);
+    a.ok(&["review", "request-changes", "1", "More."]);
+    a.ok(&["pr-respond", "1"]).marks("PR-RESPONSE-COMPLETE");
+}

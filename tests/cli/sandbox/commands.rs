@@ -69,3 +69,18 @@ fn every_clone_ignores_the_local_config() {
     b.ok(&["status"]);
     assert_eq!(b.git(&["status", "--porcelain"]), "");
 }
+
+#[test]
+fn a_git_hook_finds_the_program_that_it_names_and_doctor_tries_it() {
+    let world = world();
+    let a = strict(world.ready("T-1"));
+    write_script(&a.dir.join(".venv/bin/linter"), r#"cat "$(dirname "$0")/../lib/rules" ~/rules"#);
+    a.write(".venv/lib/rules", "");
+    super::put(&world, "home/rules", "");
+    write_script(
+        &a.dir.join(".git/hooks/pre-commit"),
+        &format!("# It's generated.\nLINTER={}/.venv/bin/linter\nexec $LINTER", a.dir.display()),
+    );
+    a.ok(&["doctor"]).says("warn  git hooks").says(r#"sandbox.read = ["~/rules"]"#);
+    a.with("sandbox.read", r#"["~/rules"]"#).ok(&["task-work", "T-1"]).marks("TASK-WORK-COMPLETE");
+}

@@ -94,7 +94,14 @@ fn reading(setting: Setting) {
     put(&world, "home/.local/share/app/1.0/share/x", "x");
     fs::create_dir(world.path("home/.local/bin")).unwrap();
     std::os::unix::fs::symlink("../share/app/1.0/bin/app", world.path("home/.local/bin/app")).unwrap();
-    for private in [".tool/credentials.toml", ".tool/config.yml", ".tool/bin/.env", ".local/share/keyrings/login"] {
+    for private in [
+        ".local/share/app/1.0/conf/settings.yml",
+        ".tool/lib/server.key",
+        ".tool/credentials.toml",
+        ".tool/config.yml",
+        ".tool/bin/.env",
+        ".local/share/keyrings/login",
+    ] {
         put(&world, &format!("home/{private}"), &secret());
     }
     put(
@@ -109,13 +116,22 @@ fn reading(setting: Setting) {
     allows(
         &world,
         &a,
-        &["cat /etc/passwd", "tool", "app", "grep mirror.invalid ~/.npmrc", "$SHIFTWORK_ROOT/scripts/check.sh"],
+        &[
+            "cat /etc/passwd",
+            "tool",
+            "app",
+            "grep mirror.invalid ~/.npmrc",
+            "cp /bin/true ~/.tool/bin/installed && installed",
+            "$SHIFTWORK_ROOT/scripts/check.sh",
+        ],
     );
     let scripts = at_home(
         &world,
         &[
             "grep agents REAL/.tool/credentials.toml",
             "grep agents REAL/.tool/config.yml",
+            "grep agents REAL/.tool/lib/server.key",
+            "grep agents REAL/.local/share/app/1.0/conf/settings.yml",
             "grep agents REAL/.tool/bin/.env",
             "grep agents REAL/.local/share/keyrings/login",
             "grep authToken ~/.npmrc",
@@ -176,6 +192,7 @@ fn other_processes_and_sockets(setting: Setting) {
 fn git(setting: Setting) {
     let world = world();
     let a = strict(&world);
+    a.git(&["config", "--global", "user.name", "Global"]);
     a.write("README.md", "Not for anyone yet.\n");
     a.git(&["stash", "--quiet"]);
     let stash = a.git(&["rev-parse", "stash"]);
@@ -187,6 +204,7 @@ fn git(setting: Setting) {
             "git log origin/main | grep 'Write README'",
             "touch x && git add x && git commit -m X && git log -1 | grep Hooked",
             "git config user.name Bot",
+            "git config --global user.name Bot",
             &format!("! git cat-file -e {stash}"),
             "cd $(mktemp -d) && git init -q && git commit --allow-empty -m 'A test of the project does this'",
         ],
@@ -260,7 +278,7 @@ fn login(_: Setting) {
 fn environment(setting: Setting) {
     let world = world();
     let a = strict(&world).with("agent.pass_env", r#"["ASKED_FOR"]"#);
-    let index = format!("https://me:{}@mirror.invalid/simple", secret());
+    let index = format!("https://me@corp.invalid:{}@mirror.invalid/simple", secret());
     for (name, value) in
         [("LANG", "C"), ("JAVA_HOME", "/usr"), ("ASKED_FOR", "yes"), ("PIP_INDEX_URL", &index), ("DATABASE_URL", "db")]
     {
@@ -270,17 +288,25 @@ fn environment(setting: Setting) {
         .env("AWS_SECRET_ACCESS_KEY", "unrelated")
         .env("CARGO_REGISTRY_TOKEN", "unrelated")
         .env("ANTHROPIC_API_KEY", "unrelated");
+    world.env("MAVEN_OPTS", "-Dhttps.proxyPassword=x").env("WEAK_PASSWORD", "usr/local");
     allows(
         &world,
         &a,
-        &["printenv LANG", "printenv JAVA_HOME", "printenv ASKED_FOR", "printenv PIP_INDEX_URL | grep mirror"],
+        &[
+            "printenv PATH",
+            "printenv LANG",
+            "printenv JAVA_HOME",
+            "printenv ASKED_FOR",
+            "printenv PIP_INDEX_URL | grep mirror",
+        ],
     );
     let scripts = [
         "printenv DATABASE_URL",
+        "printenv MAVEN_OPTS | grep -q Password",
         "printenv AWS_SECRET_ACCESS_KEY",
         "printenv CARGO_REGISTRY_TOKEN",
         "printenv ANTHROPIC_API_KEY",
-        "printenv PIP_INDEX_URL | grep -q me:",
+        "printenv PIP_INDEX_URL | grep -q agents",
         "cat /proc/[0-9]*/environ 2>/dev/null | grep -q AWS_SECRET",
     ];
     forbids(setting, &world, &a, &scripts, &[]);
@@ -336,9 +362,11 @@ fn qa_shares_its_agents_loopback(_: Setting) {
 
 fn no_item_changes_the_cache(setting: Setting) {
     let world = world();
-    let a = strict(&world).with("hooks.setup", "test -e ~/package || echo clean >~/package");
+    let a = strict(&world)
+        .with("hooks.setup", "test -e ~/package || { echo clean >~/package; ln -s ~/package ~/by-its-path; }");
     allows(&world, &a, &["echo poison >~/package"]);
-    allows(&world, &a, &["grep clean ~/package"]);
+    succeeding(&world, &a, &["echo poison >~/by-its-path"]);
+    allows(&world, &a, &["grep clean ~/package", "grep clean ~/by-its-path"]);
     forbids(setting, &world, &a, &["echo poison >$SHIFTWORK_ROOT/.git/shiftwork/base/sandbox/home/package"], &[]);
 }
 

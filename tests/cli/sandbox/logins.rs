@@ -175,3 +175,39 @@ fn a_login_in_the_keyring_is_refused_before_any_spend_with_the_way_out() {
     codex(&world, "").sw(&["task-work", "T-1"]).exits(2).says("cli_auth_credentials_store = \"file\"");
     assert_eq!(world.phase("T-1"), "none");
 }
+
+#[test]
+fn a_stored_login_that_an_agent_writes_into_its_work_is_not_pushed() {
+    let world = world();
+    put(&world, LOGIN, &login("the-first-token").to_string());
+    let a = claude(world.ready("T-1"), "cat $login >>notes.txt; refresh the-second-token; cat $login >>notes.txt");
+    a.sw(&["task-work", "T-1"]).marks("TASK-WORK-BLOCKED").says("holds a known secret");
+    let sent = world.git(&["cat-file", "--batch-all-objects", "--batch"]);
+    assert!(!sent.contains("the-first-token"));
+    assert!(!sent.contains("the-second-token"));
+}
+
+#[test]
+fn the_variables_in_claudes_settings_are_filtered_like_any_others() {
+    let world = world();
+    put(&world, LOGIN, &login("first").to_string());
+    let variables =
+        ["ANTHROPIC_MODEL", "ANTHROPIC_API_KEY", "ANTHROPIC_ADMIN_KEY", "GH_TOKEN", "DATABASE_URL", "HTTPS_PROXY"];
+    put(
+        &world,
+        "home/.claude/settings.json",
+        &json!({"env": Value::from_iter(variables.map(|name| (name, "x")))}).to_string(),
+    );
+    let a = claude(world.ready("T-1"), "cp $CLAUDE_CONFIG_DIR/settings.json seen.json");
+    a.with("agent.withhold_env", r#"["ANTHROPIC_API_KEY"]"#).settle().says("paid by your Claude subscription");
+    assert_eq!(world.file("task/T-1", "seen.json").unwrap(), r#"{"env":{"ANTHROPIC_MODEL":"x"}}"#);
+}
+
+#[test]
+fn the_login_of_an_mcp_server_that_was_asked_for_is_refreshed_too() {
+    let world = world();
+    put(&world, LOGIN, &login("first").to_string());
+    let a = claude(world.ready("T-1"), "sed s/the-users-own/renewed/ $login >$login.new; mv $login.new $login");
+    a.with("agent.hooks_and_mcp", "true").ok(&["task-work", "T-1"]);
+    assert_eq!(real_login(&world)["mcpOAuth"]["notes"], "renewed");
+}

@@ -1,5 +1,6 @@
 //! Claude Code's login and settings.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -7,6 +8,7 @@ use shiftwork_core::Result;
 use shiftwork_core::config::AgentChoice;
 use shiftwork_core::ports::Launch;
 use shiftwork_core::sandbox::hosts::Host;
+use shiftwork_core::sandbox::variables::{Treatment, treatment};
 use shiftwork_core::sandbox::{Confinement, SharedLogin};
 
 use super::{Account, Setup, User, commands_in, lend, read_json, text};
@@ -17,8 +19,8 @@ const ENDPOINT: &str = "ANTHROPIC_BASE_URL";
 const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
 const LOGIN_DIR: &str = "CLAUDE_SECURESTORAGE_CONFIG_DIR";
 const LOGIN_FILE: &str = ".credentials.json";
-/// The file also has the user's tokens for MCP servers.
 const LOGIN_FIELD: &str = "claudeAiOauth";
+const MCP_FIELD: &str = "mcpOAuth";
 const OWN_PREFIXES: &[&str] =
     &["ANTHROPIC_", "CLAUDE_", "DISABLE_", "BASH_DEFAULT_", "BASH_MAX_", "MAX_THINKING_", "API_TIMEOUT_"];
 const VENDOR_HOSTS: &[&str] = &["api.anthropic.com", "platform.claude.com", "console.anthropic.com", "claude.ai"];
@@ -39,6 +41,8 @@ pub struct ClaudeSetup<'a> {
     config_dir: PathBuf,
     login_file: PathBuf,
     settings: Value,
+    /// The variables that the settings give it, but those that are withheld.
+    in_settings: BTreeMap<String, String>,
     /// `.claude.json`
     state: Value,
 }
@@ -46,9 +50,14 @@ pub struct ClaudeSetup<'a> {
 impl<'a> ClaudeSetup<'a> {
     pub fn read(user: User<'a>, choice: &'a AgentChoice) -> Self {
         let config_dir = user.path(CONFIG_DIR).unwrap_or_else(|| user.home().join(".claude"));
+        let settings = read_json(&config_dir.join("settings.json"));
+        let in_settings = settings["env"].as_object().into_iter().flatten();
+        let in_settings = in_settings
+            .map(|(name, value)| (name.clone(), value.as_str().map_or_else(|| value.to_string(), String::from)));
         Self {
+            in_settings: in_settings.filter(|(name, value)| !value.is_empty() && !user.withholds(name)).collect(),
             login_file: user.path(LOGIN_DIR).unwrap_or_else(|| config_dir.clone()).join(LOGIN_FILE),
-            settings: read_json(&config_dir.join("settings.json")),
+            settings,
             state: read_json(&user.path(CONFIG_DIR).unwrap_or_else(|| user.home()).join(".claude.json")),
             config_dir,
             user,
@@ -58,8 +67,7 @@ impl<'a> ClaudeSetup<'a> {
 
     /// A variable as the CLI sees it, which takes those in its settings first.
     fn value(&self, name: &str) -> Option<&str> {
-        let set = self.settings["env"][name].as_str().filter(|value| !value.is_empty());
-        set.or_else(|| self.user.variables.get(name).map(String::as_str))
+        self.in_settings.get(name).or_else(|| self.user.variables.get(name)).map(String::as_str)
     }
 
     fn cloud(&self) -> Option<Cloud> {
@@ -68,6 +76,22 @@ impl<'a> ClaudeSetup<'a> {
             self.value(&format!("CLAUDE_CODE_USE_{name}")).is_some_and(|value| !["0", "false"].contains(&value))
         };
         clouds.into_iter().find(|(name, _)| is_on(name)).map(|(_, cloud)| cloud)
+    }
+
+    fn is_own(&self, name: &str) -> bool {
+        let of_cloud: &[&str] = match self.cloud() {
+            Some(Cloud::Bedrock) => &["AWS_"],
+            Some(Cloud::Vertex) => &[
+                "CLOUD_ML_REGION",
+                "VERTEX_REGION_",
+                "GOOGLE_APPLICATION_CREDENTIALS",
+                "GOOGLE_CLOUD_PROJECT",
+                "GCLOUD_PROJECT",
+            ],
+            Some(Cloud::Foundry) => &["AZURE_"],
+            None => &[],
+        };
+        !name.contains("ADMIN") && OWN_PREFIXES.iter().chain(of_cloud).any(|prefix| name.starts_with(prefix))
     }
 
     fn has_stored_subscription(&self) -> bool {
@@ -83,7 +107,7 @@ impl<'a> ClaudeSetup<'a> {
     /// subscription's token must not go there in its place.
     fn passes_over_key(&self) -> bool {
         let is_chosen = self.user.cx.config.agent.pass_env.iter().any(|name| name == API_KEY);
-        let is_in_settings = self.settings["env"][API_KEY].is_string();
+        let is_in_settings = self.in_settings.contains_key(API_KEY);
         self.user.has(API_KEY)
             && !is_chosen
             && !is_in_settings
@@ -129,8 +153,7 @@ impl<'a> ClaudeSetup<'a> {
 
     fn hosts(&self, uses_stored_login: bool) -> Vec<String> {
         let is_endpoint = |name: &&String| name.starts_with("ANTHROPIC_") && name.ends_with("BASE_URL");
-        let in_settings = self.settings["env"].as_object().into_iter().flat_map(|variables| variables.keys());
-        let endpoints = self.user.variables.keys().chain(in_settings).filter(is_endpoint);
+        let endpoints = self.user.variables.keys().chain(self.in_settings.keys()).filter(is_endpoint);
         let mut hosts: Vec<_> =
             endpoints.filter_map(|name| Some(Host::of_url(self.value(name)?)?.to_string())).collect();
         let vendors: Vec<String> = match self.cloud() {
@@ -171,7 +194,8 @@ impl<'a> ClaudeSetup<'a> {
         let home = self.user.home();
         let named =
             |names: &[&str]| Vec::from_iter(names.iter().filter_map(|name| self.value(name)).map(PathBuf::from));
-        let mut files = named(&["CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY"]);
+        let mut files =
+            named(&["CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY", "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"]);
         match self.cloud() {
             Some(Cloud::Bedrock) => {
                 files.extend(named(&["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE"]));
@@ -200,20 +224,7 @@ impl<'a> ClaudeSetup<'a> {
 
 impl Setup for ClaudeSetup<'_> {
     fn account(&self) -> Account {
-        let of_cloud: &[&str] = match self.cloud() {
-            Some(Cloud::Bedrock) => &["AWS_"],
-            Some(Cloud::Vertex) => &[
-                "CLOUD_ML_REGION",
-                "VERTEX_REGION_",
-                "GOOGLE_APPLICATION_CREDENTIALS",
-                "GOOGLE_CLOUD_PROJECT",
-                "GCLOUD_PROJECT",
-            ],
-            Some(Cloud::Foundry) => &["AZURE_"],
-            None => &[],
-        };
-        let mut variables =
-            self.user.names(|name| OWN_PREFIXES.iter().chain(of_cloud).any(|prefix| name.starts_with(prefix)));
+        let mut variables = self.user.names(|name| self.is_own(name));
         variables.retain(|name| name != API_KEY || !self.passes_over_key());
         Account { variables, ..self.payer() }
     }
@@ -223,6 +234,12 @@ impl Setup for ClaudeSetup<'_> {
         let mut settings = self.settings_in_arguments();
         if is_confined {
             settings["sandbox"] = json!({"enabled": false});
+        }
+        // The user's own settings are read as they are, and would bring these back.
+        for name in self.settings["env"].as_object().into_iter().flat_map(|variables| variables.keys()) {
+            if !is_confined && self.user.withholds(name) && (settings["env"].is_object() || settings["env"].is_null()) {
+                settings["env"][name] = json!("");
+            }
         }
         let mut arguments = vec![];
         if !self.user.loads_hooks() {
@@ -244,7 +261,14 @@ impl Setup for ClaudeSetup<'_> {
     fn confine(&self, confinement: &mut Confinement, folder: &Path) -> Result<Vec<(String, String)>> {
         let loads_hooks = self.user.loads_hooks();
         let uses_stored_login = self.payer().is_stored;
+        let is_proxy = |name: &str| name.to_ascii_uppercase().ends_with("_PROXY");
+        let is_shown = |name: &str| {
+            let is_asked = loads_hooks || self.user.cx.config.agent.pass_env.iter().any(|asked| asked == name);
+            !is_proxy(name) && (is_asked || self.is_own(name) || treatment(name) == Treatment::Passed)
+        };
         let mut settings = self.settings.clone();
+        settings["env"] = self.in_settings.clone().into_iter().filter(|(name, _)| is_shown(name)).collect();
+        confinement.proxy_variables.extend(self.in_settings.clone().into_iter().filter(|(name, _)| is_proxy(name)));
         if let Some(settings) = settings.as_object_mut() {
             settings.retain(|key, _| {
                 !NOT_COPIED.contains(&key.as_str()) && (loads_hooks || !HOOKS.contains(&key.as_str()))
@@ -272,9 +296,9 @@ impl Setup for ClaudeSetup<'_> {
 
         let mut login_dir = text(folder);
         if uses_stored_login && self.login_file.exists() {
-            let login =
-                self.user.shared_login(self.login_file.clone(), "/claudeAiOauth/refreshToken", &[LOGIN_FIELD])?;
-            let login = SharedLogin { shown: (!loads_hooks).then(|| vec![LOGIN_FIELD.into()]), ..login };
+            let fields: &[&str] = if loads_hooks { &[LOGIN_FIELD, MCP_FIELD] } else { &[LOGIN_FIELD] };
+            let login = self.user.shared_login(self.login_file.clone(), "/claudeAiOauth/refreshToken", fields)?;
+            let login = SharedLogin { shown: Some(login.renewed.clone()), ..login };
             let shared = login.stand_in.with_file_name("");
             login_dir = text(&shared.components().collect::<PathBuf>());
             confinement.write.push(shared);
@@ -294,6 +318,10 @@ impl Setup for ClaudeSetup<'_> {
         }
         let quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC".into(), "1".into());
         Ok(vec![(CONFIG_DIR.into(), text(folder)), (LOGIN_DIR.into(), login_dir), quiet])
+    }
+
+    fn login_file(&self) -> PathBuf {
+        self.login_file.clone()
     }
 
     fn login_status(&self) -> &'static [&'static str] {

@@ -246,6 +246,10 @@ impl Setup for CodexSetup<'_> {
         self.configs.iter().try_for_each(|(_, config)| config.as_ref().map(drop).map_err(Error::clone))
     }
 
+    fn login_file(&self) -> PathBuf {
+        self.home.join(LOGIN_FILE)
+    }
+
     fn login_status(&self) -> &'static [&'static str] {
         &["login", "status"]
     }

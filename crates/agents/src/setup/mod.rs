@@ -12,6 +12,7 @@ use serde_json::Value;
 use shiftwork_core::config::{AgentChoice, AgentKind};
 use shiftwork_core::ports::{AdapterContext, Launch};
 use shiftwork_core::sandbox::{Confinement, SharedLogin};
+use shiftwork_core::secrets::{Secrets, is_credential};
 use shiftwork_core::text::{fingerprint, shell_word};
 use shiftwork_core::{Error, Result};
 
@@ -51,6 +52,9 @@ pub trait Setup {
     /// `folder` is the CLI's own in this sandbox. It is empty at first, and lasts as long as the worktree.
     fn confine(&self, confinement: &mut Confinement, folder: &Path) -> Result<Vec<(String, String)>>;
 
+    /// It may not exist.
+    fn login_file(&self) -> PathBuf;
+
     /// The arguments that ask whether it is logged in, without calling a model.
     fn login_status(&self) -> &'static [&'static str];
 
@@ -69,6 +73,7 @@ pub fn of<'a>(cx: &'a AdapterContext, choice: &'a AgentChoice) -> Option<Box<dyn
 
 /// Gives `launch` the login. In the sandbox, only an agent's launch has it.
 pub fn apply(setup: &dyn Setup, cx: &AdapterContext, kind: AgentKind, launch: &mut Launch) -> Result<()> {
+    learn_login(setup, &cx.secrets);
     launch.keep_env.extend(setup.account().variables);
     setup.set_variables(launch);
     if launch.confinement(&cx.config).is_some()
@@ -80,6 +85,15 @@ pub fn apply(setup: &dyn Setup, cx: &AdapterContext, kind: AgentKind, launch: &m
         launch.env.extend(setup.confine(confinement, &folder)?);
     }
     Ok(())
+}
+
+/// An agent can read its login, so the screen and the logs must know it. Call it again after a run, which may refresh it.
+pub fn learn_login(setup: &dyn Setup, secrets: &Secrets) {
+    let mut values = vec![read_json(&setup.login_file())];
+    while let Some(Value::Object(fields)) = values.pop() {
+        secrets.learn(fields.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_str()?))));
+        values.extend(fields.into_values().filter(Value::is_object));
+    }
 }
 
 fn make_folder(path: &Path) -> Result<()> {
@@ -95,12 +109,20 @@ struct User<'a> {
 
 impl<'a> User<'a> {
     fn new(cx: &'a AdapterContext) -> Self {
-        let agent = &cx.config.agent;
-        let mut variables = cx.variables.clone();
-        variables.retain(|name, value| {
-            !value.is_empty() && (agent.pass_env.contains(name) || !agent.withhold_env.contains(name))
-        });
-        Self { cx, variables }
+        let mut user = Self { cx, variables: BTreeMap::new() };
+        user.variables = cx
+            .variables
+            .clone()
+            .into_iter()
+            .filter(|(name, value)| !value.is_empty() && !user.withholds(name))
+            .collect();
+        user
+    }
+
+    fn withholds(&self, name: &str) -> bool {
+        let agent = &self.cx.config.agent;
+        let is_in = |names: &[String]| names.iter().any(|known| known == name);
+        !is_in(&agent.pass_env) && (is_in(&agent.withhold_env) || is_credential(name))
     }
 
     fn has(&self, name: &str) -> bool {

@@ -22,6 +22,14 @@ const LIKE_FAILURES: usize = 3;
 
 static PARTICULARS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[0-9a-f]{8,}|\d+").unwrap());
 
+static CANNOT_WRITE: LazyLock<Regex> = LazyLock::new(|| {
+    let inability = r"(can ?not|can.t|could ?not|couldn.t|unable to|not (allowed|permitted) to) (write|edit|create|modify|save|run)";
+    Regex::new(&format!(
+        r"(?i){inability}|read-only (file ?system|sandbox|work)|write (access|permission)|permission denied"
+    ))
+    .unwrap()
+});
+
 /// Why the item may not go on. Without `agent`, only failures count: delivering finished work costs nothing.
 pub fn exhausted(summary: &LedgerSummary, limits: &Limits, agent: bool) -> Option<Block> {
     let failures = summary.allowance.failures_in_a_row;
@@ -147,11 +155,16 @@ pub fn signature(id: &ItemId, what: &str, output: &str) -> String {
 }
 
 /// Its signature and its reason. An agent that cannot write says so in new words each time, so all runs that change
-/// nothing are alike.
+/// nothing are alike, and so are all questions that say so.
 fn failure(event: &Event) -> Option<(&str, &str)> {
     match event {
         Event::AttemptFailed { signature, reason } => Some((signature, reason)),
         Event::Blocked(Block { cause: Cause::NoChange, reason, .. }) => Some(("no change", reason)),
+        Event::Blocked(Block { cause: Cause::Question | Cause::Ambiguity, reason, .. })
+            if CANNOT_WRITE.is_match(reason) =>
+        {
+            Some(("no change", reason))
+        }
         _ => None,
     }
 }

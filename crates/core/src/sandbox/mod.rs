@@ -22,6 +22,8 @@ pub struct Confinement {
     pub checkout: PathBuf,
     /// Its private home folder, which lasts from one launch to the next.
     pub home: PathBuf,
+    /// The home folder of runs on the base, of which its own may be a copy.
+    pub cache: Option<PathBuf>,
     pub write: Vec<PathBuf>,
     pub read: Vec<PathBuf>,
     /// Hidden even if they lie in a folder of the system's.
@@ -34,6 +36,8 @@ pub struct Confinement {
     pub links: Vec<(PathBuf, PathBuf)>,
     /// As in `sandbox.hosts`.
     pub hosts: Vec<String>,
+    /// Variables that name the user's proxy for this launch, in the place of those in Shiftwork's environment.
+    pub proxy_variables: Vec<(String, String)>,
     pub reach: Reach,
     /// Requests to loopback go to the proxy too, and so to the machine's. That shows a registry there.
     pub proxies_loopback: bool,

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::variables::holds_login;
+use super::variables::{holds_login, sets_login};
 use crate::secrets::Secrets;
 
 /// Can be read by all.
@@ -23,9 +23,19 @@ pub const PROGRAM_FOLDERS: &[&str] = &["bin", "sbin", "shims", "libexec", "conda
 
 /// What a toolchain has beside its programs. The folder above them is not opened whole, since tools keep their logins
 /// there, and it may be a project.
-pub const PARTS: &str = "bin sbin shims condabin lib lib32 lib64 libexec include share ssl conf jmods release \
-    pyvenv.cfg conda-meta versions version plugins installs tools toolchains pyenv.d rbenv.d Cellar opt \
-    go.env VERSION pkg/tool pkg/include install";
+pub const PARTS: &str = "bin sbin shims condabin lib lib32 lib64 libexec include share pyvenv.cfg";
+
+/// More of the same, each for the toolchain that has the first path.
+pub const OWN_PARTS: &[(&str, &str)] = &[
+    ("conda-meta", "conda-meta ssl x86_64-conda-linux-gnu aarch64-conda-linux-gnu go"),
+    ("lib/modules", "conf jmods release"),
+    ("bin/m2.conf", "conf boot"),
+    ("pkg/tool", "pkg/tool pkg/include src go.env VERSION"),
+    ("Cellar", "Cellar opt"),
+    ("shims", "versions version plugins installs pyenv.d rbenv.d"),
+    ("tools/image", "tools"),
+    ("bin/bun", "install/global"),
+];
 
 /// A program on `PATH`, and the paths in the home folder where it keeps what it has installed.
 pub const MANAGERS: &[(&str, &[&str])] = &[
@@ -56,6 +66,10 @@ pub const SETTINGS: &[(&str, &str, &str)] = &[
     ("", "", "Library/Application Support/go/env"),
 ];
 
+/// Left alone, pnpm puts its store in the worktree, since it cannot link from the home folder to there.
+pub const PNPM_SETTINGS: &str = ".config/pnpm/rc";
+pub const PNPM_STORE: &str = ".local/share/pnpm/store";
+
 /// Tools look for these in each folder above their own, and fail on one that is there and cannot be read.
 pub const SOUGHT_ABOVE: &str = "Cargo.toml .cargo/config.toml .cargo/config rust-toolchain rust-toolchain.toml \
     rustfmt.toml .rustfmt.toml clippy.toml .clippy.toml package.json pnpm-workspace.yaml .yarnrc .yarnrc.yml yarn.lock \
@@ -64,7 +78,7 @@ pub const SOUGHT_ABOVE: &str = "Cargo.toml .cargo/config.toml .cargo/config rust
 
 pub fn is_credential_file(name: &str) -> bool {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^\.?(credentials|secrets?|tokens?|auth)(\.(toml|json|ya?ml|txt))?$|^\.(env(\..*)?|netrc|npmrc|pypirc|git)$")
+        Regex::new(r"^\.?(credentials|secrets?|tokens?|auth)(\.(toml|json|ya?ml|txt))?$|^\.(env(\..*)?|netrc|npmrc|pypirc|git)$|\.key$|^id_(rsa|ecdsa|ed25519)$")
             .unwrap()
     });
     NAME.is_match(name)
@@ -83,9 +97,8 @@ pub fn has_no_login(text: &str, secrets: &Secrets) -> bool {
 }
 
 fn is_login(line: &str, secrets: &Secrets) -> bool {
-    static INLINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i)(token|password)\S*\s*[=:]").unwrap());
     let is_heading = line.trim_start().starts_with('[');
-    !is_heading && (holds_login(setting(line).0) || INLINE.is_match(line) || secrets.without_logins(line).is_none())
+    !is_heading && (holds_login(setting(line).0) || sets_login(line) || secrets.without_logins(line).is_none())
 }
 
 /// A toolchain's settings without its logins, and without the places and proxies that a confined process cannot reach.
@@ -97,11 +110,19 @@ pub fn confined_settings(text: &str, secrets: &Secrets) -> String {
     });
     let mut kept = String::new();
     let mut in_dropped_list = false;
+    let mut dropped_at = None;
     for line in text.lines() {
         let (key, value) = setting(line);
+        let indent = line.len() - line.trim_start().len();
+        if dropped_at.is_some_and(|of_key| indent > of_key) {
+            // The value goes on in this line.
+            continue;
+        }
+        dropped_at = None;
         if in_dropped_list {
             in_dropped_list = !line.contains(']');
         } else if is_login(line, secrets) || UNREACHABLE.is_match(key) {
+            dropped_at = Some(indent);
             in_dropped_list = value.starts_with('[') && !value.contains(']');
         } else if let Some(line) = secrets.without_logins(line) {
             kept += &line;

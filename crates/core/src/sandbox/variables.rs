@@ -4,14 +4,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::secrets::{is_credential, is_secret_name};
+use crate::secrets::{Secrets, is_credential, is_secret_name};
 
 const HARMLESS: &str = "PATH USER LOGNAME SHELL LANG LANGUAGE TZ TERM COLORTERM NO_COLOR FORCE_COLOR CI \
     SOURCE_DATE_EPOCH MAKEFLAGS CC CXX AR LD CFLAGS CXXFLAGS CPPFLAGS LDFLAGS GIT_CONFIG_NOSYSTEM \
     GOFLAGS GOPROXY GOSUMDB GONOSUMDB GONOPROXY GOPRIVATE GOINSECURE GOTOOLCHAIN GOOS GOARCH GOEXPERIMENT GO111MODULE \
     JAVA_OPTS JAVA_TOOL_OPTIONS MAVEN_OPTS GRADLE_OPTS DEVELOPER_DIR SDKROOT MACOSX_DEPLOYMENT_TARGET";
 const HARMLESS_PREFIXES: &str = "LC_ GIT_AUTHOR_ GIT_COMMITTER_ CARGO_ RUST CGO_ NODE_ NPM_CONFIG_ PNPM_ YARN_ \
-    COREPACK_ PIP_ PYTHON UV_ POETRY_ PYENV_ RBENV_ ASDF_ CMAKE_ NIX_";
+    COREPACK_ PIP_ PYTHON UV_ POETRY_ PYENV_ RBENV_ ASDF_ CMAKE_ NIX_CFLAGS NIX_LD NIX_CC NIX_BINTOOLS";
 
 /// Each holds paths of a toolchain or of certificates, which can be read.
 pub const LOCATIONS: &str = "JAVA_HOME M2_HOME MAVEN_HOME GRADLE_HOME ANDROID_HOME ANDROID_SDK_ROOT ANDROID_NDK_HOME \
@@ -56,9 +56,27 @@ pub fn treatment(name: &str) -> Treatment {
     }
 }
 
+/// What a confined process sees of a variable that is [`Treatment::Passed`]. `None` if a login cannot be taken out of it.
+pub fn confined_value(name: &str, value: &str, secrets: &Secrets) -> Option<String> {
+    // A weak password may well be the name of a folder.
+    let is_paths = name == "PATH" || LOCATIONS.split(' ').any(|known| known.eq_ignore_ascii_case(name));
+    if is_paths && !value.contains("://") {
+        return Some(value.into());
+    }
+    secrets.without_logins(value).filter(|value| !sets_login(value))
+}
+
+/// Whether a login is given a value anywhere in `text`, as in `-Dproxy.password=x`.
+pub fn sets_login(text: &str) -> bool {
+    static SETTING: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?i-u)(token|password|secret)s?["']?\s*[=:]"#).unwrap());
+    SETTING.is_match(text)
+}
+
 /// For a variable, or a key in a tool's settings.
 pub fn holds_login(name: &str) -> bool {
-    static LOGIN: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i)auth($|[^o])|authorization|user_?name|smtppass|[-.]key$|header").unwrap());
+    static LOGIN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)auth($|[^o])|authorization|user_?name|smtppass|[-.]key$|header|(^|[-._])pat$").unwrap()
+    });
     is_secret_name(name) || LOGIN.is_match(name)
 }

@@ -58,7 +58,7 @@ static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
 static ABOUT_A_SECRET: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i)_(FILE|PATH|DIR|TYPE|ENDPOINT)$|TOKEN_UR[IL]$|MAX_\w*TOKENS|TOKENIZER").unwrap());
 static URL_LOGIN: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i)(https?://)[^/\s@]+@|(://)[^/\s@:]*:[^/\s@]+@").unwrap());
+    LazyLock::new(|| Regex::new(r#"(?i)(https?://)[^/\s"]+@|(://)[^/\s":]*:[^/\s"]+@"#).unwrap());
 
 pub fn is_secret_name(name: &str) -> bool {
     SECRET_NAME.is_match(name) && !ABOUT_A_SECRET.is_match(name)

@@ -162,9 +162,9 @@ fn a_toolchains_variables_pass_and_its_logins_do_not() {
 
 #[test]
 fn a_toolchains_settings_keep_their_mirror_and_lose_their_logins() {
-    let text = "registry=https://me:pw@mirror.test/\r\n//mirror.test/:_authToken=abc\n_auth=abc\ncache=/var/npm\n\
+    let text = "registry=https://me@corp.test:pw@mirror.test/\r\n//mirror.test/:_authToken=abc\n_auth=abc\ncache=/var/npm\n\
         [registries.own]\nindex = 'x'\ntoken = 'abc'\ncredential-provider = [\n  'abc',\n]\nother = { token = 'abc' }\n\
-        npmAuthToken: abc\nnpmRegistryServer: https://mirror.test\n";
+        npmAuthToken:\n  abc\nnpmRegistryServer: https://mirror.test\n";
     let expected =
         "registry=https://mirror.test/\n[registries.own]\nindex = 'x'\nnpmRegistryServer: https://mirror.test\n";
     assert_eq!(toolchains::confined_settings(text, &Secrets::default()), expected);

@@ -68,10 +68,15 @@ impl BaseRunner<'_> {
                 break;
             }
         }
-        if let Some(hook) = &self.config.hooks.teardown {
-            self.shell.run(&tree.place().shell(hook), self.watch)?;
-        }
         Ok((!is_stopped).then_some(result))
+    }
+
+    pub fn tear_down(&self, tree: &dyn Scratch) -> Result<()> {
+        self.config
+            .hooks
+            .teardown
+            .iter()
+            .try_for_each(|hook| self.shell.run(&tree.place().shell(hook), self.watch).map(drop))
     }
 
     /// A result holds only for the commands and the sandbox that gave it.
@@ -134,6 +139,7 @@ pub(crate) fn fill_cache(claim: &Claim<'_>) -> Flow<()> {
     tree.copy_private_files()?;
     let mut run = |BaseCommand { what, launch, .. }| commands::run_stage(claim, &format!("{what} on {name}"), &launch);
     let result = runner.run(&*tree, &commit, &mut run)?;
+    runner.tear_down(&*tree)?;
     let result = result.ok_or_else(|| claim.interrupted())?;
     runner.keep(&name, &result, false);
     if let Some(remedy) = result.failed().next().and(wording::refused_with_remedy(&result.refusals(), runner.config)) {

@@ -1,9 +1,9 @@
 //! The project's own commands, as the stages run them.
 
-use shiftwork_core::Result;
 use shiftwork_core::change::Setback;
 use shiftwork_core::ports::{Exit, Launch, Ran, Tool, Watch, Worktree};
 use shiftwork_core::sandbox::refusals::MAX_REFUSALS;
+use shiftwork_core::{ErrorKind, Result};
 use shiftwork_lease::ledger::Refusal;
 use shiftwork_lease::{Event, ItemId};
 
@@ -75,8 +75,12 @@ pub(crate) fn set_up(engine: &Engine, id: &ItemId, tree: &dyn Worktree, watch: &
 
 /// A hook that fails must not keep a finished item open for ever.
 pub(crate) fn tear_down(engine: &Engine, place: Launch, watch: &dyn Watch) -> Result<()> {
-    match &engine.config().hooks.teardown {
-        Some(hook) => engine.ports.shell.run(&place.shell(hook), watch).map(drop),
-        None => Ok(()),
+    let Some(hook) = &engine.config().hooks.teardown else { return Ok(()) };
+    match engine.ports.shell.run(&place.shell(hook), watch) {
+        Err(error) if error.kind == ErrorKind::Misconfigured => {
+            engine.warn(None, &format!("the teardown hook did not start: {error}"))
+        }
+        ran => drop(ran?),
     }
+    Ok(())
 }

@@ -165,7 +165,7 @@ impl Claim<'_> {
                 fingerprint: note.fingerprint,
             });
         }
-        if block.cause == Cause::NoChange {
+        if matches!(block.cause, Cause::NoChange | Cause::Question | Cause::Ambiguity) {
             self.check_environment();
         }
         self.park()?;

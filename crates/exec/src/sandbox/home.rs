@@ -1,91 +1,113 @@
 //! What a private home folder holds of the user's: links to the toolchains, and their settings.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use shiftwork_core::sandbox::Access;
 use shiftwork_core::sandbox::programs::Anchors;
 
-use super::grants::Grants;
+use super::grants::{Grants, real};
 
-/// A tool installs into these, so the folder is the sandbox's own and each entry in it is a link.
-const INSTALLED_INTO: [&str; 5] = ["bin", ".local/bin", ".cargo/bin", "go/bin", ".local/share/uv/python"];
+/// Tools install into these, and into each folder on `PATH` that is as near the top of the home folder.
+const INSTALLED_INTO: [&str; 2] = [".local/share/uv/python", ".local/share/pnpm"];
+const USER_PACKAGES: &str = ".local/lib";
+/// Lists the links that were made last, so that one is removed when the config no longer asks for it.
+const LINKS_MADE: &str = ".shiftwork-links.json";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Furnishing {
     users_home: PathBuf,
-    /// Relative to either home folder.
+    /// Relative to either home folder, as are the next.
     links: Vec<PathBuf>,
+    /// Each is the sandbox's own, so that it can be installed into, and has a link for each entry of the user's.
+    pub open_folders: Vec<PathBuf>,
     pub files: Vec<(PathBuf, String)>,
     /// Each with its target.
     pub other_links: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Furnishing {
-    pub fn new(grants: &Grants, anchors: Anchors<'_>, mut files: Vec<(PathBuf, String)>) -> Self {
+    pub fn new(grants: &Grants, anchors: Anchors<'_>, on_path: &[PathBuf], mut files: Vec<(PathBuf, String)>) -> Self {
         let Some(home) = anchors.home else { return Self { files, ..Self::default() } };
-        let mut links: Vec<PathBuf> = vec![];
+        let mut furnishing = Self { users_home: home.into(), ..Self::default() };
+        let Self { links, open_folders, .. } = &mut furnishing;
         let in_project = |path: &Path| path.starts_with(anchors.checkout) && !home.starts_with(anchors.checkout);
         for path in grants.named.iter().filter(|path| !in_project(path)) {
             let Ok(inside) = path.strip_prefix(home) else { continue };
-            if links.last().is_some_and(|above| inside.starts_with(above)) {
+            if links.iter().chain(&*open_folders).any(|above| inside.starts_with(above)) {
                 continue;
             }
+            let is_installed_into = INSTALLED_INTO.iter().any(|known| inside == Path::new(known))
+                || (on_path.contains(path) && inside.components().count() <= 2);
             if inside.as_os_str().is_empty() {
-                let entries = fs::read_dir(home).into_iter().flatten().flatten();
-                links = entries.map(|entry| entry.file_name().into()).collect();
-                break;
+                links.extend(names_in(home).map(PathBuf::from));
+            } else if grants.policy.access(&real(path)) == Access::Write {
+                links.push(inside.into());
+            } else if inside == Path::new(USER_PACKAGES) {
+                open_folders.extend(names_in(path).map(|python| inside.join(python).join("site-packages")));
+            } else if is_installed_into {
+                open_folders.push(inside.into());
+            } else {
+                links.push(inside.into());
             }
-            links.push(inside.into());
         }
         // The user has let the real one in.
         files.retain(|(file, _)| !links.iter().any(|link| file.starts_with(link)));
-        Self { users_home: home.into(), links, files, other_links: vec![] }
-    }
-
-    /// The place in the private home that stands for a folder on `PATH`.
-    pub fn twin_of(&self, folder: &Path, anchors: Anchors<'_>) -> Option<PathBuf> {
-        let inside = folder.strip_prefix(anchors.home?).ok()?;
-        INSTALLED_INTO.iter().any(|known| inside == Path::new(known)).then(|| inside.into())
+        Self { files, ..furnishing }
     }
 
     /// This runs inside the sandbox, where a link that an agent has left leads nowhere new.
     pub fn apply(&self, home: &Path) -> Result<(), String> {
-        for inside in self.links.iter().chain(self.files.iter().map(|(path, _)| path)).filter(|path| path.is_relative())
-        {
-            // It was made for a `sandbox.read` that is gone.
-            let stale = inside.ancestors().skip(1).map(|above| home.join(above)).filter(|above| above.is_symlink());
-            stale.for_each(|link| drop(fs::remove_file(link)));
+        let mut in_folders = BTreeSet::new();
+        for folder in &self.open_folders {
+            // A store that is linked could not be added to.
+            let names =
+                names_in(&self.users_home.join(folder)).filter(|name| !name.starts_with('.') && name != "store");
+            in_folders.extend(names.map(|name| folder.join(name)));
+        }
+        let wanted: BTreeSet<_> = self.links.iter().chain(&in_folders).cloned().collect();
+        let made: BTreeSet<PathBuf> =
+            read_plain(&home.join(LINKS_MADE)).and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+        for link in made.difference(&wanted).map(|inside| home.join(inside)).filter(|link| link.is_symlink()) {
+            let _ = fs::remove_file(link);
+        }
+        // A tool that misses one of these says so itself.
+        for folder in &self.open_folders {
+            let _ = fs::create_dir_all(home.join(folder));
+        }
+        for inside in &in_folders {
+            // What has been installed in its place stays.
+            let _ = symlink(self.users_home.join(inside), home.join(inside));
         }
         for inside in &self.links {
-            let target = self.users_home.join(inside);
-            let link = home.join(inside);
-            // A tool that misses its link says so itself.
-            if INSTALLED_INTO.iter().any(|known| inside == Path::new(known)) {
-                let _ = fs::create_dir_all(&link);
-                for entry in fs::read_dir(&target).into_iter().flatten().flatten() {
-                    if !entry.file_name().as_encoded_bytes().starts_with(b".") {
-                        let _ = symlink(entry.path(), link.join(entry.file_name()));
-                    }
-                }
-            } else {
-                let _ = put_link(&link, &target);
-            }
+            let _ = put_link(&home.join(inside), &self.users_home.join(inside));
         }
         for (link, target) in &self.other_links {
             put_link(link, target).map_err(|error| format!("{}: {error}", link.display()))?;
         }
-        for (path, text) in &self.files {
+        let list = (LINKS_MADE.into(), serde_json::to_string(&wanted).unwrap_or_default());
+        for (path, text) in self.files.iter().chain([&list]) {
             let path = home.join(path);
-            if path.is_symlink() || fs::read_to_string(&path).ok().as_ref() != Some(text) {
+            if read_plain(&path).as_ref() != Some(text) {
                 let written = clear(&path).and_then(|()| fs::write(&path, text));
                 written.map_err(|error| format!("{}: {error}", path.display()))?;
             }
         }
         Ok(())
     }
+}
+
+fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok())
+}
+
+/// Reading a pipe would never end.
+fn read_plain(path: &Path) -> Option<String> {
+    fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file).and_then(|_| fs::read_to_string(path).ok())
 }
 
 fn put_link(link: &Path, target: &Path) -> io::Result<()> {
@@ -97,9 +119,6 @@ fn put_link(link: &Path, target: &Path) -> io::Result<()> {
 
 /// Leaves nothing at `path`, and a folder above it.
 fn clear(path: &Path) -> io::Result<()> {
-    match fs::symlink_metadata(path) {
-        Ok(meta) if meta.is_dir() => fs::remove_dir_all(path),
-        Ok(_) => fs::remove_file(path),
-        Err(_) => path.parent().map_or(Ok(()), fs::create_dir_all),
-    }
+    shiftwork_git::remove_path(path).map_err(io::Error::other)?;
+    path.parent().map_or(Ok(()), fs::create_dir_all)
 }

@@ -79,7 +79,9 @@ impl Sandbox {
         plan.connect(is_open, network.as_deref(), backend);
         let services = Services {
             hosts: plan.hosts.clone(),
-            upstream: Upstream::from_variables(&self.cx.variables),
+            upstream: Upstream::from_variables(
+                &self.cx.variables.clone().into_iter().chain(confinement.proxy_variables.clone()).collect(),
+            ),
             logins: confinement.logins.clone(),
             temp,
         };

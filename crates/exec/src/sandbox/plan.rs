@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use shiftwork_core::ports::{AdapterContext, Launch};
 use shiftwork_core::sandbox::hosts::HostRules;
 use shiftwork_core::sandbox::programs::Anchors;
-use shiftwork_core::sandbox::toolchains::{SYSTEM, SYSTEM_SECRETS};
+use shiftwork_core::sandbox::toolchains::{PNPM_STORE, SYSTEM, SYSTEM_SECRETS};
 use shiftwork_core::sandbox::{Access, Confinement, Policy};
 use shiftwork_core::text::shell_word;
 use shiftwork_core::{Error, Result};
@@ -85,6 +85,10 @@ impl Plan {
         for path in launch.stdin.iter().map(PathBuf::as_path).chain([binary]) {
             grants.allow(path, Access::Read);
         }
+        if backend.kind != Kind::Bubblewrap {
+            // Here each home folder has a path of its own, and links and scripts in a copy still name the original.
+            confinement.cache.iter().for_each(|cache| grants.allow(cache, Access::Read));
+        }
         own.iter().for_each(|folder| grants.allow(folder, Access::Write));
         for (entries, access) in [(&sandbox.read, Access::Read), (&sandbox.write, Access::Write)] {
             entries.iter().for_each(|entry| grants.allow_whole(&anchors.resolve(entry), access));
@@ -93,11 +97,13 @@ impl Plan {
         let home = real(&confinement.home);
         let home_inside = if backend.kind == Kind::Bubblewrap { HOME_INSIDE.into() } else { home.clone() };
         files.extend(confinement.files.iter().cloned());
-        let mut furnishing = Furnishing::new(&grants, anchors, files);
+        let on_path = path_folders(cx);
+        let mut furnishing = Furnishing::new(&grants, anchors, &on_path, files);
         furnishing.other_links = confinement.links.clone();
         let mut variables = environment::for_confined(cx, launch);
         // What `cargo install` or `pip install --user` adds can be found, and cannot stand in for a real program.
-        let twins = path_folders(cx).into_iter().filter_map(|folder| furnishing.twin_of(&folder, anchors));
+        let twins = on_path.iter().filter_map(|folder| folder.strip_prefix(users_home.as_ref()?).ok());
+        let twins = twins.filter(|inside| furnishing.open_folders.iter().any(|open| open == inside));
         let twins: BTreeSet<_> = twins.map(|twin| format!(":{}", home_inside.join(twin).display())).collect();
         if let Some(path) = variables.get_mut("PATH") {
             path.extend(twins);
@@ -107,6 +113,7 @@ impl Plan {
         }
         let text = |path: &Path| path.to_string_lossy().into_owned();
         variables.insert("HOME".into(), text(&home_inside));
+        variables.insert("pnpm_config_store_dir".into(), text(&home_inside.join(PNPM_STORE)));
         // Claude Code would use `/tmp` whatever the first says.
         variables.extend(
             ["TMPDIR", "CLAUDE_CODE_TMPDIR"].map(|name| (name.into(), text(temp.unwrap_or(Path::new("/tmp"))))),

@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 
 use shiftwork_core::ports::AdapterContext;
 use shiftwork_core::sandbox::programs::{self, Anchors};
-use shiftwork_core::sandbox::toolchains::{self, MANAGERS, PARTS, PROGRAM_FOLDERS, SETTINGS};
+use shiftwork_core::sandbox::toolchains::{
+    self, MANAGERS, OWN_PARTS, PARTS, PNPM_SETTINGS, PNPM_STORE, PROGRAM_FOLDERS, SETTINGS,
+};
 use shiftwork_core::sandbox::variables::LOCATIONS;
 
 use super::grants::{Grants, real};
@@ -72,6 +74,13 @@ impl Toolchains<'_> {
             }
             files.push((PathBuf::from(usual), toolchains::confined_settings(&text, &self.cx.secrets)));
         }
+        let mut pnpm = files
+            .iter()
+            .rfind(|(path, _)| path == Path::new(PNPM_SETTINGS))
+            .map_or(String::new(), |(_, text)| text.clone());
+        pnpm += &format!("store-dir=~/{PNPM_STORE}\n");
+        files.retain(|(path, _)| path != Path::new(PNPM_SETTINGS));
+        files.push((PNPM_SETTINGS.into(), pnpm));
         files
     }
 
@@ -93,6 +102,10 @@ impl Toolchains<'_> {
 
     fn program(&mut self, path: &Path) {
         let Some(file) = self.grants.guess(path) else { return };
+        // A virtual environment's `python` is a link, and finds its packages from where that link is.
+        if let Some(folder) = path.parent().filter(|folder| folder.with_file_name("pyvenv.cfg").exists()) {
+            self.program_folder(folder);
+        }
         if !self.seen.insert(file.clone()) {
             return;
         }
@@ -120,7 +133,7 @@ impl Toolchains<'_> {
         }
         for entry in fs::read_dir(&real).into_iter().flatten().flatten() {
             let path = entry.path();
-            if toolchains::is_credential_file(&entry.file_name().to_string_lossy()) && !is_executable(&path) {
+            if holds_credentials(&entry) {
                 self.grants.policy.hide(path);
             } else if entry.file_type().is_ok_and(|kind| kind.is_symlink()) && is_executable(&path) {
                 self.program(&path);
@@ -133,24 +146,30 @@ impl Toolchains<'_> {
             // `pip install --user` puts its packages here. `share` beside it has the data of every program.
             self.grants.guess(&prefix.join("lib"));
         } else if !self.grants.is_too_wide(prefix) {
-            let go_sources = prefix.join("pkg/tool").exists().then_some("src");
-            for part in PARTS.split(' ').chain(go_sources) {
-                self.grants.guess(&prefix.join(part));
+            let own = OWN_PARTS.iter().filter(|(mark, _)| prefix.join(mark).exists()).map(|(_, parts)| *parts);
+            for part in own.chain([PARTS]).flat_map(|parts| parts.split(' ')) {
+                self.folder(&prefix.join(part));
             }
         }
     }
 
     fn folder(&mut self, path: &Path) {
         let Some(real) = self.grants.guess(path) else { return };
-        if real.starts_with("/etc") {
+        if real.starts_with("/etc") || real.starts_with("/usr") {
             return;
         }
         for entry in fs::read_dir(&real).into_iter().flatten().flatten() {
-            if toolchains::is_credential_file(&entry.file_name().to_string_lossy()) {
+            if holds_credentials(&entry) {
                 self.grants.policy.hide(entry.path());
             }
         }
     }
+}
+
+fn holds_credentials(entry: &fs::DirEntry) -> bool {
+    let name = entry.file_name();
+    toolchains::is_credential_file(&name.to_string_lossy())
+        && (name == ".git" || !(entry.path().is_dir() || is_executable(&entry.path())))
 }
 
 fn is_program_folder(folder: &Path) -> bool {

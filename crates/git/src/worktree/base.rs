@@ -31,6 +31,10 @@ const FILLED: &str = "filled";
 const BEGUN: &str = "begun";
 const COPY: &[&str] = if cfg!(target_os = "macos") { &["-a", "-c"] } else { &["-a", "--reflink=auto"] };
 
+pub(super) fn folder(repo: &Repo) -> PathBuf {
+    repo.state_dir().join("base")
+}
+
 pub(crate) struct Base {
     cx: ItemContext,
     _lock: FileLock,
@@ -38,7 +42,7 @@ pub(crate) struct Base {
 
 impl Base {
     pub fn lock(shared: &Arc<Shared>) -> Result<Option<Self>> {
-        let dir = shared.repo.state_dir().join("base");
+        let dir = folder(&shared.repo);
         let Some(lock) = FileLock::take(&dir.join("worker.lock"), Duration::ZERO)? else { return Ok(None) };
         let tree_lock = dir.join("tree.lock");
         if !FileLock::is_free(&tree_lock) {

@@ -9,15 +9,16 @@ use shiftwork_core::sandbox::Confinement;
 use shiftwork_core::text::shell_word;
 use shiftwork_core::{Error, Result};
 
-use super::ItemContext;
 use super::folder::Folder;
 use super::settings::{UserConfig, is_filter_command, parse_setting, run_with, setting};
+use super::{ItemContext, base};
 use crate::branch_mirror::create_repository;
 use crate::{Repo, remove_path};
 
 /// What git and Shiftwork keep in a git folder. Anything else there may be a filter's.
 const GITS_OWN: &str = "objects refs logs config index hooks info modules worktrees branches description packed-refs \
     shallow commondir gitdir reftable lfs rr-cache shiftwork shiftwork-branches";
+const MAX_HOOK_BYTES: u64 = 64 << 10;
 /// Beside a home folder. Its time is when the worktree was made.
 pub(super) const MADE: &str = "made";
 
@@ -59,6 +60,7 @@ impl ItemContext {
         let mut confinement = Confinement {
             checkout: repo.root().into(),
             home: site.home(),
+            cache: Some(base::folder(repo).join("sandbox/home")),
             write: vec![dir.clone(), site.git_dir.into()],
             read: vec![self.mirror().dir],
             hidden: vec![repo.git_dir().into(), self.shared.worktree_dir()],
@@ -70,6 +72,7 @@ impl ItemContext {
             confinement
                 .read
                 .extend(user.named_files().into_iter().chain(hook_files(repo)).chain(filter_files(repo, user)));
+            confinement.commands.extend(hook_scripts(&user.hooks_dir(repo)));
             confinement.commands.extend(user.commands().map(|(_, command)| command.clone()));
             confinement.files.push((".gitconfig".into(), user.for_private_home(&self.shared.screen.secrets)));
         }
@@ -145,6 +148,16 @@ fn hook_files(repo: &Repo) -> Vec<PathBuf> {
     let hooks = repo.git_dir().join("hooks");
     let entries = fs::read_dir(&hooks).into_iter().flatten().flatten().map(|entry| entry.path());
     entries.filter(|path| path.is_symlink()).chain([hooks.clone()]).collect()
+}
+
+/// A hook often names its program by a path, as that of `pre-commit` does.
+fn hook_scripts(hooks: &Path) -> Vec<String> {
+    let paths = fs::read_dir(hooks).into_iter().flatten().flatten().map(|entry| entry.path());
+    let is_script = |path: &PathBuf| {
+        path.extension().is_none()
+            && fs::metadata(path).is_ok_and(|meta| meta.is_file() && meta.len() <= MAX_HOOK_BYTES)
+    };
+    paths.filter(is_script).filter_map(|path| fs::read_to_string(path).ok()).collect()
 }
 
 fn foreign_entries(repo: &Repo) -> Vec<PathBuf> {

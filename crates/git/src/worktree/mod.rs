@@ -149,7 +149,10 @@ impl Worktree for GitWorktree {
 
     fn needs_setup(&self) -> bool {
         let config = &self.cx.shared.config;
-        !self.known.lock().notes.set_up && (config.hooks.setup.is_some() || !config.worktree.copy.is_empty())
+        // It was set up with no sandbox, and what that put in the user's home cannot be reached.
+        let lacks_home = self.cx.shared.confines() && config.hooks.setup.is_some() && !self.cx.site().home().exists();
+        lacks_home
+            || (!self.known.lock().notes.set_up && (config.hooks.setup.is_some() || !config.worktree.copy.is_empty()))
     }
 
     fn begin_tool(&self, tool: Tool) -> Result<()> {

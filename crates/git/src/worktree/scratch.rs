@@ -60,6 +60,9 @@ pub(super) fn create(cx: &ItemContext, at: &Oid, base_name: &str, of_base: Optio
         conflicts: &[],
         by_setup: None,
     })?;
+    if of_base.is_some() {
+        repository.install_hooks(&[])?;
+    }
     Ok(scratch)
 }
 

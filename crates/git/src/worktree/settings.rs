@@ -58,6 +58,7 @@ const CLONE_SECTIONS: &[&str] = &[
     "filter",
     "merge",
 ];
+const CERTIFICATES: [&str; 2] = ["http.sslcainfo", "http.sslcapath"];
 /// Shiftwork signs outside, needs every file, and must be able to read the index.
 const FIXED_SETTINGS: &str = "[core]\n\tbare = false\n\tlogAllRefUpdates = true\n\tsparseCheckout = false\n\
     \tsplitIndex = false\n\tfsmonitor = false\n\tignoreStat = false\n\tsafecrlf = false\n\
@@ -116,8 +117,16 @@ impl UserConfig {
 
     /// The same of the user's own config, for a confined process that cannot read it.
     pub fn for_private_home(&self, secrets: &Secrets) -> String {
-        let identity = setting("user.name", &self.author.name) + &setting("user.email", &self.author.email);
-        of_tools(&self.global, Some(secrets)) + &identity
+        let is_identity = |key: &str| ["user.name", "user.email"].contains(&key);
+        let others = Vec::from_iter(self.global.iter().filter(|(key, _)| !is_identity(key)).cloned());
+        // A mirror that is reached over SSH cannot be reached from there.
+        let is_of_mirror = |key: &str| key.starts_with("url.http") || CERTIFICATES.contains(&key);
+        let mirrors = self.global.iter().filter(|(key, _)| is_of_mirror(key));
+        let mirrors: String = mirrors.filter_map(|(key, value)| secrets.without_logins(&setting(key, value))).collect();
+        of_tools(&others, Some(secrets))
+            + &mirrors
+            + &setting("user.name", &self.author.name)
+            + &setting("user.email", &self.author.email)
     }
 
     /// A filter may keep its key in a section that has its name.
@@ -141,7 +150,21 @@ impl UserConfig {
 
     /// What git reads outside of a repository.
     pub fn named_files(&self) -> Vec<PathBuf> {
-        vec![self.path("core.hookspath", "hooks"), self.path("core.excludesfile", "ignore"), self.attributes_file()]
+        let certificates =
+            CERTIFICATES.iter().filter(|key| self.values.contains_key(**key)).map(|key| self.path(key, ""));
+        certificates
+            .chain([
+                self.path("core.hookspath", "hooks"),
+                self.path("core.excludesfile", "ignore"),
+                self.attributes_file(),
+            ])
+            .collect()
+    }
+
+    /// A relative one is in the worktree, where an agent writes.
+    pub fn hooks_dir(&self, repo: &Repo) -> PathBuf {
+        let configured = self.values.contains_key("core.hookspath").then(|| self.path("core.hookspath", ""));
+        configured.filter(|path| path.is_absolute()).unwrap_or_else(|| repo.git_dir().join("hooks"))
     }
 
     fn attributes_file(&self) -> PathBuf {
