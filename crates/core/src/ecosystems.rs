@@ -89,9 +89,11 @@ fn node(files: &dyn Files) -> Option<Commands> {
         )
     };
     let has_tests = package["scripts"]["test"].as_str().is_some_and(|script| !script.contains("no test specified"));
-    let needs_packages = ["dependencies", "devDependencies", "workspaces"].iter().any(|key| !package[key].is_null());
-    let setup = (needs_packages || install == "ci" || manager != "npm").then(|| format!("{manager} {install}"));
-    of(setup, has_tests.then(|| format!("{manager} test")), &format!("{manager} {fetch}"))
+    of(
+        Some(format!("{manager} {install}")),
+        has_tests.then(|| format!("{manager} test")),
+        &format!("{manager} {fetch}"),
+    )
 }
 
 fn python(files: &dyn Files) -> Option<Commands> {

@@ -17,6 +17,9 @@ use crate::context::Context;
 use crate::project::{Project, Purpose};
 
 const OUTPUT_SHOWN: usize = 600;
+const NO_KNOWN_CAUSE: &str = "If it fails in your checkout too, mend the base or the command. If it passes there, it lacks \
+    something here:\na file that git ignores (worktree.copy, hooks.setup), another file (sandbox.read), a service \
+    (sandbox.ports) or a variable (agent.pass_env).";
 const UNCONFINED: &str = "so agents, hooks and checks can read and write whatever you can";
 
 /// Says whether anything can be started.
@@ -157,7 +160,7 @@ pub fn commands(context: &Context, project: &Project<'_>, findings: &mut Finding
     let lines = wording::allowing_lines(&[others.clone(), shown.into_iter().cloned().collect()].concat(), config);
     if !others.is_empty() && !lines.is_empty() {
         let detail = format!("{}, which an agent may need, such as to add a dependency", wording::refused(&others));
-        findings.warn("sandbox", detail, format!("To allow that, set in shiftwork.toml:\n{}", lines.join("\n")));
+        findings.warn("sandbox", detail, format!("To allow it, set in shiftwork.toml:\n{}", lines.join("\n")));
     }
 }
 
@@ -174,5 +177,5 @@ fn judge(project: &Project<'_>, result: &CommandResult) -> Result<String> {
         "`{command}` {failure} on the base{}{output}",
         if output.is_empty() { "" } else { ":\n" }
     ));
-    Err(error.hint(remedy.unwrap_or_else(|| "Mend the base, or correct the command in shiftwork.toml.".into())))
+    Err(error.hint(remedy.unwrap_or_else(|| NO_KNOWN_CAUSE.into())))
 }

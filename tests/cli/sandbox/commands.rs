@@ -84,3 +84,14 @@ fn a_git_hook_finds_the_program_that_it_names_and_doctor_tries_it() {
     a.ok(&["doctor"]).says("warn  git hooks").says(r#"sandbox.read = ["~/rules"]"#);
     a.with("sandbox.read", r#"["~/rules"]"#).ok(&["task-work", "T-1"]).marks("TASK-WORK-COMPLETE");
 }
+
+#[test]
+fn the_worktrees_virtual_environment_comes_before_the_users_and_cannot_replace_the_agent() {
+    let world = world();
+    let a = strict(world.ready("T-1"))
+        .env("VIRTUAL_ENV", "/nowhere")
+        .with("agent.command", r#"["sh", "-c", "pip >work.txt"]"#);
+    let setup = "mkdir -p .venv/bin; for name in pip sh; do printf '#!/bin/sh\\necho own %s' $name >.venv/bin/$name; done; chmod +x .venv/bin/*";
+    a.with("hooks.setup", setup).ok(&["task-work", "T-1"]);
+    assert_eq!(world.file("task/T-1", "work.txt").unwrap(), "own pip\n");
+}

@@ -79,6 +79,14 @@ fn a_setup_hook_that_is_refused_costs_no_run() {
 }
 
 #[test]
+fn only_the_file_is_named_and_one_with_secrets_comes_with_a_caution() {
+    let world = world();
+    let a = strict(&world).with("checks", r#"["/bin/sh -c 'echo >$SHIFTWORK_ROOT/.env'"]"#);
+    a.write(".env", "");
+    a.sw(&["doctor"]).says("refused writing $SHIFTWORK_ROOT/.env. That would show your secrets to agents.");
+}
+
+#[test]
 fn the_notify_hook_is_not_confined() {
     let world = world();
     let a = strict(world.ready("T-1")).with("hooks.notify", "echo $SHIFTWORK_EVENT >$HOME/told");

@@ -28,7 +28,14 @@ impl Layer {
         let values = toml::from_str::<toml::Table>(text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             let line = before.matches('\n').count() + 1;
-            Error::misconfigured(format!("{source}:{line}: {}", error.message())).hint("Correct that line.")
+            let table = text.lines().nth(line - 1).and_then(|line| line.trim().strip_prefix('[')?.strip_suffix(']'));
+            let dotted = table.and_then(|table| {
+                Some((table, before.lines().find(|line| line.trim().starts_with(&format!("{table}.")))?))
+            });
+            let hint = dotted.map_or("Correct that line.".into(), |(table, dotted)| {
+                move_under(table, dotted.split('=').next().unwrap_or_default().trim())
+            });
+            Error::misconfigured(format!("{source}:{line}: {}", error.message())).hint(hint)
         })?;
         Ok(Self { source: source.into(), values: json!(values) }.with_choices_in_lower_case())
     }
@@ -75,6 +82,14 @@ impl Layer {
         serde_json::from_value::<Config>(self.values.clone()).is_ok()
     }
 
+    /// What to do, if `unknown` comes of a whole key such as `sandbox.read` that was written below a table's heading.
+    fn pasted_under_table(&self, unknown: &str) -> Option<String> {
+        let (outer, table) = unknown.rsplit_once('.')?;
+        let (key, _) = flatten(&self.values).into_iter().find(|(key, _)| key.starts_with(&format!("{unknown}.")))?;
+        let whole = &key[outer.len() + 1..];
+        flatten(&json!(Config::default())).iter().any(|(known, _)| known == whole).then(|| move_under(table, whole))
+    }
+
     pub(super) fn check(&self) -> Result<()> {
         let mut unknown = vec![];
         let mut note = |path: serde_ignored::Path<'_>| unknown.push(path.to_string().replace(".?", ""));
@@ -90,10 +105,18 @@ impl Layer {
                 .hint(format!("Correct `{}` there.", error.path()))
         })?;
         match unknown.first() {
-            Some(key) => Err(Error::misconfigured(format!("{}: unknown key `{key}`", self.source)).hint(suggest(key))),
+            Some(key) => {
+                let hint = self.pasted_under_table(key).unwrap_or_else(|| suggest(key));
+                Err(Error::misconfigured(format!("{}: unknown key `{key}`", self.source)).hint(hint))
+            }
             None => Ok(()),
         }
     }
+}
+
+fn move_under(table: &str, key: &str) -> String {
+    let short = &key[table.len() + 1..];
+    format!("Write `{key}` as `{short}` below the heading [{table}], in the place of any `{short}` there.")
 }
 
 fn suggest(key: &str) -> String {
@@ -298,6 +321,8 @@ mod tests {
             ("[worktree]\ncopy = ['../x']", "inside the repository"),
             ("[screen]\nallow = ['a[']", "screen.allow must be a list of globs"),
             ("[limits]\nfile_size = 'big'", "limits.file_size: `big` is not a size"),
+            ("sandbox.read = []\n[sandbox]\nports = []", "Write `sandbox.read` as `read` below the heading [sandbox]"),
+            ("[hooks]\nagent.pass_env = []", "Write `agent.pass_env` as `pass_env` below the heading [agent]"),
             ("\n\nchecks = [", "shiftwork.toml:3:"),
         ] {
             let error = load(toml).unwrap_err();

@@ -26,7 +26,7 @@ static WRITE_ERROR: LazyLock<Regex> = LazyLock::new(|| {
 });
 static PATH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?:^|[\s'"`‘“(\[=])(/[^\s'"`’”:;,()\[\]\\]+)"#).unwrap());
 static NO_CONNECTION: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i-u)connection refused|ECONNREFUSED|(failed|unable) to connect|could(n't| not) connect|EACCES")
+    Regex::new(r"(?i-u)connection refused|ECONNREFUSED|(failed|unable) to connect|could(n't| not) connect|EACCES|connect: permission denied")
         .unwrap()
 });
 static LOCAL_PORT: LazyLock<Regex> = LazyLock::new(|| {
@@ -52,8 +52,15 @@ pub fn complaints(line: &str) -> Vec<Complaint> {
     for line in line.split("\\n").flat_map(|line| line.split("\",\"")) {
         if FILE_ERROR.is_match(line) {
             let writing = WRITE_ERROR.is_match(line);
-            let paths = PATH.captures_iter(line).map(|found| found[1].trim_end_matches('.').to_owned());
-            found.extend(paths.map(|path| Complaint::File { path, writing }));
+            let paths: Vec<_> =
+                PATH.captures_iter(line).map(|found| found[1].trim_end_matches('.').to_owned()).collect();
+            // A program begins its complaint with its own name.
+            let is_own_name = line.starts_with('/') && (writing || paths.len() > 1);
+            found
+                .extend(paths.into_iter().skip(usize::from(is_own_name)).map(|path| Complaint::File { path, writing }));
+        }
+        if line.contains("out of pty devices") {
+            found.extend(["/dev/ptmx", "/dev/pts"].map(|path| Complaint::File { path: path.into(), writing: true }));
         }
         if NO_CONNECTION.is_match(line) {
             found.extend(LOCAL_PORT.captures_iter(line).filter_map(|found| found[1].parse().ok()).map(Complaint::Port));

@@ -72,9 +72,14 @@ pub const PNPM_STORE: &str = ".local/share/pnpm/store";
 
 /// Tools look for these in each folder above their own, and fail on one that is there and cannot be read.
 pub const SOUGHT_ABOVE: &str = "Cargo.toml .cargo/config.toml .cargo/config rust-toolchain rust-toolchain.toml \
-    rustfmt.toml .rustfmt.toml clippy.toml .clippy.toml package.json pnpm-workspace.yaml .yarnrc .yarnrc.yml yarn.lock \
+    rustfmt.toml .rustfmt.toml clippy.toml .clippy.toml package.json pnpm-workspace.yaml .npmrc .yarnrc .yarnrc.yml yarn.lock \
     tsconfig.json pyproject.toml uv.toml setup.cfg tox.ini pytest.ini .python-version .tool-versions go.work \
     .editorconfig .gitignore";
+
+/// Whether one of [`SOUGHT_ABOVE`] is a kind of file that may hold a login.
+pub fn may_hold_login(name: &str) -> bool {
+    [".cargo/", ".npmrc", ".yarnrc", "uv.toml"].iter().any(|start| name.starts_with(start))
+}
 
 pub fn is_credential_file(name: &str) -> bool {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {

@@ -6,6 +6,7 @@ use shiftwork_lease::ledger::{Refusal, Resource};
 use super::list;
 use crate::Config;
 use crate::sandbox::refusals::is_allowed_now;
+use crate::sandbox::toolchains::is_credential_file;
 
 pub fn refused(refusals: &[Refusal]) -> String {
     let what = |Refusal { resource, name }: &Refusal| match resource {
@@ -60,7 +61,13 @@ pub fn allowing_lines(refusals: &[Refusal], config: &Config) -> Vec<String> {
 pub fn refused_with_remedy(refusals: &[Refusal], config: &Config) -> Option<String> {
     let open: Vec<_> = refusals.iter().filter(|refusal| !is_allowed_now(refusal, config)).cloned().collect();
     let lines = allowing_lines(&open, config).join("\n  ");
-    (!open.is_empty()).then(|| format!("{}. To allow that, set in shiftwork.toml:\n  {lines}", refused(&open)))
+    let is_grave = |Refusal { resource, name }: &Refusal| {
+        let is_whole = ["~", "$SHIFTWORK_ROOT"].contains(&name.as_str());
+        matches!(resource, Resource::Read | Resource::Write)
+            && (is_whole || name.split('/').any(|part| part == ".ssh" || is_credential_file(part)))
+    };
+    let caution = if open.iter().any(is_grave) { " That would show your secrets to agents." } else { "" };
+    (!open.is_empty()).then(|| format!("{}.{caution} To allow it, set in shiftwork.toml:\n  {lines}", refused(&open)))
 }
 
 pub fn payer(agent: &str, payer: &str) -> String {

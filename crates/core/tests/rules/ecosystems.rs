@@ -33,7 +33,7 @@ fn each_kind_of_project_gets_its_setup_and_its_checks() {
         (&[package, ("pnpm-lock.yaml", "")], "pnpm install --frozen-lockfile", "pnpm test"),
         (&[package, ("yarn.lock", "")], "corepack yarn install --frozen-lockfile", "corepack yarn test"),
         (&[package, ("yarn.lock", ""), (".yarnrc.yml", "")], "corepack yarn install --immutable", "corepack yarn test"),
-        (&[("package.json", r#"{"scripts":{"test":"echo no test specified"}}"#)], "", ""),
+        (&[("package.json", r#"{"scripts":{"test":"echo no test specified"}}"#)], "npm install --no-package-lock", ""),
         (
             &[("requirements.txt", ""), ("tests", "")],
             &format!("{venv} -r requirements.txt pytest"),

@@ -114,7 +114,10 @@ impl Backend {
             (self.abi < 9, "Unix sockets cannot be used at all, not even a test's own"),
             (true, "the command lines of other processes can be read, and /dev/shm is shared"),
             (true, "a hidden file shows that it exists, and its mode and times can be changed"),
-            (true, "manifests above the worktree, such as your checkout's Cargo.toml, can be read"),
+            (
+                true,
+                "manifests above the worktree, such as your checkout's Cargo.toml, can be read, as can the names of a Yarn project's files",
+            ),
             (true, "/tmp and pseudo-terminals cannot be used, so programs must use $TMPDIR"),
         ];
         match self.kind {

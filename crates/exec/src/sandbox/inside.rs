@@ -27,6 +27,8 @@ pub struct Request {
     pub home: PathBuf,
     pub furnishing: Furnishing,
     pub stdin: Option<PathBuf>,
+    /// The program's `PATH`. The program itself is looked up on the user's, which no branch can add to.
+    pub path: Option<String>,
     /// Its own stdin is a socket to the guard. Otherwise the program gets that stdin.
     pub has_guard: bool,
     pub proxied: Option<Proxied>,
@@ -43,6 +45,8 @@ pub struct Proxied {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Restriction {
     pub policy: Policy,
+    /// The names in it can be listed. Yarn does that for a folder above its own with a `package.json`.
+    pub listed: Option<PathBuf>,
     /// `None` closes them all.
     pub closed_ports: Option<BTreeSet<u16>>,
 }
@@ -67,7 +71,7 @@ pub fn confine_main(argv: &[OsString]) -> ExitCode {
 
 /// The same for [`PROBE_ARG`](crate::PROBE_ARG). It prints Landlock's version.
 pub fn probe_main() -> ExitCode {
-    match restrict(Some(&Restriction { policy: Policy::default(), closed_ports: None })) {
+    match restrict(Some(&Restriction { policy: Policy::default(), listed: None, closed_ports: None })) {
         Ok(abi) => {
             println!("{abi}");
             ExitCode::SUCCESS
@@ -84,8 +88,8 @@ fn become_program(argv: &[OsString]) -> Result<std::convert::Infallible, String>
     let request = std::env::var(REQUEST_VARIABLE).unwrap_or_default();
     let request: Request = serde_json::from_str(&request).map_err(|error| error.to_string())?;
     let (program, args) = argv.split_first().ok_or("there is no program to run")?;
-    let mut command = Command::new(program);
-    command.args(args).env_remove(REQUEST_VARIABLE);
+    let mut command = Command::new(which::which(program).unwrap_or_else(|_| program.into()));
+    command.arg0(program).args(args).env_remove(REQUEST_VARIABLE).envs(request.path.iter().map(|path| ("PATH", path)));
     let guard = request.has_guard.then(|| io::stdin().as_fd().try_clone_to_owned().map(UnixDatagram::from));
     let guard = guard.transpose().map_err(failed)?;
     let mut java = format!("-Duser.home={}", request.home.display());
@@ -141,7 +145,7 @@ fn use_proxy(command: &mut Command, port: u16, exempt: &str) {
     let url = format!("http://127.0.0.1:{port}");
     let names = ["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"];
     command.envs(names.map(|name| (name, &url)));
-    command.envs([("NO_PROXY", exempt), ("no_proxy", exempt), ("NODE_USE_ENV_PROXY", "1")]);
+    command.envs([("NO_PROXY", exempt), ("no_proxy", exempt)]);
 }
 
 pub fn send(socket: &UnixDatagram, message: &Message, listener: Option<&TcpListener>) -> io::Result<()> {

@@ -35,7 +35,7 @@ pub fn restrict(restriction: &Restriction) -> Result<u8, String> {
     Ok(effective_abi as u8)
 }
 
-fn rules(Restriction { policy, closed_ports }: &Restriction) -> Result<RulesetCreated, RulesetError> {
+fn rules(Restriction { policy, listed, closed_ports }: &Restriction) -> Result<RulesetCreated, RulesetError> {
     let mut ruleset = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
         .handle_access(AccessFs::from_all(OLDEST))?
@@ -49,6 +49,7 @@ fn rules(Restriction { policy, closed_ports }: &Restriction) -> Result<RulesetCr
     let read = AccessFs::from_read(NEWEST);
     let write = AccessFs::from_all(NEWEST) & !(AccessFs::MakeBlock | AccessFs::MakeChar);
     add(&mut rules, Path::new("/proc"), read)?;
+    listed.iter().try_for_each(|folder| add(&mut rules, folder, AccessFs::ReadDir.into()))?;
     for device in DEVICES {
         add(&mut rules, Path::new(device), write & !AccessFs::ResolveUnix)?;
     }

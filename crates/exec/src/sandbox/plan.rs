@@ -105,8 +105,12 @@ impl Plan {
         let twins = on_path.iter().filter_map(|folder| folder.strip_prefix(users_home.as_ref()?).ok());
         let twins = twins.filter(|inside| furnishing.open_folders.iter().any(|open| open == inside));
         let twins: BTreeSet<_> = twins.map(|twin| format!(":{}", home_inside.join(twin).display())).collect();
-        if let Some(path) = variables.get_mut("PATH") {
-            path.extend(twins);
+        // The user's own virtual environment is read-only, and the worktree's is the one that is checked.
+        let own_venv = cx.variables.contains_key("VIRTUAL_ENV").then(|| format!("{}/.venv/bin:", launch.dir.display()));
+        let path = variables
+            .get("PATH")
+            .map(|path| own_venv.into_iter().chain([path.clone()]).chain(twins).collect::<String>());
+        if let Some(path) = &path {
             // Codex runs each command in a login shell, and the system's profile may set PATH anew.
             let profile = format!("export PATH={}\n", shell_word(path));
             furnishing.files.extend([".profile", ".zprofile"].map(|name| (name.into(), profile.clone())));
@@ -119,11 +123,18 @@ impl Plan {
             ["TMPDIR", "CLAUDE_CODE_TMPDIR"].map(|name| (name.into(), text(temp.unwrap_or(Path::new("/tmp"))))),
         );
 
-        let restriction = Restriction { policy: grants.policy.clone(), closed_ports: None };
+        // Only with this does Node's `fetch` use a proxy. Node 22 then warns on stderr, which a test may compare.
+        if !launch.argv.last().is_some_and(|command| cx.config.checks.contains(command)) {
+            variables.extend(["NODE_USE_ENV_PROXY", "NODE_NO_WARNINGS"].map(|name| (name.into(), "1".into())));
+        }
+
+        let listed = Some(confinement.checkout.clone()).filter(|checkout| checkout.join("yarn.lock").exists());
+        let restriction = Restriction { policy: grants.policy.clone(), listed, closed_ports: None };
         let request = Request {
             home: home_inside,
             furnishing,
             stdin: launch.stdin.clone(),
+            path,
             has_guard: true,
             proxied: None,
             landlock: (backend.kind == Kind::Landlock).then_some(restriction),

@@ -87,11 +87,9 @@ impl Toolchains<'_> {
     /// Landlock cannot make a file seem absent.
     pub fn sought_above(&mut self, dir: &Path) {
         for folder in dir.ancestors().skip(1) {
-            for path in toolchains::SOUGHT_ABOVE.split(' ').map(|name| folder.join(name)).filter(|path| path.is_file())
-            {
-                let is_manifest =
-                    !path.starts_with(folder.join(".cargo")) && !path.to_string_lossy().contains(".yarnrc");
-                if is_manifest
+            let sought = toolchains::SOUGHT_ABOVE.split(' ').map(|name| (name, folder.join(name)));
+            for (name, path) in sought.filter(|(_, path)| path.is_file()) {
+                if !toolchains::may_hold_login(name)
                     || read_settings(&path).is_some_and(|text| toolchains::has_no_login(&text, &self.cx.secrets))
                 {
                     self.grants.policy.allow(real(&path), shiftwork_core::sandbox::Access::Read);
