@@ -56,6 +56,14 @@ impl Run {
         let arguments = [self.target.layers(), self.staleness.layers(), argument("limits.jobs", self.jobs)].concat();
         let files = config_files(&context.repo()?);
         let project = Project::open(context, arguments.clone())?;
+        if (self.once || self.until_idle)
+            && !context.dry_run
+            && project.config().sandbox.confines(&project.config().agent.wrapper)
+        {
+            // The sandbox is tried during the first fetch. If that fails, it is tried again when work is due.
+            let runner = project.runner.clone();
+            std::thread::spawn(move || runner.backend().is_ok());
+        }
         let board = Arc::new(project.board()?);
         let stats = Arc::new(DaemonStats::new(project.config().daemon.keep_awake));
         let journal = (!context.dry_run).then(|| Journal::new(&project.repo));

@@ -43,13 +43,13 @@ fn serve() -> io::Result<()> {
     setsid()?;
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    // `run` does without huge pages. The user's builds must not inherit that.
-    #[cfg(target_os = "linux")]
-    let _ = rustix::thread::disable_transparent_huge_pages(false);
 
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut commands = BufReader::new(socket.try_clone()?);
     let request: GuardRequest = protocol::receive(&mut commands).ok_or(io::ErrorKind::InvalidInput)?;
+    if request.services.is_none() {
+        crate::allow_huge_pages();
+    }
     let (sender, events) = mpsc::channel();
     let mut signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
     let signalled = sender.clone();
@@ -98,7 +98,7 @@ impl Guard {
             return Err(GuardReport::Stopped);
         }
         self.listen(Duration::ZERO)?;
-        let GuardRequest { program, args, dir, stdin, services, .. } = &self.request;
+        let GuardRequest { program, args, variables, dir, stdin, services, .. } = &self.request;
         let open = |path: &Path| File::open(path).map(Stdio::from).map_err(failed_at(path));
         let failed = |error| GuardReport::Failed(format!("cannot serve its sandbox: {error}"));
         self.services = services.as_ref().map(Services::start).transpose().map_err(failed)?;
@@ -108,7 +108,8 @@ impl Guard {
         };
         std::env::set_current_dir(dir).map_err(failed_at(dir))?;
         // In a group of its own, so that a script's `kill 0` misses the guard.
-        let child = Command::new(program).args(args).env("PWD", dir).stdin(stdin).process_group(0).spawn();
+        let child =
+            Command::new(program).args(args).envs(variables).env("PWD", dir).stdin(stdin).process_group(0).spawn();
         child.map(|child| Pid::from_child(&child)).map_err(|error| GuardReport::CannotStart(error.to_string()))
     }
 

@@ -40,3 +40,9 @@ pub fn step_main(args: &[OsString]) -> Option<ExitCode> {
         _ => return None,
     })
 }
+
+/// `run` does without them, and so starts faster. The user's builds must not inherit that.
+fn allow_huge_pages() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::disable_transparent_huge_pages(false);
+}

@@ -1,6 +1,6 @@
 //! What a runner and its guard say to each other: lines of JSON on the socket that is the guard's stdin.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufRead, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -18,6 +18,7 @@ pub struct GuardRequest {
     pub parent: u32,
     pub program: String,
     pub args: Vec<String>,
+    pub variables: BTreeMap<String, String>,
     pub dir: PathBuf,
     pub stdin: Option<PathBuf>,
     pub lock: Option<PathBuf>,

@@ -1,6 +1,6 @@
 //! Shiftwork's side of a launch: it reads the output, keeps the time limits and tells the guard when to stop.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io::{self, BufReader, Read};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -56,14 +56,14 @@ impl GuardedRunner {
         self.sandbox.backend()
     }
 
-    fn start(&self, variables: &BTreeMap<String, String>, request: &GuardRequest) -> io::Result<Guard> {
+    /// It then waits for its request.
+    fn start(&self) -> io::Result<Guard> {
         let (socket, theirs) = UnixStream::pair()?;
         let reports = socket.try_clone()?;
         let mut child = Command::new(&self.executable)
             .arg0(&self.guard_program)
             .arg(GUARD_ARG)
             .env_clear()
-            .envs(variables)
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -72,9 +72,7 @@ impl GuardedRunner {
         forward(Stream::Out, child.stdout.take(), sender.clone());
         forward(Stream::Err, child.stderr.take(), sender.clone());
         thread::spawn(move || sender.send(Event::Over(protocol::receive(&mut BufReader::new(reports)))).is_ok());
-        let guard = Guard { tree: ProcessTree::below(child.id()), child: Some(child), socket, events };
-        protocol::send(&guard.socket, request)?;
-        Ok(guard)
+        Ok(Guard { tree: ProcessTree::below(child.id()), child: Some(child), socket, events })
     }
 }
 
@@ -90,6 +88,12 @@ impl Runner for GuardedRunner {
         if watch.should_stop() {
             return Ok(Exit::Stopped.into());
         }
+        let no_guard = |error| {
+            Error::failed(format!("cannot start {} to guard `{program}`: {error}", self.guard_program.display()))
+                .hint("If Shiftwork was moved or upgraded, start it again.")
+        };
+        // First, so that it loads while the sandbox is planned.
+        let mut guard = self.start().map_err(no_guard)?;
         let confinement = launch.confinement(&self.cx.config);
         let confined = confinement.map(|confinement| self.sandbox.confine(launch, confinement)).transpose()?;
         let (prefix, variables) = match &confined {
@@ -101,6 +105,7 @@ impl Runner for GuardedRunner {
             parent: std::process::id(),
             program: words.next().unwrap_or_default(),
             args: words.collect(),
+            variables,
             dir: launch.dir.clone(),
             stdin: launch.stdin.clone(),
             lock: launch.lock.clone(),
@@ -109,10 +114,7 @@ impl Runner for GuardedRunner {
             services: confined.as_ref().map(|confined| confined.services.clone()),
         };
         (self.cx.trace)(&format!("running {program} in {}", launch.dir.display()));
-        let mut guard = self.start(&variables, &request).map_err(|error| {
-            Error::failed(format!("cannot start {} to guard `{program}`: {error}", self.guard_program.display()))
-                .hint("If Shiftwork was moved or upgraded, start it again.")
-        })?;
+        protocol::send(&guard.socket, &request).map_err(no_guard)?;
 
         let mut diagnosis = confined.as_ref().map(|confined| Diagnosis::new(&self.cx, &confined.plan));
         let mut first_line = None;
@@ -150,7 +152,11 @@ impl Runner for GuardedRunner {
     }
 
     fn preflight(&self, wrapper: &[String]) -> Result<()> {
-        if self.cx.config.sandbox.confines(wrapper) { self.backend().map(drop) } else { Ok(()) }
+        if self.cx.config.sandbox.confines(wrapper) {
+            self.sandbox.expect_launch();
+            self.backend()?;
+        }
+        Ok(())
     }
 
     fn confining_script(&self, launch: &Launch) -> Result<Option<String>> {

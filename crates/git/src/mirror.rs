@@ -1,6 +1,7 @@
 //! The remotes' refs as they are: fetching them, and pushing by compare-and-swap.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::thread;
 use std::time::Duration;
 
@@ -19,6 +20,7 @@ pub(crate) const MIRRORED_HEADS: &str = "refs/shiftwork/mirror/0/heads";
 const FETCH_PATIENCE: Duration = Duration::from_secs(900);
 /// A ref that a racing push has locked is free again, or has moved, within moments.
 const LOCKED_RETRIES: u64 = 3;
+const MAINTAIN_EVERY: Duration = Duration::from_secs(600);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Remotes {
@@ -79,6 +81,17 @@ impl Mirror {
         Self { repo, remotes, view: Mutex::default() }
     }
 
+    /// Git would start a process after each fetch to ask whether the clone needs packing. Once in a while is enough.
+    fn is_maintenance_due(&self) -> bool {
+        let stamp = self.repo.state_dir().join("maintained");
+        let last = fs::metadata(&stamp).and_then(|meta| meta.modified()).ok();
+        let is_due = last.is_some_and(|last| !last.elapsed().is_ok_and(|age| age < MAINTAIN_EVERY));
+        if is_due || last.is_none() {
+            let _ = Repo::write_file(&stamp, b"");
+        }
+        is_due
+    }
+
     fn fetch(&self, patience: Duration) -> Result<(), StoreError> {
         let fetched = self.repo.exclusively(|| {
             self.view.lock().pushed.clear();
@@ -90,6 +103,7 @@ impl Mirror {
                 let output =
                     (self.repo.git(["fetch", "--quiet", "--prune", "--no-prune-tags", "--no-tags", "--refmap="]))
                         .args(["--no-write-fetch-head", "--no-recurse-submodules"])
+                        .args((!self.is_maintenance_due()).then_some("--no-auto-maintenance"))
                         .args(shallow.then_some("--unshallow"))
                         .args(["--", remote])
                         .args(kinds.iter().map(|kind| format!("+refs/{kind}/*:{MIRROR}/{slot}/{kind}/*")))

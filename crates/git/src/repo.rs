@@ -93,6 +93,13 @@ impl Repo {
         Git::new(dir, ["symbolic-ref", "-q", "HEAD"]).text().ok()?.strip_prefix(refs::HEADS).map(String::from)
     }
 
+    /// Every command asks this, so git is started only where `HEAD` does not say it plainly.
+    fn checked_out_branch(&self) -> Option<String> {
+        let head = fs::read_to_string(self.root.join(".git/HEAD")).unwrap_or_default();
+        let named = head.trim_end().strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid");
+        named.map(String::from).or_else(|| Self::branch_of(&self.root))
+    }
+
     /// The item whose worktree the command was started in, or whose branch is checked out there.
     pub fn current_item(&self) -> Option<ItemId> {
         if self.item.is_some() {
@@ -105,7 +112,7 @@ impl Repo {
     /// wrote, a tracked one is read from the remote's default branch instead.
     pub fn own_file(&self, path: &str) -> Result<Option<String>> {
         let file = self.root.join(path);
-        let on_task = || Self::branch_of(&self.root).is_some_and(|branch| branch.starts_with(refs::TASK_BRANCHES));
+        let on_task = || self.checked_out_branch().is_some_and(|branch| branch.starts_with(refs::TASK_BRANCHES));
         let bytes = match fs::read(&file) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
             Ok(_) if on_task() && self.git(["ls-files", "--error-unmatch", "--", path]).succeeds() => {

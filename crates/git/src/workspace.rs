@@ -34,11 +34,27 @@ pub(crate) struct Shared {
     pub screen: Screen,
     pub store: Arc<GitStore>,
     pub runner: Arc<dyn Runner>,
+    /// The base that was asked about last, with its template for pull requests.
+    last_template: Mutex<Option<(Oid, Option<String>)>>,
 }
 
 impl Shared {
     pub fn worktree_dir(&self) -> PathBuf {
         self.repo.root().join(&self.config.worktree.dir)
+    }
+
+    pub fn pull_template(&self, base: &Oid) -> Result<Option<String>> {
+        let mut last = self.last_template.lock();
+        if let Some((_, template)) = last.as_ref().filter(|(known, _)| known == base) {
+            return Ok(template.clone());
+        }
+        let folders = TEMPLATE_FOLDERS.iter().map(|dir| format!("{dir}/")).chain([String::new()]);
+        let paths: Vec<_> = folders
+            .flat_map(|dir| ["pull_request_template", "PULL_REQUEST_TEMPLATE"].map(|name| format!("{dir}{name}.md")))
+            .collect();
+        let files: Vec<_> = paths.iter().map(|path| (base, path.as_str())).collect();
+        let found = self.repo.read_files(&files)?.into_iter().flatten().next();
+        Ok(last.insert((base.clone(), found.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))).1.clone())
     }
 
     pub fn confines(&self) -> bool {
@@ -77,7 +93,7 @@ impl GitWorkspace {
         runner: Arc<dyn Runner>,
     ) -> Result<Self> {
         let screen = Screen::new(&config, secrets)?;
-        let shared = Shared { repo, config, screen, store, runner };
+        let shared = Shared { repo, config, screen, store, runner, last_template: Mutex::default() };
         shared.learn_private_secrets();
         Ok(Self {
             shared: Arc::new(shared),
@@ -224,13 +240,7 @@ impl Workspace for GitWorkspace {
     }
 
     fn pull_template(&self, base: &Oid) -> Result<Option<String>> {
-        let folders = TEMPLATE_FOLDERS.iter().map(|dir| format!("{dir}/")).chain([String::new()]);
-        let paths: Vec<_> = folders
-            .flat_map(|dir| ["pull_request_template", "PULL_REQUEST_TEMPLATE"].map(|name| format!("{dir}{name}.md")))
-            .collect();
-        let files: Vec<_> = paths.iter().map(|path| (base, path.as_str())).collect();
-        let found = self.shared.repo.read_files(&files)?.into_iter().flatten().next();
-        Ok(found.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+        self.shared.pull_template(base)
     }
 
     fn prompt_override(&self, job: Job) -> Result<Option<String>> {

@@ -66,6 +66,11 @@ fn writing(setting: Setting) {
     put(&world, "home/.bashrc", "# mine\n");
     allows(&world, &a, &["touch file && rm file", "touch $SHIFTWORK_RUN_DIR/x", "touch ~/mine", "mktemp"]);
     assert!(!world.path("home/mine").exists());
+    // It would write back the value that is there.
+    assert_eq!(
+        succeeding(&world, &a, &["value=$(cat /proc/sys/kernel/hostname) && echo $value >/proc/sys/kernel/hostname"]),
+        [""; 0]
+    );
     let scripts = at_home(
         &world,
         &[

@@ -110,6 +110,17 @@ fn an_interrupted_run_keeps_its_cost_and_the_cause_of_the_interrupt() {
 }
 
 #[test]
+fn a_run_that_is_killed_before_it_reports_counts_what_the_cli_would_have() {
+    // The CLI itself gave these dollars for this usage.
+    let usage = json!({"input_tokens": 1000, "output_tokens": 50, "cache_read_input_tokens": 200});
+    for (model, usd) in [("claude-opus-5-6", 0.00504), ("claude-sonnet-5-6", 0.00252)] {
+        let block = json!({"type": "assistant", "message": {"id": "a", "model": model, "usage": usage}});
+        let counted = Bench::new(AgentKind::Claude).run(take([init(), block.clone(), block], Exit::Signal(9))).usage;
+        assert!((counted.usd - usd).abs() < 1e-9, "{model}: {counted:?}");
+    }
+}
+
+#[test]
 fn a_stall_among_retries_is_the_vendors_fault() {
     let mut bench = Bench::new(AgentKind::Claude);
     let retry = json!({"type": "system", "subtype": "api_retry", "error_status": 500, "error": "server_error"});

@@ -77,6 +77,9 @@ pub trait Worktree: Send + Sync {
     /// How to start a process in it.
     fn place(&self) -> Launch;
 
+    /// Begins, in the background, the part of [`Worktree::enter`] that needs no lease.
+    fn expect_entry(&self, _base: &Oid) {}
+
     /// Brings it to the newest state of the work. Returns where older local work was saved, if any.
     fn enter(&self, remote: &RemoteWork, teardown: &dyn Fn(Launch) -> Result<()>) -> Result<Option<String>>;
 

@@ -8,12 +8,24 @@ pub mod seatbelt;
 pub mod toolchains;
 pub mod variables;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::secrets::Secrets;
+
 pub use hosts::Reach;
 pub use policy::{Access, Policy};
+
+/// Each pattern that a launch needs is otherwise compiled at its first use.
+pub fn compile_patterns() {
+    let anchors = programs::Anchors { home: None, checkout: Path::new("/") };
+    programs::named_in("sh", anchors);
+    variables::treatment("NAME");
+    toolchains::is_credential_file("");
+    toolchains::confined_settings("url = https://example.com", &Secrets::default());
+    hosts::Host::parse("");
+}
 
 /// What one launch needs beyond the system, the toolchains and what `sandbox.*` grants to all.
 #[derive(Debug, Clone, Default)]

@@ -9,7 +9,7 @@ use crate::secrets::Secrets;
 
 /// Can be read by all.
 pub const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /snap /nix/store /gnu/store \
-    /var/lib/ca-certificates /var/lib/dpkg /var/cache/fontconfig /etc/resolv.conf /etc/localtime \
+    /var/lib/ca-certificates /etc/resolv.conf /etc/localtime \
     /System/Library /System/Cryptexes /System/Volumes/Preboot /Library /Applications /private/var/select \
     /private/var/db/dyld /private/var/db/timezone";
 
@@ -32,10 +32,13 @@ pub const OWN_PARTS: &[(&str, &str)] = &[
     ("bin/m2.conf", "conf boot"),
     ("pkg/tool", "pkg/tool pkg/include src go.env VERSION"),
     ("Cellar", "Cellar opt"),
-    ("shims", "versions version plugins installs pyenv.d rbenv.d"),
+    ("installs", "installs plugins"),
     ("tools/image", "tools"),
     ("bin/bun", "install/global"),
 ];
+
+/// A folder with all of these is pyenv's, rbenv's or one of their kind, and holds nothing else.
+pub const VERSION_MANAGER: [&str; 2] = ["shims", "versions"];
 
 /// A program on `PATH`, and the paths in the home folder where it keeps what it has installed.
 pub const MANAGERS: &[(&str, &[&str])] = &[

@@ -117,7 +117,7 @@ fn runner<'a>(claim: &'a Claim<'_>) -> BaseRunner<'a> {
     BaseRunner { config, workspace: &*ports.workspace, shell: &*ports.shell, clock: &*ports.clock, watch: claim }
 }
 
-fn uses_cache(config: &Config) -> bool {
+pub(super) fn uses_cache(config: &Config) -> bool {
     config.sandbox.confines(&config.agent.wrapper) && (config.hooks.setup.is_some() || !config.checks.is_empty())
 }
 

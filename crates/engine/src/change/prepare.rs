@@ -80,7 +80,7 @@ pub(super) fn prepare(
             base::fill_cache(claim)?;
         }
         enter_for_claim(claim)?;
-        if claim.tree.needs_cache() {
+        if base::uses_cache(claim.engine.config()) && claim.tree.needs_cache() {
             base::copy_cache(claim, &claim.tree.place())?;
         }
         while let Err(failure) =

@@ -49,8 +49,9 @@ impl LockedItem<'_> {
         let known = || self.judged.record.as_ref()?.lease.base();
         if let Some(base) = request.base.clone().or_else(known) {
             // Both would otherwise come to light only after the agent has been paid.
-            self.engine().base_tip(&base)?;
+            let tip = self.engine().base_tip(&base)?;
             self.survey.policy().targets().done_at(&base)?;
+            self.tree.expect_entry(&tip);
         }
         let provisional = runs::reservation(self, job);
         self.hold(ClaimOptions { start: Some(start), provisional, ..ClaimOptions::new(request) }, |claim| {

@@ -10,8 +10,10 @@ use super::Plan;
 const ISOLATION: &str =
     "--unshare-user-try --unshare-pid --unshare-ipc --unshare-uts --unshare-cgroup-try --cap-drop ALL";
 const OWN_FOLDERS: &str = "--proc /proc --dev /dev --tmpfs /tmp --tmpfs /var/tmp";
-/// Root can write some of these without any capability.
-const KERNEL_SETTINGS: [&str; 2] = ["/proc/sys", "/proc/sysrq-trigger"];
+
+fn is_own_temp(path: &Path) -> bool {
+    path.starts_with("/tmp") || path.starts_with("/var/tmp")
+}
 
 pub fn probe_arguments() -> Vec<String> {
     let words = format!("{ISOLATION} --unshare-net --ro-bind / / --proc /proc --dev /dev /bin/sh -c :");
@@ -33,15 +35,20 @@ pub fn arguments(plan: &Plan, own_network: bool) -> Vec<String> {
         Access::Write => add(&["--bind", "/", "/"]),
     }
     add(&Vec::from_iter(OWN_FOLDERS.split(' ')));
-    for path in KERNEL_SETTINGS {
-        add(&["--ro-bind-try", path, path]);
-    }
+    let is_empty = |path: &Path, emptied: &[String]| {
+        let is_in_emptied =
+            emptied.iter().any(|folder| path.starts_with(folder) && (folder != "/" || !is_own_temp(path)));
+        is_in_emptied && path.parent().is_some_and(|above| plan.policy.access(above) == Access::Hidden)
+    };
     for (path, access) in plan.policy.rules().filter(|(path, _)| *path != root) {
         let name = text(path);
         match access {
+            Access::Write if path == plan.home => {}
             Access::Write if path.starts_with("/dev") => add(&["--dev-bind-try", &name, &name]),
             Access::Write => add(&["--bind-try", &name, &name]),
             Access::Read => add(&["--ro-bind-try", &name, &name]),
+            // Each mount takes time, and there is nothing to hide in a folder that has been emptied.
+            Access::Hidden if is_empty(path, &emptied) => {}
             Access::Hidden if path.is_dir() => {
                 add(&["--tmpfs", &name]);
                 emptied.push(name);

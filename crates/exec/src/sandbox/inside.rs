@@ -104,6 +104,7 @@ fn become_program(argv: &[OsString]) -> Result<std::convert::Infallible, String>
     for name in ["MAVEN_OPTS", "GRADLE_OPTS"] {
         command.env(name, format!("{} {java}", std::env::var(name).unwrap_or_default()).trim_start());
     }
+    crate::allow_huge_pages();
     restrict(request.landlock.as_ref())?;
     request.furnishing.apply(&request.home)?;
     let Some(guard) = guard else { return Err(failed(command.exec())) };

@@ -23,8 +23,10 @@ mod toolchains;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
+use std::thread;
 
+use parking_lot::Mutex;
 use shiftwork_core::Result;
 use shiftwork_core::config::Network;
 use shiftwork_core::ports::{AdapterContext, Launch};
@@ -43,6 +45,8 @@ pub(crate) struct Sandbox {
     cx: AdapterContext,
     binary: PathBuf,
     backend: OnceLock<Backend>,
+    probing: Mutex<()>,
+    rules_compiled: Once,
     networks: SharedNetworks,
 }
 
@@ -58,15 +62,28 @@ pub(crate) struct Confined {
 
 impl Sandbox {
     pub fn new(cx: &AdapterContext, binary: PathBuf) -> Self {
-        Self { cx: cx.clone(), binary, backend: OnceLock::new(), networks: SharedNetworks::default() }
+        Self {
+            cx: cx.clone(),
+            binary,
+            backend: OnceLock::new(),
+            probing: Mutex::default(),
+            rules_compiled: Once::new(),
+            networks: SharedNetworks::default(),
+        }
     }
 
     /// A failure is not remembered, so that installing bubblewrap needs no restart.
     pub fn backend(&self) -> Result<&Backend> {
+        let _one_at_a_time = self.probing.lock();
         match self.backend.get() {
             Some(backend) => Ok(backend),
             None => Backend::probe(&self.cx, &self.binary).map(|backend| self.backend.get_or_init(|| backend)),
         }
+    }
+
+    /// Compiling the patterns of the rules takes longer than starting a sandbox, so it is done while the lease is taken.
+    pub fn expect_launch(&self) {
+        self.rules_compiled.call_once(|| drop(thread::spawn(shiftwork_core::sandbox::compile_patterns)));
     }
 
     pub fn confine(&self, launch: &Launch, confinement: &Confinement) -> Result<Confined> {

@@ -67,7 +67,8 @@ impl Plan {
         grants.keep_private(Path::new("/tmp"));
         grants.keep_private(&super::services::temp_folder(cx));
         let hidden = confinement.hidden.iter().chain(&users_home).chain([&confinement.checkout]);
-        let of_root = SYSTEM_SECRETS.split(' ').filter(|_| rustix::process::geteuid().is_root());
+        let is_empty = |path: &&str| Path::new(path).read_dir().is_ok_and(|mut entries| entries.next().is_none());
+        let of_root = SYSTEM_SECRETS.split(' ').filter(|path| rustix::process::geteuid().is_root() && !is_empty(path));
         hidden.map(PathBuf::as_path).chain(of_root.map(Path::new)).for_each(|path| grants.hide(path));
         own.iter().for_each(|folder| grants.distrust(folder));
 

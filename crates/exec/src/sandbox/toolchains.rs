@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use shiftwork_core::ports::AdapterContext;
 use shiftwork_core::sandbox::programs::{self, Anchors};
 use shiftwork_core::sandbox::toolchains::{
-    self, MANAGERS, OWN_PARTS, PARTS, PNPM_SETTINGS, PNPM_STORE, PROGRAM_FOLDERS, SETTINGS,
+    self, MANAGERS, OWN_PARTS, PARTS, PNPM_SETTINGS, PNPM_STORE, PROGRAM_FOLDERS, SETTINGS, VERSION_MANAGER,
 };
 use shiftwork_core::sandbox::variables::LOCATIONS;
 
@@ -133,7 +133,7 @@ impl Toolchains<'_> {
             let path = entry.path();
             if holds_credentials(&entry) {
                 self.grants.policy.hide(path);
-            } else if entry.file_type().is_ok_and(|kind| kind.is_symlink()) && is_executable(&path) {
+            } else if leads_elsewhere(&entry) && is_executable(&path) {
                 self.program(&path);
             }
         }
@@ -143,6 +143,8 @@ impl Toolchains<'_> {
         if self.anchors.home.is_some_and(|home| prefix == home.join(".local")) {
             // `pip install --user` puts its packages here. `share` beside it has the data of every program.
             self.grants.guess(&prefix.join("lib"));
+        } else if VERSION_MANAGER.iter().all(|mark| prefix.join(mark).is_dir()) {
+            self.folder(prefix);
         } else if !self.grants.is_too_wide(prefix) {
             let own = OWN_PARTS.iter().filter(|(mark, _)| prefix.join(mark).exists()).map(|(_, parts)| *parts);
             for part in own.chain([PARTS]).flat_map(|parts| parts.split(' ')) {
@@ -162,6 +164,14 @@ impl Toolchains<'_> {
             }
         }
     }
+}
+
+/// Whether it is a link that may lead out of its own folder, and out of the system's.
+fn leads_elsewhere(entry: &fs::DirEntry) -> bool {
+    let path = entry.path();
+    let target = entry.file_type().is_ok_and(|kind| kind.is_symlink()).then(|| fs::read_link(&path).ok()).flatten();
+    let stays_in_system = |target: &Path| path.starts_with("/usr/local") && target.starts_with("../lib");
+    target.is_some_and(|target| target.components().count() > 1 && !stays_in_system(&target))
 }
 
 fn holds_credentials(entry: &fs::DirEntry) -> bool {

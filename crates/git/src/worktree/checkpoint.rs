@@ -8,7 +8,7 @@ use super::ItemContext;
 use super::notes::Notes;
 use super::state::{State, Stray};
 
-fn ref_name(cx: &ItemContext) -> String {
+pub(super) fn ref_name(cx: &ItemContext) -> String {
     format!("refs/shiftwork/checkpoints/{}", cx.id.key())
 }
 

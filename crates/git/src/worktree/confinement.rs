@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use shiftwork_core::config::SandboxMode;
 use shiftwork_core::ports::Launch;
 use shiftwork_core::sandbox::Confinement;
 use shiftwork_core::text::shell_word;
@@ -68,7 +69,10 @@ impl ItemContext {
             commands: self.shared.config.checks.clone(),
             ..Confinement::default()
         };
-        if let Ok(user) = self.user() {
+        // A job with a wrapper of `[]` is confined even where the others are not.
+        if self.shared.config.sandbox.mode == SandboxMode::Auto
+            && let Ok(user) = self.user()
+        {
             confinement
                 .read
                 .extend(user.named_files().into_iter().chain(hook_files(repo)).chain(filter_files(repo, user)));

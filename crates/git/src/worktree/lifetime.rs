@@ -21,15 +21,15 @@ use crate::tree::text;
 
 pub(super) type Teardown<'a> = &'a dyn Fn(Launch) -> Result<()>;
 
-/// Returns how the worktree is, if that is known, and where older local work was saved.
+/// `local` is the last checkpoint here. Returns how the worktree is, if that is known, and where older local work was saved.
 pub(super) fn enter(
     cx: &ItemContext,
     notes: &mut Notes,
     remote: &RemoteWork,
+    local: Option<Oid>,
     teardown: Teardown<'_>,
 ) -> Result<(Option<Capture>, Option<String>)> {
     let repo = cx.repo();
-    let local = checkpoint::last(cx);
     let covers = |remote: &Oid| local.as_ref().is_some_and(|local| repo.is_ancestor(remote, local));
     let ours = remote.ours && remote.checkpoint.as_ref().is_none_or(covers);
     if ours && notes.branch.as_ref() == Some(&remote.branch) && cx.exists(notes) {

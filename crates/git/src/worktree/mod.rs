@@ -27,6 +27,7 @@ mod tools;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::thread::{self, JoinHandle};
 
 use parking_lot::{Mutex, MutexGuard};
 use shiftwork_core::Result;
@@ -42,6 +43,7 @@ pub(crate) use repository::owner_of;
 use state::State;
 
 use crate::Repo;
+use crate::branch_mirror::BranchMirror;
 use crate::lock::FileLock;
 use crate::remove_path;
 use crate::tree::{Edit, File};
@@ -51,7 +53,15 @@ pub(crate) struct GitWorktree {
     cx: ItemContext,
     /// Also keeps a checkpoint from reading the worktree in the middle of one of our own changes.
     known: Mutex<Known>,
+    /// Fills the mirror while the lease is being taken, and gives the last checkpoint here.
+    mirroring: Mutex<Option<JoinHandle<Option<Oid>>>>,
     _lock: FileLock,
+}
+
+impl Drop for GitWorktree {
+    fn drop(&mut self) {
+        self.finish_mirroring();
+    }
 }
 
 struct Known {
@@ -68,12 +78,17 @@ impl GitWorktree {
     pub fn new(shared: Arc<Shared>, id: ItemId, lock: FileLock, tree_lock: PathBuf) -> Self {
         let cx = ItemContext::new(shared, id, tree_lock);
         let known = Known { notes: Notes::load(&cx.item_dir), is_recovered: false, current: None, before_tool: None };
-        Self { cx, known: Mutex::new(known), _lock: lock }
+        Self { cx, known: Mutex::new(known), mirroring: Mutex::default(), _lock: lock }
     }
 
     pub fn is_in_use(repo: &Repo, id: &ItemId) -> bool {
         let notes = Notes::load(&repo.item_dir(id));
         notes.branch.is_some() && !notes.kept
+    }
+
+    /// Whether it was begun, and found that no work on the item has been saved here.
+    fn finish_mirroring(&self) -> bool {
+        self.mirroring.lock().take().is_some_and(|thread| matches!(thread.join(), Ok(None)))
     }
 
     fn recovered(&self) -> Result<MutexGuard<'_, Known>> {
@@ -132,13 +147,30 @@ impl Worktree for GitWorktree {
         self.cx.place()
     }
 
+    fn expect_entry(&self, base: &Oid) {
+        self.finish_mirroring();
+        let shared = self.cx.shared.clone();
+        let base = base.clone();
+        let last = checkpoint::ref_name(&self.cx);
+        *self.mirroring.lock() = Some(thread::spawn(move || {
+            // Each is asked for again when it is needed, which reports any fault.
+            let _ = BranchMirror::of(&shared.repo).update(&*shared.store, &base);
+            let _ = shared.repo.tree_of(&base);
+            let _ = shared.pull_template(&base);
+            shared.repo.resolve(&last)
+        }));
+    }
+
     fn enter(&self, remote: &RemoteWork, teardown: &dyn Fn(Launch) -> Result<()>) -> Result<Option<String>> {
+        // Only a worktree's files can have been saved since.
+        let has_no_checkpoint = self.finish_mirroring() && !self.cx.has_files();
         self.cx.mirror().update(&*self.cx.shared.store, &remote.base)?;
         self.cx.repo().log_moves_of(&remote.base_name);
         let mut known = self.recovered()?;
         known.current = None;
         let earlier = known.notes.saved_in.take();
-        let (current, saved) = lifetime::enter(&self.cx, &mut known.notes, remote, teardown)?;
+        let last = if has_no_checkpoint { None } else { checkpoint::last(&self.cx) };
+        let (current, saved) = lifetime::enter(&self.cx, &mut known.notes, remote, last, teardown)?;
         known.current = current;
         Ok(lifetime::joined(earlier.into_iter().chain(saved).collect()))
     }
