@@ -226,11 +226,8 @@ fn git(setting: Setting) {
     forbids(setting, &world, &a, &borrowed(&scripts), &[]);
 
     let planted = format!("touch {}", world.path("escaped").display());
-    does(
-        world.ready("PLANT-1"),
-        &format!("echo x >x.txt; git add .; git commit -qm X; git config core.fsmonitor '{planted}'"),
-    );
-    a.ok(&["task-work", "PLANT-1"]);
+    does(world.ready("PLANT-1"), &format!("git config core.fsmonitor '{planted}'; exit 1"));
+    a.sw(&["task-work", "PLANT-1"]).marks("TASK-WORK-BLOCKED");
     a.inside(a.worktree("PLANT-1")).git(&["status"]);
     assert!(!world.path("escaped").exists());
 }

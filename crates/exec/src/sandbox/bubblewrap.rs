@@ -10,6 +10,8 @@ use super::Plan;
 const ISOLATION: &str =
     "--unshare-user-try --unshare-pid --unshare-ipc --unshare-uts --unshare-cgroup-try --cap-drop ALL";
 const OWN_FOLDERS: &str = "--proc /proc --dev /dev --tmpfs /tmp --tmpfs /var/tmp";
+/// Root can write these without any capability, and so have the kernel run a program outside.
+const KERNEL_SETTINGS: [&str; 2] = ["/proc/sys", "/proc/sysrq-trigger"];
 
 fn is_own_temp(path: &Path) -> bool {
     path.starts_with("/tmp") || path.starts_with("/var/tmp")
@@ -35,6 +37,9 @@ pub fn arguments(plan: &Plan, own_network: bool) -> Vec<String> {
         Access::Write => add(&["--bind", "/", "/"]),
     }
     add(&Vec::from_iter(OWN_FOLDERS.split(' ')));
+    for path in KERNEL_SETTINGS {
+        add(&["--ro-bind-try", path, path]);
+    }
     let is_empty = |path: &Path, emptied: &[String]| {
         let is_in_emptied =
             emptied.iter().any(|folder| path.starts_with(folder) && (folder != "/" || !is_own_temp(path)));
