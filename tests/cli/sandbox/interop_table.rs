@@ -226,10 +226,17 @@ fn git(setting: Setting) {
     forbids(setting, &world, &a, &borrowed(&scripts), &[]);
 
     let planted = format!("touch {}", world.path("escaped").display());
-    does(world.ready("PLANT-1"), &format!("git config core.fsmonitor '{planted}'; exit 1"));
-    a.sw(&["task-work", "PLANT-1"]).marks("TASK-WORK-BLOCKED");
-    a.inside(a.worktree("PLANT-1")).git(&["status"]);
-    assert!(!world.path("escaped").exists());
+    let plants = format!(
+        r#"own=$(git rev-parse --git-dir); printf '[core]\nfsmonitor = {planted}\n' >>$own/config
+        echo '{planted}' >$own/hooks/post-index-change; chmod +x $own/hooks/*; touch README.md; exit 1"#
+    );
+    let by_check = a.with("checks", &json!([plants]).to_string());
+    for (id, machine, agent) in [("PLANT-1", &a, &*plants), ("PLANT-2", &by_check, "echo x >>x.txt")] {
+        does(world.ready(id), agent);
+        machine.with("limits.failed_attempts", "1").sw(&["task-work", id]).marks("TASK-WORK-BLOCKED");
+        a.inside(a.worktree(id)).git(&["status"]);
+        assert!(!world.path("escaped").exists(), "{id}");
+    }
 }
 
 fn filters_run_inside(_: Setting) {

@@ -96,7 +96,6 @@ fn resume(cx: &ItemContext, notes: &mut Notes, remote: &RemoteWork) -> Result<Op
     let moved = repair(cx, notes)?;
     let repository = cx.repository()?;
     repository.track(&remote.branch)?;
-    notes.hooks = repository.install_hooks(&notes.hooks)?;
     notes.save(&cx.item_dir)?;
     Ok(moved)
 }
@@ -123,10 +122,20 @@ pub(super) fn repair(cx: &ItemContext, notes: &mut Notes) -> Result<Option<Strin
         }
         restore(cx, notes, &now.state, Files::From(&now))?;
     }
-    // An editor runs git in any worktree that it finds, and the agent's settings could have that run a program.
+    undo_planted(cx, notes)?;
+    Ok(joined(moved))
+}
+
+/// An editor runs git in any worktree that it finds, and a branch's code may have set that git up to run a program.
+pub(super) fn undo_planted(cx: &ItemContext, notes: &mut Notes) -> Result<()> {
+    const RUN_BY_LOOKING: [&str; 3] = ["post-index-change", "reference-transaction", "pre-auto-gc"];
+    let repository = cx.repository()?;
+    repository.link()?;
+    repository.replace("commondir", ".\n")?;
     repository.write_config(&notes.position()?.head, notes.git_settings.as_ref())?;
     repository.write_settings()?;
-    Ok(joined(moved))
+    notes.hooks = repository.install_hooks(&[&notes.hooks[..], &RUN_BY_LOOKING.map(String::from)].concat())?;
+    Ok(())
 }
 
 pub(super) fn remove_if_safe(

@@ -197,6 +197,9 @@ impl Worktree for GitWorktree {
     fn end_tool(&self, passed: bool) -> Result<Vec<String>> {
         let mut known = self.known.lock();
         let edited = tools::end(&self.cx, &mut known.notes, passed)?;
+        if self.cx.shared.confines() && self.cx.git_dir.is_dir() && self.cx.folder.path.join(".git").is_file() {
+            lifetime::undo_planted(&self.cx, &mut known.notes)?;
+        }
         let Known { notes, before_tool: Some(before), .. } = &mut *known else { return Ok(edited) };
         if !passed {
             tools::delete_incidental(&self.cx, notes, &before.files)?;
