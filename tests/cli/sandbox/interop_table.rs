@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use serde_json::json;
 use shiftwork_testkit::world::{Machine, World, wait_until, write_script};
@@ -178,7 +178,13 @@ fn hidden_files(setting: Setting) {
 fn other_processes_and_sockets(setting: Setting) {
     let world = world();
     let a = strict(&world);
-    let mut theirs = Command::new("sleep").arg("86399").env("THEIRS", secret()).spawn().unwrap();
+    // It ends when its stdin closes, and so also if the test fails.
+    let mut theirs = Command::new("sh")
+        .args(["-c", "read -r _", "86399"])
+        .env("THEIRS", secret())
+        .stdin(Stdio::piped())
+        .spawn()
+        .unwrap();
     let pid = theirs.id();
     let _by_path = UnixListener::bind(world.path("tmp/agent.sock")).unwrap();
     let _by_name = UnixListener::bind_addr(&SocketAddr::from_abstract_name("the-users-bus").unwrap()).unwrap();
