@@ -361,3 +361,29 @@ fn p5_a_claim_that_lands_after_the_close_out_leaves_the_archive_as_it_is() {
     assert_eq!((world.tip("refs/sdlc/tasks/T-1"), world.tip("refs/sdlc/archive/tasks/T-1")), (None, Some(archive)));
     a.ok(&["task-close-out", "T-1"]).marks("TASK-CLOSE-OUT-DONE task=T-1 pr=1");
 }
+
+#[test]
+fn p3_a_clone_that_dies_before_it_has_fetched_the_work_does_not_replace_it_with_its_older_worktree() {
+    let world = world();
+    let a = world.ready("T-1").agent("echo old >work.txt; exit 1").set("limits.failed_attempts", "1").machine("a");
+    let b = world.machine("b");
+    a.sw(&["task-work", "T-1"]).marks("TASK-WORK-BLOCKED");
+    b.ok(&["retry", "T-1"]);
+    world.agent("echo new >work.txt; exit 1");
+    b.sw(&["task-work", "T-1"]).marks("TASK-WORK-BLOCKED");
+
+    // Its claim lands, and it dies waiting for the answer.
+    a.ok(&["retry", "T-1"]);
+    let hook = world.remote().join("hooks/post-receive");
+    write_script(&hook, r#": >"$WORLD/signals/claimed"; until [ -e "$WORLD/signals/dead" ]; do sleep 0.05; done"#);
+    let worker = a.spawn(&["task-work", "T-1"]);
+    world.await_signal("claimed");
+    worker.stop(Signal::KILL);
+    fs::remove_file(hook).unwrap();
+    world.signal("dead");
+
+    world.task("T-1", "status: draft");
+    a.settle();
+    assert_eq!(world.phase("T-1"), "archived");
+    assert_eq!(world.file("refs/sdlc/work/T-1", "work.txt").unwrap(), "new\n");
+}

@@ -115,6 +115,9 @@ pub trait Worktree: Send + Sync {
     /// Saves the work in this clone. Returns a screened commit of it for the remote, unless `remote` is as good.
     fn checkpoint(&self, remote: Option<&Oid>, share: Share) -> Result<Option<Oid>>;
 
+    /// Whether the work here was made on top of this checkpoint of the remote's.
+    fn is_as_new_as(&self, checkpoint: &Oid) -> bool;
+
     /// Notes that `head` is on the remote's branch, which supersedes every checkpoint.
     fn published(&self, head: &Oid) -> Result<()>;
 

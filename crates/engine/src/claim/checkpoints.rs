@@ -33,7 +33,9 @@ impl Claim<'_> {
 
     /// For a worktree that this claim has not entered.
     pub fn adopt_worktree(&self) {
-        self.set_has_work(self.tree.exists() && self.engine.did_last_work(self.facts.summary()));
+        let is_ours = self.tree.exists() && self.engine.did_last_work(self.facts.summary());
+        // The ledger names a clone as soon as it claims a run, also if it dies before it has fetched the work.
+        self.set_has_work(is_ours && self.remote_checkpoint().is_none_or(|newest| self.tree.is_as_new_as(&newest)));
     }
 
     /// No checkpoint is taken while this lives, so none can land after the push that supersedes it.

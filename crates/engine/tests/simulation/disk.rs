@@ -388,6 +388,13 @@ impl Worktree for Locked {
         })
     }
 
+    fn is_as_new_as(&self, checkpoint: &Oid) -> bool {
+        let world = self.process.world();
+        let last =
+            world.machines[self.process.machine].disk.trees.get(&self.id).and_then(|tree| tree.checkpoint.as_ref());
+        last.is_some_and(|last| world.remote.is_ancestor(checkpoint, last))
+    }
+
     fn published(&self, head: &Oid) -> Result<()> {
         self.with(|tree, _| {
             tree.published = head.clone();

@@ -274,6 +274,10 @@ impl Worktree for GitWorktree {
         checkpoint::take(&self.cx, &known.notes, &state, remote, share)
     }
 
+    fn is_as_new_as(&self, checkpoint: &Oid) -> bool {
+        checkpoint::last(&self.cx).is_some_and(|last| self.cx.repo().is_ancestor(checkpoint, &last))
+    }
+
     fn published(&self, head: &Oid) -> Result<()> {
         let mut known = self.recovered()?;
         let notes = &mut known.notes;
