@@ -82,6 +82,7 @@ impl Project<'_> {
             tracker: self.tracker()?,
             source,
             forge: self.forge()?,
+            notifier: None,
             agent: Arc::new(self.agents()),
             shell: Arc::new(LoggedShell::new(&self.cx, self.repo.clone(), self.runner.clone())),
             workspace: self.workspace.clone(),

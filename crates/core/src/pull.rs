@@ -43,6 +43,12 @@ pub struct PullRequest {
     pub behind: bool,
     /// It is in the forge's merge queue, which a push would take it out of.
     pub queued: bool,
+    /// Its author says that it is not to be merged yet. `title` has no prefix for that.
+    pub draft: bool,
+    /// The base's protection demands more approvals than it has.
+    pub needs_approval: bool,
+    /// Once merged, the commit that the base was at just after the merge, by any method.
+    pub merge_commit: Option<Oid>,
     /// For `head` only.
     pub checks: Vec<Check>,
     /// Oldest first, Shiftwork's own replies included.
@@ -69,6 +75,19 @@ pub struct NewPull {
     pub body: String,
     pub branch: String,
     pub base: String,
+    /// A forge that has no drafts opens it all the same.
+    pub draft: bool,
+}
+
+/// What a list of open pull requests says of one. The fields are those of [`PullRequest`].
+#[derive(Debug, Clone, PartialEq)]
+pub struct OpenPull {
+    pub number: PrNumber,
+    pub url: Option<String>,
+    pub title: String,
+    pub body: String,
+    pub author: Person,
+    pub branch: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,6 +116,7 @@ pub struct Check {
 pub enum FeedbackKind {
     Comment,
     ChangesRequested,
+    /// An approving review, or a comment on a line that was sent as part of one.
     Approval,
 }
 
@@ -113,5 +133,7 @@ pub struct Feedback {
     pub thread: Option<String>,
     /// Its thread was resolved, or its review dismissed.
     pub resolved: bool,
+    /// For an approving review, the commit that was approved.
+    pub commit: Option<Oid>,
     pub at: Timestamp,
 }

@@ -29,7 +29,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use parking_lot::Mutex;
-use shiftwork_core::ports::{Agent, Capabilities, Forge, PrdSource, Shell, Threads, Tracker, Workspace};
+use shiftwork_core::ports::{Agent, Capabilities, Forge, Notifier, PrdSource, Shell, Threads, Tracker, Workspace};
 use shiftwork_core::secrets::Secrets;
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::{Config, Error, Result};
@@ -54,6 +54,7 @@ pub struct Ports {
     pub tracker: Arc<dyn Tracker>,
     pub source: Option<Arc<dyn PrdSource>>,
     pub forge: Arc<dyn Forge>,
+    pub notifier: Option<Arc<dyn Notifier>>,
     pub agent: Arc<dyn Agent>,
     pub shell: Arc<dyn Shell>,
     pub workspace: Arc<dyn Workspace>,

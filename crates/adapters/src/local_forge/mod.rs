@@ -62,7 +62,7 @@ impl LocalForge {
 
     fn draft(&self, pull: &NewPull) -> Result<Review> {
         let remote = &self.reviews.remote;
-        let NewPull { title, body, branch, base } = pull;
+        let NewPull { title, body, branch, base, .. } = pull;
         let head = remote.store.branch(branch).ok_or_else(|| {
             Error::not_found(format!("the remote has no branch `{branch}` to review")).hint("Push it first.")
         })?;
@@ -129,6 +129,15 @@ impl Forge for LocalForge {
     fn edit(&self, held: &Held, number: PrNumber, title: &str, body: &str) -> Result<()> {
         self.reviews.update(Some(held), number, "edit", |review| {
             set_text(review, title, body);
+            Ok(())
+        })
+    }
+
+    fn close(&self, held: &Held, number: PrNumber) -> Result<()> {
+        self.reviews.update(Some(held), number, "close", |review| {
+            if review.state == PullState::Open {
+                review.state = PullState::Closed;
+            }
             Ok(())
         })
     }

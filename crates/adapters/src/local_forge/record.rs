@@ -157,6 +157,7 @@ impl Review {
             line: comment.line,
             thread: comment.thread.clone(),
             resolved: false,
+            commit: None,
             at: comment.at,
         });
         let check = |report: &CheckReport| Check {
@@ -179,6 +180,9 @@ impl Review {
             conflicts: branch_state.conflicts,
             behind: false,
             queued: false,
+            draft: false,
+            needs_approval: false,
+            merge_commit: branch_state.merge_commit.clone(),
             checks: self.checks.iter().filter(|report| report.head == branch_state.head).map(check).collect(),
             feedback: feedback.collect(),
             created: self.created,

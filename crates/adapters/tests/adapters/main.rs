@@ -34,5 +34,5 @@ fn assert_stops_work<T>(outcome: shiftwork_core::Result<T>, words: &str) {
 /// From `task/gh-9` to `main`.
 fn new_pull() -> shiftwork_core::pull::NewPull {
     let [title, body, branch, base] = ["Change", "", "task/gh-9", "main"].map(String::from);
-    shiftwork_core::pull::NewPull { title, body, branch, base }
+    shiftwork_core::pull::NewPull { title, body, branch, base, draft: false }
 }

@@ -2,6 +2,8 @@
 
 mod layers;
 pub mod lisa;
+mod notify;
+mod review;
 mod sandbox;
 mod schema;
 mod size;
@@ -17,6 +19,8 @@ use serde::{Deserialize, Serialize};
 use shiftwork_lease::{ItemId, refs};
 
 pub use layers::{Layer, Loaded, Setting};
+pub use notify::{NotifyConfig, WebhookFormat};
+pub use review::{PrConfig, RespondTo, ReviewConfig};
 pub use sandbox::{Network, SandboxConfig, SandboxMode};
 pub use size::Size;
 pub use span::Span;
@@ -54,6 +58,7 @@ pub struct Config {
     pub worktree: WorktreeConfig,
     pub screen: ScreenConfig,
     pub hooks: Hooks,
+    pub notify: NotifyConfig,
     pub lease: LeaseConfig,
     pub limits: Limits,
     pub daemon: DaemonConfig,
@@ -63,6 +68,7 @@ pub struct Config {
     pub deploy: DeployConfig,
     pub blockers: BlockersConfig,
     pub trust: TrustConfig,
+    pub fleet: FleetConfig,
     pub qa: QaConfig,
     pub files: FilesConfig,
     pub github: HubConfig,
@@ -97,6 +103,7 @@ impl Default for Config {
             worktree: WorktreeConfig::default(),
             screen: ScreenConfig::default(),
             hooks: Hooks::default(),
+            notify: NotifyConfig::default(),
             lease: LeaseConfig::default(),
             limits: Limits::default(),
             daemon: DaemonConfig::default(),
@@ -106,6 +113,7 @@ impl Default for Config {
             deploy: DeployConfig::default(),
             blockers: BlockersConfig::default(),
             trust: TrustConfig::default(),
+            fleet: FleetConfig::default(),
             qa: QaConfig::default(),
             files: FilesConfig::default(),
             github: HubConfig::default(),
@@ -361,30 +369,13 @@ impl Default for DaemonConfig {
     }
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct PrConfig {
-    pub title_pattern: Option<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct ReviewConfig {
-    pub bots: Vec<String>,
-    pub quiet: Span,
-    pub self_review: bool,
-}
-
-impl Default for ReviewConfig {
-    fn default() -> Self {
-        Self { bots: vec![], quiet: Span::seconds(120), self_review: false }
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct IntakeConfig {
     pub label: Option<String>,
     pub assignee: Option<String>,
+    /// Shiftwork leaves alone an item or a PRD that has one of these labels.
+    pub hold_labels: Vec<String>,
     pub container_types: Vec<String>,
     pub repair: RepairConfig,
 }
@@ -392,7 +383,8 @@ pub struct IntakeConfig {
 impl Default for IntakeConfig {
     fn default() -> Self {
         let container_types = ["Epic", "Story", "Spike"].map(String::from).into();
-        Self { label: None, assignee: None, container_types, repair: RepairConfig::default() }
+        let hold_labels = vec![crate::rules::HUMAN_NEEDED.into()];
+        Self { label: None, assignee: None, hold_labels, container_types, repair: RepairConfig::default() }
     }
 }
 
@@ -434,6 +426,13 @@ pub struct BlockersConfig {
 #[serde(default)]
 pub struct TrustConfig {
     pub users: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct FleetConfig {
+    /// The other accounts that Shiftwork, or a tool that it replaces, works under. What they began is not a colleague's.
+    pub accounts: Vec<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,7 +1,6 @@
 use shiftwork_lease::{Held, PrNumber};
 
-use crate::item::Person;
-use crate::pull::{Check, Feedback, NewPull, PullRequest};
+use crate::pull::{Check, Feedback, NewPull, OpenPull, PullRequest};
 use crate::{Error, Result};
 
 /// Where pull requests live. It has no way to merge one: people do that.
@@ -29,10 +28,23 @@ pub trait Forge: Send + Sync {
 
     fn snapshot(&self, number: PrNumber) -> Result<Option<PullRequest>>;
 
+    /// Everybody's open pull requests. One read serves all calls until the next refresh.
+    fn open_pulls(&self) -> Result<Vec<OpenPull>> {
+        Ok(vec![])
+    }
+
     /// If the branch already has an open pull request, returns that one.
     fn open(&self, held: &Held, pull: &NewPull) -> Result<PullRequest>;
 
-    /// Replaces its title and its body.
+    /// Closes it without a merge, unless it is merged or closed. Its branch stays.
+    fn close(&self, held: &Held, number: PrNumber) -> Result<()>;
+
+    /// Adds those of `labels` that exist, creates none, and returns the others.
+    fn add_labels(&self, _held: &Held, _number: PrNumber, _labels: &[String]) -> Result<Vec<String>> {
+        Ok(vec![])
+    }
+
+    /// Replaces its title and its body. A draft stays one.
     fn edit(&self, held: &Held, number: PrNumber, title: &str, body: &str) -> Result<()>;
 
     /// The end of the check's log, or whatever the forge has in its place.
@@ -53,9 +65,10 @@ pub trait Forge: Send + Sync {
         Ok(())
     }
 
-    /// Asks `people` to review it, also if they have before. Whoever cannot be asked is passed over.
-    fn request_review(&self, _held: &Held, _number: PrNumber, _people: &[Person]) -> Result<()> {
-        Ok(())
+    /// Asks `names` to review it, also if they have before, and returns those that cannot be asked. A name is an
+    /// account, or a team as `org/team`. Its author is passed over.
+    fn request_review(&self, _held: &Held, _number: PrNumber, _names: &[String]) -> Result<Vec<String>> {
+        Ok(vec![])
     }
 
     /// Answers in the thread of `to` if it has one, and else on the pull request.

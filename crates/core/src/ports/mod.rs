@@ -3,6 +3,7 @@
 mod agent;
 mod context;
 mod forge;
+mod notifier;
 mod process;
 mod scheduler;
 mod source;
@@ -14,6 +15,7 @@ mod worktree;
 pub use agent::{Agent, AgentEnd, AgentEvent, AgentOutcome, AgentRequest};
 pub use context::AdapterContext;
 pub use forge::Forge;
+pub use notifier::{Notice, Notifier};
 pub use process::{Ended, Exit, Launch, LineKind, Ran, Runner, Shell, Stream, Unwatched, Watch};
 pub use scheduler::{Entry, Installed, Scheduler};
 pub use source::PrdSource;

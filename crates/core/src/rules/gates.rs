@@ -34,11 +34,16 @@ pub(super) fn not_ours(facts: &Facts, policy: &Policy<'_>) -> Option<Wait> {
     opted_out(item, policy).or_else(unclaimed).map(Wait::Theirs)
 }
 
+pub(super) fn held_by_label(item: &Item, policy: &Policy<'_>) -> Option<String> {
+    let label = policy.config.intake.hold_labels.iter().find(|label| item.has_label(label))?;
+    Some(format!("it is labelled {label}"))
+}
+
 /// Why Shiftwork may not write to the item at all, also if it has begun on it.
 pub fn opted_out(item: &Item, policy: &Policy<'_>) -> Option<String> {
     let intake = &policy.config.intake;
-    if item.has_label(HUMAN_NEEDED) {
-        return Some(format!("it is labelled {HUMAN_NEEDED}"));
+    if let Some(reason) = held_by_label(item, policy) {
+        return Some(reason);
     } else if let Some(label) = intake.label.as_ref().filter(|label| !item.has_label(label)) {
         return Some(format!("it lacks the label {label} (intake.label)"));
     }

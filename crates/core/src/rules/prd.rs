@@ -8,7 +8,7 @@ use shiftwork_lease::ledger::{Block, Cause};
 use shiftwork_lease::{Liveness, Phase};
 
 use super::decide::withdraw;
-use super::{Fact, Facts, HUMAN_NEEDED, Policy, Start, Step, Verdict, Wait, gates, limits, notes, repair};
+use super::{Fact, Facts, Policy, Start, Step, Verdict, Wait, gates, limits, notes, repair};
 use crate::item::{Comment, History, Item};
 use crate::job::Job;
 use crate::plan::Plan;
@@ -126,8 +126,8 @@ pub(super) fn rows(facts: &Facts, policy: &Policy<'_>, role: PrdRole) -> Result<
         Some(leased) if !in_hand || leased.lease.phase == Phase::Closing => return withdraw(facts),
         _ => {}
     }
-    if facts.item.as_ref().is_some_and(|item| item.has_label(HUMAN_NEEDED)) {
-        return Ok(Verdict::Wait(Wait::Theirs(format!("it is labelled {HUMAN_NEEDED}"))));
+    if let Some(reason) = facts.item.as_ref().and_then(|item| gates::held_by_label(item, policy)) {
+        return Ok(Verdict::Wait(Wait::Theirs(reason)));
     }
     let freed =
         facts.summary().is_some_and(|summary| summary.retried || (role == PrdRole::Ready && summary.block.is_some()));

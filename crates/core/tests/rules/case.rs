@@ -151,6 +151,9 @@ impl Case {
             conflicts: false,
             behind: false,
             queued: false,
+            draft: false,
+            needs_approval: false,
+            merge_commit: None,
             checks: vec![],
             feedback: vec![],
             created: hours_ago(100),
@@ -305,6 +308,7 @@ pub fn feedback(author: Person, hours: u64) -> Feedback {
         line: None,
         thread: None,
         resolved: false,
+        commit: None,
         at: hours_ago(hours),
     }
 }

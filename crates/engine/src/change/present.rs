@@ -43,7 +43,8 @@ fn deliver(claim: &Claim<'_>) -> Flow<Outcome> {
 pub(crate) fn replace_pull(claim: &Claim<'_>, closed: &PullRequest) -> Flow<Outcome> {
     let ports = &claim.engine.ports;
     let PullRequest { title, body, branch, .. } = closed.clone();
-    let pull = ports.forge.open(claim.held.confirm()?, &NewPull { title, body, branch, base: claim.base() })?;
+    let pull =
+        ports.forge.open(claim.held.confirm()?, &NewPull { title, body, branch, base: claim.base(), draft: false })?;
     ports.tracker.link_pull(claim.held.confirm()?, claim.id(), &pull)?;
     hand_to_reviewers(claim, &pull, vec![])?;
     claim.engine.notify("review", Some(claim.id()), &wording::replaces(&pull, closed), None);
@@ -59,7 +60,8 @@ fn return_to_reviewers(claim: &Claim<'_>, pull: &PullRequest, round: &Round) -> 
         forge.resolve(claim.held.confirm()?, pull.number, piece)?;
     }
     let people = review::reviewers_to_ask(pull, round);
-    if people.is_empty() { Ok(()) } else { forge.request_review(claim.held.confirm()?, pull.number, &people) }
+    let people: Vec<_> = people.into_iter().map(|person| person.name).collect();
+    if people.is_empty() { Ok(()) } else { forge.request_review(claim.held.confirm()?, pull.number, &people).map(drop) }
 }
 
 fn find_or_open(claim: &Claim<'_>) -> Result<PullRequest> {
@@ -77,7 +79,7 @@ fn find_or_open(claim: &Claim<'_>) -> Result<PullRequest> {
         PullState::Merged => Footer::find(&pull.body).as_ref() == Some(&footer),
         PullState::Closed => false,
     });
-    let new = NewPull { title: finished.title, body, branch: lease.branch(), base: claim.base() };
+    let new = NewPull { title: finished.title, body, branch: lease.branch(), base: claim.base(), draft: false };
     let pull = match existing {
         Some(pull) => pull,
         None => forge.open(claim.held.confirm()?, &new)?,

@@ -55,6 +55,7 @@ impl World {
             line: None,
             thread: None,
             resolved: false,
+            commit: None,
             at: now,
         };
         self.pulls[at].stored.feedback.push(feedback);
@@ -96,7 +97,7 @@ impl Forge for Process {
             let head = world.remote.refs.get(&refs::head(&new.branch))?.clone();
             world.remote.refs.get(&refs::head(&new.base))?;
             let is_repeat = world.check_pull(held.id());
-            let NewPull { title, body, branch, base } = new.clone();
+            let NewPull { title, body, branch, base, .. } = new.clone();
             let stored = PullRequest {
                 number: PrNumber(world.pulls.len() as u64 + 1),
                 url: None,
@@ -110,6 +111,9 @@ impl Forge for Process {
                 conflicts: false,
                 behind: false,
                 queued: false,
+                draft: false,
+                needs_approval: false,
+                merge_commit: None,
                 checks: vec![],
                 feedback: vec![],
                 created: world.time(),
@@ -127,6 +131,10 @@ impl Forge for Process {
             pull.title = title.into();
             pull.body = body.into();
         })
+    }
+
+    fn close(&self, held: &Held, number: PrNumber) -> Result<()> {
+        self.write(held, held.id(), Write::Body, |world| world.end_pull(index(number), PullState::Closed))
     }
 
     fn check_log(&self, _: &PullRequest, _: &Check) -> Result<String> {

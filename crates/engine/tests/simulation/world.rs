@@ -244,6 +244,7 @@ impl Process {
             tracker: self.clone(),
             source: config.source.map(|_| self.clone() as _),
             forge: self.clone(),
+            notifier: None,
             agent: self.clone(),
             shell: self.clone(),
             workspace: Arc::new(crate::disk::Checkout(self.clone())),

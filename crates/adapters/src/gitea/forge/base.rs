@@ -9,9 +9,9 @@ use serde::de::IgnoredAny;
 use shiftwork_core::Result;
 
 use super::protection::Protection;
+use super::wire::Pull;
 use crate::gitea::api::Expiring;
 use crate::gitea::repository::Repository;
-use crate::gitea::wire::Pull;
 
 /// A pull request is taken to conflict once it has been unmergeable at this many looks, a pause apart.
 const LOOKS: usize = 8;

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use shiftwork_core::Result;
 
+use super::wire::Pull;
 use crate::gitea::api::entries;
 use crate::gitea::repository::Repository;
-use crate::gitea::wire::Pull;
 
 #[derive(Default)]
 pub struct BranchIndex {

@@ -9,9 +9,10 @@ use shiftwork_core::pull::{Check, CheckState};
 use shiftwork_core::{ErrorKind, Result};
 use url::Url;
 
+use super::wire::{Pull, Status};
 use crate::gitea::api::horizon;
 use crate::gitea::repository::Repository;
-use crate::gitea::wire::{Pull, Status, or_empty};
+use crate::gitea::wire::or_empty;
 use crate::http::{Reply, Request, encode};
 
 const LOG_TAIL_BYTES: usize = 64 * 1024;

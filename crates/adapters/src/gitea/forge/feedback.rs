@@ -9,13 +9,13 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::json;
 use shiftwork_core::Result;
-use shiftwork_core::item::Person;
 use shiftwork_core::pull::{Feedback, FeedbackKind};
 use shiftwork_lease::Held;
 
+use super::wire::{LineComment, Pull, Review};
 use crate::gitea::api::MAX_AGE;
 use crate::gitea::repository::{Repository, fitted};
-use crate::gitea::wire::{Comment, LineComment, Pull, Review, User};
+use crate::gitea::wire::{Comment, User};
 use crate::http::Request;
 
 /// The feedback on pull requests that have not changed since it was read.
@@ -57,7 +57,7 @@ fn fetch(code: &Repository, pull: &Pull) -> Result<Vec<Feedback>> {
     let piece = |id: String, user: &User, body: String, at: Timestamp| -> Result<Feedback> {
         let kind = FeedbackKind::Comment;
         let author = code.person(user)?;
-        Ok(Feedback { id, kind, author, body, path: None, line: None, thread: None, resolved: false, at })
+        Ok(Feedback { id, kind, author, body, path: None, line: None, thread: None, resolved: false, commit: None, at })
     };
     let mut all = vec![];
     for comment in code.api.whole::<Comment>(&code.get(&format!("/issues/{}/comments", pull.number)))? {
@@ -129,14 +129,17 @@ pub fn reply(code: &Repository, held: &Held, number: u64, to: Option<&Feedback>,
 }
 
 /// One at a time, because Gitea stops at the first who cannot be asked. That is a courtesy lost, and no error.
-pub fn request_review(code: &Repository, held: &Held, number: u64, people: &[Person]) -> Result<()> {
+pub fn request_review(code: &Repository, held: &Held, number: u64, people: &[String]) -> Result<Vec<String>> {
     let path = code.path(&format!("/pulls/{number}/requested_reviewers"));
-    for person in people.iter().filter(|person| !person.is_us) {
-        let request = Request::post(&path, json!({"reviewers": [person.name]})).repeatable();
+    let mut refused = vec![];
+    for person in people {
+        let request = Request::post(&path, json!({"reviewers": [person]})).repeatable();
         let reply = code.api.client.send(&request.under(held))?;
         if !matches!(reply.status, 403 | 404 | 422) {
             code.api.client.success(reply)?;
+        } else {
+            refused.push(person.clone());
         }
     }
-    Ok(())
+    Ok(refused)
 }

@@ -5,6 +5,7 @@ mod branches;
 mod checks;
 mod feedback;
 mod protection;
+mod wire;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,7 +13,6 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
-use shiftwork_core::item::Person;
 use shiftwork_core::ports::Forge;
 use shiftwork_core::pull::{Check, Feedback, NewPull, PullRequest, PullState};
 use shiftwork_core::{Error, ErrorKind, Result};
@@ -20,9 +20,9 @@ use shiftwork_lease::{Held, Oid, PrNumber};
 
 use super::api::Api;
 use super::repository::{Repository, fitted};
-use super::wire::Pull;
 use crate::http::Request;
 use crate::hub::account::cannot_approve;
+use wire::Pull;
 
 pub struct Pulls {
     code: Repository,
@@ -94,6 +94,9 @@ impl Pulls {
             conflicts,
             behind: self.bases.is_behind(&self.code, &pull)?,
             queued: false,
+            draft: false,
+            needs_approval: false,
+            merge_commit: None,
             checks,
             created: pull.created_at,
             updated: times.fold(pull.updated_at, Ord::max),
@@ -134,7 +137,7 @@ impl Pulls {
     }
 
     /// Whether or not the write was confirmed, what was kept is out of date.
-    fn writing(&self, number: PrNumber, outcome: Result<()>) -> Result<()> {
+    fn writing<T>(&self, number: PrNumber, outcome: Result<T>) -> Result<T> {
         self.listed.lock().remove(&number.0);
         self.feedback_cache.forget(number.0);
         outcome
@@ -210,11 +213,16 @@ impl Forge for Pulls {
         self.writing(number, self.code.api.client.ok(&request.under(held)).map(drop))
     }
 
+    fn close(&self, held: &Held, number: PrNumber) -> Result<()> {
+        let request = Request::patch(self.code.path(&format!("/pulls/{number}")), json!({"state": "closed"}));
+        self.writing(number, self.code.api.client.ok(&request.under(held)).map(drop))
+    }
+
     fn check_log(&self, pull: &PullRequest, check: &Check) -> Result<String> {
         checks::log(&self.code, pull.head.as_str(), check)
     }
 
-    fn request_review(&self, held: &Held, number: PrNumber, people: &[Person]) -> Result<()> {
+    fn request_review(&self, held: &Held, number: PrNumber, people: &[String]) -> Result<Vec<String>> {
         self.writing(number, feedback::request_review(&self.code, held, number.0, people))
     }
 

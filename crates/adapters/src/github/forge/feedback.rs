@@ -126,6 +126,7 @@ impl Discussion {
                 line: None,
                 thread: None,
                 resolved: false,
+                commit: None,
                 at: sent.unwrap_or(post.text.created_at),
             })
         };

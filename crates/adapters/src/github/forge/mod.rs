@@ -15,7 +15,6 @@ use std::time::Duration;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use shiftwork_core::item::Person;
 use shiftwork_core::ports::Forge;
 use shiftwork_core::pull::{Check, Feedback, NewPull, PullRequest, PullState};
 use shiftwork_core::{Error, ErrorKind, Result};
@@ -92,7 +91,7 @@ impl Pulls {
         struct Created {
             number: PrNumber,
         }
-        let NewPull { title, body, branch, base } = pull;
+        let NewPull { title, body, branch, base, .. } = pull;
         let mut fields = json!({"title": fit_title(title), "body": fit_body(body), "head": branch, "base": base});
         if let Some(fork) = &self.api.fork {
             fields["head"] = self.with_owner(branch).into();
@@ -186,6 +185,13 @@ impl Forge for Pulls {
         outcome.map(drop)
     }
 
+    fn close(&self, held: &Held, number: PrNumber) -> Result<()> {
+        let request = Request::patch(self.path("pulls", number, ""), json!({"state": "closed"}));
+        let outcome = self.api.client.ok(&request.under(held));
+        self.forget(number);
+        outcome.map(drop)
+    }
+
     fn check_log(&self, _pull: &PullRequest, check: &Check) -> Result<String> {
         jobs::log(&self.api, check)
     }
@@ -207,7 +213,7 @@ impl Forge for Pulls {
         outcome
     }
 
-    fn request_review(&self, held: &Held, number: PrNumber, people: &[Person]) -> Result<()> {
+    fn request_review(&self, held: &Held, number: PrNumber, people: &[String]) -> Result<Vec<String>> {
         reviewers::request(&self.api, held, number, people)
     }
 

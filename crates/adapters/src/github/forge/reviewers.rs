@@ -2,7 +2,6 @@
 
 use serde_json::json;
 use shiftwork_core::Result;
-use shiftwork_core::item::Person;
 use shiftwork_core::json::{list, take};
 use shiftwork_lease::{Held, PrNumber};
 
@@ -26,14 +25,16 @@ pub(super) fn resolve(api: &Api, held: &Held, number: PrNumber, root: &str) -> R
 }
 
 /// One at a time, because GitHub asks nobody if one of several is no collaborator.
-pub(super) fn request(api: &Api, held: &Held, number: PrNumber, people: &[Person]) -> Result<()> {
+pub(super) fn request(api: &Api, held: &Held, number: PrNumber, people: &[String]) -> Result<Vec<String>> {
     let path = api.code.path(&format!("/pulls/{number}/requested_reviewers"));
-    for person in people.iter().filter(|person| !person.is_us) {
-        let reply =
-            api.client.send(&Request::post(&path, json!({"reviewers": [person.name]})).repeatable().under(held))?;
+    let mut refused = vec![];
+    for person in people {
+        let reply = api.client.send(&Request::post(&path, json!({"reviewers": [person]})).repeatable().under(held))?;
         if !matches!(reply.status, 403 | 404 | 422) {
             api.client.success(reply)?;
+        } else {
+            refused.push(person.clone());
         }
     }
-    Ok(())
+    Ok(refused)
 }

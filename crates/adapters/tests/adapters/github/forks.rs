@@ -88,7 +88,7 @@ fn checks_are_read_upstream_and_what_a_contributor_may_not_do_is_passed_over() {
     assert!(pull.checks[0].required);
     assert!(site.forge.check_log(&pull, &pull.checks[0]).unwrap().contains("3 tests failed"));
     assert!(!site.forge.rerun(&held(&id(9)), &pull, &pull.checks).unwrap());
-    site.forge.request_review(&held(&id(9)), number, &[shiftwork_core::item::Person::member(MEMBER)]).unwrap();
+    site.forge.request_review(&held(&id(9)), number, &[MEMBER.into()]).unwrap();
     assert_eq!(site.pull(number.0).review_requests, [""; 0]);
 }
 

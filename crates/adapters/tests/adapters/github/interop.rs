@@ -123,7 +123,13 @@ fn a_pull_request_is_opened_once_edited_and_answered() {
     let lease = held(&id(9));
     forge.preflight().unwrap();
     assert_eq!(forge.find("task/gh-9").unwrap(), None);
-    let new = NewPull { title: "Change".into(), body: "First".into(), branch: "task/gh-9".into(), base: "main".into() };
+    let new = NewPull {
+        title: "Change".into(),
+        body: "First".into(),
+        branch: "task/gh-9".into(),
+        base: "main".into(),
+        draft: false,
+    };
     for _ in 0..2 {
         // Only reading it back needs GraphQL.
         let error = forge.open(&lease, &new).unwrap_err();

@@ -116,7 +116,7 @@ fn a_pull_request_whose_answer_was_lost_is_adopted_and_keeps_its_footer() {
     let site = Site::with_code();
     site.push("task/gh-9", "a.txt", "a\n");
     let body = format!("{}\n\n<!-- sdlc-lease: task=gh-9 lease=a1 -->", "Long. ".repeat(20_000));
-    let new = NewPull { title: "Change".into(), body, branch: "task/gh-9".into(), base: "main".into() };
+    let new = NewPull { title: "Change".into(), body, branch: "task/gh-9".into(), base: "main".into(), draft: false };
     site.server().inject("POST /api/v3/repos/*/*/pulls", 1, Fault::LoseReply);
     let pull = site.forge.open(&held(&id(9)), &new).unwrap();
     assert!(pull.body.ends_with("[shortened]\n\n<!-- sdlc-lease: task=gh-9 lease=a1 -->"));
@@ -153,7 +153,7 @@ fn only_the_thread_of_the_given_comment_is_resolved_also_past_the_first_page() {
 fn a_reviewer_who_cannot_be_asked_does_not_keep_the_others_from_being_asked() {
     let site = site();
     site.set(|it| _ = it.writers.insert("ann".into()));
-    let people = ["stranger", MEMBER, "ann"].map(Person::member);
+    let people = ["stranger", MEMBER, "ann"].map(String::from);
     assert!(site.forge.request_review(&lost(&id(9)), PrNumber(PULL), &people).is_err());
     site.forge.request_review(&held(&id(9)), PrNumber(PULL), &people).unwrap();
     assert_eq!(site.pull(PULL).review_requests, ["ann"]);

@@ -26,7 +26,10 @@ fn held() -> Held {
 
 fn open(forge: &LocalForge, branch: &str) -> Result<PullRequest> {
     let body = "What changed.\n\n<!-- sdlc-lease: task=T-1 lease=a1 -->".into();
-    forge.open(&held(), &NewPull { title: "Add notes".into(), body, branch: branch.into(), base: "main".into() })
+    forge.open(
+        &held(),
+        &NewPull { title: "Add notes".into(), body, branch: branch.into(), base: "main".into(), draft: false },
+    )
 }
 
 impl Site {

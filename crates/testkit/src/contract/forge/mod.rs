@@ -115,7 +115,7 @@ fn held() -> Held {
 
 fn new_pull(branch: &str) -> NewPull {
     let body = "What changed.\n\n<!-- sdlc-lease: task=T-1 lease=a1 -->".into();
-    NewPull { title: "Retry failed uploads".into(), body, branch: branch.into(), base: BASE.into() }
+    NewPull { title: "Retry failed uploads".into(), body, branch: branch.into(), base: BASE.into(), draft: false }
 }
 
 /// Refreshed, so that it shows what people did.

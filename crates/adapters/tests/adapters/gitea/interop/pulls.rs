@@ -16,7 +16,13 @@ const FILE: &str = "notes.txt";
 impl Setting {
     pub fn open(&self, branch: &str, title: &str) -> PullRequest {
         self.project.commit(branch, FILE, "one\ntwo\n");
-        let new = NewPull { title: title.into(), body: String::new(), branch: branch.into(), base: "main".into() };
+        let new = NewPull {
+            title: title.into(),
+            body: String::new(),
+            branch: branch.into(),
+            base: "main".into(),
+            draft: false,
+        };
         self.forge.open(&held(&id(1)), &new).unwrap()
     }
 
@@ -170,8 +176,8 @@ fn a_reviewer_is_asked_again_past_one_who_cannot_be_asked() {
     let setting = Setting::bare();
     let number = setting.open("task/a", "A change").number;
     setting.project.review(Who::Colleague, number.0, "REQUEST_CHANGES", "Not yet.", &[]);
-    let people = ["nobody", Who::Colleague.login()].map(Person::member);
-    (0..2).for_each(|_| setting.forge.request_review(&held(&id(1)), number, &people).unwrap());
+    let people = ["nobody", Who::Colleague.login()].map(String::from);
+    (0..2).for_each(|_| _ = setting.forge.request_review(&held(&id(1)), number, &people).unwrap());
     let reviews = setting.project.get(&format!("/pulls/{number}/reviews"));
     let states: Vec<_> = reviews.as_array().unwrap().iter().map(|review| &review["state"]).collect();
     assert_eq!(states, ["REQUEST_CHANGES", "REQUEST_REVIEW"]);

@@ -1,0 +1,50 @@
+//! How pull requests are opened, and whose words on them are answered.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Span;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PrConfig {
+    pub title_pattern: Option<String>,
+    /// The labels that each new pull request gets. They must exist.
+    pub labels: Vec<String>,
+    /// Pull requests open as drafts.
+    pub draft: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ReviewConfig {
+    pub bots: Vec<String>,
+    pub quiet: Span,
+    pub self_review: bool,
+    /// Which comments on a hosted forge or tracker start a round of review.
+    pub respond_to: RespondTo,
+    /// The accounts, and teams as `org/team`, that are asked for review. By default, whoever queued the item.
+    pub reviewers: Option<Vec<String>>,
+    /// How long a pull request awaits review before its one reminder. Zero sends none.
+    pub remind_after: Span,
+}
+
+impl Default for ReviewConfig {
+    fn default() -> Self {
+        Self {
+            bots: vec![],
+            quiet: Span::seconds(120),
+            self_review: false,
+            respond_to: RespondTo::Addressed,
+            reviewers: None,
+            remind_after: Span::seconds(86_400),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum RespondTo {
+    Addressed,
+    Mentions,
+}
