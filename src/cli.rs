@@ -73,11 +73,13 @@ commands! {
     Add(add::Add),
     /// Answer a blocked item's question
     Answer(people::Answer),
+    /// Tell the agent something about an item that is queued, running or in review
+    Tell(people::Tell),
     /// Stop the agent and take an item over by hand
     Take(people::Take),
     /// Free an item, with a fresh allowance
     Retry(people::Retry),
-    /// Put a draft in the queue
+    /// Put a draft in the queue, or an item that was reopened
     Ready(people::Ready),
     /// List the queue, with each item's verdict
     List(list::List),

@@ -1,4 +1,4 @@
-//! `ready`, `answer`, `retry` and `take`.
+//! `ready`, `answer`, `tell`, `retry` and `take`.
 
 use clap::Args;
 use serde_json::json;
@@ -42,6 +42,26 @@ impl Answer {
         engine.answer(&subject, &project.person(), &self.text.join(" "))?;
         let text =
             format!("{} {id}.{}", context.did("Answered", "answer"), what_comes_next(context, &engine, &subject));
+        Ok(Output::new(text, json!({"id": id, "dry_run": context.dry_run})))
+    }
+}
+
+#[derive(Args)]
+pub struct Tell {
+    item: String,
+    /// What the agent should know or do. It gets this before anything more is published
+    #[arg(required = true, num_args = 1..)]
+    text: Vec<String>,
+}
+
+impl Tell {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let project = context.project()?;
+        let engine = project.engine()?;
+        let told = engine.tell(&project.item(Some(&self.item))?, &project.person(), &self.text.join(" "));
+        let id = told.inspect_err(|error| project.warn_if_not_found(error))?;
+        let next = what_comes_next(context, &engine, &(&id).into());
+        let text = format!("{} the agent of {id}.{next}", context.did("Told", "tell"));
         Ok(Output::new(text, json!({"id": id, "dry_run": context.dry_run})))
     }
 }

@@ -32,6 +32,8 @@ enum Action {
     Comment(CommentArgs),
     /// Ask for changes
     RequestChanges(CommentArgs),
+    /// Approve a pull request's present change. A request in the text is shown as open, and starts no round
+    Approve { pr: PrNumber, text: Vec<String> },
     /// Report the result of a check on the pull request's present commit
     Check {
         pr: PrNumber,
@@ -123,6 +125,11 @@ impl Review {
             Action::RequestChanges(request) => {
                 remark(request, FeedbackKind::ChangesRequested, ("Asked for changes to", "ask for changes to"))
             }
+            Action::Approve { pr, text } => remark(
+                CommentArgs { pr, file: None, line: None, text },
+                FeedbackKind::Approval,
+                ("Approved", "approve"),
+            ),
             Action::Check { pr, name, state, log } => {
                 let state = match state {
                     CheckStateArg::Pending => CheckState::Pending,
@@ -200,7 +207,11 @@ fn show(pull: &PullRequest, diff: String) -> Output {
     );
     let mut comments = vec![];
     for said in &pull.feedback {
-        let verb = if said.kind == FeedbackKind::ChangesRequested { "asked for changes" } else { "wrote" };
+        let verb = match said.kind {
+            FeedbackKind::Comment => "wrote",
+            FeedbackKind::ChangesRequested => "asked for changes",
+            FeedbackKind::Approval => "approved",
+        };
         let place = said
             .path
             .as_ref()

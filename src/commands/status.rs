@@ -65,6 +65,8 @@ impl Status {
                 limits.tokens_per_day as f64 / 1e6,
             ),
         ];
+        let (first, rest) = sections.split_at(1);
+        let sections = [first, &Vec::from_iter(pull_requests(&overview.cases)), rest].concat();
         let views = |cases: &[&Case]| cases.iter().map(|case| view::case(case)).collect::<Vec<_>>();
         let json = json!({
             "needs_person": views(&needy),
@@ -82,6 +84,23 @@ impl Status {
     }
 }
 
+/// The items in review, by where they stand with the reviewers.
+fn pull_requests(cases: &[Case]) -> Option<String> {
+    let groups = [
+        ("ready-to-merge", "ready to merge"),
+        ("approved", "approved, and not mergeable yet"),
+        ("awaits-review", "awaits review"),
+        ("changes-requested", "changes requested"),
+    ];
+    let line = |(word, heading): (&str, &str)| {
+        let cases = cases.iter().filter(|case| case.review.as_ref().is_some_and(|review| review.as_str() == word));
+        let ids: Vec<_> = cases.map(|case| case.judged.facts.id.to_string()).collect();
+        (!ids.is_empty()).then(|| format!("  {heading} ({}){}", ids.len(), some_of(&ids)))
+    };
+    let lines: Vec<_> = groups.into_iter().filter_map(line).collect();
+    (!lines.is_empty()).then(|| section("Pull requests", lines.into_iter()))
+}
+
 /// `None` if its next step can start.
 fn waits_on(case: &Case) -> Option<String> {
     let wait = match (&case.hold, &case.judged.verdict) {
@@ -97,6 +116,7 @@ fn waits_on(case: &Case) -> Option<String> {
         }
         Wait::Container { .. } => "children".into(),
         Wait::Ticketed(_) => "tickets".into(),
+        Wait::NotReady(Role::Done(_)) => "the next environment".into(),
         Wait::Checks(_) => "checks".into(),
         Wait::Queued(_) => "the merge queue".into(),
         Wait::Settling(_) => "a review to go quiet".into(),

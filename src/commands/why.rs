@@ -1,7 +1,7 @@
 use clap::Args;
 use serde_json::json;
 use shiftwork_core::Result;
-use shiftwork_core::rules::{Step, Verdict};
+use shiftwork_core::rules::{Step, Verdict, Wait};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::one_line;
 use shiftwork_engine::Engine;
@@ -70,6 +70,10 @@ pub fn what_comes_next(context: &Context, engine: &Engine, subject: &Subject) ->
         (Verdict::Do(step), None) if step.start().is_some() || matches!(step, Step::Respond(_) | Step::CloseOut(_)) => {
             " The next tick of `shiftwork run` takes it up.".into()
         }
+        (Verdict::Wait(Wait::Running { owner }), _) => {
+            format!(" {owner} is working on it, and takes this up next.")
+        }
+        (Verdict::Wait(Wait::InReview(..)), _) => format!(" Now {}.", one_line(&why.reason, 400)),
         _ => format!(
             " For now nothing starts: {}.{}",
             one_line(&why.reason, 200),

@@ -1,6 +1,7 @@
 //! Where an item stands, in the words that `why`, `status` and the board share.
 
 use shiftwork_core::config::{ForgeKind, Limits};
+use shiftwork_core::rules::approval::ReviewState;
 use shiftwork_core::rules::{Facts, Verdict, Wait};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::{one_line, plural};
@@ -13,10 +14,14 @@ use super::view;
 /// The command that would move the item, or the page on which to review it.
 pub fn next(case: &Case, config: &Config) -> Option<String> {
     match &case.judged.verdict {
-        Verdict::Wait(Wait::InReview(pr)) if config.forge == ForgeKind::Local => {
+        Verdict::Wait(Wait::InReview(_, ReviewState::ChangesRequested(_, Some(_)))) => case.explain().next,
+        Verdict::Wait(Wait::InReview(pr, ReviewState::ReadyToMerge(_))) if config.forge == ForgeKind::Local => {
+            Some(format!("shiftwork review merge {pr}"))
+        }
+        Verdict::Wait(Wait::InReview(pr, _)) if config.forge == ForgeKind::Local => {
             Some(format!("shiftwork review show {pr}"))
         }
-        Verdict::Wait(Wait::InReview(_) | Wait::ActionRequired(..)) => {
+        Verdict::Wait(Wait::InReview(..) | Wait::ActionRequired(..)) => {
             case.judged.facts.pull.iter().flatten().find_map(|pull| pull.url.clone())
         }
         _ => case.explain().next,
@@ -66,16 +71,8 @@ pub fn known_facts(facts: &Facts, summary: &LedgerSummary, config: &Config) -> V
             child.role.as_ref().map_or("cannot be read".into(), |role| format!("is {role}"))
         ));
     }
-    let begun = facts.lease.as_ref().is_some_and(|leased| leased.summary.block.is_none() && facts.prd.is_none());
-    if begun
-        && summary.revision.is_some()
-        && facts.item.as_ref().is_some_and(|item| summary.revision.as_ref() != Some(&item.revision))
-    {
-        known.push(
-            "text: it has changed since the last run began. Ask for the change in review, or use `retry --fresh`"
-                .into(),
-        );
-    }
+    let unheard = facts.told.iter().flatten().filter(|told| !summary.told.contains(&told.id));
+    known.extend(unheard.map(|told| format!("for the agent: {} said: {}", told.by, one_line(&told.text, 200))));
     known
         .extend(summary.tickets.iter().map(|ticket| format!("ticket: {} {}", ticket.id, one_line(&ticket.title, 100))));
     known.extend(

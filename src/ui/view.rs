@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 use shiftwork_core::item::{Priority, Problem};
+use shiftwork_core::rules::approval::ReviewState;
 use shiftwork_core::text::{one_line, roughly};
 use shiftwork_core::wording::Explanation;
 use shiftwork_core::{Error, ErrorKind};
@@ -68,6 +69,9 @@ pub struct Entry<'a> {
     phase: Option<Phase>,
     owner: Option<&'a str>,
     pr: Option<PrNumber>,
+    /// Where its open pull request stands with the reviewers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    review: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     activity: Option<&'a Activity>,
 }
@@ -89,6 +93,7 @@ pub fn entry(case: &Case) -> Entry<'_> {
         phase: lease.map(|lease| lease.phase),
         owner: lease.map(|lease| &*lease.owner),
         pr: lease.and_then(|lease| lease.pr_number),
+        review: case.review.as_deref().map(ReviewState::as_str),
         activity: case.activity.as_deref(),
     }
 }

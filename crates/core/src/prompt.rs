@@ -89,6 +89,10 @@ pub struct Context {
     /// Trusted comments on the item, and what became of earlier pull requests.
     pub discussion: Vec<Data>,
     pub answers: Vec<Data>,
+    /// The task's text has changed since the last run.
+    pub edited: bool,
+    /// What people have said through the item since the last run.
+    pub news: Vec<Data>,
     /// What earlier runs reported.
     pub hand_off: Vec<Data>,
     pub dropped_blockers: Vec<String>,

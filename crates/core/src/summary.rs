@@ -5,11 +5,13 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use serde::Serialize;
 use shiftwork_lease::ledger::{
-    Activity, Block, Cause, Description, Entry, Finished, Part, Refusal, RunOutcome, Ticket, Usage,
+    Activity, Block, Cause, Description, Entry, Finished, Landed, Part, Refusal, Revert, RunOutcome, Ticket, Usage,
 };
 use shiftwork_lease::{CloneId, Event, Ledger, Oid, PrNumber};
 
+use crate::item::Item;
 use crate::job::Job;
+use crate::rules::instructions;
 use crate::rules::limits::{Day, Spend};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -89,6 +91,8 @@ pub struct LedgerSummary {
     pub start_afresh: bool,
     /// The version of the item that the ledger has taken account of.
     pub revision: Option<String>,
+    /// Names the text of that version. See [`instructions::text_id`].
+    text: Option<String>,
     /// When work last started on text that had passed the trust gate.
     pub approved_at: Option<Timestamp>,
     pub answers: Vec<Answer>,
@@ -128,6 +132,22 @@ pub struct LedgerSummary {
     pub refusals: Vec<Refusal>,
     pub done_early: Option<String>,
     pub placement: Option<Vec<Part>>,
+    pub queued_by: Option<String>,
+    /// The instructions that the published work was made with. Empty if the ledger does not say.
+    pub heard: BTreeSet<String>,
+    /// The ids of what people said with `tell`, as far as an agent has had it.
+    pub told: BTreeSet<String>,
+    /// When its pull request was last handed to the reviewers with something new to look at.
+    pub delivered_at: Option<Timestamp>,
+    pub adopted_from: Option<String>,
+    /// Other people's pull requests that do not hold it back.
+    pub overruled_pulls: Vec<PrNumber>,
+    /// Reverts of its blockers that do not hold it back.
+    pub overruled_reverts: Vec<Oid>,
+    pub landed: Option<Landed>,
+    /// The last `done` role that it got after its close-out.
+    pub promoted_to: Option<String>,
+    pub reverted: Option<Revert>,
     /// The ledger holds more than a claim writes.
     pub beyond_claim: bool,
     taken: Option<(u32, CloneId)>,
@@ -149,6 +169,8 @@ impl LedgerSummary {
         self.beyond_claim |= !matches!(
             event,
             Event::Resumed { .. }
+                | Event::Queued { .. }
+                | Event::Adopted { .. }
                 | Event::RunStarted { .. }
                 | Event::BuiltOn { .. }
                 | Event::Busy(_)
@@ -211,11 +233,16 @@ impl LedgerSummary {
                 self.built_on.drain(..self.built_on.len().saturating_sub(1));
                 self.item_title = finished.item_title.clone();
                 self.pushed = Some(finished.head.clone());
+                if !finished.heard.is_empty() {
+                    self.heard = finished.heard.iter().cloned().collect();
+                }
                 self.finished = Some(finished);
                 self.start_afresh = false;
             }
             Event::Delivered { handled, .. } => {
                 self.handled.extend(handled);
+                let is_news = self.finished.as_ref().is_some_and(|finished| !finished.title.is_empty());
+                self.delivered_at = if is_news { Some(at) } else { self.delivered_at.or(Some(at)) };
                 self.presented = self.finished.as_ref().and_then(Finished::description).or(self.presented.take());
                 self.rejected = false;
                 self.finished = None;
@@ -265,21 +292,37 @@ impl LedgerSummary {
                     self.pushed = None;
                 }
             }
-            Event::Resumed { allowance, revision, assignees, .. } => {
+            Event::Resumed { allowance, revision, assignees, text, .. } => {
                 self.assignees = assignees;
-                if self.revision != revision {
+                if self.revision != revision && (text.is_none() || self.text != text) {
                     self.finished = self.finished.take().filter(|finished| finished.round.is_some());
                 }
                 self.block = None;
                 self.answered = None;
                 self.retried = false;
                 self.revision = revision;
+                self.text = text;
                 self.approved_at = Some(at);
                 if allowance {
                     self.refusals.clear();
                     self.allowance = Allowance { first_run: self.next_run, ..Allowance::default() };
                 }
             }
+            Event::Queued { by } => self.queued_by = Some(by),
+            Event::Edited { revision, text } => {
+                self.revision = Some(revision);
+                self.text = Some(text);
+            }
+            Event::Told(told) => drop(self.told.insert(told.id)),
+            Event::Adopted { from } => self.adopted_from = Some(from),
+            Event::Overruled { pulls, reverts } => {
+                self.overruled_pulls.extend(pulls);
+                self.overruled_reverts.extend(reverts);
+            }
+            Event::Landed(landed) => self.landed = Some(landed),
+            Event::Promoted { role, .. } => self.promoted_to = Some(role),
+            Event::Reverted(revert) => self.reverted = Some(revert),
+            Event::Restored => self.reverted = None,
             Event::Taken { clone, .. } => self.taken = Some((self.next_run, clone)),
             Event::Noted { fingerprint, text } => self.note = Some(Note { fingerprint, text, at }),
             Event::Carried { usage, runs } => self.carried.push((at, Spend { usage, runs })),
@@ -332,6 +375,11 @@ impl LedgerSummary {
 
     pub fn has_run(&self, job: Job) -> bool {
         self.counted_runs().any(|run| run.job == job.as_str())
+    }
+
+    /// Whether the last run began on the text that `item` has now, ticked boxes aside.
+    pub fn has_text(&self, item: &Item) -> bool {
+        self.revision.as_ref() == Some(&item.revision) || self.text == Some(instructions::text_id(item))
     }
 
     /// Whether a person has had its work set aside and begun again.

@@ -14,8 +14,10 @@ static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
     .unwrap()
 });
 
+/// The words with which a pull request says that it finishes an item.
+pub(crate) const CLOSING_WORDS: &str = "(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)";
 static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?(\s+(?:[\w.-]+/[\w.-]+)?(?:#|gh-)\d+|\s+https?://\S+/issues/\d+)")
+    Regex::new(&format!(r"(?i)\b{CLOSING_WORDS}:?(\s+(?:[\w.-]+/[\w.-]+)?(?:#|gh-)\d+|\s+https?://\S+/issues/\d+)"))
         .unwrap()
 });
 

@@ -235,7 +235,8 @@ impl Survey<'_> {
                 Err(error) => error.kind == ErrorKind::NotFound,
             };
             // Another machine's config may give it an item that this one leaves alone.
-            let goes_by_config = matches!(verdict, Ok(Verdict::Wait(Wait::Theirs(_) | Wait::Untrusted(_))));
+            let goes_by_config =
+                matches!(verdict, Ok(Verdict::Wait(Wait::Theirs(_) | Wait::Colleague(_) | Wait::Untrusted(_))));
             if is_over {
                 engine.end_failures(false, |failure| {
                     failure.topic == topic && (!goes_by_config || failure.machine == engine.machine())

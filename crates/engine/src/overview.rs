@@ -7,8 +7,10 @@ use jiff::Timestamp;
 use shiftwork_core::Result;
 use shiftwork_core::item::Problem;
 use shiftwork_core::prd::PrdRole;
+use shiftwork_core::pull::PullState;
 use shiftwork_core::role::Role;
-use shiftwork_core::rules::{Facts, Fleet, Hold, Verdict, Wait, select};
+use shiftwork_core::rules::approval::ReviewState;
+use shiftwork_core::rules::{Facts, Fleet, Hold, Policy, Verdict, Wait, review, select};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::wording::{self, Explanation};
 use shiftwork_lease::ledger::{Activity, Failure, Usage};
@@ -33,12 +35,17 @@ pub struct Case {
     pub failure: Option<Box<Failure>>,
     /// The drafts that it waits for, and that nothing will bring into the queue.
     pub drafts: Vec<ItemId>,
+    /// Where its open pull request stands with the reviewers.
+    pub review: Option<Box<ReviewState>>,
 }
 
 impl Case {
     pub fn explain(&self) -> Explanation {
         let Judged { facts, verdict, .. } = &self.judged;
-        let usual = wording::explain(&facts.id, verdict, self.hold.as_ref(), facts.now);
+        let mut usual = wording::explain(&facts.id, verdict, self.hold.as_ref(), facts.now);
+        if let Some(review) = &self.review {
+            usual = wording::explain_review(usual, verdict, review);
+        }
         match &self.failure {
             Some(failure) => wording::explain_failing(usual, failure, facts.now),
             None if !self.drafts.is_empty() => wording::explain_drafts(usual, &self.drafts),
@@ -139,7 +146,7 @@ impl Engine {
         for candidate in items.into_iter().chain(prds) {
             let name = candidate.facts.id.to_string();
             match survey.judge(candidate) {
-                Ok(judged) => cases.push(self.case(judged, None, &failures, &mut drafts)),
+                Ok(judged) => cases.push(self.case(&survey.policy(), judged, None, &failures, &mut drafts)),
                 Err(error) => problems.push(Problem { name, error }),
             }
         }
@@ -165,6 +172,7 @@ impl Engine {
         let everything = |facts: &Facts| {
             facts.blockers()?;
             facts.children()?;
+            facts.told()?;
             facts.lease.as_ref().map_or(Ok(None), |_| facts.pull()).map(drop)
         };
         if let Err(error) = survey.apply(&mut judged.facts, |facts, _| everything(facts)) {
@@ -176,10 +184,17 @@ impl Engine {
             _ => None,
         };
         let archive = self.ports.leases.archived(&judged.facts.subject).ok().flatten();
-        Ok((self.case(judged, hold, &failures, &mut Drafts::new(&survey)), archive))
+        Ok((self.case(&survey.policy(), judged, hold, &failures, &mut Drafts::new(&survey)), archive))
     }
 
-    fn case(&self, judged: Judged, hold: Option<Hold>, failures: &[Failure], drafts: &mut Drafts<'_>) -> Case {
+    fn case(
+        &self,
+        policy: &Policy<'_>,
+        judged: Judged,
+        hold: Option<Hold>,
+        failures: &[Failure],
+        drafts: &mut Drafts<'_>,
+    ) -> Case {
         let role = match &judged.verdict {
             Verdict::Wait(Wait::Container { role, .. }) => role.clone(),
             _ => judged.facts.role(self.ports.tracker.capabilities()),
@@ -199,6 +214,20 @@ impl Engine {
             }
             _ => None,
         };
-        Case { drafts: drafts.awaited_by(&judged), judged, role, hold, activity: activity.map(Box::new), failure }
+        let facts = &judged.facts;
+        let pull = facts.pull().ok().flatten().filter(|pull| pull.state == PullState::Open);
+        let review = pull.zip(facts.summary()).and_then(|(pull, summary)| {
+            let state = review::assess_item(facts, policy, pull).ok()?;
+            Some(Box::new(ReviewState::of(pull, &state, summary, policy)))
+        });
+        Case {
+            review,
+            drafts: drafts.awaited_by(&judged),
+            judged,
+            role,
+            hold,
+            activity: activity.map(Box::new),
+            failure,
+        }
     }
 }

@@ -6,11 +6,13 @@ use std::time::Duration;
 use jiff::Timestamp;
 use shiftwork_core::ports::{RemoteWork, Unwatched};
 use shiftwork_core::prd::PrdRole;
+use shiftwork_core::pull::PullState;
 use shiftwork_core::role::Role;
-use shiftwork_core::rules::{Facts, Start, Step, Verdict, Wait};
+use shiftwork_core::rules::{Facts, Policy, Start, Step, Verdict, Wait, ownership, review};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::shorten;
 use shiftwork_core::{Error, ErrorKind, Result, wording};
+use shiftwork_lease::footer::Footer;
 use shiftwork_lease::ledger::{Block, Cause};
 use shiftwork_lease::{ClaimRequest, Event, ItemId, LeaseError, Liveness, Phase, Subject, Update, refs};
 
@@ -89,15 +91,20 @@ impl Engine {
         })
     }
 
-    /// Puts a draft in the queue.
+    /// Puts a draft in the queue, or an open item whose work is merged.
     pub fn make_ready(&self, id: &ItemId) -> Result<()> {
         let facts = self.look()?.read(id, false)?.facts;
         match facts.role(self.capabilities()) {
             Role::Ready => Ok(()),
-            Role::Other if self.settings.dry_run => Ok(()),
+            Role::Other | Role::Done(_) if self.settings.dry_run => Ok(()),
             Role::Other => self.under_operation(Operation::Ready, facts.location(), |held| {
                 self.ports.tracker.release(held.confirm()?, &facts.id)
             }),
+            Role::Done(_) if facts.lease.is_none() => {
+                self.under_operation(Operation::Ready, facts.location(), |held| {
+                    self.ports.tracker.set_role(held.confirm()?, &facts.id, &Role::Ready)
+                })
+            }
             role => Err(Error::failed(format!("{} is {role}, and no draft", facts.id))
                 .hint(format!("`{}` says what moves it.", wording::command("why", &facts.id)))),
         }
@@ -112,6 +119,9 @@ impl Engine {
             let facts = &locked.judged.facts;
             let revision = facts.item.as_ref().map(|item| item.revision.clone());
             let retried = Event::Retried { by: by.into(), fresh, revision };
+            if !fresh {
+                locked.restore_footer()?;
+            }
             // No tick has seen yet that its pull request was closed, and the next one would block it.
             if let Verdict::Do(Step::Block(block @ Block { cause: Cause::PullClosed, .. })) = &locked.judged.verdict
                 && !fresh
@@ -136,6 +146,11 @@ impl Engine {
                 (unblocked && parks).then(|| Event::Blocked(Block::new(Cause::Person, wording::RETRIED))),
             );
             events.push(retried);
+            let (overruled, adoption) = locked.overrule(fresh)?;
+            events.extend(overruled);
+            if let Some(request) = adoption {
+                return locked.park_by_hand(request, events).map(|()| vec![]);
+            }
             if facts.lease.is_none()
                 && !fresh
                 && matches!(locked.judged.verdict, Verdict::Do(Step::Work { .. } | Step::Plan { .. }))
@@ -281,6 +296,70 @@ impl LockedItem<'_> {
             Ok(claim.park().map(|()| Outcome::Parked)?)
         });
         parked.map(drop)
+    }
+
+    /// Binds the pull request to the lease again, if a person has changed or deleted its footer.
+    fn restore_footer(&self) -> Result<()> {
+        let engine = self.engine();
+        let facts = &self.judged.facts;
+        let (Some(leased), Ok(Some(pull))) = (&facts.lease, facts.pull()) else { return Ok(()) };
+        let footer = Footer::of(&leased.lease);
+        let was_bound = leased.summary.delivered_at.is_some() || leased.lease.phase == Phase::AwaitingReview;
+        let is_unbound =
+            was_bound && pull.state == PullState::Open && Footer::find(&pull.body).as_ref() != Some(&footer);
+        if !is_unbound || engine.settings.dry_run {
+            return Ok(());
+        }
+        engine.under_operation(Operation::Note, facts.location(), |held| {
+            engine.ports.forge.edit(held.confirm()?, pull.number, &pull.title, &footer.append_to(&pull.body))
+        })
+    }
+
+    /// What a `retry` sets aside of the reasons why the item waits: only those that `why` has shown. For a colleague's
+    /// item, also the claim that goes on from their work.
+    fn overrule(&self, fresh: bool) -> Result<(Vec<Event>, Option<ClaimRequest>)> {
+        let mut facts = self.judged.facts.clone();
+        let policy = self.survey.policy();
+        let wait = match &self.judged.verdict {
+            Verdict::Wait(wait) => Some(wait),
+            Verdict::Do(Step::Note(note)) => note.wait.as_deref(),
+            _ => None,
+        };
+        match wait {
+            Some(Wait::BlockerReverted(_)) => {
+                let reverts = facts.blockers.iter().flat_map(|blockers| &blockers.reverts);
+                let reverts = reverts.map(|revert| revert.commit.clone()).collect();
+                return Ok((vec![Event::Overruled { pulls: vec![], reverts }], None));
+            }
+            Some(Wait::Colleague(_)) if facts.prd.is_none() => {}
+            _ => return Ok((vec![], None)),
+        }
+        let numbers = |facts: &Facts, policy: &Policy<'_>| {
+            Ok(ownership::others_pulls(facts, policy)?.iter().map(|it| it.number).collect())
+        };
+        let pulls: Vec<_> = self.survey.apply(&mut facts, numbers)?;
+        let mut events =
+            Vec::from_iter((!pulls.is_empty()).then(|| Event::Overruled { pulls: pulls.clone(), reverts: vec![] }));
+        // Work of our own goes to a pull request of our own.
+        if fresh || facts.summary().is_some_and(|summary| summary.writing_runs().next().is_some()) {
+            return Ok((events, None));
+        }
+        let mut theirs = None;
+        for number in pulls {
+            let pull = self.engine().ports.forge.snapshot(number)?;
+            theirs = pull.filter(|pull| review::is_adoptable(pull, None, &policy)).or(theirs);
+        }
+        events.extend(ownership::adoption(&facts, &policy, theirs.as_ref()));
+        Ok((events, Some(self.claim_adopting(facts.phase_to_hold(), theirs.as_ref(), true)?)))
+    }
+
+    fn park_by_hand(&self, request: ClaimRequest, events: Vec<Event>) -> Result<()> {
+        if self.engine().settings.dry_run {
+            return Ok(());
+        }
+        let held = self.claim(request)?.ok_or_else(|| changed(&self.judged.facts.id))?;
+        events.into_iter().for_each(|event| held.record(event));
+        Ok(held.transition(Phase::Blocked, None, &[])?)
     }
 
     fn park_with(&self, events: Vec<Event>) -> Result<()> {

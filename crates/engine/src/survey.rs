@@ -1,8 +1,8 @@
 //! Gathering the facts that the rules ask for.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -11,19 +11,16 @@ use shiftwork_core::config::DoneWhen;
 use shiftwork_core::item::{Item, Listing, Problem, Relative};
 use shiftwork_core::ports::Capabilities;
 use shiftwork_core::prd::PrdRole;
-use shiftwork_core::pull::{PullRequest, PullState};
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::scope::Repos;
-use shiftwork_core::rules::{Blockers, Child, Cycles, Fact, Facts, LeaseFacts, Past, Policy, Verdict, decide, review};
+use shiftwork_core::rules::{Blockers, Child, Cycles, Fact, Facts, LeaseFacts, Past, Policy, Verdict, decide, landing};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::{Error, Result};
-use shiftwork_lease::footer::Footer;
-use shiftwork_lease::{ItemId, Lease, Observation, Phase, Record, Subject, refs};
+use shiftwork_lease::{ItemId, Observation, Phase, Record, Subject, refs};
 
-use crate::{Engine, change};
-
-/// A role change and the pull request that goes with it may be this far apart, in either order.
-const SAME_LIFE: Duration = Duration::from_secs(60);
+use crate::Engine;
+use crate::landing::Reverts;
+use crate::pulls::PullIndex;
 
 /// An item with what is known of it at no further cost.
 #[derive(Debug, Clone)]
@@ -53,6 +50,9 @@ pub(crate) struct Survey<'e> {
     /// The items that had a lease when the queue was listed.
     leased: Option<HashSet<ItemId>>,
     cycles: Mutex<Cycles>,
+    /// These two are read when a rule first needs them.
+    pub pull_index: OnceLock<PullIndex>,
+    pub reverts: OnceLock<Arc<Reverts>>,
 }
 
 impl Engine {
@@ -88,6 +88,8 @@ impl Engine {
             listed: None,
             leased: None,
             cycles: Mutex::default(),
+            pull_index: OnceLock::new(),
+            reverts: OnceLock::new(),
         })
     }
 
@@ -109,6 +111,8 @@ impl Survey<'_> {
             default_branch: &self.default_branch,
             quiet: if ports.forge.is_hosted() { config.review.quiet.0 } else { Duration::ZERO },
             can_rerun: ports.forge.can_rerun(),
+            is_forge_hosted: ports.forge.is_hosted(),
+            answers_requests: false,
             force: self.force,
         }
     }
@@ -133,6 +137,19 @@ impl Survey<'_> {
             self.engine.source_preflighted.store(true, Ordering::Relaxed);
         }
         Ok(())
+    }
+
+    pub fn is_listing(&self) -> bool {
+        self.leased.is_some()
+    }
+
+    /// The item's lease, if it has one that can be read.
+    pub fn live_record(&self, id: &ItemId) -> Option<Arc<Record>> {
+        // The search for a lease that does not exist goes through all of them.
+        if self.leased.as_ref().is_some_and(|leased| !leased.contains(id)) {
+            return None;
+        }
+        self.engine.ports.leases.get(&id.into()).ok()?
     }
 
     /// The item, if that costs no request.
@@ -162,7 +179,8 @@ impl Survey<'_> {
     /// The same in the tracker's order, in which a long queue is read faster.
     pub fn gather(&mut self, roles: &[Role]) -> Result<(Vec<QueueEntry>, Vec<Problem>)> {
         let ports = &self.engine.ports;
-        let Listing { items, mut problems } = ports.tracker.list(roles)?;
+        let done = if roles.contains(&Role::Claimed) { landing::watched_roles(&self.policy()) } else { vec![] };
+        let Listing { mut items, mut problems } = ports.tracker.list(&[roles, &done].concat())?;
         // Items in the repository are at hand anyway, and a copy would only take memory.
         self.listed = (!self.engine.capabilities().in_repository)
             .then(|| items.iter().map(|item| (item.id.clone(), item.clone())).collect());
@@ -187,6 +205,10 @@ impl Survey<'_> {
         }
         let pulls = candidates.iter().filter_map(|candidate| candidate.record.as_ref()?.lease.pr_number);
         ports.forge.refresh(&pulls.collect::<Vec<_>>())?;
+        // What Shiftwork did not merge, it does not follow.
+        items.retain(|item| {
+            !item.role.is_among(&done) || self.engine.tip(&Subject::from(&item.id).archive_ref()).is_some()
+        });
         let unleased = items.into_iter().filter(|item| seen.insert(item.id.clone()));
         candidates.extend(unleased.map(|item| self.candidate(&item.id.clone(), Some(item), None, false)));
         Ok((candidates, problems))
@@ -297,16 +319,17 @@ impl Survey<'_> {
                 facts.blockers = Some(item.map_or(Ok(Default::default()), |item| self.blockers(item, is_leaf))?);
             }
             Fact::Past => facts.past = Some(self.past(&facts.subject)),
+            Fact::Told => facts.told = Some(self.engine.told(&facts.id)?),
+            Fact::OpenPulls => facts.open_pulls = Some(self.open_pulls(facts)?),
+            Fact::Landing => facts.landing = Some(self.landing(facts)?.map(Box::new)),
             Fact::Document => return Err(Error::failed(format!("{} is not a PRD", facts.id))),
             Fact::Pull => match &facts.lease {
                 Some(leased) => {
                     let pull = self.bound_pull(&leased.lease)?;
                     let base = pull.as_ref().map(|pull| &pull.base);
                     facts.new_base = base.map(|base| self.followed_base(facts, base)).filter(|new| Some(new) != base);
-                    facts.pull =
-                        Some(pull.map(|pull| change::checked_against_base(self.engine, pull, &leased.summary).into()));
+                    facts.pull = Some(pull.map(|pull| self.engine.completed(pull, &leased.summary).into()));
                 }
-                None if facts.history.is_none() => self.fetch(facts, Fact::History)?,
                 None => facts.pull = Some(self.adoptable_pull(facts)?.map(Box::new)),
             },
         }
@@ -350,7 +373,8 @@ impl Survey<'_> {
             return Ok(Blockers::default());
         }
         let waits_for = |id: &ItemId| if *id == item.id { self.open_links(item) } else { self.open_links_of(id) };
-        Ok(Blockers { all, cycle: self.cycles.lock().find(&item.id, waits_for) })
+        let reverts = self.reverted_among(&all)?;
+        Ok(Blockers { all, reverts, cycle: self.cycles.lock().find(&item.id, waits_for) })
     }
 
     fn open_links_of(&self, id: &ItemId) -> Vec<ItemId> {
@@ -383,13 +407,7 @@ impl Survey<'_> {
     /// Gives a relative the role that its lease adds up to.
     fn in_flight(&self, relative: Relative) -> Relative {
         let ports = &self.engine.ports;
-        // The search for a lease that does not exist goes through all of them.
-        if self.leased.as_ref().is_some_and(|leased| !leased.contains(&relative.id)) {
-            return relative;
-        }
-        let (Ok(role), Ok(Some(record))) = (&relative.role, ports.leases.get(&Subject::from(&relative.id))) else {
-            return relative;
-        };
+        let (Ok(role), Some(record)) = (&relative.role, self.live_record(&relative.id)) else { return relative };
         if record.lease.phase == Phase::Closing {
             return relative;
         }
@@ -401,39 +419,5 @@ impl Survey<'_> {
         let role =
             self.candidate(&relative.id, Some(item), Some(record), false).facts.role(ports.tracker.capabilities());
         Relative { role: Ok(role), ..relative }
-    }
-
-    /// The one that the lease names, or one that a holder opened and did not live to record.
-    fn bound_pull(&self, lease: &Lease) -> Result<Option<PullRequest>> {
-        let forge = &self.engine.ports.forge;
-        let bound = lease.pr_number.map(|number| forge.snapshot(number)).transpose()?.flatten();
-        if bound.as_ref().is_some_and(|pull| pull.state != PullState::Closed) || lease.phase == Phase::AwaitingReview {
-            return Ok(bound);
-        }
-        let is_ours = |pull: &PullRequest| Footer::find(&pull.body) == Some(Footer::of(lease));
-        Ok(forge.find(&lease.branch())?.filter(is_ours).or(bound))
-    }
-
-    fn adoptable_pull(&self, facts: &Facts) -> Result<Option<PullRequest>> {
-        let ports = &self.engine.ports;
-        let history = facts.history.clone().unwrap_or_default();
-        let archived = ports.leases.archived(&Subject::from(&facts.id)).ok().flatten();
-        let moved = history.role_change.and_then(|change| change.at.checked_sub(SAME_LIFE).ok());
-        let of_last_life = |pull: &PullRequest| {
-            pull.state != PullState::Open
-                && archived.as_ref().is_some_and(|old| old.lease.pr_number >= Some(pull.number))
-        };
-        let fits = |pull: &PullRequest| !of_last_life(pull) && review::is_adoptable(pull, moved, &self.policy());
-        let mut found = vec![];
-        let own = self.engine.config().branch_of(&facts.id);
-        for branch in [own].iter().chain(&history.branches) {
-            found.extend(ports.forge.find(branch)?);
-        }
-        for url in &history.pull_urls {
-            let Some(number) = url.rsplit('/').next().and_then(|number| number.parse().ok()) else { continue };
-            found.extend(ports.forge.snapshot(number)?.filter(|pull| pull.url.as_ref() == Some(url)));
-        }
-        // While one is open the work is not over, whatever else has been merged.
-        Ok(found.into_iter().filter(fits).max_by_key(|pull| (pull.state == PullState::Open, pull.number)))
     }
 }

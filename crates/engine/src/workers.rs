@@ -13,7 +13,7 @@ use shiftwork_lease::{ItemId, Lease, LeaseError, Phase, PrNumber, Subject};
 
 use crate::claim::LockedItem;
 use crate::survey::Judged;
-use crate::{Engine, Outcome, change};
+use crate::{Engine, Outcome};
 
 /// How often an item may change between the verdict and the claim.
 const TRIES: u32 = 3;
@@ -76,11 +76,17 @@ impl Engine {
     pub fn pr_check(&self, number: PrNumber) -> Result<(PullRequest, Assessment)> {
         let survey = self.look()?;
         let pull = self.pull(number)?;
-        let record =
-            Footer::find(&pull.body).map(|footer| self.ports.leases.get(&Subject::Item(footer.task))).transpose()?;
-        let summary = record.flatten().map(|record| LedgerSummary::of(&record.ledger)).unwrap_or_default();
-        let pull = change::checked_against_base(self, pull, &summary);
-        let state = review::assess(&pull, &summary, &survey.policy());
+        let task = Footer::find(&pull.body).map(|footer| footer.task);
+        let record = task.as_ref().map(|task| self.ports.leases.get(&task.into())).transpose()?.flatten();
+        let summary = record.as_ref().map(|record| LedgerSummary::of(&record.ledger)).unwrap_or_default();
+        let pull = self.completed(pull, &summary);
+        // `pr-respond` would answer the requests too.
+        let policy = Policy { answers_requests: true, ..survey.policy() };
+        let state = match task.filter(|_| record.is_some_and(|record| record.lease.pr_number == Some(number))) {
+            Some(task) => survey
+                .apply(&mut survey.read(&task, false)?.facts, |facts, _| review::assess_item(facts, &policy, &pull))?,
+            None => review::assess(&pull, &summary, &policy),
+        };
         Ok((pull, state))
     }
 
@@ -92,7 +98,7 @@ impl Engine {
                 Marker::LeaseFooterMissing { pr: number },
                 format!("pull request {number} has no lease footer"),
             )
-            .hint("Shiftwork answers review only on pull requests that it opened or adopted.")
+            .hint("Shiftwork answers only pull requests that it opened or adopted. If this is one, `shiftwork retry` with its item puts the footer back.")
         })?;
         let subject = Subject::from(&footer.task);
         let missing = || Error::from(LeaseError::Missing { subject: subject.clone() });
@@ -115,8 +121,9 @@ impl Engine {
                 Verdict::Do(step @ (Step::Respond(_) | Step::Rerun(_) | Step::Retarget(_) | Step::Block(_))) => {
                     Ok(Choice::Perform(step.clone()))
                 }
-                Verdict::Wait(Wait::InReview(_) | Wait::Queued(_) | Wait::ActionRequired(..)) => {
-                    Ok(Choice::Answer(Marker::PrResponseComplete { pr: number, task }))
+                Verdict::Wait(Wait::InReview(..) | Wait::Queued(_) | Wait::ActionRequired(..)) => {
+                    let complete = Choice::Answer(Marker::PrResponseComplete { pr: number, task });
+                    Ok(locked.without_waiting()?.map_or(complete, Choice::Perform))
                 }
                 Verdict::Wait(Wait::Settling(_) | Wait::Checks(_)) => {
                     Ok(locked.without_waiting()?.map_or_else(|| declined(judged), Choice::Perform))
@@ -215,10 +222,12 @@ impl LockedItem<'_> {
         self.survey.apply(&mut facts, |facts, _| Ok(facts.pull()?.is_some_and(|pull| pull.state == PullState::Merged)))
     }
 
-    /// The step that would be due if the pull request had gone quiet. Whoever runs the command need not wait for that.
+    /// The step that would be due if the pull request had gone quiet. Whoever runs the command need not wait for that,
+    /// and has decided that its open requests are to be answered.
     fn without_waiting(&self) -> Result<Option<Step>> {
         self.survey.apply(&mut self.judged.facts.clone(), |facts, policy| {
-            match decide(facts, &Policy { quiet: Duration::ZERO, can_rerun: false, ..*policy }) {
+            match decide(facts, &Policy { quiet: Duration::ZERO, can_rerun: false, answers_requests: true, ..*policy })
+            {
                 Verdict::Need(fact) => Err(fact),
                 Verdict::Do(step) => Ok(Some(step)),
                 Verdict::Wait(_) => Ok(None),

@@ -9,6 +9,7 @@ mod bulk_delete;
 mod command;
 mod commit;
 mod default_branch;
+mod landing;
 mod layout;
 mod lfs;
 mod lock;

@@ -1,5 +1,6 @@
 //! [`Workspace`] on a clone.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use shiftwork_core::ports::{BaseLock, Launch, Runner, TrialPush, Workspace, Work
 use shiftwork_core::secrets::Secrets;
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Config, Result};
+use shiftwork_lease::ledger::Landed;
 use shiftwork_lease::{ItemId, Oid};
 
 use crate::ancestry::Ancestry;
@@ -181,6 +183,42 @@ impl Workspace for GitWorkspace {
 
     fn diff(&self, from: &Oid, to: &Oid) -> Result<String> {
         self.shared.repo.diff_tree(["-p", "-M", from.as_str(), to.as_str()]).text()
+    }
+
+    fn is_same_change(&self, base: &Oid, one: &Oid, other: &Oid) -> bool {
+        self.shared.repo.is_same_change(base, one, other)
+    }
+
+    fn before_merge(&self, merge: &Oid, head: &Oid) -> Option<Oid> {
+        self.shared.repo.before_merge(merge, head)
+    }
+
+    fn objects_at(&self, commit: &Oid, paths: &[String]) -> Result<BTreeMap<String, Option<Oid>>> {
+        self.shared.repo.objects_at(commit, paths.iter())
+    }
+
+    fn has_change(&self, change: &Landed, source: &Oid, tip: &Oid) -> Result<bool> {
+        self.shared.repo.has_change(change, source, tip)
+    }
+
+    fn reverts(&self, changes: &[&Landed], tip: &Oid) -> Result<Vec<Option<Oid>>> {
+        let repo = &self.shared.repo;
+        let revert = |(change, version): (&&Landed, Option<_>)| {
+            let Some(version) = version else { return Ok(None) };
+            // Each move of the branch asks again, and few moves touch the change's files.
+            let key = format!("revert of {}", change.after);
+            let version = fingerprint([format!("{version:?}")]);
+            let known = self.cached(&key).and_then(|known| Some(Oid::new(known.strip_prefix(&version)?)));
+            match known {
+                Some(commit) if commit.as_str().is_empty() => return Ok(None),
+                Some(commit) if self.is_ancestor(&commit, tip) => return Ok(Some(commit)),
+                _ => {}
+            }
+            let found = repo.revert_of(change, tip)?;
+            self.cache(&key, &(version + found.as_ref().map_or("", Oid::as_str)));
+            Ok(found)
+        };
+        changes.iter().zip(repo.overwritten(changes, tip)?).map(revert).collect()
     }
 
     fn pull_template(&self, base: &Oid) -> Result<Option<String>> {

@@ -160,10 +160,27 @@ impl Leases {
         let token = lease.lease_token.clone();
         lease.holder = Some(Holder { token, clone: None, ttl_seconds: 0, released: true });
         lease.expires_at = lease.phase.is_held().then(|| self.clock.now());
-        let parents = std::slice::from_ref(&tip.oid);
-        let commit = record::commit(&*self.store, (&lease, &ledger), parents, "restore", &self.clock.unique())?;
+        self.replace("restore", subject, (tip.name, tip.oid), (&lease, &ledger))
+    }
+
+    /// Adds to the ledger of an archived lease. Fails if anyone wrote to the archive since `record` was read.
+    pub fn amend_archive(&self, record: &Record, event: Event) -> Result<(), LeaseError> {
+        let Record { subject, tip, lease, mut ledger } = record.clone();
+        ledger.append(self.clock.now(), event);
+        self.replace("amend", &subject, (subject.archive_ref(), tip), (&lease, &ledger))
+    }
+
+    /// Writes a ref that nobody holds.
+    fn replace(
+        &self,
+        action: &str,
+        subject: &Subject,
+        (name, tip): (String, Oid),
+        record: (&Lease, &Ledger),
+    ) -> Result<(), LeaseError> {
+        let commit = record::commit(&*self.store, record, std::slice::from_ref(&tip), action, &self.clock.unique())?;
         let subject = subject.clone();
-        match self.store.push_atomic(&[Update::swap(tip.name, Some(tip.oid), commit)], PATIENCE) {
+        match self.store.push_atomic(&[Update::swap(name, Some(tip), commit)], PATIENCE) {
             Pushed::Applied => Ok(()),
             Pushed::Lost => Err(LeaseError::Conflict { subject, owner: "unknown".into() }),
             Pushed::Refused(cause) => Err(LeaseError::Refused { subject, cause }),

@@ -1,5 +1,6 @@
 //! An item's append-only memory.
 
+use std::collections::BTreeMap;
 use std::iter::Sum;
 use std::ops::Add;
 
@@ -166,10 +167,43 @@ pub enum Event {
         why: String,
         allowance: bool,
         revision: Option<String>,
+        /// A fingerprint of the item's text that ticking a box does not change.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        text: Option<String>,
         /// Whoever is assigned later has taken the item over.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         assignees: Vec<String>,
     },
+    /// The person who made the item ready.
+    Queued {
+        by: String,
+    },
+    /// The item's text changed under its holder, and the new one has passed the trust gate.
+    Edited {
+        revision: String,
+        text: String,
+    },
+    /// What a person said with `tell`. It waits in a mark, and is copied to the item's ledger when an agent gets it.
+    Told(Told),
+    /// Shiftwork takes over what this account began.
+    Adopted {
+        from: String,
+    },
+    /// A person asked for work although these pull requests of others are open, and these commits reverted a blocker.
+    Overruled {
+        pulls: Vec<PrNumber>,
+        reverts: Vec<Oid>,
+    },
+    Landed(Landed),
+    /// After the archive: the change has reached `branch`, and the item has the `done` role of that environment.
+    Promoted {
+        role: String,
+        branch: String,
+    },
+    /// After the archive: the change was taken out again.
+    Reverted(Revert),
+    /// After the archive: the change that was reverted is back.
+    Restored,
     Taken {
         by: String,
         clone: CloneId,
@@ -258,6 +292,9 @@ pub struct Finished {
     /// What the item was called at the time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub item_title: Option<String>,
+    /// The ids of all the instructions that its author had. Empty if no agent ran.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub heard: Vec<String>,
 }
 
 impl Finished {
@@ -276,6 +313,30 @@ impl Finished {
 pub struct Description {
     pub title: String,
     pub text: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Told {
+    pub id: String,
+    pub by: String,
+    pub text: String,
+}
+
+/// Where a merged change is: it is the difference between two commits of `branch`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Landed {
+    pub branch: String,
+    pub before: Oid,
+    pub after: Oid,
+    /// The files by which it is recognised, each with its object in `after`. A large change has more.
+    pub files: BTreeMap<String, Option<Oid>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Revert {
+    pub item: ItemId,
+    pub branch: String,
+    pub commit: Oid,
 }
 
 /// Something that the sandbox kept from a process.
@@ -398,4 +459,11 @@ pub enum Cause {
     Person,
     #[serde(other)]
     Unknown,
+}
+
+impl Cause {
+    /// Whether an answer lifts the block.
+    pub fn is_question(self) -> bool {
+        matches!(self, Self::Ambiguity | Self::Question | Self::NoChange)
+    }
 }

@@ -43,10 +43,15 @@ impl LocalForge {
             return Err(Error::misconfigured("there is no line 0").hint("Lines count from 1."));
         }
         Limit::Text.check("the comment", text.len())?;
+        let is_approval = kind == FeedbackKind::Approval;
+        let approved =
+            is_approval.then(|| self.reviews.require(number)).transpose()?.map(|seen| seen.branch_state.head);
         self.reviews.update(None, number, "comment", |review| {
             require_open(number, review.state)?;
+            approved.iter().try_for_each(|seen| require_head(number, seen, &review.head))?;
             let comment = review.add_comment(&one_line(by, MAX_NAME_CHARS), text.into());
             comment.kind = kind;
+            comment.commit = approved.clone();
             if let Some((path, line)) = &at {
                 let path = path.trim_start_matches("./").to_owned();
                 comment.thread = Some(comment.id.clone());

@@ -59,6 +59,9 @@ pub struct ReviewComment {
     pub line: Option<u32>,
     /// The id of the thread's first comment.
     pub thread: Option<String>,
+    /// For an approval, the commit that was approved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Oid>,
     pub at: Timestamp,
     #[serde(flatten)]
     pub unknown: Map<String, Value>,
@@ -111,11 +114,18 @@ impl Review {
         // These go onto git's command line.
         let is_oid =
             |oid: &Oid| matches!(oid.as_str().len(), 40 | 64) && oid.as_str().bytes().all(|b| b.is_ascii_hexdigit());
-        let checked = review.and_then(|review| match is_oid(&review.head) && is_oid(&review.fork_point) {
-            true => Ok(review),
-            false => Err(damaged(number, tip, "its head or fork_point is not a commit id")),
+        let checked = review.and_then(|review| {
+            let is_sound = review.commits().all(is_oid);
+            is_sound.then_some(review).ok_or_else(|| {
+                damaged(number, tip, "its head, its fork_point or another of its commits is not a commit id")
+            })
         });
         checked.map_err(|error| DamagedReview { error, branch })
+    }
+
+    fn commits(&self) -> impl Iterator<Item = &Oid> {
+        let approved = self.feedback.iter().filter_map(|comment| comment.commit.as_ref());
+        [&self.head, &self.fork_point].into_iter().chain(&self.merge_commit).chain(approved)
     }
 
     /// Writes down what was so far only inferred.
@@ -140,6 +150,7 @@ impl Review {
             path: None,
             line: None,
             thread: None,
+            commit: None,
             at: Timestamp::now(),
             unknown: Map::new(),
         })
@@ -157,7 +168,7 @@ impl Review {
             line: comment.line,
             thread: comment.thread.clone(),
             resolved: false,
-            commit: None,
+            commit: comment.commit.clone(),
             at: comment.at,
         });
         let check = |report: &CheckReport| Check {

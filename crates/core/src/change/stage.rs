@@ -30,6 +30,8 @@ pub enum StageResult<V> {
     /// The merge of this commit was begun, and conflicts.
     Conflicted(Oid),
     Authored,
+    /// Someone has said more through the item since the agent was briefed.
+    Instructed,
     /// A run, a hook or a check did not pass.
     Failed(Setback),
     Refused(Vec<Obstacle>),
@@ -93,6 +95,7 @@ pub fn next_stage<V>(state: &mut PipelineState, result: StageResult<V>) -> Next<
             state.conflicted.push(commit);
             next_stage(state, StageResult::Prepared { needs_author: true })
         }
+        StageResult::Instructed => next_stage(state, StageResult::Prepared { needs_author: true }),
         StageResult::Authored => {
             state.races = 0;
             Next::Go(Stage::Seal)

@@ -1,5 +1,7 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use shiftwork_lease::ledger::Landed;
 use shiftwork_lease::{ItemId, Oid};
 
 use super::{Launch, Scratch, Worktree};
@@ -47,6 +49,22 @@ pub trait Workspace: Send + Sync {
     fn changed_paths(&self, from: &Oid, to: &Oid) -> Result<Vec<String>>;
 
     fn diff(&self, from: &Oid, to: &Oid) -> Result<String>;
+
+    /// Whether two commits make the same change to the branch whose tip is `base`.
+    fn is_same_change(&self, base: &Oid, one: &Oid, other: &Oid) -> bool;
+
+    /// The commit that the base was at before `merge` brought in the branch whose tip was `head`, by any method.
+    fn before_merge(&self, merge: &Oid, head: &Oid) -> Option<Oid>;
+
+    /// The object that `commit` has at each of `paths`.
+    fn objects_at(&self, commit: &Oid, paths: &[String]) -> Result<BTreeMap<String, Option<Oid>>>;
+
+    /// Whether `change` has come to the branch at `tip`, by a merge, a squash or a cherry-pick. `source` is the tip of
+    /// the branch that it landed on.
+    fn has_change(&self, change: &Landed, source: &Oid, tip: &Oid) -> Result<bool>;
+
+    /// For each of `changes`, the commit that took it out of the branch at `tip`, unless it is back.
+    fn reverts(&self, changes: &[&Landed], tip: &Oid) -> Result<Vec<Option<Oid>>>;
 
     fn pull_template(&self, base: &Oid) -> Result<Option<String>>;
 

@@ -34,7 +34,7 @@ pub fn next(facts: &Facts, policy: &Policy<'_>, block: &Block, role: &Role, anno
 /// A person may have set the role that a crashed holder was about to: after its note, or while that was on its way.
 fn was_moved_since_note(facts: &Facts) -> Result<bool, Fact> {
     let history = facts.history()?;
-    let note = history.comments.iter().rfind(|comment| notes::is_ours(comment));
+    let note = history.comments.iter().rfind(|comment| notes::is_note(comment));
     let (Some(change), Some(note)) = (&history.role_change, note) else { return Ok(false) };
     Ok(!change.by.is_us && (change.at > note.created || notes::coincide(change.at, note.created)))
 }
@@ -46,6 +46,6 @@ fn is_told(facts: &Facts, policy: &Policy<'_>, block: &Block) -> Result<bool, Fa
 /// After a crash, a second note would come after an answer to the first, and hide it.
 fn as_of_last_note(facts: &Facts) -> Result<Facts, Fact> {
     let mut history = facts.history()?.clone();
-    history.comments.truncate(history.comments.iter().rposition(notes::is_ours).map_or(0, |at| at + 1));
+    history.comments.truncate(history.comments.iter().rposition(notes::is_note).map_or(0, |at| at + 1));
     Ok(Facts { history: Some(history.into()), ..facts.clone() })
 }

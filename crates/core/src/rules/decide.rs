@@ -3,11 +3,16 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use shiftwork_lease::footer::Footer;
 use shiftwork_lease::ledger::{Block, Cause};
 use shiftwork_lease::{Liveness, Phase};
 
+use super::approval::ReviewState;
 use super::review::{self, Assessment, PrVerdict};
-use super::{Fact, Facts, LeaseFacts, Past, Policy, Respond, Start, Step, Verdict, Wait, gates, limits, prd, repair};
+use super::{
+    Fact, Facts, LeaseFacts, Past, Policy, Respond, Start, Step, Verdict, Wait, gates, landing, limits, ownership, prd,
+    repair,
+};
 use crate::pull::{CheckState, PullRequest, PullState};
 use crate::role::Role;
 use crate::wording;
@@ -52,6 +57,17 @@ fn rows(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
     if let Some(wait) = gates::not_ours(facts, policy) {
         return Ok(Verdict::Wait(wait));
     }
+    if let Some(name) = ownership::new_assignee(facts, policy).filter(|_| lease.phase != Phase::AwaitingReview) {
+        let is_queued_again = role == Role::Ready && summary.block.is_some() && !policy.capabilities.derives_role;
+        if !(summary.retried || summary.answered.is_some() || is_queued_again) {
+            return match (expired, policy.config.intake.repair.adopt_assigned, role) {
+                (true, ..) => Ok(Verdict::Do(Step::Park)),
+                (_, true, Role::Blocked) => repair::blocked(facts, policy),
+                (_, true, _) => repair::claimed(facts, policy),
+                _ => Ok(Verdict::Wait(Wait::Assigned(name.clone()))),
+            };
+        }
+    }
     if expired && let Some(block) = summary.blocking.clone() {
         return Ok(Verdict::Do(Step::Block(block)));
     }
@@ -76,7 +92,7 @@ fn rows(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
 
 fn without_lease(facts: &Facts, policy: &Policy<'_>, role: Role) -> Result<Verdict, Fact> {
     if !role.is_working() {
-        return Ok(Verdict::Wait(Wait::NotReady(role)));
+        return landing::finished(facts, policy, role);
     }
     if let Some(wait) = gates::not_ours(facts, policy) {
         return Ok(Verdict::Wait(wait));
@@ -85,7 +101,10 @@ fn without_lease(facts: &Facts, policy: &Policy<'_>, role: Role) -> Result<Verdi
         return Ok(verdict);
     }
     match role {
-        Role::Ready => begin(facts, policy, Start::Ready),
+        Role::Ready => match landing::requeued_by_revert(facts, policy)? {
+            Some(wait) => Ok(Verdict::Wait(wait)),
+            None => begin(facts, policy, Start::Ready),
+        },
         Role::Blocked => repair::blocked(facts, policy),
         _ => repair::claimed(facts, policy),
     }
@@ -113,8 +132,12 @@ pub(super) fn begin(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<
         (Some(Phase::Responding | Phase::AwaitingReview), _) => true,
         (Some(Phase::Blocked), Some(summary)) => {
             let bound = facts.lease.as_ref().and_then(|facts| facts.lease.pr_number);
-            !summary.start_afresh
-                && facts.pull()?.is_some_and(|pull| pull.state == PullState::Open && Some(pull.number) == bound)
+            // One that was adopted, and is yet to be worked on, has no footer.
+            let is_delivered =
+                |pull: &PullRequest| summary.delivered_at.is_some() || Footer::find(&pull.body).is_some();
+            let is_in_review =
+                |pull: &PullRequest| pull.state == PullState::Open && Some(pull.number) == bound && is_delivered(pull);
+            !summary.start_afresh && facts.pull()?.is_some_and(is_in_review)
         }
         _ => false,
     };
@@ -131,8 +154,11 @@ pub(super) fn begin(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<
     {
         return Ok(Verdict::Wait(wait));
     }
+    if let Some(wait) = ownership::has_others_pull(facts, policy, start)? {
+        return Ok(Verdict::Wait(wait));
+    }
     let summary = facts.summary().cloned().unwrap_or_default();
-    let same_text = summary.revision.as_ref() == facts.item.as_ref().map(|item| &item.revision);
+    let same_text = facts.item.as_ref().is_some_and(|item| summary.has_text(item));
     let unfinished =
         summary.finished.is_none() || facts.branch.is_none() || !same_text || matches!(start, Start::Answered { .. });
     let agent = if unplaced { summary.placement.is_none() } else { unfinished };
@@ -147,7 +173,7 @@ fn in_review(facts: &Facts, policy: &Policy<'_>, start: Option<Start>) -> Result
     let block = |cause, reason: String| Ok(Verdict::Do(Step::Block(Block::new(cause, reason))));
     let Some(pull) = facts.pull()? else { return block(Cause::PullClosed, wording::PULL_GONE.into()) };
     let summary = facts.summary().cloned().unwrap_or_default();
-    let state = review::assess(pull, &summary, policy);
+    let state = review::assess_item(facts, policy, pull)?;
     let respond =
         |agent| Ok(Verdict::Do(Step::Respond(Respond { pr: pull.number, verdict: state.verdict, start, agent })));
     let renewed = start.is_some_and(Start::renews_allowance);
@@ -161,13 +187,17 @@ fn in_review(facts: &Facts, policy: &Policy<'_>, start: Option<Start>) -> Result
     if pull.queued && (state.verdict != PrVerdict::Clean || start.is_none()) {
         return Ok(Verdict::Wait(Wait::Queued(pull.number)));
     }
+    if let Some(wait) = keeps_off(facts, policy, pull).filter(|_| state.verdict != PrVerdict::Clean || start.is_some())
+    {
+        return Ok(Verdict::Wait(wait));
+    }
     let agent = summary.finished.is_none() && (state.needs_agent() || (facts.checkpointed && start.is_some()));
     if start.is_none() {
         if state.verdict == PrVerdict::Clean {
             let waiting: Vec<_> =
                 review::checks_in(pull, CheckState::ActionRequired).map(|check| check.name.clone()).collect();
             return Ok(Verdict::Wait(match waiting.is_empty() {
-                true => Wait::InReview(pull.number),
+                true => Wait::InReview(pull.number, ReviewState::of(pull, &state, &summary, policy)),
                 false => Wait::ActionRequired(pull.number, waiting),
             }));
         }
@@ -201,9 +231,21 @@ fn in_review(facts: &Facts, policy: &Policy<'_>, start: Option<Start>) -> Result
     }
 }
 
+/// Why nothing is written to an open pull request, whatever it needs.
+fn keeps_off(facts: &Facts, policy: &Policy<'_>, pull: &PullRequest) -> Option<Wait> {
+    let footer = Footer::of(&facts.lease.as_ref()?.lease);
+    if Footer::find(&pull.body).as_ref() != Some(&footer) {
+        return Some(Wait::Unbound(pull.number, footer.to_string()));
+    }
+    // In other phases a new assignee has been dealt with before.
+    let counts = facts.phase() == Some(Phase::AwaitingReview) && !policy.config.intake.repair.adopt_assigned;
+    let is_overruled = facts.summary().is_some_and(|summary| summary.retried);
+    ownership::new_assignee(facts, policy).filter(|_| counts && !is_overruled).cloned().map(Wait::Assigned)
+}
+
 /// A failed check may be flaky, and running it again costs less than an agent. That is done once for each commit.
 fn second_try(facts: &Facts, policy: &Policy<'_>, pull: &PullRequest, state: &Assessment) -> Option<Verdict> {
-    if !policy.can_rerun || state.verdict != PrVerdict::CiFailed || !state.feedback.is_empty() {
+    if !policy.can_rerun || state.verdict != PrVerdict::CiFailed || state.has_words() {
         return None;
     }
     let wait = Verdict::Wait(Wait::Checks(pull.number));

@@ -3,16 +3,18 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use shiftwork_lease::ledger::{Revert, Told};
 use shiftwork_lease::{Event, ItemId, Lease, Liveness, Phase, PrNumber, Subject, Tip};
 
+use super::landing::Landing;
 use super::prd::PrdFacts;
 use super::scope::Repos;
 use super::{Start, Targets};
 use crate::Config;
 use crate::item::{History, Item, Person, Relative};
 use crate::ports::Capabilities;
-use crate::pull::PullRequest;
-use crate::role::{Role, same_name};
+use crate::pull::{OpenPull, PullRequest};
+use crate::role::{Role, same_login, same_name};
 use crate::summary::LedgerSummary;
 
 #[derive(Debug, Clone, Copy)]
@@ -27,6 +29,10 @@ pub struct Policy<'a> {
     pub quiet: Duration,
     /// The forge can start a failed check again.
     pub can_rerun: bool,
+    /// People talk among themselves on the forge, so not every comment there is for Shiftwork.
+    pub is_forge_hosted: bool,
+    /// The requests that come with an approval are answered too. See [`Assessment::requests`](super::review::Assessment).
+    pub answers_requests: bool,
     /// Lifts the backoff of notes.
     pub force: bool,
 }
@@ -39,6 +45,11 @@ impl<'a> Policy<'a> {
     pub fn trusts(&self, person: &Person) -> bool {
         self.config.trust.trusts(person)
     }
+
+    /// Whether it is an account that Shiftwork works under, here or on another machine.
+    pub fn is_own(&self, person: &Person) -> bool {
+        person.is_us || self.config.fleet.accounts.iter().any(|account| same_login(account, &person.name))
+    }
 }
 
 /// A read that costs something, made only when a rule asks for it.
@@ -49,6 +60,11 @@ pub enum Fact {
     Blockers,
     History,
     Past,
+    /// What people have said with `tell`.
+    Told,
+    /// The open pull requests that say they are for the item.
+    OpenPulls,
+    Landing,
     /// The text of a PRD.
     Document,
 }
@@ -72,6 +88,8 @@ pub struct LeaseFacts {
 pub struct Blockers {
     pub all: Vec<Relative>,
     pub cycle: Option<super::Cycle>,
+    /// Of those that are finished.
+    pub reverts: Vec<Revert>,
 }
 
 #[derive(Debug, Clone)]
@@ -108,6 +126,10 @@ pub struct Facts {
     pub blockers: Option<Blockers>,
     pub history: Option<Box<History>>,
     pub past: Option<Past>,
+    pub told: Option<Vec<Told>>,
+    pub open_pulls: Option<Vec<OpenPull>>,
+    /// What has become of the change that its last life merged.
+    pub landing: Option<Option<Box<Landing>>>,
 }
 
 impl Facts {
@@ -128,6 +150,9 @@ impl Facts {
             blockers: None,
             history: None,
             past: None,
+            told: None,
+            open_pulls: None,
+            landing: None,
         }
     }
 
@@ -167,6 +192,7 @@ impl Facts {
             why: crate::wording::start_reason(start, self.now),
             allowance: start.renews_allowance(),
             revision: self.item.as_ref().map(|item| item.revision.clone()),
+            text: self.item.as_ref().filter(|_| self.prd.is_none()).map(super::instructions::text_id),
             assignees: self.item.iter().flat_map(|item| item.assignees.clone()).collect(),
         }
     }
@@ -214,5 +240,17 @@ impl Facts {
 
     pub fn past(&self) -> Result<Past, Fact> {
         self.past.ok_or(Fact::Past)
+    }
+
+    pub fn told(&self) -> Result<&[Told], Fact> {
+        self.told.as_deref().ok_or(Fact::Told)
+    }
+
+    pub fn open_pulls(&self) -> Result<&[OpenPull], Fact> {
+        self.open_pulls.as_deref().ok_or(Fact::OpenPulls)
+    }
+
+    pub fn landing(&self) -> Result<Option<&Landing>, Fact> {
+        self.landing.as_ref().map(Option::as_deref).ok_or(Fact::Landing)
     }
 }

@@ -1,7 +1,7 @@
 //! Whose an item is, whether it is a leaf, and whether it may start.
 
 use super::scope::Placement;
-use super::{Child, Fact, Facts, Policy, Start, Step, Verdict, Wait, criteria, limits, notes};
+use super::{Child, Fact, Facts, Policy, Start, Step, Verdict, Wait, criteria, landing, limits, notes, ownership};
 use crate::config::DoneWhen;
 use crate::item::{Item, Relative};
 use crate::role::{Done, Role, same_login, same_name};
@@ -51,20 +51,6 @@ pub fn opted_out(item: &Item, policy: &Policy<'_>) -> Option<String> {
     let wanted = if wanted == "@me" { policy.account.unwrap_or(wanted) } else { wanted };
     (!item.assignees.iter().any(|assignee| same_login(wanted, assignee)))
         .then(|| format!("it is not assigned to {wanted} (intake.assignee)"))
-}
-
-/// The ownership guard of repair.
-pub(super) fn assigned_elsewhere(facts: &Facts, policy: &Policy<'_>) -> Option<Wait> {
-    assigned_beyond(facts, policy, &[])
-}
-
-/// The same for an item that Shiftwork has begun, where those in `known` handed it over.
-pub(super) fn assigned_beyond(facts: &Facts, policy: &Policy<'_>, known: &[String]) -> Option<Wait> {
-    let intake = &policy.config.intake;
-    let ours =
-        |name: &str| [policy.account, intake.assignee.as_deref()].into_iter().flatten().any(|us| same_login(us, name));
-    let other = facts.item.as_ref()?.assignees.iter().find(|assignee| !ours(assignee) && !known.contains(assignee))?;
-    (!intake.repair.adopt_assigned).then(|| Wait::Theirs(format!("it is assigned to {other}")))
 }
 
 /// Whoever queued the item must be trusted, and so must whoever changed its text after that.
@@ -196,7 +182,7 @@ fn by_children(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Verdict>, Fa
     if facts.lease.is_some() && !target.is_working() {
         return Ok(Some(Verdict::Do(Step::RollUp { role: target, note: None })));
     }
-    if let Some(wait) = assigned_elsewhere(facts, policy) {
+    if let Some(wait) = ownership::assigned_elsewhere(facts, policy) {
         return Ok(Some(Verdict::Wait(wait)));
     }
     // A parent that a person blocked stays blocked, and one that we never had a hand in stays as it is.
@@ -229,6 +215,9 @@ pub fn after_child(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Step>, F
 }
 
 pub(super) fn waits_for_blockers(facts: &Facts, policy: &Policy<'_>) -> Result<Option<Wait>, Fact> {
+    if let Some(wait) = landing::reverted_blocker(facts)? {
+        return Ok(Some(wait));
+    }
     let blockers = facts.blockers()?;
     let open: Vec<_> = blockers.all.iter().filter(|blocker| !is_cleared(blocker, facts, policy)).cloned().collect();
     Ok(match &blockers.cycle {

@@ -5,12 +5,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 use shiftwork_lease::ledger::Block;
 
+use super::address::{self, Addressee, Prose};
 use super::{Fact, Facts, Policy, Wait};
 use crate::item::{Change, Comment, History};
 use crate::job::Job;
 use crate::text::fingerprint;
 use crate::wording;
 
+/// What the [status comment](super::status_comment) starts with, after its signature.
+pub(super) const STATUS: &str = "Status:";
 const FINGERPRINT: &str = "fingerprint=";
 const FINGERPRINT_CHARS: usize = 16;
 const DEFAULT_BACKOFF: Duration = Duration::from_secs(86_400);
@@ -99,15 +102,24 @@ pub fn is_ours(comment: &Comment) -> bool {
     (author.is_us && is_signed(comment)) || ((author.member || author.bot) && looks_like_a_note(comment))
 }
 
+pub(super) fn is_status(comment: &Comment) -> bool {
+    is_ours(comment) && comment.body.split_once(']').is_some_and(|(_, rest)| rest.trim_start().starts_with(STATUS))
+}
+
+/// The status comment is edited in place, so unlike a note its place and its time say nothing.
+pub(super) fn is_note(comment: &Comment) -> bool {
+    is_ours(comment) && !is_status(comment)
+}
+
 fn is_trusted_word(comment: &Comment, policy: &Policy<'_>) -> bool {
     !is_ours(comment) && !looks_like_a_note(comment) && policy.trusts(&comment.author)
 }
 
 fn last_note(history: &History) -> Option<&Comment> {
-    history.comments.iter().rfind(|comment| is_ours(comment))
+    history.comments.iter().rfind(|comment| is_note(comment))
 }
 
-fn fingerprint_of(note: &Comment) -> Option<&str> {
+pub(super) fn fingerprint_of(note: &Comment) -> Option<&str> {
     note.body.rsplit_once(FINGERPRINT)?.1.split(|c: char| !c.is_ascii_alphanumeric()).next()
 }
 
@@ -118,7 +130,7 @@ pub(super) fn coincide(a: Timestamp, b: Timestamp) -> bool {
 /// Whether a note of ours came with the last change of role, which makes that change ours.
 pub(super) fn explains_role(history: &History) -> bool {
     let came_with = |change: &Change, note: &Comment| {
-        is_ours(note)
+        is_note(note)
             && (note.author.name == change.by.name || (note.author.is_us && change.by.is_us))
             && coincide(note.created, change.at)
     };
@@ -133,6 +145,14 @@ pub fn trusted_comments<'a>(
     history.comments.iter().filter(|comment| is_trusted_word(comment, policy))
 }
 
+/// Tells a comment that may answer a question from one that passes it on to someone else.
+fn could_answer<'a>(history: &'a History, policy: &'a Policy<'a>) -> impl Fn(&Comment) -> bool {
+    let own_names = address::own_names(history.comments.iter().map(|comment| &comment.author), policy);
+    move |comment| {
+        is_trusted_word(comment, policy) && Prose::of(&comment.body).addressee(&own_names) != Addressee::Other
+    }
+}
+
 /// Whether someone trusted commented or edited after our last note.
 pub(super) fn has_answer(facts: &Facts, policy: &Policy<'_>, blocked_at: Option<Timestamp>) -> Result<bool, Fact> {
     if !policy.capabilities.takes_comments {
@@ -140,16 +160,15 @@ pub(super) fn has_answer(facts: &Facts, policy: &Policy<'_>, blocked_at: Option<
     }
     let history = facts.history()?;
     // Order in the list decides, since a tracker may give times to the second.
-    let note = history.comments.iter().rposition(is_ours);
+    let note = history.comments.iter().rposition(is_note);
     let Some(asked) = note.map(|at| history.comments[at].created).or(blocked_at) else { return Ok(false) };
+    let could_answer = could_answer(history, policy);
     let answers = |(at, comment): (usize, &Comment)| {
         let later = note.is_some_and(|note| at > note) || comment.last_written() > asked;
-        later && is_trusted_word(comment, policy)
+        later && could_answer(comment)
     };
     // An edit that the last run already had is no answer to what that run asked.
-    let seen = facts
-        .summary()
-        .is_some_and(|summary| summary.revision.as_ref() == facts.item.as_ref().map(|item| &item.revision));
+    let seen = facts.summary().zip(facts.item.as_ref()).is_some_and(|(summary, item)| summary.has_text(item));
     Ok(history.comments.iter().enumerate().any(answers)
         || (!seen && history.edits.iter().any(|edit| edit.at > asked && policy.trusts(&edit.by))))
 }
@@ -177,7 +196,9 @@ pub(super) fn on_blockers(facts: &Facts, policy: &Policy<'_>, wait: &Wait) -> Re
 
 fn draft(facts: &Facts, policy: &Policy<'_>, body: String, mut parts: Vec<String>) -> Result<NoteDraft, Fact> {
     if policy.capabilities.takes_comments {
-        parts.extend(trusted_comments(facts.history()?, policy).next_back().map(|answer| answer.id.clone()));
+        let history = facts.history()?;
+        let could_answer = could_answer(history, policy);
+        parts.extend(history.comments.iter().rfind(|comment| could_answer(comment)).map(|answer| answer.id.clone()));
     }
     Ok(NoteDraft::new(body, fingerprint(parts)))
 }

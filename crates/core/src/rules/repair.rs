@@ -6,7 +6,7 @@ use shiftwork_lease::ledger::{Block, Cause};
 use super::decide::{begin, merged};
 use super::notes::{self, NoteDraft};
 use super::review::{self, PrVerdict};
-use super::{Fact, Facts, Past, Policy, Start, Step, Verdict, Wait, gates};
+use super::{Fact, Facts, Past, Policy, Start, Step, Verdict, Wait, gates, instructions, ownership};
 use crate::item::Change;
 use crate::job::Job;
 use crate::ports::Capabilities;
@@ -18,7 +18,7 @@ use crate::wording;
 pub fn is_candidate(facts: &Facts, capabilities: &Capabilities) -> bool {
     match facts.role(capabilities) {
         Role::Ready => false,
-        role => role.is_working() || facts.lease.is_some(),
+        role => role.is_working() || facts.lease.is_some() || matches!(role, Role::Done(_)),
     }
 }
 
@@ -28,9 +28,12 @@ pub fn due(verdict: &Verdict) -> Option<(&Step, (u8, Timestamp))> {
     Some((step, step.repair_order()?))
 }
 
-/// Claimed, with no holder: a person or another tool has it until it goes stale.
+/// Claimed, with no holder. It is a colleague's for good, and otherwise left alone until it goes stale.
 pub(super) fn claimed(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
-    if let Some(wait) = gates::assigned_elsewhere(facts, policy) {
+    if let Some(wait) = ownership::assigned_elsewhere(facts, policy) {
+        return Ok(Verdict::Wait(wait));
+    }
+    if let Some(wait) = ownership::claimed_by_colleague(facts, policy)? {
         return Ok(Verdict::Wait(wait));
     }
     let idle_since = last_activity(facts, policy)?;
@@ -43,24 +46,31 @@ pub(super) fn claimed(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fac
     let stale = |since: Timestamp| since.checked_add(stale_after).is_ok_and(|limit| limit < facts.now);
     if stale_after.is_zero() {
         begin(facts, policy, start)
+    } else if let Some(wait) = reopened(facts)? {
+        Ok(Verdict::Wait(wait))
     } else if idle_since.is_some_and(stale) {
-        begin_unless_reopened(facts, policy, start)
+        begin(facts, policy, start)
     } else {
         Ok(Verdict::Wait(Wait::Active { since: idle_since }))
     }
 }
 
-/// A close-out leaves no working role, so one that our account has given is a write that landed late, or the act of a
-/// person who shares the account. Only a person can tell which.
-fn begin_unless_reopened(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<Verdict, Fact> {
-    let by_us = facts.history()?.role_change.as_ref().is_some_and(|change| change.by.is_us);
-    if by_us
-        && facts.lease.is_none()
-        && let Past::Merged(pr) = facts.past()?
-    {
-        return Ok(Verdict::Wait(Wait::Reopened(pr)));
+/// An archived item has no working role. So one that our account has given is a write that landed late, a label that
+/// outlasted a withdrawal, or the act of a person who shares the account. Only a person can tell which.
+fn reopened(facts: &Facts) -> Result<Option<Wait>, Fact> {
+    if facts.lease.is_some() || !facts.history()?.role_change.as_ref().is_some_and(|change| change.by.is_us) {
+        return Ok(None);
     }
-    begin(facts, policy, start)
+    let is_claimed = facts.item.as_ref().is_some_and(|item| item.role.is_claimed());
+    Ok(match facts.past()? {
+        Past::Merged(pr) => Some(Wait::Reopened(Some(pr))),
+        Past::Unmerged if is_claimed && facts.prd.is_none() => Some(Wait::Reopened(None)),
+        _ => None,
+    })
+}
+
+fn begin_unless_reopened(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<Verdict, Fact> {
+    reopened(facts)?.map_or_else(|| begin(facts, policy, start), |wait| Ok(Verdict::Wait(wait)))
 }
 
 /// Our own notes are not activity, nor is an update time that they explain.
@@ -110,15 +120,16 @@ pub(super) fn blocked(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fac
     }
     let Some(block) = own_block else { return blocked_by_another(facts, policy) };
     if policy.capabilities.has_accounts
-        && let Some(wait) = gates::assigned_beyond(facts, policy, &summary.assignees)
+        && let Some(wait) = ownership::assigned_elsewhere(facts, policy)
     {
         return Ok(Verdict::Wait(wait));
     }
     if let Some(step) = after_cause_is_gone(facts, policy, block)? {
         return Ok(Verdict::Do(step));
     }
-    let asks = matches!(block.cause, Cause::Ambiguity | Cause::Question | Cause::NoChange);
-    if asks && notes::has_answer(facts, policy, blocked_at)? {
+    if block.cause.is_question()
+        && (notes::has_answer(facts, policy, blocked_at)? || instructions::is_told_anew(facts)?)
+    {
         return begin(facts, policy, Start::Answered { researched: false });
     }
     let affordable = super::limits::exhausted(&summary, &policy.config.limits, true).is_none();
@@ -132,10 +143,12 @@ pub(super) fn blocked(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fac
 /// A block over the state of a pull request lifts once the pull request says otherwise. The allowance stays as it is.
 fn after_cause_is_gone(facts: &Facts, policy: &Policy<'_>, block: &Block) -> Result<Option<Step>, Fact> {
     let is_about_pull = matches!(block.cause, Cause::NoProgress | Cause::Limit | Cause::PullClosed);
-    let (true, Some(leased)) = (is_about_pull, &facts.lease) else { return Ok(None) };
+    if !is_about_pull {
+        return Ok(None);
+    }
     let Some(pull) = facts.pull()?.filter(|pull| pull.state == PullState::Open) else { return Ok(None) };
-    let state = review::assess(pull, &leased.summary, policy);
-    let is_undecided = state.feedback.is_empty() && review::checks_in(pull, CheckState::Pending).next().is_some();
+    let state = review::assess_item(facts, policy, pull)?;
+    let is_undecided = !state.has_words() && review::checks_in(pull, CheckState::Pending).next().is_some();
     if (is_undecided && block.cause != Cause::PullClosed) || state.is_noisy(facts.now, policy) {
         return Ok(None);
     }
@@ -159,7 +172,7 @@ fn was_blocked_again(facts: &Facts, ours: Option<Timestamp>) -> Result<bool, Fac
 }
 
 fn blocked_by_another(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
-    if let Some(wait) = gates::assigned_elsewhere(facts, policy) {
+    if let Some(wait) = ownership::assigned_elsewhere(facts, policy) {
         return Ok(Verdict::Wait(wait));
     }
     if let Some(wait) = gates::untrusted(facts, policy, Start::Unblocked)? {

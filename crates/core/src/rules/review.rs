@@ -8,14 +8,15 @@ use shiftwork_lease::Lease;
 use shiftwork_lease::footer::Footer;
 use shiftwork_lease::ledger::{Reply, Round};
 
-use super::Policy;
-use crate::item::Person;
+use super::approval::{Reviews, Triage};
+use super::instructions::{self, Instruction};
+use super::{Fact, Facts, Policy};
 use crate::job::WorkAnswer;
 use crate::pull::{Check, CheckState, Feedback, FeedbackKind, PullRequest, PullState};
 use crate::role::same_login;
 use crate::summary::LedgerSummary;
 use crate::text::fingerprint;
-use crate::{Error, Marker, Result};
+use crate::{Config, Error, Marker, Result};
 
 const REPLY_MARKER: &str = "<!-- shiftwork-reply:";
 
@@ -47,14 +48,38 @@ impl fmt::Display for PrVerdict {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Assessment {
     pub verdict: PrVerdict,
-    /// Trusted, and not yet answered.
+    /// Trusted, meant for Shiftwork, and not yet answered.
     pub feedback: Vec<Feedback>,
+    /// What is asked for and starts no round, such as a request that came with an approval.
+    pub requests: Vec<Feedback>,
+    /// What has been said through the item since its work was published.
+    pub instructions: Vec<Instruction>,
     pub failures: Vec<Check>,
     /// There is one attempt for each key.
     pub key: String,
 }
 
+/// What the pull request needs, going by the item too.
+pub fn assess_item(facts: &Facts, policy: &Policy<'_>, pull: &PullRequest) -> Result<Assessment, Fact> {
+    let instructions = match pull.state {
+        PullState::Open => instructions::for_round(facts, policy, pull)?,
+        _ => vec![],
+    };
+    let blank = LedgerSummary::default();
+    Ok(assess_with(instructions, pull, facts.summary().unwrap_or(&blank), policy))
+}
+
+/// What the pull request needs, going by itself alone.
 pub fn assess(pull: &PullRequest, summary: &LedgerSummary, policy: &Policy<'_>) -> Assessment {
+    assess_with(vec![], pull, summary, policy)
+}
+
+fn assess_with(
+    instructions: Vec<Instruction>,
+    pull: &PullRequest,
+    summary: &LedgerSummary,
+    policy: &Policy<'_>,
+) -> Assessment {
     // A thread stays resolved when someone writes in it, so one that we resolved says nothing of what came after.
     let resolved_by_us: HashSet<_> = pull
         .feedback
@@ -66,28 +91,38 @@ pub fn assess(pull: &PullRequest, summary: &LedgerSummary, policy: &Policy<'_>) 
         piece.resolved && piece.thread.as_ref().is_none_or(|thread| !resolved_by_us.contains(thread))
     };
     let hears_bots = summary.allowance.bot_rounds < policy.config.limits.bot_rounds;
-    let open = |piece: &&Feedback| {
+    let is_open = |piece: &Feedback| {
         counts(piece, policy)
             && (hears_bots || !piece.author.bot)
             && !is_resolved(piece)
             && !summary.handled.contains(&piece.id)
     };
-    let feedback: Vec<_> = pull.feedback.iter().filter(open).cloned().collect();
+    let reviews = Reviews::of(pull, policy);
+    let mut feedback = vec![];
+    let mut requests = vec![];
+    for (at, piece) in pull.feedback.iter().enumerate().filter(|(_, piece)| is_open(piece)) {
+        match reviews.triage(at, piece) {
+            Triage::Show if !policy.answers_requests => requests.push(piece.clone()),
+            Triage::Answer | Triage::Show => feedback.push(piece.clone()),
+            Triage::Ignore => {}
+        }
+    }
     let failures: Vec<_> = checks_in(pull, CheckState::Failed).cloned().collect();
     let verdict = match pull.state {
         PullState::Merged => PrVerdict::Merged,
         PullState::Closed => PrVerdict::Closed,
         PullState::Open if pull.conflicts => PrVerdict::Conflicts,
         PullState::Open if !failures.is_empty() => PrVerdict::CiFailed,
-        PullState::Open if !feedback.is_empty() => PrVerdict::NeedsResponse,
+        PullState::Open if !feedback.is_empty() || !instructions.is_empty() => PrVerdict::NeedsResponse,
         PullState::Open if pull.behind => PrVerdict::Behind,
         PullState::Open => PrVerdict::Clean,
     };
     let mut parts: Vec<_> =
         feedback.iter().map(|piece| &piece.id).chain(failures.iter().map(|check| &check.name)).cloned().collect();
+    parts.extend(instructions.iter().map(|instruction| instruction.id.clone()));
     parts.sort();
     parts.extend([pull.head.to_string(), pull.base.clone(), pull.conflicts.to_string()]);
-    Assessment { verdict, feedback, failures, key: fingerprint(parts) }
+    Assessment { verdict, feedback, requests, instructions, failures, key: fingerprint(parts) }
 }
 
 /// Only required checks count, where any are.
@@ -96,20 +131,32 @@ pub fn checks_in(pull: &PullRequest, state: CheckState) -> impl Iterator<Item = 
     pull.checks.iter().filter(move |check| check.state == state && (check.required || !any_required))
 }
 
-/// Those who are asked for another look after `round`: the people whose requests for changes it answers.
-pub fn reviewers_to_ask(pull: &PullRequest, round: &Round) -> Vec<Person> {
-    let answered: HashSet<_> = round.replies.iter().flat_map(|reply| &reply.to).collect();
-    let mut people: Vec<Person> = vec![];
-    for Feedback { id, kind, author, .. } in &pull.feedback {
-        let can_be_asked = !author.bot && !author.is_us && !people.contains(author);
-        if *kind == FeedbackKind::ChangesRequested && answered.contains(id) && can_be_asked {
-            people.push(author.clone());
-        }
-    }
-    people
+/// Those who are asked to review a new pull request. Only a tracker that is the forge too knows a queuer's account there.
+pub fn reviewers(summary: &LedgerSummary, config: &Config) -> Vec<String> {
+    let shares_accounts = config.tracker.as_str() == config.forge.as_str();
+    let queuer = || Vec::from_iter(summary.queued_by.clone().filter(|_| shares_accounts));
+    let names = config.review.reviewers.clone().unwrap_or_else(queuer);
+    names.iter().map(|name| name.trim().trim_start_matches('@').to_owned()).filter(|name| !name.is_empty()).collect()
 }
 
-/// Whether it is something to answer, from someone whose words may reach a prompt.
+/// Those who are asked for another look after `round`: the reviewers, the people whom it answers, and those whose
+/// approval is now of an older change. An approval of the present one is left to stand.
+pub fn reviewers_again(pull: &PullRequest, round: &Round, summary: &LedgerSummary, policy: &Policy<'_>) -> Vec<String> {
+    let answered: HashSet<_> = round.replies.iter().flat_map(|reply| &reply.to).collect();
+    let approvals = Reviews::of(pull, policy).standing(FeedbackKind::Approval);
+    let people = pull.feedback.iter().filter(|piece| answered.contains(&piece.id)).chain(approvals.iter().copied());
+    let people = people.map(|piece| &piece.author).filter(|person| !person.bot && !person.is_us);
+    let mut names: Vec<String> = vec![];
+    for name in reviewers(summary, policy.config).into_iter().chain(people.map(|person| person.name.clone())) {
+        let still_approves = !round.resolves && approvals.iter().any(|review| same_login(&name, &review.author.name));
+        if !still_approves && !names.iter().any(|known| same_login(known, &name)) {
+            names.push(name);
+        }
+    }
+    names
+}
+
+/// Whether it says something, and is from someone whose words may reach a prompt.
 pub fn counts(feedback: &Feedback, policy: &Policy<'_>) -> bool {
     let author = &feedback.author;
     let heard = if author.bot {
@@ -117,27 +164,31 @@ pub fn counts(feedback: &Feedback, policy: &Policy<'_>) -> bool {
     } else {
         policy.trusts(author)
     };
-    let says_something = match feedback.kind {
-        FeedbackKind::ChangesRequested => true,
-        FeedbackKind::Comment => !feedback.body.trim().is_empty(),
-        FeedbackKind::Approval => false,
-    };
+    let says_something = feedback.kind == FeedbackKind::ChangesRequested || !feedback.body.trim().is_empty();
     heard && says_something && reply_tag(&feedback.body).is_none()
 }
 
 impl Assessment {
     pub fn needs_agent(&self) -> bool {
-        self.verdict == PrVerdict::Conflicts || !self.feedback.is_empty() || !self.failures.is_empty()
+        self.verdict == PrVerdict::Conflicts || self.has_words() || !self.failures.is_empty()
+    }
+
+    /// Whether anyone has said something that calls for a round.
+    pub fn has_words(&self) -> bool {
+        !self.feedback.is_empty() || !self.instructions.is_empty()
     }
 
     pub fn bots_only(&self) -> bool {
-        self.verdict == PrVerdict::NeedsResponse && self.feedback.iter().all(|feedback| feedback.author.bot)
+        self.verdict == PrVerdict::NeedsResponse
+            && self.instructions.is_empty()
+            && self.feedback.iter().all(|feedback| feedback.author.bot)
     }
 
     /// A reviewer may be in the middle of a series of comments.
     pub fn is_noisy(&self, now: Timestamp, policy: &Policy<'_>) -> bool {
-        let recent = |feedback: &Feedback| feedback.at.checked_add(policy.quiet).is_ok_and(|calm| calm > now);
-        !policy.quiet.is_zero() && self.feedback.iter().any(recent)
+        let times = self.feedback.iter().map(|piece| piece.at);
+        let mut times = times.chain(self.instructions.iter().filter_map(|instruction| instruction.at));
+        !policy.quiet.is_zero() && times.any(|at| at.checked_add(policy.quiet).is_ok_and(|calm| calm > now))
     }
 
     /// One reply for each thread, and one on the pull request for everything else.
@@ -176,6 +227,10 @@ pub fn tagged_reply(text: &str, tag: &str) -> String {
 /// A reply that a person quotes does not end with the tag on a line of its own.
 pub fn reply_tag(body: &str) -> Option<&str> {
     Some(body.trim_end().lines().next_back()?.strip_prefix(REPLY_MARKER)?.strip_suffix("-->")?.trim())
+}
+
+pub fn has_reply(pull: &PullRequest, tag: &str) -> bool {
+    pull.feedback.iter().any(|said| reply_tag(&said.body) == Some(tag))
 }
 
 /// Whether an item with no lease may take `pull` for its own. `since` is when its present life began, if that is known.

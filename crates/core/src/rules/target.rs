@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 
 use crate::item::Item;
 use crate::role::{Done, PRODUCTION, Role, same_name};
@@ -13,6 +14,13 @@ static SECTION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?im)^[ \t]*(?:#+|h\d\.|\*\*)?[ \t]*target backend environment[*:#\s]*?(?:[:\n][*:\s]*([^\n]*)|\z)")
         .unwrap()
 });
+
+/// A branch of `deploy.branches`, and the name of the `done` role that a change earns by reaching it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Environment {
+    pub branch: String,
+    pub role: String,
+}
 
 #[derive(Debug, Clone, Copy)]
 pub struct Targets<'a> {
@@ -68,6 +76,25 @@ impl Targets<'_> {
             Error::misconfigured(format!("`done` differs by environment, and none of them matches {asked}"))
                 .hint("Map the branch in deploy.branches, pass target_env=, or set `done` to one name.")
         })
+    }
+
+    /// Those that have a `done` role of their own, least advanced first.
+    pub fn environments(&self) -> Vec<Environment> {
+        let Done::ByEnvironment(names) = self.done else { return vec![] };
+        let environment = |(env, branch): (&String, &String)| {
+            let (_, role) = names.iter().find(|(known, _)| same_environment(known, env))?;
+            Some(Environment { branch: branch.clone(), role: role.clone() })
+        };
+        let mut all: Vec<_> = self.config.deploy.branches.iter().filter_map(environment).collect();
+        all.sort_by_key(|environment| self.done.rank(&environment.role));
+        all
+    }
+
+    /// The environments that a change merged into `base` has yet to reach, least advanced first.
+    pub fn environments_after(&self, base: &str) -> Vec<Environment> {
+        let own = self.done_at(base).ok().and_then(|role| self.done.rank(&role));
+        let is_later = |later: &Environment| later.branch != base && self.done.rank(&later.role) > own;
+        self.environments().into_iter().filter(is_later).collect()
     }
 
     /// The roles that a cycle may write. Stages that no branch leads to need not exist.

@@ -1,12 +1,13 @@
 //! What the rules conclude.
 
 use jiff::Timestamp;
-use shiftwork_lease::ledger::Block;
+use shiftwork_lease::ledger::{Block, Revert};
 use shiftwork_lease::{ItemId, PrNumber};
 
+use super::approval::ReviewState;
 use super::notes::NoteDraft;
 use super::review::PrVerdict;
-use super::{Cycle, Fact};
+use super::{Cycle, Environment, Fact};
 use crate::item::Relative;
 use crate::job::Job;
 use crate::role::Role;
@@ -48,12 +49,14 @@ pub enum Step {
         role: Role,
     },
     CloseOut(PrNumber),
-    /// Save the work and archive.
+    /// Give a merged item the `done` role of the environment that its change has reached.
+    Promote(Environment),
+    /// Save the work, close its pull request, and archive.
     Withdraw,
     /// Delete a lease that records no work, so that the last archive stands.
     Discard,
     Block(Block),
-    /// Park a lease whose holder is gone, on an item that is blocked already.
+    /// Park a lease whose holder is gone, on an item that is blocked already or that someone has assigned to themselves.
     Park,
     Clarify,
     Note(NoteDraft),
@@ -110,7 +113,9 @@ pub enum Wait {
     Running {
         owner: String,
     },
-    InReview(PrNumber),
+    InReview(PrNumber, ReviewState),
+    /// Its pull request has something to answer, and lacks this footer.
+    Unbound(PrNumber, String),
     /// Comments are still arriving, or the forge has not seen the last push.
     Settling(PrNumber),
     /// A push would take it out of the forge's merge queue.
@@ -128,19 +133,31 @@ pub enum Wait {
     },
     Blocked(Block),
     Taken,
+    /// This person was assigned after work began.
+    Assigned(String),
     /// Its task file is on the branch `old`, and the base is now `new`.
     LeftBehind {
         old: String,
         new: String,
     },
-    /// Our own account put it back in a working role after this pull request was merged and closed out.
-    Reopened(PrNumber),
+    /// It has a working role from our own account, although it was closed out after this pull request, or withdrawn.
+    Reopened(Option<PrNumber>),
+    /// It was reopened, and still has this `done` role.
+    StillDone(String),
+    /// Its own change was reverted. It is in `role`.
+    Reverted {
+        revert: Revert,
+        role: Role,
+    },
+    BlockerReverted(Revert),
     /// Someone moved it lately, or at a time that nobody knows.
     Active {
         since: Option<Timestamp>,
     },
-    /// It is someone else's, for this reason.
+    /// It is not for Shiftwork, for this reason.
     Theirs(String),
+    /// Someone else has begun on it, in this way. A person can hand it over.
+    Colleague(String),
     Untrusted(String),
     NotReady(Role),
     /// A PRD with these tickets open, and perhaps more.
@@ -189,7 +206,13 @@ impl Step {
             (_, Some(Start::TakeOver { idle_since })) => (3, idle_since),
             (_, Some(Start::Stalled { idle_since })) => (3, idle_since.unwrap_or(Timestamp::MIN)),
             (
-                Self::CloseOut(_) | Self::Block(_) | Self::Park | Self::Withdraw | Self::Discard | Self::Retarget(_),
+                Self::CloseOut(_)
+                | Self::Promote(_)
+                | Self::Block(_)
+                | Self::Park
+                | Self::Withdraw
+                | Self::Discard
+                | Self::Retarget(_),
                 _,
             ) => (3, Timestamp::MIN),
             (Self::Clarify, _) => (4, Timestamp::MIN),

@@ -83,12 +83,25 @@ pub fn event(event: &Event) -> Option<String> {
         Event::Resumed { why, allowance, .. } => {
             format!("work began, because {why}{}", if *allowance { " (its limits start again)" } else { "" })
         }
+        Event::Edited { .. } => "its text was edited during the work".into(),
+        Event::Told(told) => format!("{} told the agent: {}", told.by, told.text),
+        Event::Adopted { from } => format!("taken over from {from}"),
+        Event::Overruled { pulls, reverts } => format!(
+            "it goes on in spite of {} and {}",
+            plural(pulls.len(), "other pull request"),
+            plural(reverts.len(), "reverted blocker")
+        ),
+        Event::Promoted { role, branch } => format!("its change reached {branch}, so it moved to {role}"),
+        Event::Reverted(revert) => super::reverted(revert),
+        Event::Restored => "its change is back".into(),
         Event::Taken { by, .. } => format!("{by} took it over by hand"),
         Event::Noted { text, .. } => format!("note: {text}"),
         Event::Closed { note, .. } => format!("closed: {note}"),
         Event::Paused { by, reason, .. } => format!("{by} paused: {reason}"),
         Event::Unpaused { by } => format!("{by} lifted the pause"),
         Event::RunSpent { .. }
+        | Event::Queued { .. }
+        | Event::Landed(_)
         | Event::BuiltOn { .. }
         | Event::Described { .. }
         | Event::Blocking(_)

@@ -1,6 +1,7 @@
 //! Everything that Shiftwork says to people about an item.
 
 mod change;
+mod colleagues;
 mod events;
 mod failures;
 mod notes;
@@ -12,6 +13,7 @@ use jiff::Timestamp;
 use shiftwork_lease::ItemId;
 
 pub use change::*;
+pub use colleagues::*;
 pub use events::*;
 pub use failures::*;
 pub use notes::*;

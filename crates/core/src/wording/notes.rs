@@ -79,9 +79,10 @@ pub fn replaces(pull: &PullRequest, closed: &PullRequest) -> String {
 pub fn last_life(ledger: &Ledger) -> Option<String> {
     let summary = LedgerSummary::of(ledger);
     let pr = summary.closed_by?;
+    let revert = if summary.reverted.is_some() { " and later reverted" } else { "" };
     let summary = summary.writing_runs().next().map(|run| &*run.summary).unwrap_or_default();
     Some(format!(
-        "Pull request #{pr} was merged for this item, and the item was then made ready again. It reported:\n\n{summary}"
+        "Pull request #{pr} was merged for this item{revert}, and the item was then made ready again. It reported:\n\n{summary}"
     ))
 }
 

@@ -8,6 +8,7 @@ use shiftwork_lease::ledger::{Block, Cause};
 use super::{TAKEN, ago, command, list};
 use crate::item::Relative;
 use crate::role::Role;
+use crate::rules::approval::ReviewState;
 use crate::rules::limits::Pause;
 use crate::rules::review::PrVerdict;
 use crate::rules::{Hold, Start, Step, Verdict, Wait};
@@ -51,6 +52,16 @@ pub fn explain(id: &ItemId, verdict: &Verdict, hold: Option<&Hold>, now: Timesta
 pub fn explain_drafts(usual: Explanation, drafts: &[ItemId]) -> Explanation {
     let reason = format!("{}. Nothing will start {}: mark it ready, or finish it", usual.reason, list(drafts, ", "));
     Explanation { reason, needs_person: true, next: drafts.first().map(|draft| command("ready", draft)), ..usual }
+}
+
+/// `usual` explains `verdict`, for an item whose pull request is in this state.
+pub fn explain_review(usual: Explanation, verdict: &Verdict, review: &ReviewState) -> Explanation {
+    match (verdict, review) {
+        (Verdict::Do(Step::Respond(_)) | Verdict::Wait(Wait::Settling(_)), ReviewState::ChangesRequested(..)) => {
+            Explanation { reason: format!("changes requested: {}", usual.reason), ..usual }
+        }
+        _ => usual,
+    }
 }
 
 pub fn start_reason(start: Start, now: Timestamp) -> String {
@@ -109,10 +120,13 @@ pub fn explain_step(id: &ItemId, step: &Step, now: Timestamp) -> Explanation {
         Step::Plan { start, .. } => ("plan", start_reason(*start, now), run()),
         Step::Ship => ("ship", "all of its tickets are done".into(), run()),
         Step::CloseOut(pr) => ("close-out", format!("pull request #{pr} is merged"), command("task-close-out", id)),
+        Step::Promote(to) => {
+            ("promote", format!("its change has reached {}, so it moves to {}", to.branch, to.role), run())
+        }
         Step::Withdraw => ("archive", "it is withdrawn or finished, and still has a lease".into(), run()),
         Step::Discard => ("discard", "it is withdrawn or finished, and has a lease that records no work".into(), run()),
         Step::Block(block) => return explain_wait(id, &Wait::Blocked(block.clone()), now),
-        Step::Park => ("park", "it is blocked, and its lease has no holder to park it".into(), run()),
+        Step::Park => ("park", "it is blocked or taken, and its lease has no holder to park it".into(), run()),
         Step::Clarify => {
             ("clarify", "it is blocked on a question that the code may answer".into(), way_out(id, Cause::Question))
         }
@@ -126,7 +140,11 @@ fn explain_wait(id: &ItemId, wait: &Wait, now: Timestamp) -> Explanation {
     let unreadable = |blockers: &[Relative]| blockers.iter().any(|blocker| blocker.role.is_err());
     let (verdict, needs_person, next) = match wait {
         Wait::Running { .. } => ("running", false, Some(format!("{} --follow", command("log", id)))),
-        Wait::InReview(_) => ("in-review", true, None),
+        Wait::InReview(pr, ReviewState::ChangesRequested(_, Some(_))) => {
+            ("in-review", true, Some(format!("shiftwork pr-respond {pr}")))
+        }
+        Wait::InReview(..) => ("in-review", true, None),
+        Wait::Unbound(..) => ("unbound", true, Some(command("retry", id))),
         Wait::Settling(_) | Wait::Checks(_) => ("settling", false, None),
         Wait::Queued(_) => ("queued", false, None),
         Wait::ActionRequired(..) => ("action-required", true, None),
@@ -140,8 +158,14 @@ fn explain_wait(id: &ItemId, wait: &Wait, now: Timestamp) -> Explanation {
         Wait::Ticketed(open) => ("ticketed", false, open.first().map(|ticket| command("why", ticket))),
         Wait::Unreadable(_) => ("unreadable", true, None),
         Wait::LeftBehind { .. } => ("waiting", true, None),
-        Wait::Taken => ("taken", false, Some(command("retry", id))),
+        Wait::Taken | Wait::Assigned(_) => ("taken", false, Some(command("retry", id))),
         Wait::Reopened(_) => ("reopened", true, Some(command("retry", id))),
+        Wait::StillDone(_) => ("reopened", true, Some(command("ready", id))),
+        Wait::Reverted { role: Role::Ready, .. } => ("reverted", true, Some(command("retry", id))),
+        Wait::Reverted { role: Role::Done(_), .. } => ("reverted", true, Some(command("ready", id))),
+        Wait::Reverted { .. } => ("reverted", false, None),
+        Wait::BlockerReverted(_) => ("waiting", true, Some(command("retry", id))),
+        Wait::Colleague(_) => ("not-ours", false, Some(command("retry", id))),
         Wait::Active { .. } => ("active", false, Some(command("retry", id))),
         Wait::Theirs(_) => ("not-ours", false, None),
         Wait::Untrusted(_) => ("untrusted", true, Some(command("retry", id))),
@@ -151,7 +175,7 @@ fn explain_wait(id: &ItemId, wait: &Wait, now: Timestamp) -> Explanation {
     Explanation { verdict, reason: wait_reason(wait, now), needs_person, next }
 }
 
-/// Its work is merged, and Shiftwork takes it no further.
+/// Its work is merged, and a person must take it to the next environment.
 fn awaits_promotion(blocker: &Relative) -> bool {
     matches!(blocker.role, Ok(Role::Done(_)))
 }
@@ -163,7 +187,11 @@ pub(super) fn wait_reason(wait: &Wait, now: Timestamp) -> String {
     };
     match wait {
         Wait::Running { owner } => format!("{owner} holds it"),
-        Wait::InReview(pr) => format!("pull request #{pr} awaits review"),
+        Wait::InReview(pr, state) => super::review_state(&format!("#{pr}"), state),
+        Wait::Unbound(pr, footer) => format!(
+            "pull request #{pr} is not answered, because its footer was changed or deleted; `retry` puts it back, or end \
+             the description with `{footer}`"
+        ),
         Wait::Settling(pr) => format!("pull request #{pr} has just changed, and gets its answer once it is quiet"),
         Wait::Checks(pr) => format!("pull request #{pr} has failed checks, and waits for their second try"),
         Wait::Queued(pr) => format!("pull request #{pr} is in the merge queue"),
@@ -171,7 +199,7 @@ pub(super) fn wait_reason(wait: &Wait, now: Timestamp) -> String {
             format!("on pull request #{pr}, a person must approve or see to these checks: {}", list(checks, ", "))
         }
         Wait::Blockers(open) if open.iter().any(awaits_promotion) => format!(
-            "it waits for {}; close each that is done once it is in production",
+            "it waits for {}; each that is done closes once its change reaches production's branch (deploy.branches)",
             list(&open.iter().map(blocker).collect::<Vec<_>>(), ", ")
         ),
         Wait::Blockers(open) => format!("it waits for {}", list(&open.iter().map(blocker).collect::<Vec<_>>(), ", ")),
@@ -191,13 +219,34 @@ pub(super) fn wait_reason(wait: &Wait, now: Timestamp) -> String {
             format!("the base is now {new}, which lacks its task file; merge {old} into {new}, or set base = \"{old}\"")
         }
         Wait::Taken => TAKEN.into(),
-        Wait::Reopened(pr) => format!(
+        Wait::Assigned(name) => format!("{name} was assigned to it after work began"),
+        Wait::StillDone(role) => {
+            format!("it was reopened, and is still marked {role}; mark it ready if it needs more work, or close it")
+        }
+        Wait::Reverted { revert, role: Role::Ready } => {
+            format!(
+                "{}, which also made it ready again; edit it or retry it to have it done again",
+                super::reverted(revert)
+            )
+        }
+        Wait::Reverted { revert, .. } => format!("{}; mark it ready to have it done again", super::reverted(revert)),
+        Wait::BlockerReverted(revert) => format!(
+            "it waits for {}, but {}; bring that change back or have it done again, or retry this item to go on without it",
+            revert.item,
+            super::reverted(revert)
+        ),
+        Wait::Reopened(None) => {
+            "it was withdrawn, and is marked as in progress again with nobody on it; retry it to go \
+            on from its saved work, or move it back"
+                .into()
+        }
+        Wait::Reopened(Some(pr)) => format!(
             "pull request #{pr} finished it, and Shiftwork's own account has reopened it, perhaps by a write that \
              came late; move it back, or retry it if it needs more work"
         ),
         Wait::Active { since: Some(since) } => format!("someone else has it, and was active {} ago", ago(*since, now)),
         Wait::Active { since: None } => "someone else has it, and there is no time to judge it by".into(),
-        Wait::Theirs(reason) | Wait::Untrusted(reason) => reason.clone(),
+        Wait::Theirs(reason) | Wait::Colleague(reason) | Wait::Untrusted(reason) => reason.clone(),
         Wait::NotReady(Role::Other) => "it is not marked ready".into(),
         Wait::NotReady(role) => format!("it is {role}"),
     }

@@ -60,6 +60,9 @@ pub fn item(role: Role) -> Case {
         blockers: Some(Blockers::default()),
         history: Some(history.into()),
         past: Some(Past::None),
+        told: Some(vec![]),
+        open_pulls: Some(vec![]),
+        landing: Some(None),
         ..Facts::new(item.id.clone(), hours_ago(0), Some(item), None)
     };
     let capabilities = Capabilities::hosted(RoleNames::default(), true);
@@ -107,6 +110,7 @@ impl Case {
             why: String::new(),
             allowance: false,
             revision: Some("first".into()),
+            text: None,
             assignees: vec![],
         })
         .ran("implement")
@@ -142,7 +146,7 @@ impl Case {
             number: PrNumber(7),
             url: None,
             title: "A change".into(),
-            body: String::new(),
+            body: "<!-- sdlc-lease: task=T-1 lease=life -->".into(),
             state,
             author: us(),
             branch: "task/T-1".into(),
@@ -246,6 +250,7 @@ impl Case {
             round,
             description: None,
             remarks: vec![],
+            heard: vec![],
         }))
     }
 
@@ -274,6 +279,8 @@ impl Case {
                 quiet,
                 force,
                 can_rerun: self.can_rerun,
+                is_forge_hosted: true,
+                answers_requests: false,
             },
         )
     }

@@ -42,7 +42,7 @@ fn a_wait_says_what_for_and_who_can_end_it() {
         (wait(Wait::Ticketed(vec![])), "none of its tickets"),
         (wait(Wait::Ticketed(vec![id("T-2")])), "such as T-2"),
         (wait(Wait::Active { since: Some(hours_ago(3)) }), "3h ago"),
-        (wait(Wait::Reopened(PrNumber(7))), "pull request #7 finished it"),
+        (wait(Wait::Reopened(Some(PrNumber(7)))), "pull request #7 finished it"),
         (blocked(Cause::Question), "the agent asks: Why?! > shiftwork answer T-1"),
         (blocked(Cause::Limit), "Why?! > shiftwork retry T-1"),
         (said(item(Role::Blocked).stopped(Cause::Limit).verdict(), None), "Why?! > shiftwork retry T-1"),

@@ -10,7 +10,7 @@ use shiftwork_lease::ledger::{Block, Cause, RunOutcome};
 use shiftwork_lease::{Event, Oid};
 
 use super::prepare::Workbench;
-use super::{StageResult, Task, brief};
+use super::{StageResult, Task, brief, news};
 use crate::claim::{Claim, Flow};
 use crate::runs::{self, Report};
 
@@ -33,18 +33,20 @@ impl Report for WorkAnswer {
 pub(super) fn author(
     claim: &Claim<'_>,
     task: &Task<'_>,
-    bench: &Workbench,
+    bench: &mut Workbench,
     setback: Option<Setback>,
 ) -> Flow<(StageResult, Option<Authored>)> {
     let before = claim.tree.status()?;
-    if let Some(authored) = remembered(claim, task, &before.tree)? {
+    let (heard, news) = news::before_run(claim, bench)?;
+    bench.heard = Some(heard);
+    if let Some(authored) = remembered(claim, task, bench, &before.tree) {
         record_description(claim, &authored.description);
         return Ok((StageResult::Authored, Some(authored)));
     }
     let earlier = description_so_far(claim);
     let has_earlier_work = has_work(claim, &before)?;
     let job = if matches!(task, Task::Implement { .. }) { Job::Implement } else { Job::Respond };
-    let brief = brief::gather(claim, task, bench, &before, setback, has_earlier_work.then_some(&earlier))?;
+    let brief = brief::gather(claim, task, bench, &before, setback, news, has_earlier_work.then_some(&earlier))?;
     let answer = runs::ask::<WorkAnswer>(claim, job, claim.tree.place(), brief)?;
     if !claim.tree.exists() {
         return Ok((StageResult::Failed(Setback::new(wording::WORKTREE_DELETED)), None));
@@ -65,7 +67,7 @@ pub(super) fn author(
     let is_whole = !has_earlier_work || answer.description.as_ref().is_some_and(|text| !text.trim().is_empty());
     record_description(claim, &description);
     let authored = Authored { answer, description, is_whole };
-    remember(claim, task, &tree, &authored)?;
+    remember(claim, task, bench, &tree, &authored);
     Ok((StageResult::Authored, Some(authored)))
 }
 
@@ -95,27 +97,26 @@ fn memo_name(claim: &Claim<'_>) -> String {
 }
 
 /// Names the files together with all that the agent was asked to do.
-fn memo_key(claim: &Claim<'_>, task: &Task<'_>, tree: &Oid) -> Result<String> {
+fn memo_key(claim: &Claim<'_>, task: &Task<'_>, bench: &Workbench, tree: &Oid) -> String {
     let round = match task {
         Task::Implement { .. } => "",
         Task::Round { state, .. } => &state.key,
     };
     let life = claim.held.lease().lease_id.to_string();
     let answers = claim.summary().answers.len().to_string();
-    Ok(fingerprint([&life, &answers, &claim.item()?.revision, round, tree.as_str()]))
+    fingerprint([&life, &answers, &fingerprint(bench.heard.iter().flatten()), round, tree.as_str()])
 }
 
 /// A run that finished is not paid for again when only what follows it is cut short.
-pub(super) fn remember(claim: &Claim<'_>, task: &Task<'_>, tree: &Oid, authored: &Authored) -> Result<()> {
-    let memo = serde_json::json!([memo_key(claim, task, tree)?, authored]);
+pub(super) fn remember(claim: &Claim<'_>, task: &Task<'_>, bench: &Workbench, tree: &Oid, authored: &Authored) {
+    let memo = serde_json::json!([memo_key(claim, task, bench, tree), authored]);
     claim.engine.ports.workspace.cache(&memo_name(claim), &memo.to_string());
-    Ok(())
 }
 
-fn remembered(claim: &Claim<'_>, task: &Task<'_>, tree: &Oid) -> Result<Option<Authored>> {
-    let memo = claim.engine.ports.workspace.cached(&memo_name(claim)).unwrap_or_default();
-    let Ok((key, authored)) = serde_json::from_str::<(String, Authored)>(&memo) else { return Ok(None) };
-    Ok((key == memo_key(claim, task, tree)?).then_some(authored))
+fn remembered(claim: &Claim<'_>, task: &Task<'_>, bench: &Workbench, tree: &Oid) -> Option<Authored> {
+    let memo = claim.engine.ports.workspace.cached(&memo_name(claim))?;
+    let (key, authored) = serde_json::from_str::<(String, Authored)>(&memo).ok()?;
+    (key == memo_key(claim, task, bench, tree)).then_some(authored)
 }
 
 pub(super) fn forget(claim: &Claim<'_>) {

@@ -6,6 +6,7 @@ use shiftwork_core::change::{Obstacle, Setback};
 use shiftwork_core::ports::WorkStatus;
 use shiftwork_core::prompt::{self, Context, Data};
 use shiftwork_core::pull::{Feedback, FeedbackKind, PullRequest};
+use shiftwork_core::rules::instructions::{Instruction, Said};
 use shiftwork_core::rules::{Policy, review, title};
 use shiftwork_core::text::tail;
 use shiftwork_core::{Result, wording};
@@ -27,6 +28,7 @@ pub(super) fn gather(
     bench: &Workbench,
     status: &WorkStatus,
     setback: Option<Setback>,
+    mut news: Vec<Instruction>,
     description: Option<&String>,
 ) -> Result<impl FnOnce(&mut Context) + use<>> {
     let mut own = match task {
@@ -37,6 +39,15 @@ pub(super) fn gather(
             Context { feedback, failures: failures(claim, pull, state), ..Context::default() }
         }
     };
+    if let (Task::Round { state, .. }, true) = (task, news.is_empty()) {
+        news.clone_from(&state.instructions);
+    }
+    for instruction in news {
+        match instruction.said {
+            Said::Edit => own.edited = true,
+            Said::Words { by, text } => own.news.push(prompt::data(&by, &text)),
+        }
+    }
     let mut others = vec![];
     for obstacle in &status.obstacles {
         match obstacle {
@@ -58,6 +69,8 @@ pub(super) fn gather(
         context.pull_template = own.pull_template;
         context.title_pattern = own.title_pattern;
         context.rejected = own.rejected;
+        context.edited = own.edited;
+        context.news = own.news;
         context.feedback = own.feedback;
         context.failures = own.failures;
         context.conflicts = own.conflicts;

@@ -10,6 +10,7 @@ mod author;
 pub(crate) mod base;
 mod brief;
 pub(crate) mod commands;
+mod news;
 mod prepare;
 mod present;
 mod publish;
@@ -61,7 +62,7 @@ pub(crate) fn run(claim: &Claim<'_>, task: &Task<'_>) -> Flow<Outcome> {
         let result = match stage {
             Stage::Prepare => prepare::prepare(claim, task, &mut bench, authored.is_some(), setback.is_some())?,
             Stage::Author => {
-                let (result, answer) = author::author(claim, task, &bench, setback.take())?;
+                let (result, answer) = author::author(claim, task, &mut bench, setback.take())?;
                 authored = answer;
                 bench.has_closed_task = false;
                 result
@@ -71,6 +72,15 @@ pub(crate) fn run(claim: &Claim<'_>, task: &Task<'_>) -> Flow<Outcome> {
             Stage::Publish(verified) => publish::publish(claim, task, &bench, authored.as_ref(), &verified)?,
             Stage::Present => return present::present(claim, task),
         };
+        let is_outdated = match &result {
+            StageResult::Authored => news::has_arrived(claim, &bench),
+            // What was said meanwhile may be the very answer.
+            StageResult::Stopped(block) if block.cause.is_question() => {
+                claim.engine.ports.store.sync().is_ok() && news::has_arrived(claim, &bench)
+            }
+            _ => false,
+        };
+        let result = if is_outdated { StageResult::Instructed } else { result };
         stage = match next_stage(&mut pipeline, result) {
             Next::Go(next) => next,
             Next::Retry { setback: cause, failed } => {

@@ -1,5 +1,7 @@
 //! Prepare: a worktree with the newest state of the work, set up, with every merge that is due begun.
 
+use std::collections::BTreeSet;
+
 use shiftwork_core::change::Obstacle;
 use shiftwork_core::ports::{Moved, RemoteWork, Watch, Worktree};
 use shiftwork_core::pull::{PullRequest, PullState};
@@ -24,6 +26,8 @@ pub(super) struct Workbench {
     pub dropped: Option<Oid>,
     /// The item's own file has been marked as done in the work.
     pub has_closed_task: bool,
+    /// The ids of the instructions that the last run under this claim had.
+    pub heard: Option<BTreeSet<String>>,
 }
 
 /// What must come into the work before it can be verified.
@@ -94,7 +98,7 @@ pub(super) fn prepare(
     let (has_something_to_do, needs_base) = match task {
         Task::Implement { .. } => (true, false),
         Task::Round { pull, state, .. } => {
-            (!state.feedback.is_empty() || !state.failures.is_empty() || !status.clean, pull.conflicts || pull.behind)
+            (state.has_words() || !state.failures.is_empty() || !status.clean, pull.conflicts || pull.behind)
         }
     };
     // The base may hold what the item was waiting for, or mend what made it fail.

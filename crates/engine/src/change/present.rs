@@ -6,7 +6,8 @@ use shiftwork_core::change::replace_description;
 use shiftwork_core::config::DoneWhen;
 use shiftwork_core::pull::{NewPull, PullRequest, PullState};
 use shiftwork_core::role::Role;
-use shiftwork_core::rules::review;
+use shiftwork_core::rules::approval::ReviewState;
+use shiftwork_core::rules::{ownership, review};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Error, Result, wording};
@@ -21,34 +22,62 @@ use crate::claim::{Claim, Flow};
 pub(super) fn present(claim: &Claim<'_>, task: &Task<'_>) -> Flow<Outcome> {
     match task {
         Task::Implement { .. } => deliver(claim),
-        Task::Round { pull, .. } => answer(claim, pull.number),
+        Task::Round { pull, .. } => answer(claim, task, pull.number),
     }
 }
 
 fn deliver(claim: &Claim<'_>) -> Flow<Outcome> {
-    let ports = &claim.engine.ports;
     let pull = find_or_open(claim)?;
-    ports.tracker.link_pull(claim.held.confirm()?, claim.id(), &pull)?;
     // An item that was withdrawn and has come back may still have its pull request, with feedback that is answered.
-    let last_life = ports.leases.archived(claim.held.subject()).ok().flatten();
+    let last_life = claim.engine.ports.leases.archived(claim.held.subject()).ok().flatten();
     let answered = last_life
         .filter(|record| record.lease.pr_number == Some(pull.number))
         .map(|record| LedgerSummary::of(&record.ledger).handled);
-    hand_to_reviewers(claim, &pull, answered.into_iter().flatten().collect())?;
-    claim.engine.notify("review", Some(claim.id()), &wording::awaits_review(&pull), None);
-    Ok(Outcome::Delivered { pr: pull.number, url: pull.url })
+    introduce(claim, &pull, answered.into_iter().flatten().collect(), &wording::awaits_review(&pull))
 }
 
 /// The same branch and text, for the lease's base.
 pub(crate) fn replace_pull(claim: &Claim<'_>, closed: &PullRequest) -> Flow<Outcome> {
-    let ports = &claim.engine.ports;
-    let PullRequest { title, body, branch, .. } = closed.clone();
-    let pull =
-        ports.forge.open(claim.held.confirm()?, &NewPull { title, body, branch, base: claim.base(), draft: false })?;
-    ports.tracker.link_pull(claim.held.confirm()?, claim.id(), &pull)?;
-    hand_to_reviewers(claim, &pull, vec![])?;
-    claim.engine.notify("review", Some(claim.id()), &wording::replaces(&pull, closed), None);
-    Ok(Outcome::Delivered { pr: pull.number, url: pull.url })
+    let PullRequest { title, body, branch, draft, .. } = closed.clone();
+    let new = NewPull { title, body, branch, base: claim.base(), draft };
+    let pull = claim.engine.ports.forge.open(claim.held.confirm()?, &new)?;
+    introduce(claim, &pull, vec![], &wording::replaces(&pull, closed))
+}
+
+/// Gets a new pull request seen.
+fn introduce(claim: &Claim<'_>, pull: &PullRequest, handled: Vec<String>, notice: &str) -> Flow<Outcome> {
+    let engine = claim.engine;
+    let config = engine.config();
+    engine.ports.tracker.link_pull(claim.held.confirm()?, claim.id(), pull)?;
+    if !config.pr.labels.is_empty() {
+        let missing = engine.ports.forge.add_labels(claim.held.confirm()?, pull.number, &config.pr.labels);
+        warn_of(claim, missing, |labels| wording::not_labelled(pull.number, labels));
+    }
+    ask_for_review(claim, pull, &review::reviewers(&claim.summary(), config))?;
+    let is_own = ownership::is_own_pull(pull, &claim.facts_now(), &claim.survey.policy());
+    if config.pr.draft && !pull.draft && is_own && engine.ports.forge.is_hosted() {
+        engine.warn(Some(claim.id()), &format!("pull request {} is no draft, although pr.draft is set", pull.name()));
+    }
+    hand_to_reviewers(claim, pull, handled)?;
+    engine.notify("review", Some(claim.id()), notice, None);
+    Ok(Outcome::Delivered { pr: pull.number, url: pull.url.clone() })
+}
+
+fn ask_for_review(claim: &Claim<'_>, pull: &PullRequest, names: &[String]) -> Result<()> {
+    if !names.is_empty() {
+        let refused = claim.engine.ports.forge.request_review(claim.held.confirm()?, pull.number, names);
+        warn_of(claim, refused, |names| wording::not_asked(pull.number, names));
+    }
+    Ok(())
+}
+
+/// A reviewer or a label never costs the item its pull request.
+fn warn_of(claim: &Claim<'_>, refused: Result<Vec<String>>, explain: impl Fn(&[String]) -> String) {
+    match refused {
+        Ok(names) if names.is_empty() => {}
+        Ok(names) => claim.engine.warn(Some(claim.id()), &explain(&names)),
+        Err(error) => claim.engine.warn(Some(claim.id()), &format!("its reviewers or labels are incomplete: {error}")),
+    }
 }
 
 /// A courtesy, which the token may not be allowed. The replies are out in any case.
@@ -59,9 +88,7 @@ fn return_to_reviewers(claim: &Claim<'_>, pull: &PullRequest, round: &Round) -> 
     {
         forge.resolve(claim.held.confirm()?, pull.number, piece)?;
     }
-    let people = review::reviewers_to_ask(pull, round);
-    let people: Vec<_> = people.into_iter().map(|person| person.name).collect();
-    if people.is_empty() { Ok(()) } else { forge.request_review(claim.held.confirm()?, pull.number, &people).map(drop) }
+    ask_for_review(claim, pull, &review::reviewers_again(pull, round, &claim.summary(), &claim.survey.policy()))
 }
 
 fn find_or_open(claim: &Claim<'_>) -> Result<PullRequest> {
@@ -73,13 +100,19 @@ fn find_or_open(claim: &Claim<'_>) -> Result<PullRequest> {
     let replaced = earlier.filter(|pull| pull.state == PullState::Closed);
     let footer = Footer::of(&lease);
     let body =
-        footer.append_to(&wording::pull_body(claim.item()?, &finished.summary, &finished.remarks, replaced.as_ref()));
+        footer.append_to(&wording::pull_body(&*claim.item()?, &finished.summary, &finished.remarks, replaced.as_ref()));
     let existing = forge.find(&lease.branch())?.filter(|pull| match pull.state {
         PullState::Open => true,
         PullState::Merged => Footer::find(&pull.body).as_ref() == Some(&footer),
         PullState::Closed => false,
     });
-    let new = NewPull { title: finished.title, body, branch: lease.branch(), base: claim.base(), draft: false };
+    let new = NewPull {
+        title: finished.title,
+        body,
+        branch: lease.branch(),
+        base: claim.base(),
+        draft: claim.engine.config().pr.draft,
+    };
     let pull = match existing {
         Some(pull) => pull,
         None => forge.open(claim.held.confirm()?, &new)?,
@@ -100,7 +133,7 @@ fn find_or_open(claim: &Claim<'_>) -> Result<PullRequest> {
 }
 
 /// Feedback is handled only once its answer is out.
-fn answer(claim: &Claim<'_>, number: PrNumber) -> Flow<Outcome> {
+fn answer(claim: &Claim<'_>, task: &Task<'_>, number: PrNumber) -> Flow<Outcome> {
     let forge = &claim.engine.ports.forge;
     forge.refresh(&[number])?;
     let pull = forge.snapshot(number)?.ok_or_else(|| Error::not_found(wording::PULL_GONE))?;
@@ -111,7 +144,7 @@ fn answer(claim: &Claim<'_>, number: PrNumber) -> Flow<Outcome> {
     if let Some((round, head)) = &round {
         for reply in &round.replies {
             let tag = fingerprint([&round.key, head.as_str(), &reply.to.join(" ")]);
-            if !pull.feedback.iter().any(|said| review::reply_tag(&said.body) == Some(&tag)) {
+            if !review::has_reply(&pull, &tag) {
                 let to = pull.feedback.iter().find(|piece| reply.to.last() == Some(&piece.id));
                 let text = review::tagged_reply(&reply.text, &tag);
                 match edit.take() {
@@ -130,7 +163,8 @@ fn answer(claim: &Claim<'_>, number: PrNumber) -> Flow<Outcome> {
     if let Some((title, body)) = edit {
         forge.edit(claim.held.confirm()?, number, &title, &body)?;
     }
-    let asked_by_person = !handled.is_empty() && round.is_some_and(|(round, _)| !round.bots_only);
+    let was_instructed = matches!(task, Task::Round { state, .. } if !state.instructions.is_empty());
+    let asked_by_person = round.is_some_and(|(round, _)| was_instructed || !(handled.is_empty() || round.bots_only));
     hand_to_reviewers(claim, &pull, handled)?;
     if asked_by_person {
         claim.engine.notify("review", Some(claim.id()), &wording::awaits_review(&pull), None);
@@ -170,6 +204,11 @@ fn hand_to_reviewers(claim: &Claim<'_>, pull: &PullRequest, handled: Vec<String>
             claim.set_role(&early.map_or(Role::Review, Role::Done))?;
         }
     }
+    let mut summary = claim.summary();
+    summary.handled.extend(handled.iter().cloned());
+    let present = claim.engine.completed(pull.clone(), &summary);
+    let state = ReviewState::of(&present, &review::assess(&present, &summary, &policy), &summary, &policy);
+    claim.show_status(&wording::status_in_review(pull, &state));
     // In a lease that is still held, this entry would tell the next holder that there is no finished work.
     let delivered = Event::Delivered { pr: pull.number, handled };
     Ok(claim.park_in(Phase::AwaitingReview, Some(pull.number), Some(delivered))?)

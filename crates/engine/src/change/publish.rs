@@ -11,7 +11,7 @@ use shiftwork_lease::{Event, LeaseError, Oid, Update, refs};
 use super::author::{self, Authored};
 use super::prepare::{self, Workbench};
 use super::verify::Verified;
-use super::{StageResult, Task, seal};
+use super::{StageResult, Task, news, seal};
 use crate::claim::{Claim, Flow, Halt, Stop};
 
 pub(super) fn publish(
@@ -25,6 +25,15 @@ pub(super) fn publish(
     claim.tree.upload(commit)?;
     claim.check_for_people();
     claim.check_not_halted()?;
+    if bench.heard.is_some() {
+        let mut facts = claim.follow_item()?;
+        if let Task::Implement { .. } = task {
+            claim.check_for_others_pull(&mut facts)?;
+        }
+        if news::is_unheard(claim, bench, &mut facts)? {
+            return Ok(StageResult::Instructed);
+        }
+    }
     check_pull_is_open(claim, matches!(task, Task::Round { .. }))?;
     // Read first: if the branch moves from here on, the push fails.
     let tip = claim.branch_tip();
@@ -108,6 +117,7 @@ fn finished(
         description: None,
         remarks,
         item_title,
+        heard: authored.and(bench.heard.clone()).into_iter().flatten().collect(),
     };
     let Task::Round { pull, state, .. } = task else {
         finished.title = seal::choose_title(claim, authored)?.unwrap_or(claim.item()?.title.clone());
@@ -153,7 +163,7 @@ fn finished(
 }
 
 fn describe_change(claim: &Claim<'_>, authored: Option<&Authored>, commit: &Oid) -> Result<String> {
-    let text = wording::description(claim.item()?, &author::description_so_far(claim));
+    let text = wording::description(&*claim.item()?, &author::description_so_far(claim));
     if authored.is_some_and(|authored| authored.is_whole) {
         return Ok(text);
     }

@@ -18,17 +18,18 @@ pub(super) fn seal(
     bench: &Workbench,
     authored: Option<&Authored>,
 ) -> Flow<StageResult> {
+    let item = claim.item()?;
     let title = choose_title(claim, authored)?;
     let usual = match task {
         Task::Round { state, .. } if bench.replaces.is_none() => wording::round_title(state.verdict),
-        _ => title.as_deref().unwrap_or(&claim.item()?.title),
+        _ => title.as_deref().unwrap_or(&item.title),
     };
     let own = authored.and_then(|authored| authored.answer.commit_message.as_deref());
     let message = own.filter(|message| !message.trim().is_empty()).unwrap_or(usual);
-    let result = commit(claim, &wording::commit_message(claim.item()?, &claim.sanitize(message)))?;
+    let result = commit(claim, &wording::commit_message(&item, &claim.sanitize(message)))?;
     let StageResult::Sealed(candidate) = &result else { return Ok(result) };
     if let Some(authored) = authored {
-        author::remember(claim, task, &candidate.tree, authored)?;
+        author::remember(claim, task, bench, &candidate.tree, authored);
     }
     if bench.due(claim, &[&candidate.commit])?.is_some() {
         return Ok(StageResult::MergeDue);
@@ -78,7 +79,7 @@ fn step(claim: &Claim<'_>, message: &str) -> Result<Result<StageResult, Launch>>
 /// The error says what the agent must do differently.
 pub(super) fn choose_title(claim: &Claim<'_>, authored: Option<&Authored>) -> Result<Result<String, String>> {
     let proposed = authored.and_then(|authored| authored.answer.title.as_deref()).map(|title| claim.sanitize(title));
-    Ok(title::choose(claim.item()?, proposed.as_deref(), claim.engine.config().pr.title_pattern.as_deref()))
+    Ok(title::choose(&*claim.item()?, proposed.as_deref(), claim.engine.config().pr.title_pattern.as_deref()))
 }
 
 /// Where the work leaves the base.

@@ -177,6 +177,7 @@ impl Claim<'_> {
                 fingerprint: note.fingerprint,
             });
         }
+        self.show_status(wording::STATUS_BLOCKED);
         if limits::block_signature(&block).is_some() {
             self.check_environment();
         }

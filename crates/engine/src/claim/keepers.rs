@@ -4,10 +4,10 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use shiftwork_core::Result;
 use shiftwork_core::item::Item;
 use shiftwork_core::role::Role;
-use shiftwork_core::rules::opted_out;
+use shiftwork_core::rules::{opted_out, ownership};
+use shiftwork_core::{Result, wording};
 use shiftwork_lease::{Event, Held, Lease, Subject, beat};
 
 use super::{Claim, Halt};
@@ -121,6 +121,7 @@ impl Claim<'_> {
             role if !role.is_working() => Some("a person withdrew it"),
             _ if !claimed => self.is_blocked_anew(&facts.item?).then_some("a person blocked it"),
             Role::Blocked => Some("a person blocked it"),
+            _ if ownership::new_assignee(&facts, &self.survey.policy()).is_some() => Some(wording::ASSIGNED),
             _ => opted_out(&facts.item?, &self.survey.policy()).map(|_| "a person opted it out"),
         }
     }

@@ -2,8 +2,10 @@
 
 mod checkpoints;
 mod ending;
+mod following;
 mod keepers;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -112,6 +114,8 @@ pub(crate) struct Claim<'s> {
     pub survey: &'s Survey<'s>,
     /// As they stood before the claim.
     pub facts: &'s Facts,
+    /// The newest version of the item whose text has passed the trust gate.
+    item: Mutex<Option<Arc<Item>>>,
     pub tree: &'s dyn Worktree,
     pub held: Held,
     companion: Option<&'s Held>,
@@ -166,6 +170,7 @@ impl<'s> LockedItem<'s> {
             engine,
             survey: self.survey,
             facts,
+            item: Mutex::new(facts.item.clone().map(Arc::new)),
             tree: self.tree,
             held,
             companion,
@@ -187,7 +192,11 @@ impl<'s> LockedItem<'s> {
         let request = self.survey.place(facts, request);
         if let Some(record) = &self.judged.record {
             let held = ports.leases.reacquire(record, &engine.observe(record, true), request)?;
-            if record.lease.phase.is_held() {
+            let is_own_hand_back = record
+                .lease
+                .current_holder()
+                .is_some_and(|holder| holder.released && holder.clone.as_ref() == Some(&ports.leases.identity().clone));
+            if record.lease.phase.is_held() && !is_own_hand_back {
                 engine.report(Progress::Marker(&Marker::Stolen { subject, from: record.lease.owner.clone() }));
             }
             return Ok(Some(held));
@@ -219,9 +228,9 @@ impl Claim<'_> {
         &self.facts.id
     }
 
-    /// The text that passed the trust gate. Later edits do not reach a prompt.
-    pub fn item(&self) -> Result<&Item> {
-        self.facts.item.as_ref().ok_or_else(|| Error::not_found(format!("{} no longer exists", self.id())))
+    /// The only text of the item that may reach a prompt.
+    pub fn item(&self) -> Result<Arc<Item>> {
+        self.item.lock().clone().ok_or_else(|| Error::not_found(format!("{} no longer exists", self.id())))
     }
 
     pub fn summary(&self) -> LedgerSummary {
@@ -231,7 +240,7 @@ impl Claim<'_> {
     /// The facts with the ledger as it stands now. The rest is read again when a rule asks.
     pub fn facts_now(&self) -> Facts {
         let lease = LeaseFacts { lease: self.held.lease(), liveness: Liveness::Live, summary: self.summary() };
-        Facts::new(self.id().clone(), self.engine.ports.clock.now(), self.facts.item.clone(), Some(lease))
+        Facts::new(self.id().clone(), self.engine.ports.clock.now(), self.item.lock().as_deref().cloned(), Some(lease))
     }
 
     /// What has been spent under this claim.

@@ -80,7 +80,7 @@ impl Engine {
         {
             report.examined += 1;
             let id = candidate.facts.id.clone();
-            let judged = match survey.judge(candidate) {
+            let mut judged = match survey.judge(candidate) {
                 Ok(judged) => judged,
                 Err(error) => {
                     report.errors.push(Entry::new(&id, &error));
@@ -93,8 +93,8 @@ impl Engine {
             let step = match &judged.verdict {
                 Verdict::Do(step) if step.start().is_some() || matches!(step, Step::RollUp { .. }) => step,
                 _ => {
-                    self.flag(&judged);
                     report.skipped.push(explained(None));
+                    self.flag(&survey, &mut judged);
                     continue;
                 }
             };

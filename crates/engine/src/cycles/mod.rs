@@ -42,6 +42,7 @@ impl Survey<'_> {
             problems.extend(unreadable);
         }
         self.sweep_failures(&candidates);
+        self.record_reverts();
         self.engine.share_spend();
         Ok((candidates, problems))
     }
@@ -107,10 +108,11 @@ impl Engine {
     }
 
     /// Tells a person of a wait that no step of ours brought about, and that only they can end.
-    fn flag(&self, judged: &Judged) {
-        let Judged { facts, verdict: verdict @ Verdict::Wait(wait), .. } = judged else { return };
+    fn flag(&self, survey: &Survey<'_>, judged: &mut Judged) {
+        survey.keep_people_informed(judged);
+        let Judged { facts, verdict: verdict @ Verdict::Wait(wait), .. } = &*judged else { return };
         let told_already = match wait {
-            Wait::InReview(_) => true,
+            Wait::InReview(..) | Wait::Reverted { .. } | Wait::BlockerReverted(_) => true,
             Wait::Blocked(block) => block.cause != Cause::Unknown,
             _ => false,
         };

@@ -92,12 +92,14 @@ impl Engine {
             .sort_by_key(|judged| repair::due(&judged.verdict).map_or((u8::MAX, judged.facts.now), |(_, order)| order));
         let fleet = self.fleet()?;
         let mut over = false;
-        for judged in judged {
+        for mut judged in judged {
+            if repair::due(&judged.verdict).is_none() {
+                self.flag(&survey, &mut judged);
+            }
             let id = &judged.facts.id;
             let role = judged.facts.role(capabilities);
             let reason = |hold: Option<&Hold>| wording::explain(id, &judged.verdict, hold, judged.facts.now).reason;
             let Some((step, _)) = repair::due(&judged.verdict) else {
-                self.flag(&judged);
                 report.leave(&judged, &role, reason(None));
                 continue;
             };

@@ -164,6 +164,7 @@ impl<'e> RunLoop<'e> {
         survey.preflight()?;
         let (mut candidates, mut problems) = survey.candidates(&Role::WORKING)?;
         survey.sweep_failures(&candidates);
+        survey.record_reverts();
         engine.spread(&mut candidates);
         if self.mode == Mode::Tend {
             candidates.retain(|candidate| candidate.facts.phase().is_some_and(|phase| phase != Phase::Blocked));
@@ -216,7 +217,7 @@ impl<'e> RunLoop<'e> {
             let judged = survey.judge(candidate);
             any_read = any_read.max(Some(judged.is_ok()));
             match judged {
-                Ok(judged) => match judged.verdict {
+                Ok(mut judged) => match judged.verdict {
                     Verdict::Do(step) => {
                         forecast.admit(&key.1, &step, config);
                         due.push((judged.facts, step));
@@ -226,6 +227,9 @@ impl<'e> RunLoop<'e> {
                         if let Verdict::Wait(
                             Wait::Cycle(_)
                             | Wait::Blockers(_)
+                            | Wait::BlockerReverted(_)
+                            | Wait::Unbound(..)
+                            | Wait::StillDone(_)
                             | Wait::Reopened(_)
                             | Wait::Untrusted(_)
                             | Wait::Unreadable(_),
@@ -235,7 +239,7 @@ impl<'e> RunLoop<'e> {
                             let error = Error::failed(why.reason);
                             self.report.problems.extend(why.needs_person.then(|| Entry::new(&id, &error)));
                         }
-                        engine.flag(&judged);
+                        engine.flag(&survey, &mut judged);
                     }
                 },
                 Err(error) if matches!(key.1, Subject::Item(_)) && concerns_every_item(&error) => return Err(error),

@@ -88,6 +88,9 @@ impl Survey<'_> {
             Fact::Blockers => facts.blockers = Some(Blockers::default()),
             Fact::Past => facts.past = Some(self.past(&facts.subject)),
             Fact::Pull => facts.pull = Some(None),
+            Fact::Told => facts.told = Some(vec![]),
+            Fact::OpenPulls => facts.open_pulls = Some(vec![]),
+            Fact::Landing => facts.landing = Some(None),
         }
         Ok(())
     }

@@ -202,6 +202,7 @@ fn first_context(claim: &Claim<'_>, earlier: &LedgerSummary) -> Result<Context> 
     // A PRD is planned from the very comments that its ledger will name. A build item gets the newest.
     if let Subject::Item(_) = claim.facts.subject {
         facts.history = None;
+        facts.told = None;
     }
     let background = |facts: &Facts, policy: &Policy<'_>| -> Result<_, Fact> {
         let mut discussion = vec![];
@@ -210,8 +211,13 @@ fn first_context(claim: &Claim<'_>, earlier: &LedgerSummary) -> Result<Context> 
             discussion
                 .extend(comments.map(|said| prompt::data(&format!("comment by {}", said.author.name), &said.body)));
         }
-        let dropped = facts.blockers()?.all.iter().filter(|blocker| blocker.role == Ok(Role::Dropped));
-        Ok((discussion, dropped.map(|blocker| one_line(blocker.id.as_str(), 80)).collect()))
+        discussion
+            .extend(facts.told()?.iter().map(|told| prompt::data(&format!("message from {}", told.by), &told.text)));
+        let blockers = facts.blockers()?;
+        let dropped =
+            blockers.all.iter().filter(|blocker| blocker.role == Ok(Role::Dropped)).map(|blocker| &blocker.id);
+        let missing = dropped.chain(blockers.reverts.iter().map(|revert| &revert.item));
+        Ok((discussion, missing.map(|id| one_line(id.as_str(), 80)).collect()))
     };
     let (mut discussion, dropped_blockers) = claim.survey.apply(&mut facts, background)?;
     let last_life = claim.engine.ports.leases.archived(claim.held.subject()).ok().flatten();
@@ -228,6 +234,6 @@ fn first_context(claim: &Claim<'_>, earlier: &LedgerSummary) -> Result<Context> 
         discussion,
         dropped_blockers,
         setback: earlier.last_failure.as_deref().map(|failure| prompt::verbatim("Shiftwork", failure)),
-        ..Context::new(item, earlier)
+        ..Context::new(&item, earlier)
     })
 }

@@ -20,7 +20,8 @@ impl LockedItem<'_> {
         let provisional = runs::reservation(self, Some(Job::Audit));
         self.hold(ClaimOptions { start: Some(start), provisional, ..ClaimOptions::new(request) }, |claim| {
             claim.announce()?;
-            let unticked = criteria::unticked(&claim.item()?.body, claim.facts.children.as_deref().unwrap_or_default());
+            let item = claim.item()?;
+            let unticked = criteria::unticked(&item.body, claim.facts.children.as_deref().unwrap_or_default());
             let listed =
                 prompt::data("the task's criteria that are not ticked", &format!("- {}", unticked.join("\n- ")));
             let faults =

@@ -5,8 +5,7 @@ use shiftwork_core::ports::{Unwatched, Watch, Worktree};
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::pull::{PullRequest, PullState};
 use shiftwork_core::role::Role;
-use shiftwork_core::rules::notes::NoteDraft;
-use shiftwork_core::rules::{Step, after_child};
+use shiftwork_core::rules::{Step, after_child, opted_out, ownership, review};
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Error, ErrorKind, Result, wording};
 use shiftwork_lease::{ClaimRequest, Event, ItemId, Lease, Oid, Phase, Subject, Update, refs};
@@ -48,6 +47,8 @@ impl LockedItem<'_> {
                     }
                 }
                 engine.clear_worktree(claim.tree, &claim.held.lease(), Some(&pull.head), claim);
+                record_landing(claim, &pull)?;
+                engine.forget_told(claim.id())?;
                 claim.held.record(Event::Closed { pr: Some(pull.number), head: Some(pull.head.clone()), note });
                 claim.archive(&clear_remote(claim, &pull))?;
                 Ok(Outcome::ClosedOut(pull.number))
@@ -62,18 +63,15 @@ impl LockedItem<'_> {
                 claim.adopt_worktree();
                 claim.save_if_changed()?;
                 claim.engine.clear_worktree(claim.tree, &claim.held.lease(), None, claim);
+                if !discard {
+                    take_leave(claim)?;
+                }
             } else {
                 recover_tickets(claim)?;
                 // A change of labels that was cut short has left the old one beside the new.
                 if claim.facts.prd.as_ref().is_some_and(|known| known.prd.role == PrdRole::Ticketed) {
                     set_prd_role(claim, PrdRole::Ticketed)?;
                 }
-            }
-            if let Some(pull) = claim.facts.pull.iter().flatten().find(|pull| pull.state == PullState::Open) {
-                claim.engine.warn(
-                    Some(claim.id()),
-                    &format!("pull request {} stays open, and is no longer answered", pull.name()),
-                );
             }
             if discard {
                 claim.held.discard()?;
@@ -86,21 +84,79 @@ impl LockedItem<'_> {
     }
 }
 
+/// Writes down where the change is, so that it can be followed from there.
+fn record_landing(claim: &Claim<'_>, pull: &PullRequest) -> Result<()> {
+    let summary = claim.summary();
+    let landed = || claim.survey.landed(pull, summary.built_on.last().map(|(_, commit)| commit));
+    let landed = match landed() {
+        // The forge may have told of a merge that came after the last fetch.
+        None if pull.merge_commit.is_some() => claim.engine.ports.store.sync().map(|()| landed())?,
+        landed => landed,
+    };
+    landed.into_iter().for_each(|landed| claim.held.record(Event::Landed(landed)));
+    Ok(())
+}
+
+/// Leaves nothing behind that looks like work under way on a withdrawn item.
+fn take_leave(claim: &Claim<'_>) -> Result<()> {
+    let engine = claim.engine;
+    let id = claim.id();
+    let policy = claim.survey.policy();
+    let item = claim.facts.item.as_ref();
+    // Only a lease that was already closing, or an item that went to another repository, is in a working role here.
+    if claim.facts.role(policy.capabilities).is_working() {
+        return Ok(());
+    }
+    if let Some(pull) = claim.facts.pull.iter().flatten().find(|pull| pull.state == PullState::Open) {
+        let may_close = !pull.queued && ownership::is_own_pull(pull, claim.facts, &policy);
+        match may_close.then(|| close_pull(claim, pull)) {
+            Some(Ok(())) => {}
+            Some(Err(error)) if error.is_transient() || error.marker().is_some() => return Err(error),
+            Some(Err(error)) => engine.warn(Some(id), &format!("pull request {} stays open: {error}", pull.name())),
+            None => {
+                engine.warn(Some(id), &format!("pull request {} stays open, and is no longer answered", pull.name()))
+            }
+        }
+    }
+    if item.is_none_or(|item| item.role.is_over()) {
+        engine.forget_told(id)?;
+    }
+    let Some(item) = item.filter(|item| opted_out(item, &policy).is_none()) else { return Ok(()) };
+    // Or it would look claimed when it is reopened.
+    let names = &policy.capabilities.names;
+    let mut claimed: Vec<_> = [Some(names.claimed.clone()), names.review.clone()].into_iter().flatten().collect();
+    claimed.retain(|label| policy.capabilities.roles_are_labels && item.role.is_over() && item.has_label(label));
+    if !claimed.is_empty() {
+        match engine.ports.tracker.relabel(claim.held.confirm()?, id, &[], &claimed) {
+            Err(error) if !error.is_transient() => engine.warn(Some(id), &format!("it keeps its label: {error}")),
+            written => written?,
+        }
+    }
+    if claim.summary().writing_runs().next().is_some() {
+        claim.show_status(&wording::status_withdrawn(
+            claim.branch_tip().map(|_| claim.held.lease().branch()).as_deref(),
+        ));
+    }
+    Ok(())
+}
+
+fn close_pull(claim: &Claim<'_>, pull: &PullRequest) -> Result<()> {
+    let forge = &claim.engine.ports.forge;
+    let tag = fingerprint(["withdrawn", claim.held.lease().lease_id.as_str()]);
+    if !review::has_reply(pull, &tag) {
+        let text = review::tagged_reply(&wording::closing_comment(claim.facts.item.as_ref(), pull), &tag);
+        forge.reply(claim.held.confirm()?, pull.number, None, &text)?;
+    }
+    forge.close(claim.held.confirm()?, pull.number)
+}
+
 fn mark_done(claim: &Claim<'_>, item: &Item, done: String, note: &str) -> Result<()> {
     let tracker = &claim.engine.ports.tracker;
     let id = claim.id();
     let stages = &tracker.capabilities().names.done;
     if claim.engine.capabilities().takes_comments {
-        let draft = NoteDraft::new(note.into(), fingerprint([note]));
         let history = tracker.history(item)?;
-        if !draft.is_posted(&history) {
-            tracker.put_note(
-                claim.held.confirm()?,
-                id,
-                &draft.text(claim.engine.config().signature, claim.facts.now),
-                None,
-            )?;
-        }
+        claim.engine.put_status(&claim.held, item, note)?;
         // A person who dropped it, or moved it further on, has had the last word.
         let settled = match &item.role {
             Role::Done(name) => stages.rank(name) >= stages.rank(&done),
@@ -185,7 +241,7 @@ impl Engine {
         }
     }
 
-    fn roll_up_parents(&self, child: &Item) -> Result<()> {
+    pub(super) fn roll_up_parents(&self, child: &Item) -> Result<()> {
         let mut next = child.parent.clone();
         for _ in 0..MAX_DEPTH {
             let Some(id) = next else { break };

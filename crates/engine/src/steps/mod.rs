@@ -2,6 +2,7 @@
 
 mod audit;
 mod close_out;
+mod promote;
 mod repairs;
 mod respond;
 mod scope;
@@ -13,7 +14,7 @@ use std::mem::discriminant;
 use shiftwork_core::plan::Plan;
 use shiftwork_core::ports::Worktree;
 use shiftwork_core::role::Role;
-use shiftwork_core::rules::{Hold, Start, Step, Verdict, failure};
+use shiftwork_core::rules::{Environment, Hold, Start, Step, Verdict, failure};
 use shiftwork_core::text::{one_line, plural};
 use shiftwork_core::wording::{self, Explanation};
 use shiftwork_core::{Marker, Result};
@@ -43,6 +44,7 @@ pub enum Outcome {
         unmet: usize,
     },
     ClosedOut(PrNumber),
+    Promoted(Environment),
     Blocked(Block),
     Archived,
     /// Nothing was done under the lease, so it is deleted and the last archive stands.
@@ -89,6 +91,7 @@ impl Outcome {
             Self::Reran { .. } => "reran",
             Self::Audited { .. } => "audited",
             Self::ClosedOut(_) => "closed-out",
+            Self::Promoted(_) => "promoted",
             Self::Blocked(_) => "blocked",
             Self::Archived => "archived",
             Self::Discarded => "discarded",
@@ -138,6 +141,7 @@ impl fmt::Display for Outcome {
             Self::Reran { pr, .. } => write!(f, "the failed checks of pull request #{pr} cannot be run again"),
             Self::Audited { unmet } => write!(f, "its audit found {} to close", plural(*unmet, "gap")),
             Self::ClosedOut(pr) => write!(f, "closed out, with pull request #{pr} merged"),
+            Self::Promoted(to) => write!(f, "its change has reached {}, so it is {}", to.branch, to.role),
             Self::Blocked(block) => write!(f, "blocked: {}", one_line(&block.reason, 300)),
             Self::Archived => f.write_str("its work is saved and its lease archived"),
             Self::Discarded => f.write_str("its lease records no work, and is deleted"),
@@ -264,6 +268,7 @@ impl LockedItem<'_> {
             Step::Plan { start, job } => self.plan(*start, *job),
             Step::Ship => self.ship(),
             Step::CloseOut(_) => self.close_out(),
+            Step::Promote(to) => self.promote(to),
             Step::Withdraw | Step::Discard => self.withdraw(*step == Step::Discard),
             Step::Block(block) => {
                 let phase = facts.phase_to_hold();

@@ -2,8 +2,8 @@
 
 use shiftwork_core::job::{ClarifyAnswer, Job};
 use shiftwork_core::role::{PRODUCTION, Role};
-use shiftwork_core::rules::Facts;
 use shiftwork_core::rules::notes::NoteDraft;
+use shiftwork_core::rules::{Facts, ownership};
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Result, prompt, wording};
 use shiftwork_lease::ledger::{Block, Cause, RunOutcome};
@@ -42,7 +42,12 @@ impl LockedItem<'_> {
     }
 
     pub(super) fn park(&self) -> Result<Outcome> {
-        self.annotate(Vec::from_iter(self.unexplained_block())).map(|_| Outcome::Parked)
+        let mut block = self.unexplained_block();
+        let is_assigned = ownership::new_assignee(&self.judged.facts, &self.survey.policy()).is_some();
+        if let (Some(Event::Blocked(block)), true) = (&mut block, is_assigned) {
+            block.reason = wording::ASSIGNED.into();
+        }
+        self.annotate(Vec::from_iter(block)).map(|_| Outcome::Parked)
     }
 
     pub(super) fn note(&self, draft: &NoteDraft) -> Result<Outcome> {

@@ -2,7 +2,7 @@
 
 use shiftwork_core::job::Job;
 use shiftwork_core::pull::PullRequest;
-use shiftwork_core::rules::{Respond, Start, review};
+use shiftwork_core::rules::{Policy, Respond, Start, review};
 use shiftwork_core::{Error, Marker, Result, wording};
 use shiftwork_lease::{ClaimRequest, Event, Phase};
 
@@ -62,10 +62,13 @@ impl LockedItem<'_> {
         // A round in which the agent sees the item's text has passed the trust gate with it.
         let start = start.or(job.map(|_| Start::Feedback));
         let request = ClaimRequest { base: Some(pull.base.clone()), ..ClaimRequest::new(Phase::Responding) };
+        // Where an agent runs anyway, it also gets the requests that would not have started one.
+        let state = self.survey.apply(&mut facts.clone(), |facts, policy| {
+            review::assess_item(facts, &Policy { answers_requests: job.is_some(), ..*policy }, &pull)
+        })?;
         let provisional = runs::reservation(self, job);
         self.hold(ClaimOptions { start, provisional, ..ClaimOptions::new(request) }, |claim| {
             claim.announce()?;
-            let state = review::assess(&pull, &claim.summary(), &claim.survey.policy());
             change::run(claim, &Task::Round { pull: &pull, state, start })
         })
     }

@@ -53,7 +53,7 @@ impl LockedItem<'_> {
 /// The plan is in the ledger before any of it is written, so that after a crash it is finished and not made again.
 fn plan_placement(claim: &Claim<'_>) -> Flow<Vec<Part>> {
     let repos = claim.survey.policy().repos;
-    let item = claim.item()?;
+    let item = &*claim.item()?;
     let brief = |context: &mut Context| (context.repos, context.labelled) = (repos.known.clone(), repos.named_on(item));
     loop {
         let answer = ask_in_scratch::<ScopeAnswer>(claim, Job::Scope, Some(claim.base_tip()?), brief)?;
@@ -82,7 +82,7 @@ fn plan_placement(claim: &Claim<'_>) -> Flow<Vec<Part>> {
 /// Every write is safe to repeat. The label comes last, because it says that the rest is done.
 fn write_placement(claim: &Claim<'_>, operation: &Held, parts: &[Part]) -> Result<()> {
     let tracker = &claim.engine.ports.tracker;
-    let item = claim.item()?;
+    let item = &*claim.item()?;
     let id = claim.id();
     let Some((own, others)) = parts.split_last() else { return Ok(()) };
     let mut siblings: Vec<Item> = vec![];

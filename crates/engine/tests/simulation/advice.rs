@@ -110,7 +110,10 @@ impl Story<'_> {
         let blockers = facts.blockers.iter().flat_map(|blockers| &blockers.all);
         let staged: Vec<_> = blockers.filter(|blocker| matches!(blocker.role, Ok(Role::Done(_)))).collect();
         if verb == "why" && !staged.is_empty() {
-            staged.iter().for_each(|blocker| world.person_moves(&blocker.id, Role::Closed));
+            world.release();
+            // A late write gave these their role, so there is no change to follow.
+            let unmerged: Vec<_> = staged.iter().filter(|blocker| !world.is_merged(&blocker.id)).collect();
+            unmerged.iter().for_each(|blocker| world.person_moves(&blocker.id, Role::Closed));
             return true;
         }
         if matches!(verb, "retry" | "answer") {

@@ -85,6 +85,19 @@ pub mod stop {
     pub const ALL: [&str; 5] = [LASTING_REFUSAL, REFUSED_CONTENT, RENAMED_UNDER_REVIEW, RERUN, ADVICE];
 }
 
+/// What colleagues do, and what comes of it.
+pub mod team {
+    pub const THEIR_ITEM: &str = "team: a colleague has an item from the start";
+    pub const OWN_PULL: &str = "team: a colleague opens a pull request";
+    pub const ASSIGNED: &str = "team: a colleague assigns themselves during a run";
+    pub const CHAT: &str = "team: chat on a pull request";
+    pub const FOLLOWED_EDIT: &str = "team: an edit made during the work is published with it";
+    pub const CLOSED_PULL: &str = "team: a withdrawn item's pull request is closed";
+    pub const PROMOTED: &str = "team: an item is closed as it reaches production";
+
+    pub const ALL: [&str; 7] = [THEIR_ITEM, OWN_PULL, ASSIGNED, CHAT, FOLLOWED_EDIT, CLOSED_PULL, PROMOTED];
+}
+
 /// Events that the engine has a guard for, and that few stories show.
 pub mod rare {
     pub const CLAIM_AT_REST: &str = "rare: a claim lands when all else is at rest";
@@ -129,5 +142,6 @@ pub fn expected_shares() -> impl Iterator<Item = (&'static str, RangeInclusive<f
     let events = COMMON_EVENTS.map(|name| (name, 0.05..=1.0));
     let new_candidates = [CHECK_EDITS, MERGED_AFTER_CHECKS].map(|name| (name, 0.01..=0.5));
     let stops = stop::ALL.map(|name| (name, 0.005..=1.0));
-    kinds.into_iter().chain(stops).chain(waivers).chain(events).chain(new_candidates)
+    let team = team::ALL.map(|name| (name, 0.005..=1.0));
+    kinds.into_iter().chain(stops).chain(team).chain(waivers).chain(events).chain(new_candidates)
 }

@@ -13,6 +13,7 @@ use shiftwork_core::ports::{
 };
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::ledger::Activity;
+use shiftwork_lease::ledger::Landed;
 use shiftwork_lease::{ItemId, Oid};
 
 use crate::coverage::{CHECK_EDITS, MERGED_AFTER_CHECKS};
@@ -147,6 +148,30 @@ impl Workspace for Checkout {
 
     fn diff(&self, from: &Oid, to: &Oid) -> Result<String> {
         Ok(self.changed_paths(from, to)?.join("\n"))
+    }
+
+    fn is_same_change(&self, base: &Oid, one: &Oid, other: &Oid) -> bool {
+        let remote = &self.0.world().remote;
+        let own = |head| remote.commit(head).tree.difference(&remote.commit(base).tree);
+        own(one).eq(own(other))
+    }
+
+    fn before_merge(&self, merge: &Oid, _: &Oid) -> Option<Oid> {
+        self.0.world().remote.commit(merge).parents.first().cloned()
+    }
+
+    fn objects_at(&self, _: &Oid, paths: &[String]) -> Result<BTreeMap<String, Option<Oid>>> {
+        Ok(paths.iter().map(|path| (path.clone(), None)).collect())
+    }
+
+    fn has_change(&self, change: &Landed, _: &Oid, tip: &Oid) -> Result<bool> {
+        let remote = &self.0.world().remote;
+        Ok(remote.commit(&change.after).tree.is_subset(&remote.commit(tip).tree))
+    }
+
+    /// A tree only ever gains edits.
+    fn reverts(&self, changes: &[&Landed], _: &Oid) -> Result<Vec<Option<Oid>>> {
+        Ok(vec![None; changes.len()])
     }
 
     fn pull_template(&self, _: &Oid) -> Result<Option<String>> {

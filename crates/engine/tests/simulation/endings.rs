@@ -18,7 +18,13 @@ impl World {
         let is_open = |id: &ItemId| !self.items[id].item.role.is_over();
         match &case.judged.verdict {
             Verdict::Do(_) => matches!(&case.hold, Some(Hold::Paused(pause)) if pause.until.is_none()),
-            Verdict::Wait(Wait::InReview(_)) => false,
+            Verdict::Wait(Wait::InReview(..)) => false,
+            Verdict::Wait(Wait::Assigned(_)) => !self.items[id].item.assignees.is_empty(),
+            Verdict::Wait(Wait::Colleague(_)) => {
+                let entry = &self.items[id];
+                entry.foreign || !entry.item.assignees.is_empty() || self.their_open_pulls().any(|it| it.item == *id)
+            }
+            Verdict::Wait(Wait::NotReady(Role::Done(_))) => !self.is_released(id) || !self.is_merged(id),
             Verdict::Wait(Wait::Blockers(_)) => self.items[id].blockers.iter().any(is_open),
             Verdict::Wait(Wait::Container { .. }) => !self.are_children_done(id),
             Verdict::Wait(Wait::Ticketed(_)) => {
@@ -41,7 +47,7 @@ impl World {
         let tasks = self.items.values().filter(|entry| !entry.foreign && entry.prd.is_none());
         for id in tasks.map(|entry| entry.item.id.clone()).collect::<Vec<_>>() {
             let case = cases.iter().find(|case| case.judged.facts.id == id);
-            match case {
+            match case.filter(|case| !matches!(case.role, Role::Done(_))) {
                 Some(case) => self.check_waiting(&id, case),
                 None => self.check_out_of_queue(&id),
             }
@@ -82,6 +88,7 @@ impl World {
         let is_on_staging = self.merges_to_staging() && is_earned;
         let ending = match &entry.item.role {
             Role::Closed if !self.merges_to_staging() => Some("items done"),
+            Role::Closed if entry.is_parent() || self.is_released(id) => Some(crate::coverage::team::PROMOTED),
             Role::Closed if moved_by_person => Some("items that a person closed once they were in production"),
             Role::Done(_) if is_on_staging => Some("items on staging"),
             Role::Done(_) if entry.done_unattended => Some("items that are left open with a done role"),

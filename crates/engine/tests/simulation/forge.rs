@@ -3,11 +3,12 @@
 use shiftwork_core::Result;
 use shiftwork_core::item::Person;
 use shiftwork_core::ports::Forge;
-use shiftwork_core::pull::{Check, CheckState, Feedback, FeedbackKind, NewPull, PullRequest, PullState};
-use shiftwork_lease::{Held, ItemId, PrNumber, refs};
+use shiftwork_core::pull::{Check, CheckState, Feedback, FeedbackKind, NewPull, OpenPull, PullRequest, PullState};
+use shiftwork_lease::{Held, ItemId, Oid, PrNumber, refs};
 
 use crate::agent::Difficulty;
-use crate::coverage::stop;
+use crate::colleagues::is_theirs;
+use crate::coverage::{stop, team};
 use crate::vendor::{Write, us};
 use crate::world::{Process, World};
 
@@ -40,6 +41,36 @@ impl World {
         }
     }
 
+    pub fn new_pull(&self, number: PrNumber, head: Oid, (branch, base): (String, String)) -> PullRequest {
+        PullRequest {
+            number,
+            url: None,
+            title: String::new(),
+            body: String::new(),
+            state: PullState::Open,
+            author: us(),
+            branch,
+            base,
+            head,
+            conflicts: false,
+            behind: false,
+            queued: false,
+            draft: false,
+            needs_approval: false,
+            merge_commit: None,
+            checks: vec![],
+            feedback: vec![],
+            created: self.time(),
+            updated: self.time(),
+        }
+    }
+
+    /// The place of a pull request that is about to be written to.
+    fn own_pull(&mut self, number: PrNumber) -> Option<usize> {
+        self.require(!is_theirs(number), format_args!("P12: a colleague's pull request #{number} is written to"));
+        (!is_theirs(number)).then(|| index(number))
+    }
+
     pub fn pulls_of<'w>(&'w self, id: &'w ItemId) -> impl Iterator<Item = &'w PullRequest> {
         self.pulls.iter().filter(move |pull| pull.item == *id && !pull.is_repeat).map(|pull| &pull.stored)
     }
@@ -62,7 +93,6 @@ impl World {
         self.pulls[at].stored.updated = now;
     }
 
-    /// Merging and closing are for people: the port has neither.
     pub fn end_pull(&mut self, at: usize, state: PullState) {
         self.pulls[at].stored = PullRequest { state, updated: self.time(), ..self.pull(at) };
     }
@@ -86,7 +116,14 @@ impl Forge for Process {
     }
 
     fn snapshot(&self, number: PrNumber) -> Result<Option<PullRequest>> {
-        self.read_cached(|world| Some(world.pull(index(number))))
+        self.read_cached(|world| match world.theirs.iter().find(|it| it.pull.number == number) {
+            Some(theirs) => Some(theirs.pull.clone()),
+            None => Some(world.pull(index(number))),
+        })
+    }
+
+    fn open_pulls(&self) -> Result<Vec<OpenPull>> {
+        if self.is_hosted() { self.request(World::all_open_pulls) } else { Ok(vec![]) }
     }
 
     fn open(&self, held: &Held, new: &NewPull) -> Result<PullRequest> {
@@ -98,27 +135,8 @@ impl Forge for Process {
             world.remote.refs.get(&refs::head(&new.base))?;
             let is_repeat = world.check_pull(held.id());
             let NewPull { title, body, branch, base, .. } = new.clone();
-            let stored = PullRequest {
-                number: PrNumber(world.pulls.len() as u64 + 1),
-                url: None,
-                title,
-                body,
-                state: PullState::Open,
-                author: us(),
-                branch,
-                base,
-                head,
-                conflicts: false,
-                behind: false,
-                queued: false,
-                draft: false,
-                needs_approval: false,
-                merge_commit: None,
-                checks: vec![],
-                feedback: vec![],
-                created: world.time(),
-                updated: world.time(),
-            };
+            let number = PrNumber(world.pulls.len() as u64 + 1);
+            let stored = PullRequest { title, body, ..world.new_pull(number, head, (branch, base)) };
             world.pulls.push(Pull { item: held.id().clone(), stored, clashes: vec![], is_repeat });
             world.newest_from(&new.branch)
         })?;
@@ -127,14 +145,24 @@ impl Forge for Process {
 
     fn edit(&self, held: &Held, number: PrNumber, title: &str, body: &str) -> Result<()> {
         self.write(held, held.id(), Write::Body, |world| {
-            let pull = &mut world.pulls[index(number)].stored;
+            let Some(at) = world.own_pull(number) else { return };
+            let pull = &mut world.pulls[at].stored;
             pull.title = title.into();
             pull.body = body.into();
         })
     }
 
     fn close(&self, held: &Held, number: PrNumber) -> Result<()> {
-        self.write(held, held.id(), Write::Body, |world| world.end_pull(index(number), PullState::Closed))
+        self.write(held, held.id(), Write::Body, |world| {
+            if let Some(at) = world.own_pull(number).filter(|at| world.pulls[*at].stored.state == PullState::Open) {
+                world.count(team::CLOSED_PULL);
+                world.require(
+                    world.items[held.id()].was_withdrawn,
+                    format_args!("P7: #{number} is closed for no reason"),
+                );
+                world.end_pull(at, PullState::Closed);
+            }
+        })
     }
 
     fn check_log(&self, _: &PullRequest, _: &Check) -> Result<String> {
@@ -159,9 +187,12 @@ impl Forge for Process {
     }
 
     fn reply(&self, held: &Held, number: PrNumber, to: Option<&Feedback>, text: &str) -> Result<()> {
-        self.write(held, held.id(), Write::Reply, |world| {
-            world.check_reply(held.id(), &world.pull(index(number)), to, text);
-            world.add_feedback(index(number), us(), text);
+        // A reminder is posted under an operation lease.
+        let id = self.world().pulls.get(index(number)).map_or(held.id().clone(), |pull| pull.item.clone());
+        self.write(held, &id, Write::Reply, |world| {
+            let Some(at) = world.own_pull(number) else { return };
+            world.check_reply(&id, &world.pull(at), to, text);
+            world.add_feedback(at, us(), text);
         })
     }
 }

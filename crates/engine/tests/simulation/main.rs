@@ -5,6 +5,7 @@
 mod advice;
 mod agent;
 mod aimed;
+mod colleagues;
 mod coverage;
 mod disk;
 mod endings;

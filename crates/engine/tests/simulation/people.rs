@@ -38,6 +38,12 @@ impl World {
         if self.config.source.is_some() {
             self.file(prd_id(), Role::Other, member()).prd = Some(PrdRole::Ready);
         }
+        if self.merges_to_staging() {
+            self.release();
+        }
+        if self.capabilities.has_accounts && self.chance(0.4) {
+            self.file_theirs(&id("X-2"));
+        }
         let (role, by, assignee) = match self.rng.u8(..4) {
             0 if !self.capabilities.derives_role => (Role::Ready, stranger(), None),
             1 => (Role::Claimed, member(), Some("colleague".into())),
@@ -99,6 +105,7 @@ impl World {
         self.record_answers(id);
         self.record_edit(id);
         let entry = self.entry(id);
+        entry.assigned_at = None;
         entry.requeued |= entry.reopened;
         entry.reopened = false;
         entry.stopped_at = None;
@@ -112,7 +119,9 @@ impl World {
     fn person_edits(&mut self, id: &ItemId) {
         let revision = self.next();
         let at = self.time();
+        let now = self.now;
         let entry = self.entry(id);
+        entry.edits.push((now, format!("Rule {revision}.")));
         entry.item.body.insert_str(0, &format!("Rule {revision}. "));
         entry.item.revision = revision.to_string();
         entry.history.edits.push(Change { at, by: member() });
@@ -160,6 +169,7 @@ impl World {
                 self.record_answers(id);
             }
             let entry = self.entry(id);
+            entry.assigned_at = entry.assigned_at.filter(|_| role != Role::Ready);
             entry.was_withdrawn |= !role.is_working();
             entry.was_dropped |= role == Role::Dropped;
             // What a late write reopened waits for a person, and from here on it is theirs to queue.
@@ -261,6 +271,7 @@ impl World {
             self.end_pull(at, PullState::Merged);
             let squashed = self.rng.bool();
             self.commit_by_hand(&self.base_ref(), Some(&pull.head), squashed);
+            self.pulls[at].stored.merge_commit = self.remote.refs.get(&self.base_ref()).cloned();
             let branch = refs::head(&pull.branch);
             if self.chance(0.1) && self.remote.refs.contains_key(&branch) {
                 self.commit_by_hand(&branch, None, false);

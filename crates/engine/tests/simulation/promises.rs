@@ -15,7 +15,8 @@ use shiftwork_core::rules::review::reply_tag;
 use shiftwork_lease::{Event, Held, ItemId, Lease, LeaseId, Ledger, Oid, Phase, Subject, Update, refs};
 
 use crate::agent::USD_PER_STEP;
-use crate::coverage::{rare, waiver};
+use crate::colleagues::CHAT;
+use crate::coverage::{rare, team, waiver};
 use crate::git::{Commit, Edits};
 use crate::people::STRANGERS_WORDS;
 use crate::tracker::{Entry, prd_id};
@@ -32,6 +33,7 @@ pub struct Run {
     pub item: ItemId,
     pub job: Job,
     pub ended: Option<Duration>,
+    prompt: String,
     name: (LeaseId, u32),
     allowance: Allowance,
     process: u32,
@@ -156,6 +158,7 @@ impl World {
                 if self.holds(process, &subject) {
                     advanced.push(subject.id().clone());
                 }
+                self.check_edits_are_followed(process, &subject, to.as_ref());
                 self.check_lease_write(process, &subject, to.as_ref());
                 self.record_lease_write(process, &subject, to.as_ref());
             }
@@ -170,6 +173,28 @@ impl World {
                     || name.starts_with(&refs::saved(id, ""))
             };
             self.require(advanced.iter().any(is_own), format_args!("P2: {name} is pushed by one who does not hold it"));
+        }
+    }
+
+    /// Work that an agent made is published only if it has had every edit that its holder could know of.
+    fn check_edits_are_followed(&mut self, process: u32, subject: &Subject, to: Option<&Oid>) {
+        let (Subject::Item(id), Some(to)) = (subject, to) else { return };
+        let commit = self.remote.commit(to);
+        let ledger = commit.ledger();
+        let known = self.lease_tip(id).map_or(0, |tip| tip.ledger().entries().len());
+        let mut new = ledger.entries().iter().skip(known);
+        if !new.any(|entry| matches!(&entry.event, Event::Finished(finished) if !finished.heard.is_empty())) {
+            return;
+        }
+        let made = commit.made;
+        let troubled = self.machines[self.processes[&process].clone.machine].troubled_until;
+        for (at, rule) in self.items[id].edits.clone().into_iter().filter(|(at, _)| troubled.max(*at) + MOMENT < made) {
+            let runs: Vec<_> = self.record.runs.iter().filter(|run| run.item == *id && run.job.writes()).collect();
+            let is_followed = runs.iter().any(|run| run.prompt.contains(&rule));
+            if runs.iter().any(|run| run.started < at && run.ended > Some(at)) {
+                self.count(team::FOLLOWED_EDIT);
+            }
+            self.require(is_followed, format_args!("P12: {id} is published without `{rule}`"));
         }
     }
 
@@ -294,6 +319,7 @@ impl World {
             item: id.clone(),
             job: request.job,
             ended: None,
+            prompt: request.prompt.clone(),
             name: (request.life.clone(), request.run),
             allowance: Allowance { life: self.life(id), renewals_in_ledger },
             process: process.id,
@@ -344,6 +370,10 @@ impl World {
         let is_unblocked = entry.blockers.iter().all(|blocker| self.is_finished(&self.items[blocker]));
         let is_reopened = entry.reopened;
         let is_called_for = entry.requeued || entry.edited_before_delivery;
+        let is_theirs =
+            |it: &crate::colleagues::TheirPull| it.item == *id && self.could_know(process, it.opened, ONE_LOOK);
+        let is_first = self.record.runs.iter().all(|run| run.item != *id);
+        let is_duplicate = is_first && self.their_open_pulls().any(is_theirs);
         let is_repeat = request.job == Job::Implement && self.has_standing_pull(id);
         let is_stop_known = self.is_stop_known(process, id, ONE_LOOK);
 
@@ -354,6 +384,7 @@ impl World {
             self.count(waiver::REDONE);
             self.require(is_called_for, format_args!("P5: {id} is implemented again"));
         }
+        self.require(!is_duplicate, format_args!("P12: an agent gets {id}, for which a colleague has a pull request"));
         self.require(!is_reopened, format_args!("P5: an agent gets {id}, which a late write reopened"));
         self.require(is_unblocked, format_args!("P7: an agent gets {id} before its blocker is merged"));
         self.require(!is_stop_known, format_args!("P7: an agent starts on {id}, which a person stopped"));
@@ -384,6 +415,8 @@ impl World {
         self.require(is_working, format_args!("P2: an agent works on {id} in the phase {phase:?}"));
         self.require(may_work, format_args!("P2: an agent works on {id} without the lease"));
         self.require(is_within_run, format_args!("P6: a run of {id} passes its limit"));
+        let is_taken = self.items[&id].assigned_at.is_some_and(|at| self.could_know(process, at, ONE_LOOK));
+        self.require(!is_taken, format_args!("P12: an agent goes on with {id}, which a colleague has taken"));
         if self.is_stop_known(process, &id, ONE_LOOK) {
             self.count(waiver::PRD_RUN_FINISHES);
             self.require(id == prd_id(), format_args!("P7: an agent goes on with {id}, which a person stopped"));
@@ -427,7 +460,13 @@ impl World {
 
     pub fn check_note(&mut self, id: &ItemId, text: &str) {
         let fingerprint = |text: &str| text.rsplit_once("fingerprint=").unwrap().1.trim_end_matches('`').to_owned();
-        let last = self.items[id].history.comments.iter().rfind(|comment| comment.author.is_us);
+        let is_status = |text: &str| text.starts_with("[Shiftwork] Status:");
+        let mut ours = self.items[id].history.comments.iter().filter(|comment| comment.author.is_us);
+        if is_status(text) {
+            let is_repeat = ours.any(|comment| is_status(&comment.body));
+            return self.require_once(id, "a status comment".into(), is_repeat);
+        }
+        let last = ours.rfind(|comment| !is_status(&comment.body));
         let is_repeat = last.is_some_and(|last| fingerprint(&last.body) == fingerprint(text));
         self.require_once(id, format!("the note {}", fingerprint(text)), is_repeat);
     }
@@ -437,6 +476,7 @@ impl World {
         let Some(to) = to else {
             return self.require_once(id, format!("the reply {}", reply_tag(text).unwrap()), is_posted);
         };
+        self.require(!CHAT.contains(&&*to.body), format_args!("P12: chat on #{} gets a round", pull.number));
         let is_answered = !self.record.answered.insert(to.id.clone());
         self.require_once(id, format!("a reply to {}", to.id), is_posted || is_answered);
     }
@@ -469,6 +509,8 @@ impl World {
         let is_parent = self.items[id].is_parent();
         let is_finished = if is_parent { self.are_children_finished(id) } else { self.is_merged(id) };
         let is_early = self.config.done_when == DoneWhen::PrOpen && self.pulls_of(id).next().is_some();
+        let is_unreleased = self.merges_to_staging() && !is_parent && !self.is_released(id);
+        self.require(*role != Role::Closed || !is_unreleased, format_args!("P7: {id} is closed short of production"));
         match role {
             Role::Closed => self.require(is_finished, format_args!("P7: {id} is closed with no merge")),
             Role::Done(_) => self.require(is_finished || is_early, format_args!("P7: {id} is done with no merge")),

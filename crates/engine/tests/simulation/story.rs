@@ -86,6 +86,9 @@ fn new_world(seed: u64) -> World {
     if matches!(obstacle, Some(Obstacle::RenamedBase { .. })) && !config.deploy.branches.is_empty() {
         obstacle = None;
     }
+    if !config.deploy.branches.is_empty() {
+        config.deploy.branches.insert("production".into(), crate::colleagues::LIVE.into());
+    }
     config.hooks.notify = obstacle.map(|_| "notify".into());
     World {
         obstacles: Obstacles { planned: obstacle, ..Obstacles::default() },
@@ -104,6 +107,7 @@ fn new_world(seed: u64) -> World {
         remote: Default::default(),
         items: Default::default(),
         pulls: vec![],
+        theirs: vec![],
         record: Record::default(),
         trace: vec![],
         serial: 0,
@@ -225,6 +229,9 @@ impl Story<'_> {
             let time = self.simulation.world().up_to(Duration::from_secs(2));
             self.pause(time);
             let mut world = self.simulation.world();
+            if world.chance(0.3) {
+                world.colleague_acts();
+            }
             if world.chance(0.6) { world.someone_acts() } else { self.inject_fault(&mut world, clocks_jump) }
         }
     }
@@ -341,7 +348,7 @@ impl Story<'_> {
         let mut only_time_helps = true;
         for case in unsettled {
             pending.push(format!("{}: {}", case.judged.facts.id, case.explain().reason));
-            if let Verdict::Wait(Wait::InReview(number)) = &case.judged.verdict {
+            if let Verdict::Wait(Wait::InReview(number, _)) = &case.judged.verdict {
                 world.merge(number.0 as usize - 1);
             }
             only_time_helps &= matches!(

@@ -47,6 +47,10 @@ pub struct Entry {
     pub reopened: bool,
     /// Its done role came from a late write or, for a parent, from a roll-up that no close-out would try again.
     pub done_unattended: bool,
+    /// When a colleague assigned it to themselves, unless a person has handed it back since.
+    pub assigned_at: Option<Duration>,
+    /// Each rule that a person has added to its text, and when.
+    pub edits: Vec<(Duration, String)>,
 }
 
 impl Entry {
@@ -81,6 +85,8 @@ impl World {
             stopped_at: None,
             reopened: false,
             done_unattended: false,
+            assigned_at: None,
+            edits: vec![],
         };
         self.items.entry(id).or_insert(entry)
     }

@@ -95,6 +95,7 @@ pub struct World {
     pub remote: Remote,
     pub items: BTreeMap<ItemId, Entry>,
     pub pulls: Vec<Pull>,
+    pub theirs: Vec<crate::colleagues::TheirPull>,
     pub machines: Vec<Machine>,
     pub record: Record,
     pub trace: Vec<String>,
