@@ -23,7 +23,7 @@ pub fn for_launch(cx: &AdapterContext, launch: &Launch) -> BTreeMap<String, Stri
     if !passed(&"GH_CONFIG_DIR".into()) {
         variables.insert("GH_CONFIG_DIR".into(), cx.state_dir.join("gh-logged-out").to_string_lossy().into());
     }
-    finish(variables, launch)
+    finish(cx, variables, launch)
 }
 
 /// In the sandbox: only what is known to be harmless, or has been asked for.
@@ -45,11 +45,14 @@ pub fn for_confined(cx: &AdapterContext, launch: &Launch) -> BTreeMap<String, St
         };
         Some((name.clone(), value))
     };
-    finish(cx.variables.iter().filter_map(shown).collect(), launch)
+    finish(cx, cx.variables.iter().filter_map(shown).collect(), launch)
 }
 
-fn finish(mut variables: BTreeMap<String, String>, launch: &Launch) -> BTreeMap<String, String> {
+fn finish(cx: &AdapterContext, mut variables: BTreeMap<String, String>, launch: &Launch) -> BTreeMap<String, String> {
     variables.retain(|name, _| !launch.drop_env.contains(name));
+    // Under any name, and whatever `pass_env` says. A short path may well be the name of a folder too.
+    let is_folder = |value: &str| std::env::split_paths(value).any(|path| path.is_absolute() && path.exists());
+    variables.retain(|_, value| !cx.secrets.holds_webhook(value) || is_folder(value));
     variables.extend(launch.env.iter().cloned());
 
     // An empty helper cancels all that were configured before it.

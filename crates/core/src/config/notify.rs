@@ -12,6 +12,11 @@ pub struct NotifyConfig {
     pub url_command: Option<String>,
 }
 
+impl NotifyConfig {
+    /// Holds the webhook's address, and wins over `url_command`.
+    pub const VARIABLE: &str = "SHIFTWORK_WEBHOOK_URL";
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum WebhookFormat {

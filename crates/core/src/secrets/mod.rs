@@ -1,6 +1,7 @@
 //! Keeping secrets out of agents, refs, comments and logs.
 
 mod patterns;
+mod webhook;
 
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
@@ -10,12 +11,14 @@ use parking_lot::RwLock;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::config::{Config, TOKENS};
+use crate::config::{Config, NotifyConfig, TOKENS};
 
-/// Whether the variable gives access to a tracker, a source, a forge or a git remote.
+/// Whether the variable gives access to a tracker, a source, a forge, a git remote or the webhook.
 pub fn is_credential(name: &str) -> bool {
     static USUAL: LazyLock<Config> = LazyLock::new(Config::default);
-    TOKENS.iter().any(|token| (token.variables)(&USUAL).contains(&name)) || OTHER_CREDENTIALS.contains(&name)
+    TOKENS.iter().any(|token| (token.variables)(&USUAL).contains(&name))
+        || OTHER_CREDENTIALS.contains(&name)
+        || name == NotifyConfig::VARIABLE
 }
 
 /// Those of an Enterprise Server, and those that only other tools read.
@@ -81,7 +84,13 @@ pub struct Found {
 
 /// Clones share one list, so a token that an adapter fetches is redacted everywhere.
 #[derive(Clone, Default)]
-pub struct Secrets(Arc<RwLock<Vec<String>>>);
+pub struct Secrets(Arc<RwLock<Vec<Known>>>);
+
+struct Known {
+    value: String,
+    /// It is the webhook's address, or a part of that.
+    of_webhook: bool,
+}
 
 impl Secrets {
     /// Learns the values of those variables whose names suggest a secret, and the password in any that is an address.
@@ -90,6 +99,9 @@ impl Secrets {
             let value = value.trim().trim_matches(['"', '\'']);
             if is_secret_name(name.trim()) {
                 self.add(value);
+            }
+            if name.trim() == NotifyConfig::VARIABLE {
+                self.add_webhook(value);
             }
             if let Some(password) = password_in(value) {
                 self.add(password);
@@ -104,17 +116,34 @@ impl Secrets {
     }
 
     pub fn add(&self, secret: &str) {
+        self.insert(secret, false);
+    }
+
+    /// Learns a webhook's address, and those parts of it that would let someone post.
+    pub fn add_webhook(&self, address: &str) {
+        webhook::secret_parts(address).into_iter().for_each(|part| self.insert(part, true));
+    }
+
+    pub fn holds_webhook(&self, text: &str) -> bool {
+        self.0.read().iter().any(|known| known.of_webhook && text.contains(&known.value))
+    }
+
+    fn insert(&self, secret: &str, of_webhook: bool) {
         let mut known = self.0.write();
         let is_placeholder = PLACEHOLDERS.iter().any(|word| word.eq_ignore_ascii_case(secret));
-        if secret.len() >= MIN_SECRET_CHARS && !is_placeholder && !known.iter().any(|known| known == secret) {
-            known.push(secret.to_owned());
+        if secret.len() < MIN_SECRET_CHARS || is_placeholder {
+            return;
+        }
+        match known.iter_mut().find(|known| known.value == secret) {
+            Some(known) => known.of_webhook |= of_webhook,
+            None => known.push(Known { value: secret.to_owned(), of_webhook }),
         }
     }
 
     /// Every secret in `bytes`, in order of where it starts. Two may overlap.
     pub fn find(&self, bytes: &[u8]) -> Vec<Found> {
         let mut found = patterns::find(bytes);
-        for secret in self.0.read().iter() {
+        for Known { value: secret, .. } in self.0.read().iter() {
             let at = memmem::find_iter(bytes, secret);
             found.extend(at.map(|start| Found { range: start..start + secret.len(), kind: SecretKind::Known }));
         }
