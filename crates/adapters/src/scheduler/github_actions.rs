@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use shiftwork_core::automation::{Automation, Names, Plan};
 use shiftwork_core::config::ForgeKind;
+use shiftwork_core::config::NotifyConfig;
 use shiftwork_core::ports::{Entry, Installed, Scheduler};
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_git::Repo;
@@ -57,6 +58,7 @@ impl Scheduler for GithubActions {
         vec![
             format!("Nothing changes until you commit {FOLDER} and shiftwork.toml, and push to the default branch."),
             format!("Add these repository secrets: {}.", runner.secrets_in_words(plan)),
+            super::webhook_advice(),
             "GH_TOKEN must be an account's own token: pull requests opened with the Actions token get no CI.".into(),
             "Add the repository variables SHIFTWORK_SOURCE and SHIFTWORK_REV: a git address of Shiftwork's source, \
              and the commit to build."
@@ -79,7 +81,9 @@ fn workflow(plan: &Plan, job: &Automation, runner: &Runner) -> Result<String> {
         |(agent, package)| format!("      - name: Install {agent}\n        run: npm install --global {package}\n");
     let agents: String = AGENTS.into_iter().filter(in_use).map(install).collect();
     let secret = |name| format!("{name}: ${{{{ secrets.{name} }}}}");
-    let secrets = indented(&runner.secrets(plan).concat().into_iter().map(secret).collect::<Vec<_>>(), 10);
+    // A secret that the repository lacks is empty, which for the webhook means that there is none.
+    let names = runner.secrets(plan).concat().into_iter().chain([NotifyConfig::VARIABLE]);
+    let secrets = indented(&names.map(secret).collect::<Vec<_>>(), 10);
     // Without --foreground a cancellation's SIGINT would arrive twice, and a second one stops without saving.
     let script = runner.script(&format!("timeout --foreground {JOB_MINUTES}m {}", plan.shell_line(job)))?;
     let script = indented(&script, 10);

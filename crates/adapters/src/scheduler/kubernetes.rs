@@ -75,6 +75,7 @@ impl Scheduler for Kubernetes {
         vec![
             format!("Build Shiftwork's Dockerfile, and name the image in {FOLDER}/kustomization.yaml."),
             format!("Create the Secret {project} with these keys: {}.", runner.secrets_in_words(plan)),
+            super::webhook_advice(),
             format!(
                 "Nothing changes until you push shiftwork.toml and run \
                  `kubectl apply -k {FOLDER} --prune -l app.kubernetes.io/instance={project} \

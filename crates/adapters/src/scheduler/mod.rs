@@ -15,6 +15,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use shiftwork_core::automation::{Automation, Plan};
+use shiftwork_core::config::NotifyConfig;
 use shiftwork_core::ports::{Entry, Installed};
 use shiftwork_core::{Error, Result};
 use shiftwork_git::Repo;
@@ -55,4 +56,9 @@ fn write_file(path: &Path, text: &str) -> Result<()> {
 
 fn remove_file(path: &Path) -> Result<()> {
     fs::remove_file(path).map_err(Error::io(path))
+}
+
+/// It follows the list of the secrets that a job needs.
+fn webhook_advice() -> String {
+    format!("To have notices posted to a chat, add {} too.", NotifyConfig::VARIABLE)
 }

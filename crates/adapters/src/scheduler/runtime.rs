@@ -54,6 +54,7 @@ impl Scheduler for Runtime {
                 .concat()
                 .join(", ")
         ));
+        advice.push(super::webhook_advice());
         if Hosted::parse(&plan.site.remote).is_none() {
             advice.push("The cloud cannot reach this project's remote. Push it to a git host first.".into());
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::credentials;
 use crate::Config;
+use crate::config::NotifyConfig;
 use crate::sandbox::variables::LOCATIONS;
 
 pub type Variables = BTreeMap<String, String>;
@@ -24,6 +25,7 @@ pub fn variables_to_save(config: &Config, of_agents: &[String], shell: &Variable
         name.starts_with(CONFIG_PREFIX)
             || SURROUNDINGS.split(' ').chain([SSH_AGENT]).any(|known| known == name)
             || LOCATIONS.split(' ').any(|known| known == name)
+            || name == NotifyConfig::VARIABLE
             || of_agents.contains(name)
             || config.agent.pass_env.contains(name)
             || credentials
@@ -59,5 +61,6 @@ mod tests {
         assert_eq!(save("PATH=a GH_TOKEN=b LINEAR_API_KEY=c AWS_SECRET=d", ""), variables("PATH=a GH_TOKEN=b"));
         assert_eq!(save("GH_TOKEN=", "GH_TOKEN=b OWN=c SHIFTWORK__BASE=d"), variables("GH_TOKEN=b OWN=c"));
         assert_eq!(save("GITHUB_TOKEN=new", "GH_TOKEN=old"), variables("GITHUB_TOKEN=new"));
+        assert_eq!(save("SHIFTWORK_WEBHOOK_URL=a", ""), variables("SHIFTWORK_WEBHOOK_URL=a"));
     }
 }
