@@ -20,6 +20,12 @@ impl Config {
             return Ok(Output::new(format!("{schema:#}"), schema));
         }
         let found = settings::load(context, &context.repo()?, vec![])?;
+        // The command is not run here, but it may spell the address out.
+        let command = found.loaded.config.notify.url_command.as_deref().unwrap_or_default();
+        for word in command.split(|c: char| c.is_whitespace() || "'\"".contains(c)).filter(|word| word.contains("://"))
+        {
+            context.ui.secrets.add_webhook(word);
+        }
         let settings = found.loaded.settings();
         let lines = settings.iter().map(|setting| match setting.value.is_null() {
             true => format!("{:<58} # {}", format!("# {} is not set", setting.key), setting.source),

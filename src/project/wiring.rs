@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use shiftwork_adapters::local_forge::LocalForge;
+use shiftwork_adapters::webhook::Webhook;
 use shiftwork_agents::Agents;
 use shiftwork_core::Result;
-use shiftwork_core::ports::{Forge, PrdSource, Tracker};
+use shiftwork_core::ports::{Forge, Notifier, PrdSource, Tracker};
 use shiftwork_engine::{DryRunStore, Engine, Ports};
 use shiftwork_exec::{LoggedShell, SystemClock, SystemThreads};
 use shiftwork_lease::{Identity, Leases, RefStore};
@@ -51,6 +52,10 @@ impl Project<'_> {
         self.adapters.forge()
     }
 
+    pub fn webhook(&self) -> Option<Webhook> {
+        Webhook::open(&self.cx)
+    }
+
     pub fn local_forge(&self) -> LocalForge {
         LocalForge::new(self.repo.clone(), self.store.clone()).following(self.config(), self.base.clone())
     }
@@ -82,7 +87,7 @@ impl Project<'_> {
             tracker: self.tracker()?,
             source,
             forge: self.forge()?,
-            notifier: None,
+            notifier: self.webhook().map(|webhook| Arc::new(webhook) as Arc<dyn Notifier>),
             agent: Arc::new(self.agents()),
             shell: Arc::new(LoggedShell::new(&self.cx, self.repo.clone(), self.runner.clone())),
             workspace: self.workspace.clone(),

@@ -36,6 +36,7 @@ mod sandbox;
 mod stranded;
 mod support;
 mod vendors;
+mod webhook;
 mod working;
 
 use shiftwork_testkit::world::{Machine, World};

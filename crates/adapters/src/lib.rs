@@ -20,6 +20,7 @@ mod prd_text;
 pub mod registry;
 pub mod scheduler;
 mod setting;
+pub mod webhook;
 
 /// The registry: every tracker, source and forge is opened through this list.
 const VENDORS: &[registry::Vendor] = &[

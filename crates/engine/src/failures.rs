@@ -140,9 +140,8 @@ impl Engine {
         let needs_person = failure::needs_person(&failure, now);
         let is_known_to_fleet = self.marked().iter().any(|marked| marked.signature == failure.signature);
         // A person who is still setting a clone up sees its errors, and the fleet need not.
-        let concerns_fleet = matches!(failure.topic, Topic::Step { .. })
-            || self.config().hooks.notify.is_some()
-            || failure::has_lasted(&failure, now);
+        let concerns_fleet =
+            matches!(failure.topic, Topic::Step { .. }) || self.can_notify() || failure::has_lasted(&failure, now);
         // An outage is worded anew at each try, and is still one outage.
         let was_told = known.is_some_and(|known| {
             known.needs_person && failure::may_pass(&known.failure) && failure::may_pass(&failure)

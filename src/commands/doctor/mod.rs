@@ -4,7 +4,7 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 use shiftwork_core::job::Job;
-use shiftwork_core::ports::{Agent, Tracker, TrialPush, Workspace};
+use shiftwork_core::ports::{Agent, Notifier, Tracker, TrialPush, Workspace};
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::Targets;
@@ -61,6 +61,7 @@ impl Doctor {
         let project = context.project();
         findings.check("config", project.as_ref().map(|_| "reads, and names remotes that exist").map_err(Error::clone));
         if let Ok(project) = &project {
+            webhook(project, &mut findings);
             let reachable = findings
                 .check("remote", project.store.sync().map(|()| "answers without a prompt").map_err(Error::from));
             if reachable {
@@ -108,6 +109,14 @@ impl Doctor {
         };
         let failed = findings.0.iter().any(|finding| finding.status == "fail");
         Ok(Output::lines(findings.0.iter().map(line), json!({"ok": !failed, "checks": findings.0})).failing_if(failed))
+    }
+}
+
+/// Comes first, so that the address is known as a secret before any command runs.
+fn webhook(project: &Project<'_>, findings: &mut Findings) {
+    if let Some(webhook) = project.webhook() {
+        let usable = format!("{} gives a usable address. Nothing was posted to it", webhook.origin());
+        findings.check("webhook", webhook.preflight().map(|()| usable));
     }
 }
 

@@ -46,7 +46,7 @@ pub(super) fn may_visit(base: &Url, url: &Url) -> bool {
     if is_loopback(url) { is_loopback(base) } else { url.scheme() == "https" }
 }
 
-pub(super) fn proxy_for(url: &Url, variables: &BTreeMap<String, String>) -> Result<Option<Proxy>> {
+pub(crate) fn proxy_for(url: &Url, variables: &BTreeMap<String, String>) -> Result<Option<Proxy>> {
     let read = |name: &str| {
         let spellings = [name.to_owned(), name.to_uppercase()];
         spellings.into_iter().find_map(|name| Some((variables.get(&name).filter(|value| !value.is_empty())?, name)))

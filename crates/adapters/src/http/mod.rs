@@ -12,8 +12,9 @@ mod reply;
 mod request;
 mod store;
 mod token;
-mod wire;
+pub(crate) mod wire;
 
+pub(crate) use address::proxy_for;
 pub use address::{api_url, encode, is_loopback};
 pub use client::Client;
 pub use protocol::{Protocol, Quota, USUAL_WAIT};
@@ -21,3 +22,4 @@ pub use refusal::Refusal;
 pub use reply::Reply;
 pub use request::Request;
 pub use token::TokenSource;
+pub(crate) use token::run_command;

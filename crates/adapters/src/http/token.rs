@@ -56,7 +56,9 @@ impl TokenSource {
         };
         let token = match (self.variable(cx), &self.command) {
             (Some((_, value)), _) => value.to_owned(),
-            (None, Some(command)) => run(command, cx).map_err(|why| fail(format!("`{}` {why}", self.setting)))?,
+            (None, Some(command)) => {
+                run_command(command, cx, TIME_LIMIT).map_err(|why| fail(format!("`{}` {why}", self.setting)))?
+            }
             (None, None) => return Err(fail("none is set".into())),
         };
         cx.secrets.add(&token);
@@ -67,7 +69,8 @@ impl TokenSource {
     }
 }
 
-fn run(command: &str, cx: &AdapterContext) -> Result<String, String> {
+/// What a shell command prints, or else why it did not.
+pub(crate) fn run_command(command: &str, cx: &AdapterContext, limit: Duration) -> Result<String, String> {
     let mut shell = Command::new("/bin/sh");
     shell.args(["-c", command]).env_clear().envs(&cx.variables).process_group(0);
     let spawned = shell.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
@@ -78,7 +81,7 @@ fn run(command: &str, cx: &AdapterContext) -> Result<String, String> {
     let complaint = thread::spawn(move || read(stderr));
     let (done, finished) = mpsc::channel();
     thread::spawn(move || done.send((read(stdout), child.wait())));
-    match finished.recv_timeout(TIME_LIMIT) {
+    match finished.recv_timeout(limit) {
         Ok((token, Ok(status))) if status.success() => Ok(token),
         Ok(_) => {
             // Whatever it left behind may be holding the pipe open.
@@ -87,7 +90,7 @@ fn run(command: &str, cx: &AdapterContext) -> Result<String, String> {
         }
         Err(_) => {
             let _ = kill_process_group(group, Signal::KILL);
-            Err(format!("gave no answer within {}s", TIME_LIMIT.as_secs()))
+            Err(format!("gave no answer within {}s", limit.as_secs()))
         }
     }
 }

@@ -15,7 +15,7 @@ const MAX_DOWNLOAD_BYTES: u64 = 512 << 20;
 const CONNECT_LIMIT: Duration = Duration::from_secs(15);
 const TIME_LIMIT: Duration = Duration::from_secs(60);
 
-pub(super) enum TransportError {
+pub(crate) enum TransportError {
     /// The server cannot have acted on it.
     NotSent(String),
     NoAnswer(String),
@@ -23,19 +23,23 @@ pub(super) enum TransportError {
 }
 
 pub(super) fn agent() -> Agent {
+    agent_within(CONNECT_LIMIT, TIME_LIMIT)
+}
+
+pub(crate) fn agent_within(connect_limit: Duration, time_limit: Duration) -> Agent {
     Agent::config_builder()
         .http_status_as_error(false)
         .max_redirects(0)
         .proxy(None)
         .user_agent(concat!("shiftwork/", env!("CARGO_PKG_VERSION")))
         .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
-        .timeout_connect(Some(CONNECT_LIMIT))
-        .timeout_global(Some(TIME_LIMIT))
+        .timeout_connect(Some(connect_limit))
+        .timeout_global(Some(time_limit))
         .build()
         .new_agent()
 }
 
-pub(super) fn exchange(
+pub(crate) fn exchange(
     agent: &Agent,
     request: &Request,
     url: &Url,

@@ -17,6 +17,11 @@ pub struct Notice {
 
 /// A chat room or the like.
 pub trait Notifier: Send + Sync {
+    /// Fails if a notice surely could not be sent now. Sends nothing.
+    fn preflight(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// It is not sent again if it may have arrived.
     fn send(&self, notice: &Notice) -> Result<()>;
 }
