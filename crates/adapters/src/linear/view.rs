@@ -4,7 +4,6 @@ use serde_json::{Value, json};
 use shiftwork_core::item::{Item, Priority, Relative};
 use shiftwork_core::ports::Capabilities;
 use shiftwork_core::role::{Role, same_name};
-use shiftwork_core::rules::HUMAN_NEEDED;
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_lease::ItemId;
@@ -30,7 +29,8 @@ impl<'a> View<'a> {
     pub fn label_name(self, label: &Label) -> String {
         let is_wanted = || {
             let roles = if self.capabilities.roles_are_labels { self.capabilities.names.all() } else { vec![] };
-            let mut wanted = roles.into_iter().chain(self.config.intake.label.as_deref()).chain([HUMAN_NEEDED]);
+            let holds = self.config.intake.hold_labels.iter().map(String::as_str);
+            let mut wanted = roles.into_iter().chain(self.config.intake.label.as_deref()).chain(holds);
             wanted.any(|name| same_name(name, &label.name))
         };
         match &label.parent {
