@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::Write;
 
-use shiftwork_core::config::lisa::{self, Ignored};
+use shiftwork_core::config::lisa::{self, Ignored, Warning};
 use shiftwork_core::config::{Layer, Loaded};
 use shiftwork_core::input::Limit;
 use shiftwork_core::remote::Hosted;
@@ -20,6 +20,8 @@ pub struct Settings {
     pub loaded: Loaded,
     /// Keys of Lisa's files that mean nothing here.
     pub ignored: Vec<Ignored>,
+    /// What Lisa's files ask for that matters, and is not honoured.
+    pub lisa_warnings: Vec<Warning>,
     /// The remote that branches are pushed to.
     pub code_remote: String,
     pub code_url: Option<String>,
@@ -48,12 +50,14 @@ fn read(context: &Context, repo: &Repo, arguments: Vec<Layer>) -> Result<Setting
     for name in lisa::FILES {
         lisa_files.extend(repo.own_file(name)?.map(|text| (name, text)));
     }
-    let lisa::Translation { mut layers, ignored } = lisa::translate(&lisa_files)?;
+    let mut own = vec![];
     for name in [FILE, LOCAL_FILE] {
-        layers.extend(repo.own_file(name)?.map(|text| Layer::from_toml(name, &text)).transpose()?);
+        own.extend(repo.own_file(name)?.map(|text| Layer::from_toml(name, &text)).transpose()?);
     }
-    layers.extend(context.variables.iter().filter_map(|(name, value)| Layer::from_variable(name, value)));
-    layers.extend(context.assignments()?.into_iter().chain(arguments));
+    own.extend(context.variables.iter().filter_map(|(name, value)| Layer::from_variable(name, value)));
+    own.extend(context.assignments()?.into_iter().chain(arguments));
+    let lisa::Translation { mut layers, ignored, warnings: lisa_warnings } = lisa::translate(&lisa_files, &own)?;
+    layers.extend(own);
     let stated = Loaded::from_layers(&layers)?;
 
     let config = &stated.config;
@@ -72,7 +76,7 @@ fn read(context: &Context, repo: &Repo, arguments: Vec<Layer>) -> Result<Setting
     if !lisa_files.is_empty() {
         loaded.config.signature = Signature::Lisa;
     }
-    Ok(Settings { loaded, ignored, code_remote, code_url, base_url })
+    Ok(Settings { loaded, ignored, lisa_warnings, code_remote, code_url, base_url })
 }
 
 /// Has git ignore the local config file in this clone, without touching the user's own ignore file.

@@ -21,6 +21,7 @@ mod life_cycle;
 mod limits;
 mod linear;
 mod links;
+mod lisa;
 mod output;
 mod pipeline;
 mod plugin;

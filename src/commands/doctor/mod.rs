@@ -61,6 +61,9 @@ impl Doctor {
         let project = context.project();
         findings.check("config", project.as_ref().map(|_| "reads, and names remotes that exist").map_err(Error::clone));
         if let Ok(project) = &project {
+            for warning in &project.settings.lisa_warnings {
+                findings.warn("lisa", &warning.detail, &warning.fix);
+            }
             webhook(project, &mut findings);
             let reachable = findings
                 .check("remote", project.store.sync().map(|()| "answers without a prompt").map_err(Error::from));
@@ -112,7 +115,7 @@ impl Doctor {
     }
 }
 
-/// Comes first, so that the address is known as a secret before any command runs.
+/// Comes early, so that the address is known as a secret before any command runs.
 fn webhook(project: &Project<'_>, findings: &mut Findings) {
     if let Some(webhook) = project.webhook() {
         let usable = format!("{} gives a usable address. Nothing was posted to it", webhook.origin());
