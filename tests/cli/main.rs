@@ -21,6 +21,7 @@ mod life_cycle;
 mod limits;
 mod linear;
 mod links;
+mod lisa;
 mod output;
 mod pipeline;
 mod plugin;
@@ -36,6 +37,7 @@ mod sandbox;
 mod stranded;
 mod support;
 mod vendors;
+mod webhook;
 mod working;
 
 use shiftwork_testkit::world::{Machine, World};
