@@ -1,8 +1,10 @@
 //! What GitHub and Gitea have in common: how repositories and issues are named, and what is written in their text.
 
 pub mod account;
+pub mod authors;
 pub mod blockers;
 pub mod checks;
 pub mod key;
 pub mod names;
+pub mod pulls;
 pub mod repos;

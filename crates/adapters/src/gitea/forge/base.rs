@@ -7,8 +7,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde::de::IgnoredAny;
 use shiftwork_core::Result;
+use shiftwork_core::pull::PullRequest;
 
-use super::protection::Protection;
+use super::outdated;
+use super::protection::{Outdated, Protection};
 use super::wire::Pull;
 use crate::gitea::api::Expiring;
 use crate::gitea::repository::Repository;
@@ -49,8 +51,13 @@ impl Bases {
         Ok((pull, true))
     }
 
-    pub fn is_behind(&self, code: &Repository, pull: &Pull) -> Result<bool> {
-        Ok(self.protection(code, pull)?.strict && lacks_base(code, pull)?)
+    /// `described` is the rest of what was read of it.
+    pub fn is_behind(&self, code: &Repository, pull: &Pull, described: &PullRequest) -> Result<bool> {
+        match self.protection(code, pull)?.outdated {
+            Outdated::Allowed => Ok(false),
+            Outdated::Refused => lacks_base(code, pull),
+            Outdated::Hidden => Ok(lacks_base(code, pull)? && outdated::is_refused(code, pull, described)?),
+        }
     }
 
     /// Nothing is demanded of a pull request that is closed.
@@ -68,7 +75,15 @@ fn lacks_base(code: &Repository, pull: &Pull) -> Result<bool> {
     if pull.head.sha.is_empty() || pull.base.sha.is_empty() {
         return Ok(false);
     }
+    // The answer holds for as long as both commits do.
+    let name = format!("whether {} lacks its base", code.name.issue(pull.number));
+    let commits = format!("{}..{}", pull.head.sha, pull.base.sha);
+    if let Some((_, lacks)) = code.api.client.recall::<(String, bool)>(&name).filter(|(kept, _)| *kept == commits) {
+        return Ok(lacks);
+    }
     let request = code.get("/commits").query("sha", &pull.base.sha).query("not", &pull.head.sha).query("limit", 1);
     let request = ["stat", "files", "verification"].iter().fold(request, |request, extra| request.query(extra, false));
-    Ok(!code.api.whole::<IgnoredAny>(&request)?.is_empty())
+    let lacks = !code.api.whole::<IgnoredAny>(&request)?.is_empty();
+    code.api.client.remember(&name, &(commits, lacks));
+    Ok(lacks)
 }

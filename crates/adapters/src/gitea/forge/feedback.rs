@@ -10,13 +10,21 @@ use parking_lot::Mutex;
 use serde_json::json;
 use shiftwork_core::Result;
 use shiftwork_core::pull::{Feedback, FeedbackKind};
-use shiftwork_lease::Held;
+use shiftwork_lease::{Held, Oid};
 
 use super::wire::{LineComment, Pull, Review};
 use crate::gitea::api::MAX_AGE;
 use crate::gitea::repository::{Repository, fitted};
 use crate::gitea::wire::{Comment, User};
 use crate::http::Request;
+
+#[derive(Clone)]
+pub struct Discussion {
+    pub feedback: Vec<Feedback>,
+    /// The approvals that count for the base's protection, of the present changes and of earlier ones.
+    pub fresh_approvals: usize,
+    pub stale_approvals: usize,
+}
 
 /// The feedback on pull requests that have not changed since it was read.
 #[derive(Default)]
@@ -25,27 +33,28 @@ pub struct FeedbackCache(Mutex<HashMap<u64, CachedFeedback>>);
 struct CachedFeedback {
     version: (Timestamp, u64),
     until: Duration,
-    feedback: Vec<Feedback>,
+    discussion: Discussion,
 }
 
 impl FeedbackCache {
     /// `horizon` is the earliest time that a later change can carry.
-    pub fn read(&self, code: &Repository, pull: &Pull, horizon: Option<Timestamp>) -> Result<Vec<Feedback>> {
+    pub fn read(&self, code: &Repository, pull: &Pull, horizon: Option<Timestamp>) -> Result<Discussion> {
         let mut kept = self.0.lock();
         let now = code.api.clock.uptime();
         let version = (pull.updated_at, pull.comments);
         kept.retain(|_, kept| now < kept.until);
         if let Some(kept) = kept.get(&pull.number).filter(|kept| kept.version == version) {
-            return Ok(kept.feedback.clone());
+            return Ok(kept.discussion.clone());
         }
-        let feedback = fetch(code, pull)?;
+        let discussion = fetch(code, pull)?;
         // Resolving a conversation does not count as an update, so one that waits for an answer is read every time.
-        let last_words: HashMap<_, _> = feedback.iter().filter_map(|it| Some((it.thread.as_ref()?, it))).collect();
+        let last_words: HashMap<_, _> =
+            discussion.feedback.iter().filter_map(|it| Some((it.thread.as_ref()?, it))).collect();
         let waiting = last_words.values().any(|last| !last.resolved && !last.author.is_us);
         if !waiting && horizon.is_some_and(|horizon| pull.updated_at < horizon) {
-            kept.insert(pull.number, CachedFeedback { version, until: now + MAX_AGE, feedback: feedback.clone() });
+            kept.insert(pull.number, CachedFeedback { version, until: now + MAX_AGE, discussion: discussion.clone() });
         }
-        Ok(feedback)
+        Ok(discussion)
     }
 
     pub fn forget(&self, number: u64) {
@@ -53,7 +62,7 @@ impl FeedbackCache {
     }
 }
 
-fn fetch(code: &Repository, pull: &Pull) -> Result<Vec<Feedback>> {
+fn fetch(code: &Repository, pull: &Pull) -> Result<Discussion> {
     let piece = |id: String, user: &User, body: String, at: Timestamp| -> Result<Feedback> {
         let kind = FeedbackKind::Comment;
         let author = code.person(user)?;
@@ -63,19 +72,22 @@ fn fetch(code: &Repository, pull: &Pull) -> Result<Vec<Feedback>> {
     for comment in code.api.whole::<Comment>(&code.get(&format!("/issues/{}/comments", pull.number)))? {
         all.push(piece(format!("comment-{}", comment.id), &comment.user, comment.body, comment.created_at)?);
     }
-    for review in reviews(code, pull.number)? {
+    let reviews = sent_reviews(code, pull.number)?;
+    let counts = |review: &&Review| review.state == "APPROVED" && review.official && !review.dismissed;
+    let approvals = reviews.iter().map(|(review, _)| review).filter(counts);
+    let stale_approvals = approvals.clone().filter(|review| review.stale).count();
+    let fresh_approvals = approvals.count() - stale_approvals;
+    for (review, at) in reviews {
         let kind = match review.state.as_str() {
             "APPROVED" => FeedbackKind::Approval,
             "REQUEST_CHANGES" => FeedbackKind::ChangesRequested,
-            "COMMENT" => FeedbackKind::Comment,
-            // Not yet submitted, or only a request for one.
-            _ => continue,
+            _ => FeedbackKind::Comment,
         };
-        // The last update is its submission, unless it is its dismissal.
-        let at = if review.dismissed { review.submitted_at } else { review.updated_at };
+        let approves = kind == FeedbackKind::Approval;
         if kind != FeedbackKind::Comment || !review.body.trim().is_empty() {
             let whole = piece(format!("review-{}", review.id), &review.user, review.body, at)?;
-            all.push(Feedback { kind, resolved: review.dismissed, ..whole });
+            let commit = (approves && !review.commit_id.is_empty()).then(|| Oid::new(review.commit_id));
+            all.push(Feedback { kind, resolved: review.dismissed, commit, ..whole });
         }
         if review.comments_count == 0 {
             continue;
@@ -88,6 +100,7 @@ fn fetch(code: &Repository, pull: &Pull) -> Result<Vec<Feedback>> {
         for comment in lines {
             let thread = thread(&comment);
             all.push(Feedback {
+                kind: if approves { FeedbackKind::Approval } else { FeedbackKind::Comment },
                 path: Some(comment.path),
                 line: Some(comment.position.max(comment.original_position)).filter(|line| *line > 0),
                 resolved: resolved.contains(&thread),
@@ -97,7 +110,27 @@ fn fetch(code: &Repository, pull: &Pull) -> Result<Vec<Feedback>> {
         }
     }
     all.sort_by_key(|piece| piece.at);
-    Ok(all)
+    Ok(Discussion { feedback: all, fresh_approvals, stale_approvals })
+}
+
+/// Each with the time at which it was sent, which Gitea does not keep. A person has only one unfinished review at a
+/// time, so their reviews were sent in the order of their ids.
+fn sent_reviews(code: &Repository, number: u64) -> Result<Vec<(Review, Timestamp)>> {
+    let mut all = reviews(code, number)?;
+    // The others are not yet submitted, or only requests for one.
+    all.retain(|review| matches!(&*review.state, "APPROVED" | "REQUEST_CHANGES" | "COMMENT"));
+    all.sort_by_key(|review| review.id);
+    let mut next_of: HashMap<i64, Timestamp> = HashMap::new();
+    let mut sent = vec![];
+    for review in all.into_iter().rev() {
+        // The last update is its submission, unless it was dismissed, or dismissed and restored.
+        let at = if review.dismissed { review.submitted_at } else { review.updated_at };
+        let next = next_of.entry(review.user.id).or_insert(at);
+        *next = at.min(*next);
+        sent.push((review, *next));
+    }
+    sent.reverse();
+    Ok(sent)
 }
 
 fn reviews(code: &Repository, number: u64) -> Result<Vec<Review>> {
@@ -126,20 +159,4 @@ pub fn reply(code: &Repository, held: &Held, number: u64, to: Option<&Feedback>,
     let comment = json!({"path": path, "old_position": old, "new_position": new, "body": fitted(text)});
     let review = json!({"event": "COMMENT", "comments": [comment]});
     code.api.client.ok(&Request::post(code.path(&format!("/pulls/{number}/reviews")), review).under(held)).map(drop)
-}
-
-/// One at a time, because Gitea stops at the first who cannot be asked. That is a courtesy lost, and no error.
-pub fn request_review(code: &Repository, held: &Held, number: u64, people: &[String]) -> Result<Vec<String>> {
-    let path = code.path(&format!("/pulls/{number}/requested_reviewers"));
-    let mut refused = vec![];
-    for person in people {
-        let request = Request::post(&path, json!({"reviewers": [person]})).repeatable();
-        let reply = code.api.client.send(&request.under(held))?;
-        if !matches!(reply.status, 403 | 404 | 422) {
-            code.api.client.success(reply)?;
-        } else {
-            refused.push(person.clone());
-        }
-    }
-    Ok(refused)
 }

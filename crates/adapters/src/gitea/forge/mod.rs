@@ -3,7 +3,9 @@
 mod base;
 mod branches;
 mod checks;
+mod draft;
 mod feedback;
+mod outdated;
 mod protection;
 mod wire;
 
@@ -14,7 +16,7 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 use shiftwork_core::ports::Forge;
-use shiftwork_core::pull::{Check, Feedback, NewPull, PullRequest, PullState};
+use shiftwork_core::pull::{Check, Feedback, NewPull, OpenPull, PullRequest, PullState};
 use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::{Held, Oid, PrNumber};
 
@@ -22,12 +24,16 @@ use super::api::Api;
 use super::repository::{Repository, fitted};
 use crate::http::Request;
 use crate::hub::account::cannot_approve;
+use crate::hub::authors;
+use crate::hub::pulls::PullWriter;
 use wire::Pull;
 
 pub struct Pulls {
     code: Repository,
     fork: Option<Repository>,
-    /// This tick's open pull requests. Each is handed out once: a second look is a fresh read.
+    /// Everybody's open pull requests, once this tick has listed them.
+    open: Mutex<Option<Vec<Pull>>>,
+    /// Those that this tick expects. Each is handed out once: a second look is a fresh read.
     listed: Mutex<HashMap<u64, Pull>>,
     branches: Mutex<branches::BranchIndex>,
     bases: base::Bases,
@@ -39,6 +45,7 @@ impl Pulls {
         Self {
             code: api.repository(&api.repos.code),
             fork: api.repos.fork.as_ref().map(|fork| api.repository(fork)),
+            open: Mutex::default(),
             listed: Mutex::default(),
             branches: Mutex::default(),
             bases: base::Bases::default(),
@@ -55,6 +62,19 @@ impl Pulls {
         // One that Gitea fails to describe is null in the list.
         let listed: Vec<Option<Pull>> = self.code.api.list(&self.code.get("/pulls").query("state", "open"))?;
         Ok(listed.into_iter().flatten().collect())
+    }
+
+    /// As [`Self::list_open`], once for each tick.
+    fn open_this_tick(&self) -> Result<Vec<Pull>> {
+        match &mut *self.open.lock() {
+            Some(open) => Ok(open.clone()),
+            unread => Ok(unread.insert(self.list_open()?).clone()),
+        }
+    }
+
+    fn branch_name(&self, pull: &Pull) -> Result<String> {
+        let fork = pull.head.repo.as_ref().map_or(&pull.user, |repo| &repo.owner);
+        Ok(pull.branch_in(self.home()?).map_or_else(|| format!("{}:{}", fork.login, pull.head.label), str::to_owned))
     }
 
     fn read(&self, number: u64) -> Result<Option<Pull>> {
@@ -74,12 +94,14 @@ impl Pulls {
         let (pull, conflicts) = self.bases.settle(&self.code, pull)?;
         let head = if pull.merged { self.merged_head(pull.number)? } else { pull.head.sha.clone() };
         let statuses = checks::latest(&self.code, &head)?;
-        let feedback = self.feedback_cache.read(&self.code, &pull, statuses.horizon)?;
+        let discussion = self.feedback_cache.read(&self.code, &pull, statuses.horizon)?;
+        let protection = self.bases.protection(&self.code, &pull)?;
+        let needs_approval = protection.needs_approval(&discussion);
+        let feedback = discussion.feedback;
         let times = feedback.iter().map(|piece| piece.at).chain(statuses.all.iter().map(|status| status.updated_at));
         let mut checks = statuses.all.iter().map(|status| checks::check(&pull, status)).collect();
-        self.bases.protection(&self.code, &pull)?.apply(&mut checks);
-        let fork = pull.head.repo.as_ref().map_or(&pull.user, |repo| &repo.owner);
-        Ok(PullRequest {
+        protection.apply(&mut checks);
+        let described = PullRequest {
             number: PrNumber(pull.number),
             state: match pull.is_open() {
                 _ if pull.merged => PullState::Merged,
@@ -87,25 +109,24 @@ impl Pulls {
                 false => PullState::Closed,
             },
             author: self.code.person(&pull.user)?,
-            branch: pull
-                .branch_in(self.home()?)
-                .map_or_else(|| format!("{}:{}", fork.login, pull.head.label), str::to_owned),
+            branch: self.branch_name(&pull)?,
             head: Oid::new(head),
             conflicts,
-            behind: self.bases.is_behind(&self.code, &pull)?,
+            behind: false,
             queued: false,
-            draft: false,
-            needs_approval: false,
-            merge_commit: None,
+            draft: pull.draft,
+            needs_approval,
+            merge_commit: pull.merge_commit_sha.as_deref().filter(|commit| !commit.is_empty()).map(Oid::new),
             checks,
             created: pull.created_at,
             updated: times.fold(pull.updated_at, Ord::max),
             feedback,
-            url: Some(pull.html_url),
-            title: pull.title,
-            body: pull.body,
-            base: pull.base.label,
-        })
+            url: Some(pull.html_url.clone()),
+            title: draft::plain_title(&pull),
+            body: pull.body.clone(),
+            base: pull.base.label.clone(),
+        };
+        Ok(PullRequest { behind: self.bases.is_behind(&self.code, &pull, &described)?, ..described })
     }
 
     /// `head.sha` goes on following the branch after the merge. The pull request's own ref stops there.
@@ -136,6 +157,10 @@ impl Pulls {
         Ok(newest)
     }
 
+    fn writer<'a>(&'a self, held: &'a Held, number: PrNumber) -> PullWriter<'a> {
+        PullWriter { client: &self.code.api.client, repo: &self.code.name, number, held }
+    }
+
     /// Whether or not the write was confirmed, what was kept is out of date.
     fn writing<T>(&self, number: PrNumber, outcome: Result<T>) -> Result<T> {
         self.listed.lock().remove(&number.0);
@@ -162,10 +187,11 @@ impl Forge for Pulls {
     }
 
     fn refresh(&self, expected: &[PrNumber]) -> Result<()> {
+        *self.open.lock() = None;
         self.listed.lock().clear();
         self.branches.lock().current = false;
         if expected.len() > 1 {
-            let wanted = self.list_open()?.into_iter().filter(|pull| expected.contains(&PrNumber(pull.number)));
+            let wanted = self.open_this_tick()?.into_iter().filter(|pull| expected.contains(&PrNumber(pull.number)));
             *self.listed.lock() = wanted.map(|pull| (pull.number, pull)).collect();
         }
         Ok(())
@@ -179,6 +205,32 @@ impl Forge for Pulls {
         self.read(number.0)?.map(|pull| self.describe(pull)).transpose()
     }
 
+    fn open_pulls(&self) -> Result<Vec<OpenPull>> {
+        let api = &self.code.api;
+        let mut open = self.open_this_tick()?;
+        open.sort_by_key(|pull| pull.number);
+        open.dedup_by_key(|pull| pull.number);
+        let authors = authors::of_pulls(
+            &api.client,
+            (&api.repos.code, api.repos.fork.as_ref()),
+            api.clock.now(),
+            &open,
+            |pull| (pull.user.login.clone(), pull.updated_at),
+            |pull| self.code.person(&pull.user),
+        )?;
+        let describe = |(pull, author): (Pull, _)| {
+            Ok(OpenPull {
+                number: PrNumber(pull.number),
+                title: draft::plain_title(&pull),
+                branch: self.branch_name(&pull)?,
+                url: Some(pull.html_url),
+                body: pull.body,
+                author,
+            })
+        };
+        open.into_iter().zip(authors).map(describe).collect()
+    }
+
     fn open(&self, held: &Held, new: &NewPull) -> Result<PullRequest> {
         let home = self.home()?;
         // Gitea itself refuses a second pull request only if the base is the same too.
@@ -189,9 +241,11 @@ impl Forge for Pulls {
             None => {
                 let owner = self.fork.as_ref().map(|fork| format!("{}:", fork.name.parts().0));
                 let head = owner.unwrap_or_default() + &new.branch;
-                let fields = json!({"title": new.title, "body": fitted(&new.body), "head": head, "base": new.base});
+                let title = draft::new_title(&new.title, new.draft);
+                let fields = json!({"title": title, "body": fitted(&new.body), "head": head, "base": new.base});
                 let made = self.code.api.client.json(&Request::post(self.code.path("/pulls"), fields).under(held));
                 self.branches.lock().current = false;
+                *self.open.lock() = None;
                 match made {
                     Ok(pull) => pull,
                     // Gitea takes a push in after it has answered it.
@@ -208,22 +262,36 @@ impl Forge for Pulls {
     }
 
     fn edit(&self, held: &Held, number: PrNumber, title: &str, body: &str) -> Result<()> {
-        let request =
-            Request::patch(self.code.path(&format!("/pulls/{number}")), json!({"title": title, "body": fitted(body)}));
-        self.writing(number, self.code.api.client.ok(&request.under(held)).map(drop))
+        let path = self.code.path(&format!("/pulls/{number}"));
+        // Not from the tick's list: a person may have marked it ready since.
+        let present: Pull = self.code.api.client.json(&Request::get(&path))?;
+        let mut fields = json!({"body": fitted(body)});
+        if draft::plain_title(&present) != title {
+            fields["title"] = draft::edited_title(&present, title).into();
+        }
+        let outcome = self.code.api.client.ok(&Request::patch(path, fields).under(held));
+        *self.open.lock() = None;
+        self.writing(number, outcome.map(drop))
     }
 
     fn close(&self, held: &Held, number: PrNumber) -> Result<()> {
-        let request = Request::patch(self.code.path(&format!("/pulls/{number}")), json!({"state": "closed"}));
-        self.writing(number, self.code.api.client.ok(&request.under(held)).map(drop))
+        let outcome = self.writer(held, number).close();
+        *self.open.lock() = None;
+        self.writing(number, outcome)
+    }
+
+    fn add_labels(&self, held: &Held, number: PrNumber, labels: &[String]) -> Result<Vec<String>> {
+        let find = |name: &str| Ok(self.code.label(name)?.map(|label| json!(label.id)));
+        self.writing(number, self.writer(held, number).add_labels(labels, find))
     }
 
     fn check_log(&self, pull: &PullRequest, check: &Check) -> Result<String> {
         checks::log(&self.code, pull.head.as_str(), check)
     }
 
-    fn request_review(&self, held: &Held, number: PrNumber, people: &[String]) -> Result<Vec<String>> {
-        self.writing(number, feedback::request_review(&self.code, held, number.0, people))
+    fn request_review(&self, held: &Held, number: PrNumber, names: &[String]) -> Result<Vec<String>> {
+        let account = self.code.api.account()?;
+        self.writing(number, self.writer(held, number).request_review(&account.login, names))
     }
 
     fn reply(&self, held: &Held, number: PrNumber, to: Option<&Feedback>, text: &str) -> Result<()> {

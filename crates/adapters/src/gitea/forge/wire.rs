@@ -15,6 +15,7 @@ pub struct Pull {
     #[serde(deserialize_with = "or_empty")]
     pub user: User,
     pub merged: bool,
+    pub merge_commit_sha: Option<String>,
     pub mergeable: bool,
     #[serde(default)]
     pub draft: bool,
@@ -57,7 +58,16 @@ pub struct Review {
     pub user: User,
     pub state: String,
     pub body: String,
+    /// Its author's next approval or request for changes dismisses it too.
     pub dismissed: bool,
+    /// It counts towards the approvals that the base demands.
+    #[serde(default)]
+    pub official: bool,
+    /// The changes are no longer those that were reviewed.
+    #[serde(default)]
+    pub stale: bool,
+    #[serde(default)]
+    pub commit_id: String,
     pub comments_count: u64,
     /// When the reviewer began it.
     pub submitted_at: Timestamp,

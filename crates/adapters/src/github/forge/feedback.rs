@@ -1,6 +1,6 @@
 //! Reviews, inline threads and comments.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use shiftwork_core::Result;
 use shiftwork_core::pull::{Feedback, FeedbackKind};
 use shiftwork_core::text::fingerprint;
+use shiftwork_lease::Oid;
 
 use crate::github::api::{Api, listing};
 use crate::github::graphql::{Connection, nodes};
@@ -27,6 +28,27 @@ pub(super) struct Discussion {
     reviews: Vec<ReviewComment>,
     #[serde(deserialize_with = "nodes")]
     review_threads: Vec<Thread>,
+    #[serde(deserialize_with = "nodes", rename = "timelineItems")]
+    dismissals: Vec<Dismissal>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Commit {
+    pub oid: Oid,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ReviewId {
+    #[serde(rename = "fullDatabaseId")]
+    id: String,
+}
+
+/// A review that was dismissed no longer says what it was.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Dismissal {
+    previous_review_state: String,
+    review: Option<ReviewId>,
 }
 
 /// A review, or one of its inline comments.
@@ -35,6 +57,11 @@ struct ReviewComment {
     state: String,
     #[serde(alias = "submittedAt", alias = "publishedAt")]
     sent: Option<Timestamp>,
+    /// What a review is of.
+    commit: Option<Commit>,
+    /// What an inline comment was sent with.
+    #[serde(rename = "pullRequestReview")]
+    review: Option<ReviewId>,
     #[serde(flatten)]
     post: Post,
 }
@@ -49,11 +76,13 @@ struct Thread {
     original_line: Option<u32>,
 }
 
-pub(super) fn connections() -> [Connection; 3] {
+pub(super) fn connections() -> [Connection; 4] {
+    let dismissal = "... on ReviewDismissedEvent { previousReviewState review { fullDatabaseId } }";
     [
         Connection::new("comments", Post::fields()),
-        Connection::new("reviews", format!("state submittedAt {}", Post::fields())),
+        Connection::new("reviews", format!("state submittedAt commit {{ oid }} {}", Post::fields())),
         Connection::new("reviewThreads", "id isResolved path line originalLine"),
+        Connection { arguments: "itemTypes: [REVIEW_DISMISSED_EVENT]", ..Connection::new("timelineItems", dismissal) },
     ]
 }
 
@@ -82,7 +111,7 @@ impl Threads {
         }
         let newest = listing(api.code.path("/pulls/comments")).query("sort", "updated").query("direction", "desc");
         let newest = fingerprint([api.client.ok(&newest)?.body]);
-        let name = format!("threads of {}", api.code);
+        let name = format!("review threads of {}", api.code);
         let mut known: Self = api.client.recall(&name).unwrap_or_default();
         known.0.retain(|_, kept| !api.is_older(kept.read_at, THREAD_LASTS));
         let mut stale = vec![];
@@ -97,7 +126,8 @@ impl Threads {
         if stale.is_empty() {
             return Ok(known);
         }
-        let comments = Connection::new("comments", format!("state publishedAt {}", Post::fields()));
+        let fields = format!("state publishedAt pullRequestReview {{ fullDatabaseId }} {}", Post::fields());
+        let comments = Connection::new("comments", fields);
         let ids: Vec<_> = stale.iter().map(|(id, _)| *id).collect();
         let values = api.nodes(&ids, &format!("... on PullRequestReviewThread {{ {} }}", comments.first_page()))?;
         for ((id, stamp), mut value) in stale.into_iter().zip(values) {
@@ -115,6 +145,12 @@ impl Threads {
 }
 
 impl Discussion {
+    /// The state that it was sent with.
+    fn verdict<'a>(&'a self, review: &'a ReviewComment) -> &'a str {
+        let is_of_it = |dismissal: &&Dismissal| dismissal.review.as_ref().is_some_and(|it| it.id == review.post.id);
+        self.dismissals.iter().find(is_of_it).map_or(&review.state, |dismissal| &dismissal.previous_review_state)
+    }
+
     pub fn feedback(&self, api: &Api, threads: &Threads) -> Result<Vec<Feedback>> {
         let piece = |prefix: &str, post: &Post, sent: Option<Timestamp>| -> Result<Feedback> {
             Ok(Feedback {
@@ -132,26 +168,31 @@ impl Discussion {
         };
         let mut all = vec![];
         let reviewer = |review: &ReviewComment| review.post.text.author.as_ref().map(Actor::name);
-        let approvals = self.reviews.iter().enumerate().filter(|(_, review)| review.state == "APPROVED");
+        let approvals = self.reviews.iter().enumerate().filter(|(_, review)| self.verdict(review) == "APPROVED");
+        let approving: HashSet<_> = approvals.clone().map(|(_, review)| &review.post.id).collect();
         let last_approval: HashMap<_, _> = approvals.map(|(at, review)| (reviewer(review), at)).collect();
         for (at, review) in self.reviews.iter().enumerate() {
-            let (kind, resolved) = match review.state.as_str() {
+            let (kind, taken_back, commit) = match self.verdict(review) {
                 PENDING => continue,
                 // Each inline comment comes wrapped in such a review.
                 "COMMENTED" if review.post.text.body.trim().is_empty() => continue,
-                "APPROVED" => (FeedbackKind::Approval, false),
+                "APPROVED" => (FeedbackKind::Approval, false, review.commit.as_ref().map(|it| it.oid.clone())),
                 // Only its author's approval takes a request for changes back, and no later comment.
                 "CHANGES_REQUESTED" => {
-                    (FeedbackKind::ChangesRequested, last_approval.get(&reviewer(review)) > Some(&at))
+                    (FeedbackKind::ChangesRequested, last_approval.get(&reviewer(review)) > Some(&at), None)
                 }
-                state => (FeedbackKind::Comment, state == "DISMISSED"),
+                _ => (FeedbackKind::Comment, false, None),
             };
-            all.push((&review.post.id, Feedback { kind, resolved, ..piece("review", &review.post, review.sent)? }));
+            let resolved = taken_back || review.state == "DISMISSED";
+            let whole = Feedback { kind, resolved, commit, ..piece("review", &review.post, review.sent)? };
+            all.push((&review.post.id, whole));
         }
         for thread in &self.review_threads {
             let comments = threads.0.get(&thread.id).map_or(&[][..], |kept| &kept.comments);
             for comment in comments.iter().filter(|comment| comment.state != PENDING) {
+                let approves = comment.review.as_ref().is_some_and(|review| approving.contains(&review.id));
                 let inline = Feedback {
+                    kind: if approves { FeedbackKind::Approval } else { FeedbackKind::Comment },
                     path: Some(thread.path.clone()),
                     line: thread.line.or(thread.original_line),
                     thread: Some(comments[0].post.id.clone()),

@@ -4,6 +4,7 @@ mod batch;
 mod checks;
 mod feedback;
 mod jobs;
+mod open_pulls;
 mod protection;
 mod reviewers;
 mod snapshot;
@@ -16,13 +17,14 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use shiftwork_core::ports::Forge;
-use shiftwork_core::pull::{Check, Feedback, NewPull, PullRequest, PullState};
+use shiftwork_core::pull::{Check, Feedback, NewPull, OpenPull, PullRequest, PullState};
+use shiftwork_core::role::same_name;
 use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::{Held, PrNumber};
 
 use super::api::{Api, fit_body, fit_title, listing, with_body};
 use crate::http::{Request, encode};
-use crate::hub::names::Repo;
+use crate::hub::pulls::{NamedLabel, PullWriter};
 
 /// For a caller that is not part of the tick that read it.
 const SNAPSHOT_LASTS: Duration = Duration::from_secs(60);
@@ -40,6 +42,7 @@ struct Tick {
     asked: BTreeSet<PrNumber>,
     read: HashMap<PrNumber, (Result<Option<PullRequest>>, Timestamp)>,
     batches: batch::Batches,
+    open: Option<Vec<OpenPull>>,
 }
 
 impl Pulls {
@@ -62,8 +65,20 @@ impl Pulls {
         }
     }
 
-    fn read_afresh(&self, number: PrNumber) -> Result<Option<PullRequest>> {
+    /// After a write that changes the list of open pull requests too.
+    fn forget_with_list(&self, number: PrNumber) {
         self.forget(number);
+        if let Some(tick) = &mut *self.tick.lock() {
+            tick.open = None;
+        }
+    }
+
+    fn writer<'a>(&'a self, held: &'a Held, number: PrNumber) -> PullWriter<'a> {
+        PullWriter { client: &self.api.client, repo: &self.api.code, number, held }
+    }
+
+    fn read_afresh(&self, number: PrNumber) -> Result<Option<PullRequest>> {
+        self.forget_with_list(number);
         self.snapshot(number)
     }
 
@@ -72,8 +87,7 @@ impl Pulls {
         let request = listing(self.api.code.path("/pulls")).query("state", "all");
         let pulls: Vec<Value> = self.api.client.list(&request.query("head", self.with_owner(branch)))?;
         // The filter names only an owner, who may have several repositories in the network.
-        let repo = |end: &Value| end["repo"]["full_name"].as_str().and_then(Repo::parse);
-        let is_ours = |pull: &Value| repo(&pull["head"]) == self.api.fork.clone().or_else(|| repo(&pull["base"]));
+        let is_ours = |pull: &Value| open_pulls::is_from_ours(&self.api, &pull["head"], &pull["base"]);
         let ours = pulls.iter().filter(|pull| pull["head"]["ref"] == branch && is_ours(pull));
         Ok(ours.filter_map(|pull| Some((pull["state"] == "open", PrNumber(pull["number"].as_u64()?)))).max())
     }
@@ -91,7 +105,7 @@ impl Pulls {
         struct Created {
             number: PrNumber,
         }
-        let NewPull { title, body, branch, base, .. } = pull;
+        let NewPull { title, body, branch, base, draft } = pull;
         let mut fields = json!({"title": fit_title(title), "body": fit_body(body), "head": branch, "base": base});
         if let Some(fork) = &self.api.fork {
             fields["head"] = self.with_owner(branch).into();
@@ -99,7 +113,16 @@ impl Pulls {
             // Only a person who owns the fork can grant this, and GitHub refuses anyone else who leaves it on.
             fields["maintainer_can_modify"] = self.api.account()?.name().eq_ignore_ascii_case(fork.parts().0).into();
         }
-        match self.api.client.json(&Request::post(self.api.code.path("/pulls"), fields).under(held)) {
+        if *draft {
+            fields["draft"] = true.into();
+        }
+        let reply = self.api.client.send(&Request::post(self.api.code.path("/pulls"), fields).under(held));
+        // Drafts depend on the plan, and nothing but this refusal tells.
+        if *draft && reply.as_ref().is_ok_and(|reply| reply.status == 422 && reply.says("draft pull requests are not"))
+        {
+            return self.create(held, &NewPull { draft: false, ..pull.clone() });
+        }
+        match reply.and_then(|reply| self.api.client.success(reply)?.json()) {
             Ok(Created { number }) => Ok(number),
             // The reply may have been lost, or someone may have been quicker.
             Err(error) => self.open_number(branch).ok().flatten().ok_or_else(|| self.explain(error)),
@@ -169,6 +192,14 @@ impl Forge for Pulls {
         }
     }
 
+    fn open_pulls(&self) -> Result<Vec<OpenPull>> {
+        match &mut *self.tick.lock() {
+            Some(Tick { open: Some(open), .. }) => Ok(open.clone()),
+            Some(tick) => Ok(tick.open.insert(open_pulls::read(&self.api)?).clone()),
+            None => open_pulls::read(&self.api),
+        }
+    }
+
     fn open(&self, held: &Held, pull: &NewPull) -> Result<PullRequest> {
         let number = self.open_number(&pull.branch)?.map_or_else(|| self.create(held, pull), Ok)?;
         self.read_afresh(number)?.ok_or_else(|| {
@@ -181,15 +212,24 @@ impl Forge for Pulls {
         let mut fields = with_body(body);
         fields["title"] = title.into();
         let outcome = self.api.client.ok(&Request::patch(self.path("pulls", number, ""), fields).under(held));
-        self.forget(number);
+        self.forget_with_list(number);
         outcome.map(drop)
     }
 
     fn close(&self, held: &Held, number: PrNumber) -> Result<()> {
-        let request = Request::patch(self.path("pulls", number, ""), json!({"state": "closed"}));
-        let outcome = self.api.client.ok(&request.under(held));
-        self.forget(number);
-        outcome.map(drop)
+        let outcome = self.writer(held, number).close();
+        self.forget_with_list(number);
+        outcome
+    }
+
+    fn add_labels(&self, held: &Held, number: PrNumber, labels: &[String]) -> Result<Vec<String>> {
+        if labels.is_empty() {
+            return Ok(vec![]);
+        }
+        // GitHub would create a label that it does not know.
+        let defined: Vec<NamedLabel> = self.api.client.list(&listing(self.api.code.path("/labels")))?;
+        let find = |name: &str| Ok(defined.iter().find(|label| same_name(&label.name, name)).map(|it| json!(it.name)));
+        self.writer(held, number).add_labels(labels, find)
     }
 
     fn check_log(&self, _pull: &PullRequest, check: &Check) -> Result<String> {
@@ -213,8 +253,8 @@ impl Forge for Pulls {
         outcome
     }
 
-    fn request_review(&self, held: &Held, number: PrNumber, people: &[String]) -> Result<Vec<String>> {
-        reviewers::request(&self.api, held, number, people)
+    fn request_review(&self, held: &Held, number: PrNumber, names: &[String]) -> Result<Vec<String>> {
+        self.writer(held, number).request_review(&self.api.account()?.name(), names)
     }
 
     fn reply(&self, held: &Held, number: PrNumber, to: Option<&Feedback>, text: &str) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Handing a pull request back to its reviewers. Both steps are courtesies, so a refusal of either is no error.
+//! Resolving a reviewer's thread. It is a courtesy, so a refusal is no error.
 
 use serde_json::json;
 use shiftwork_core::Result;
@@ -8,7 +8,6 @@ use shiftwork_lease::{Held, PrNumber};
 use super::checks::spelt;
 use crate::github::api::Api;
 use crate::github::graphql::Connection;
-use crate::http::Request;
 
 /// `root` is the id of the thread's first comment, by which REST knows a thread.
 pub(super) fn resolve(api: &Api, held: &Held, number: PrNumber, root: &str) -> Result<()> {
@@ -22,19 +21,4 @@ pub(super) fn resolve(api: &Api, held: &Held, number: PrNumber, root: &str) -> R
     let Some(thread) = thread.filter(|thread| thread["isResolved"] == false) else { return Ok(()) };
     let change = "mutation Resolve($id: ID!) { resolveReviewThread(input: {threadId: $id}) { thread { id } } }";
     api.mutate(held, change, json!({"id": thread["id"]})).map(drop)
-}
-
-/// One at a time, because GitHub asks nobody if one of several is no collaborator.
-pub(super) fn request(api: &Api, held: &Held, number: PrNumber, people: &[String]) -> Result<Vec<String>> {
-    let path = api.code.path(&format!("/pulls/{number}/requested_reviewers"));
-    let mut refused = vec![];
-    for person in people {
-        let reply = api.client.send(&Request::post(&path, json!({"reviewers": [person]})).repeatable().under(held))?;
-        if !matches!(reply.status, 403 | 404 | 422) {
-            api.client.success(reply)?;
-        } else {
-            refused.push(person.clone());
-        }
-    }
-    Ok(refused)
 }

@@ -8,7 +8,7 @@ use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::{Oid, PrNumber};
 
 use super::checks;
-use super::feedback::{self, Discussion, Threads};
+use super::feedback::{self, Commit, Discussion, Threads};
 use super::protection::Protection;
 use crate::github::api::Api;
 use crate::github::graphql::{ACTOR, Connection};
@@ -37,6 +37,9 @@ struct Node {
     mergeable: String,
     merge_state_status: String,
     is_in_merge_queue: bool,
+    is_draft: bool,
+    review_decision: Option<String>,
+    merge_commit: Option<Commit>,
     commits: Value,
     #[serde(flatten)]
     discussion: Discussion,
@@ -49,7 +52,8 @@ pub(super) fn read(api: &Api, numbers: &[PrNumber]) -> Result<Vec<Result<Option<
     let fragment = format!(
         "fragment Pull on PullRequest {{ __typename id number url title body state author {ACTOR} createdAt headRefName \
          headRefOid baseRefName isCrossRepository headRepository {{ nameWithOwner }} headRepositoryOwner {{ login }} \
-         mergeable mergeStateStatus isInMergeQueue totalCommentsCount {pages} }}"
+         mergeable mergeStateStatus isInMergeQueue isDraft reviewDecision mergeCommit {{ oid }} totalCommentsCount \
+         {pages} }}"
     );
     let field = |n: &PrNumber| {
         let commit = format!("commit {{ oid committedDate {} }}", checks::commit_fields(*n));
@@ -108,6 +112,12 @@ impl Node {
             None => !self.is_cross_repository,
         };
         let owner = self.head_repository_owner["login"].as_str().unwrap_or("ghost");
+        let needs_approval = match self.review_decision.as_deref() {
+            Some("REVIEW_REQUIRED") => true,
+            // This hides whether approvals are demanded. They are not if it can be merged as it is.
+            Some("CHANGES_REQUESTED") => !matches!(&*self.merge_state_status, "CLEAN" | "UNSTABLE" | "HAS_HOOKS"),
+            _ => false,
+        };
         let mut pull = PullRequest {
             number: self.number,
             url: Some(self.url),
@@ -121,9 +131,9 @@ impl Node {
             conflicts: state == PullState::Open && self.mergeable == "CONFLICTING",
             behind: state == PullState::Open && self.merge_state_status == "BEHIND",
             queued: self.is_in_merge_queue,
-            draft: false,
-            needs_approval: false,
-            merge_commit: None,
+            draft: self.is_draft,
+            needs_approval: state == PullState::Open && needs_approval,
+            merge_commit: self.merge_commit.map(|commit| commit.oid),
             checks: checks::latest(&commit),
             created: self.created_at,
             updated: moments.fold(self.created_at, Timestamp::max),
