@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::issues::{number, strings};
 use super::{Project, Who, eventually};
+use crate::json::merged;
 
 impl Project {
     /// Commits one file to `branch`, which starts from `main` if it is new. Gives the commit.
@@ -31,6 +32,16 @@ impl Project {
         self.find(&format!("/branches/{}", encode(branch))).is_some()
     }
 
+    pub fn tip(&self, branch: &str) -> Option<String> {
+        Some(self.find(&format!("/branches/{}", encode(branch)))?["commit"]["id"].as_str()?.to_owned())
+    }
+
+    /// Protects `main` with these settings. Writers may still push to it.
+    pub fn protect(&self, settings: Value) {
+        let rule = merged(json!({"rule_name": "main", "enable_push": true}), settings);
+        self.call(Who::Admin, "POST", "/branch_protections", rule);
+    }
+
     pub fn delete_branch(&self, branch: &str) {
         self.call(Who::Colleague, "DELETE", &format!("/branches/{}", encode(branch)), Value::Null);
     }
@@ -44,6 +55,31 @@ impl Project {
         self.get(&format!("/pulls/{pull}"))
     }
 
+    pub fn open_pull(&self, who: Who, title: &str, body: &str, branch: &str) -> u64 {
+        number(&self.call(who, "POST", "/pulls", json!({"title": title, "body": body, "head": branch, "base": "main"})))
+    }
+
+    /// With the requests for one.
+    pub fn reviews(&self, pull: u64) -> Vec<Value> {
+        serde_json::from_value(self.get(&format!("/pulls/{pull}/reviews"))).expect("a list")
+    }
+
+    /// Logins, and teams as `org/team`.
+    pub fn asked_to_review(&self, pull: u64) -> Vec<String> {
+        let name = |review: &Value| match review["team"]["name"].as_str() {
+            Some(team) => format!("{}/{team}", self.org),
+            None => review["user"]["login"].as_str().expect("a reviewer").to_owned(),
+        };
+        self.reviews(pull).iter().filter(|review| review["state"] == "REQUEST_REVIEW").map(name).collect()
+    }
+
+    pub fn dismiss_approvals(&self, pull: u64) {
+        for review in self.reviews(pull).iter().filter(|review| review["state"] == "APPROVED") {
+            let path = format!("/pulls/{pull}/reviews/{}/dismissals", review["id"]);
+            self.call(Who::Admin, "POST", &path, json!({"message": "Out of date."}));
+        }
+    }
+
     /// `event` is `APPROVED`, `REQUEST_CHANGES`, `COMMENT` or `PENDING`. Each of `lines` is a path, a line and a text.
     pub fn review(&self, who: Who, pull: u64, event: &str, text: &str, lines: &[(&str, u32, &str)]) {
         let lines = lines.iter().map(|(path, line, text)| json!({"path": path, "new_position": line, "body": text}));
@@ -54,7 +90,7 @@ impl Project {
     /// The comments on lines, review by review.
     pub fn line_comments(&self, pull: u64) -> Vec<Value> {
         let list = |path: String| serde_json::from_value::<Vec<Value>>(self.get(&path)).expect("a list");
-        let reviews = list(format!("/pulls/{pull}/reviews"));
+        let reviews = self.reviews(pull);
         reviews.iter().flat_map(|review| list(format!("/pulls/{pull}/reviews/{}/comments", review["id"]))).collect()
     }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::model::{Event, Fate, Hub, Issue, Text};
-use super::pulls::Pull;
+use super::pulls::{Pull, Review};
 use crate::json::merged;
 use crate::server::Request;
 use crate::spec::{Field, Resolved, connection, execute};
@@ -14,6 +14,10 @@ fn actor(login: &str) -> Value {
         Some(app) => json!({"__typename": "Bot", "login": app}),
         None => json!({"__typename": "User", "login": login}),
     }
+}
+
+fn review_id(review: &Review) -> Value {
+    json!({"fullDatabaseId": review.text.id.to_string()})
 }
 
 fn not_found() -> Value {
@@ -151,11 +155,13 @@ impl Hub {
     }
 
     fn pull_node(&self, issue: &Issue, pull: &Pull) -> Value {
+        let decision = self.review_decision(pull);
         let [mergeable, status] = match &pull.relation {
             _ if self.settings.merge_unknown || issue.closed.is_some() => ["UNKNOWN"; 2],
             relation if relation.merged_tree.is_none() => ["CONFLICTING", "DIRTY"],
             relation if relation.behind && self.settings.strict_base => ["MERGEABLE", "BEHIND"],
             _ if self.lacks_required_check(&pull.head) => ["MERGEABLE", "BLOCKED"],
+            _ if self.settings.required_approvals > 0 && decision != Some("APPROVED") => ["MERGEABLE", "BLOCKED"],
             _ => ["MERGEABLE", "CLEAN"],
         };
         let state = issue.pull_state().as_str().to_uppercase();
@@ -171,6 +177,9 @@ impl Hub {
             "headRepository": {"nameWithOwner": pull.fork.as_ref().unwrap_or(&issue.repo)},
             "isInMergeQueue": pull.queued && issue.closed.is_none(),
             "mergedBy": pull.merged_by.as_deref().map(actor),
+            "isDraft": pull.draft,
+            "reviewDecision": decision,
+            "mergeCommit": pull.merge_commit.as_ref().map(|oid| json!({"oid": oid})),
             "mergeable": mergeable,
             "mergeStateStatus": status,
             "totalCommentsCount": issue.comments.len() + pull.threads.iter().map(|it| it.comments.len()).sum::<usize>(),
@@ -193,10 +202,21 @@ impl Hub {
         Some(match (field.name, &issue.pull) {
             ("comments", Some(pull)) if field.on == "PullRequestReviewThread" => {
                 let thread = &pull.threads[field.parent["n"].as_u64()? as usize];
-                thread.comments.iter().map(|text| sent("SUBMITTED", text)).collect()
+                let node = |text: &Text| {
+                    let review = pull.reviews.iter().find(|review| review.comments.contains(&text.id));
+                    merged(sent("SUBMITTED", text), json!({"pullRequestReview": review.map(review_id)}))
+                };
+                thread.comments.iter().map(node).collect()
             }
             ("comments", _) => issue.comments.iter().map(|text| self.text_node(text)).collect(),
             ("labels", _) => issue.labels.iter().map(|name| json!({"name": name})).collect(),
+            ("timelineItems", Some(pull)) if field.args["itemTypes"] == json!(["REVIEW_DISMISSED_EVENT"]) => {
+                let event = |review: &Review| {
+                    let kind = "ReviewDismissedEvent";
+                    json!({"__typename": kind, "previousReviewState": review.state, "review": review_id(review)})
+                };
+                pull.reviews.iter().filter(|review| review.dismissed).map(event).collect()
+            }
             ("timelineItems", _) => self.timeline(issue),
             // Newest first. The first edit also records the text as it was filed.
             ("userContentEdits", _) => {
@@ -211,7 +231,13 @@ impl Hub {
             ("closedByPullRequestsReferences", _) => linked(&issue.linked_pulls),
             ("blockedBy", _) => linked(&issue.blockers),
             ("subIssues", _) => linked(&issue.children),
-            ("reviews", Some(pull)) => pull.reviews.iter().map(|(state, text)| sent(state, text)).collect(),
+            ("reviews", Some(pull)) => {
+                let node = |review: &Review| {
+                    let state = if review.dismissed { "DISMISSED" } else { review.state };
+                    merged(sent(state, &review.text), json!({"commit": {"oid": review.commit}}))
+                };
+                pull.reviews.iter().map(node).collect()
+            }
             ("reviewThreads", Some(pull)) => {
                 (0..pull.threads.len()).filter_map(|n| self.node(&format!("T_{at}_{n}"))).collect()
             }

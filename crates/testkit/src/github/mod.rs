@@ -74,9 +74,11 @@ pub struct PullView {
     pub threads: Vec<Vec<(String, String)>>,
     /// Whether each of `threads` is resolved.
     pub resolved: Vec<bool>,
-    /// Every request for a review, by login, oldest first.
+    /// Every request for a review, by login or as `org/team`, oldest first.
     pub review_requests: Vec<String>,
     pub queued: bool,
+    pub draft: bool,
+    pub labels: Vec<String>,
     /// The repository that the branch is in, if it is another.
     pub fork: Option<String>,
 }
@@ -200,6 +202,8 @@ impl FakeGitHub {
                 resolved: pull.threads.iter().map(|thread| thread.resolved).collect(),
                 review_requests: pull.review_requests.clone(),
                 queued: pull.queued && issue.closed.is_none(),
+                draft: pull.draft,
+                labels: issue.labels.clone(),
                 fork: pull.fork.clone(),
             })
         };
@@ -224,6 +228,10 @@ impl FakeGitHub {
     /// As [`FakeGitHub::push`], in a fork.
     pub fn push_to_fork(&self, fork: &str, branch: &str, path: &str, content: &str) -> Oid {
         Oid::new(self.hub.lock().forks[fork].commit_file(branch, path, content))
+    }
+
+    pub fn tip(&self, branch: &str) -> Option<Oid> {
+        self.hub.lock().git.branches().get(branch).map(Oid::new)
     }
 
     pub fn delete_branch(&self, branch: &str) {

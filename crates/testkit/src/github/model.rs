@@ -60,6 +60,12 @@ pub struct Settings {
     pub has_pull_requests: bool,
     /// Only collaborators may open pull requests.
     pub collaborators_only: bool,
+    /// False for a private repository on the free plan.
+    pub has_drafts: bool,
+    /// How many writers must approve before a merge.
+    pub required_approvals: usize,
+    /// The slugs of the owner's teams that have access.
+    pub teams: BTreeSet<String>,
 }
 
 /// Sorts in the order of events, though the API shows whole seconds.
@@ -184,6 +190,9 @@ impl Hub {
             archived: false,
             has_pull_requests: true,
             collaborators_only: false,
+            has_drafts: true,
+            required_approvals: 0,
+            teams: BTreeSet::new(),
         };
         Self {
             home,

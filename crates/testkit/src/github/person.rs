@@ -192,32 +192,54 @@ impl Person<'_> {
     }
 
     fn add_review(&self, number: u64, state: &'static str, text: &str) {
-        self.on(number, |hub, at, by| {
-            let text = hub.text(by, text);
-            hub.pull_mut(at).reviews.push((state, text));
-            hub.touch(at);
+        self.on(number, |hub, at, by| _ = hub.review(at, by, state, text));
+    }
+
+    /// The requests for changes.
+    pub fn dismiss_reviews(&self, number: u64) {
+        self.dismiss(number, "CHANGES_REQUESTED");
+    }
+
+    pub fn dismiss_approvals(&self, number: u64) {
+        self.dismiss(number, "APPROVED");
+    }
+
+    fn dismiss(&self, number: u64, state: &str) {
+        self.on(number, |hub, at, _| {
+            let reviews = hub.pull_mut(at).reviews.iter_mut().filter(|review| review.state == state);
+            reviews.for_each(|review| review.dismissed = true);
         });
     }
 
-    pub fn dismiss_reviews(&self, number: u64) {
+    pub fn mark_ready(&self, number: u64) {
         self.on(number, |hub, at, _| {
-            let requests = hub.pull_mut(at).reviews.iter_mut().filter(|(state, _)| *state == "CHANGES_REQUESTED");
-            requests.for_each(|(state, _)| *state = "DISMISSED");
+            hub.pull_mut(at).draft = false;
+            hub.touch(at);
         });
     }
 
     /// Starts a thread. Gives the comment's id.
     pub fn comment_on_line(&self, number: u64, path: &str, line: u32, text: &str) -> u64 {
-        self.on(number, |hub, at, _| {
+        self.start_thread(number, "COMMENTED", path, line, text)
+    }
+
+    /// An approval with no text of its own, which starts a thread.
+    pub fn approve_on_line(&self, number: u64, path: &str, line: u32, text: &str) -> u64 {
+        self.start_thread(number, "APPROVED", path, line, text)
+    }
+
+    fn start_thread(&self, number: u64, state: &'static str, path: &str, line: u32, text: &str) -> u64 {
+        self.on(number, |hub, at, by| {
+            let thread = hub.pull_mut(at).threads.len();
             hub.pull_mut(at).threads.push(Thread { path: path.into(), line, resolved: false, comments: vec![] });
-        });
-        self.reply_in_last_thread(number, text)
+            hub.comment_inline(at, thread, by, state, text).id
+        })
     }
 
     pub fn reply_in_last_thread(&self, number: u64, text: &str) -> u64 {
         self.on(number, |hub, at, by| {
             let last = hub.pull_mut(at).threads.len() - 1;
-            hub.comment_inline(at, last, by, text).id
+            hub.comment_inline(at, last, by, "COMMENTED", text).id
         })
     }
 

@@ -1,5 +1,6 @@
 //! Pull requests, as they follow the bare repository.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -15,6 +16,7 @@ static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
 pub enum Merge {
     Commit,
     Squash,
+    Rebase,
 }
 
 #[derive(Clone)]
@@ -26,11 +28,24 @@ pub(super) struct Pull {
     /// The repository that the branch is in, if it is another.
     pub fork: Option<String>,
     pub relation: Relation,
-    pub reviews: Vec<(&'static str, Text)>,
+    pub reviews: Vec<Review>,
     pub threads: Vec<Thread>,
     pub review_requests: Vec<String>,
     pub queued: bool,
+    pub draft: bool,
     pub merged_by: Option<String>,
+    pub merge_commit: Option<String>,
+}
+
+#[derive(Clone)]
+pub(super) struct Review {
+    /// As it was sent.
+    pub state: &'static str,
+    pub dismissed: bool,
+    pub commit: String,
+    pub text: Text,
+    /// The ids of the inline comments that were sent with it.
+    pub comments: Vec<u64>,
 }
 
 #[derive(Clone)]
@@ -72,6 +87,7 @@ impl Hub {
             }
             self.pull_mut(at).relation = self.git.relation(head, base);
             if self.pull_mut(at).relation.contained {
+                self.pull_mut(at).merge_commit = Some(base.clone());
                 self.close(at, "merged");
             }
         }
@@ -115,7 +131,9 @@ impl Hub {
             threads: vec![],
             review_requests: vec![],
             queued: false,
+            draft: false,
             merged_by: None,
+            merge_commit: None,
         });
         for issue in self.closed_by(body) {
             self.issues[issue].linked_pulls.push(at);
@@ -127,11 +145,34 @@ impl Hub {
         CLOSING.captures_iter(text).filter_map(|found| self.find(&self.home, found[1].parse().ok()?)).collect()
     }
 
-    /// Each inline comment comes wrapped in a review with no text.
-    pub fn comment_inline(&mut self, at: usize, thread: usize, by: &str, body: &str) -> Text {
-        let wrapper = self.text(by, "");
+    pub fn review(&mut self, at: usize, by: &str, state: &'static str, body: &str) -> &mut Review {
         let text = self.text(by, body);
-        self.pull_mut(at).reviews.push(("COMMENTED", wrapper));
+        self.touch(at);
+        let pull = self.pull_mut(at);
+        pull.reviews.push(Review { state, dismissed: false, commit: pull.head.clone(), text, comments: vec![] });
+        pull.reviews.last_mut().expect("a review")
+    }
+
+    /// Each writer's last approval or request for changes counts, unless it was dismissed.
+    pub fn review_decision(&self, pull: &Pull) -> Option<&'static str> {
+        let verdicts = pull.reviews.iter().filter(|review| {
+            matches!(review.state, "APPROVED" | "CHANGES_REQUESTED") && self.may_push(&review.text.author, &self.home)
+        });
+        let last: HashMap<_, _> = verdicts.map(|review| (&review.text.author, review)).collect();
+        let count = |state| last.values().filter(|review| review.state == state && !review.dismissed).count();
+        match self.settings.required_approvals {
+            _ if count("CHANGES_REQUESTED") > 0 => Some("CHANGES_REQUESTED"),
+            0 => None,
+            required if count("APPROVED") < required => Some("REVIEW_REQUIRED"),
+            _ => Some("APPROVED"),
+        }
+    }
+
+    /// Each inline comment comes wrapped in a review with no text, here one with this `state`.
+    pub fn comment_inline(&mut self, at: usize, thread: usize, by: &str, state: &'static str, body: &str) -> Text {
+        self.review(at, by, state, "");
+        let text = self.text(by, body);
+        self.pull_mut(at).reviews.last_mut().expect("a review").comments.push(text.id);
         self.pull_mut(at).threads[thread].comments.push(text.clone());
         self.touch(at);
         text
@@ -145,8 +186,10 @@ impl Hub {
         let tree = relation.merged_tree.expect("a pull request with conflicts cannot be merged");
         let base_tip = self.git.branches()[&base].clone();
         let messages = self.git.must(&["log", "--format=%B", &format!("{base_tip}..{head}")]);
-        let parents = if method == Merge::Squash { vec![&*base_tip] } else { vec![&*base_tip, &*head] };
-        self.git.commit(&base, &tree, &parents, &format!("{} (#{})", self.issues[at].title, self.issues[at].number));
+        // A rebase is shortened to one commit.
+        let parents = if method == Merge::Commit { vec![&*base_tip, &*head] } else { vec![&*base_tip] };
+        let message = format!("{} (#{})", self.issues[at].title, self.issues[at].number);
+        self.pull_mut(at).merge_commit = Some(self.git.commit(&base, &tree, &parents, &message));
         self.close(at, "merged");
         self.pull_mut(at).merged_by = Some(by.into());
         if base == self.git.default_branch() {

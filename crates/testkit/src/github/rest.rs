@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use serde_json::{Value, json};
+use shiftwork_core::pull::PullState;
 use shiftwork_core::role::same_name;
 
 use super::APP;
@@ -233,7 +234,9 @@ impl Hub {
         if fork.is_some() && !repo.starts_with(&format!("{by}/")) && request.json["maintainer_can_modify"] != false {
             return Err("fork_collab Fork collab can't be granted by someone without permission".into());
         }
-        self.open_pull(by, [title, body, branch, base], fork)
+        let at = self.open_pull(by, [title, body, branch, base], fork)?;
+        self.pull_mut(at).draft = request.json["draft"] == true;
+        Ok(at)
     }
 
     /// One name that cannot be asked spoils the whole request.
@@ -247,7 +250,12 @@ impl Hub {
         if names(request, "reviewers").any(|login| !self.may_triage(login, &self.home)) {
             return refuse(422, "Reviews may only be requested from collaborators.");
         }
-        self.pull_mut(at).review_requests.extend(names(request, "reviewers").map(String::from));
+        if names(request, "team_reviewers").any(|team| !self.settings.teams.contains(team)) {
+            return refuse(422, "Reviews may only be requested from collaborators.");
+        }
+        let owner = self.home.split('/').next().unwrap_or_default().to_owned();
+        let teams = names(request, "team_reviewers").map(|team| format!("{owner}/{team}"));
+        self.pull_mut(at).review_requests.extend(names(request, "reviewers").map(String::from).chain(teams));
         Reply::json(201, self.pull_json(&self.issues[at]))
     }
 
@@ -267,7 +275,14 @@ impl Hub {
                             })
                     })
                 };
-                page(request, self.issues.iter().rev().filter(fits).collect(), |issue| self.pull_json(issue))
+                let mut pulls: Vec<_> = self.issues.iter().filter(fits).collect();
+                if request.param("direction") != Some("asc") {
+                    pulls.reverse();
+                }
+                page(request, pulls, |issue| self.pull_json(issue))
+            }
+            ("POST", ["pulls"], _) if request.json["draft"] == true && !self.settings.has_drafts => {
+                refuse(422, "Draft pull requests are not supported in this repository.")
             }
             ("POST", ["pulls"], _) => match self.open_as_asked(request, by) {
                 Ok(at) => Reply::json(201, self.pull_json(&self.issues[at])),
@@ -276,6 +291,14 @@ impl Hub {
                     json!({"message": "Validation Failed", "errors": [{"code": "custom", "message": why}]}),
                 ),
             },
+            ("GET", ["pulls", _], Some(at)) => Reply::json(200, self.pull_json(&self.issues[at])),
+            ("PATCH", ["pulls", _], Some(at)) if field(request, "state") == "closed" => {
+                if self.issues[at].pull_state() == PullState::Merged {
+                    return refuse(422, "Validation Failed");
+                }
+                self.close(at, "closed");
+                Reply::json(200, self.pull_json(&self.issues[at]))
+            }
             ("PATCH", ["pulls", _], Some(at)) => {
                 if !field(request, "title").is_empty() {
                     self.issues[at].title = field(request, "title").into();
@@ -288,7 +311,7 @@ impl Hub {
                 let Some(thread) = threads.iter().position(|it| it.comments[0].id.to_string() == *root) else {
                     return not_found();
                 };
-                let text = self.comment_inline(at, thread, by, field(request, "body"));
+                let text = self.comment_inline(at, thread, by, "COMMENTED", field(request, "body"));
                 Reply::json(201, self.comment_json(&self.issues[at], &text))
             }
             ("POST", ["pulls", _, "requested_reviewers"], Some(at)) => self.request_reviews(request, by, at),

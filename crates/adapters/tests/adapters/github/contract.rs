@@ -1,11 +1,13 @@
 //! The contract suites.
 
+use std::collections::HashSet;
+
 use shiftwork_core::ports::{Forge, Tracker};
 use shiftwork_core::pull::{CheckState, FeedbackKind};
 use shiftwork_core::role::Role;
 use shiftwork_lease::{ItemId, Oid, PrNumber};
 use shiftwork_testkit::contract::{ForgeFixture, TrackerFixture};
-use shiftwork_testkit::github::Merge;
+use shiftwork_testkit::github::{MEMBER, Merge};
 
 use super::{Site, id};
 
@@ -113,5 +115,67 @@ impl ForgeFixture for Site {
 
     fn open_from_fork(&self, branch: &str) -> PrNumber {
         PrNumber(self.stranger().open_from_fork("", branch, "main"))
+    }
+
+    fn tip(&self, branch: &str) -> Option<Oid> {
+        self.fake.tip(branch)
+    }
+
+    fn open_as_member(&self, branch: &str) -> PrNumber {
+        PrNumber(self.member().open_pull("Their change", "Closes #77", branch, "main"))
+    }
+
+    fn member_name(&self) -> String {
+        MEMBER.into()
+    }
+
+    fn rebase(&self, number: PrNumber) {
+        self.member().merge(number.0, Merge::Rebase);
+    }
+
+    fn mark_ready(&self, number: PrNumber) {
+        self.member().mark_ready(number.0);
+    }
+
+    fn approve_with_line_comment(&self, number: PrNumber, path: &str, line: u32, text: &str) {
+        self.member().approve_on_line(number.0, path, line, text);
+    }
+
+    fn dismiss_approvals(&self, number: PrNumber) {
+        self.member().dismiss_approvals(number.0);
+    }
+
+    fn require_approval(&self) {
+        self.set(|it| it.required_approvals = 1);
+    }
+
+    fn require_up_to_date(&self) {
+        self.set(|it| it.strict_base = true);
+    }
+
+    fn define_label(&self, name: &str) {
+        self.member().define_labels(&[name]);
+    }
+
+    fn defined_labels(&self) -> Vec<String> {
+        self.labels().into_iter().map(|(name, ..)| name).collect()
+    }
+
+    fn labels_of(&self, number: PrNumber) -> Vec<String> {
+        let mut labels = self.pull(number.0).labels;
+        labels.sort();
+        labels
+    }
+
+    fn define_team(&self, name: &str) -> String {
+        self.set(|it| _ = it.teams.insert(name.into()));
+        "acme".into()
+    }
+
+    fn asked_to_review(&self, number: PrNumber) -> Vec<String> {
+        let mut asked = self.pull(number.0).review_requests;
+        let mut seen = HashSet::new();
+        asked.retain(|name| seen.insert(name.clone()));
+        asked
     }
 }

@@ -120,3 +120,31 @@ fn an_issue_behind_a_full_and_unchanged_page_is_listed() {
     let before = site.counted();
     assert_eq!((site.listed().len(), site.counted()), (101, before));
 }
+
+#[test]
+fn the_open_pull_requests_of_many_authors_cost_an_idle_tick_one_free_request() {
+    let mut site = Site::with_code();
+    for n in 0..12 {
+        site.person(&format!("author{}", n % 6)).open_from_fork("", &format!("change-{n}"), "main");
+    }
+    site.age(Duration::from_secs(60));
+    // All requests, those that are counted, and how many of the pull requests are by members.
+    let tick = |site: &Site| {
+        let counted = site.counted();
+        let _ = site.server().take_log();
+        site.forge.refresh(&[]).unwrap();
+        assert_eq!(site.server().log().len(), 0);
+        let open = site.forge.open_pulls().unwrap();
+        assert_eq!(site.forge.open_pulls().unwrap(), open);
+        (site.server().log().len(), site.counted() - counted, open.iter().filter(|pull| pull.author.member).count())
+    };
+    assert_eq!(tick(&site), (8, 8, 0));
+    site.set(|it| it.writers.extend(["author0", "author1"].map(String::from)));
+    site.clock.advance(Duration::from_secs(3600));
+    site.restart(|_| {});
+    assert_eq!(tick(&site), (1, 0, 0));
+    site.member().comment(1, "A change to one of author0's");
+    assert_eq!(tick(&site), (3, 2, 2));
+    site.clock.advance(Duration::from_secs(24 * 3600));
+    assert_eq!(tick(&site).2, 4);
+}

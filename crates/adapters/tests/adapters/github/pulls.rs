@@ -1,9 +1,8 @@
 //! What is particular to GitHub's pull requests.
 
-use shiftwork_core::item::Person;
 use shiftwork_core::pull::{CheckState, FeedbackKind, NewPull, PullRequest};
 use shiftwork_lease::PrNumber;
-use shiftwork_testkit::github::MEMBER;
+use shiftwork_testkit::github::{ACCOUNT, MEMBER};
 use shiftwork_testkit::memory::{held, lost};
 use shiftwork_testkit::server::Fault;
 
@@ -155,7 +154,7 @@ fn a_reviewer_who_cannot_be_asked_does_not_keep_the_others_from_being_asked() {
     site.set(|it| _ = it.writers.insert("ann".into()));
     let people = ["stranger", MEMBER, "ann"].map(String::from);
     assert!(site.forge.request_review(&lost(&id(9)), PrNumber(PULL), &people).is_err());
-    site.forge.request_review(&held(&id(9)), PrNumber(PULL), &people).unwrap();
+    assert_eq!(site.forge.request_review(&held(&id(9)), PrNumber(PULL), &people).unwrap(), ["stranger"]);
     assert_eq!(site.pull(PULL).review_requests, ["ann"]);
 }
 
@@ -178,4 +177,44 @@ fn a_batch_that_times_out_shrinks_and_grows_again_later() {
     assert_eq!(timeouts_of_a_tick(&site), 0);
     site.clock.advance(std::time::Duration::from_secs(900));
     assert_eq!(timeouts_of_a_tick(&site), 3);
+}
+
+#[test]
+fn a_repository_without_drafts_gets_a_ready_pull_request() {
+    let site = Site::with_code();
+    site.set(|it| it.has_drafts = false);
+    site.push("task/gh-9", "a.txt", "a\n");
+    let new = NewPull {
+        title: "Change".into(),
+        body: "Text".into(),
+        branch: "task/gh-9".into(),
+        base: "main".into(),
+        draft: true,
+    };
+    assert!(!site.forge.open(&held(&id(9)), &new).unwrap().draft);
+    assert_eq!(site.pulls().len(), 1);
+}
+
+#[test]
+fn a_request_for_changes_needs_no_approval_where_the_base_demands_none() {
+    let site = site();
+    site.member().review(PULL, FeedbackKind::ChangesRequested, "Not yet");
+    assert!(!read(&site).needs_approval);
+}
+
+#[test]
+fn dismissing_an_approval_does_not_bring_back_the_request_for_changes_before_it() {
+    let site = site();
+    site.member().review(PULL, FeedbackKind::ChangesRequested, "Not yet");
+    site.member().review(PULL, FeedbackKind::Approval, "Good");
+    site.member().dismiss_approvals(PULL);
+    assert_eq!(read(&site).feedback.iter().map(|piece| piece.resolved).collect::<Vec<_>>(), [true, true]);
+}
+
+#[test]
+fn labels_that_the_account_may_not_add_are_returned() {
+    let site = site();
+    site.member().define_labels(&["automated"]);
+    site.set(|it| _ = it.writers.remove(ACCOUNT));
+    assert_eq!(site.forge.add_labels(&held(&id(9)), PrNumber(PULL), &["automated".into()]).unwrap(), ["automated"]);
 }

@@ -2,17 +2,10 @@
 
 use std::collections::HashSet;
 
-use shiftwork_core::pull::{CheckState, Feedback, FeedbackKind, PullRequest};
+use shiftwork_core::pull::{CheckState, FeedbackKind};
 
-use super::{BRANCH, FILE, Fixture, expect, held, open, read};
+use super::{BRANCH, FILE, Fixture, expect, held, open, read, saying};
 use crate::contract::awkward_body;
-
-#[track_caller]
-fn saying<'a>(pull: &'a PullRequest, text: &str) -> &'a Feedback {
-    let found: Vec<_> = pull.feedback.iter().filter(|piece| piece.body == text).collect();
-    assert_eq!(found.len(), 1, "{text:?} should appear once in {:#?}", pull.feedback);
-    found[0]
-}
 
 pub fn every_kind_of_feedback_is_read_with_its_own_id(fixture: Fixture<'_>) {
     let number = open(fixture).number;

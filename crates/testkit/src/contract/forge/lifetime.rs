@@ -29,6 +29,7 @@ pub fn an_opened_pull_request_reads_back(fixture: Fixture<'_>) {
         assert!(pull.created <= pull.updated, "{pull:?}");
         assert!(pull.author.is_us, "{pull:?}");
         assert!(!pull.conflicts, "{pull:?}");
+        assert_eq!((pull.draft, pull.needs_approval, pull.merge_commit), (false, false, None));
     }
 }
 
@@ -114,6 +115,47 @@ pub fn a_closed_pull_request_is_not_merged(fixture: Fixture<'_>) {
     assert_eq!(read(fixture, number).state, PullState::Closed);
 }
 
+pub fn closing_is_safe_to_repeat_and_keeps_the_branch(fixture: Fixture<'_>) {
+    let opened = open(fixture);
+    for _ in 0..2 {
+        fixture.forge().close(&held(), opened.number).unwrap();
+        let pull = fixture.forge().snapshot(opened.number).unwrap().expect("the pull request");
+        assert_eq!((pull.state, pull.merge_commit, &pull.body), (PullState::Closed, None, &opened.body));
+    }
+    assert_eq!(fixture.tip(BRANCH), Some(opened.head));
+}
+
+pub fn closing_leaves_a_merged_pull_request_merged(fixture: Fixture<'_>) {
+    let number = open(fixture).number;
+    fixture.merge(number);
+    fixture.forge().close(&held(), number).unwrap();
+    assert_eq!(read(fixture, number).state, PullState::Merged);
+}
+
+/// With two commits, and a base that moves before the merge and after it.
+fn names_its_merge_commit(fixture: Fixture<'_>, merge: impl Fn(PrNumber)) {
+    let number = open(fixture).number;
+    let head = fixture.push(BRANCH, "second.txt", "second\n");
+    fixture.push(BASE, "before.txt", "before\n");
+    expect(fixture, number, |pull| pull.head == head);
+    merge(number);
+    let made = fixture.tip(BASE);
+    fixture.push(BASE, "after.txt", "after\n");
+    assert_eq!(expect(fixture, number, |pull| pull.state == PullState::Merged).merge_commit, made);
+}
+
+pub fn a_merge_names_the_commit_that_it_made(fixture: Fixture<'_>) {
+    names_its_merge_commit(fixture, |number| fixture.merge(number));
+}
+
+pub fn a_squash_names_the_commit_that_it_made(fixture: Fixture<'_>) {
+    names_its_merge_commit(fixture, |number| fixture.squash(number));
+}
+
+pub fn a_rebase_names_the_last_commit_that_it_made(fixture: Fixture<'_>) {
+    names_its_merge_commit(fixture, |number| fixture.rebase(number));
+}
+
 pub fn find_prefers_the_open_pull_request_and_then_the_newest(fixture: Fixture<'_>) {
     let first = open(fixture).number;
     fixture.close(first);
@@ -141,7 +183,9 @@ pub fn a_lost_lease_writes_nothing(fixture: Fixture<'_>) {
     let forge = fresh(fixture);
     assert!(forge.open(&lost, &new_pull("task/T-2")).is_err());
     assert!(forge.edit(&lost, opened.number, "Late", "Late.").is_err());
+    assert!(forge.close(&lost, opened.number).is_err());
     assert!(forge.reply(&lost, opened.number, None, "Late.").is_err());
     let pull = read(fixture, opened.number);
+    assert_eq!(pull.state, PullState::Open);
     assert_eq!((pull.body, pull.feedback, found(fixture, "task/T-2")), (opened.body, vec![], None));
 }

@@ -1,15 +1,19 @@
 //! What every [`Forge`] promises.
 
+mod approvals;
+mod colleagues;
 mod feedback;
 mod lifetime;
 
 use std::time::{Duration, Instant};
 
 use shiftwork_core::ports::Forge;
-use shiftwork_core::pull::{CheckState, FeedbackKind, NewPull, PullRequest};
+use shiftwork_core::pull::{CheckState, Feedback, FeedbackKind, NewPull, PullRequest};
 use shiftwork_lease::{Held, ItemId, Oid, PrNumber};
 
 use super::unsupported;
+pub use approvals::*;
+pub use colleagues::*;
 pub use feedback::*;
 pub use lifetime::*;
 
@@ -27,6 +31,9 @@ pub trait ForgeFixture {
     fn push(&self, branch: &str, path: &str, content: &str) -> Oid;
 
     fn delete_branch(&self, branch: &str);
+
+    /// `None` if there is no such branch.
+    fn tip(&self, branch: &str) -> Option<Oid>;
 
     /// On the pull request as a whole.
     fn review(&self, number: PrNumber, kind: FeedbackKind, text: &str);
@@ -67,6 +74,65 @@ pub trait ForgeFixture {
     fn open_from_fork(&self, _branch: &str) -> PrNumber {
         unsupported("fork")
     }
+
+    fn open_as_member(&self, _branch: &str) -> PrNumber {
+        unsupported("open a pull request as a member")
+    }
+
+    /// The account of the member who does all this.
+    fn member_name(&self) -> String {
+        unsupported("name a member")
+    }
+
+    /// The branch stays.
+    fn rebase(&self, _number: PrNumber) {
+        unsupported("merge by rebasing")
+    }
+
+    fn mark_ready(&self, _number: PrNumber) {
+        unsupported("mark a draft as ready")
+    }
+
+    fn approve_with_line_comment(&self, _number: PrNumber, _path: &str, _line: u32, _text: &str) {
+        unsupported("send a line comment with an approval")
+    }
+
+    fn dismiss_approvals(&self, _number: PrNumber) {
+        unsupported("dismiss an approval")
+    }
+
+    /// The base demands one approval.
+    fn require_approval(&self) {
+        unsupported("protect the base")
+    }
+
+    /// The base refuses a branch that is behind.
+    fn require_up_to_date(&self) {
+        unsupported("protect the base")
+    }
+
+    fn define_label(&self, _name: &str) {
+        unsupported("define a label")
+    }
+
+    fn defined_labels(&self) -> Vec<String> {
+        unsupported("list labels")
+    }
+
+    /// Sorted.
+    fn labels_of(&self, _number: PrNumber) -> Vec<String> {
+        unsupported("list labels")
+    }
+
+    /// A team that may write. Gives its organisation's name.
+    fn define_team(&self, _name: &str) -> String {
+        unsupported("define a team")
+    }
+
+    /// Each once, in the order in which they were asked. A team is `org/team`.
+    fn asked_to_review(&self, _number: PrNumber) -> Vec<String> {
+        unsupported("list requests for review")
+    }
 }
 
 /// One `#[test]` for each case of the forge suite. See [`contract`](crate::contract).
@@ -97,6 +163,23 @@ macro_rules! forge_contract {
                 a_stranger_is_not_a_member
                 a_check_shows_its_latest_state_and_its_log
                 checks_belong_to_one_head
+                closing_is_safe_to_repeat_and_keeps_the_branch
+                closing_leaves_a_merged_pull_request_merged
+                a_merge_names_the_commit_that_it_made
+                a_squash_names_the_commit_that_it_made
+                a_rebase_names_the_last_commit_that_it_made
+                the_list_has_our_pull_request_while_it_is_open
+                the_list_has_everybodys_pull_requests
+                an_edit_leaves_a_draft_a_draft_and_a_ready_one_ready
+                only_labels_that_exist_are_added
+                people_and_teams_are_asked_past_those_who_cannot_be
+                neither_its_author_nor_our_account_is_asked_to_review
+                an_approval_names_the_commit_that_was_approved
+                a_dismissed_approval_is_resolved
+                a_line_comment_sent_with_an_approval_is_part_of_it
+                the_reviews_of_one_person_keep_their_order
+                approval_is_needed_while_the_base_lacks_one
+                a_branch_is_behind_a_base_that_demands_it_follow
             ]
             $($options)*
         }
@@ -133,6 +216,13 @@ fn open(fixture: Fixture<'_>) -> PullRequest {
 fn read(fixture: Fixture<'_>, number: PrNumber) -> PullRequest {
     fixture.forge().refresh(&[number]).unwrap();
     fixture.forge().snapshot(number).unwrap().expect("the pull request")
+}
+
+#[track_caller]
+fn saying<'a>(pull: &'a PullRequest, text: &str) -> &'a Feedback {
+    let found: Vec<_> = pull.feedback.iter().filter(|piece| piece.body == text).collect();
+    assert_eq!(found.len(), 1, "{text:?} should appear once in {:#?}", pull.feedback);
+    found[0]
 }
 
 /// The pull request once `holds` does, which must be within the fixture's patience.

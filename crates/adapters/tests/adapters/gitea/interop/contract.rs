@@ -153,4 +153,64 @@ impl ForgeFixture for Setting {
     fn open_from_fork(&self, branch: &str) -> PrNumber {
         PrNumber(self.project.open_from_fork(branch))
     }
+
+    fn tip(&self, branch: &str) -> Option<Oid> {
+        self.project.tip(branch).map(Oid::new)
+    }
+
+    fn open_as_member(&self, branch: &str) -> PrNumber {
+        PrNumber(self.project.open_pull(Who::Colleague, "Their change", "Closes #77", branch))
+    }
+
+    fn member_name(&self) -> String {
+        Who::Colleague.login().into()
+    }
+
+    fn rebase(&self, number: PrNumber) {
+        self.project.merge(number.0, "rebase");
+    }
+
+    fn mark_ready(&self, number: PrNumber) {
+        let title = self.project.pull(number.0)["title"].as_str().unwrap().replace("WIP: ", "");
+        self.project.edit(Who::Colleague, number.0, json!({"title": title}));
+    }
+
+    fn approve_with_line_comment(&self, number: PrNumber, path: &str, line: u32, text: &str) {
+        self.project.review(Who::Colleague, number.0, "APPROVED", "", &[(path, line, text)]);
+    }
+
+    fn dismiss_approvals(&self, number: PrNumber) {
+        self.project.dismiss_approvals(number.0);
+    }
+
+    fn require_approval(&self) {
+        self.project.protect(json!({"required_approvals": 1}));
+    }
+
+    fn require_up_to_date(&self) {
+        self.project.protect(json!({"block_on_outdated_branch": true}));
+    }
+
+    fn define_label(&self, name: &str) {
+        self.project.define_label(name);
+    }
+
+    fn defined_labels(&self) -> Vec<String> {
+        self.project.get("/labels").as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap().into()).collect()
+    }
+
+    fn labels_of(&self, number: PrNumber) -> Vec<String> {
+        let mut labels = self.project.labels_of(number.0);
+        labels.sort();
+        labels
+    }
+
+    fn define_team(&self, name: &str) -> String {
+        self.project.team(name, "write", &[Who::Colleague]);
+        self.project.org.clone()
+    }
+
+    fn asked_to_review(&self, number: PrNumber) -> Vec<String> {
+        self.project.asked_to_review(number.0)
+    }
 }

@@ -3,6 +3,7 @@
 mod contract;
 mod forks;
 mod issues;
+mod outdated;
 mod pulls;
 mod rights;
 

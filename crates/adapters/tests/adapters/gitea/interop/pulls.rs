@@ -1,7 +1,6 @@
 //! What is particular to Gitea's pull requests.
 
 use serde_json::json;
-use shiftwork_core::item::Person;
 use shiftwork_core::pull::CheckState::{Failed, Passed, Pending};
 use shiftwork_core::pull::{NewPull, PullRequest, PullState};
 use shiftwork_lease::PrNumber;
@@ -34,9 +33,12 @@ impl Setting {
 
 #[test]
 #[ignore = "interop: needs Gitea"]
-fn a_draft_is_not_a_conflict() {
+fn a_draft_keeps_its_prefix_and_is_not_a_conflict() {
     let setting = Setting::bare();
-    let number = setting.open("task/a", "WIP: unfinished").number;
+    let number = setting.open("task/a", "Unfinished").number;
+    setting.project.edit(Who::Colleague, number.0, json!({"title": "[wip] Unfinished"}));
+    setting.forge.edit(&held(&id(1)), number, "Nearly done", "").unwrap();
+    assert_eq!(setting.project.pull(number.0)["title"], "[wip] Nearly done");
     setting.project.commit("main", "other.txt", "moved on\n");
     assert_eq!(setting.project.pull(number.0)["mergeable"], false);
     assert!(!setting.pull(number).conflicts);
@@ -103,6 +105,7 @@ fn an_idle_tick_costs_one_request_and_one_for_each_pull_request_and_misses_no_co
     let tick = || {
         let before = setting.requests_when_calm();
         setting.forge.refresh(&numbers).unwrap();
+        assert_eq!(setting.forge.open_pulls().unwrap().len(), numbers.len());
         let comments: usize =
             numbers.iter().map(|it| setting.forge.snapshot(*it).unwrap().unwrap().feedback.len()).sum();
         (setting.requests_when_calm() - before, comments)
@@ -182,4 +185,62 @@ fn a_reviewer_is_asked_again_past_one_who_cannot_be_asked() {
     let states: Vec<_> = reviews.as_array().unwrap().iter().map(|review| &review["state"]).collect();
     assert_eq!(states, ["REQUEST_CHANGES", "REQUEST_REVIEW"]);
     assert_eq!(setting.pull(number).feedback.len(), 1);
+}
+
+#[test]
+#[ignore = "interop: needs Gitea"]
+fn a_label_of_the_organisation_is_added() {
+    let setting = Setting::bare();
+    let number = setting.open("task/a", "A change").number;
+    setting.project.define_org_label("Automated");
+    assert_eq!(setting.forge.add_labels(&held(&id(1)), number, &["automated".into()]).unwrap(), [""; 0]);
+    assert_eq!(setting.project.labels_of(number.0), ["Automated"]);
+}
+
+#[test]
+#[ignore = "interop: needs Gitea"]
+fn a_new_process_lists_the_open_pull_requests_without_asking_about_their_authors() {
+    let mut setting = Setting::bare();
+    setting.project.commit("theirs", FILE, "theirs\n");
+    setting.project.open_pull(Who::Colleague, "Their change", "", "theirs");
+    setting.project.open_from_fork("change");
+    let mut cost_in_a_new_process = || {
+        setting.restart();
+        let before = setting.requests_when_calm();
+        setting.forge.refresh(&[]).unwrap();
+        (0..2).for_each(|_| assert_eq!(setting.forge.open_pulls().unwrap().len(), 2));
+        setting.requests_when_calm() - before
+    };
+    // The list and the repository's settings, and at first the account, the assignees and the teams.
+    assert_eq!([cost_in_a_new_process(), cost_in_a_new_process()], [5, 2]);
+}
+
+#[test]
+#[ignore = "interop: needs Gitea"]
+fn only_an_approval_that_gitea_counts_is_counted() {
+    let setting = Setting::bare();
+    setting.project.grant(Who::Bot, "admin");
+    setting.project.protect(json!({"required_approvals": 1, "ignore_stale_approvals": true}));
+    let number = setting.open("task/a", "A change").number;
+    setting.project.review(Who::Stranger, number.0, "APPROVED", "Fine by me.", &[]);
+    assert!(setting.pull(number).needs_approval);
+    setting.project.review(Who::Colleague, number.0, "APPROVED", "Good.", &[]);
+    assert!(!setting.pull(number).needs_approval);
+    setting.project.commit("task/a", FILE, "something else\n");
+    eventually("the approval is stale", || setting.pull(number).needs_approval.then_some(()));
+}
+
+#[test]
+#[ignore = "interop: needs Gitea"]
+fn a_review_that_is_restored_keeps_its_place() {
+    let setting = Setting::bare();
+    let number = setting.open("task/a", "A change").number;
+    let project = &setting.project;
+    project.review(Who::Colleague, number.0, "APPROVED", "Good.", &[]);
+    project.review(Who::Colleague, number.0, "REQUEST_CHANGES", "On second thoughts, no.", &[]);
+    project.let_time_pass();
+    let approval = &project.reviews(number.0)[0]["id"];
+    project.call(Who::Admin, "POST", &format!("/pulls/{number}/reviews/{approval}/undismissals"), json!({}));
+    let said: Vec<_> = setting.pull(number).feedback.into_iter().map(|piece| piece.body).collect();
+    assert_eq!(said, ["Good.", "On second thoughts, no."]);
 }
