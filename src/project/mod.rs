@@ -81,6 +81,7 @@ impl<'c> Project<'c> {
         let cx = AdapterContext {
             variables: context.variables.clone(),
             secrets: ui.secrets.clone(),
+            dry_run: context.dry_run,
             trace: Arc::new(move |line| ui.trace(line)),
             ..AdapterContext::new(config.clone(), repo.state_dir(), std::sync::Arc::new(shiftwork_exec::SystemClock))
         };

@@ -5,6 +5,7 @@ mod backlog;
 mod bad_input;
 mod batched_pushes;
 mod board;
+mod colleagues;
 mod crashes;
 mod daemon;
 mod discovery;

@@ -144,7 +144,7 @@ impl Survey<'_> {
             let Some(pr) = summary.closed_by else { return Ok(None) };
             let targets = self.policy().targets();
             let role = summary.promoted_to.clone().or_else(|| targets.done_at(&record.lease.base()?).ok());
-            let mut landing = Landing { pr, role, reached: None, revert: None, is_edited_since: false };
+            let mut landing = Landing { pr, role, reached: None, revert: None, reopened_file: false };
             let is_on_its_way = matches!(item.role, Role::Done(_));
             let landed = match summary.landed.clone() {
                 // Version 1 did not write it down.
@@ -157,10 +157,11 @@ impl Survey<'_> {
                 landing.reached = self.reached(&landed)?.pop();
                 branches.extend(landing.reached.iter().map(|environment| environment.branch.clone()));
             }
-            landing.revert = self.find_reverts(&[(facts.id.clone(), landed, branches)])?.remove(&facts.id);
+            landing.revert = self.find_reverts(&[(facts.id.clone(), landed.clone(), branches)])?.remove(&facts.id);
             if let Some(revert) = landing.revert.as_ref().filter(|_| engine.capabilities().in_repository) {
-                let since = engine.ports.workspace.changed_paths(&revert.commit, &engine.base_tip(&revert.branch)?)?;
-                landing.is_edited_since = since.contains(&item.location);
+                let is_changed = |from, to: &Oid| engine.ports.workspace.changed_paths(from, to).map(|paths| paths.contains(&item.location));
+                landing.reopened_file = is_changed(&landed.before, &landed.after)?
+                    && !is_changed(&revert.commit, &engine.base_tip(&revert.branch)?)?;
             }
             Ok(Some(landing))
         })

@@ -2,8 +2,11 @@
 //!
 //! Both are courtesies. A write that fails is a warning, and never holds the work.
 
+use std::time::Duration;
+
+use jiff::Timestamp;
 use shiftwork_core::item::Item;
-use shiftwork_core::rules::{opted_out, review, status_comment};
+use shiftwork_core::rules::{Facts, opted_out, review, status_comment};
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Result, wording};
 use shiftwork_lease::{Held, ItemId};
@@ -12,6 +15,10 @@ use crate::claim::Claim;
 use crate::operation::Operation;
 use crate::survey::Survey;
 use crate::{Engine, Judged};
+
+/// How long a tick leaves alone a write that has failed. Each try costs two pushes.
+const PAUSE: Duration = Duration::from_hours(1);
+const OUT_OF_DATE: &str = "its status comment is out of date";
 
 impl Engine {
     pub(crate) fn put_status(&self, held: &Held, item: &Item, text: &str) -> Result<()> {
@@ -32,10 +39,18 @@ impl Engine {
         }
     }
 
-    fn warn_of_status(&self, id: &ItemId, written: Result<()>) {
-        // Whoever won the race writes the same.
-        if let Some(error) = written.err().filter(|error| error.marker().is_none()) {
-            self.warn(Some(id), &format!("its status comment is out of date: {error}"));
+    /// Tries `write`, unless it has failed here lately. `what` says what is amiss if it fails.
+    fn try_now_and_then(&self, id: &ItemId, what: &str, write: impl FnOnce() -> Result<()>) {
+        let key = format!("{id}: {what}");
+        let now = self.ports.clock.now();
+        let failed_at = self.ports.workspace.cached(&key).and_then(|at| at.parse::<Timestamp>().ok());
+        if failed_at.is_some_and(|at| now.duration_since(at).unsigned_abs() < PAUSE) {
+            return;
+        }
+        // Whoever has won the race for the lease writes the same.
+        if let Some(error) = write().err().filter(|error| error.marker().is_none()) {
+            self.ports.workspace.cache(&key, &now.to_string());
+            self.warn(Some(id), &format!("{what}: {error}"));
         }
     }
 }
@@ -43,7 +58,8 @@ impl Engine {
 impl Claim<'_> {
     pub fn show_status(&self, text: &str) {
         if let Some(item) = self.facts.item.as_ref().filter(|item| opted_out(item, &self.survey.policy()).is_none()) {
-            self.engine.warn_of_status(self.id(), self.engine.put_status(&self.held, item, text));
+            let written = self.engine.put_status(&self.held, item, text);
+            written.unwrap_or_else(|error| self.engine.warn(Some(self.id()), &format!("{OUT_OF_DATE}: {error}")));
         }
     }
 }
@@ -61,7 +77,7 @@ impl Survey<'_> {
             })
         };
         if engine.capabilities().takes_comments {
-            engine.warn_of_status(id, write());
+            engine.try_now_and_then(id, OUT_OF_DATE, write);
         }
     }
 
@@ -76,16 +92,15 @@ impl Survey<'_> {
         if let Ok(Some(text)) = self.apply(facts, |facts, policy| status_comment::outdated(facts, policy, verdict)) {
             self.show_status_unheld(&facts.id, &text);
         }
-        if let Some(error) = self.remind(judged).err().filter(|error| error.marker().is_none()) {
-            engine.warn(Some(&judged.facts.id), &format!("its reviewers were not reminded: {error}"));
+        if let Some(since) = status_comment::overdue_since(facts, &self.policy(), verdict) {
+            engine.try_now_and_then(&facts.id, "its reviewers were not reminded", || self.remind(facts, since));
         }
     }
 
-    fn remind(&self, Judged { facts, verdict, .. }: &Judged) -> Result<()> {
+    fn remind(&self, facts: &Facts, since: Timestamp) -> Result<()> {
         let engine = self.engine;
         let forge = &engine.ports.forge;
-        let since = status_comment::overdue_since(facts, &self.policy(), verdict);
-        let (Some(since), Ok(Some(pull)), Some(summary)) = (since, facts.pull(), facts.summary()) else {
+        let (Ok(Some(pull)), Some(summary)) = (facts.pull(), facts.summary()) else {
             return Ok(());
         };
         let notice = wording::overdue(&pull.name(), since);

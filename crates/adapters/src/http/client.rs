@@ -54,6 +54,10 @@ impl Client {
         }
     }
 
+    pub fn is_dry_run(&self) -> bool {
+        self.cx.dry_run
+    }
+
     pub fn base(&self) -> &Url {
         &self.base
     }

@@ -9,7 +9,6 @@ use shiftwork_lease::ledger::Ticket;
 use super::{Draft, Kind, Plan, Question};
 use crate::item::NewItem;
 use crate::role::{RoleNames, same_name};
-use crate::rules::HUMAN_NEEDED;
 use crate::rules::scope::{self, Repos};
 use crate::text::one_line;
 use crate::wording;
@@ -38,6 +37,8 @@ pub struct PlanContext<'a> {
     pub existing: &'a [Ticket],
     pub repos: &'a Repos,
     pub names: &'a RoleNames,
+    /// Only a person may put one of these on a ticket.
+    pub hold_labels: &'a [String],
     /// What every ticket gets, so that intake takes it.
     pub opt_in: &'a NewItem,
 }
@@ -149,7 +150,8 @@ impl PlanContext<'_> {
         let leaf = draft.kind.is_leaf();
         let is_leaf_key = |key: &String| self.kind_of(key, plan).is_some_and(|kind| !is_container(kind));
         let is_ours = |label: &String| {
-            self.names.all().iter().chain(&[HUMAN_NEEDED]).any(|role| same_name(role, label))
+            self.names.all().iter().any(|role| same_name(role, label))
+                || self.hold_labels.iter().any(|hold| same_name(hold, label))
                 || ["repo:", "prd-"].iter().any(|prefix| label.to_lowercase().starts_with(prefix))
         };
         let rules = [

@@ -16,6 +16,8 @@ pub struct AdapterContext {
     pub state_dir: PathBuf,
     pub clock: Arc<dyn Clock>,
     pub secrets: Secrets,
+    /// No request may have any effect, also one that is sent only to learn something.
+    pub dry_run: bool,
     /// Takes the lines that `--verbose` shows.
     pub trace: Arc<dyn Fn(&str) + Send + Sync>,
 }
@@ -29,6 +31,7 @@ impl AdapterContext {
             state_dir,
             clock,
             secrets: Secrets::default(),
+            dry_run: false,
             trace: Arc::new(|_| {}),
         }
     }

@@ -62,7 +62,7 @@ fn rows(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
         if !(summary.retried || summary.answered.is_some() || is_queued_again) {
             return match (expired, policy.config.intake.repair.adopt_assigned, role) {
                 (true, ..) => Ok(Verdict::Do(Step::Park)),
-                (_, true, Role::Blocked) => repair::blocked(facts, policy),
+                (_, _, Role::Blocked) if !policy.capabilities.derives_role => repair::blocked(facts, policy),
                 (_, true, _) => repair::claimed(facts, policy),
                 _ => Ok(Verdict::Wait(Wait::Assigned(name.clone()))),
             };

@@ -15,8 +15,8 @@ pub struct Landing {
     /// The furthest environment that has the change, beyond the one that it was merged to.
     pub reached: Option<Environment>,
     pub revert: Option<Revert>,
-    /// Its task file has changed since that revert.
-    pub is_edited_since: bool,
+    /// That revert also took back the closing of its task file, which nobody has edited since.
+    pub reopened_file: bool,
 }
 
 /// The `done` roles in which an open item may be on its way to production, or have been reopened. Where roles are
@@ -61,7 +61,7 @@ pub(super) fn requeued_by_revert(facts: &Facts, policy: &Policy<'_>) -> Result<O
     if !policy.capabilities.in_repository {
         return Ok(None);
     }
-    let revert = facts.landing()?.filter(|landing| !landing.is_edited_since).and_then(|landing| landing.revert.clone());
+    let revert = facts.landing()?.filter(|landing| landing.reopened_file).and_then(|landing| landing.revert.clone());
     Ok(revert.map(|revert| Wait::Reverted { revert, role: Role::Ready }))
 }
 

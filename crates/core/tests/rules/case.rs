@@ -46,14 +46,15 @@ pub struct Case {
     pub can_rerun: bool,
 }
 
-/// A colleague gave it `role` 100 hours ago, and nothing has happened since.
+/// It got `role` 100 hours ago, and nothing has happened since. Shiftwork claims items, and a colleague does the rest.
 pub fn item(role: Role) -> Case {
+    let by = if role.is_claimed() { us() } else { member() };
     let item = Item {
         updated: Some(hours_ago(100)),
         revision: "first".into(),
         ..Item::new("T-1".parse().unwrap(), "A task", role)
     };
-    let history = History { role_change: Some(Change { at: hours_ago(100), by: member() }), ..History::default() };
+    let history = History { role_change: Some(Change { at: hours_ago(100), by }), ..History::default() };
     let facts = Facts {
         pull: Some(None),
         children: Some(vec![]),

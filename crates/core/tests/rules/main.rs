@@ -1,6 +1,7 @@
 //! The pure rules, row by row and by property.
 
 mod case;
+mod colleagues;
 mod decide;
 mod discovery;
 mod ecosystems;
@@ -20,5 +21,6 @@ mod scope;
 mod screen;
 mod spending;
 mod summary;
+mod talk;
 mod targets;
 mod wording;

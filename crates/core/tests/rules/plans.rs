@@ -31,6 +31,7 @@ fn beside<T>(existing: &[Ticket], ask: impl FnOnce(PlanContext<'_>) -> T) -> T {
         existing,
         repos: &Repos::new("web", &["api".into()], &[]),
         names: &RoleNames::default(),
+        hold_labels: &["ask-first".into()],
         opt_in: &NewItem::default(),
     })
 }
@@ -56,6 +57,7 @@ fn each_gate_names_its_fault() {
         ("/tickets/2", "key", json!("story"), "shares its key"),
         ("/tickets/2", "key", json!("a key"), "needs a key"),
         ("/tickets/0", "labels", json!(["Status:Ready"]), "stands for a role"),
+        ("/tickets/0", "labels", json!(["Ask-First"]), "stands for a role"),
         ("/tickets/2", "links", json!(["https://invented.example"]), "not in the PRD"),
         ("/tickets/2", "requirements", json!([]), "no leaf meets the requirement `R1`"),
         ("/requirements/0", "prd_anchor", json!("a year"), "is not in the PRD"),

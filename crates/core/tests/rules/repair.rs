@@ -39,7 +39,7 @@ fn repairs_sort_into_their_fixed_order() {
 
 #[test]
 fn every_signal_of_activity_keeps_an_item_active_bar_our_own_notes() {
-    let recent = Change { at: hours_ago(1), by: member() };
+    let recent = Change { at: hours_ago(1), by: us() };
     let timeless =
         || item(Claimed).in_files().with(|case| (case.item().updated, case.history().role_change) = (None, None));
     let theirs = || item(Claimed).with(|case| case.item().assignees = vec!["colleague".into()]);
@@ -64,8 +64,8 @@ fn every_signal_of_activity_keeps_an_item_active_bar_our_own_notes() {
         ("a colleague's", at_once(theirs()), "not-ours"),
         ("with adopt_assigned", theirs().with(|case| case.config.intake.repair.adopt_assigned = true), "work Stalled"),
         (
-            "claimed by a stranger",
-            item(Claimed).with(|case| case.history().role_change = Some(Change { at: hours_ago(99), by: stranger() })),
+            "claimed by a stranger, with adopt_assigned",
+            item(Claimed).moved(stranger(), 99).with(|case| case.config.intake.repair.adopt_assigned = true),
             "untrusted",
         ),
     ]);
@@ -77,15 +77,15 @@ fn a_role_that_our_account_gave_after_the_close_out_starts_no_agent() {
     let thanked = || reopened(Blocked).comment(us(), NOTE, 50).comment(member(), "Thanks.", 1);
     check([
         ("claimed", reopened(Claimed), "reopened"),
-        ("only lately", reopened(Claimed).moved(us(), 1), "active"),
+        ("only lately", reopened(Claimed).moved(us(), 1), "reopened"),
         ("blocked, with a cleared blocker", reopened(Blocked).blocker(Ok(Role::Closed)), "reopened"),
         ("blocked, with a comment", thanked(), "reopened"),
         ("with a new merge", reopened(Claimed).pull(PullState::Merged, |_| ()), "close-out"),
         ("ready", reopened(Role::Ready), "work Ready"),
         ("with stale_after=0", at_once(reopened(Claimed)), "work Stalled"),
         ("with a lease", reopened(Claimed).stopped(Cause::Limit), "work Stalled"),
-        ("by a colleague", item(Claimed).after(MERGED), "work Stalled"),
-        ("after a withdrawal or a placement", reopened(Claimed).after(Past::Unmerged), "work Stalled"),
+        ("by a colleague", item(Claimed).after(MERGED).moved(member(), 50), "not-ours"),
+        ("after a withdrawal", reopened(Claimed).after(Past::Unmerged), "reopened"),
         ("with no archive", item(Claimed).moved(us(), 50), "work Stalled"),
     ]);
 }

@@ -95,6 +95,7 @@ fn route(claim: &Claim<'_>, start: Start) -> Flow<Outcome> {
         existing: &recorded_tickets(claim)?,
         repos: policy.repos,
         names: &policy.capabilities.names,
+        hold_labels: &policy.config.intake.hold_labels,
         opt_in: &engine.opted_in()?,
     };
     let plan = match saved {

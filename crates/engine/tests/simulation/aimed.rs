@@ -120,7 +120,7 @@ impl World {
     pub fn aim_before_write(&mut self, process: &Process, write: &Write) {
         let fault = match write {
             Write::Role(_) | Write::PrdRole(_) => AimedFault::FreezeBeforeRole,
-            Write::Note | Write::Reply | Write::Ticket | Write::Pull => AimedFault::FreezeBeforePost,
+            Write::Note | Write::Status | Write::Reply | Write::Ticket | Write::Pull => AimedFault::FreezeBeforePost,
             Write::Body | Write::Rerun => return,
         };
         if self.aimed_strikes(fault, 0.4) {

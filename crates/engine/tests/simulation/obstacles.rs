@@ -103,7 +103,8 @@ impl World {
     }
 
     pub fn vendor_takes(&mut self, write: &Write) -> Result<()> {
-        let is_for_tracker = matches!(write, Write::Role(_) | Write::Note) && !self.capabilities.derives_role;
+        let is_for_tracker =
+            matches!(write, Write::Role(_) | Write::Note | Write::Status) && !self.capabilities.derives_role;
         match write {
             Write::Pull if self.meets(Obstacle::PullsTimeOut) => Err(Error::new(ErrorKind::Transient, "it timed out")),
             Write::Pull if self.meets(Obstacle::PullsRefused) => Err(Error::new(ErrorKind::Auth, "no pull requests")),

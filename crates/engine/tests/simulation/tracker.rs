@@ -284,7 +284,10 @@ impl Tracker for Process {
     }
 
     fn put_note(&self, held: &Held, id: &ItemId, text: &str, replace: Option<&str>) -> Result<()> {
-        self.write(held, id, Write::Note, |world| world.put_note(id, text, replace))
+        let is_courtesy = text.contains("] Status:") && !text.contains(" is merged") && !text.contains("Merged into");
+        self.write(held, id, if is_courtesy { Write::Status } else { Write::Note }, |world| {
+            world.put_note(id, text, replace)
+        })
     }
 
     fn close(&self, held: &Held, id: &ItemId, _: &str) -> Result<()> {

@@ -17,6 +17,8 @@ pub enum Write {
     Role(Role),
     PrdRole(PrdRole),
     Note,
+    /// The status comment, which no step depends on.
+    Status,
     Reply,
     Ticket,
     Pull,
@@ -66,7 +68,12 @@ impl Process {
         self.delay();
         let answer = self.reach().and_then(|()| {
             let mut world = self.world();
-            world.vendor_takes(&write)?;
+            let met = world.obstacles.met;
+            let taken = world.vendor_takes(&write);
+            if matches!(write, Write::Status) {
+                world.obstacles.met = met;
+            }
+            taken?;
             world.aim_as_write_lands(id, &write);
             world.log(format_args!("m{} WRITE {id}: {write}", self.machine));
             world.check_write(self, held, id);

@@ -68,7 +68,8 @@ pub fn is_refused(code: &Repository, pull: &Pull, described: &PullRequest) -> Re
     let known = client.recall(&rule_name).filter(|rule: &KnownRule| !is_older(now, rule.answer.at, FALLBACK_LASTS));
     let was_strict = known.as_ref().map(|rule| rule.strict);
     let fallback = was_strict == Some(true);
-    if known.is_some_and(|rule| holds(&rule.answer, &pull.base.sha)) || has_other_obstacle(pull, described) {
+    let is_known = known.is_some_and(|rule| holds(&rule.answer, &pull.base.sha));
+    if is_known || client.is_dry_run() || has_other_obstacle(pull, described) {
         return Ok(fallback);
     }
     let pull_name = format!("refusal of pull request {} in repository {repository}", pull.number);

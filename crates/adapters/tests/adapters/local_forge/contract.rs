@@ -66,7 +66,6 @@ shiftwork_testkit::forge_contract! {
         only_labels_that_exist_are_added: "there are no labels",
         people_and_teams_are_asked_past_those_who_cannot_be: "there are no accounts",
         neither_its_author_nor_our_account_is_asked_to_review: "there are no accounts",
-        an_approval_names_the_commit_that_was_approved: "a comment records no commit",
         a_dismissed_approval_is_resolved: "nothing is dismissed",
         a_line_comment_sent_with_an_approval_is_part_of_it: "each comment is sent alone",
         approval_is_needed_while_the_base_lacks_one: "the base has no protection",
