@@ -58,6 +58,10 @@ impl Project {
             .expect("an id")
     }
 
+    pub fn edit_comment(&self, who: Who, comment: u64, text: &str) {
+        self.call(who, "PATCH", &format!("/issues/comments/{comment}"), json!({"body": text}));
+    }
+
     pub fn comments(&self, issue: u64) -> Vec<String> {
         strings(&self.get(&format!("/issues/{issue}/comments")), "body")
     }

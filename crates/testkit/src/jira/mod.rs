@@ -113,6 +113,21 @@ impl FakeJira {
         self.site().comment(id, by, document(text));
     }
 
+    /// For rich text, such as a mention.
+    pub fn comment_in_adf(&self, key: &str, by: Actor, document: Value) {
+        let id = self.issue(key).id;
+        self.site().comment(id, by, document);
+    }
+
+    /// Its author does.
+    pub fn edit_comment(&self, key: &str, id: &str, text: &str) {
+        self.update(key, |issue| {
+            let comment = issue.comments.iter_mut().find(|it| it.id.to_string() == id).expect("a comment with that id");
+            comment.body = document(text);
+            comment.updated = issue.updated;
+        });
+    }
+
     pub fn block(&self, key: &str, blocker: &str) {
         let id = self.issue(key).id;
         let blocker = self.issue(blocker).id;

@@ -148,6 +148,10 @@ impl Acts<'_> {
         self.mutate("commentCreate", |_| json!({"input": {"issueId": key, "body": body}}));
     }
 
+    pub fn edit_comment(&self, id: &str, body: &str) {
+        self.mutate("commentUpdate", |_| json!({"id": id, "input": {"body": body}}));
+    }
+
     /// `kind` is `blocks`, `related` or `duplicate`.
     pub fn relate(&self, from: &str, kind: &str, to: &str) {
         self.mutate("issueRelationCreate", |_| json!({"input": {"issueId": from, "type": kind, "relatedIssueId": to}}));

@@ -1,5 +1,9 @@
 //! The contract suites.
 
+use std::sync::Arc;
+use std::time::Duration;
+
+use shiftwork_adapters::github::GitHub;
 use shiftwork_core::ports::{Forge, Tracker};
 use shiftwork_core::pull::{CheckState, FeedbackKind};
 use shiftwork_core::role::Role;
@@ -58,6 +62,22 @@ impl TrackerFixture for Site {
 
     fn add_label(&self, id: &ItemId, label: &str) {
         self.member().label(number(id), label);
+    }
+
+    fn reopen(&self, id: &ItemId) {
+        self.member().reopen(number(id));
+    }
+
+    fn edit_comment(&self, _id: &ItemId, comment: &str, text: &str) {
+        self.member().edit_comment(comment.parse().unwrap(), text);
+    }
+
+    fn wait(&self, time: Duration) {
+        self.clock.advance(time);
+    }
+
+    fn new_process(&self) -> Arc<dyn Tracker> {
+        GitHub::new(&self.cx).unwrap().tracker()
     }
 
     /// A 304 is free.

@@ -8,6 +8,7 @@ mod setup;
 mod transitions;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use shiftwork_adapters::jira::JiraTracker;
 use shiftwork_core::item::{History, Item};
@@ -135,6 +136,18 @@ impl TrackerFixture for Fixture {
         self.jira.comment(id.as_str(), Actor::Stranger, text);
     }
 
+    fn edit_comment(&self, id: &ItemId, comment: &str, text: &str) {
+        self.jira.edit_comment(id.as_str(), comment, text);
+    }
+
+    fn wait(&self, time: Duration) {
+        self.clock.advance(time);
+    }
+
+    fn new_process(&self) -> Arc<dyn Tracker> {
+        Arc::new(JiraTracker::new(&self.cx).unwrap())
+    }
+
     fn requests(&self) -> usize {
         self.jira.requests()
     }
@@ -144,6 +157,8 @@ mod contract {
     shiftwork_testkit::tracker_contract! {
         fixture: super::Fixture::with_short_pages(),
         without: {
+            a_refresh_shows_a_reopened_item_that_kept_its_done_label: "an issue has one status",
+            a_closed_item_loses_a_label_and_stays_closed: "an issue has one status",
             an_item_both_ready_and_claimed_is_listed_with_either: "an issue has one status",
         }
     }

@@ -178,6 +178,22 @@ impl TrackerFixture for Fixture {
         self.fake.colleague().relabel(id.as_str(), &[label], &[]);
     }
 
+    fn reopen(&self, id: &ItemId) {
+        self.fake.colleague().set_state(id.as_str(), "Todo");
+    }
+
+    fn edit_comment(&self, _id: &ItemId, comment: &str, text: &str) {
+        self.fake.colleague().edit_comment(comment, text);
+    }
+
+    fn wait(&self, time: Duration) {
+        self.clock.advance(time);
+    }
+
+    fn new_process(&self) -> Arc<dyn Tracker> {
+        Arc::new(LinearTracker::new(&self.cx).unwrap())
+    }
+
     fn requests(&self) -> usize {
         self.fake.requests()
     }
@@ -190,6 +206,10 @@ mod contract_with_labels {
 mod contract_with_states {
     shiftwork_testkit::tracker_contract! {
         fixture: super::Fixture::states().short_pages(),
-        without: { an_item_both_ready_and_claimed_is_listed_with_either: "an issue is in one state" }
+        without: {
+            a_refresh_shows_a_reopened_item_that_kept_its_done_label: "an issue is in one state",
+            a_closed_item_loses_a_label_and_stays_closed: "an issue is in one state",
+            an_item_both_ready_and_claimed_is_listed_with_either: "an issue is in one state",
+        }
     }
 }

@@ -3,7 +3,11 @@
 mod creating;
 mod planning;
 mod reading;
+mod watching;
 mod writing;
+
+use std::sync::Arc;
+use std::time::Duration;
 
 use shiftwork_core::item::{History, Item, NewItem};
 use shiftwork_core::ports::Tracker;
@@ -14,6 +18,7 @@ use super::{sorted, unsupported};
 pub use creating::*;
 pub use planning::*;
 pub use reading::*;
+pub use watching::*;
 pub use writing::*;
 
 /// An empty queue, and what people do to it. Unless a method says otherwise they are members, and not the account
@@ -58,6 +63,26 @@ pub trait TrackerFixture {
         unsupported("add a label")
     }
 
+    /// Opens a closed item again. Labels stay on it.
+    fn reopen(&self, _id: &ItemId) {
+        unsupported("reopen an item")
+    }
+
+    /// Replaces the text of one of their comments.
+    fn edit_comment(&self, _id: &ItemId, _comment: &str, _text: &str) {
+        unsupported("edit a comment")
+    }
+
+    /// Moves the tracker's clock on.
+    fn wait(&self, _time: Duration) {
+        unsupported("let time pass")
+    }
+
+    /// Another tracker with the same settings, clock and files.
+    fn new_process(&self) -> Arc<dyn Tracker> {
+        unsupported("start a new process")
+    }
+
     /// How many requests the tracker has made so far.
     fn requests(&self) -> usize {
         unsupported("count requests")
@@ -87,6 +112,15 @@ macro_rules! tracker_contract {
                 comments_come_oldest_first_past_one_page
                 a_stranger_is_not_a_member
                 an_idle_tick_costs_at_most_three_requests
+                done_roles_list_only_open_items
+                a_done_role_that_does_not_exist_has_no_items
+                a_refresh_shows_a_reopened_item_that_kept_its_done_label
+                a_refresh_shows_comments_and_edits_that_follow_our_own_write_at_once
+                a_new_process_sees_what_happened_since_the_last
+                watching_reviews_and_done_items_adds_no_request_to_an_idle_tick
+                a_closed_item_loses_a_label_and_stays_closed
+                a_note_on_a_closed_item_is_rewritten_and_it_stays_closed
+                an_open_item_in_a_done_role_can_be_made_ready
                 a_role_replaces_the_last_and_spares_other_labels
                 the_review_role_counts_as_claimed
                 a_done_role_short_of_production_leaves_the_item_open

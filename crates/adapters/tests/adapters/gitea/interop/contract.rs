@@ -1,8 +1,10 @@
 //! The suites that every tracker and every forge passes.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
+use shiftwork_adapters::gitea::Gitea;
 use shiftwork_core::ports::{Forge, Tracker};
 use shiftwork_core::pull::{CheckState, FeedbackKind};
 use shiftwork_core::role::Role;
@@ -16,7 +18,7 @@ use crate::gitea::id;
 mod tracker {
     shiftwork_testkit::tracker_contract! {
         #[ignore = "interop: needs Gitea"]
-        fixture: super::Setting::new()
+        fixture: super::Setting::new().with_manual_clock()
     }
 }
 
@@ -79,6 +81,23 @@ impl TrackerFixture for Setting {
 
     fn add_label(&self, id: &ItemId, label: &str) {
         self.project.add_label(number(id), label);
+    }
+
+    fn reopen(&self, id: &ItemId) {
+        self.project.edit(Who::Colleague, number(id), json!({"state": "open"}));
+    }
+
+    fn edit_comment(&self, _id: &ItemId, comment: &str, text: &str) {
+        self.project.edit_comment(Who::Colleague, comment.parse().unwrap(), text);
+    }
+
+    fn wait(&self, time: Duration) {
+        self.cx.clock.sleep(time);
+        self.requests_when_calm();
+    }
+
+    fn new_process(&self) -> Arc<dyn Tracker> {
+        Gitea::new(&self.cx).unwrap().tracker()
     }
 
     fn requests(&self) -> usize {

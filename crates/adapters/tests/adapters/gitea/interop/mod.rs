@@ -14,6 +14,7 @@ use shiftwork_core::ports::AdapterContext;
 use shiftwork_core::ports::{Forge, Tracker};
 use shiftwork_core::role::RoleNames;
 use shiftwork_testkit::gitea::{Project, Who};
+use shiftwork_testkit::memory::ManualClock;
 use tempfile::TempDir;
 
 struct Setting {
@@ -42,6 +43,13 @@ impl Setting {
         cx.trace = Arc::new(move |_| _ = counter.fetch_add(1, Ordering::SeqCst));
         let gitea = Gitea::new(&cx).unwrap();
         Self { project, cx, tracker: gitea.tracker(), forge: gitea.forge(), requests, _state: state }
+    }
+
+    /// Sleeping on it takes no time.
+    fn with_manual_clock(mut self) -> Self {
+        self.cx.clock = Arc::new(ManualClock::default());
+        self.restart();
+        self
     }
 
     /// As a new process would start.
