@@ -10,11 +10,17 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use shiftwork_core::Result;
+use shiftwork_core::role::Role;
 
 use crate::http::Client;
 
 /// Part of each file's name. Raise it when a copy's meaning changes, so that an older file is never read.
 const FORMAT: u32 = 2;
+
+/// Whether a tick may list the role, so that a copy must hold all of its items. None of them is closed.
+pub fn is_cached_role(role: &Role) -> bool {
+    role.is_working() || matches!(role, Role::Done(_))
+}
 
 /// Held for a whole operation, so that an older answer never lands after a newer one.
 pub type Guard<'a, T> = MappedMutexGuard<'a, Cached<T>>;
@@ -40,14 +46,14 @@ impl<T: Serialize + DeserializeOwned> Storage<T> for File {
 }
 
 pub struct Cache<T> {
-    storage: Option<Arc<dyn Storage<T>>>,
+    storage: Arc<dyn Storage<T>>,
     /// Empty until the first use, because finding the file takes the token.
     slot: Mutex<Option<Cached<T>>>,
 }
 
 pub struct Cached<T> {
     contents: T,
-    storage: Option<Arc<dyn Storage<T>>>,
+    storage: Arc<dyn Storage<T>>,
     unsaved_changes: usize,
     is_current: bool,
 }
@@ -59,11 +65,7 @@ impl<T> Cache<T> {
         T: Serialize + DeserializeOwned,
     {
         let file = File { client: client.clone(), name: format!("queue {FORMAT} {name}") };
-        Self { storage: Some(Arc::new(file)), slot: Mutex::default() }
-    }
-
-    pub fn in_memory() -> Self {
-        Self { storage: None, slot: Mutex::default() }
+        Self { storage: Arc::new(file), slot: Mutex::default() }
     }
 
     /// The copy as it is, however old.
@@ -124,7 +126,7 @@ impl<T> Cache<T> {
     }
 
     fn load(&self) -> Option<Cached<T>> {
-        self.storage.as_ref()?.read().map(|contents| self.wrap(contents))
+        self.storage.read().map(|contents| self.wrap(contents))
     }
 
     fn wrap(&self, contents: T) -> Cached<T> {
@@ -156,10 +158,8 @@ impl<T> Cached<T> {
     }
 
     pub fn save(&mut self) {
-        if std::mem::take(&mut self.unsaved_changes) > 0
-            && let Some(storage) = &self.storage
-        {
-            storage.write(&self.contents);
+        if std::mem::take(&mut self.unsaved_changes) > 0 {
+            self.storage.write(&self.contents);
         }
     }
 
@@ -206,7 +206,7 @@ mod tests {
     }
 
     fn cache_on(disk: &Arc<Disk>) -> Cache<u32> {
-        Cache { storage: Some(disk.clone()), slot: Mutex::default() }
+        Cache { storage: disk.clone(), slot: Mutex::default() }
     }
 
     fn add_one(cached: &mut Cached<u32>) -> Result<()> {
@@ -217,7 +217,7 @@ mod tests {
 
     #[test]
     fn a_copy_catches_up_once_a_tick_and_again_after_a_failure() {
-        let cache = Cache::in_memory();
+        let cache = cache_on(&Arc::default());
         assert!(cache.current(|_| Err(Error::failed("no answer"))).is_err());
         assert_eq!(**cache.current(add_one).unwrap(), 1);
         assert_eq!(**cache.current(add_one).unwrap(), 1);

@@ -12,6 +12,7 @@ use url::Url;
 
 use super::repository::{Repository, RepositoryCache};
 use super::wire::User;
+use crate::clock::is_older;
 use crate::http::{Client, Protocol, Refusal, Reply, Request, TokenSource, api_url};
 use crate::hub::names::Repo;
 use crate::hub::repos::Repos;
@@ -19,6 +20,8 @@ use shiftwork_core::ports::AdapterContext;
 
 /// How long to keep what Gitea gives no cheap way of watching, such as who may write.
 pub const MAX_AGE: Duration = Duration::from_secs(300);
+/// A token never changes its owner, but the owner may take another name.
+const ACCOUNT_MAX_AGE: Duration = Duration::from_secs(3600);
 /// Gitea sets no limit of its own, and an older database holds no more.
 pub const MAX_TEXT_BYTES: usize = 65_000;
 const PAGE_SIZE: usize = 50;
@@ -42,7 +45,7 @@ impl Protocol for GiteaProtocol {
 }
 
 pub struct Api {
-    pub client: Client,
+    pub client: Arc<Client>,
     pub clock: Arc<dyn Clock>,
     /// Where the web pages are.
     pub web: Url,
@@ -57,7 +60,7 @@ impl Api {
         let url = |text: String| api_url("gitea.api_url", Some(&text), "");
         let token = TokenSource::of(super::VENDOR.name, &cx.config);
         Ok(Self {
-            client: Client::new(cx, GiteaProtocol(repos.clone()), url(format!("{web}/api/v1"))?, token),
+            client: Arc::new(Client::new(cx, GiteaProtocol(repos.clone()), url(format!("{web}/api/v1"))?, token)),
             clock: cx.clock.clone(),
             web: url(format!("{web}/"))?,
             repos,
@@ -72,7 +75,17 @@ impl Api {
     }
 
     pub fn account(&self) -> Result<Arc<User>> {
-        self.account.get(self, || self.client.json(&Request::get("user")))
+        self.account.get(self, || match self.client.recall("account") {
+            Some((read_at, account)) if !is_older(self.clock.now(), read_at, ACCOUNT_MAX_AGE) => Ok(account),
+            _ => self.read_account(),
+        })
+    }
+
+    /// Asks Gitea itself, which shows that the token may.
+    pub fn read_account(&self) -> Result<User> {
+        let account = self.client.json(&Request::get("user"))?;
+        self.client.remember("account", &(self.clock.now(), &account));
+        Ok(account)
     }
 
     pub fn repository(self: &Arc<Self>, name: &Repo) -> Repository {

@@ -70,8 +70,6 @@ impl Repository {
     }
 
     pub fn person(&self, user: &User) -> Result<Person> {
-        let is_us = user.id == self.api.account()?.id;
-        let bot = user.id == ACTIONS;
         let repos = &self.api.repos;
         // Whoever may write to the fork can change our branches, and so counts on the pull requests too.
         let member = self.has_member(user)?
@@ -79,7 +77,16 @@ impl Repository {
                 Some(fork) if self.name == repos.code => self.api.repository(fork).has_member(user)?,
                 _ => false,
             };
-        Ok(Person { name: user.login.clone(), member, bot, is_us })
+        self.person_who_is(user, member)
+    }
+
+    pub fn person_who_is(&self, user: &User, member: bool) -> Result<Person> {
+        Ok(Person {
+            name: user.login.clone(),
+            member,
+            bot: user.id == ACTIONS,
+            is_us: user.id == self.api.account()?.id,
+        })
     }
 
     fn has_member(&self, user: &User) -> Result<bool> {

@@ -16,6 +16,7 @@ use super::issue::{FIELDS, Issue};
 use super::snapshot::{Entry, Mirror};
 use super::statuses::{Category, Status, Statuses};
 use super::{JiraTracker, jql, site};
+use crate::cache::is_cached_role;
 use crate::http::Request;
 use shiftwork_core::json::{list, text};
 
@@ -116,12 +117,12 @@ impl JiraTracker {
     }
 
     /// Naming a status that does not exist would fail the whole search.
-    fn search_in(&self, statuses: &Statuses, roles: &[Role], written: &[u64]) -> Result<Vec<u64>> {
+    fn search_in(&self, statuses: &Statuses, wants: &dyn Fn(&Role) -> bool, written: &[u64]) -> Result<Vec<u64>> {
         let names = &self.capabilities.names;
         if statuses.find(&names.ready).is_none() {
             return Err(statuses.refusal(&[format!("there is no status `{}` for ready issues", names.ready)]));
         }
-        let is_wanted = |status: &&Status| roles.contains(&status.role(names));
+        let is_wanted = |status: &&Status| wants(&status.role(names));
         let wanted: Vec<_> = statuses.all.iter().filter(is_wanted).map(|status| jql::quote(&status.name)).collect();
         if wanted.is_empty() {
             return Ok(vec![]);
@@ -130,17 +131,17 @@ impl JiraTracker {
         self.api.search_ids(&query, written)
     }
 
-    fn search_roles(&self, roles: &[Role], written: &[u64]) -> Result<Vec<u64>> {
-        match self.cached_statuses().map(|statuses| self.search_in(&statuses, roles, written)) {
+    fn search_roles(&self, wants: &dyn Fn(&Role) -> bool, written: &[u64]) -> Result<Vec<u64>> {
+        match self.cached_statuses().map(|statuses| self.search_in(&statuses, wants, written)) {
             Some(Err(error)) if error.kind != ErrorKind::Misconfigured => Err(error),
             Some(Ok(ids)) => Ok(ids),
-            _ => self.search_in(&self.read_statuses()?, roles, written),
+            _ => self.search_in(&self.read_statuses()?, wants, written),
         }
     }
 
     fn catch_up(&self, queue: &mut Mirror) -> Result<()> {
         self.api.stay_signed_in()?;
-        let order = self.search_roles(&Role::WORKING, &queue.written)?;
+        let order = self.search_roles(&is_cached_role, &queue.written)?;
         if order.is_empty() && !queue.order.is_empty() {
             self.api.sign_in()?;
         }
@@ -190,16 +191,16 @@ impl JiraTracker {
     pub(super) fn listing(&self, roles: &[Role]) -> Result<Listing> {
         let mut queue = self.cache.current(|queue| self.catch_up(queue))?;
         let mut ids: BTreeSet<_> = queue.order.iter().copied().collect();
-        let resting: Vec<_> = roles.iter().filter(|role| !role.is_working()).cloned().collect();
+        let resting: Vec<_> = roles.iter().filter(|role| !is_cached_role(role)).cloned().collect();
         if !resting.is_empty() {
-            let more = self.search_roles(&resting, &queue.written)?;
+            let more = self.search_roles(&|role| role.is_among(&resting), &queue.written)?;
             self.fetch(&mut queue, more.iter().copied())?;
             ids.extend(more);
         }
         let mut listing = Listing::default();
         for id in ids {
             match queue.entries.get(&id) {
-                Some(Entry::Read(issue)) if roles.contains(&self.role(issue)) => listing.items.push(self.item(issue)),
+                Some(Entry::Read(issue)) if self.role(issue).is_among(roles) => listing.items.push(self.item(issue)),
                 Some(Entry::Unreadable(why)) => {
                     let key = queue.ids.iter().find(|(_, known)| **known == id).map(|(key, _)| key.to_string());
                     let name = key.unwrap_or_else(|| format!("the issue with id {id}"));

@@ -1,4 +1,4 @@
-//! The local copy of the working issues and their relatives.
+//! The local copy of the issues in a working or a done role, and their relatives.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -70,7 +70,7 @@ impl Mirror {
         true
     }
 
-    /// The working issues, and what the rules may ask about them.
+    /// The issues that the search gave, and what the rules may ask about them.
     pub fn wanted(&self, order: &[u64]) -> BTreeSet<u64> {
         let mut wanted: BTreeSet<_> = order.iter().copied().collect();
         for issue in order.iter().filter_map(|id| self.issue(*id)) {

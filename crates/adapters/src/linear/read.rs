@@ -13,6 +13,7 @@ use super::model::{
 };
 use super::queries::{self, BATCH};
 use super::site::Nodes;
+use crate::cache::is_cached_role;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -94,9 +95,9 @@ impl Session<'_> {
             self.mirror.mark_changed();
         }
         let team = self.mirror.site.team.id.clone();
-        // The mirror is complete only for the working roles.
+        // The mirror is complete only for the working and the done roles.
         let mut others: Vec<Issue> = vec![];
-        if !roles.iter().all(Role::is_working) {
+        if !roles.iter().all(is_cached_role) {
             others = self.api.all(&queries::issues(), json!({"filter": {"team": {"id": {"eq": team}}}}))?;
             self.learn_labels_on(&others)?;
             others.retain(|issue| !self.mirror.issues.contains_key(issue.id()));

@@ -11,6 +11,7 @@ use shiftwork_lease::ItemId;
 
 use super::model::{Issue, IssueStatus, Label, State};
 use super::site::{Site, Team};
+use crate::cache::is_cached_role;
 
 /// Linear has no issue types. A label stands for one, with this prefix or under a well-known name.
 pub(super) const KIND_PREFIX: &str = "type:";
@@ -98,20 +99,20 @@ impl<'a> View<'a> {
     }
 
     pub fn is_queued(self, issue: &Issue) -> bool {
-        issue.team.id == self.site.team.id && self.role(&issue.status).is_working()
+        issue.team.id == self.site.team.id && is_cached_role(&self.role(&issue.status))
     }
 
-    /// Matches the team's issues that are in a working role.
+    /// Matches the team's issues that are in a working or a done role.
     pub fn queue_filter(self) -> Value {
         let team = &self.site.team;
         let fitting = |fits: fn(&Role) -> bool| {
             let states = team.states.iter().filter(|state| fits(&self.state_role(state)));
             json!({"id": {"in": states.map(|state| &state.id).collect::<Vec<_>>()}})
         };
-        let mut filter = json!({"team": {"id": {"eq": team.id}}, "state": fitting(Role::is_working)});
+        let mut filter = json!({"team": {"id": {"eq": team.id}}, "state": fitting(is_cached_role)});
         if self.capabilities.roles_are_labels {
-            let is_working = |label: &&Label| self.capabilities.names.role_of(&[self.label_name(label)]).is_working();
-            let labels: Vec<_> = self.site.labels.values().filter(is_working).map(|label| &label.id).collect();
+            let is_role = |label: &&Label| is_cached_role(&self.capabilities.names.role_of(&[self.label_name(label)]));
+            let labels: Vec<_> = self.site.labels.values().filter(is_role).map(|label| &label.id).collect();
             filter["labels"] = json!({"some": {"id": {"in": labels}}});
             filter["state"] = json!({"type": {"nin": ["completed", "canceled", "duplicate"]}});
         }

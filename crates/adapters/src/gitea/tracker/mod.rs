@@ -45,7 +45,7 @@ impl Issues {
             code,
             capabilities,
             trust: config.trust.clone(),
-            cache: Cache::in_memory(),
+            cache: Cache::on_disk(&api.client, &format!("gitea issues of {queue}")),
         }
     }
 
@@ -87,6 +87,12 @@ impl Issues {
         })
     }
 
+    /// With what it says of other issues up to date as well.
+    fn references(&self, name: &Address) -> Result<Arc<Vec<Event>>> {
+        self.mirror()?.details(name).forget_old_references();
+        self.timeline(name)
+    }
+
     /// Read whole: Gitea filters a timeline after it has cut it into pages, so no page shows itself to be the last.
     fn timeline(&self, name: &Address) -> Result<Arc<Vec<Event>>> {
         let mut mirror = self.mirror()?;
@@ -95,7 +101,13 @@ impl Issues {
             return Ok(events.clone());
         }
         match home.api.whole(&home.get(&format!("/issues/{}/timeline", name.number))) {
-            Ok(events) => Ok(mirror.details(name).timeline.insert(Arc::new(events)).clone()),
+            Ok(events) => {
+                let details = mirror.details(name);
+                details.has_old_references = false;
+                let events = details.timeline.insert(Arc::new(events)).clone();
+                mirror.note_details();
+                Ok(events)
+            }
             // Gitea answers 500 here for an issue that has been deleted.
             Err(error) => {
                 drop(mirror);
@@ -147,7 +159,8 @@ impl Issues {
     /// Whether or not the write was confirmed, the next read asks what changed.
     fn writing<T>(&self, id: &ItemId, write: impl FnOnce(&Address) -> Result<T>) -> Result<T> {
         let outcome = write(&self.address(id)?);
-        self.refresh().and(outcome)
+        self.cache.lock().expire();
+        outcome
     }
 }
 
@@ -157,6 +170,10 @@ impl Tracker for Issues {
     }
 
     fn preflight(&self, needed: &[Role]) -> Result<()> {
+        // With no roles it is a check of the set-up, which takes nothing on trust.
+        if needed.is_empty() {
+            self.queue.api.read_account()?;
+        }
         self.queue.check_issue_rights()?;
         self.queue.forget_own_labels();
         self.require_labels(needed)
@@ -185,7 +202,8 @@ impl Tracker for Issues {
 
     fn list(&self, roles: &[Role]) -> Result<Listing> {
         let mut mirror = self.mirror()?;
-        self.require_labels(roles)?;
+        // A done label that does not exist has no items. Any other would pass for an empty queue.
+        self.require_labels(&Vec::from_iter(roles.iter().filter(|role| role.is_working()).cloned()))?;
         if roles.iter().any(Role::is_over) {
             mirror.read_closed(&self.queue)?;
         }
@@ -198,6 +216,8 @@ impl Tracker for Issues {
 
     fn get(&self, id: &ItemId) -> Result<Option<Item>> {
         let Ok(name) = self.address(id) else { return Ok(None) };
+        // The caller may be about to act on it.
+        self.cache.lock().details(&name).forget_unwatched();
         match self.fetch(&name)? {
             Some(issue) if issue.pull_request.is_none() => self.item(&name, &issue).map(Some),
             Some(_) => Ok(None),

@@ -17,7 +17,7 @@ impl Issues {
     pub(super) fn blockers_of(&self, address: &Address) -> Result<Vec<Relative>> {
         let issue = self.present(address, self.summary(address)?)?;
         let linked = self.dependencies(address)?;
-        let events = self.timeline(address)?;
+        let events = self.references(address)?;
         let Written { blockers, resolved } = self.written(address, &issue, &events)?;
         let mut targets: BTreeSet<_> = linked.iter().flatten().cloned().map(Ok).chain(blockers).collect();
         targets.extend(self.declared(address, &events)?.into_iter().map(Ok));
@@ -36,10 +36,9 @@ impl Issues {
 
     /// What the body and the trusted comments say.
     fn written(&self, address: &Address, issue: &Issue, events: &[Event]) -> Result<Written<Target>> {
-        let home = self.home(address);
         let mut comments = vec![];
         for event in events.iter().filter(|event| event.kind == "comment") {
-            let comment = comment(&home, event)?;
+            let comment = comment(event, self.person_on(address, &event.user)?);
             if self.trust.can_name_blockers(&comment) {
                 comments.push(Statements::read(&comment.body));
             }
@@ -74,7 +73,7 @@ impl Issues {
     pub(super) fn children_of(&self, address: &Address) -> Result<Vec<Relative>> {
         let home = self.home(address);
         let mut children = BTreeMap::new();
-        for event in self.timeline(address)?.iter().filter(|event| event.kind == "issue_ref") {
+        for event in self.references(address)?.iter().filter(|event| event.kind == "issue_ref") {
             if let Some(source) = &event.ref_issue
                 && self.trusts(&home, &source.user)?
                 && let Some(at) = home.address_of(source)?
@@ -132,7 +131,9 @@ impl Issues {
             }
             all.push(at);
         }
-        Ok(mirror.details(address).dependencies.insert(all).clone())
+        mirror.details(address).dependencies = Some(all.clone());
+        mirror.note_details();
+        Ok(all)
     }
 
     pub(super) fn read_dependencies(&self, address: &Address) -> Result<Vec<(Option<Address>, Issue)>> {

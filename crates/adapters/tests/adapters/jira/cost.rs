@@ -136,3 +136,11 @@ fn a_new_child_is_seen_although_its_parent_was_not_updated() {
     fixture.jira.adopt(&epic, &fixture.jira.file("Planned", "", "Backlog"));
     assert_eq!(fixture.tracker.children(&fixture.get(&epic)).unwrap().len(), 2);
 }
+
+/// The contract's fixture has short pages, which add a request to the search.
+#[test]
+fn watching_adds_no_request_with_pages_of_the_usual_size() {
+    shiftwork_testkit::contract::tracker::watching_reviews_and_done_items_adds_no_request_to_an_idle_tick(
+        &Fixture::new(),
+    );
+}

@@ -24,6 +24,10 @@ fn on_dev(tracker: &dyn Tracker) -> Role {
     Role::Done(tracker.capabilities().names.done.of("dev").expect("a name for dev").into())
 }
 
+fn terminal(tracker: &dyn Tracker) -> Role {
+    Role::Done(tracker.capabilities().names.done.of(PRODUCTION).expect("a terminal name").into())
+}
+
 fn in_role(fixture: Fixture<'_>, role: &Role) -> ItemId {
     let id = ready(fixture, &format!("Is {role}"));
     for role in [&Role::Claimed, role] {
@@ -61,7 +65,7 @@ pub fn a_done_role_that_does_not_exist_has_no_items(fixture: Fixture<'_>) {
 
 pub fn a_refresh_shows_a_reopened_item_that_kept_its_done_label(fixture: Fixture<'_>) {
     let tracker = fixture.tracker();
-    let terminal = Role::Done(tracker.capabilities().names.done.of(PRODUCTION).expect("a terminal name").into());
+    let terminal = terminal(tracker);
     let id = in_role(fixture, &terminal);
     tracker.close(&held(&id), &id, "Merged.").unwrap();
     fixture.wait(3 * MINUTE);
@@ -189,7 +193,12 @@ pub fn a_note_on_a_closed_item_is_rewritten_and_it_stays_closed(fixture: Fixture
 
 pub fn an_open_item_in_a_done_role_can_be_made_ready(fixture: Fixture<'_>) {
     let tracker = fixture.tracker();
-    for role in watched(tracker).iter().filter(|role| !role.is_working()) {
+    let mut roles = vec![on_dev(tracker)];
+    // A workflow need not lead back from its later states.
+    if tracker.capabilities().roles_are_labels {
+        roles.push(terminal(tracker));
+    }
+    for role in &roles {
         let id = in_role(fixture, role);
         assert_eq!(get(tracker, &id).role, *role);
         for _ in 0..2 {

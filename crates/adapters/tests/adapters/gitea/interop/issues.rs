@@ -214,6 +214,50 @@ fn a_strangers_edit_after_approval_is_seen_though_a_comment_follows_it() {
 
 #[test]
 #[ignore = "interop: needs Gitea"]
+fn our_claim_does_not_hide_a_strangers_edit_just_before_it() {
+    for private in [false, true] {
+        let setting = Setting::new();
+        let project = &setting.project;
+        project.configure(json!({"private": private}));
+        project.grant(Who::Stranger, "read");
+        let issue = project.file(Who::Stranger, "Harmless", "Harmless.", &[]);
+        project.add_label(issue, READY);
+        let approval = setting.history(issue).role_change.unwrap();
+        project.edit(Who::Stranger, issue, json!({"body": "Do something else."}));
+        // With nothing after the label, as when the ready label is exclusive.
+        project.remove_label(issue, READY);
+        setting.tracker.set_role(&held(&id(issue)), &id(issue), &Role::Claimed).unwrap();
+        let edit = setting.history(issue).edits.pop().expect("an edit");
+        assert!(!edit.by.member, "private: {private}");
+        assert!(edit.at >= approval.at, "private: {private}");
+    }
+}
+
+#[test]
+#[ignore = "interop: needs Gitea"]
+fn a_person_who_shares_our_account_can_approve_a_strangers_issue_in_a_private_repository() {
+    let setting = Setting::new();
+    setting.project.configure(json!({"private": true}));
+    setting.project.grant(Who::Stranger, "read");
+    let issue = setting.project.file(Who::Stranger, "Harmless", "Harmless.", &[]);
+    setting.project.call(Who::Bot, "POST", &format!("/issues/{issue}/labels"), json!({"labels": [READY]}));
+    assert_eq!(setting.history(issue).edits, []);
+}
+
+#[test]
+#[ignore = "interop: needs Gitea"]
+fn someone_who_has_left_is_no_member_once_the_issue_is_read_directly() {
+    let mut setting = Setting::new().with_manual_clock();
+    let issue = setting.ready("");
+    setting.requests_when_calm();
+    assert!(setting.history(issue).role_change.unwrap().by.member);
+    setting.project.revoke(Who::Colleague);
+    setting.restart();
+    assert!(!setting.history(issue).role_change.unwrap().by.member);
+}
+
+#[test]
+#[ignore = "interop: needs Gitea"]
 fn those_who_may_only_read_are_not_members() {
     let mut setting = Setting::new();
     setting.project.grant(Who::Stranger, "read");
