@@ -10,6 +10,7 @@ use shiftwork_core::written_blockers::Statements;
 use shiftwork_core::{Error, ErrorKind, Result};
 
 use super::issue::Issue;
+use super::snapshot::TIMELINE_LAG;
 use crate::github::api::Api;
 use crate::github::graphql::{ACTOR, Connection, nodes};
 use crate::github::people::{Actor, Post, Text};
@@ -125,7 +126,7 @@ pub(super) fn read(api: &Api, issues: &[Arc<Issue>]) -> Result<Vec<Result<Detail
     let found: Vec<_> = issues.iter().zip(values).map(whole).collect();
     let mut declared = declarations(api, found.iter().flatten())?;
     let detail = |(issue, node): (&Arc<Issue>, Result<Node>)| {
-        node?.into_detail(issue, api.branches(), declared.remove(issue.address()).unwrap_or_default())
+        node?.into_detail(api, issue, declared.remove(issue.address()).unwrap_or_default())
     };
     Ok(issues.iter().zip(found).map(detail).collect())
 }
@@ -161,9 +162,14 @@ pub(super) fn blocked_by_text(text: &str, home: &Repo, url: &str) -> Vec<Address
 }
 
 impl Node {
-    fn into_detail(self, issue: &Issue, ours: &Repo, declarations: Vec<(Address, Text)>) -> Result<Detail> {
+    fn into_detail(self, api: &Api, issue: &Issue, declarations: Vec<(Address, Text)>) -> Result<Detail> {
+        let ours = api.branches();
+        // Times have whole seconds, so an equal one may be from before a recent edit.
+        let may_lag = self.updated_at < issue.updated_at
+            || (self.updated_at == issue.updated_at
+                && api.clock.now().duration_since(issue.updated_at).unsigned_abs() < TIMELINE_LAG);
         // Such a history would hide who wrote the text that the agent is about to get.
-        if self.updated_at < issue.updated_at && (self.title != issue.title || self.text.body != issue.text()) {
+        if may_lag && (self.title != issue.title || self.text.body != issue.text()) {
             let message = format!("GitHub's history of {} does not show its last edit yet", issue.address());
             return Err(Error::new(ErrorKind::Transient, message).hint("Try again in a moment."));
         }

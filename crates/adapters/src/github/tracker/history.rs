@@ -19,7 +19,10 @@ const FILING: Duration = Duration::from_secs(2);
 
 impl Issues {
     pub(super) fn history_of(&self, issue: &Arc<Issue>) -> Result<History> {
-        self.history_in(&*self.mirror_with(issue)?, issue, |detail| self.role_change(issue, detail))
+        // Every tick asks about the issues in review, and their links matter only to a caller that is about to act.
+        let is_watched = self.role(issue).is_claimed() && !self.tick.lock().direct.contains(issue.address());
+        let mirror = if is_watched { self.mirror_with_watched(issue) } else { self.mirror_with(issue) }?;
+        self.history_in(&mirror, issue, |detail| self.role_change(issue, detail))
     }
 
     pub(super) fn history_in(

@@ -101,6 +101,10 @@ impl Issue {
         self.body.as_deref().unwrap_or_default()
     }
 
+    pub fn revision(&self) -> String {
+        fingerprint([&self.title, self.text()])
+    }
+
     pub fn has_label(&self, name: &str) -> bool {
         self.labels.iter().any(|label| same_name(&label.name, name))
     }
@@ -153,7 +157,7 @@ impl Issues {
             kind: issue.kind.as_ref().map(|kind| kind.name.clone()).or_else(|| labels.iter().find_map(type_label)),
             assignees: issue.assignees.iter().flatten().map(Actor::name).collect(),
             parent: issue.parent().map(|parent| parent.id(code)),
-            revision: fingerprint([&issue.title, issue.text()]),
+            revision: issue.revision(),
             labels,
             ..Item::new(issue.address().id(code), &issue.title, self.role(issue))
         }

@@ -97,6 +97,7 @@ impl Tracker for Issues {
 
     fn get(&self, id: &ItemId) -> Result<Option<Item>> {
         let Some(address) = Address::from_id(id, &self.api.code) else { return Ok(None) };
+        self.tick.lock().direct.insert(address.clone());
         Ok(match self.fetch(&address)? {
             Found::Here(issue) if !issue.is_pull() => Some(self.item(&issue)),
             // Whatever its labels say over there, it has left this queue.
@@ -115,7 +116,7 @@ impl Tracker for Issues {
     }
 
     fn history(&self, item: &Item) -> Result<History> {
-        self.history_of(&self.current(&item.id)?)
+        self.history_of(&self.current_for(item)?)
     }
 
     fn labels(&self) -> Result<Vec<String>> {

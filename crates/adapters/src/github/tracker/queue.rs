@@ -1,12 +1,12 @@
 //! Listing the queue, and reading one issue.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
-use shiftwork_core::item::{Listing, Problem};
+use shiftwork_core::item::{Item, Listing, Problem};
 use shiftwork_core::role::{Role, same_name};
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::ItemId;
@@ -25,6 +25,8 @@ const LIST_LAG: Duration = Duration::from_secs(120);
 pub(super) struct Tick {
     pub issues: BTreeMap<Address, Arc<Issue>>,
     pub labels: Option<Vec<String>>,
+    /// Issues that a caller read by id, as it does before it acts on one.
+    pub direct: HashSet<Address>,
     /// Issues that we changed, until a list agrees with a direct read of them.
     pub written: HashMap<Address, Timestamp>,
 }
@@ -32,6 +34,7 @@ pub(super) struct Tick {
 impl Tick {
     pub fn start(&mut self) {
         self.issues.clear();
+        self.direct.clear();
         self.labels = None;
     }
 }
@@ -71,6 +74,16 @@ impl Issues {
             Found::Here(issue) | Found::Moved(issue) => Ok(issue),
             Found::Deleted | Found::Missing => Err(no_such_issue(&address)),
         }
+    }
+
+    /// The same, but never older than `item`: a list that lags may have replaced what a direct read gave.
+    pub(super) fn current_for(&self, item: &Item) -> Result<Arc<Issue>> {
+        let issue = self.current(&item.id)?;
+        if issue.revision() == item.revision {
+            return Ok(issue);
+        }
+        self.tick.lock().issues.remove(issue.address());
+        self.current(&item.id)
     }
 
     pub(super) fn queue(&self, roles: &[Role]) -> Result<Listing> {

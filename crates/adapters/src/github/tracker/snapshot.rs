@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use shiftwork_core::role::Role;
 use shiftwork_core::{Error, ErrorKind, Result};
 
 use super::Issues;
@@ -27,7 +28,7 @@ const MAX_FAILURES: usize = 5;
 const DUE_AFTER: Duration = Duration::from_secs(600);
 pub(super) const EXPIRES_AFTER: Duration = Duration::from_secs(3600);
 /// How long the timeline may take to catch up with the issue.
-const TIMELINE_LAG: Duration = Duration::from_secs(120);
+pub(super) const TIMELINE_LAG: Duration = Duration::from_secs(120);
 
 #[derive(Serialize, Deserialize)]
 struct CachedDetail {
@@ -152,6 +153,13 @@ impl Issues {
         self.mirror_where(issue, |mirror| mirror.valid(&self.api, issue).is_none())
     }
 
+    /// The same as for a PRD, except that a detail which may have lagged is read again.
+    pub(super) fn mirror_with_watched(&self, issue: &Arc<Issue>) -> Result<Guard<'_, Snapshot>> {
+        self.mirror_where(issue, |mirror| {
+            mirror.valid(&self.api, issue).is_none_or(|kept| kept.lagging && !mirror.tick.swept)
+        })
+    }
+
     fn mirror_where(&self, issue: &Arc<Issue>, due: impl Fn(&Mirror) -> bool) -> Result<Guard<'_, Snapshot>> {
         let api = &*self.api;
         let mut mirror = self.cache.current(|mirror| mirror.catch_up(api))?;
@@ -200,6 +208,9 @@ impl Issues {
         others.retain(|other| {
             other.address() != issue.address() && !other.is_pull() && mirror.needs_reading(&self.api, other)
         });
+        // Done issues may be many, and the rules seldom ask about them.
+        let is_done = |issue: &Issue| matches!(self.role(issue), Role::Done(_));
+        others.retain(|other| is_done(issue) || !is_done(other));
         others.retain(|other| mirror.tick.failed.iter().all(|(failed, _)| failed != other.address()));
         others.sort_by_cached_key(|other| mirror.valid(&self.api, other).map(|kept| kept.read_at));
         std::iter::once(issue.clone()).chain(others).take(mirror.tick.batch.unwrap_or(BATCH)).collect()
