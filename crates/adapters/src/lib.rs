@@ -14,6 +14,7 @@ pub mod jira;
 mod lengths;
 pub mod linear;
 pub mod local_forge;
+mod mention;
 pub mod notion;
 mod pages;
 mod prd_text;

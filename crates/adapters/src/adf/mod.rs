@@ -5,9 +5,11 @@ mod read;
 mod write;
 
 use serde_json::{Value, json};
+use shiftwork_core::json::text;
 use shiftwork_core::rules::notes::Signature;
 use shiftwork_core::text::shorten_middle;
 
+use crate::mention;
 pub(crate) use inline::fence;
 pub use read::to_markdown;
 
@@ -49,6 +51,19 @@ fn note(markdown: &str) -> Value {
     }
     blocks.extend(write::blocks(last));
     document(blocks)
+}
+
+/// Spells each mention as one word, and one of the account `us` as Shiftwork's.
+pub(crate) fn spell_mentions(node: &mut Value, us: &str) {
+    if node["type"] == "mention" && node["attrs"].is_object() {
+        let attrs = &mut node["attrs"];
+        let id = text(&attrs["id"]);
+        let name = attrs["text"].as_str().filter(|name| !name.trim().is_empty()).unwrap_or(id);
+        attrs["text"] = json!(if id == us { mention::US.into() } else { mention::of_other(name) });
+    }
+    for child in node.get_mut("content").and_then(Value::as_array_mut).into_iter().flatten() {
+        spell_mentions(child, us);
+    }
 }
 
 /// The words of each paragraph, heading and code block, with no markup.

@@ -54,7 +54,7 @@ struct CachedHistory {
 }
 
 fn record_name(id: u64) -> String {
-    format!("jira history {id}")
+    format!("jira history 2 {id}")
 }
 
 impl Action {
@@ -115,7 +115,11 @@ impl JiraTracker {
     fn read_record(&self, issue: &Issue, now: Timestamp) -> Result<CachedHistory> {
         let request = |part: &str| Request::get(path(&format!("issue/{}/{part}", issue.id)));
         let mut record = CachedHistory { updated: issue.updated, read_at: now, ..CachedHistory::default() };
-        for comment in self.api.paged(&request("comment").query("orderBy", "created"), "comments")? {
+        let me = self.api.me()?;
+        for mut comment in self.api.paged(&request("comment").query("orderBy", "created"), "comments")? {
+            if let Some(body) = comment.get_mut("body") {
+                adf::spell_mentions(body, &me.id);
+            }
             let written = Action::parse(&comment, "created", "author", now);
             let edited = Some(Action::parse(&comment, "updated", "updateAuthor", written.at));
             record.comments.push(CachedComment {

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use regex::Regex;
 use shiftwork_core::item::{Change, Comment, History, Person};
 use shiftwork_core::role::Role;
+use shiftwork_core::rules::notes::Signature;
 
 use super::model::{self, Actor, Detail, Entry, Issue, IssueStatus, Member, User, Viewer};
 use super::view::View;
@@ -89,10 +90,14 @@ pub(super) struct People<'a> {
 
 impl People<'_> {
     pub fn comment(self, comment: &model::Comment) -> Comment {
+        let author = self.person(&comment.by);
+        // Our notes read back as they were posted.
+        let is_note =
+            author.is_us && Signature::ALL.iter().any(|it| comment.body.replace('\\', "").starts_with(it.as_str()));
         Comment {
             id: comment.id.clone(),
-            author: self.person(&comment.by),
-            body: comment.body.clone(),
+            author,
+            body: if is_note { comment.body.clone() } else { self.spell_mentions(&comment.body) },
             created: comment.created_at,
             edited: comment.edited_at,
         }

@@ -7,6 +7,7 @@ mod audit;
 mod create;
 mod history;
 mod labels;
+mod mentions;
 mod model;
 mod preflight;
 mod queries;

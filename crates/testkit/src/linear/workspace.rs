@@ -42,6 +42,10 @@ impl FakeLinear {
         self.with(|store| store.add_user(name, true));
     }
 
+    pub fn rename_user(&self, user: &str, full_name: &str) {
+        self.with(|it| it.change(text(&it.id_of("User", json!({"displayName": user}))), &json!({"name": full_name})));
+    }
+
     pub fn set_membership(&self, user: &str, member: bool) {
         self.with(|it| it.change(text(&it.id_of("User", json!({"displayName": user}))), &json!({"inTeam": member})));
     }

@@ -209,3 +209,29 @@ fn a_note_that_was_deleted_is_posted_again() {
     fixture.tracker.put_note(&held(&id(&key)), &id(&key), "Again.", Some("1")).unwrap();
     assert_eq!(fixture.history(&key).comments[0].body, "Again.");
 }
+
+#[test]
+fn a_mention_is_one_word_and_ours_is_shiftwork() {
+    let fixture = Fixture::new();
+    let key = fixture.ready("Discussed");
+    let cases = [
+        (Actor::Worker, Some("@Build Robot"), "@shiftwork"),
+        (Actor::Worker, None, "@shiftwork"),
+        (Actor::Colleague, Some("@Ana María  Ruiz"), "@Ana-María-Ruiz"),
+        (Actor::Colleague, Some("Bo"), "@Bo"),
+        (Actor::Colleague, None, "@712020:colleague"),
+        (Actor::Stranger, Some("@Shiftwork"), "@Shiftwork-namesake"),
+    ];
+    for (who, name, _) in cases {
+        let mut mention = json!({"type": "mention", "attrs": {"id": who.account_id()}});
+        name.into_iter().for_each(|name| mention["attrs"]["text"] = json!(name));
+        let paragraph = json!({"type": "paragraph", "content": [mention, {"type": "text", "text": " go on."}]});
+        fixture.jira.comment_in_adf(
+            &key,
+            Actor::Colleague,
+            json!({"version": 1, "type": "doc", "content": [paragraph]}),
+        );
+    }
+    let read: Vec<_> = fixture.history(&key).comments.into_iter().map(|comment| comment.body).collect();
+    assert_eq!(read, cases.map(|(.., mention)| format!("{mention} go on.")));
+}

@@ -8,7 +8,7 @@ use shiftwork_core::ports::Tracker;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::notes::{self, NoteDraft, Signature};
 use shiftwork_lease::Clock;
-use shiftwork_testkit::linear::{Actor, OTHER_TEAM, TEAM};
+use shiftwork_testkit::linear::{ACCOUNT, Actor, OTHER_TEAM, TEAM};
 use shiftwork_testkit::memory::held;
 
 use super::{Fixture, READY, id};
@@ -105,4 +105,19 @@ fn a_note_is_recognised_although_linear_escapes_it() {
     assert!(history.comments[0].body.starts_with("\\["), "{history:?}");
     assert!(draft.is_posted(&history), "{history:?}");
     assert_eq!(history.comments.iter().map(notes::is_ours).collect::<Vec<_>>(), [true, false]);
+}
+
+#[test]
+fn a_mention_is_one_word_and_ours_is_shiftwork() {
+    let fixture = Fixture::labels();
+    fixture.fake.rename_user(ACCOUNT, "Build Robot");
+    fixture.fake.rename_user("colleague", "Ana María Ruiz");
+    let cases = [
+        ("@Build Robot and @Ana María Ruiz.", "@shiftwork and @Ana-María-Ruiz."),
+        ("https://linear.app/acme/profiles/colleague, look.", "@colleague, look."),
+    ];
+    let key = fixture.ready("Discussed");
+    cases.iter().for_each(|(written, _)| fixture.fake.colleague().comment(&key, written));
+    let read: Vec<_> = fixture.history(&key).comments.into_iter().map(|comment| comment.body).collect();
+    assert_eq!(read, cases.map(|(_, expected)| expected));
 }
