@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use serde_json::json;
 use shiftwork_core::ErrorKind;
 use shiftwork_core::item::NewItem;
 use shiftwork_core::role::Role;
 use shiftwork_testkit::github::{ACCOUNT, APP, BOT, MEMBER, STRANGER};
 use shiftwork_testkit::memory::{creating, held};
+use shiftwork_testkit::server::{Fault, Reply};
 
 use super::{READY, Site, id};
 
@@ -124,4 +126,36 @@ fn an_issue_shows_its_type_and_the_work_linked_to_it() {
     site.member().open_pull("Fix", "Closes #1", "1-fix", "main");
     let history = site.history(number);
     assert_eq!([history.branches, history.pull_urls], [["1-fix"], ["https://github.com/acme/web/pull/2"]]);
+}
+
+#[test]
+fn a_list_that_lags_does_not_hide_an_edit_that_a_direct_read_has_shown() {
+    let site = Site::new();
+    let number = site.stranger().file("Harmless", "Harmless.", &[]);
+    site.member().label(number, READY);
+    site.clock.advance(Duration::from_secs(180));
+    assert_eq!(site.history(number).edits, []);
+    site.lag_lists(true);
+    site.stranger().edit(number, "Do something else.");
+    let item = site.tracker.get(&id(number)).unwrap().unwrap();
+    assert_eq!(site.item(number).body, "Harmless.");
+    assert_eq!(site.tracker.history(&item).unwrap().edits[0].by.name, STRANGER);
+}
+
+#[test]
+fn a_history_from_before_an_edit_in_the_same_second_is_refused() {
+    let site = Site::new();
+    let number = site.stranger().file("Harmless", "Harmless.", &[READY]);
+    site.stranger().edit(number, "Do something else.");
+    let item = site.tracker.get(&id(number)).unwrap().unwrap();
+    let none = json!({"nodes": [], "pageInfo": {"hasNextPage": false}});
+    let before = json!({
+        "title": "Harmless", "body": "Harmless.", "createdAt": item.created, "updatedAt": item.updated,
+        "comments": none, "timelineItems": none, "userContentEdits": none, "linkedBranches": none,
+        "closedByPullRequestsReferences": none,
+    });
+    site.server().inject("POST /api/graphql", 1, Fault::Reply(Reply::json(200, json!({"data": {"nodes": [before]}}))));
+    let error = site.tracker.history(&item).unwrap_err();
+    assert!(error.message.contains("does not show its last edit yet"), "{error}");
+    assert_eq!(site.tracker.history(&item).unwrap().edits[0].by.name, STRANGER);
 }
