@@ -33,7 +33,7 @@ impl Source {
         let queue = Queue::parse(text, &config)?;
         let tracker = queue.as_tracker(&config);
         let source = queue.as_source(&config);
-        let mode = match (self.intake_mode.or(queue.usual_mode()), &tracker, &source) {
+        let mode = match (queue.mode(self.intake_mode, &config), &tracker, &source) {
             (Some(mode), ..) => mode,
             (None, Some(tracker), Some(_)) if has_prd_labels(&Project::open(context, tracker.clone())?)? => {
                 IntakeMode::Prd
@@ -55,7 +55,7 @@ impl Source {
 }
 
 fn has_prd_labels(project: &Project<'_>) -> Result<bool> {
-    Ok(project.config().github.labels.prd.role_of(&project.tracker()?.labels()?) != PrdRole::Other)
+    Ok(project.config().tracker_hub().labels.prd.role_of(&project.tracker()?.labels()?) != PrdRole::Other)
 }
 
 #[derive(Args)]

@@ -1,7 +1,7 @@
 use clap::Args;
 use serde_json::json;
 use shiftwork_adapters::registry;
-use shiftwork_core::config::{Layer, TrackerKind};
+use shiftwork_core::config::Layer;
 use shiftwork_core::item::Label;
 use shiftwork_core::ports::Tracker;
 use shiftwork_core::role::same_name;
@@ -17,15 +17,11 @@ pub struct SetupGithub {}
 
 impl SetupGithub {
     pub fn run(self, context: &Context) -> Result<Output> {
-        // Gitea's roles are labels too. With any other tracker, the command means GitHub.
-        let is_gitea = settings::load(context, &context.repo()?, vec![])?.loaded.config.tracker == TrackerKind::Gitea;
-        let kind = if is_gitea { TrackerKind::Gitea } else { TrackerKind::GitHub };
+        let kind = settings::load(context, &context.repo()?, vec![])?.loaded.config.usual_hub();
         let project = Project::open(context, vec![Layer::of("setup-github", "tracker", kind.as_str())])?;
         let tracker = project.tracker()?;
         let mut wanted = needed(&project, &*tracker);
-        if !is_gitea {
-            wanted.extend(setup::prd_labels(&project.config().github.labels.prd));
-        }
+        wanted.extend(setup::prd_labels(&project.config().tracker_hub().labels.prd));
         let created = define_on_tracker(context, &*tracker, &wanted)?;
         let existing: Vec<_> = wanted.iter().map(|label| &label.name).filter(|name| !created.contains(name)).collect();
         let lines = created.iter().map(|name| format!("{} {name}", context.did("Created", "create")));

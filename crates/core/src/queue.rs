@@ -147,7 +147,6 @@ impl Queue {
 
     fn from_word(word: &str, config: &Config) -> Option<Self> {
         let is = |known: &Option<String>| known.as_deref().is_some_and(|known| same_name(known, word));
-        let hub = if config.tracker == TrackerKind::Gitea { TrackerKind::Gitea } else { TrackerKind::GitHub };
         let name = Some(word.to_owned());
         Some(match word.to_lowercase().as_str() {
             "files" => Self::Files,
@@ -157,7 +156,7 @@ impl Queue {
             "linear" => Self::Linear { workspace: None, team: None },
             "notion" => Self::Notion { database: None },
             "confluence" => Self::Confluence { space: None, page: None },
-            _ if REPOSITORY.is_match(word) => Self::Hub(hub, name),
+            _ if REPOSITORY.is_match(word) => Self::Hub(config.usual_hub(), name),
             _ if !WORD.is_match(word) => return None,
             _ if word.bytes().all(|byte| byte.is_ascii_digit()) => Self::Confluence { space: None, page: name },
             // Keys of all three vendors look alike, so one that the config names needs no guess.
@@ -172,12 +171,19 @@ impl Queue {
         })
     }
 
-    /// `None` where it depends on whether the repository has PRD labels.
-    pub fn usual_mode(&self) -> Option<IntakeMode> {
-        match self {
-            Self::Files | Self::Jira { .. } => Some(IntakeMode::Build),
-            Self::Hub(..) => None,
-            Self::Linear { .. } | Self::Notion { .. } | Self::Confluence { .. } => Some(IntakeMode::Prd),
+    /// Which of its items are meant. `None` where it depends on whether the repository has PRD labels.
+    pub fn mode(&self, asked: Option<IntakeMode>, config: &Config) -> Option<IntakeMode> {
+        match (self, asked) {
+            // Commands that were written when Gitea held only build items keep their meaning.
+            (Self::Hub(TrackerKind::Gitea, _), None | Some(IntakeMode::Both))
+                if config.source != Some(SourceKind::Gitea) =>
+            {
+                Some(IntakeMode::Build)
+            }
+            (_, Some(mode)) => Some(mode),
+            (Self::Files | Self::Jira { .. }, None) => Some(IntakeMode::Build),
+            (Self::Hub(..), None) => None,
+            (Self::Linear { .. } | Self::Notion { .. } | Self::Confluence { .. }, None) => Some(IntakeMode::Prd),
         }
     }
 
@@ -205,6 +211,7 @@ impl Queue {
         let (kind, keys) = match self.clone() {
             Self::Files => (SourceKind::Files, vec![]),
             Self::Hub(TrackerKind::GitHub, repository) => (SourceKind::GitHub, hub_keys(&config.github, repository)),
+            Self::Hub(TrackerKind::Gitea, repository) => (SourceKind::Gitea, hub_keys(&config.gitea, repository)),
             Self::Linear { workspace, team } => {
                 (SourceKind::Linear, vec![("workspace", workspace), ("team_key", team)])
             }
@@ -307,6 +314,18 @@ mod tests {
         assert_eq!(Queue::parse("eng", &config), Ok(Queue::Jira { project: Some("ENG".into()), jql: None }));
         let jql = |bytes: usize| Queue::parse(&"=".repeat(bytes), &config).is_ok();
         assert_eq!([MAX_BYTES, MAX_BYTES + 1].map(jql), [true, false]);
+    }
+
+    #[test]
+    fn gitea_means_build_items_unless_prds_are_asked_for_or_configured() {
+        use IntakeMode::{Both, Build, Prd};
+        let mut config = config();
+        let queue = Queue::Hub(TrackerKind::Gitea, None);
+        let modes = |config: &Config| [None, Some(Prd), Some(Both)].map(|asked| queue.mode(asked, config));
+        assert_eq!(modes(&config), [Some(Build), Some(Prd), Some(Build)]);
+        config.source = Some(SourceKind::Gitea);
+        assert_eq!(modes(&config), [None, Some(Prd), Some(Both)]);
+        assert_eq!(Queue::parse("acme/web", &config), Ok(Queue::Hub(TrackerKind::Gitea, Some("acme/web".into()))));
     }
 
     #[test]

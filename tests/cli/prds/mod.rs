@@ -1,6 +1,7 @@
 //! From a PRD to tickets. This file holds the PRD, and what the agent says of it.
 
 mod edits;
+mod gitea;
 mod github;
 mod planning;
 mod sources;

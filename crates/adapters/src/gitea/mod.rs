@@ -1,4 +1,4 @@
-//! Gitea as tracker and forge.
+//! Gitea as tracker, source of PRDs and forge.
 
 mod api;
 mod forge;
@@ -11,23 +11,27 @@ mod wire;
 
 use std::sync::Arc;
 
-use shiftwork_core::ports::{AdapterContext, Capabilities, Forge, Tracker};
+use shiftwork_core::ports::{AdapterContext, Capabilities, Forge, PrdSource, Tracker};
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Config, Error, Result};
 
 use crate::hub::names::Repo;
 use crate::hub::repos::Repos;
-use crate::registry::{TrackerSupport, Vendor};
+use crate::registry::{SourceSupport, TrackerSupport, Vendor};
 use crate::setting::given;
 use api::Api;
 pub(crate) use api::web_root;
 use forge::Pulls;
-use tracker::Issues;
+use tracker::{Issues, Prds};
 
 pub(crate) const VENDOR: Vendor = Vendor {
+    name: "gitea",
     tracker: Some(TrackerSupport { capabilities, open: |adapters| Ok(adapters.shared(Gitea::new)?.tracker()) }),
+    source: Some(SourceSupport {
+        role_labels: Some(|config| &config.gitea.labels.prd),
+        open: |adapters| Ok(adapters.shared(Gitea::new)?.source()),
+    }),
     forge: Some(|adapters| Ok(adapters.shared(Gitea::new)?.forge())),
-    ..Vendor::named("gitea")
 };
 
 fn capabilities(config: &Config) -> Capabilities {
@@ -36,6 +40,7 @@ fn capabilities(config: &Config) -> Capabilities {
 
 pub struct Gitea {
     issues: Arc<Issues>,
+    prds: Arc<Prds>,
     pulls: Arc<Pulls>,
 }
 
@@ -54,11 +59,17 @@ impl Gitea {
         let fork = fork.map(|(owner, name)| repo(owner, name)).transpose();
         let fork = fork.map_err(|error| error.hint("Spell `gitea.fork` as owner/repo."))?;
         let api = Arc::new(Api::new(cx, address, Repos::new(code.clone(), queue.clone(), fork))?);
-        Ok(Self { pulls: Arc::new(Pulls::new(&api)), issues: Arc::new(Issues::new(&api, &queue, code, &cx.config)) })
+        let issues = Arc::new(Issues::new(&api, &queue, code, &cx.config));
+        let prds = Arc::new(Prds::new(issues.clone(), config.labels.prd.clone()));
+        Ok(Self { issues, prds, pulls: Arc::new(Pulls::new(&api)) })
     }
 
     pub fn tracker(&self) -> Arc<dyn Tracker> {
         self.issues.clone()
+    }
+
+    pub fn source(&self) -> Arc<dyn PrdSource> {
+        self.prds.clone()
     }
 
     pub fn forge(&self) -> Arc<dyn Forge> {

@@ -5,4 +5,5 @@ pub mod blockers;
 pub mod checks;
 pub mod key;
 pub mod names;
+pub mod prds;
 pub mod repos;

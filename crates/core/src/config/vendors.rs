@@ -33,7 +33,9 @@ macro_rules! choices {
 }
 
 choices!(TrackerKind { Files = "files", GitHub = "github", Gitea = "gitea", Jira = "jira", Linear = "linear" });
-choices!(SourceKind { Files = "files", GitHub = "github", Linear = "linear", Notion = "notion", Confluence = "confluence" });
+choices!(SourceKind {
+    Files = "files", GitHub = "github", Gitea = "gitea", Linear = "linear", Notion = "notion", Confluence = "confluence"
+});
 choices!(ForgeKind { Local = "local", GitHub = "github", Gitea = "gitea" });
 
 /// Where a vendor's token comes from. Adapters read it, scheduled jobs are given it, and agents never see it.
@@ -107,6 +109,21 @@ impl Config {
         self.tracker.as_str() == name
             || self.forge.as_str() == name
             || self.source.is_some_and(|kind| kind.as_str() == name)
+    }
+
+    /// Whose issues are meant where a command does not say: Gitea's if the config takes any from there and the
+    /// tracker is not GitHub, and otherwise GitHub's.
+    pub fn usual_hub(&self) -> TrackerKind {
+        match (self.tracker, self.source) {
+            (TrackerKind::GitHub, _) => TrackerKind::GitHub,
+            (TrackerKind::Gitea, _) | (_, Some(SourceKind::Gitea)) => TrackerKind::Gitea,
+            _ => TrackerKind::GitHub,
+        }
+    }
+
+    /// The settings of Gitea if that is the tracker, and otherwise those of GitHub.
+    pub fn tracker_hub(&self) -> &HubConfig {
+        if self.tracker == TrackerKind::Gitea { &self.gitea } else { &self.github }
     }
 
     /// The vendors that name a repository by its owner, each with its table.

@@ -31,7 +31,7 @@ impl Engine {
     pub(crate) fn source(&self) -> Result<&Arc<dyn PrdSource>> {
         self.ports.source.as_ref().ok_or_else(|| {
             Error::misconfigured("no `source` of PRDs is set")
-                .hint("Set `source` in shiftwork.toml: files, github, linear, notion or confluence.")
+                .hint("Set `source` in shiftwork.toml: files, github, gitea, linear, notion or confluence.")
         })
     }
 

@@ -37,30 +37,43 @@ impl Filing for Issues {
         if new.blockers.is_empty() {
             labels.extend(ready);
         }
+        self.post(held, &new.title, &body, &labels)
+    }
+}
+
+impl Issues {
+    pub(super) fn post(&self, held: &Held, title: &str, body: &str, labels: &[Label]) -> Result<Item> {
         let labels: Vec<_> = labels.iter().map(|label| label.id).collect();
         let request =
-            Request::post(self.queue.path("/issues"), json!({"title": new.title, "body": body, "labels": labels}));
+            Request::post(self.queue.path("/issues"), json!({"title": title, "body": body, "labels": labels}));
         let filed = self.queue.api.client.json::<Issue>(&request.under(held));
         self.cache.lock().expire();
         let issue = filed?;
         self.item(&self.queue.name.issue(issue.number), &issue)
     }
-}
 
-impl Issues {
-    /// Gitea's search lags, so this reads the issues themselves. A key that a stranger copied does not count.
-    pub(super) fn keyed(&self, key: &str) -> Result<Option<(Address, Arc<Issue>)>> {
+    /// The issues whose body `matches`, oldest first, closed ones too. Gitea's search lags, so this reads the issues
+    /// themselves.
+    pub(super) fn search(&self, matches: impl Fn(&str) -> bool) -> Result<Vec<(Address, Arc<Issue>)>> {
         self.cache.lock().expire();
         let mut mirror = self.mirror()?;
         mirror.read_closed(&self.queue)?;
-        let marked = mirror.issues(&self.queue).filter(|(_, issue)| has_key(&issue.body, key));
+        let marked = mirror.issues(&self.queue).filter(|(_, issue)| matches(&issue.body));
         let mut names: Vec<_> = marked.map(|(name, _)| name.clone()).collect();
         drop(mirror);
         names.sort_by_key(|name| name.number);
+        // The copy may still hold one that was deleted.
+        let mut found = vec![];
         for name in names {
-            if let Some(issue) = self.fetch(&name)?
-                && self.trusts(&self.queue, &issue.user)?
-            {
+            found.extend(self.fetch(&name)?.map(|issue| (name, issue)));
+        }
+        Ok(found)
+    }
+
+    /// A key that a stranger copied does not count.
+    pub(super) fn keyed(&self, key: &str) -> Result<Option<(Address, Arc<Issue>)>> {
+        for (name, issue) in self.search(|body| has_key(body, key))? {
+            if self.trusts(&self.queue, &issue.user)? {
                 return Ok(Some((name, issue)));
             }
         }

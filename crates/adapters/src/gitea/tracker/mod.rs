@@ -3,6 +3,7 @@
 mod create;
 mod forms;
 mod history;
+mod prds;
 mod relations;
 mod snapshot;
 mod writes;
@@ -26,6 +27,7 @@ use crate::cache::{Cache, Guard};
 use crate::hub::key::without_key;
 use crate::hub::names::{Address, Repo, not_an_issue, typed};
 use crate::hub::repos::unusable;
+pub use prds::Prds;
 use snapshot::Snapshot;
 
 pub struct Issues {

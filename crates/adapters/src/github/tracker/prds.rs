@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::json;
-use shiftwork_core::item::{History, Label, NewItem, Problem};
+use shiftwork_core::Result;
+use shiftwork_core::item::{History, Label, Problem};
 use shiftwork_core::ports::{PrdSource, Tracker};
 use shiftwork_core::prd::{Document, NewPrd, Prd, PrdNames, PrdRole};
-use shiftwork_core::{Error, Result};
 use shiftwork_lease::{Held, ItemId};
 
 use super::Issues;
@@ -17,38 +17,27 @@ use super::issue::Issue;
 use super::queue::Found;
 use crate::github::api::MAX_TEXT_BYTES;
 use crate::http::Request;
-use crate::hub::key::without_key;
 use crate::hub::names::Address;
-use crate::prd_text::{holds, with_checked_section};
+use crate::hub::prds::{PrdLabels, body_with_section, is_prd};
+use crate::prd_text::holds;
 
 pub(in crate::github) struct Prds {
     issues: Arc<Issues>,
-    names: PrdNames,
+    labels: PrdLabels,
 }
 
 impl Prds {
     pub fn new(issues: Arc<Issues>, names: PrdNames) -> Self {
-        Self { issues, names }
-    }
-
-    fn role_labels(&self, roles: &[PrdRole]) -> Vec<&str> {
-        roles.iter().filter_map(|role| self.names.name(*role)).collect()
-    }
-
-    fn label(&self, role: PrdRole) -> Result<[String; 1]> {
-        self.names.name(role).map(|name| [name.into()]).ok_or_else(|| {
-            Error::misconfigured(format!("the role {role} has no label"))
-                .hint(format!("Set `github.labels.prd.{role}`."))
-        })
+        Self { issues, labels: PrdLabels::new(names, "github.labels.prd") }
     }
 
     fn require(&self, roles: &[PrdRole]) -> Result<()> {
-        self.issues.require_named(self.role_labels(roles).into_iter(), "github.labels.prd")
+        self.issues.require_named(self.labels.of_roles(roles).into_iter(), self.labels.setting)
     }
 
     /// What its labels say, also if it is closed.
     fn labelled(&self, issue: &Issue) -> PrdRole {
-        self.names.role_of(&issue.labels.iter().map(|label| &label.name).collect::<Vec<_>>())
+        self.labels.role_of(issue.labels.iter().map(|label| &label.name))
     }
 
     fn role(&self, issue: &Issue) -> PrdRole {
@@ -56,40 +45,28 @@ impl Prds {
     }
 
     fn prd(&self, issue: &Issue) -> Prd {
-        let item = self.issues.item(issue);
-        Prd {
-            id: item.id,
-            title: item.title,
-            location: item.location,
-            role: self.role(issue),
-            created: item.created,
-            updated: item.updated,
-            labels: item.labels,
-            assignees: item.assignees,
-        }
+        self.labels.prd(self.issues.item(issue))
     }
 
     fn address(&self, id: &ItemId) -> Option<Address> {
         self.issues.address(id).ok().filter(|address| address.repo == self.issues.api.queue)
     }
 
-    /// A PRD that a person declined may have lost its label. A ticket that quotes the marker has a key.
     fn is_marked(&self, issue: &Issue, marker: &str) -> Result<bool> {
         if issue.is_pull() || !holds(issue.text(), marker) {
             return Ok(false);
         }
         let api = &self.issues.api;
-        let is_ticket = without_key(issue.text()) != issue.text();
         // Anyone can copy a marker.
         let author = api.person(issue.user.as_ref())?;
-        Ok(api.trust.trusts(&author) && (self.labelled(issue) != PrdRole::Other || (author.is_us && !is_ticket)))
+        Ok(api.trust.trusts(&author) && is_prd(self.labelled(issue), &author, issue.text()))
     }
 }
 
 impl PrdSource for Prds {
     fn preflight(&self, needed: &[PrdRole]) -> Result<()> {
         self.issues.check_access()?;
-        needed.iter().try_for_each(|role| self.label(*role).map(drop))?;
+        needed.iter().try_for_each(|role| self.labels.required(*role).map(drop))?;
         self.require(needed)
     }
 
@@ -122,7 +99,7 @@ impl PrdSource for Prds {
     }
 
     fn list(&self, roles: &[PrdRole]) -> Result<(Vec<Prd>, Vec<Problem>)> {
-        let lists = self.issues.lists_of(self.role_labels(roles).into_iter().map(Some), false);
+        let lists = self.issues.lists_of(self.labels.of_roles(roles).into_iter().map(Some), false);
         let (issues, problems) = self.issues.listed(lists, |issue| roles.contains(&self.role(issue)))?;
         let prds: Vec<_> = issues.iter().map(|issue| self.prd(issue)).collect();
         // A label that does not exist filters everything out, which would pass for an empty queue.
@@ -145,8 +122,8 @@ impl PrdSource for Prds {
 
     fn history(&self, prd: &Prd) -> Result<History> {
         let issue = self.issues.current(&prd.id)?;
-        let label = self.names.name(self.role(&issue));
-        let all = self.role_labels(&PrdRole::NAMED);
+        let label = self.labels.of_roles(&[self.role(&issue)]).pop();
+        let all = self.labels.all();
         let mut mirror = self.issues.mirror_with_prd(&issue)?;
         let history = self.issues.history_in(&mirror, &issue, |detail| labelling(&issue, detail, label?, &all))?;
         if label.is_some() && history.role_change.is_none() {
@@ -156,8 +133,8 @@ impl PrdSource for Prds {
     }
 
     fn set_role(&self, held: &Held, id: &ItemId, role: PrdRole) -> Result<()> {
-        let all: Vec<_> = self.role_labels(&PrdRole::NAMED).into_iter().map(String::from).collect();
-        self.issues.relabel(held, id, &self.label(role)?, &all)
+        let all: Vec<_> = self.labels.all().into_iter().map(String::from).collect();
+        self.issues.relabel(held, id, &[self.labels.required(role)?.into()], &all)
     }
 
     fn ask(&self, held: &Held, id: &ItemId, _anchor: Option<&str>, text: &str) -> Result<()> {
@@ -172,12 +149,11 @@ impl PrdSource for Prds {
     fn replace_section(&self, held: &Held, id: &ItemId, heading: &str, markdown: &str) -> Result<()> {
         let client = &self.issues.api.client;
         self.issues.change(id, |issue| {
+            let too_long = |body: &str| {
+                (body.chars().count() > MAX_TEXT_BYTES).then(|| format!("GitHub takes {MAX_TEXT_BYTES} characters"))
+            };
             let name = issue.address().to_string();
-            let body = with_checked_section(&name, issue.text(), heading, markdown)?;
-            if body.chars().count() > MAX_TEXT_BYTES {
-                return Err(Error::failed(format!("{name} has no room for its {heading} section"))
-                    .hint(format!("GitHub takes {MAX_TEXT_BYTES} characters. Shorten the PRD, or split it.")));
-            } else if body.trim_end() != issue.text().trim_end() {
+            if let Some(body) = body_with_section(&name, issue.text(), heading, markdown, too_long)? {
                 client.ok(&Request::patch(issue.address().path(""), json!({"body": body})).once().under(held))?;
             }
             Ok(())
@@ -186,7 +162,7 @@ impl PrdSource for Prds {
 
     fn find(&self, marker: &str) -> Result<Vec<Prd>> {
         let api = &self.issues.api;
-        let labelled = self.issues.lists_of(self.role_labels(&PrdRole::NAMED).into_iter().map(Some), true);
+        let labelled = self.issues.lists_of(self.labels.all().into_iter().map(Some), true);
         let [newest, own] = self.issues.newest_and_own()?;
         let mut found = BTreeMap::new();
         for (request, mut pages) in labelled.into_iter().map(|list| (list, usize::MAX)).chain([own, newest]) {
@@ -207,12 +183,8 @@ impl PrdSource for Prds {
 
     /// One request, so there is never a PRD with its role and half its text.
     fn create(&self, held: &Held, prd: &NewPrd) -> Result<Prd> {
-        let new = NewItem { title: prd.title.clone(), body: prd.markdown.clone(), ..NewItem::default() };
-        if let Some(objection) = objections(&new).first() {
-            return Err(Error::failed(format!("the PRD was not filed: {objection}")).hint("Ask for a narrower one."));
-        }
-        let label = self.label(if prd.ready { PrdRole::Ready } else { PrdRole::Draft })?;
-        let issue = self.issues.post(held, &new, &label)?;
+        let (new, label) = self.labels.new_issue(prd, |new| Ok(objections(new)))?;
+        let issue = self.issues.post(held, &new, &[label.into()])?;
         Ok(self.prd(&issue))
     }
 }

@@ -29,7 +29,7 @@ mod forge {
     }
 }
 
-fn number(id: &ItemId) -> u64 {
+pub fn number(id: &ItemId) -> u64 {
     id.as_str().trim_start_matches("gh-").parse().unwrap()
 }
 

@@ -3,6 +3,7 @@
 mod contract;
 mod forks;
 mod issues;
+mod prds;
 mod pulls;
 mod rights;
 
