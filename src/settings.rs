@@ -106,7 +106,7 @@ pub fn is_address(remote: &str) -> bool {
 
 /// The repository's name on its forge. Never the forge's address: a token goes only where the config says.
 fn implied_by(base: Option<Hosted>, fork: Option<Hosted>, config: &Config) -> Vec<Layer> {
-    let in_use = config.hubs().filter(|(hub, _)| [config.tracker.as_str(), config.forge.as_str()].contains(hub));
+    let in_use = config.hubs().filter(|(hub, _)| config.uses(hub));
     let mut values = Vec::from_iter(base.into_iter().flat_map(|base| [("org", base.owner), ("repo", base.name)]));
     values.extend(fork.map(|fork| ("fork", format!("{}/{}", fork.owner, fork.name))));
     let keys = |(hub, _)| {

@@ -159,7 +159,9 @@ impl Survey<'_> {
             }
             landing.revert = self.find_reverts(&[(facts.id.clone(), landed.clone(), branches)])?.remove(&facts.id);
             if let Some(revert) = landing.revert.as_ref().filter(|_| engine.capabilities().in_repository) {
-                let is_changed = |from, to: &Oid| engine.ports.workspace.changed_paths(from, to).map(|paths| paths.contains(&item.location));
+                let is_changed = |from, to: &Oid| {
+                    engine.ports.workspace.changed_paths(from, to).map(|paths| paths.contains(&item.location))
+                };
                 landing.reopened_file = is_changed(&landed.before, &landed.after)?
                     && !is_changed(&revert.commit, &engine.base_tip(&revert.branch)?)?;
             }

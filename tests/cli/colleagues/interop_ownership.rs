@@ -131,3 +131,32 @@ fn a_reopened_issue_that_keeps_its_done_label_needs_a_person() {
     team.bot().ok(&["ready", "gh-1"]);
     assert_eq!(team.project.labels_of(issue), ["status:ready"]);
 }
+
+#[test]
+#[ignore = "interop: needs Gitea"]
+fn p8_colleagues_and_finished_work_add_at_most_one_request_to_an_idle_tick() {
+    let team = Team::new();
+    let Team { project, world } = &team;
+    project.commit("dev", "dev.txt", "Dev.\n");
+    world.set("base", "dev").set("deploy.branches.dev", "dev").set("deploy.branches.production", "main");
+    let requests = || {
+        // What changed in the last second is read again.
+        (0..2).for_each(|_| project.let_time_pass());
+        team.bot().settle();
+        let said = team.bot().ok(&["run", "--once", "--verbose"]).stderr;
+        assert!(!said.contains("PATCH "), "{said}");
+        let count = said.matches(project.server_url()).count();
+        println!("REQUESTS {count}");
+        count
+    };
+    let (issue, _) = team.in_review();
+    let alone = requests();
+    let (_, merged) = team.in_review();
+    project.merge(merged, "squash");
+    project.comment(Who::Colleague, issue, "@owner have you seen this?");
+    project.file(Who::Colleague, "Theirs", "Mine.", &["status:in-progress"]);
+    team.their_pull(team.ready("Skipped"), "my-fix");
+    team.bot().settle();
+    let among_colleagues = requests();
+    assert!(among_colleagues <= alone + 1, "{alone} and {among_colleagues}");
+}

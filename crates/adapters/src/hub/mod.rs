@@ -6,5 +6,6 @@ pub mod blockers;
 pub mod checks;
 pub mod key;
 pub mod names;
+pub mod prds;
 pub mod pulls;
 pub mod repos;
