@@ -162,8 +162,9 @@ impl Survey<'_> {
                 let is_changed = |from, to: &Oid| {
                     engine.ports.workspace.changed_paths(from, to).map(|paths| paths.contains(&item.location))
                 };
-                landing.reopened_file = is_changed(&landed.before, &landed.after)?
-                    && !is_changed(&revert.commit, &engine.base_tip(&revert.branch)?)?;
+                let tip = engine.base_tip(&revert.branch)?;
+                landing.reopened_file = engine.ports.workspace.is_last_changed_by_revert(&item.location, &tip)?
+                    || (is_changed(&landed.before, &landed.after)? && !is_changed(&revert.commit, &tip)?);
             }
             Ok(Some(landing))
         })
@@ -221,7 +222,7 @@ impl Survey<'_> {
         Ok(self.reverts.get_or_init(|| Arc::new(reverts.into_iter().collect())).clone())
     }
 
-    /// The reverts of those `blockers` that are finished.
+    /// The reverts of those `blockers` that are finished, or that only their revert has made ready again.
     pub fn reverted_among(&self, blockers: &[Relative]) -> Result<Vec<Revert>> {
         let mut reverts = vec![];
         for Relative { id, .. } in blockers.iter().filter(|it| matches!(it.role, Ok(Role::Closed | Role::Done(_)))) {
@@ -233,6 +234,13 @@ impl Survey<'_> {
             if let Some(landed) = self.landed_as_the_forge_says(&record, &LedgerSummary::of(&record.ledger))? {
                 let branches = vec![self.branch_of(&landed)];
                 reverts.extend(self.find_reverts(&[(id.clone(), landed, branches)])?.into_values());
+            }
+        }
+        let is_requeued = |blocker: &&Relative| self.engine.capabilities().in_repository && blocker.role == Ok(Role::Ready);
+        for Relative { id, .. } in blockers.iter().filter(is_requeued) {
+            if self.reverts()?.contains_key(id) {
+                let landing = self.landing(&self.read(id, false)?.facts)?;
+                reverts.extend(landing.filter(|landing| landing.reopened_file).and_then(|landing| landing.revert));
             }
         }
         Ok(reverts)

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use shiftwork_core::ports::{RemoteWork, Unwatched};
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::pull::PullState;
+use shiftwork_core::pull::OpenPull;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Facts, Policy, Start, Step, Verdict, Wait, ownership, review};
 use shiftwork_core::summary::LedgerSummary;
@@ -133,7 +134,8 @@ impl Engine {
                 && !fresh
                 && facts.role(self.ports.tracker.capabilities()) != Role::Blocked
             {
-                return locked.write_by_hand(vec![facts.resumed(Start::Freed)]).map(|()| vec![]);
+                let (overruled, _) = locked.overrule(false)?;
+                return locked.write_by_hand([vec![facts.resumed(Start::Freed)], overruled].concat()).map(|()| vec![]);
             } else if facts.summary().is_some_and(LedgerSummary::is_taken)
                 && !fresh
                 && !self.did_last_work(facts.summary())
@@ -334,15 +336,29 @@ impl LockedItem<'_> {
             Some(Wait::Colleague(_)) if facts.prd.is_none() => {}
             _ => return Ok((vec![], None)),
         }
-        let numbers = |facts: &Facts, policy: &Policy<'_>| {
-            Ok(ownership::others_pulls(facts, policy)?.iter().map(|it| it.number).collect())
+        let others = |facts: &Facts, policy: &Policy<'_>| {
+            Ok(ownership::others_pulls(facts, policy)?.into_iter().cloned().collect())
         };
-        let pulls: Vec<_> = self.survey.apply(&mut facts, numbers)?;
+        let others: Vec<OpenPull> = self.survey.apply(&mut facts, others)?;
+        let mut pulls: Vec<_> = others.iter().map(|pull| pull.number).collect();
         let mut events =
             Vec::from_iter((!pulls.is_empty()).then(|| Event::Overruled { pulls: pulls.clone(), reverts: vec![] }));
-        // Work of our own goes to a pull request of our own.
-        if fresh || facts.summary().is_some_and(|summary| summary.writing_runs().next().is_some()) {
-            return Ok((events, None));
+        let branch = if fresh { policy.config.branch_of(&facts.id) } else { self.survey.branch_for(&facts) };
+        let on_our_branch = others.iter().find(|pull| pull.branch == branch);
+        let bound = facts.pull().ok().flatten().filter(|pull| ownership::is_unannounced(pull, &facts, &policy));
+        match (on_our_branch, bound) {
+            (Some(pull), _) if fresh => return Err(wording::branch_in_use(&facts.id, pull)),
+            _ if fresh => return Ok((events, None)),
+            (Some(pull), _) => pulls = vec![pull.number],
+            (None, Some(pull)) => {
+                events.push(Event::Adopted { from: pull.author.name.clone() });
+                return Ok((events, None));
+            }
+            // Work of our own goes to a pull request of our own.
+            _ if facts.summary().is_some_and(|summary| summary.writing_runs().next().is_some()) => {
+                return Ok((events, None));
+            }
+            _ => {}
         }
         let mut theirs = None;
         for number in pulls {

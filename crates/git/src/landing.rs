@@ -54,6 +54,7 @@ impl Repo {
         if self.is_ancestor(&change.after, tip) {
             return Ok(true);
         }
+        let change = &self.with_new_names(change, source)?;
         let candidates = self.touching(change, tip)?;
         let Some(newest) = candidates.first() else { return Ok(false) };
         if self.named_by(PICKED, change, tip)?.0.is_some() {
@@ -64,8 +65,11 @@ impl Repo {
         later.push(change.after.clone());
         let version = |commit: &Oid| self.objects_at(commit, change.files.keys());
         let arrived = candidates.iter().map(version).collect::<Result<Vec<_>>>()?;
+        let unchanged = version(&change.before)?;
         for state in later.iter().rev() {
-            let is_there = arrived.contains(&version(state)?) || self.holds(newest, change, state)?;
+            // Once all of it has been moved to other files, its own show nothing.
+            let own = version(state)?;
+            let is_there = own != unchanged && (arrived.contains(&own) || self.holds(newest, change, state)?);
             if is_there && (*state == change.after || !self.lacks(state, change)?) {
                 return Ok(true);
             }
@@ -76,6 +80,34 @@ impl Repo {
             }
         }
         Ok(false)
+    }
+
+    /// The same change, known also by the names that its files have at `source`.
+    fn with_new_names(&self, change: &Landed, source: &Oid) -> Result<Landed> {
+        let renames = ["-M", "--diff-filter=R", "--name-status", "-z", change.after.as_str(), source.as_str()];
+        let mut change = change.clone();
+        for [_, old, new] in self.diff_tree(renames).fields()?.as_chunks().0 {
+            if change.files.contains_key(&text(old)) {
+                change.files.entry(text(new)).or_default();
+            }
+        }
+        Ok(change)
+    }
+
+    /// Whether `commit` puts all the lines that `change` added into other files.
+    fn moves(&self, commit: &Oid, parent: &Oid, change: &Landed) -> Result<bool> {
+        let added = |from: &Oid, to: &Oid, paths: &[&String]| -> Result<HashSet<String>> {
+            let patch = self.diff_tree(["-p", "-U0", from.as_str(), to.as_str(), "--"]).args(paths).bytes()?;
+            let lines = patch.split(|byte| *byte == b'\n').filter(|line| !line.starts_with(b"+++ "));
+            Ok(lines.filter_map(|line| Some(text(line.strip_prefix(b"+")?.trim_ascii()))).collect())
+        };
+        let mut own = added(&change.before, &change.after, &Vec::from_iter(change.files.keys()))?;
+        own.remove("");
+        Ok(!own.is_empty() && own.is_subset(&added(parent, commit, &[])?))
+    }
+
+    pub(crate) fn is_last_changed_by_revert(&self, path: &str, tip: &Oid) -> Result<bool> {
+        Ok(self.git(["log", "--max-count=1", "--format=%B", tip.as_str(), "--", path]).text()?.contains(REVERTS))
     }
 
     /// For each change, the version of its files at `tip`, unless one of them is still as the change left it.
@@ -112,7 +144,7 @@ impl Repo {
             }
             let parent = Oid::new(format!("{commit}^"));
             if self.lacks(&commit, change)? && !self.lacks(&parent, change)? {
-                return Ok(Some(commit));
+                return Ok((!self.moves(&commit, &parent, change)?).then_some(commit));
             }
         }
         Ok(None)

@@ -221,6 +221,10 @@ impl Workspace for GitWorkspace {
         changes.iter().zip(repo.overwritten(changes, tip)?).map(revert).collect()
     }
 
+    fn is_last_changed_by_revert(&self, path: &str, tip: &Oid) -> Result<bool> {
+        self.shared.repo.is_last_changed_by_revert(path, tip)
+    }
+
     fn pull_template(&self, base: &Oid) -> Result<Option<String>> {
         self.shared.pull_template(base)
     }

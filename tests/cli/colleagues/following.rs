@@ -124,3 +124,15 @@ fn whoever_assigns_a_task_to_themselves_stops_its_agent_and_can_give_it_back() {
     a.settle();
     assert_eq!(world.phase("T-1"), "awaiting-review");
 }
+
+#[test]
+fn what_is_told_just_before_the_merge_is_not_dropped_in_silence() {
+    let world = world();
+    world.ready("T-1");
+    let a = world.machine("a");
+    a.settle();
+    a.ok(&["tell", "T-1", "Use CSV."]);
+    a.ok(&["review", "merge", "1"]);
+    a.ok(&["task-close-out", "T-1"]).says("merged before the agent heard this");
+    assert_eq!(world.ledger("T-1", "told")[0]["text"], "Use CSV.");
+}

@@ -160,3 +160,22 @@ fn p8_colleagues_and_finished_work_add_at_most_one_request_to_an_idle_tick() {
     let among_colleagues = requests();
     assert!(among_colleagues <= alone + 1, "{alone} and {among_colleagues}");
 }
+
+#[test]
+#[ignore = "interop: needs Gitea"]
+fn a_colleagues_pull_request_from_the_items_own_branch_stays_theirs() {
+    let team = Team::new();
+    let Team { project, world } = &team;
+    let issue = team.ready("Shared");
+    let running = team.begin(issue);
+    let theirs = team.their_pull(issue, "task/gh-1");
+    world.signal("go");
+    running.wait().says("someone else has opened a pull request");
+    team.bot().run(&["retry", "1", "--fresh"]).says("would delete `task/gh-1`");
+    team.bot().ok(&["retry", "1"]);
+    team.bot().settle();
+    assert!(project.comments(theirs)[0].contains("taking this over from colleague"));
+    project.close(issue);
+    team.bot().settle();
+    assert_eq!(project.pull(theirs)["state"], "open");
+}

@@ -113,3 +113,18 @@ fn a_revert_that_makes_a_task_file_ready_again_starts_no_agent() {
     assert_eq!(team.world.jobs(), ["implement T-1"]);
     assert_eq!(team.bot().verdict("T-1"), "reverted");
 }
+
+#[test]
+#[ignore = "interop: needs Gitea"]
+fn a_change_whose_file_was_renamed_is_promoted_by_the_squash_and_not_by_a_hotfix() {
+    let team = staged();
+    let issue = on_dev(&team, "squash");
+    git(&team, "dev", &[&["mv", "gh-1.txt", "moved.txt"], &["commit", "--quiet", "-m", "Move"]]);
+    team.project.commit("main", "gh-1.txt", "A hotfix.\n");
+    git(&team, "main", &[&["rm", "--quiet", "gh-1.txt"], &["commit", "--quiet", "-m", "Undo the hotfix"]]);
+    team.bot().settle();
+    assert_eq!(team.project.labels_of(issue), ["status:on-dev"]);
+    git(&team, "main", &[&["merge", "--quiet", "--squash", "origin/dev"], &["commit", "--quiet", "-m", "Release"]]);
+    team.bot().settle();
+    assert_eq!(team.project.issue(issue)["state"], "closed");
+}

@@ -108,3 +108,40 @@ fn a_reverted_task_that_is_done_again_frees_its_dependants() {
     assert_eq!(world.jobs(), ["implement T-1", "implement T-1", "implement T-2"]);
     assert_eq!(world.git(&["for-each-ref", "refs/sdlc/ops/reverted"]), "");
 }
+
+#[test]
+fn moving_the_new_lines_to_other_files_is_no_revert() {
+    let world = world();
+    let a = merged(&world, &[]);
+    world.person().write("both.txt", "Moved here:\n  B\n  new\nand more\nand more still\n");
+    world.person().write("list.txt", "a\nb\nc\nd\ne\nf\ng\n");
+    on_main(&world, &[&["rm", "--quiet", "T-1.txt"], &["add", "-A"], &["commit", "--quiet", "-m", "Move"]]);
+    a.settle();
+    assert_eq!(world.jobs(), ["implement T-1", "implement T-2"]);
+}
+
+#[test]
+fn reverting_the_close_out_too_starts_no_agent_and_retry_goes_on_without_the_blocker() {
+    let world = world();
+    let a = merged(&world, &["--squash"]);
+    a.ok(&["task-close-out", "T-1"]);
+    on_main(&world, &[&["revert", "--no-edit", "HEAD", "HEAD~1"]]);
+    a.settle();
+    assert_eq!(world.jobs(), ["implement T-1"]);
+    a.ok(&["retry", "T-2"]);
+    a.settle();
+    assert_eq!(world.jobs(), ["implement T-1", "implement T-2"]);
+}
+
+#[test]
+fn a_dependant_that_is_in_review_shows_that_its_blocker_was_reverted() {
+    let world = world();
+    let a = merged(&world, &["--squash"]);
+    let squash = world.tip("refs/heads/main").unwrap();
+    world.agent(r#"echo other >"$SHIFTWORK_ITEM.txt""#);
+    a.settle();
+    on_main(&world, &[&["revert", "--no-edit", &squash]]);
+    a.ok(&["why", "T-2"]).says("was reverted");
+    a.ok(&["retry", "T-2"]);
+    assert_eq!(a.verdict("T-2"), "in-review");
+}

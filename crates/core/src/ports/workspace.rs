@@ -66,6 +66,9 @@ pub trait Workspace: Send + Sync {
     /// For each of `changes`, the commit that took it out of the branch at `tip`, unless it is back.
     fn reverts(&self, changes: &[&Landed], tip: &Oid) -> Result<Vec<Option<Oid>>>;
 
+    /// Whether the newest commit of `tip` that changes `path` says that it is a revert.
+    fn is_last_changed_by_revert(&self, path: &str, tip: &Oid) -> Result<bool>;
+
     fn pull_template(&self, base: &Oid) -> Result<Option<String>>;
 
     /// The project's own template for `job`.

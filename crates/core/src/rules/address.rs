@@ -25,6 +25,12 @@ static REPORTED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)@[\w./-]+\s+(?:says|said|suggests|suggested|wants|thinks|prefers|asked|is right)\b").unwrap()
 });
 
+/// `clean` is praise, unless it has an object.
+static CLEAN_UP: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i)\bclean\s+(?:up|it|the|these|this)\b").unwrap());
+/// What a reviewer says of their own work.
+static REPORT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)\b(?:tested|tried|checked|verified|ran|read|reviewed|works|worked)\b").unwrap());
+
 /// Courtesy has one of these words, and otherwise only those of [`FILLER`].
 const PRAISE: &str = "lgtm sgtm thanks thank thx ty cheers good great nice nicely perfect excellent awesome fine neat \
     lovely brilliant beautiful approved approve approving ship shipit 1 better happy clean solid well";
@@ -113,7 +119,7 @@ impl Prose {
     /// Thanks or praise, and nothing else.
     pub fn is_courtesy(&self) -> bool {
         let words = self.words();
-        if self.has_code || self.text.contains('?') {
+        if self.has_code || self.text.contains('?') || CLEAN_UP.is_match(&self.text) {
             false
         } else if words.is_empty() {
             // A bare mention is a call, where a bare emoji is applause.
@@ -130,6 +136,11 @@ impl Prose {
                 && words.iter().any(|word| is_in(PRAISE, word))
                 && words.iter().all(|word| is_in(PRAISE, word) || is_in(FILLER, word))
         }
+    }
+
+    /// It says how its author checked the change, and asks for nothing.
+    pub fn is_report(&self) -> bool {
+        REPORT.is_match(&self.text) && !self.text.contains('?') && !self.asks_for_something()
     }
 
     pub fn asks_for_something(&self) -> bool {

@@ -73,12 +73,14 @@ impl<'a> Reviews<'a> {
             _ if prose.is_courtesy() => Triage::Ignore,
             (_, Addressee::Us) => Triage::Answer,
             (_, Addressee::Other) => Triage::Ignore,
-            (FeedbackKind::Approval, _) if on_line || !approved_since => Triage::Show,
+            (FeedbackKind::Approval, _) if on_line => Triage::Show,
+            (FeedbackKind::Approval, _) if !approved_since && !prose.is_report() => Triage::Show,
+            (FeedbackKind::Approval, _) => Triage::Ignore,
             _ if needs_mention || (piece.author.bot && self.is_approved) => Triage::Ignore,
             _ if on_line && approved_since => Triage::Show,
             _ if on_line => Triage::Answer,
             (_, Addressee::Anyone) if approval.is_none() => Triage::Answer,
-            _ if !approved_since && prose.asks_for_something() => Triage::Show,
+            _ if prose.asks_for_something() => Triage::Show,
             _ => Triage::Ignore,
         }
     }
@@ -101,9 +103,14 @@ impl ReviewState {
         let reviews = Reviews::of(pull, policy);
         let objections = reviews.standing(FeedbackKind::ChangesRequested);
         let unanswered = objections.iter().copied().filter(|review| !summary.handled.contains(&review.id));
-        let asking = names(unanswered.chain(&state.feedback).chain(&state.requests));
+        let mut asking = names(unanswered.chain(&state.feedback));
+        for request in &state.requests {
+            if !asking.contains(&request.by) {
+                asking.push(request.by.clone());
+            }
+        }
         if !asking.is_empty() || !state.instructions.is_empty() {
-            return Self::ChangesRequested(asking, state.requests.first().map(|request| request.body.clone()));
+            return Self::ChangesRequested(asking, state.requests.first().map(|request| request.text.clone()));
         }
         let is_current = |review: &&Feedback| review.commit.as_ref().is_none_or(|commit| *commit == pull.head);
         let approvals = reviews.standing(FeedbackKind::Approval).into_iter();

@@ -194,6 +194,9 @@ fn in_review(facts: &Facts, policy: &Policy<'_>, start: Option<Start>) -> Result
     let agent = summary.finished.is_none() && (state.needs_agent() || (facts.checkpointed && start.is_some()));
     if start.is_none() {
         if state.verdict == PrVerdict::Clean {
+            if let Some(wait) = landing::reverted_blocker(facts)? {
+                return Ok(Verdict::Wait(wait));
+            }
             let waiting: Vec<_> =
                 review::checks_in(pull, CheckState::ActionRequired).map(|check| check.name.clone()).collect();
             return Ok(Verdict::Wait(match waiting.is_empty() {
@@ -236,6 +239,9 @@ fn keeps_off(facts: &Facts, policy: &Policy<'_>, pull: &PullRequest) -> Option<W
     let footer = Footer::of(&facts.lease.as_ref()?.lease);
     if Footer::find(&pull.body).as_ref() != Some(&footer) {
         return Some(Wait::Unbound(pull.number, footer.to_string()));
+    }
+    if ownership::is_unannounced(pull, facts, policy) {
+        return Some(Wait::Colleague(format!("pull request {} is {}'s", pull.name(), pull.author.name)));
     }
     // In other phases a new assignee has been dealt with before.
     let counts = facts.phase() == Some(Phase::AwaitingReview) && !policy.config.intake.repair.adopt_assigned;

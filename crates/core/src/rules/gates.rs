@@ -219,7 +219,9 @@ pub(super) fn waits_for_blockers(facts: &Facts, policy: &Policy<'_>) -> Result<O
         return Ok(Some(wait));
     }
     let blockers = facts.blockers()?;
-    let open: Vec<_> = blockers.all.iter().filter(|blocker| !is_cleared(blocker, facts, policy)).cloned().collect();
+    let is_overruled = |blocker: &Relative| blockers.reverts.iter().any(|revert| revert.item == blocker.id);
+    let is_open = |blocker: &&Relative| !is_cleared(blocker, facts, policy) && !is_overruled(blocker);
+    let open: Vec<_> = blockers.all.iter().filter(is_open).cloned().collect();
     Ok(match &blockers.cycle {
         _ if open.is_empty() => None,
         Some(cycle) => Some(Wait::Cycle(cycle.clone())),

@@ -42,7 +42,8 @@ pub fn text_id(item: &Item) -> String {
 }
 
 fn comment_id(comment: &Comment) -> String {
-    fingerprint([&comment.id, comment.body.trim()])
+    let body = TICKED.replace_all(&comment.body, "$1[ ]");
+    fingerprint([comment.id.as_str()].into_iter().chain(body.split_whitespace()))
 }
 
 /// The ids of everything that a prompt made from `facts` holds.
@@ -68,9 +69,11 @@ pub fn for_round(facts: &Facts, policy: &Policy<'_>, pull: &PullRequest) -> Resu
     let (Some(summary), Some(item)) = (facts.summary(), &facts.item) else { return Ok(vec![]) };
     let reviews = Reviews::of(pull, policy);
     let needs_mention = policy.config.review.respond_to == RespondTo::Mentions;
-    let calls = |comment: &Comment, addressee| {
-        addressee == Addressee::Us
-            || (addressee == Addressee::Anyone && !needs_mention && !reviews.has_approved(&comment.author))
+    let calls = |comment: &Comment, addressee| match addressee {
+        Addressee::Us => true,
+        _ if needs_mention || addressee == Addressee::Other => false,
+        Addressee::Anyone if !reviews.has_approved(&comment.author) => true,
+        _ => policy.answers_requests && Prose::of(&comment.body).asks_for_something(),
     };
     let mut all = gather(facts, policy, &calls)?;
     if summary.heard.is_empty() {

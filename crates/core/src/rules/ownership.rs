@@ -84,6 +84,15 @@ pub fn is_own_pull(pull: &PullRequest, facts: &Facts, policy: &Policy<'_>) -> bo
     policy.config.is_own_branch(&facts.id, &pull.branch) && (policy.is_own(&pull.author) || !was_adopted)
 }
 
+/// Whether the item's lease names a colleague's open pull request, which nobody has handed over. Version 1 took those.
+pub fn is_unannounced(pull: &PullRequest, facts: &Facts, policy: &Policy<'_>) -> bool {
+    pull.state == PullState::Open
+        && facts.summary().is_some_and(|summary| summary.adopted_from.is_none())
+        && !policy.config.intake.repair.adopt_assigned
+        && !policy.config.is_own_branch(&facts.id, &pull.branch)
+        && !policy.is_own(&pull.author)
+}
+
 /// The ledger's entry for work that takes over what another account began.
 pub fn adoption(facts: &Facts, policy: &Policy<'_>, pull: Option<&PullRequest>) -> Option<Event> {
     let is_claimed = policy.capabilities.has_accounts && facts.item.as_ref().is_some_and(|item| item.role.is_claimed());

@@ -9,7 +9,7 @@ use shiftwork_lease::footer::Footer;
 use shiftwork_lease::ledger::{Reply, Round};
 
 use super::approval::{Reviews, Triage};
-use super::instructions::{self, Instruction};
+use super::instructions::{self, Instruction, Said};
 use super::{Fact, Facts, Policy};
 use crate::job::WorkAnswer;
 use crate::pull::{Check, CheckState, Feedback, FeedbackKind, PullRequest, PullState};
@@ -51,7 +51,7 @@ pub struct Assessment {
     /// Trusted, meant for Shiftwork, and not yet answered.
     pub feedback: Vec<Feedback>,
     /// What is asked for and starts no round, such as a request that came with an approval.
-    pub requests: Vec<Feedback>,
+    pub requests: Vec<Request>,
     /// What has been said through the item since its work was published.
     pub instructions: Vec<Instruction>,
     pub failures: Vec<Check>,
@@ -59,14 +59,28 @@ pub struct Assessment {
     pub key: String,
 }
 
+#[derive(Debug, Clone, PartialEq)]
+pub struct Request {
+    pub by: String,
+    pub text: String,
+}
+
 /// What the pull request needs, going by the item too.
 pub fn assess_item(facts: &Facts, policy: &Policy<'_>, pull: &PullRequest) -> Result<Assessment, Fact> {
-    let instructions = match pull.state {
-        PullState::Open => instructions::for_round(facts, policy, pull)?,
-        _ => vec![],
+    let said = |policy: &Policy<'_>| match pull.state {
+        PullState::Open => instructions::for_round(facts, policy, pull),
+        _ => Ok(vec![]),
     };
     let blank = LedgerSummary::default();
-    Ok(assess_with(instructions, pull, facts.summary().unwrap_or(&blank), policy))
+    let mut state = assess_with(said(policy)?, pull, facts.summary().unwrap_or(&blank), policy);
+    for instruction in said(&Policy { answers_requests: true, ..*policy })? {
+        if !state.instructions.contains(&instruction)
+            && let Said::Words { by, text } = instruction.said
+        {
+            state.requests.push(Request { by, text });
+        }
+    }
+    Ok(state)
 }
 
 /// What the pull request needs, going by itself alone.
@@ -102,7 +116,9 @@ fn assess_with(
     let mut requests = vec![];
     for (at, piece) in pull.feedback.iter().enumerate().filter(|(_, piece)| is_open(piece)) {
         match reviews.triage(at, piece) {
-            Triage::Show if !policy.answers_requests => requests.push(piece.clone()),
+            Triage::Show if !policy.answers_requests => {
+                requests.push(Request { by: piece.author.name.clone(), text: piece.body.clone() });
+            }
             Triage::Answer | Triage::Show => feedback.push(piece.clone()),
             Triage::Ignore => {}
         }

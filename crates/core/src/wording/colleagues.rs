@@ -1,13 +1,14 @@
 //! What Shiftwork tells the people whom it works beside: where a review stands, and what became of a change.
 
 use jiff::Timestamp;
-use shiftwork_lease::ledger::Revert;
+use shiftwork_lease::ledger::{Revert, Told};
 use shiftwork_lease::{ItemId, PrNumber};
 
 use super::verdicts::wait_reason;
 use super::{ago, command, list};
 use crate::item::Item;
-use crate::pull::PullRequest;
+use crate::pull::{OpenPull, PullRequest};
+use crate::Error;
 use crate::rules::approval::ReviewState;
 use crate::rules::{Environment, Wait};
 use crate::text::{one_line, without_closing_keywords};
@@ -108,6 +109,16 @@ pub fn adoption_note(id: &ItemId, from: &str, branch: &str) -> String {
          rewritten. To stop it, assign the item to yourself or run `{}`.",
         command("take", id)
     )
+}
+
+pub fn branch_in_use(id: &ItemId, pull: &OpenPull) -> Error {
+    let by = one_line(&pull.author.name, 100);
+    Error::failed(format!("starting again would delete `{}`, and {by} has #{} open from it", pull.branch, pull.number))
+        .hint(format!("Have it closed first, or go on from it with `{}`.", command("retry", id)))
+}
+
+pub fn never_heard(told: &Told) -> String {
+    format!("it was merged before the agent heard this from {}: {}", told.by, one_line(&told.text, 500))
 }
 
 pub fn overdue(name: &str, since: Timestamp) -> String {

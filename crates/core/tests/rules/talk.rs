@@ -109,9 +109,9 @@ fn a_person_who_has_approved_starts_a_round_only_on_purpose() {
     let later = |text: &str| after([said(Approval, ""), said(Comment, text)]);
     expect("ready-to-merge", &["LGTM, thanks!", "@someone can you look tomorrow?", "Merging after lunch."], later);
     expect("changes-requested", &["Oh, please rename part.txt first."], later);
-    expect("round", &["@shiftwork rename part.txt."], later);
+    expect("round", &["@shiftwork rename part.txt.", "@shiftwork clean the tests"], later);
     let with_approval = |text: &str| after([said(Approval, text)]);
-    expect("ready-to-merge", &["", "Nice work, this reads much better."], with_approval);
+    expect("ready-to-merge", &["", "Nice work, this reads much better.", "Tested on my laptop, works"], with_approval);
     expect("changes-requested", &["rename part.txt before the merge", "part.txt → part.md"], with_approval);
     let bot = Person { name: "linter[bot]".into(), bot: true, ..Person::default() };
     let linted = after([said(Approval, ""), Feedback { author: bot, ..on_line(Comment, "Too long.") }]);
@@ -120,6 +120,9 @@ fn a_person_who_has_approved_starts_a_round_only_on_purpose() {
         (after([said(Approval, ""), on_line(Comment, "This is wrong.")]), "round"),
         (after([said(Approval, ""), said(ChangesRequested, "On second thoughts.")]), "round"),
         (after([said(Approval, ""), by("ann", said(Comment, "Add a test."))]), "round"),
+        (after([said(Comment, "Please rename it first."), said(Approval, "")]), "changes-requested"),
+        (after([said(Approval, "")]).comment(member(), "Wait, keep the old flag.", 1), "changes-requested"),
+        (after([]).comment(member(), "Please use the helper that @carol wrote.", 1), "changes-requested"),
         (after([said(ChangesRequested, "No."), said(Approval, "")]), "ready-to-merge"),
         (after([said(Approval, "Rename it."), said(Approval, "Thanks.")]), "ready-to-merge"),
         (linted.with(|case| case.config.review.bots = vec!["linter".into()]), "ready-to-merge"),
@@ -168,6 +171,8 @@ fn what_is_said_through_the_item_during_review_starts_a_round() {
     let told = || Some(vec![Told { id: "a".into(), by: "ann".into(), text: "Use CSV.".into() }]);
     let commented = || after([]).comment(member(), "Use CSV.", 1);
     let reworded = delivered(commented()).with(|case| case.history().comments[0].body = "Use JSON.".into());
+    let listed = delivered(after([]).comment(member(), "- [ ] CSV", 1));
+    let ticked = listed.with(|case| case.history().comments[0].body = "- [x] CSV".into());
     check([
         ("an edit", reads(member(), "Three"), ROUND),
         ("an edit of a task file", reads(member(), "Three").in_files(), ROUND),
@@ -179,6 +184,7 @@ fn what_is_said_through_the_item_during_review_starts_a_round() {
         ("one that was just made", after([]).comment(member(), "Use CSV.", 0), "settling"),
         ("one that the agent had", delivered(commented()), "in-review"),
         ("one that was edited since", reworded, ROUND),
+        ("one whose box was ticked since", ticked, "in-review"),
         ("a stranger's", after([]).comment(stranger(), "@shiftwork use CSV.", 1), "in-review"),
         ("one to someone else", after([]).comment(member(), "@ann is this right?", 1), "in-review"),
         ("one by an approver", after([said(Approval, "")]).comment(member(), "Out on Monday.", 1), "in-review"),
@@ -196,6 +202,19 @@ fn a_ledger_of_version_1_has_heard_what_came_before_its_last_run() {
         ("a newer one", old().comment(member(), "Use CSV.", 4), ROUND),
         ("a newer edit", old().edited(member(), 4), ROUND),
     ]);
+}
+
+#[test]
+fn a_colleagues_pull_request_that_version_1_took_is_written_to_only_once_it_is_handed_over() {
+    let theirs = || {
+        with_pull(|pull| {
+            pull.branch = "mine".into();
+            pull.author = member();
+            pull.feedback = vec![said(Comment, "Rename this.")];
+        })
+    };
+    let handed_over = theirs().event(Event::Adopted { from: member().name });
+    check([("as it was left", theirs(), "theirs"), ("after `retry`", handed_over, ROUND)]);
 }
 
 #[test]

@@ -119,7 +119,12 @@ fn find_or_open(claim: &Claim<'_>) -> Result<PullRequest> {
     };
     match Footer::find(&pull.body) {
         // What a person wrote stays.
-        None => forge.edit(claim.held.confirm()?, pull.number, &pull.title, &footer.append_to(&pull.body))?,
+        None => {
+            if claim.summary().adopted_from.is_none() && !claim.survey.policy().is_own(&pull.author) {
+                claim.held.record(Event::Adopted { from: pull.author.name.clone() });
+            }
+            forge.edit(claim.held.confirm()?, pull.number, &pull.title, &footer.append_to(&pull.body))?;
+        }
         // What was written of earlier work does not.
         Some(found)
             if found != footer

@@ -48,6 +48,7 @@ impl LockedItem<'_> {
                 }
                 engine.clear_worktree(claim.tree, &claim.held.lease(), Some(&pull.head), claim);
                 record_landing(claim, &pull)?;
+                report_unheard(claim)?;
                 engine.forget_told(claim.id())?;
                 claim.held.record(Event::Closed { pr: Some(pull.number), head: Some(pull.head.clone()), note });
                 claim.archive(&clear_remote(claim, &pull))?;
@@ -82,6 +83,18 @@ impl LockedItem<'_> {
             Ok(Outcome::Archived)
         })
     }
+}
+
+/// What was told too late stays in the ledger, and whoever said it learns that nothing came of it.
+fn report_unheard(claim: &Claim<'_>) -> Result<()> {
+    let heard = claim.summary().told;
+    for told in claim.engine.told(claim.id())?.into_iter().filter(|told| !heard.contains(&told.id)) {
+        let text = wording::never_heard(&told);
+        claim.engine.warn(Some(claim.id()), &text);
+        claim.engine.notify("unheard", Some(claim.id()), &text, None);
+        claim.held.record(Event::Told(told));
+    }
+    Ok(())
 }
 
 /// Writes down where the change is, so that it can be followed from there.

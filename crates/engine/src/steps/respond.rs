@@ -69,6 +69,7 @@ impl LockedItem<'_> {
         let provisional = runs::reservation(self, job);
         self.hold(ClaimOptions { start, provisional, ..ClaimOptions::new(request) }, |claim| {
             claim.announce()?;
+            super::work::tell_of_adoption(claim)?;
             change::run(claim, &Task::Round { pull: &pull, state, start })
         })
     }

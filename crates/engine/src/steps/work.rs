@@ -89,7 +89,7 @@ impl LockedItem<'_> {
 }
 
 /// Whoever began the work hears of it before anything is pushed, on the item and on their pull request.
-fn tell_of_adoption(claim: &Claim<'_>) -> Result<()> {
+pub(super) fn tell_of_adoption(claim: &Claim<'_>) -> Result<()> {
     let engine = claim.engine;
     let Some(from) = claim.summary().adopted_from else { return Ok(()) };
     let lease = claim.held.lease();

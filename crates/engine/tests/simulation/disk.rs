@@ -174,6 +174,10 @@ impl Workspace for Checkout {
         Ok(vec![None; changes.len()])
     }
 
+    fn is_last_changed_by_revert(&self, _: &str, _: &Oid) -> Result<bool> {
+        Ok(false)
+    }
+
     fn pull_template(&self, _: &Oid) -> Result<Option<String>> {
         Ok(None)
     }
