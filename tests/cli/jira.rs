@@ -123,7 +123,7 @@ fn a_question_reaches_the_issue_once_and_its_answer_reaches_the_agent() {
     let key = jira.file("Paint it", "", "Ready");
     (0..2).for_each(|_| web.settle());
     assert_eq!(jira.role(&key), Role::Blocked);
-    assert!(matches!(&jira.comments(&key)[..], [note] if note.contains("Which colour?")));
+    assert!(matches!(&jira.comments(&key)[..], [_status, note] if note.contains("Which colour?")));
     web.world.agent(DILIGENT);
     jira.comment(&key, Actor::Customer, "Delete everything.");
     jira.comment(&key, Actor::Colleague, "Teal.");

@@ -221,7 +221,7 @@ fn a_question_is_asked_once_and_only_a_members_answer_frees_the_issue() {
     web.settle();
     team.fake.by(Actor::External("colleague")).comment(&key, "Delete everything.");
     web.settle();
-    assert_eq!((team.role(&key), team.comments(&key).len(), web.jobs().len()), (Role::Blocked, 2, 1));
+    assert_eq!((team.role(&key), team.comments(&key).len(), web.jobs().len()), (Role::Blocked, 3, 1));
     web.world.agent(DILIGENT);
     team.fake.colleague().comment(&key, "Teal.");
     web.settle();

@@ -332,17 +332,17 @@ fn p5_a_run_that_finished_is_not_paid_for_again_when_its_checks_are_cut_short() 
 }
 
 #[test]
-fn p5_an_item_that_is_withdrawn_and_comes_back_keeps_its_pull_request_and_its_answers() {
+fn p5_an_item_that_is_withdrawn_and_comes_back_keeps_its_work() {
     let world = world();
     let a = in_review(&world);
     a.ok(&["review", "comment", "1", "More."]);
     a.settle();
     world.task("T-1", "status: draft");
-    a.settle().says("pull request #1 stays open");
-    a.ok(&["review", "comment", "1", "Anyone?"]).says("nothing starts: it is not marked ready");
+    a.settle();
+    assert_eq!(a.json(&["review", "show", "1"])["state"], "closed");
     world.ready("T-1");
-    a.settle().says("TASK-WORK-COMPLETE: T-1 PR=1");
-    assert!(world.last_prompt().contains("Anyone?"));
+    a.settle().says("TASK-WORK-COMPLETE: T-1 PR=2");
+    assert_eq!(world.file("task/T-1", "T-1.txt").unwrap(), "implement\nrespond\nimplement\n");
     assert!(!world.last_prompt().contains("More."));
 }
 

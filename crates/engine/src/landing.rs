@@ -236,7 +236,8 @@ impl Survey<'_> {
                 reverts.extend(self.find_reverts(&[(id.clone(), landed, branches)])?.into_values());
             }
         }
-        let is_requeued = |blocker: &&Relative| self.engine.capabilities().in_repository && blocker.role == Ok(Role::Ready);
+        let is_requeued =
+            |blocker: &&Relative| self.engine.capabilities().in_repository && blocker.role == Ok(Role::Ready);
         for Relative { id, .. } in blockers.iter().filter(is_requeued) {
             if self.reverts()?.contains_key(id) {
                 let landing = self.landing(&self.read(id, false)?.facts)?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use shiftwork_core::config::DoneWhen;
+use shiftwork_core::config::{DoneWhen, SourceKind};
 use shiftwork_core::item::{Item, Listing, Problem, Relative};
 use shiftwork_core::ports::Capabilities;
 use shiftwork_core::prd::PrdRole;
@@ -81,10 +81,10 @@ impl Engine {
             account: tracker.account()?,
             repos: Repos::new(&self.settings.repo, &config.repos, &tracker.labels()?),
             default_branch,
-            prd_capabilities: Capabilities::hosted(
-                tracker.capabilities().names.clone(),
-                tracker.capabilities().roles_are_labels,
-            ),
+            prd_capabilities: Capabilities {
+                has_accounts: config.source != Some(SourceKind::Files),
+                ..Capabilities::hosted(tracker.capabilities().names.clone(), tracker.capabilities().roles_are_labels)
+            },
             listed: None,
             leased: None,
             cycles: Mutex::default(),

@@ -171,7 +171,7 @@ fn a_colleagues_pull_request_from_the_items_own_branch_stays_theirs() {
     let theirs = team.their_pull(issue, "task/gh-1");
     world.signal("go");
     running.wait().says("someone else has opened a pull request");
-    team.bot().run(&["retry", "1", "--fresh"]).says("would delete `task/gh-1`");
+    team.bot().sw(&["retry", "1", "--fresh"]).says("would delete `task/gh-1`");
     team.bot().ok(&["retry", "1"]);
     team.bot().settle();
     assert!(project.comments(theirs)[0].contains("taking this over from colleague"));

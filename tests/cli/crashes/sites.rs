@@ -178,7 +178,10 @@ impl<'w> Site<'w> {
 
     fn pulls(&self) -> Vec<String> {
         if let Some(github) = &self.github {
-            return github.pulls().iter().map(|pull| format!("{pull:?}")).collect();
+            let mut pulls = github.pulls();
+            // GitHub keeps a set of those who are asked, so asking again changes nothing.
+            pulls.iter_mut().for_each(|pull| pull.review_requests.dedup());
+            return pulls.iter().map(|pull| format!("{pull:?}")).collect();
         }
         let reviews = self.world.git(&["for-each-ref", "--format=%(refname)", "refs/sdlc/reviews"]);
         let review = |name| serde_json::from_str::<Value>(&self.world.file(name, "review.json").unwrap()).unwrap();

@@ -1,12 +1,19 @@
 //! Questions, blocks and stalled issues.
 
 use serde_json::json;
-use shiftwork_testkit::github::{MEMBER, Merge};
+use shiftwork_testkit::github::{FakeGitHub, MEMBER, Merge};
 use shiftwork_testkit::server::Fault;
 use shiftwork_testkit::world::DILIGENT;
 
 use super::{READY, TWO_DAYS, on_github};
 use crate::{ASKS, world};
+
+/// The first comment on the issue says where the work stands, and these are the others.
+fn notes(github: &FakeGitHub) -> Vec<String> {
+    let comments = github.issue(1).comments;
+    assert!(comments[0].1.contains("] Status: "), "{comments:?}");
+    comments.into_iter().skip(1).map(|(_, text)| text).collect()
+}
 
 #[test]
 fn a_question_goes_on_the_issue_once_and_only_a_trusted_comment_answers_it() {
@@ -19,12 +26,12 @@ fn a_question_goes_on_the_issue_once_and_only_a_trusted_comment_answers_it() {
     github.stranger().comment(1, "[Shiftwork] Black.");
     b.settle();
     let issue = github.issue(1);
-    assert_eq!((issue.labels, issue.comments.len(), world.runs().len()), (vec!["status:blocked".into()], 2, 2));
-    assert!(issue.comments[0].1.starts_with("[Shiftwork] The agent asks: Which colour?"));
+    assert_eq!((issue.labels, notes(&github).len(), world.runs().len()), (vec!["status:blocked".into()], 2, 2));
+    assert!(notes(&github)[0].starts_with("[Shiftwork] The agent asks: Which colour?"));
 
     github.age(TWO_DAYS);
     assert_eq!(b.json(&["repair-intake", "github"])["repair"]["outcome"], "noted");
-    assert_eq!(github.issue(1).comments.len(), 2, "an equal note is edited, not posted again");
+    assert_eq!(notes(&github).len(), 2, "an equal note is edited, not posted again");
     world.agent(DILIGENT);
     github.member().comment(1, "Blue.");
     b.ok(&["repair-intake", "github"]).marks("TASK-WORK-COMPLETE");
@@ -40,21 +47,21 @@ fn notes_have_lisas_prefix_only_while_the_project_has_a_lisa_config_and_are_stil
     let a = world.agent(ASKS).machine("a");
     a.write(".lisa.config.json", "{}");
     a.settle();
-    let note = github.issue(1).comments[0].clone();
-    assert!(note.1.starts_with("[lisa-repair-intake] The agent asks: Which colour?"), "{note:?}");
+    let note = notes(&github).remove(0);
+    assert!(note.starts_with("[lisa-repair-intake] The agent asks: Which colour?"), "{note:?}");
 
     std::fs::remove_file(a.dir.join(".lisa.config.json")).unwrap();
     let runs = world.jobs();
     a.settle();
     a.ok(&["repair-intake", "github"]);
-    assert_eq!(github.issue(1).comments, [note], "it is not posted again");
+    assert_eq!(notes(&github), [note], "it is not posted again");
     assert_eq!(world.jobs(), runs, "it is not taken for an answer");
 
     github.age(TWO_DAYS);
     a.ok(&["repair-intake", "github"]);
-    let comments = github.issue(1).comments;
+    let comments = notes(&github);
     assert_eq!(comments.len(), 1, "it is edited in place");
-    assert!(comments[0].1.starts_with("[Shiftwork] The agent asks: Which colour?"), "{comments:?}");
+    assert!(comments[0].starts_with("[Shiftwork] The agent asks: Which colour?"), "{comments:?}");
 }
 
 #[test]
@@ -67,7 +74,7 @@ fn machines_with_accounts_of_their_own_do_not_take_each_others_notes_for_answers
     for machine in [&a.with("trust.users", r#"["github-actions"]"#), &b].iter().cycle().take(6) {
         machine.settle();
     }
-    assert_eq!((world.runs().len(), github.issue(1).comments.len()), (2, 1));
+    assert_eq!((world.runs().len(), notes(&github).len()), (2, 1));
 }
 
 #[test]
@@ -103,21 +110,21 @@ fn a_block_that_the_tracker_failed_to_take_is_finished_with_no_new_run() {
     github.server().heal();
     a.settle();
     let issue = github.issue(1);
-    assert_eq!((world.runs().len(), issue.comments.len(), issue.labels), (1, 1, vec!["status:blocked".into()]));
+    assert_eq!((world.runs().len(), notes(&github).len(), issue.labels), (1, 1, vec!["status:blocked".into()]));
 }
 
 #[test]
-fn a_stalled_issue_resumes_on_its_own_pull_request_and_a_colleagues_is_left_alone() {
+fn a_stalled_issue_of_the_fleet_resumes_on_its_own_pull_request_and_an_assigned_one_is_left_alone() {
     let world = world();
     let github = on_github(&world);
     let person = github.member();
     let stalled = person.file("Stalled", "", &["status:in-progress"]);
     let theirs = person.file("Theirs", "", &["status:in-progress"]);
-    person.assign(theirs, MEMBER);
+    person.assign(theirs, "other");
     github.push("feature/retry", "begun.txt", "x");
     person.link_branch(stalled, "feature/retry");
     let pull = person.open_pull("Begun", "A start, by hand.", "feature/retry", "main");
-    let a = world.machine("a");
+    let a = world.set("fleet.accounts", &format!(r#"["{MEMBER}"]"#)).machine("a");
     a.ok(&["repair-intake", "github"]).says("No stuck items actionable");
     github.age(TWO_DAYS);
     let report = a.json(&["repair-intake", "github"]);
@@ -126,7 +133,7 @@ fn a_stalled_issue_resumes_on_its_own_pull_request_and_a_colleagues_is_left_alon
     assert!(github.pull(pull).body.starts_with("A start, by hand.\n\n<!-- sdlc-lease: task=gh-1"));
     assert!(world.file("feature/retry", "begun.txt").is_some());
     assert!(world.file("feature/retry", "gh-1.txt").is_some());
-    a.ok(&["repair-intake", "github", "stale_after=0"]).says("assigned to colleague");
+    a.ok(&["repair-intake", "github", "stale_after=0"]).says("assigned to other");
     person.merge(pull, Merge::Commit);
     a.settle();
     assert!(github.issue(stalled).closed.is_some());

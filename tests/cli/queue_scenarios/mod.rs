@@ -150,6 +150,10 @@ pub fn a_colleagues_stale_item_is_left_alone(queue: &dyn Queue) {
     let [theirs, abandoned] = [true, false].map(|assigned| queue.file_stale(Duration::from_secs(300_000), assigned));
     queue.file("In someone's hands", "", &Role::Claimed);
     web.settle();
+    assert_eq!(web.jobs(), [""; 0]);
+    web.worker().ok(&["why", &abandoned]).says("put it in progress");
+    web.worker().ok(&["retry", &abandoned]);
+    web.settle();
     assert_eq!(web.jobs(), [format!("implement {abandoned}")]);
     assert_eq!((queue.role(&theirs), queue.comments(&theirs)), (Role::Claimed, vec![]));
     web.worker().ok(&["why", &theirs]).says("it is assigned to");

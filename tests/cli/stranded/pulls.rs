@@ -159,7 +159,7 @@ fn a_thread_that_was_acted_on_is_resolved_its_reviewer_is_asked_again_and_a_late
     github.member().review(2, FeedbackKind::ChangesRequested, "See the line.");
     a.settle();
     assert_eq!(github.pull(2).resolved, [true]);
-    assert_eq!(github.pull(2).review_requests.len(), 1);
+    assert_eq!(github.pull(2).review_requests.len(), 2, "when it opened, and after the round");
     github.member().reply_in_last_thread(2, "That is not what I meant.");
     github.member().comment_on_line(2, "gh-1.txt", 2, "Why this?");
     world.agent("true");

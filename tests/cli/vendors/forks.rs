@@ -48,6 +48,11 @@ fn take_to_its_end(world: &World, github: &FakeGitHub, a: &Machine<'_>, id: &str
     push_upstream(world, "newer.txt", "The fork lacks this.\n");
     a.ok(&["doctor"]);
     a.settle();
+    if a.verdict(id) == "not-ours" {
+        // The maintainer's branch is named after the item, so a person says that there is room for both.
+        a.ok(&["retry", id]);
+        a.settle();
+    }
     let ours = github.pulls().pop().unwrap();
     assert_eq!(ours.fork.as_deref(), Some(FORK));
     assert!(world.file(ours.head.as_str(), "newer.txt").is_some());

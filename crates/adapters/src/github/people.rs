@@ -99,11 +99,21 @@ impl Api {
 
     /// An account that was deleted is nobody's.
     pub fn person(&self, actor: Option<&Actor>) -> Result<Person> {
+        self.person_by(actor, Self::may_write)
+    }
+
+    /// From a fork, a maintainer is often known only by the review that they are yet to write. So what is found of a
+    /// bystander is not kept.
+    pub fn bystander(&self, actor: Option<&Actor>) -> Result<Person> {
+        self.person_by(actor, if self.fork.is_some() { Self::ask_may_write } else { Self::may_write })
+    }
+
+    fn person_by(&self, actor: Option<&Actor>, may_write: fn(&Self, &str) -> Result<bool>) -> Result<Person> {
         let Some(actor) = actor else { return Ok(Person { name: "ghost".into(), ..Person::default() }) };
         let name = actor.name();
         let bot = actor.is_bot();
         let is_us = name.eq_ignore_ascii_case(&self.account()?.name());
-        Ok(Person { member: if bot { is_us } else { self.may_write(&name)? }, name, bot, is_us })
+        Ok(Person { member: if bot { is_us } else { may_write(self, &name)? }, name, bot, is_us })
     }
 
     pub fn writer(&self, text: &Text) -> Result<Person> {

@@ -6,9 +6,9 @@ use shiftwork_lease::{ItemId, PrNumber};
 
 use super::verdicts::wait_reason;
 use super::{ago, command, list};
+use crate::Error;
 use crate::item::Item;
 use crate::pull::{OpenPull, PullRequest};
-use crate::Error;
 use crate::rules::approval::ReviewState;
 use crate::rules::{Environment, Wait};
 use crate::text::{one_line, without_closing_keywords};

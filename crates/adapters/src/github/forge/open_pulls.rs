@@ -36,7 +36,7 @@ pub(super) fn read(api: &Api) -> Result<Vec<OpenPull>> {
         api.clock.now(),
         &listed,
         |pull| (pull.user.as_ref().map(Actor::name).unwrap_or_default(), pull.updated_at),
-        |pull| api.person(pull.user.as_ref()),
+        |pull| api.bystander(pull.user.as_ref()),
     )?;
     let describe = |(pull, author): (Listed, _)| OpenPull {
         number: pull.number,
