@@ -424,11 +424,12 @@ impl World {
     }
 
     pub fn check_write(&mut self, process: &Process, held: &Held, id: &ItemId) {
-        self.record.acts += 1;
         self.require(!self.items[id].foreign, format_args!("P7: {id} is written to"));
         let subject = held.subject();
         self.record.write_is_late = !self.holds(process.id, subject);
         if !self.record.write_is_late {
+            // A late one was begun before the fleet came to rest, and is judged below.
+            self.record.acts += 1;
             return;
         }
         self.count("vendor writes that landed after their lease was lost");
