@@ -214,7 +214,7 @@ fn a_colleagues_pull_request_that_version_1_took_is_written_to_only_once_it_is_h
         })
     };
     let handed_over = theirs().event(Event::Adopted { from: member().name });
-    check([("as it was left", theirs(), "theirs"), ("after `retry`", handed_over, ROUND)]);
+    check([("as it was left", theirs(), "not-ours"), ("after `retry`", handed_over, ROUND)]);
 }
 
 #[test]
