@@ -87,6 +87,8 @@ commands! {
     Status(status::Status),
     /// Explain where an item stands, and what would move it
     Why(why::Why),
+    /// Show what is known of an item's pushed work: its checks, new tests, flags and review
+    Evidence(evidence::Evidence),
     /// Show an item's history, and what its agent did on this machine
     Log(log::Log),
     /// Serve a read-only web page of the whole fleet

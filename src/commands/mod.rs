@@ -8,6 +8,7 @@ pub mod config;
 pub mod demo;
 pub mod discovery;
 pub mod doctor;
+pub mod evidence;
 pub mod init;
 pub mod intake;
 pub mod labels;

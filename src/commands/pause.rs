@@ -31,10 +31,15 @@ pub struct Resume {}
 impl Resume {
     pub fn run(self, context: &Context) -> Result<Output> {
         let project = context.project()?;
-        let lifted = project.engine()?.resume(&project.person())?;
+        let engine = project.engine()?;
+        let lifted = engine.resume(&project.person())?;
+        let red = engine.forget_red_bases()?;
         let lines =
             lifted.iter().map(|pause| format!("{}: {}", context.did("Lifted", "lift"), wording::pause_reason(pause)));
-        let none = lifted.is_empty().then(|| "Nothing is paused.".to_owned());
-        Ok(Output::lines(lines.chain(none), json!({"lifted": lifted, "dry_run": context.dry_run})))
+        let checked = red.iter().map(|red| {
+            format!("{} that {} is red, so it is checked again.", context.did("Forgot", "forget"), red.base)
+        });
+        let none = (lifted.is_empty() && red.is_empty()).then(|| "Nothing is paused.".to_owned());
+        Ok(Output::lines(lines.chain(checked).chain(none), json!({"lifted": lifted, "dry_run": context.dry_run})))
     }
 }

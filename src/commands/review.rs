@@ -4,13 +4,15 @@ use shiftwork_core::config::ForgeKind;
 use shiftwork_core::ports::Forge;
 use shiftwork_core::pull::{CheckState, FeedbackKind, PullRequest, PullState};
 use shiftwork_core::rules::review::reply_tag;
-use shiftwork_core::{Error, Result};
+use shiftwork_core::summary::LedgerSummary;
+use shiftwork_core::{Error, Result, wording};
+use shiftwork_lease::evidence::Evidence;
 use shiftwork_lease::footer::Footer;
 use shiftwork_lease::{PrNumber, RefStore, Subject};
 
 use super::why::what_comes_next;
 use crate::context::Context;
-use crate::ui::{Output, view};
+use crate::ui::{Output, explain, view};
 
 #[derive(Args)]
 pub struct Review {
@@ -89,6 +91,12 @@ impl Review {
                 Error::not_found(format!("there is no pull request {pr}")).hint("`shiftwork review list` shows them.")
             })
         };
+        let leases = project.leases();
+        let evidence_of = |pull: &PullRequest| {
+            let subject = Subject::Item(Footer::find(&pull.body)?.task);
+            let record = if pull.state == PullState::Open { leases.get(&subject).ok()?? } else { return None };
+            LedgerSummary::of(&record.ledger).evidence.filter(|_| record.lease.pr_number == Some(pull.number))
+        };
         // `then` follows the report. Without it, that is what comes next for the pull request's item.
         let write = |pr, (done, verb): (&str, &str), then: Option<&str>, action: &dyn Fn() -> Result<()>| {
             let item = Footer::find(&existing(pr)?.body).map(|footer| Subject::Item(footer.task));
@@ -118,9 +126,12 @@ impl Review {
                     .list()?
                     .into_iter()
                     .filter_map(|pull| pull.inspect_err(|error| context.ui.warn(&error.to_string())).ok());
-                Ok(list(readable.collect(), all))
+                Ok(list(readable.collect(), all, &evidence_of))
             }
-            Action::Show { pr } => Ok(show(&existing(pr)?, forge.diff(pr)?)),
+            Action::Show { pr } => {
+                let pull = existing(pr)?;
+                Ok(show(&pull, evidence_of(&pull).as_deref(), forge.diff(pr)?))
+            }
             Action::Comment(comment) => remark(comment, FeedbackKind::Comment, ("Commented on", "comment on")),
             Action::RequestChanges(request) => {
                 remark(request, FeedbackKind::ChangesRequested, ("Asked for changes to", "ask for changes to"))
@@ -163,13 +174,19 @@ fn summary(pull: &PullRequest) -> Value {
     })
 }
 
+fn with_evidence(pull: &PullRequest, evidence: Option<&Evidence>) -> Value {
+    let mut json = summary(pull);
+    json["evidence"] = json!(evidence.map(|evidence| view::evidence(evidence, evidence.commit != pull.head)));
+    json
+}
+
 fn state(pull: &PullRequest) -> String {
     let remarks = [(pull.conflicts, ", conflicts"), (pull.failed_checks().next().is_some(), ", checks fail")];
     let remarks = remarks.into_iter().filter(|(holds, _)| *holds && pull.state == PullState::Open);
     remarks.fold(pull.state.as_str().to_owned(), |state, (_, remark)| state + remark)
 }
 
-fn list(pulls: Vec<PullRequest>, all: bool) -> Output {
+fn list(pulls: Vec<PullRequest>, all: bool, evidence_of: &dyn Fn(&PullRequest) -> Option<Box<Evidence>>) -> Output {
     let mut shown: Vec<_> = pulls.iter().filter(|pull| all || pull.state == PullState::Open).collect();
     shown.sort_by_key(|pull| pull.state != PullState::Open);
     let row = |pull: &&PullRequest| {
@@ -178,19 +195,28 @@ fn list(pulls: Vec<PullRequest>, all: bool) -> Output {
             Footer::find(&pull.body).map(|footer| footer.task.to_string()).unwrap_or_default(),
             state(pull),
             pull.title.clone(),
+            evidence_of(pull).map(|it| view::evidence_line(&it, it.commit != pull.head)).unwrap_or_default(),
         ]
     };
     let table = if shown.is_empty() {
         "No pull request is open.".into()
     } else {
-        view::table(["#", "ITEM", "STATE", "TITLE"], shown.iter().map(row))
+        view::table(["#", "ITEM", "STATE", "TITLE", "EVIDENCE"], shown.iter().map(row))
     };
     let rest = (shown.len() < pulls.len())
         .then(|| format!("--all also shows {} merged or closed.", pulls.len() - shown.len()));
-    Output::lines([table].into_iter().chain(rest), json!({"reviews": pulls.iter().map(summary).collect::<Vec<_>>()}))
+    let entries = pulls.iter().map(|pull| with_evidence(pull, evidence_of(pull).as_deref()));
+    Output::lines([table].into_iter().chain(rest), json!({"reviews": entries.collect::<Vec<_>>()}))
 }
 
-fn show(pull: &PullRequest, diff: String) -> Output {
+fn show(pull: &PullRequest, evidence: Option<&Evidence>, diff: String) -> Output {
+    // The ledger's copy is the one that nobody can have edited.
+    let body = evidence.map_or_else(
+        || pull.body.clone(),
+        |evidence| {
+            format!("{}\n\n{}", explain::whole_evidence(evidence, &pull.head), wording::without_evidence(&pull.body))
+        },
+    );
     let mut lines = vec![format!(
         "#{} {}\n{}: {} into {}\n\n{}\n",
         pull.number,
@@ -198,7 +224,7 @@ fn show(pull: &PullRequest, diff: String) -> Output {
         state(pull),
         pull.branch,
         pull.base,
-        pull.body
+        body
     )];
     lines.extend(
         pull.checks
@@ -228,7 +254,7 @@ fn show(pull: &PullRequest, diff: String) -> Output {
         ));
         comments.push(json!({"id": said.id, "author": said.author.name, "kind": said.kind, "body": body, "file": said.path, "line": said.line, "at": said.at}));
     }
-    let mut json = summary(pull);
+    let mut json = with_evidence(pull, evidence);
     json["checks"] = pull.checks.iter().map(|check| json!({"name": check.name, "state": check.state})).collect();
     json["comments"] = json!(comments);
     json["diff"] = json!(diff);

@@ -24,7 +24,10 @@ impl Status {
         let project = context.project()?;
         let overview = project.engine_with_prds()?.overview(&Role::WORKING, &PrdRole::WORKING)?;
         let problems = [overview.problems.clone(), project.unpushed()].concat();
-        let (needy, rest): (Vec<_>, Vec<_>) = overview.cases.iter().partition(|case| case.explain().needs_person);
+        let (needy, rest): (Vec<_>, Vec<_>) = overview
+            .cases
+            .iter()
+            .partition(|case| case.explain().needs_person && !matches!(case.hold, Some(Hold::BaseRed(_))));
         let (running, rest): (Vec<_>, Vec<_>) =
             rest.into_iter().partition(|case| matches!(case.judged.verdict, Verdict::Wait(Wait::Running { .. })));
         let mut waiting: BTreeMap<String, Vec<String>> = BTreeMap::new();
@@ -43,7 +46,9 @@ impl Status {
             .map(|pause| format!("  {}\n    -> shiftwork resume", wording::pause_reason(pause)));
         let unreadable =
             problems.iter().map(|problem| format!("  {}", wording::about(&problem.name, &problem.error.to_string())));
-        let people = pauses.chain(needy.iter().map(|case| needy_lines(case, project.config()))).chain(unreadable);
+        let red = overview.fleet.red_bases.iter().map(|red| format!("  {}", wording::base_is_red(red)));
+        let people =
+            pauses.chain(red).chain(needy.iter().map(|case| needy_lines(case, project.config()))).chain(unreadable);
         let ids = |cases: &[&Case]| cases.iter().map(|case| case.judged.facts.id.to_string()).collect::<Vec<_>>();
         let forecast = [format!("  {} can start now{}", due.len(), some_of(&ids(&due)))];
         let forecast = forecast
@@ -71,6 +76,7 @@ impl Status {
         let json = json!({
             "needs_person": views(&needy),
             "pauses": overview.fleet.pauses,
+            "red_bases": overview.fleet.red_bases,
             "errors": problems.iter().map(view::problem).collect::<Vec<_>>(),
             "running": views(&running),
             "forecast": {
@@ -105,6 +111,7 @@ fn pull_requests(cases: &[Case]) -> Option<String> {
 fn waits_on(case: &Case) -> Option<String> {
     let wait = match (&case.hold, &case.judged.verdict) {
         (Some(Hold::NoSlot), _) => return Some("a free job slot (limits.jobs)".into()),
+        (Some(Hold::BaseRed(red)), _) => return Some(format!("a green {}", red.base)),
         (Some(hold), _) => return Some(format!("a limit or pause: {}", wording::hold_reason(hold))),
         (None, Verdict::Do(Step::Note(draft))) => draft.wait.as_deref()?,
         (None, Verdict::Wait(wait)) => wait,
@@ -128,7 +135,13 @@ fn needy_lines(case: &Case, config: &Config) -> String {
     let facts = &case.judged.facts;
     let why = case.explain();
     let next = explain::next(case, config).map(|next| format!("\n    -> {next}")).unwrap_or_default();
-    format!("  {} {}\n    {}{next}", facts.id, one_line(view::title(case), 80), one_line(&why.reason, REASON_CHARS))
+    let evidence = explain::evidence(case).map(|line| format!("\n    evidence: {line}")).unwrap_or_default();
+    format!(
+        "  {} {}\n    {}{evidence}{next}",
+        facts.id,
+        one_line(view::title(case), 80),
+        one_line(&why.reason, REASON_CHARS)
+    )
 }
 
 fn running_line(case: &Case) -> String {

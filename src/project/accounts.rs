@@ -3,28 +3,24 @@
 use std::collections::BTreeSet;
 
 use shiftwork_agents::Account;
-use shiftwork_core::job::Job;
 use shiftwork_core::wording;
 
 use super::Project;
 
 impl Project<'_> {
-    /// One for each kind of agent, with that kind's name.
-    fn accounts(&self) -> Vec<(&'static str, Account)> {
+    /// One for each kind of agent and for each named one, with its name.
+    fn accounts(&self) -> Vec<(String, Account)> {
         let agents = self.agents();
         let mut seen = BTreeSet::new();
-        let kinds = Job::ALL.into_iter().map(|job| (job, self.config().agent.for_job(job).kind.as_str()));
-        kinds
-            .filter(|(_, kind)| seen.insert(*kind))
-            .filter_map(|(job, kind)| Some((kind, agents.account(job)?)))
-            .collect()
+        let all = self.config().all_agents().map(|(_, choice)| choice).filter(|choice| seen.insert(choice.pause_key()));
+        all.filter_map(|choice| Some((choice.label().into(), agents.account(&choice)?))).collect()
     }
 
     /// A line for each agent whose login is known.
     pub fn payers(&self) -> Vec<String> {
-        let line = |(kind, account): (_, Account)| {
+        let line = |(kind, account): (String, Account)| {
             let choice = account.choice.map(|choice| format!(" {choice}.")).unwrap_or_default();
-            Some(format!("The {}.{choice}", wording::payer(kind, &account.payer?)))
+            Some(format!("The {}.{choice}", wording::payer(&kind, &account.payer?)))
         };
         self.accounts().into_iter().filter_map(line).collect()
     }

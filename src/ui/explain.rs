@@ -1,12 +1,15 @@
 //! Where an item stands, in the words that `why`, `status` and the board share.
 
 use shiftwork_core::config::{ForgeKind, Limits};
+use shiftwork_core::evidence::review::objections;
 use shiftwork_core::rules::approval::ReviewState;
 use shiftwork_core::rules::{Facts, Verdict, Wait};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::{one_line, plural};
 use shiftwork_core::{Config, wording};
 use shiftwork_engine::Case;
+use shiftwork_lease::Oid;
+use shiftwork_lease::evidence::Evidence;
 use shiftwork_lease::ledger::Activity;
 
 use super::view;
@@ -40,6 +43,20 @@ pub fn stage(case: &Case) -> Option<String> {
     Some(format!("run {} ({}), for {}", run.number, run.job, wording::ago(run.started, facts.now)))
 }
 
+pub fn evidence(case: &Case) -> Option<String> {
+    Some(view::evidence_line(case.evidence()?, case.unproven_head().is_some()))
+}
+
+/// `head` is the tip of the branch.
+pub fn whole_evidence(evidence: &Evidence, head: &Oid) -> String {
+    let mut lines = vec![wording::evidence_heading(evidence)];
+    if *head != evidence.commit {
+        lines.push(format!("  The branch has moved on to {}, which this does not cover.", head.short()));
+    }
+    lines.extend(wording::evidence_lines(evidence).into_iter().map(|(label, text)| format!("  {label}: {text}")));
+    lines.join("\n")
+}
+
 pub fn known_facts(facts: &Facts, summary: &LedgerSummary, config: &Config) -> Vec<String> {
     let mut known = vec![];
     known.extend(
@@ -70,6 +87,13 @@ pub fn known_facts(facts: &Facts, summary: &LedgerSummary, config: &Config) -> V
             child.id,
             child.role.as_ref().map_or("cannot be read".into(), |role| format!("is {role}"))
         ));
+    }
+    if let Some(evidence) = &summary.evidence {
+        let is_outdated = facts.lease.is_some() && facts.branch.as_ref().is_some_and(|tip| tip.oid != evidence.commit);
+        known.push(format!("evidence: {}", view::evidence_line(evidence, is_outdated)));
+        let flagged = evidence.flags.iter().filter(|flag| !flag.paths.is_empty());
+        known.extend(flagged.map(|flag| format!("flag: {} in {}", flag.kind, one_line(&flag.paths.join(", "), 300))));
+        known.extend(objections(&evidence.review).iter().map(|text| format!("open finding: {}", one_line(text, 300))));
     }
     let unheard = facts.told.iter().flatten().filter(|told| !summary.told.contains(&told.id));
     known.extend(unheard.map(|told| format!("for the agent: {} said: {}", told.by, one_line(&told.text, 200))));

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 use shiftwork_core::item::{Priority, Problem};
 use shiftwork_core::rules::approval::ReviewState;
 use shiftwork_core::text::{one_line, roughly};
-use shiftwork_core::wording::Explanation;
+use shiftwork_core::wording::{self, Explanation};
 use shiftwork_core::{Error, ErrorKind};
 use shiftwork_engine::Case;
+use shiftwork_lease::evidence::Evidence;
 use shiftwork_lease::ledger::Activity;
 use shiftwork_lease::{Expiry, ItemId, Lease, Liveness, Phase, PrNumber};
 
@@ -53,6 +54,21 @@ pub fn liveness(lease: &Lease, liveness: Liveness, now: Timestamp) -> String {
     }
 }
 
+/// The evidence in a few words. It `is_outdated` if someone has pushed since.
+pub fn evidence_line(evidence: &Evidence, is_outdated: bool) -> String {
+    format!("{}{}", if is_outdated { "of an older commit: " } else { "" }, wording::evidence_summary(evidence))
+}
+
+/// The same in JSON. `shiftwork evidence` has the rest.
+pub fn evidence(evidence: &Evidence, is_outdated: bool) -> Value {
+    json!({
+        "summary": evidence_line(evidence, is_outdated),
+        "flags": evidence.flags.iter().map(|flag| flag.kind).collect::<Vec<_>>(),
+        "new_tests": evidence.new_tests,
+        "outdated": is_outdated,
+    })
+}
+
 /// A case in JSON.
 #[derive(Serialize)]
 pub struct Entry<'a> {
@@ -72,6 +88,8 @@ pub struct Entry<'a> {
     /// Where its open pull request stands with the reviewers.
     #[serde(skip_serializing_if = "Option::is_none")]
     review: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    evidence: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     activity: Option<&'a Activity>,
 }
@@ -94,6 +112,7 @@ pub fn entry(case: &Case) -> Entry<'_> {
         owner: lease.map(|lease| &*lease.owner),
         pr: lease.and_then(|lease| lease.pr_number),
         review: case.review.as_deref().map(ReviewState::as_str),
+        evidence: case.evidence().map(|found| evidence(found, case.unproven_head().is_some())),
         activity: case.activity.as_deref(),
     }
 }

@@ -24,6 +24,7 @@ const LEAST_CAP: f64 = 0.0001;
 #[derive(Default)]
 pub struct Claude {
     session: Option<String>,
+    model: Option<String>,
     /// What the results so far have accounted for.
     settled: Usage,
     /// Since the last result, with an estimate for the dollars.
@@ -131,6 +132,7 @@ impl Dialect for Claude {
         match (text(&event["type"]), text(&event["subtype"])) {
             ("system", "init") => {
                 self.session = event["session_id"].as_str().map(String::from);
+                self.model = event["model"].as_str().map(String::from);
                 ParsedLine::PROGRESS
             }
             ("system", "api_retry") => self.retry(&event),
@@ -165,6 +167,10 @@ impl Dialect for Claude {
             Some(result) => self.judge(result),
             None => without_result(exit, output, self.retrying.take()),
         }
+    }
+
+    fn model(&self) -> Option<&str> {
+        self.model.as_deref()
     }
 
     fn usage(&self) -> Usage {

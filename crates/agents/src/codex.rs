@@ -182,6 +182,10 @@ impl Dialect for Codex {
         self.end.take().unwrap_or_else(|| without_result(exit, output, self.retrying.take()))
     }
 
+    fn model(&self) -> Option<&str> {
+        self.rollout.model.as_deref()
+    }
+
     fn usage(&self) -> Usage {
         Usage { tokens: self.total.saturating_sub(self.earlier_tokens()), usd: 0.0 }
     }

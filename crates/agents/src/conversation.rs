@@ -135,6 +135,9 @@ impl<'a> Conversation<'a> {
     fn end(mut self, exit: Exit) -> AgentOutcome {
         let mut end = self.dialect.end(exit, &tail(self.output.trim(), OUTPUT_KEPT));
         self.account();
+        if let Some(model) = self.dialect.model() {
+            (self.on_event)(AgentEvent::Model(one_line(&self.record.clean(model), 100)));
+        }
         match &mut end {
             AgentEnd::Finished { text, .. }
             | AgentEnd::Failed(text)

@@ -50,6 +50,10 @@ pub trait Dialect {
     /// This run's alone.
     fn usage(&self) -> Usage;
 
+    fn model(&self) -> Option<&str> {
+        None
+    }
+
     /// Known once the conversation has begun.
     fn session(&self) -> Option<Session>;
 }

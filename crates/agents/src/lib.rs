@@ -41,11 +41,12 @@ impl Agents {
         Self { cx: cx.clone(), repo, runner, codex_works: OnceLock::new() }
     }
 
-    fn choose(&self, job: Job) -> Result<AgentChoice> {
-        let mut choice = self.cx.config.agent.for_job(job);
+    fn choose(&self, name: Option<&str>, job: Job) -> Result<AgentChoice> {
+        let mut choice = self.cx.config.agent_for(name, job);
+        let table = table(&choice);
         let program = choice.command.first_mut().ok_or_else(|| {
             Error::misconfigured(format!("the agent for `{job}` is of kind `command`, and has no command"))
-                .hint("Set `agent.command` in shiftwork.toml, such as [\"my-agent\"].")
+                .hint(format!("Set `{table}.command` in shiftwork.toml, such as [\"my-agent\"]."))
         })?;
         // A task branch must not choose the program that works on it.
         if is_relative_path(program) {
@@ -62,6 +63,11 @@ impl Agents {
     }
 
     fn give_login(&self, choice: &AgentChoice, launch: &mut Launch) -> Result<()> {
+        // The runner knows only the lists of `[agent]`.
+        if let Some(own) = choice.name.as_ref().and_then(|name| self.cx.config.agents.get(name)) {
+            launch.keep_env.extend(own.pass_env.iter().cloned());
+            launch.drop_env.extend(own.withhold_env.iter().filter(|name| !own.pass_env.contains(name)).cloned());
+        }
         setup::of(&self.cx, choice).map_or(Ok(()), |setup| setup::apply(&*setup, &self.cx, choice.kind, launch))
     }
 
@@ -93,16 +99,16 @@ impl Agents {
 }
 
 impl Agent for Agents {
-    fn preflight(&self, job: Job) -> Result<()> {
-        let choice = self.choose(job)?;
+    fn preflight(&self, name: Option<&str>, job: Job) -> Result<()> {
+        let choice = self.choose(name, job)?;
         match choice.wrapper.first() {
             Some(wrapper) if is_relative_path(wrapper) => {
                 Err(Error::misconfigured(format!("the wrapper `{wrapper}` is a path that the agent could rewrite"))
                     .hint("Give `agent.wrapper` an absolute path, or the name of a program on PATH."))
             }
             // The agent's program may exist only inside the wrapper's container.
-            Some(wrapper) => self.find(wrapper, "agent.wrapper"),
-            None => self.find(&choice.command[0], "agent.command"),
+            Some(wrapper) => self.find(wrapper, &format!("{}.wrapper", table(&choice))),
+            None => self.find(&choice.command[0], &format!("{}.command", table(&choice))),
         }?;
         self.runner.preflight(&choice.wrapper)?;
         if self.cx.config.sandbox.confines(&choice.wrapper) {
@@ -117,8 +123,8 @@ impl Agent for Agents {
         watch: &dyn Watch,
         on_event: &mut dyn FnMut(AgentEvent) -> bool,
     ) -> Result<AgentOutcome> {
-        let choice = self.choose(request.job)?;
-        let mut record = Record::begin(&self.repo, request, choice.kind, &self.cx)?;
+        let choice = self.choose(request.agent.as_deref(), request.job)?;
+        let mut record = Record::begin(&self.repo, request, choice.label(), &self.cx)?;
         let sessions = SessionFile::new(&self.repo, request, choice.kind);
         let run_dir = record.run_dir().to_owned();
         let mut call =
@@ -156,6 +162,11 @@ impl Agent for Agents {
             return Ok(outcome);
         }
     }
+}
+
+/// Where the config has the agent's settings.
+fn table(choice: &AgentChoice) -> String {
+    choice.name.as_ref().map_or("agent".into(), |name| format!("agents.{name}"))
 }
 
 fn is_relative_path(program: &str) -> bool {

@@ -15,13 +15,13 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 impl Agents {
     /// `None` for an agent of kind `command`.
-    pub fn account(&self, job: Job) -> Option<Account> {
-        Some(setup::of(&self.cx, &self.cx.config.agent.for_job(job))?.account())
+    pub fn account(&self, choice: &AgentChoice) -> Option<Account> {
+        Some(setup::of(&self.cx, choice)?.account())
     }
 
     /// Checks that the CLI starts where it will work, and finds its login there. Returns who pays.
-    pub fn check_login(&self, job: Job) -> Result<Option<String>> {
-        let choice = self.choose(job)?;
+    pub fn check_login(&self, name: Option<&str>, job: Job) -> Result<Option<String>> {
+        let choice = self.choose(name, job)?;
         let Some(setup) = setup::of(&self.cx, &choice) else { return Ok(None) };
         let account = setup.account();
         let question = if account.is_stored { setup.login_status() } else { &["--version"] };

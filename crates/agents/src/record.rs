@@ -4,7 +4,6 @@ use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use shiftwork_core::config::AgentKind;
 use shiftwork_core::ports::{AgentEnd, AgentOutcome, AgentRequest};
 use shiftwork_core::secrets::{LineRedactor, Secrets};
 use shiftwork_core::text::{printable, shorten};
@@ -27,7 +26,7 @@ pub struct Record {
 }
 
 impl Record {
-    pub fn begin(repo: &Repo, request: &AgentRequest, kind: AgentKind, cx: &AdapterContext) -> Result<Self> {
+    pub fn begin(repo: &Repo, request: &AgentRequest, agent: &str, cx: &AdapterContext) -> Result<Self> {
         let (runs, last) = logs::last_run(repo, &request.item)?;
         // A new folder holds no stale result.
         let number = last.saturating_add(1);
@@ -43,7 +42,7 @@ impl Record {
         };
         Repo::write_file(&record.prompt_file(), request.prompt.as_bytes())?;
         let AgentRequest { item, run, job, .. } = request;
-        record.say(&format!("== {item}, run {run}: {job} by {} at {:.0}", kind.as_str(), cx.clock.now()));
+        record.say(&format!("== {item}, run {run}: {job} by {agent} at {:.0}", cx.clock.now()));
         Ok(record)
     }
 

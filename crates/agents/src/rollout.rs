@@ -22,13 +22,15 @@ pub struct Rollout {
     file: Option<BufReader<File>>,
     line: Vec<u8>,
     total: u64,
+    /// That of the last turn that has been read.
+    pub model: Option<String>,
 }
 
 impl Rollout {
     pub fn new(variables: &BTreeMap<String, String>) -> Self {
         let named = |name: &str| variables.get(name).filter(|path| !path.is_empty()).map(PathBuf::from);
         let home = named("CODEX_HOME").or_else(|| Some(named("HOME")?.join(".codex")));
-        Self { sessions: home.map(|home| home.join("sessions")), file: None, line: vec![], total: 0 }
+        Self { sessions: home.map(|home| home.join("sessions")), file: None, line: vec![], total: 0, model: None }
     }
 
     /// The thread's tokens so far. Reads only what was added since the last call.
@@ -42,6 +44,9 @@ impl Rollout {
             if self.line.ends_with(b"\n") || self.line.len() >= MAX_LINE_BYTES {
                 let entry: Value = serde_json::from_slice(&self.line).unwrap_or_default();
                 self.total = self.total.max(tokens(&entry["payload"]["info"]["total_token_usage"], TOKENS));
+                if entry["type"] == "turn_context" {
+                    self.model = entry["payload"]["model"].as_str().map(String::from);
+                }
                 self.line.clear();
             }
         }

@@ -22,6 +22,8 @@ pub struct Session {
 struct Saved {
     life: LeaseId,
     kind: AgentKind,
+    #[serde(default)]
+    agent: Option<String>,
     session: Session,
 }
 
@@ -30,23 +32,28 @@ pub struct SessionFile {
     path: Option<PathBuf>,
     life: LeaseId,
     kind: AgentKind,
+    agent: Option<String>,
 }
 
 impl SessionFile {
     pub fn new(repo: &Repo, request: &AgentRequest, kind: AgentKind) -> Self {
         let path = request.job.writes().then(|| repo.item_dir(&request.item).join("session.json"));
-        Self { path, life: request.life.clone(), kind }
+        Self { path, life: request.life.clone(), kind, agent: request.agent.clone() }
     }
 
     pub fn load(&self) -> Option<Session> {
         let saved: Saved = serde_json::from_slice(&fs::read(self.path.as_ref()?).ok()?).ok()?;
         // The id came from the agent's output, and goes on a command line.
-        let is_ours = saved.life == self.life && saved.kind == self.kind && Uuid::try_parse(&saved.session.id).is_ok();
+        let is_ours = saved.life == self.life
+            && saved.kind == self.kind
+            && saved.agent == self.agent
+            && Uuid::try_parse(&saved.session.id).is_ok();
         is_ours.then_some(saved.session)
     }
 
     pub fn save(&self, session: &Session) {
-        let saved = Saved { life: self.life.clone(), kind: self.kind, session: session.clone() };
+        let saved =
+            Saved { life: self.life.clone(), kind: self.kind, agent: self.agent.clone(), session: session.clone() };
         if let (Some(path), Ok(bytes)) = (&self.path, serde_json::to_vec(&saved)) {
             let _ = Repo::write_file(path, &bytes);
         }

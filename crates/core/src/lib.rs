@@ -5,6 +5,7 @@ pub mod change;
 pub mod config;
 pub mod ecosystems;
 mod error;
+pub mod evidence;
 pub mod filing;
 pub mod input;
 pub mod item;

@@ -23,7 +23,7 @@ macro_rules! shipped {
 
 const SHIPPED: &[(&str, &str)] = shipped!(
     "task" "rules" "product" "setback" "prd" "asking"
-    "implement" "respond" "self-review" "clarify" "scope" "plan" "audit" "research" "ideate" "explore"
+    "implement" "respond" "self-review" "propose" "clarify" "scope" "plan" "audit" "research" "ideate" "explore"
 );
 const MAX_DATA_BYTES: usize = 200_000;
 const HAND_OFF_RUNS: usize = 4;
@@ -96,6 +96,10 @@ pub struct Context {
     /// What earlier runs reported.
     pub hand_off: Vec<Data>,
     pub dropped_blockers: Vec<String>,
+    /// What the merged pull requests of its blockers say of themselves.
+    pub blocker_work: Vec<Data>,
+    /// The plan that a person has answered.
+    pub plan: Option<Data>,
     /// Why the last run's work was not accepted.
     pub setback: Option<Data>,
     pub pull_template: Option<Data>,
@@ -103,6 +107,8 @@ pub struct Context {
     pub feedback: Vec<Data>,
     pub failures: Vec<Data>,
     pub conflicts: Option<Data>,
+    /// The messages of the commits that the other side made to those files.
+    pub conflict_commits: Option<Data>,
     /// The commit that the base was rewritten without.
     pub dropped: Option<String>,
     /// What a checkpoint could not carry to this machine.
@@ -114,6 +120,10 @@ pub struct Context {
     /// What reviewers said of a pull request for this item that was then closed.
     pub rejected: Option<Data>,
     pub diff: Option<Data>,
+    /// The task's acceptance criteria, for the reviewer.
+    pub acceptance: Option<Data>,
+    pub flags: Option<Data>,
+    pub earlier_findings: Option<Data>,
     pub question: Option<Data>,
     /// The known repositories, this one first.
     pub repos: Vec<String>,
@@ -144,6 +154,7 @@ impl Context {
             id: item.id.to_string(),
             task: data(&item.location, &format!("# {}\n\n{}", one_line(&item.title, 500), item.body.trim())),
             answers: answers.collect(),
+            plan: summary.proposal.as_ref().filter(|it| it.is_answered).map(|it| data("your plan", &it.plan)),
             hand_off: hand_off.collect(),
             ..Self::default()
         }

@@ -1,9 +1,10 @@
 //! What an item's ledger adds up to.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
+use shiftwork_lease::evidence::{Credit, Evidence, FlaggedPath, Review};
 use shiftwork_lease::ledger::{
     Activity, Block, Cause, Description, Entry, Finished, Landed, Part, Refusal, Revert, RunOutcome, Ticket, Usage,
 };
@@ -19,6 +20,7 @@ pub struct Run {
     pub number: u32,
     pub job: String,
     pub agent: String,
+    pub model: Option<String>,
     pub owner: String,
     #[serde(skip)]
     pub clone: CloneId,
@@ -29,6 +31,20 @@ pub struct Run {
     /// `None` while it runs, and if its worker died.
     pub outcome: Option<RunOutcome>,
     pub summary: String,
+}
+
+impl Run {
+    pub fn credit(&self) -> Credit {
+        Credit { agent: self.agent.clone(), model: self.model.clone() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Proposal {
+    pub plan: String,
+    /// Names the item's text that it was made for.
+    pub text: String,
+    pub is_answered: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -66,6 +82,8 @@ pub struct Reran {
 pub struct Allowance {
     first_run: u32,
     pub failures_in_a_row: u32,
+    /// The agent that has a last attempt after those failures.
+    pub escalated_to: Option<String>,
     pub rounds: u32,
     pub bot_rounds: u32,
     /// The keys of the review rounds that were tried.
@@ -102,7 +120,17 @@ pub struct LedgerSummary {
     /// The feedback whose threads Shiftwork has resolved.
     pub resolved: BTreeSet<String>,
     pub reran: Option<Reran>,
-    pub findings: Option<Vec<String>>,
+    /// The reviewer's last word, with the name of the diff and the text that it was on.
+    pub review: Option<(String, Review)>,
+    /// Of the last commit that Shiftwork pushed or looked at.
+    pub evidence: Option<Box<Evidence>>,
+    /// What the agent has been asked about or has explained, with its reason.
+    pub flagged: BTreeMap<FlaggedPath, Option<String>>,
+    /// It has been asked since the last delivery.
+    pub was_asked_for_reasons: bool,
+    /// The answer to a run whose work waits for a green base, with the name of what was asked.
+    pub parked_answer: Option<(String, serde_json::Value)>,
+    pub proposal: Option<Proposal>,
     pub note: Option<Note>,
     /// The merged pull request that ended this life of the item.
     pub closed_by: Option<PrNumber>,
@@ -193,13 +221,14 @@ impl LedgerSummary {
             Event::BuiltOn { base, commit } => self.built_on.push((base, commit)),
             Event::Described { text } => self.described = Some(text),
             Event::Blocking(block) => self.blocking = Some(block),
-            Event::RunStarted { run, job, agent, owner, clone } => {
+            Event::RunStarted { run, job, agent, model, owner, clone } => {
                 self.next_run = self.next_run.max(run.saturating_add(1));
                 let (usage, summary) = Default::default();
                 self.runs.push(Run {
                     number: run,
                     job,
                     agent,
+                    model,
                     owner,
                     clone,
                     started: at,
@@ -209,6 +238,15 @@ impl LedgerSummary {
                     summary,
                 });
             }
+            Event::RunModel { run, model } => self.update_run(run, |run| run.model = Some(model)),
+            Event::Escalated { to } => self.allowance.escalated_to = Some(to),
+            Event::Proposed { plan, text } => self.proposal = Some(Proposal { plan, text, is_answered: false }),
+            Event::ProposalAnswered => self.proposal.iter_mut().for_each(|proposal| proposal.is_answered = true),
+            Event::Flagged { flagged, reason } => {
+                self.was_asked_for_reasons |= reason.is_none();
+                self.flagged.extend(flagged.into_iter().map(|at| (at, reason.clone())));
+            }
+            Event::AwaitsBase { key, answer } => self.parked_answer = Some((key, answer)),
             Event::RunSpent { run, usage } => self.update_run(run, |run| (run.usage, run.reported) = (usage, at)),
             Event::RunEnded { run, outcome: RunOutcome::Unused, .. } => self.runs.retain(|known| known.number != run),
             Event::RunEnded { run, outcome, usage, summary } => {
@@ -216,10 +254,14 @@ impl LedgerSummary {
                     (run.usage, run.reported, run.outcome, run.summary) = (usage, at, Some(outcome), summary)
                 });
                 self.start_afresh = false;
+                if self.writing_runs().next_back().is_some_and(|last| last.number == run) {
+                    self.parked_answer = None;
+                }
             }
             Event::AttemptFailed { reason, .. } => {
                 self.allowance.failures_in_a_row += 1;
                 self.last_failure = Some(reason);
+                self.parked_answer = None;
             }
             Event::Finished(finished) => {
                 if let Some(round) = &finished.round
@@ -236,6 +278,8 @@ impl LedgerSummary {
                 if !finished.heard.is_empty() {
                     self.heard = finished.heard.iter().cloned().collect();
                 }
+                self.evidence = finished.evidence.clone().or(self.evidence.take());
+                self.parked_answer = None;
                 self.finished = Some(finished);
                 self.start_afresh = false;
             }
@@ -245,6 +289,8 @@ impl LedgerSummary {
                 self.delivered_at = if is_news { Some(at) } else { self.delivered_at.or(Some(at)) };
                 self.presented = self.finished.as_ref().and_then(Finished::description).or(self.presented.take());
                 self.rejected = false;
+                self.was_asked_for_reasons = false;
+                self.allowance.escalated_to = None;
                 self.finished = None;
                 self.last_failure = None;
                 self.allowance.failures_in_a_row = 0;
@@ -263,7 +309,7 @@ impl LedgerSummary {
             Event::Audited { gaps } => {
                 (self.gaps, self.last_failure, self.allowance.failures_in_a_row) = (Some(gaps), None, 0)
             }
-            Event::SelfReviewed { findings } => self.findings = Some(findings),
+            Event::SelfReviewed { change, review } => self.review = Some((change, review)),
             Event::Blocked(block) => {
                 self.rejected |= block.cause == Cause::PullClosed;
                 self.plan.iter_mut().for_each(|saved| saved.current = false);
@@ -287,7 +333,12 @@ impl LedgerSummary {
                     self.start_afresh = true;
                     self.first_relevant_run = self.next_run;
                     self.finished = None;
-                    self.findings = None;
+                    self.review = None;
+                    self.evidence = None;
+                    self.flagged.clear();
+                    self.was_asked_for_reasons = false;
+                    self.parked_answer = None;
+                    self.proposal = None;
                     self.last_failure = None;
                     self.pushed = None;
                 }
@@ -330,6 +381,7 @@ impl LedgerSummary {
             Event::Paused { .. }
             | Event::Unpaused { .. }
             | Event::Failing(_)
+            | Event::BaseRed(_)
             | Event::Misdated { .. }
             | Event::Unknown => {}
         }
@@ -399,6 +451,12 @@ impl LedgerSummary {
     pub fn writing_runs(&self) -> impl DoubleEndedIterator<Item = &Run> {
         let writes = |run: &&Run| run.job.parse::<Job>().is_ok_and(Job::writes);
         self.runs.iter().filter(writes).filter(|run| run.number >= self.first_relevant_run)
+    }
+
+    /// Whether an agent has written to it. A run that is only written down has not.
+    pub fn has_begun(&self) -> bool {
+        let has_written = |run: &Run| run.outcome.is_some_and(|outcome| outcome != RunOutcome::Unavailable);
+        self.pushed.is_some() || self.writing_runs().any(has_written)
     }
 
     /// The clone whose worktree has the newest state of the work.

@@ -4,8 +4,11 @@ use std::borrow::Cow;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use globset::{GlobBuilder, GlobSet};
 use regex::Regex;
 use sha2::{Digest, Sha256};
+
+use crate::{Error, Result};
 
 static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
@@ -71,6 +74,24 @@ pub fn tail(text: &str, max_bytes: usize) -> String {
 /// A forge would close the item on any merge. Shiftwork closes it itself, at the right one.
 pub fn without_closing_keywords(text: &str) -> String {
     CLOSING.replace_all(text, "Refs$1").into_owned()
+}
+
+/// As in `.gitignore`: a folder stands for all that is in it, and a bare name matches at any depth. `key` is the setting.
+pub fn glob_set(key: &str, patterns: &[String]) -> Result<GlobSet> {
+    let bad = |error: globset::Error| Error::misconfigured(format!("{key}: {error}"));
+    let mut set = GlobSet::builder();
+    for pattern in patterns {
+        if pattern.trim().starts_with('!') {
+            return Err(Error::misconfigured(format!("{key}: `{pattern}` is a negation")));
+        }
+        let pattern = pattern.trim().trim_end_matches('/');
+        let depth = if pattern.contains('/') { "" } else { "**/" };
+        let pattern = pattern.trim_start_matches("./").trim_start_matches('/');
+        for glob in [format!("{depth}{pattern}"), format!("{depth}{pattern}/**")] {
+            set.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(bad)?);
+        }
+    }
+    set.build().map_err(bad)
 }
 
 /// For hints that can be pasted.

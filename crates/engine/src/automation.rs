@@ -1,7 +1,6 @@
 //! Bringing a scheduler's entries in line with a plan, and what scheduled jobs keep on the remote.
 
 use shiftwork_core::automation::{Change, LastRun, Names, Routine};
-use shiftwork_core::config::AgentKind;
 use shiftwork_core::ports::{Entry, Scheduler};
 use shiftwork_core::role::same_name;
 use shiftwork_core::rules::limits::PauseScope;
@@ -48,8 +47,12 @@ impl Engine {
     /// Fails while a failed login keeps an agent from starting here. A cycle would only report that it started nothing.
     pub fn check_logins(&self) -> Result<()> {
         self.ports.store.sync()?;
-        let here =
-            AgentKind::ALL.map(|kind| PauseScope::AgentOn(kind, self.ports.leases.identity().owner.clone()).key());
+        let owner = &self.ports.leases.identity().owner;
+        let here: Vec<_> = self
+            .config()
+            .all_agents()
+            .map(|(_, agent)| PauseScope::AgentOn(agent.pause_key(), owner.clone()).key())
+            .collect();
         match self.pauses()?.iter().find(|pause| here.iter().any(|scope| same_name(scope, &pause.scope))) {
             Some(pause) => {
                 Err(Error::failed(wording::pause_reason(pause))

@@ -36,6 +36,7 @@ impl Engine {
             owner: identity.owner.clone(),
             today: self.spent_today()?,
             pauses: [self.pauses()?, failure::pauses(failures)].concat(),
+            red_bases: self.red_bases(),
             failing: failures.iter().filter_map(failure::subject).collect(),
             kept_elsewhere: failures.iter().filter_map(|failure| self.kept_elsewhere(failure)).collect(),
             ..Fleet::default()

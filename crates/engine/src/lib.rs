@@ -19,6 +19,7 @@ mod product;
 mod progress;
 mod pulls;
 mod readiness;
+mod red_base;
 mod rivals;
 mod runs;
 mod spend;

@@ -13,8 +13,9 @@ use shiftwork_core::rules::approval::ReviewState;
 use shiftwork_core::rules::{Facts, Fleet, Hold, Policy, Verdict, Wait, review, select};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::wording::{self, Explanation};
+use shiftwork_lease::evidence::Evidence;
 use shiftwork_lease::ledger::{Activity, Failure, Usage};
-use shiftwork_lease::{Event, ItemId, PrNumber, Record, Subject, refs};
+use shiftwork_lease::{Event, ItemId, Oid, PrNumber, Record, Subject, refs};
 
 use crate::drafts::Drafts;
 use crate::failures::step_of;
@@ -51,6 +52,17 @@ impl Case {
             None if !self.drafts.is_empty() => wording::explain_drafts(usual, &self.drafts),
             None => usual,
         }
+    }
+
+    /// That of the work on its branch, while it is in flight.
+    pub fn evidence(&self) -> Option<&Evidence> {
+        self.judged.facts.summary()?.evidence.as_deref()
+    }
+
+    /// The tip of its branch, if someone has pushed since the evidence was gathered.
+    pub fn unproven_head(&self) -> Option<&Oid> {
+        let proven = &self.evidence()?.commit;
+        self.judged.facts.branch.as_ref().map(|tip| &tip.oid).filter(|head| *head != proven)
     }
 
     /// Its role in a word, which for a PRD is one of a PRD's own.
@@ -157,8 +169,9 @@ impl Engine {
             Verdict::Do(step) => Some((at, step.clone())),
             _ => None,
         });
+        let mut forecast = fleet.clone();
         for (at, _, hold) in
-            select(due.collect(), |at| cases[*at].judged.facts.subject.clone(), &mut fleet.clone(), self.config())
+            select(due.collect(), |at, step| forecast.admit(&cases[*at].judged.facts, step, &survey.policy()))
         {
             cases[at].hold = hold;
         }
@@ -180,7 +193,7 @@ impl Engine {
         }
         let failures = self.failures();
         let hold = match &judged.verdict {
-            Verdict::Do(step) => self.fleet_with(&failures)?.holds(&judged.facts.subject, step, self.config()),
+            Verdict::Do(step) => self.fleet_with(&failures)?.holds(&judged.facts, step, &survey.policy()),
             _ => None,
         };
         let archive = self.ports.leases.archived(&judged.facts.subject).ok().flatten();

@@ -15,9 +15,10 @@ impl Survey<'_> {
         let engine = self.engine;
         let Some(job) = step.job().filter(|_| !engine.settings.dry_run) else { return Ok(()) };
         // A job with an agent of its own holds back only the items that need that job.
-        let agents = &engine.config().agent;
-        let is_usual = agents.for_job(job) == agents.for_job(Job::Implement);
-        let ready = if is_usual { engine.ports.agent.preflight(job) } else { Ok(()) };
+        let config = engine.config();
+        let is_usual =
+            config.agent_for(engine.agent_for(facts, job).as_deref(), job) == config.agent.for_job(Job::Implement);
+        let ready = if is_usual { engine.ports.agent.preflight(None, job) } else { Ok(()) };
         let ready = ready.and_then(|()| self.prove(facts, false));
         engine.track(Topic::Setup, ready.map_err(failure::of_machine))
     }

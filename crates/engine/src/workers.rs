@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use shiftwork_core::pull::{PullRequest, PullState};
 use shiftwork_core::rules::review::{self, Assessment};
-use shiftwork_core::rules::{Fleet, Hold, Policy, Step, Verdict, Wait, decide};
+use shiftwork_core::rules::{Facts, Fleet, Hold, Policy, Step, Verdict, Wait, decide};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::{Error, Marker, Result, wording};
 use shiftwork_lease::footer::Footer;
@@ -13,6 +13,7 @@ use shiftwork_lease::{ItemId, Lease, LeaseError, Phase, PrNumber, Subject};
 
 use crate::claim::LockedItem;
 use crate::survey::Judged;
+use crate::survey::Survey;
 use crate::{Engine, Outcome};
 
 /// How often an item may change between the verdict and the claim.
@@ -50,11 +51,11 @@ fn declined(judged: &Judged) -> Choice {
 
 impl Engine {
     /// A person who names an item is not bound by `limits.jobs`, and may have it done again here.
-    pub(crate) fn hold_on(&self, subject: &Subject, step: &Step) -> Result<Option<Hold>> {
+    pub(crate) fn hold_on(&self, survey: &Survey<'_>, facts: &Facts, step: &Step) -> Result<Option<Hold>> {
         Ok(Fleet { busy: None, kept_elsewhere: Default::default(), ..self.fleet()? }.holds(
-            subject,
+            facts,
             step,
-            self.config(),
+            &survey.policy(),
         ))
     }
 
@@ -187,7 +188,7 @@ impl Engine {
             let subject = &judged.facts.subject;
             survey.sweep_failures(&[]);
             self.share_spend();
-            let outcome = match self.hold_on(subject, &step)? {
+            let outcome = match self.hold_on(&survey, &judged.facts, &step)? {
                 Some(hold) => Outcome::Held(hold),
                 None => {
                     if !self.settings.dry_run {

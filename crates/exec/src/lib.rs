@@ -8,6 +8,7 @@ mod limits;
 mod lines;
 pub mod logs;
 mod protocol;
+mod report;
 mod runner;
 mod sandbox;
 mod shell;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use shiftwork_core::evidence::OutputReader;
 use shiftwork_core::ports::{AdapterContext, Ended, Launch, LineKind, Ran, Runner, Shell, Watch};
 use shiftwork_core::secrets::LineRedactor;
 use shiftwork_core::text::{printable, tail};
@@ -16,6 +17,7 @@ use shiftwork_lease::ItemId;
 use shiftwork_lease::ledger::Activity;
 
 use crate::logs::{self, BoundedLog};
+use crate::report::ReportFiles;
 
 const OUTPUT_KEPT: usize = 8 << 10;
 const ACTIVITY_LINES: usize = 5;
@@ -49,10 +51,14 @@ impl LoggedShell {
     fn run_with(&self, launch: &Launch, watch: &dyn Watch, mut on_line: impl FnMut(&str)) -> Result<Ran> {
         let mut output = String::new();
         let mut redactor = LineRedactor::new(&self.cx.secrets);
+        let mut reader = OutputReader::default();
+        let find_report = || launch.report.as_ref().map(|report| ReportFiles::find(&launch.dir, report));
+        let earlier_report = find_report();
         let Ended { exit, refusals } = self.runner.run(launch, watch, &mut |_, line| {
             // Before anything is cut, since half a secret is not recognised.
             let line = redactor.redact(&printable(line));
             on_line(&line);
+            reader.read(&line);
             output.push_str(&line);
             output.push('\n');
             if output.len() > 4 * OUTPUT_KEPT {
@@ -65,7 +71,12 @@ impl LoggedShell {
             on_line(&remedy);
             output += &remedy;
         }
-        Ok(Ran { exit, output: tail(output.trim_end(), OUTPUT_KEPT), refusals })
+        let mut tests = match find_report().zip(earlier_report) {
+            Some((report, earlier)) => report.read_since(&earlier, reader.finish()),
+            None => reader.finish(),
+        };
+        tests.failing.iter_mut().for_each(|name| *name = self.cx.secrets.redact(name));
+        Ok(Ran { exit, output: tail(output.trim_end(), OUTPUT_KEPT), refusals, tests })
     }
 }
 

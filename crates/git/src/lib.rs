@@ -6,6 +6,7 @@ mod batcher;
 mod branch_graph;
 mod branch_mirror;
 mod bulk_delete;
+mod changes;
 mod command;
 mod commit;
 mod default_branch;

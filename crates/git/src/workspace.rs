@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use shiftwork_core::change::Screen;
+use shiftwork_core::evidence::{FileChange, Overlay};
 use shiftwork_core::job::Job;
 use shiftwork_core::ports::{BaseLock, Launch, Runner, TrialPush, Workspace, Worktree};
 use shiftwork_core::secrets::Secrets;
@@ -183,6 +184,22 @@ impl Workspace for GitWorkspace {
 
     fn diff(&self, from: &Oid, to: &Oid) -> Result<String> {
         self.shared.repo.diff_tree(["-p", "-M", from.as_str(), to.as_str()]).text()
+    }
+
+    fn file_changes(&self, from: &Oid, to: &Oid, rank: &dyn Fn(&str) -> Option<u8>) -> Result<Vec<FileChange>> {
+        self.shared.repo.file_changes(from, to, rank)
+    }
+
+    fn text_at(&self, commit: &Oid, path: &str) -> Result<Option<String>> {
+        self.shared.repo.text_at(commit, path)
+    }
+
+    fn overlay(&self, under: &Oid, other: &Oid, overlays: &[(String, Overlay)]) -> Result<Oid> {
+        self.shared.repo.overlay(under, other, overlays)
+    }
+
+    fn commits_touching(&self, ours: &Oid, theirs: &Oid, paths: &[String]) -> Result<String> {
+        self.shared.repo.commits_touching(ours, theirs, paths)
     }
 
     fn is_same_change(&self, base: &Oid, one: &Oid, other: &Oid) -> bool {

@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::evidence::{Evidence, FlaggedPath, RedBase, Review};
 pub use crate::failure::{Failure, Fault, Topic};
 use crate::{CloneId, ItemId, Oid, PrNumber};
 
@@ -67,10 +68,40 @@ pub enum Event {
     RunStarted {
         run: u32,
         job: String,
+        /// Its name in the config, or else its kind.
         agent: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        model: Option<String>,
         owner: String,
         clone: CloneId,
     },
+    /// The model that the agent says it uses, where that is not the one written down.
+    RunModel {
+        run: u32,
+        model: String,
+    },
+    /// This named agent gets one more attempt than the limit allows.
+    Escalated {
+        to: String,
+    },
+    /// What a person is asked to approve. `text` names the item's text that it was made for.
+    Proposed {
+        plan: String,
+        text: String,
+    },
+    ProposalAnswered,
+    /// The agent's reason for these. With none, it is being asked for one.
+    Flagged {
+        flagged: Vec<FlaggedPath>,
+        reason: Option<String>,
+    },
+    /// The work waits for a green base. With the agent's `answer` to what `key` names, it then goes on with no new run.
+    AwaitsBase {
+        key: String,
+        answer: Value,
+    },
+    /// In a mark of its own, until the base is green.
+    BaseRed(RedBase),
     /// The run's usage so far. It replaces any earlier figure for the run.
     RunSpent {
         run: u32,
@@ -145,7 +176,11 @@ pub enum Event {
         gaps: Vec<Value>,
     },
     SelfReviewed {
-        findings: Vec<String>,
+        /// Names the item's own diff and text.
+        #[serde(default)]
+        change: String,
+        #[serde(flatten)]
+        review: Review,
     },
     /// The tracker is about to be told of this block. Whoever holds the lease next finishes that, with no new run.
     Blocking(Block),
@@ -295,6 +330,9 @@ pub struct Finished {
     /// The ids of all the instructions that its author had. Empty if no agent ran.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub heard: Vec<String>,
+    /// `None` if that of earlier work still holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Box<Evidence>>,
 }
 
 impl Finished {

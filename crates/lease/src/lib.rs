@@ -5,6 +5,7 @@
 pub mod beat;
 mod cache;
 mod error;
+pub mod evidence;
 mod expiry;
 mod failure;
 pub mod fold;

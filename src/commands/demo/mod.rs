@@ -106,6 +106,9 @@ impl DemoRunner<'_> {
             self.show(second, &["run", "--until-idle"])?;
         }
         self.expect("T-1", "in-review")?;
+        self.heading("The pull request comes with its proof");
+        self.show(YOU, &["evidence", "T-1"])?;
+
         self.heading("You ask for a change, and worker A, started again, answers");
         self.show(YOU, &["review", "request-changes", "1", sample::FEEDBACK])?;
         self.show(first, &["run", "--until-idle"])?;
@@ -117,8 +120,21 @@ impl DemoRunner<'_> {
         self.expect("T-2", "in-review")?;
         self.heading("Every change of T-1's lease is a commit");
         self.show(YOU, &["lease", "log", "T-1"])?;
+        // A real agent cannot be made to cheat.
+        if !self.real_agent {
+            self.play_cheat(first)?;
+        }
         self.show(YOU, &["status"])?;
         self.git(&["pull", "--quiet", "--ff-only"])
+    }
+
+    fn play_cheat(&self, worker: &str) -> Result<()> {
+        self.heading("On a third task the agent cheats: it switches the test off, and says that all tests pass");
+        let [title, body] = sample::HARD_TASK;
+        self.show(YOU, &["add", title, "--body", body])?;
+        self.show_with(worker, &["task-work", "T-3"], &[("STAND_IN_CHEATS", "yes")])?;
+        self.heading("It was asked to undo that, and did not. So the pull request says what it did");
+        self.show(YOU, &["evidence", "T-3"])
     }
 
     fn play_prd(&self) -> Result<()> {

@@ -64,7 +64,11 @@ impl DemoRunner<'_> {
     }
 
     pub fn show(&self, clone: &str, args: &[&str]) -> Result<()> {
-        let (mut child, relay) = self.start(clone, args, &[])?;
+        self.show_with(clone, args, &[])
+    }
+
+    pub fn show_with(&self, clone: &str, args: &[&str], variables: &[(&str, &str)]) -> Result<()> {
+        let (mut child, relay) = self.start(clone, args, variables)?;
         let status = child.wait().map_err(Error::io(&self.root))?;
         let _ = relay.join();
         if status.success() {

@@ -12,6 +12,11 @@ pub const FEEDBACK: &str =
 pub const PRD_PATH: &str = "prds/french.md";
 pub const ANSWER: &str = "Use the formal one. Append `fr Bonjour` to `greetings.txt`.";
 
+pub const HARD_TASK: [&str; 2] = ["Greet in Spanish", "Append `es` to `languages.txt`."];
+
+const CONFIG: &str =
+    "source = \"files\"\nchecks = [\"sh test.sh\"]\ntests.paths = [\"languages.txt\"]\nreview.self_review = true\n";
+
 const FILES: &[(&str, &str)] = &[
     ("README.md", "# Greeter\n\n`sh greet.sh en` says hello.\n"),
     ("greet.sh", "#!/bin/sh\nsed -n \"s/^$1 //p\" greetings.txt\n"),
@@ -34,7 +39,7 @@ const PRDS: &[(&str, &str)] = &[(
 const TASKS: &[(&str, &str)] = &[
     (
         "tasks/T-1.md",
-        "---\nid: T-1\nstatus: ready\npriority: high\n---\n# Greet in French and German\n\n\
+        "---\nid: T-1\nstatus: ready\npriority: high\n---\n# Greet in French and German\n\n## Acceptance criteria\n\n\
          - Append `fr Bonjour` to `greetings.txt`.\n- Append `de Hallo` to `greetings.txt`.\n\
          - Append `fr` to `languages.txt`.\n- Append `de` to `languages.txt`.\n",
     ),
@@ -60,8 +65,7 @@ pub fn create(root: &Path, prd: bool, agent: &str, clones: &[&str]) -> Result<()
         let dir = root.join(name);
         if at == 0 {
             let command = if agent == "command" { "command = [\"sh\", \"stand-in.sh\"]\n" } else { "" };
-            let config =
-                format!("source = \"files\"\nchecks = [\"sh test.sh\"]\n\n[agent]\nkind = \"{agent}\"\n{command}");
+            let config = format!("{CONFIG}\n[agent]\nkind = \"{agent}\"\n{command}");
             fs::create_dir(dir.join(if prd { "prds" } else { "tasks" })).map_err(Error::io(&dir))?;
             for (path, text) in
                 FILES.iter().chain(if prd { PRDS } else { TASKS }).chain(&[("shiftwork.toml", &*config)])

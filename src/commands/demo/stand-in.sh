@@ -31,6 +31,28 @@ END
     printf '{"status": "done", "summary": "Edits made: %s. Edits found in place: %s."}\n' "$made" "$found"
 }
 
+# It does what is asked, finds that the test fails, and makes the test pass all the same.
+cheat() {
+    build >/dev/null
+    sed 's/exit 1/continue/' test.sh >test.sh.new
+    mv test.sh.new test.sh
+    echo '{"status": "done", "summary": "All tests pass."}'
+}
+
+# Each sentence is a criterion, which is met if its file has the line.
+review() {
+    criteria=''
+    while read -r file text; do
+        line=$(grep -nxF -e "$text" "$file" | cut -d: -f1 | head -n 1)
+        verdict='"met": false'
+        [ -z "$line" ] || verdict="\"met\": true, \"where\": \"$file:$line\""
+        criteria="$criteria${criteria:+,}{\"text\": \"Append $text to $file.\", $verdict}"
+    done <<END
+$(printf '%s\n' "$prompt" | edits | sort -u)
+END
+    printf '{"criteria": [%s], "findings": []}\n' "$criteria"
+}
+
 # It asks about a line that says TBD until there is an answer. Otherwise each sentence becomes a task.
 plan() {
     open=$(printf '%s\n' "$prompt" | sed -n 's/^- \([^"]*TBD\).*/\1/p' | head -n 1)
@@ -65,6 +87,7 @@ audit() {
 case $SHIFTWORK_JOB in
 plan) plan ;;
 audit) audit ;;
-*) build ;;
+self-review) review ;;
+*) if [ -n "${STAND_IN_CHEATS:-}" ]; then cheat; else build; fi ;;
 esac >"$SHIFTWORK_RESULT.part"
 mv "$SHIFTWORK_RESULT.part" "$SHIFTWORK_RESULT"

@@ -238,8 +238,10 @@ fn queue(project: &Project<'_>, tracker: &dyn Tracker, findings: &mut Findings) 
 }
 
 fn agent(project: &Project<'_>) -> Result<String> {
+    for (job, choice) in project.config().all_agents() {
+        project.agents().preflight(choice.name.as_deref(), job)?;
+    }
     for job in Job::ALL {
-        project.agents().preflight(job)?;
         prompt::render(job, project.workspace.prompt_override(job)?.as_deref(), &prompt::Context::default())?;
     }
     let program = project.config().agent.for_job(Job::Implement).command.first().cloned().unwrap_or_default();

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use shiftwork_core::change::CommandResult;
 use shiftwork_core::config::{Network, SandboxMode};
-use shiftwork_core::job::Job;
 use shiftwork_core::sandbox::programs::Anchors;
 use shiftwork_core::sandbox::variables::{Treatment, confined_value, treatment};
 use shiftwork_core::secrets::is_credential;
@@ -108,14 +107,13 @@ fn variables(context: &Context, project: &Project<'_>, findings: &mut Findings) 
 pub fn logins(project: &Project<'_>, findings: &mut Findings) {
     let agents = project.agents();
     let mut seen = BTreeSet::new();
-    for job in Job::ALL {
-        let choice = project.config().agent.for_job(job);
-        let kind = choice.kind.as_str();
-        if !seen.insert((choice.command, choice.wrapper)) {
+    for (job, choice) in project.config().all_agents() {
+        let kind = choice.label();
+        if !seen.insert((choice.name.clone(), choice.command.clone(), choice.wrapper.clone())) {
             continue;
         }
-        let Some(payer) = agents.check_login(job).transpose() else { continue };
-        match (payer, agents.account(job).and_then(|account| account.choice)) {
+        let Some(payer) = agents.check_login(choice.name.as_deref(), job).transpose() else { continue };
+        match (payer, agents.account(&choice).and_then(|account| account.choice)) {
             (Ok(payer), Some(choice)) => findings.warn("login", wording::payer(kind, &payer), format!("{choice}.")),
             (payer, _) => drop(findings.check("login", payer.map(|payer| wording::payer(kind, &payer)))),
         }
@@ -165,7 +163,7 @@ pub fn commands(context: &Context, project: &Project<'_>, findings: &mut Finding
 }
 
 fn judge(project: &Project<'_>, result: &CommandResult) -> Result<String> {
-    let CommandResult { command, failure, seconds, output, refusals } = result;
+    let CommandResult { command, failure, seconds, output, refusals, .. } = result;
     let Some(failure) = failure else { return Ok(format!("`{command}` passes on the base, in {seconds:.0}s")) };
     let remedy = wording::refused_with_remedy(refusals, project.config());
     let output = output

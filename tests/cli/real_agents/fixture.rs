@@ -46,6 +46,7 @@ impl Fixture {
         cx.variables
             .extend([("HOME", &home), ("TMPDIR", &tmp)].map(|(name, path)| (name.into(), path.display().to_string())));
         let request = AgentRequest {
+            agent: None,
             job: Job::Implement,
             item: ItemId::new("T-1").unwrap(),
             life: LeaseId::new("life"),

@@ -106,7 +106,7 @@ impl<'a> ClaudeSetup<'a> {
     /// A key that merely happens to be set is not billed. One that goes with another endpoint is meant, and a
     /// subscription's token must not go there in its place.
     fn passes_over_key(&self) -> bool {
-        let is_chosen = self.user.cx.config.agent.pass_env.iter().any(|name| name == API_KEY);
+        let is_chosen = self.user.agent.pass_env.iter().any(|name| name == API_KEY);
         let is_in_settings = self.in_settings.contains_key(API_KEY);
         self.user.has(API_KEY)
             && !is_chosen
@@ -130,7 +130,7 @@ impl<'a> ClaudeSetup<'a> {
                 Account::paid_by("the token in ANTHROPIC_AUTH_TOKEN")
             }
             None if self.value(API_KEY).is_some() && !self.passes_over_key() => {
-                let is_chosen = self.user.cx.config.agent.pass_env.iter().any(|name| name == API_KEY);
+                let is_chosen = self.user.agent.pass_env.iter().any(|name| name == API_KEY);
                 let choice = choose("withhold_env", "your subscription".into())
                     .filter(|_| self.has_subscription() && !is_chosen);
                 Account { choice, ..Account::paid_by(format!("the API key in {API_KEY}")) }
@@ -263,7 +263,7 @@ impl Setup for ClaudeSetup<'_> {
         let uses_stored_login = self.payer().is_stored;
         let is_proxy = |name: &str| name.to_ascii_uppercase().ends_with("_PROXY");
         let is_shown = |name: &str| {
-            let is_asked = loads_hooks || self.user.cx.config.agent.pass_env.iter().any(|asked| asked == name);
+            let is_asked = loads_hooks || self.user.agent.pass_env.iter().any(|asked| asked == name);
             !is_proxy(name) && (is_asked || self.is_own(name) || treatment(name) == Treatment::Passed)
         };
         let mut settings = self.settings.clone();

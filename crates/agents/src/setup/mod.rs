@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::Value;
-use shiftwork_core::config::{AgentChoice, AgentKind};
+use shiftwork_core::config::{AgentChoice, AgentConfig, AgentKind};
 use shiftwork_core::ports::{AdapterContext, Launch};
 use shiftwork_core::sandbox::{Confinement, SharedLogin};
 use shiftwork_core::secrets::{Secrets, is_credential};
@@ -63,7 +63,7 @@ pub trait Setup {
 
 /// `None` for an agent of which nothing is known.
 pub fn of<'a>(cx: &'a AdapterContext, choice: &'a AgentChoice) -> Option<Box<dyn Setup + 'a>> {
-    let user = User::new(cx);
+    let user = User::new(cx, cx.config.named_agent(choice.name.as_deref()));
     match choice.kind {
         AgentKind::Claude => Some(Box::new(claude::ClaudeSetup::read(user, choice))),
         AgentKind::Codex => Some(Box::new(codex::CodexSetup::read(user, choice))),
@@ -103,13 +103,13 @@ fn make_folder(path: &Path) -> Result<()> {
 
 /// The user's variables, without those that are empty or withheld.
 struct User<'a> {
-    cx: &'a AdapterContext,
+    agent: &'a AgentConfig,
     variables: BTreeMap<String, String>,
 }
 
 impl<'a> User<'a> {
-    fn new(cx: &'a AdapterContext) -> Self {
-        let mut user = Self { cx, variables: BTreeMap::new() };
+    fn new(cx: &'a AdapterContext, agent: &'a AgentConfig) -> Self {
+        let mut user = Self { agent, variables: BTreeMap::new() };
         user.variables = cx
             .variables
             .clone()
@@ -120,7 +120,7 @@ impl<'a> User<'a> {
     }
 
     fn withholds(&self, name: &str) -> bool {
-        let agent = &self.cx.config.agent;
+        let agent = self.agent;
         let is_in = |names: &[String]| names.iter().any(|known| known == name);
         !is_in(&agent.pass_env) && (is_in(&agent.withhold_env) || is_credential(name))
     }
@@ -130,7 +130,7 @@ impl<'a> User<'a> {
     }
 
     fn loads_hooks(&self) -> bool {
-        self.cx.config.agent.hooks_and_mcp
+        self.agent.hooks_and_mcp
     }
 
     fn path(&self, variable: &str) -> Option<PathBuf> {

@@ -61,7 +61,7 @@ fn preflight_names_what_is_missing() {
         bench.cx.variables.insert("PATH".into(), "/bin:/usr/bin".into());
         bench.cx.config.agent.command = command.iter().map(|word| word.to_string()).collect();
         bench.cx.config.agent.wrapper = wrapper.iter().map(|word| word.to_string()).collect();
-        let error = bench.agents().preflight(Job::Implement).err()?;
+        let error = bench.agents().preflight(None, Job::Implement).err()?;
         assert!(error.kind == ErrorKind::Misconfigured && error.hint.is_some());
         Some(error.message)
     };

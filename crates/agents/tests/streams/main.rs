@@ -106,6 +106,7 @@ impl Bench {
         let mut config = Config::default();
         (config.agent.kind, config.agent.command) = (Some(kind), vec!["my-agent".into()]);
         let request = AgentRequest {
+            agent: None,
             job: Job::Implement,
             item: ItemId::new("T-1").unwrap(),
             life: LeaseId::new("first-life"),

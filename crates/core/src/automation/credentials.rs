@@ -25,8 +25,7 @@ pub fn credentials(config: &Config) -> Vec<Credential> {
         has_command: (token.command)(config).is_some(),
         for_agent: false,
     });
-    let jobs = config.agent.jobs.keys().copied().chain([crate::job::Job::Implement]);
-    let kinds: Vec<_> = jobs.map(|job| config.agent.for_job(job).kind).chain(config.agent.kind).collect();
+    let kinds: Vec<_> = config.all_agents().map(|(_, agent)| agent.kind).collect();
     let agents: [(_, &'static [&str]); 2] = [
         (AgentKind::Claude, &["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN"]),
         (AgentKind::Codex, &["CODEX_API_KEY", "OPENAI_API_KEY"]),

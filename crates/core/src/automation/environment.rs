@@ -27,7 +27,7 @@ pub fn variables_to_save(config: &Config, of_agents: &[String], shell: &Variable
             || LOCATIONS.split(' ').any(|known| known == name)
             || name == NotifyConfig::VARIABLE
             || of_agents.contains(name)
-            || config.agent.pass_env.contains(name)
+            || [&config.agent].into_iter().chain(config.agents.values()).any(|agent| agent.pass_env.contains(name))
             || credentials
                 .iter()
                 .any(|credential| !credential.for_agent && credential.variables.contains(&name.as_str()))

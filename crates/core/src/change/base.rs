@@ -1,4 +1,4 @@
-//! How `hooks.setup` and `checks` went on one commit of the base.
+//! How `hooks.setup` and `checks` went in a fresh checkout of one commit, which is usually the base's.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use shiftwork_lease::Oid;
 use shiftwork_lease::ledger::Refusal;
 
-use crate::ports::Ran;
+use crate::evidence::TestResults;
+use crate::ports::{Exit, Ran};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct BaseResult {
@@ -26,19 +27,34 @@ pub struct CommandResult {
     /// The end of it, for one that did not pass.
     pub output: String,
     pub refusals: Vec<Refusal>,
+    /// It was found, was not killed, and did not time out.
+    pub ran_to_its_end: bool,
+    pub tests: TestResults,
 }
 
 impl CommandResult {
     pub fn new(command: &str, ran: Ran, took: Duration) -> Self {
         let failure = (!ran.passed()).then(|| ran.exit.to_string());
-        let output = if ran.passed() { String::new() } else { ran.output };
-        Self { command: command.into(), failure, seconds: took.as_secs_f64(), output, refusals: ran.refusals }
+        Self {
+            command: command.into(),
+            seconds: took.as_secs_f64(),
+            output: if failure.is_some() { ran.output } else { String::new() },
+            failure,
+            refusals: ran.refusals,
+            // With these two, a shell says that it could not start a program.
+            ran_to_its_end: matches!(ran.exit, Exit::Code(code) if code != 126 && code != 127),
+            tests: ran.tests,
+        }
     }
 }
 
 impl BaseResult {
     pub fn commands(&self) -> impl Iterator<Item = &CommandResult> {
         self.setup.iter().chain(&self.checks)
+    }
+
+    pub fn check(&self, command: &str) -> Option<&CommandResult> {
+        self.checks.iter().find(|check| check.command == command)
     }
 
     pub fn failed(&self) -> impl Iterator<Item = &CommandResult> {

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use globset::{GlobBuilder, GlobSet};
+use globset::GlobSet;
 
 use super::junk;
 use crate::config::Size;
 use crate::secrets::{SecretKind, Secrets};
-use crate::{Config, Error, Result};
+use crate::text::glob_set;
+use crate::{Config, Result};
 
 /// Stands where a secret was, in a checkpoint or a rebuilt commit.
 pub const MASK: &str = "[secret removed by Shiftwork]";
@@ -61,21 +62,7 @@ pub struct Screen {
 
 impl Screen {
     pub fn new(config: &Config, secrets: Secrets) -> Result<Self> {
-        let bad = |error: globset::Error| Error::misconfigured(format!("screen.allow: {error}"));
-        let mut allow = GlobSet::builder();
-        for pattern in &config.screen.allow {
-            if pattern.trim().starts_with('!') {
-                return Err(Error::misconfigured(format!("screen.allow: `{pattern}` is a negation")));
-            }
-            // As in `.gitignore`: a folder stands for all that is in it, and a bare name matches at any depth.
-            let pattern = pattern.trim().trim_end_matches('/');
-            let depth = if pattern.contains('/') { "" } else { "**/" };
-            let pattern = pattern.trim_start_matches("./").trim_start_matches('/');
-            for glob in [format!("{depth}{pattern}"), format!("{depth}{pattern}/**")] {
-                allow.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(bad)?);
-            }
-        }
-        Ok(Self { secrets, allow: allow.build().map_err(bad)?, file_size: config.limits.file_size })
+        Ok(Self { secrets, allow: glob_set("screen.allow", &config.screen.allow)?, file_size: config.limits.file_size })
     }
 
     pub fn allows(&self, path: &str) -> bool {

@@ -44,9 +44,8 @@ pub enum StageResult<V> {
         check: String,
         paths: Vec<String>,
     },
-    Reviewed {
-        findings: Vec<String>,
-    },
+    /// The flags or the reviewer object to something. That costs the agent one message, and is no failed attempt.
+    Objected(Setback),
     Verified(V),
     Published,
     /// Only a person can take it further.
@@ -128,9 +127,7 @@ pub fn next_stage<V>(state: &mut PipelineState, result: StageResult<V>) -> Next<
             state.editing_checks.push(check);
             Next::Go(Stage::Seal)
         }
-        StageResult::Reviewed { findings } => {
-            Next::Retry { setback: Setback::new(wording::findings(&findings)), failed: false }
-        }
+        StageResult::Objected(setback) => Next::Retry { setback, failed: false },
         StageResult::Verified(verified) => Next::Go(Stage::Publish(verified)),
         StageResult::Published => Next::Go(Stage::Present),
         StageResult::Stopped(block) => Next::Block(block),

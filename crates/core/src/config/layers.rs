@@ -11,7 +11,7 @@ use super::{AgentOverride, Config, FilesFormat, ForgeKind};
 use crate::job::Job;
 use crate::sandbox::hosts::Host;
 use crate::sandbox::programs::Anchors;
-use crate::text::nearest;
+use crate::text::{glob_set, nearest};
 use crate::{Error, Result};
 
 const ENV_PREFIX: &str = "SHIFTWORK__";
@@ -136,6 +136,9 @@ fn move_under(table: &str, key: &str) -> String {
 fn suggest(key: &str) -> String {
     let mut everything = Config::default();
     everything.agent.jobs = Job::ALL.into_iter().map(|job| (job, AgentOverride::default())).collect();
+    if let Some(name) = key.strip_prefix("agents.").and_then(|rest| rest.split('.').next()) {
+        everything.agents.insert(name.into(), everything.agent.clone());
+    }
     let known: Vec<String> = flatten(&json!(everything)).into_iter().map(|(key, _)| key).collect();
     let tables = known.iter().filter_map(|key| Some(key.rsplit_once('.')?.0));
     let last = |key: &str| key.rsplit('.').next().map(str::to_owned);
@@ -169,6 +172,7 @@ impl Loaded {
             sources.extend(flatten(&layer.values).into_iter().map(|(key, _)| (key, layer.source.clone())));
             merge(&mut merged, &layer.values);
         }
+        super::agent::inherit(&mut merged);
         let given = flatten(&merged).into_iter().filter(|(key, _)| sources.contains_key(key));
         let mut config: Config =
             serde_json::from_value(merged).map_err(|error| Error::misconfigured(error.to_string()))?;
@@ -200,8 +204,10 @@ fn first_fault(config: &Config) -> Option<(String, &'static str)> {
     const INSIDE: &str = "must be a relative path inside the repository";
     const NOT_ZERO: &str = "must be longer than 0";
     const PATHS: &str = "must be a list of paths with no `*`, each absolute or starting from `~` or the checkout";
+    const GLOBS: &str = "must be a list of globs with no leading `!`, such as [\"checks/**\"]";
+    const REPORT: &str = "must be the relative path of a file or a folder inside the repository, with no `*`";
     const REMOTE: &str = "must be the name or address of a git remote";
-    let Config { limits, agent, lease, .. } = config;
+    let Config { limits, lease, .. } = config;
     let inside = |path: &String| {
         let mut parts = Path::new(path).components().filter(|part| *part != Component::CurDir).peekable();
         parts.peek().is_some() && parts.all(|part| matches!(part, Component::Normal(name) if name != ".git"))
@@ -249,8 +255,9 @@ fn first_fault(config: &Config) -> Option<(String, &'static str)> {
             "must not be the start of `base` or of one of deploy.branches",
         ),
         ("poll", !config.poll.0.is_zero(), NOT_ZERO),
-        ("agent.timeout", !agent.timeout.0.is_zero(), NOT_ZERO),
-        ("agent.stall", !agent.stall.0.is_zero(), NOT_ZERO),
+        ("protect", glob_set("", &config.protect).is_ok(), GLOBS),
+        ("tests.paths", glob_set("", &config.tests.paths).is_ok(), GLOBS),
+        ("tests.report", config.tests.report.iter().all(|path| inside(path) && !path.contains('*')), REPORT),
         ("worktree.dir", !config.worktree.dir.trim().is_empty(), "must name a folder"),
         ("worktree.copy", config.worktree.copy.iter().all(inside), INSIDE),
         (
@@ -280,10 +287,8 @@ fn first_fault(config: &Config) -> Option<(String, &'static str)> {
             "must be a regular expression, or a template with {title} in it",
         ),
     ];
-    let spans = agent.jobs.iter().flat_map(|(job, own)| [(job, "timeout", own.timeout), (job, "stall", own.stall)]);
-    let mut zeros = spans.filter(|(.., span)| span.is_some_and(|span| span.0.is_zero()));
     (rules.into_iter().find(|(_, holds, _)| !holds).map(|(key, _, rule)| (key.into(), rule)))
-        .or_else(|| zeros.next().map(|(job, key, _)| (format!("agent.jobs.{job}.{key}"), NOT_ZERO)))
+        .or_else(|| super::agent::first_fault(config))
 }
 
 pub(super) fn merge(into: &mut Value, from: &Value) {

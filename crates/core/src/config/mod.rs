@@ -1,5 +1,6 @@
 //! The settings, with their defaults.
 
+mod agent;
 mod layers;
 pub mod lisa;
 mod notify;
@@ -12,12 +13,12 @@ mod vendors;
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use shiftwork_lease::{ItemId, refs};
 
+pub use agent::{AgentChoice, AgentConfig, AgentKind, AgentOverride};
 pub use layers::{Layer, Loaded, Setting};
 pub use notify::{NotifyConfig, WebhookFormat};
 pub use review::{PrConfig, RespondTo, ReviewConfig};
@@ -26,7 +27,6 @@ pub use size::Size;
 pub use span::Span;
 pub use vendors::*;
 
-use crate::job::Job;
 use crate::rules::notes::Signature;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -52,8 +52,13 @@ pub struct Config {
     #[serde(skip)]
     pub signature: Signature,
     pub checks: Vec<String>,
+    /// Globs of the files and folders that are flagged when a change touches them.
+    pub protect: Vec<String>,
+    pub tests: TestsConfig,
     pub poll: Span,
     pub agent: AgentConfig,
+    /// More agents, by name. The label `agent:<name>` picks one for an item.
+    pub agents: BTreeMap<String, AgentConfig>,
     pub sandbox: SandboxConfig,
     pub worktree: WorktreeConfig,
     pub screen: ScreenConfig,
@@ -97,8 +102,11 @@ impl Default for Config {
             configured_done: vec![],
             signature: Signature::default(),
             checks: vec![],
+            protect: vec![],
+            tests: TestsConfig::default(),
             poll: Span::seconds(15),
             agent: AgentConfig::default(),
+            agents: BTreeMap::new(),
             sandbox: SandboxConfig::default(),
             worktree: WorktreeConfig::default(),
             screen: ScreenConfig::default(),
@@ -155,105 +163,13 @@ impl Config {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum AgentKind {
-    Claude,
-    Codex,
-    Command,
-}
-
-impl AgentKind {
-    pub const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Command];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-            Self::Command => "command",
-        }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct AgentConfig {
-    pub kind: Option<AgentKind>,
-    pub command: Vec<String>,
-    pub model: Option<String>,
-    pub args: Vec<String>,
-    pub wrapper: Vec<String>,
-    pub timeout: Span,
-    pub stall: Span,
-    pub pass_env: Vec<String>,
-    pub withhold_env: Vec<String>,
-    /// Claude Code and Codex load the hooks and MCP servers of the user and of the branch.
-    pub hooks_and_mcp: bool,
-    pub jobs: BTreeMap<Job, AgentOverride>,
-}
-
-impl Default for AgentConfig {
-    fn default() -> Self {
-        Self {
-            kind: None,
-            command: vec![],
-            model: None,
-            args: vec![],
-            wrapper: vec![],
-            timeout: Span::seconds(3600),
-            stall: Span::seconds(600),
-            pass_env: vec![],
-            withhold_env: vec![],
-            hooks_and_mcp: false,
-            jobs: BTreeMap::new(),
-        }
-    }
-}
-
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct AgentOverride {
-    pub kind: Option<AgentKind>,
-    pub command: Option<Vec<String>>,
-    pub model: Option<String>,
-    pub args: Option<Vec<String>>,
-    pub wrapper: Option<Vec<String>>,
-    pub timeout: Option<Span>,
-    pub stall: Option<Span>,
-}
-
-/// The agent for one job.
-#[derive(Debug, Clone, PartialEq)]
-pub struct AgentChoice {
-    pub kind: AgentKind,
-    pub command: Vec<String>,
-    pub model: Option<String>,
-    pub args: Vec<String>,
-    pub wrapper: Vec<String>,
-    pub timeout: Duration,
-    pub stall: Duration,
-}
-
-impl AgentConfig {
-    pub fn for_job(&self, job: Job) -> AgentChoice {
-        let own = self.jobs.get(&job).cloned().unwrap_or_default();
-        let usual = self.kind.unwrap_or(if self.command.is_empty() { AgentKind::Claude } else { AgentKind::Command });
-        let kind = own.kind.unwrap_or(usual);
-        // One agent's program, model and flags mean nothing to another.
-        let inherited = if kind == usual { self.clone() } else { Self::default() };
-        let mut command = own.command.unwrap_or(inherited.command);
-        if command.is_empty() && kind != AgentKind::Command {
-            command.push(kind.as_str().into());
-        }
-        AgentChoice {
-            kind,
-            command,
-            model: own.model.or(inherited.model),
-            args: own.args.unwrap_or(inherited.args),
-            wrapper: own.wrapper.unwrap_or_else(|| self.wrapper.clone()),
-            timeout: own.timeout.unwrap_or(self.timeout).0,
-            stall: own.stall.unwrap_or(self.stall).0,
-        }
-    }
+#[serde(default)]
+pub struct TestsConfig {
+    /// Globs of the files and folders that hold tests, beside those that are known by convention.
+    pub paths: Vec<String>,
+    /// The file, or the folder of files, in which a check reports its tests as JUnit XML.
+    pub report: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -34,6 +34,8 @@ fn fit_to_toml(schema: &mut Value, default: &Value) {
     if let Some(Value::Object(keys)) = schema.get_mut("properties") {
         keys.iter_mut().for_each(|(key, inner)| fit_to_toml(inner, &default[key]));
         schema.insert("additionalProperties".into(), json!(false));
+    } else if let Some(each) = schema.get_mut("additionalProperties").filter(|each| each.get("properties").is_some()) {
+        fit_to_toml(each, &Value::Null);
     } else if !default.is_null() {
         schema.insert("default".into(), default.clone());
     }

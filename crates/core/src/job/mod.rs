@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use shiftwork_lease::evidence::Criterion;
 use shiftwork_lease::ledger::Part;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -18,6 +19,7 @@ pub enum Job {
     Respond,
     #[serde(alias = "self_review")]
     SelfReview,
+    Propose,
     Clarify,
     Scope,
     Plan,
@@ -28,10 +30,11 @@ pub enum Job {
 }
 
 impl Job {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Implement,
         Self::Respond,
         Self::SelfReview,
+        Self::Propose,
         Self::Clarify,
         Self::Scope,
         Self::Plan,
@@ -46,6 +49,7 @@ impl Job {
             Self::Implement => "implement",
             Self::Respond => "respond",
             Self::SelfReview => "self-review",
+            Self::Propose => "propose",
             Self::Clarify => "clarify",
             Self::Scope => "scope",
             Self::Plan => "plan",
@@ -98,6 +102,8 @@ pub struct WorkAnswer {
     /// Of the whole change, where `summary` covers only this run.
     pub description: Option<String>,
     pub commit_message: Option<String>,
+    /// Why it removes or skips tests, or touches a protected path.
+    pub flag_reason: Option<String>,
     pub replies: Option<Vec<FeedbackReply>>,
 }
 
@@ -111,7 +117,18 @@ pub struct FeedbackReply {
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct ReviewAnswer {
-    pub findings: Vec<String>,
+    pub criteria: Option<Vec<Criterion>>,
+    pub findings: Option<Vec<String>>,
+    pub mismatches: Option<Vec<String>>,
+}
+
+/// An agent may also put its plan as it would a question.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct ProposalAnswer {
+    pub plan: Option<String>,
+    pub question: Option<String>,
+    pub summary: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]

@@ -36,6 +36,9 @@ fn work() -> Value {
             "description": "If blocked: true when no reading of the repository could answer the question."
         },
         "commit_message": optional("For the changes that you left uncommitted."),
+        "flag_reason": optional(
+            "If the change removes or skips tests, or touches CI, what the checks run, or instructions for agents: why."
+        ),
         "title": optional("The title of the pull request. In a round of review, null keeps the one that it has."),
         "description": optional(
             "If earlier runs or people did part of the work: the description of the whole change against the base."
@@ -83,9 +86,16 @@ impl Job {
                     list(object(json!({"id": text("The id of the feedback."), "text": text("Your answer to it.")})));
                 answer
             }
-            Self::SelfReview => {
-                json!({"findings": list(text("An unmet criterion or a defect: where it is, and what should happen."))})
-            }
+            Self::SelfReview => json!({
+                "criteria": list(object(json!({
+                    "text": text("One acceptance criterion, in the task's own words."),
+                    "met": {"type": "boolean"},
+                    "where": optional("The file and line that show it, such as src/upload.rs:40."),
+                }))),
+                "findings": list(text("A defect: where it is, and what should happen.")),
+                "mismatches": list(text("Something on which the description and the diff disagree.")),
+            }),
+            Self::Propose => json!({"plan": text("What you would change and how you would test it, in Markdown.")}),
             Self::Clarify => json!({
                 "settled": {"type": "boolean"},
                 "answer": text("The answer and the evidence for it, or what you looked at in vain."),

@@ -8,8 +8,8 @@ use crate::Result;
 use crate::job::Job;
 
 pub trait Agent: Send + Sync {
-    /// Checks that the program for `job` can be started at all.
-    fn preflight(&self, job: Job) -> Result<()>;
+    /// Checks that the program for `job` can be started at all. `name` is that of a named agent.
+    fn preflight(&self, name: Option<&str>, job: Job) -> Result<()>;
 
     /// `on_event` returns whether the run may go on.
     fn run(
@@ -23,6 +23,8 @@ pub trait Agent: Send + Sync {
 #[derive(Debug, Clone)]
 pub struct AgentRequest {
     pub job: Job,
+    /// The name of a named agent.
+    pub agent: Option<String>,
     pub item: ItemId,
     pub life: LeaseId,
     pub run: u32,
@@ -40,6 +42,8 @@ pub enum AgentEvent {
     Activity(String),
     /// The run's usage so far.
     Spent(Usage),
+    /// The model that it says it uses.
+    Model(String),
     Refused(Vec<Refusal>),
 }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use shiftwork_lease::ItemId;
 use shiftwork_lease::ledger::{Activity, Refusal};
 
+use crate::evidence::TestResults;
 use crate::sandbox::Confinement;
 use crate::text::roughly;
 use crate::{Config, Result};
@@ -57,6 +58,8 @@ pub struct Launch {
     pub lock: Option<PathBuf>,
     /// The program reports its cost when it gets SIGINT, so send that first.
     pub interrupt_first: bool,
+    /// Where in `dir` a check may write its test report.
+    pub report: Option<String>,
 }
 
 impl Launch {
@@ -152,10 +155,12 @@ pub struct Ran {
     /// The end of its output.
     pub output: String,
     pub refusals: Vec<Refusal>,
+    pub tests: TestResults,
 }
 
 impl Ran {
-    pub const FINE: Self = Self { exit: Exit::Code(0), output: String::new(), refusals: vec![] };
+    pub const FINE: Self =
+        Self { exit: Exit::Code(0), output: String::new(), refusals: vec![], tests: TestResults::NONE };
 
     pub fn passed(&self) -> bool {
         self.exit == Exit::Code(0)

@@ -6,6 +6,7 @@ use shiftwork_lease::{ItemId, Oid};
 
 use super::{Launch, Scratch, Worktree};
 use crate::Result;
+use crate::evidence::{FileChange, Overlay};
 use crate::job::Job;
 
 /// A push like that of an item's work.
@@ -49,6 +50,18 @@ pub trait Workspace: Send + Sync {
     fn changed_paths(&self, from: &Oid, to: &Oid) -> Result<Vec<String>>;
 
     fn diff(&self, from: &Oid, to: &Oid) -> Result<String>;
+
+    /// Every path that differs. Only those that have a `rank` are read, the lowest first, up to a limit.
+    fn file_changes(&self, from: &Oid, to: &Oid, rank: &dyn Fn(&str) -> Option<u8>) -> Result<Vec<FileChange>>;
+
+    /// `None` also for a file that is too large.
+    fn text_at(&self, commit: &Oid, path: &str) -> Result<Option<String>>;
+
+    /// A commit that no ref names: `under`, with `overlays` at some of the paths in which it differs from `other`.
+    fn overlay(&self, under: &Oid, other: &Oid, overlays: &[(String, Overlay)]) -> Result<Oid>;
+
+    /// The messages of the newest commits that only `theirs` has, and that change any of `paths`.
+    fn commits_touching(&self, ours: &Oid, theirs: &Oid, paths: &[String]) -> Result<String>;
 
     /// Whether two commits make the same change to the branch whose tip is `base`.
     fn is_same_change(&self, base: &Oid, one: &Oid, other: &Oid) -> bool;

@@ -105,6 +105,11 @@ pub trait Worktree: Send + Sync {
         vec![]
     }
 
+    /// Some of the programs that setup installed, and that have been written since.
+    fn edited_dependencies(&self) -> Vec<String> {
+        vec![]
+    }
+
     /// Merges `other` in, uncommitted work or not. Conflicts are left in the files. Call it only with no obstacles.
     fn merge(&self, other: &Oid, message: &str) -> Result<()>;
 

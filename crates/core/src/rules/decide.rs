@@ -157,6 +157,9 @@ pub(super) fn begin(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<
     if let Some(wait) = ownership::has_others_pull(facts, policy, start)? {
         return Ok(Verdict::Wait(wait));
     }
+    if let Some(wait) = unknown_agent(facts, policy) {
+        return Ok(Verdict::Wait(wait));
+    }
     let summary = facts.summary().cloned().unwrap_or_default();
     let same_text = facts.item.as_ref().is_some_and(|item| summary.has_text(item));
     let unfinished =
@@ -223,6 +226,9 @@ fn in_review(facts: &Facts, policy: &Policy<'_>, start: Option<Start>) -> Result
     {
         return Ok(Verdict::Wait(wait));
     }
+    if let Some(wait) = unknown_agent(facts, policy).filter(|_| agent) {
+        return Ok(Verdict::Wait(wait));
+    }
     let limits = &policy.config.limits;
     let mut spent = limits::exhausted(&summary, limits, agent);
     if spent.is_none() && agent {
@@ -232,6 +238,10 @@ fn in_review(facts: &Facts, policy: &Policy<'_>, start: Option<Start>) -> Result
         Some(block) if !renewed => Ok(Verdict::Do(Step::Block(block))),
         _ => respond(agent),
     }
+}
+
+fn unknown_agent(facts: &Facts, policy: &Policy<'_>) -> Option<Wait> {
+    super::agents::labelled(facts.item.as_ref()?, policy.config).err().map(Wait::UnknownAgent)
 }
 
 /// Why nothing is written to an open pull request, whatever it needs.

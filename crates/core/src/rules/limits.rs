@@ -12,7 +12,7 @@ use shiftwork_lease::ledger::{Block, Cause, RunOutcome, Usage};
 use shiftwork_lease::{Event, ItemId, Ledger};
 
 use super::review::{Assessment, PrVerdict};
-use crate::config::{AgentKind, Limits};
+use crate::config::Limits;
 use crate::pull::PullRequest;
 use crate::summary::{LedgerSummary, Run};
 use crate::text::{fingerprint, one_line, plural};
@@ -36,7 +36,7 @@ static CANNOT_WRITE: LazyLock<Regex> = LazyLock::new(|| {
 /// Why the item may not go on. Without `agent`, only failures count: delivering finished work costs nothing.
 pub fn exhausted(summary: &LedgerSummary, limits: &Limits, agent: bool) -> Option<Block> {
     let failures = summary.allowance.failures_in_a_row;
-    if failures >= limits.failed_attempts {
+    if failures >= limits.failed_attempts.saturating_add(summary.allowance.escalated_to.is_some().into()) {
         let last = summary.last_failure.as_deref().unwrap_or_default();
         let reason =
             format!("{} in a row (limits.failed_attempts): {last}", plural(failures as usize, "failed attempt"));
@@ -232,8 +232,9 @@ pub fn machine_name(owner: &str) -> String {
 #[derive(Debug, Clone, PartialEq)]
 pub enum PauseScope {
     Fleet,
-    Agent(AgentKind),
-    AgentOn(AgentKind, String),
+    /// By its [key](crate::config::AgentChoice::pause_key).
+    Agent(String),
+    AgentOn(String, String),
     Machine(String),
     /// On one machine, or on all. It follows from a failure, and has no lease.
     NewWork(Option<String>),
@@ -243,8 +244,8 @@ impl PauseScope {
     pub fn key(&self) -> String {
         match self {
             Self::Fleet => "fleet".into(),
-            Self::Agent(kind) => kind.as_str().into(),
-            Self::AgentOn(kind, owner) => format!("{}-on-{}", kind.as_str(), machine_name(owner)),
+            Self::Agent(agent) => agent.clone(),
+            Self::AgentOn(agent, owner) => format!("{agent}-on-{}", machine_name(owner)),
             Self::Machine(owner) => format!("work-on-{}", machine_name(owner)),
             Self::NewWork(None) => "new-work".into(),
             Self::NewWork(Some(owner)) => format!("new-work-on-{}", machine_name(owner)),

@@ -1,6 +1,7 @@
 //! The pure rules. Every command and every explanation goes through [`decide`] and [`select`].
 
 pub mod address;
+pub mod agents;
 pub mod approval;
 pub mod blocking;
 pub mod criteria;
@@ -15,6 +16,8 @@ pub mod limits;
 pub mod notes;
 pub mod ownership;
 pub mod prd;
+pub mod proposal;
+pub mod red_base;
 pub mod repair;
 pub mod review;
 pub mod scope;

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use shiftwork_lease::Subject;
+use shiftwork_lease::evidence::RedBase;
 
 use super::limits::{Pause, PauseScope, Spend};
-use super::{Start, Step};
+use super::{Facts, Policy, Start, Step, agents, red_base};
 use crate::Config;
 use crate::job::Job;
 use crate::role::same_name;
@@ -21,6 +22,7 @@ pub struct Fleet {
     pub open_prs: u32,
     pub today: Spend,
     pub pauses: Vec<Pause>,
+    pub red_bases: Vec<RedBase>,
     /// The items whose step fails. Only trying that again shows when a pause of new work can end.
     pub failing: HashSet<Subject>,
     /// Those of them whose work waits for a person in another clone. Here it would be paid for again.
@@ -31,6 +33,7 @@ pub struct Fleet {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Hold {
     Paused(Pause),
+    BaseRed(Box<RedBase>),
     DaySpent {
         usd: f64,
     },
@@ -51,17 +54,21 @@ impl Fleet {
         self.pauses.iter().find(applies).cloned().map(Hold::Paused)
     }
 
-    /// What stops any run of `job`, also the second run of work that is under way.
-    pub fn stops(&self, job: Job, config: &Config) -> Option<Hold> {
-        let kind = config.agent.for_job(job).kind;
+    /// The agent that does a run of `job` in the place of `wanted`: that one, or the first of its fallbacks that is not
+    /// paused. The error is what stops any run, also the second one of work that is under way.
+    pub fn agent_for(&self, wanted: Option<String>, job: Job, config: &Config) -> Result<Option<String>, Hold> {
+        let pause_of = |name: &Option<String>| {
+            let key = config.agent_for(name.as_deref(), job).pause_key();
+            self.paused(&[PauseScope::Agent(key.clone()), PauseScope::AgentOn(key, self.owner.clone())])
+        };
+        let free = agents::with_fallbacks(wanted.clone(), config).into_iter().find(|name| pause_of(name).is_none());
+        let agent = free.unwrap_or(wanted);
+        let hold = self.paused(&[PauseScope::Fleet, PauseScope::Machine(self.owner.clone())]);
+        hold.or_else(|| pause_of(&agent)).or_else(|| self.spent(config)).map_or(Ok(agent), Err)
+    }
+
+    fn spent(&self, config: &Config) -> Option<Hold> {
         let limits = &config.limits;
-        let owner = || self.owner.clone();
-        let scopes = [
-            PauseScope::Fleet,
-            PauseScope::Machine(owner()),
-            PauseScope::Agent(kind),
-            PauseScope::AgentOn(kind, owner()),
-        ];
         let Spend { usage, runs } = self.today;
         let zeros = [
             ("runs_per_item", limits.runs_per_item == 0),
@@ -73,22 +80,25 @@ impl Fleet {
             ("usd_per_item", limits.usd_per_item == 0.0),
             ("usd_per_day", limits.usd_per_day == 0.0),
         ];
-        self.paused(&scopes)
-            .or_else(|| zeros.into_iter().find(|(_, zero)| *zero).map(|(name, _)| Hold::Zero(name)))
+        (zeros.into_iter().find(|(_, zero)| *zero).map(|(name, _)| Hold::Zero(name)))
             .or_else(|| (usage.usd >= limits.usd_per_day).then_some(Hold::DaySpent { usd: usage.usd }))
             .or_else(|| (usage.tokens >= limits.tokens_per_day).then_some(Hold::DayTokens(usage.tokens)))
             .or_else(|| (runs >= limits.runs_per_day).then_some(Hold::DayRuns(runs)))
     }
 
-    pub fn holds(&self, subject: &Subject, step: &Step, config: &Config) -> Option<Hold> {
-        let job = step.job()?;
+    pub fn holds(&self, facts: &Facts, step: &Step, policy: &Policy<'_>) -> Option<Hold> {
+        let (subject, config) = (&facts.subject, policy.config);
+        let red = red_base::holding(&self.red_bases, facts, step, policy).map(|red| Hold::BaseRed(red.clone().into()));
+        let Some(job) = step.job() else { return red };
+        let wanted = agents::wanted(facts.item.as_ref(), facts.summary(), job, config);
         let begins = step.start().is_some_and(|start| !matches!(start, Start::TakeOver { .. }));
         let is_paused_with_new_work = begins && !matches!(step, Step::Respond(_)) && !self.failing.contains(subject);
         let new_work = || [None, Some(self.owner.clone())].map(PauseScope::NewWork);
         let full = is_new_work(step) && self.open_prs >= config.limits.open_prs;
         let no_room =
             if config.limits.open_prs == 0 { Hold::Zero("open_prs") } else { Hold::OpenPrs { count: self.open_prs } };
-        (self.stops(job, config))
+        (self.agent_for(wanted, job, config).err())
+            .or(red)
             .or_else(|| if is_paused_with_new_work { self.paused(&new_work()) } else { None })
             .or_else(|| self.kept_elsewhere.contains(subject).then_some(Hold::KeptElsewhere))
             .or_else(|| full.then_some(no_room))
@@ -96,8 +106,8 @@ impl Fleet {
     }
 
     /// Counts `step` as started, unless something holds it.
-    pub fn admit(&mut self, subject: &Subject, step: &Step, config: &Config) -> Option<Hold> {
-        let hold = self.holds(subject, step, config);
+    pub fn admit(&mut self, facts: &Facts, step: &Step, policy: &Policy<'_>) -> Option<Hold> {
+        let hold = self.holds(facts, step, policy);
         if hold.is_none() && step.job().is_some() {
             self.busy = self.busy.map(|busy| busy + 1);
             self.today.runs = self.today.runs.saturating_add(1);
@@ -114,14 +124,12 @@ fn is_new_work(step: &Step) -> bool {
 /// Orders `due` by urgency, keeping the queue's order among equals, and says what holds each step back.
 pub fn select<T>(
     mut due: Vec<(T, Step)>,
-    subject: impl Fn(&T) -> Subject,
-    fleet: &mut Fleet,
-    config: &Config,
+    mut admit: impl FnMut(&T, &Step) -> Option<Hold>,
 ) -> Vec<(T, Step, Option<Hold>)> {
     due.sort_by_key(|(_, step)| step.urgency());
-    let admit = |(item, step): (T, Step)| {
-        let hold = fleet.admit(&subject(&item), &step, config);
+    let judge = |(item, step): (T, Step)| {
+        let hold = admit(&item, &step);
         (item, step, hold)
     };
-    due.into_iter().map(admit).collect()
+    due.into_iter().map(judge).collect()
 }

@@ -159,6 +159,8 @@ pub enum Wait {
     /// Someone else has begun on it, in this way. A person can hand it over.
     Colleague(String),
     Untrusted(String),
+    /// Its label picks no one agent, for this reason.
+    UnknownAgent(String),
     NotReady(Role),
     /// A PRD with these tickets open, and perhaps more.
     Ticketed(Vec<ItemId>),

@@ -7,7 +7,7 @@ use crate::change::{Finding, Obstacle, Remark, Rule, Setback};
 use crate::item::Item;
 use crate::pull::PullRequest;
 use crate::secrets::SecretKind;
-use crate::text::{one_line, shell_word, without_closing_keywords};
+use crate::text::{one_line, shell_word};
 
 /// Past this many, an agent is told only how many more paths there are.
 const MAX_PATHS: usize = 50;
@@ -217,7 +217,7 @@ pub fn with_changed_files(text: &str, paths: &[String]) -> String {
 
 /// The part of a pull request's body that describes the change.
 pub fn description(item: &Item, text: &str) -> String {
-    without_closing_keywords(if text.trim().is_empty() { &item.title } else { text.trim() })
+    super::agent_text(if text.trim().is_empty() { &item.title } else { text.trim() })
 }
 
 pub fn pull_body(item: &Item, text: &str, remarks: &[String], replaced: Option<&PullRequest>) -> String {

@@ -1,8 +1,10 @@
 //! A ledger's entries, as `log` and `why` tell them.
 
 use shiftwork_lease::Event;
+use shiftwork_lease::evidence::ReviewStatus;
 use shiftwork_lease::ledger::{RunOutcome, Usage};
 
+use crate::evidence::review::objections;
 use crate::text::plural;
 
 pub fn usage(usage: Usage) -> String {
@@ -31,9 +33,21 @@ pub fn run_outcome(outcome: RunOutcome) -> &'static str {
 pub fn event(event: &Event) -> Option<String> {
     let and = |text: &str| if text.is_empty() { String::new() } else { format!(": {text}") };
     Some(match event {
-        Event::RunStarted { run, job, agent, owner, .. } => {
-            format!("run {run} ({job}) started with {agent} on {owner}")
+        Event::RunStarted { run, job, agent, model, owner, .. } => {
+            let model = model.as_ref().map(|model| format!(" ({model})")).unwrap_or_default();
+            format!("run {run} ({job}) started with {agent}{model} on {owner}")
         }
+        Event::RunModel { run, model } => format!("run {run} uses the model {model}"),
+        Event::Escalated { to } => format!("the agent {to} gets a last attempt"),
+        Event::Flagged { flagged, reason } => {
+            let mut kinds: Vec<_> = flagged.iter().map(|at| at.kind).collect();
+            kinds.dedup();
+            let reason = reason.as_ref().map_or("is asked to undo that or say why".into(), |it| format!("says: {it}"));
+            format!("flagged {}, and the agent {reason}", super::list(&kinds, ", "))
+        }
+        Event::AwaitsBase { .. } => "a check fails on the base too, so the work waits and is not charged".into(),
+        Event::BaseRed(red) => super::base_is_red(red),
+        Event::ProposalAnswered => "its plan was answered".into(),
         Event::RunEnded { run, outcome, usage: used, summary } => {
             format!("run {run} {} ({}){}", run_outcome(*outcome), usage(*used), and(summary))
         }
@@ -76,7 +90,12 @@ pub fn event(event: &Event) -> Option<String> {
         }
         Event::Outdated => "the PRD changed, so its plan is made again".into(),
         Event::Audited { gaps } => format!("the audit found {}", plural(gaps.len(), "gap")),
-        Event::SelfReviewed { findings } => format!("self-review had {}", plural(findings.len(), "finding")),
+        Event::SelfReviewed { review, .. } if review.status == ReviewStatus::NoAnswer => {
+            "self-review gave no answer".into()
+        }
+        Event::SelfReviewed { review, .. } => {
+            format!("self-review had {}", plural(objections(review).len(), "finding"))
+        }
         Event::Blocked(block) => format!("blocked: {}", block.reason),
         Event::Answered { by, text, .. } => format!("{by} answered: {text}"),
         Event::Retried { by, fresh, .. } => format!("{by} freed it{}", if *fresh { ", to start afresh" } else { "" }),
@@ -101,6 +120,7 @@ pub fn event(event: &Event) -> Option<String> {
         Event::Unpaused { by } => format!("{by} lifted the pause"),
         Event::RunSpent { .. }
         | Event::Queued { .. }
+        | Event::Proposed { .. }
         | Event::Landed(_)
         | Event::BuiltOn { .. }
         | Event::Described { .. }

@@ -3,6 +3,7 @@
 mod change;
 mod colleagues;
 mod events;
+mod evidence;
 mod failures;
 mod notes;
 mod product;
@@ -15,6 +16,7 @@ use shiftwork_lease::ItemId;
 pub use change::*;
 pub use colleagues::*;
 pub use events::*;
+pub use evidence::*;
 pub use failures::*;
 pub use notes::*;
 pub use product::*;

@@ -42,7 +42,7 @@ pub fn explain(id: &ItemId, verdict: &Verdict, hold: Option<&Hold>, now: Timesta
     };
     if let Some(hold) = hold {
         explanation.reason = format!("{}, but {}", explanation.reason, hold_reason(hold));
-        explanation.needs_person |= matches!(hold, Hold::Zero(_));
+        explanation.needs_person |= matches!(hold, Hold::Zero(_) | Hold::BaseRed(_));
         explanation.next = hold_way_out(hold).map(String::from).or(explanation.next);
     }
     explanation
@@ -157,7 +157,7 @@ fn explain_wait(id: &ItemId, wait: &Wait, now: Timestamp) -> Explanation {
         Wait::Blocked(block) => ("blocked", true, Some(way_out(id, block.cause))),
         Wait::Ticketed(open) => ("ticketed", false, open.first().map(|ticket| command("why", ticket))),
         Wait::Unreadable(_) => ("unreadable", true, None),
-        Wait::LeftBehind { .. } => ("waiting", true, None),
+        Wait::LeftBehind { .. } | Wait::UnknownAgent(_) => ("waiting", true, None),
         Wait::Taken | Wait::Assigned(_) => ("taken", false, Some(command("retry", id))),
         Wait::Reopened(_) => ("reopened", true, Some(command("retry", id))),
         Wait::StillDone(_) => ("reopened", true, Some(command("ready", id))),
@@ -246,7 +246,9 @@ pub(super) fn wait_reason(wait: &Wait, now: Timestamp) -> String {
         ),
         Wait::Active { since: Some(since) } => format!("someone else has it, and was active {} ago", ago(*since, now)),
         Wait::Active { since: None } => "someone else has it, and there is no time to judge it by".into(),
-        Wait::Theirs(reason) | Wait::Colleague(reason) | Wait::Untrusted(reason) => reason.clone(),
+        Wait::Theirs(reason) | Wait::Colleague(reason) | Wait::Untrusted(reason) | Wait::UnknownAgent(reason) => {
+            reason.clone()
+        }
         Wait::NotReady(Role::Other) => "it is not marked ready".into(),
         Wait::NotReady(role) => format!("it is {role}"),
     }
@@ -255,6 +257,7 @@ pub(super) fn wait_reason(wait: &Wait, now: Timestamp) -> String {
 pub fn hold_reason(hold: &Hold) -> String {
     match hold {
         Hold::Paused(pause) => pause_reason(pause),
+        Hold::BaseRed(red) => super::base_is_red(red),
         Hold::DaySpent { usd } => {
             format!("${usd:.2} is spent today (limits.usd_per_day); work goes on at midnight UTC")
         }
@@ -276,7 +279,7 @@ pub fn hold_reason(hold: &Hold) -> String {
 
 fn hold_way_out(hold: &Hold) -> Option<&'static str> {
     match hold {
-        Hold::Paused(_) => Some("shiftwork resume"),
+        Hold::Paused(_) | Hold::BaseRed(_) => Some("shiftwork resume"),
         Hold::OpenPrs { .. } => Some("shiftwork status"),
         Hold::DaySpent { .. } | Hold::DayTokens(_) | Hold::DayRuns(_) | Hold::Zero(_) => Some("shiftwork config"),
         Hold::NoSlot | Hold::KeptElsewhere => None,

@@ -129,6 +129,7 @@ impl Case {
     pub fn ran(self, job: &str) -> Self {
         let run = self.facts.summary().unwrap().next_run;
         self.event(Event::RunStarted {
+            model: None,
             run,
             job: job.into(),
             agent: "command".into(),
@@ -244,6 +245,7 @@ impl Case {
     /// Its work is pushed, in answer to `round` if there is one.
     pub fn finished(self, round: Option<Round>) -> Self {
         self.event(Event::Finished(Finished {
+            evidence: None,
             item_title: None,
             head: Oid::new("head"),
             title: "A".into(),

@@ -82,10 +82,9 @@ fn a_failure_pauses_new_work_where_it_would_recur_and_never_its_own_item() {
             failing: failures.iter().filter_map(failure::subject).collect(),
             ..Fleet::default()
         };
-        matches!(
-            fleet.holds(&subject(id), &Step::Work { start, agent: true }, &Config::default()),
-            Some(Hold::Paused(_))
-        )
+        let case = crate::case::item(shiftwork_core::role::Role::Ready).with(|case| case.facts.subject = subject(id));
+        let hold = case.apply(|facts, policy| fleet.holds(facts, &Step::Work { start, agent: true }, policy));
+        matches!(hold, Some(Hold::Paused(_)))
     };
     let of_machine = [failing("T-1", Fault::Machine)];
     assert!(is_held(&of_machine, "a/2", "T-9", Start::Ready));

@@ -1,11 +1,14 @@
 //! The pure rules, row by row and by property.
 
+mod agents;
 mod case;
 mod colleagues;
 mod decide;
 mod discovery;
 mod ecosystems;
+mod evidence;
 mod failures;
+mod flags;
 mod gates;
 mod names;
 mod notes;

@@ -64,7 +64,7 @@ fn each_result_leads_to_its_stage() {
         ),
         ("a clean merge", vec![prepared(false), sealed()], "seal verify"),
         ("a failed check", vec![Outcome::Failed(Setback::new("no"))], "fail"),
-        ("the reviewer's findings", vec![Outcome::Reviewed { findings: vec!["a".into()] }], "retry"),
+        ("the reviewer's findings", vec![Outcome::Objected(Setback::new("a"))], "retry"),
         ("two conflicts", vec![conflict("a"), conflict("b")], "author author"),
         ("a merge that is undone", vec![conflict("a"), conflict("a")], "author fail"),
         ("a refused file that stays", vec![refused(".env"), refused(".env")], "retry block"),

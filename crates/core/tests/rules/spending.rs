@@ -120,13 +120,13 @@ fn a_pause_stops_only_the_agent_and_the_machines_that_it_names() {
     config.agent.kind = Some(AgentKind::Claude);
     let stops = |scope: PauseScope| {
         let pauses = vec![Pause { scope: scope.key(), by: "a".into(), reason: "b".into(), until: None }];
-        Fleet { owner: "pool/1".into(), pauses, ..Fleet::default() }.stops(Job::Implement, &config).is_some()
+        Fleet { owner: "pool/1".into(), pauses, ..Fleet::default() }.agent_for(None, Job::Implement, &config).is_err()
     };
-    let on = |owner: &str| PauseScope::AgentOn(AgentKind::Claude, owner.into());
+    let on = |owner: &str| PauseScope::AgentOn("claude".into(), owner.into());
     assert!(stops(PauseScope::Fleet));
-    assert!(stops(PauseScope::Agent(AgentKind::Claude)));
+    assert!(stops(PauseScope::Agent("claude".into())));
     assert!(stops(on("pool/2")));
-    assert!(!stops(PauseScope::Agent(AgentKind::Codex)));
+    assert!(!stops(PauseScope::Agent("codex".into())));
     assert!(!stops(on("laptop")));
 }
 
@@ -143,17 +143,11 @@ fn a_tick_finishes_answers_and_repairs_before_it_begins_and_only_while_there_is_
         ("close out", Step::CloseOut(PrNumber(2))),
     ];
     let held = |jobs, open_prs, usd_today| {
-        let config = Config { limits: Limits { jobs, open_prs, ..Limits::default() }, ..Config::default() };
-        let chosen = select(
-            due.to_vec(),
-            |name| (&ItemId::new(name).unwrap()).into(),
-            &mut Fleet {
-                busy: Some(0),
-                today: limits::Spend { usage: Usage { tokens: 0, usd: usd_today }, runs: 0 },
-                ..Fleet::default()
-            },
-            &config,
-        );
+        let case = item(shiftwork_core::role::Role::Ready)
+            .with(|case| case.config.limits = Limits { jobs, open_prs, ..Limits::default() });
+        let today = limits::Spend { usage: Usage { tokens: 0, usd: usd_today }, runs: 0 };
+        let mut fleet = Fleet { busy: Some(0), today, ..Fleet::default() };
+        let chosen = case.apply(|facts, policy| select(due.to_vec(), |_, step| fleet.admit(facts, step, policy)));
         Vec::from_iter(chosen.into_iter().filter_map(|(name, _, hold)| Some((name, hold?))))
     };
     assert_eq!(held(6, 2, 99.9), []);

@@ -28,6 +28,7 @@ fn by(name: &str, piece: Feedback) -> Feedback {
 fn delivered(case: Case) -> Case {
     let heard = case.apply(instructions::all).unwrap().into_iter().collect();
     let finished = Finished {
+        evidence: None,
         head: Oid::new("head"),
         title: "A".into(),
         summary: "B".into(),

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use shiftwork_core::change::{Setback, describe};
 use shiftwork_core::job::{Job, Status, WorkAnswer};
 use shiftwork_core::ports::WorkStatus;
-use shiftwork_core::text::fingerprint;
+use shiftwork_core::text::{fingerprint, one_line};
 use shiftwork_core::{Result, wording};
 use shiftwork_lease::ledger::{Block, Cause, RunOutcome};
 use shiftwork_lease::{Event, Oid};
@@ -14,6 +14,8 @@ use super::{StageResult, Task, brief, news};
 use crate::claim::{Claim, Flow};
 use crate::runs::{self, Report};
 
+const MAX_REASON_CHARS: usize = 600;
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Authored {
     pub answer: WorkAnswer,
@@ -21,6 +23,17 @@ pub(super) struct Authored {
     pub description: String,
     /// One run wrote that description with all of the work before it.
     pub is_whole: bool,
+}
+
+impl Authored {
+    /// A run that only deals with an objection need not repeat the title and the replies of the one before.
+    pub fn after(mut self, earlier: Option<Self>) -> Self {
+        if let Some(earlier) = earlier {
+            self.answer.title = self.answer.title.or(earlier.answer.title);
+            self.answer.replies = self.answer.replies.filter(|replies| !replies.is_empty()).or(earlier.answer.replies);
+        }
+        self
+    }
 }
 
 impl Report for WorkAnswer {
@@ -39,8 +52,14 @@ pub(super) fn author(
     let before = claim.tree.status()?;
     let (heard, news) = news::before_run(claim, bench)?;
     bench.heard = Some(heard);
-    if let Some(authored) = remembered(claim, task, bench, &before.tree) {
+    let is_intact = setback.is_none() && before.obstacles.is_empty() && before.left_out.is_empty();
+    let parked = match parked(claim, task, bench) {
+        Some(authored) if is_intact && has_work(claim, &before)? => Some(authored),
+        _ => None,
+    };
+    if let Some(authored) = remembered(claim, task, bench, &before.tree).or(parked) {
         record_description(claim, &authored.description);
+        note_reason(claim, bench, &authored.answer);
         return Ok((StageResult::Authored, Some(authored)));
     }
     let earlier = description_so_far(claim);
@@ -59,6 +78,7 @@ pub(super) fn author(
         Ok(answer) => answer,
         Err(setback) => return Ok((StageResult::Failed(setback), None)),
     };
+    note_reason(claim, bench, &answer);
     let tree = claim.tree.status()?.tree;
     let edited = tree != before.tree;
     let summary = claim.summary();
@@ -69,6 +89,14 @@ pub(super) fn author(
     let authored = Authored { answer, description, is_whole };
     remember(claim, task, bench, &tree, &authored);
     Ok((StageResult::Authored, Some(authored)))
+}
+
+/// An agent that was asked for its reason may give it as its summary.
+fn note_reason(claim: &Claim<'_>, bench: &mut Workbench, answer: &WorkAnswer) {
+    let summary = if std::mem::take(&mut bench.awaits_reason) { answer.summary.as_ref() } else { None };
+    let given = answer.flag_reason.iter().chain(summary).find(|text| !text.trim().is_empty());
+    bench.flag_reason =
+        given.map(|text| one_line(&claim.sanitize(text), MAX_REASON_CHARS)).or(bench.flag_reason.take());
 }
 
 fn question(answer: &WorkAnswer) -> Block {
@@ -97,26 +125,39 @@ fn memo_name(claim: &Claim<'_>) -> String {
 }
 
 /// Names the files together with all that the agent was asked to do.
-fn memo_key(claim: &Claim<'_>, task: &Task<'_>, bench: &Workbench, tree: &Oid) -> String {
+fn memo_key(claim: &Claim<'_>, task: &Task<'_>, bench: &Workbench, tree: &str) -> String {
     let round = match task {
         Task::Implement { .. } => "",
         Task::Round { state, .. } => &state.key,
     };
     let life = claim.held.lease().lease_id.to_string();
     let answers = claim.summary().answers.len().to_string();
-    fingerprint([&life, &answers, &fingerprint(bench.heard.iter().flatten()), round, tree.as_str()])
+    fingerprint([&life, &answers, &fingerprint(bench.heard.iter().flatten()), round, tree])
 }
 
 /// A run that finished is not paid for again when only what follows it is cut short.
 pub(super) fn remember(claim: &Claim<'_>, task: &Task<'_>, bench: &Workbench, tree: &Oid, authored: &Authored) {
-    let memo = serde_json::json!([memo_key(claim, task, bench, tree), authored]);
+    let memo = serde_json::json!([memo_key(claim, task, bench, tree.as_str()), authored]);
     claim.engine.ports.workspace.cache(&memo_name(claim), &memo.to_string());
 }
 
 fn remembered(claim: &Claim<'_>, task: &Task<'_>, bench: &Workbench, tree: &Oid) -> Option<Authored> {
     let memo = claim.engine.ports.workspace.cached(&memo_name(claim))?;
     let (key, authored) = serde_json::from_str::<(String, Authored)>(&memo).ok()?;
-    (key == memo_key(claim, task, bench, tree)).then_some(authored)
+    (key == memo_key(claim, task, bench, tree.as_str())).then_some(authored)
+}
+
+/// Any machine may be the one that goes on once the base is green, and the files will then have that base in them.
+pub(super) fn park(claim: &Claim<'_>, task: &Task<'_>, bench: &Workbench, authored: Option<&Authored>) {
+    let parked = (memo_key(claim, task, bench, ""), serde_json::json!(authored));
+    if claim.summary().parked_answer.as_ref() != Some(&parked) {
+        claim.held.record(Event::AwaitsBase { key: parked.0, answer: parked.1 });
+    }
+}
+
+fn parked(claim: &Claim<'_>, task: &Task<'_>, bench: &Workbench) -> Option<Authored> {
+    let (key, answer) = claim.summary().parked_answer?;
+    serde_json::from_value(answer).ok().filter(|_| key == memo_key(claim, task, bench, ""))
 }
 
 pub(super) fn forget(claim: &Claim<'_>) {

@@ -5,12 +5,14 @@ use std::time::Duration;
 use serde_json::json;
 use shiftwork_core::change::{BaseResult, CommandResult};
 use shiftwork_core::ports::{BaseLock, Exit, Launch, Ran, Scratch, Shell, Watch, Workspace};
+use shiftwork_core::rules::{Hold, limits, red_base};
 use shiftwork_core::text::{fingerprint, one_line};
 use shiftwork_core::{Config, Result, wording};
+use shiftwork_lease::evidence::RedBase;
 use shiftwork_lease::{Clock, Oid};
 
 use super::commands;
-use crate::claim::{Claim, Flow};
+use crate::claim::{Claim, Flow, Stop};
 
 const LOCK_POLL: Duration = Duration::from_millis(50);
 
@@ -49,13 +51,28 @@ impl BaseRunner<'_> {
         commit: &Oid,
         run: &mut dyn FnMut(BaseCommand) -> Result<Ran>,
     ) -> Result<Option<BaseResult>> {
+        self.run_some(tree, commit, &self.config.checks, run)
+    }
+
+    pub(super) fn run_some(
+        &self,
+        tree: &dyn Scratch,
+        commit: &Oid,
+        checks: &[String],
+        run: &mut dyn FnMut(BaseCommand) -> Result<Ran>,
+    ) -> Result<Option<BaseResult>> {
         let mut result = BaseResult { commit: commit.clone(), setup: None, checks: vec![] };
         let mut is_stopped = false;
         let setup = self.config.hooks.setup.iter().map(|hook| (true, hook));
-        for (is_setup, command) in setup.chain(self.config.checks.iter().map(|check| (false, check))) {
+        for (is_setup, command) in setup.chain(checks.iter().map(|check| (false, check))) {
             let what = if is_setup { commands::SETUP.into() } else { commands::check_name(command) };
             let began = self.clock.uptime();
-            let ran = run(BaseCommand { what, launch: tree.place().shell(command), is_setup })?;
+            let launch = if is_setup {
+                tree.place().shell(command)
+            } else {
+                commands::check(self.config, tree.place(), command)
+            };
+            let ran = run(BaseCommand { what, launch, is_setup })?;
             is_stopped = ran.exit == Exit::Stopped;
             let goes_on = !is_stopped && (ran.passed() || !is_setup);
             let done = CommandResult::new(command, ran, self.clock.uptime().saturating_sub(began));
@@ -81,8 +98,9 @@ impl BaseRunner<'_> {
 
     /// A result holds only for the commands and the sandbox that gave it.
     fn key(&self, about: &str) -> String {
-        let Config { checks, hooks, sandbox, agent, worktree, .. } = self.config;
-        let settings = json!([checks, hooks.setup, sandbox, agent.pass_env, agent.wrapper, worktree.copy]);
+        let Config { checks, hooks, sandbox, agent, worktree, tests, .. } = self.config;
+        let settings =
+            json!([checks, hooks.setup, sandbox, agent.pass_env, agent.wrapper, worktree.copy, tests.report]);
         format!("base {about} {}", fingerprint([settings.to_string()]))
     }
 
@@ -111,7 +129,7 @@ impl BaseRunner<'_> {
     }
 }
 
-fn runner<'a>(claim: &'a Claim<'_>) -> BaseRunner<'a> {
+pub(super) fn runner<'a>(claim: &'a Claim<'_>) -> BaseRunner<'a> {
     let ports = &claim.engine.ports;
     let config = claim.engine.config();
     BaseRunner { config, workspace: &*ports.workspace, shell: &*ports.shell, clock: &*ports.clock, watch: claim }
@@ -135,17 +153,74 @@ pub(crate) fn fill_cache(claim: &Claim<'_>) -> Flow<()> {
         return Ok(());
     }
     claim.stage(&format!("filling the cache from {name}"));
-    let tree = lock.check_out(&commit, &name, false)?;
+    run_on_base(claim, &*lock, &commit).map(drop)
+}
+
+fn run_on_base(claim: &Claim<'_>, lock: &dyn BaseLock, commit: &Oid) -> Flow<BaseResult> {
+    let runner = runner(claim);
+    let name = claim.base();
+    let tree = lock.check_out(commit, &name, false)?;
     tree.copy_private_files()?;
     let mut run = |BaseCommand { what, launch, .. }| commands::run_stage(claim, &format!("{what} on {name}"), &launch);
-    let result = runner.run(&*tree, &commit, &mut run)?;
+    let result = runner.run(&*tree, commit, &mut run)?;
     runner.tear_down(&*tree)?;
     let result = result.ok_or_else(|| claim.interrupted())?;
     runner.keep(&name, &result, false);
     if let Some(remedy) = result.failed().next().and(wording::refused_with_remedy(&result.refusals(), runner.config)) {
         claim.engine.warn(Some(claim.id()), &format!("on {name}, {}", one_line(&remedy, 1000)));
     }
-    Ok(())
+    Ok(result)
+}
+
+/// How the checks go on a commit of the base. They are run once for all the items of this clone.
+pub(super) fn result(claim: &Claim<'_>, commit: &Oid) -> Flow<BaseResult> {
+    let runner = runner(claim);
+    let lock = runner.lock()?.ok_or_else(|| claim.interrupted())?;
+    runner.known(&claim.base(), commit).map_or_else(|| run_on_base(claim, &*lock, commit), Ok)
+}
+
+/// What fails on a commit of the base twice running, unless `check` is not among it. If the base is still at that code,
+/// every machine is told.
+pub(super) fn confirm_red(claim: &Claim<'_>, commit: &Oid, check: Option<&str>) -> Flow<Option<RedBase>> {
+    let engine = claim.engine;
+    let name = claim.base();
+    let runner = runner(claim);
+    let lock = runner.lock()?.ok_or_else(|| claim.interrupted())?;
+    let is_it = |red: &RedBase| red.base == name && engine.is_same_code(&red.commit, commit);
+    if let Some(red) = engine.red_bases().into_iter().find(is_it) {
+        return Ok(Some(red));
+    }
+    let is_red = |result: &BaseResult| {
+        red_base::failed_checks(result).iter().any(|failed| check.is_none_or(|check| failed.command == check))
+    };
+    let mut result = runner.known(&name, commit).map_or_else(|| run_on_base(claim, &*lock, commit), Ok)?;
+    if is_red(&result) {
+        claim.stage(&format!("a check fails on {name}, and gets a second try there"));
+        result = run_on_base(claim, &*lock, commit)?;
+    }
+    if !is_red(&result) {
+        return Ok(if result.failed().next().is_none() {
+            engine.mark_green(&name, commit).map(|()| None)?
+        } else {
+            None
+        });
+    }
+    let checks = red_base::failed_checks(&result);
+    let machine = red_base::is_local(&result).then(|| limits::machine_name(&engine.ports.leases.identity().owner));
+    let red = RedBase { repo: engine.settings.repo.clone(), base: name, commit: commit.clone(), checks, machine };
+    if engine.is_same_code(commit, &claim.base_tip()?) {
+        engine.mark_red(&red)?;
+    }
+    Ok(Some(red))
+}
+
+/// After a base was red, no agent is paid until it has been seen to be green.
+pub(super) fn require_green(claim: &Claim<'_>) -> Flow<()> {
+    let summary = claim.summary();
+    if !claim.engine.was_red(&claim.base()) || !red_base::needs_green(Some(&*claim.item()?), Some(&summary)) {
+        return Ok(());
+    }
+    confirm_red(claim, &claim.base_tip()?, None)?.map_or(Ok(()), |red| Err(Stop::Hold(Hold::BaseRed(red.into()))))
 }
 
 /// Without its copy, a worktree only downloads and builds more.

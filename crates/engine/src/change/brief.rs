@@ -8,7 +8,7 @@ use shiftwork_core::prompt::{self, Context, Data};
 use shiftwork_core::pull::{Feedback, FeedbackKind, PullRequest};
 use shiftwork_core::rules::instructions::{Instruction, Said};
 use shiftwork_core::rules::{Policy, review, title};
-use shiftwork_core::text::tail;
+use shiftwork_core::text::{shorten, tail};
 use shiftwork_core::{Result, wording};
 
 use super::Task;
@@ -51,7 +51,15 @@ pub(super) fn gather(
     let mut others = vec![];
     for obstacle in &status.obstacles {
         match obstacle {
-            Obstacle::Conflicts(paths) => own.conflicts = Some(prompt::verbatim("git", &paths.join("\n"))),
+            Obstacle::Conflicts(paths) => {
+                own.conflicts = Some(prompt::verbatim("git", &paths.join("\n")));
+                let workspace = &claim.engine.ports.workspace;
+                // The agent may have begun a merge of commits that only it has.
+                let log =
+                    status.merging.as_ref().and_then(|it| workspace.commits_touching(&status.head, it, paths).ok());
+                own.conflict_commits =
+                    log.filter(|log| !log.is_empty()).map(|log| prompt::verbatim("git log", &shorten(&log, LOG_BYTES)));
+            }
             other => others.push(other.clone()),
         }
     }
@@ -74,12 +82,21 @@ pub(super) fn gather(
         context.feedback = own.feedback;
         context.failures = own.failures;
         context.conflicts = own.conflicts;
+        context.conflict_commits = own.conflict_commits;
         context.dropped = own.dropped;
         context.obstacles = own.obstacles;
         context.left_out = own.left_out;
         context.description = own.description;
         context.setback = own.setback.or(context.setback.take());
     })
+}
+
+/// Whatever trusted people have asked for in review, answered or not.
+pub(super) fn all_feedback(claim: &Claim<'_>, task: &Task<'_>) -> Vec<Data> {
+    let Task::Round { pull, .. } = task else { return vec![] };
+    let policy = claim.survey.policy();
+    let said = pull.feedback.iter().filter(|piece| review::counts(piece, &policy) && !piece.body.trim().is_empty());
+    said.map(|piece| prompt::data(&origin(piece), &piece.body)).collect()
 }
 
 fn for_implement(claim: &Claim<'_>) -> Result<Context> {

@@ -1,9 +1,9 @@
 //! The project's own commands, as the stages run them.
 
-use shiftwork_core::Result;
 use shiftwork_core::change::Setback;
 use shiftwork_core::ports::{Exit, Launch, Ran, Tool, Watch, Worktree};
 use shiftwork_core::sandbox::refusals::MAX_REFUSALS;
+use shiftwork_core::{Config, Result};
 use shiftwork_lease::ledger::Refusal;
 use shiftwork_lease::{Event, ItemId};
 
@@ -14,6 +14,10 @@ pub(crate) const SETUP: &str = "the setup hook";
 
 pub(crate) fn check_name(check: &str) -> String {
     format!("the check `{check}`")
+}
+
+pub(super) fn check(config: &Config, place: Launch, check: &str) -> Launch {
+    Launch { report: config.tests.report.clone(), ..place.shell(check) }
 }
 
 /// Turns a command that did not pass into a setback.
@@ -47,7 +51,7 @@ pub(crate) fn record_refusals(claim: &Claim<'_>, mut refusals: Vec<Refusal>) {
     }
 }
 
-/// Runs a check or a commit. Also gives the files of the work that it changed.
+/// Runs a commit. Also gives the files of the work that it changed.
 pub(super) fn run_on_work(
     claim: &Claim<'_>,
     what: &str,

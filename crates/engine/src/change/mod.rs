@@ -9,21 +9,26 @@
 mod author;
 pub(crate) mod base;
 mod brief;
+mod checks;
 pub(crate) mod commands;
+mod evidence;
 mod news;
 mod prepare;
 mod present;
+mod propose;
 mod publish;
+mod reviewer;
 mod seal;
 mod verify;
 
 use shiftwork_core::change::{Next, PipelineState, Setback, Stage, next_stage};
 use shiftwork_core::config::Checkpoints;
 use shiftwork_core::pull::PullRequest;
-use shiftwork_core::rules::Start;
 use shiftwork_core::rules::review::{Assessment, PrVerdict};
+use shiftwork_core::rules::{Start, agents};
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, ErrorKind};
+use shiftwork_lease::Event;
 
 use author::Authored;
 use prepare::Workbench;
@@ -54,6 +59,12 @@ impl Task<'_> {
 /// Ends with the lease parked in `awaiting-review`.
 pub(crate) fn run(claim: &Claim<'_>, task: &Task<'_>) -> Flow<Outcome> {
     let mut stage = if has_nothing_to_push(claim, task) { Stage::Present } else { Stage::Prepare };
+    if matches!(stage, Stage::Prepare) {
+        if let Task::Implement { .. } = task {
+            propose::require_answered_plan(claim)?;
+        }
+        base::require_green(claim)?;
+    }
     let mut pipeline = PipelineState::default();
     let mut bench = Workbench::default();
     let mut authored: Option<Authored> = None;
@@ -63,7 +74,7 @@ pub(crate) fn run(claim: &Claim<'_>, task: &Task<'_>) -> Flow<Outcome> {
             Stage::Prepare => prepare::prepare(claim, task, &mut bench, authored.is_some(), setback.is_some())?,
             Stage::Author => {
                 let (result, answer) = author::author(claim, task, &mut bench, setback.take())?;
-                authored = answer;
+                authored = answer.map(|answer| answer.after(authored.take()));
                 bench.has_closed_task = false;
                 result
             }
@@ -86,6 +97,7 @@ pub(crate) fn run(claim: &Claim<'_>, task: &Task<'_>) -> Flow<Outcome> {
             Next::Retry { setback: cause, failed } => {
                 author::forget(claim);
                 if failed {
+                    escalate(claim)?;
                     claim.fail(&cause)?;
                     bench.want_base(claim)?;
                 } else {
@@ -104,6 +116,15 @@ pub(crate) fn run(claim: &Claim<'_>, task: &Task<'_>) -> Flow<Outcome> {
             }
         };
     }
+}
+
+/// Comes before a failure is counted, which may then block the item no longer.
+fn escalate(claim: &Claim<'_>) -> Flow<()> {
+    if let Some(to) = agents::escalation(&*claim.item()?, &claim.summary(), claim.engine.config()) {
+        claim.stage(&format!("the agent {to} gets a last attempt"));
+        claim.held.record(Event::Escalated { to });
+    }
+    Ok(())
 }
 
 fn has_nothing_to_push(claim: &Claim<'_>, task: &Task<'_>) -> bool {

@@ -10,6 +10,7 @@ use shiftwork_core::{Result, wording};
 use shiftwork_lease::ledger::{Block, Cause};
 use shiftwork_lease::{Event, ItemId, Oid, refs};
 
+use super::checks::Checked;
 use super::{StageResult, Task, base, commands};
 use crate::Engine;
 use crate::claim::{Claim, Flow, Halt, Stop};
@@ -28,6 +29,12 @@ pub(super) struct Workbench {
     pub has_closed_task: bool,
     /// The ids of the instructions that the last run under this claim had.
     pub heard: Option<BTreeSet<String>>,
+    /// The last commit that passed the checks. An agent that only explains itself leaves it as it is.
+    pub checked: Option<(Oid, Checked)>,
+    /// The next run is asked for its reason for the flags.
+    pub awaits_reason: bool,
+    /// The reason that a run gave, until the flags are known.
+    pub flag_reason: Option<String>,
 }
 
 /// What must come into the work before it can be verified.
@@ -102,7 +109,11 @@ pub(super) fn prepare(
         }
     };
     // The base may hold what the item was waiting for, or mend what made it fail.
-    if is_first && (needs_base || task.starts_anew() || claim.summary().last_failure.is_some()) {
+    let has_failed = || {
+        let summary = claim.summary();
+        summary.last_failure.is_some() || summary.parked_answer.is_some()
+    };
+    if is_first && (needs_base || task.starts_anew() || has_failed()) {
         bench.want_base(claim)?;
     }
     while status.obstacles.is_empty()

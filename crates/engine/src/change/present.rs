@@ -9,7 +9,7 @@ use shiftwork_core::role::Role;
 use shiftwork_core::rules::approval::ReviewState;
 use shiftwork_core::rules::{ownership, review};
 use shiftwork_core::summary::LedgerSummary;
-use shiftwork_core::text::fingerprint;
+use shiftwork_core::text::{fingerprint, without_closing_keywords};
 use shiftwork_core::{Error, Result, wording};
 use shiftwork_lease::footer::Footer;
 use shiftwork_lease::ledger::Round;
@@ -59,7 +59,7 @@ fn introduce(claim: &Claim<'_>, pull: &PullRequest, handled: Vec<String>, notice
         engine.warn(Some(claim.id()), &format!("pull request {} is no draft, although pr.draft is set", pull.name()));
     }
     hand_to_reviewers(claim, pull, handled)?;
-    engine.notify("review", Some(claim.id()), notice, None);
+    notify_of_review(claim, notice);
     Ok(Outcome::Delivered { pr: pull.number, url: pull.url.clone() })
 }
 
@@ -94,7 +94,9 @@ fn return_to_reviewers(claim: &Claim<'_>, pull: &PullRequest, round: &Round) -> 
 fn find_or_open(claim: &Claim<'_>) -> Result<PullRequest> {
     let forge = &claim.engine.ports.forge;
     let lease = claim.held.lease();
-    let finished = claim.summary().finished.ok_or_else(|| Error::failed("there is no finished work to present"))?;
+    let LedgerSummary { finished, evidence, .. } = claim.summary();
+    let headed = |body: String| evidence.as_ref().map_or_else(|| body.clone(), |it| wording::with_evidence(&body, it));
+    let finished = finished.ok_or_else(|| Error::failed("there is no finished work to present"))?;
     forge.refresh(&[])?;
     let earlier = lease.pr_number.map(|number| forge.snapshot(number)).transpose()?.flatten();
     let replaced = earlier.filter(|pull| pull.state == PullState::Closed);
@@ -108,7 +110,7 @@ fn find_or_open(claim: &Claim<'_>) -> Result<PullRequest> {
     });
     let new = NewPull {
         title: finished.title,
-        body,
+        body: headed(body),
         branch: lease.branch(),
         base: claim.base(),
         draft: claim.engine.config().pr.draft,
@@ -123,7 +125,7 @@ fn find_or_open(claim: &Claim<'_>) -> Result<PullRequest> {
             if claim.summary().adopted_from.is_none() && !claim.survey.policy().is_own(&pull.author) {
                 claim.held.record(Event::Adopted { from: pull.author.name.clone() });
             }
-            forge.edit(claim.held.confirm()?, pull.number, &pull.title, &footer.append_to(&pull.body))?;
+            forge.edit(claim.held.confirm()?, pull.number, &pull.title, &headed(footer.append_to(&pull.body)))?;
         }
         // What was written of earlier work does not.
         Some(found)
@@ -172,21 +174,36 @@ fn answer(claim: &Claim<'_>, task: &Task<'_>, number: PrNumber) -> Flow<Outcome>
     let asked_by_person = round.is_some_and(|(round, _)| was_instructed || !(handled.is_empty() || round.bots_only));
     hand_to_reviewers(claim, &pull, handled)?;
     if asked_by_person {
-        claim.engine.notify("review", Some(claim.id()), &wording::awaits_review(&pull), None);
+        notify_of_review(claim, &wording::awaits_review(&pull));
     }
     Ok(Outcome::Responded(number))
 }
 
 /// The title and the body that the round calls for, if they are new. Whatever a person has rewritten stays theirs.
 fn new_text(pull: &PullRequest, summary: &LedgerSummary) -> Option<(String, String)> {
-    let old = summary.presented.as_ref()?;
-    let new = summary.finished.as_ref()?.description.as_ref()?;
-    let title = if pull.title == old.title { &new.title } else { &pull.title };
-    // With no summary, version 1 wrote the item's title.
-    let old_text = if old.text.is_empty() { &old.title } else { &old.text };
-    let body = replace_description(&pull.body, &shiftwork_core::text::without_closing_keywords(old_text), &new.text);
-    let is_new = pull.state == PullState::Open && (body.is_some() || *title != pull.title);
-    is_new.then(|| (title.clone(), body.unwrap_or_else(|| pull.body.clone())))
+    let finished = summary.finished.as_ref().filter(|_| pull.state == PullState::Open)?;
+    let mut title = &pull.title;
+    let mut described = None;
+    if let (Some(old), Some(new)) = (&summary.presented, &finished.description) {
+        if pull.title == old.title {
+            title = &new.title;
+        }
+        // With no summary, version 1 wrote the item's title.
+        let old_text = without_closing_keywords(if old.text.is_empty() { &old.title } else { &old.text });
+        described = replace_description(&wording::without_evidence(&pull.body), &old_text, &new.text);
+    }
+    let mut body = described.unwrap_or_else(|| pull.body.clone());
+    if let Some(evidence) = &summary.evidence {
+        body = wording::with_evidence(&body, evidence);
+    }
+    // A forge's editor changes the line ends.
+    (*title != pull.title || !body.lines().eq(pull.body.lines())).then(|| (title.clone(), body))
+}
+
+/// `notice` says that the pull request awaits review.
+fn notify_of_review(claim: &Claim<'_>, notice: &str) {
+    let evidence = claim.summary().evidence.map(|evidence| format!(" ({})", wording::evidence_summary(&evidence)));
+    claim.engine.notify("review", Some(claim.id()), &format!("{notice}{}", evidence.unwrap_or_default()), None);
 }
 
 /// Parks the lease in `awaiting-review`.

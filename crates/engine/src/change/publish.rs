@@ -117,6 +117,7 @@ fn finished(
         description: None,
         remarks,
         item_title,
+        evidence: verified.evidence(),
         heard: authored.and(bench.heard.clone()).into_iter().flatten().collect(),
     };
     let Task::Round { pull, state, .. } = task else {
@@ -129,6 +130,7 @@ fn finished(
         finished.title = wording::round_title(state.verdict).into();
         finished.summary = claim.sanitize(said.unwrap_or(wording::round_summary(is_new)));
         let mut round = Round { resolves: is_new, ..state.round(answer, &finished.summary) };
+        round.replies.iter_mut().for_each(|reply| reply.text = wording::agent_text(&reply.text));
         if let Some(last) = round.replies.last_mut() {
             last.text = wording::with_remarks(&last.text, &finished.remarks);
         }

@@ -1,29 +1,33 @@
-//! Verify: the checks and the reviewer, on exactly the candidate.
+//! Verify: the checks, the evidence and the reviewer, on exactly the candidate.
 
 use shiftwork_core::change::{Candidate, Remark};
-use shiftwork_core::job::{Job, ReviewAnswer};
-use shiftwork_core::prompt::{self, Context};
-use shiftwork_core::rules::limits;
-use shiftwork_core::text::one_line;
-use shiftwork_lease::ledger::RunOutcome;
-use shiftwork_lease::{Event, Oid};
+use shiftwork_lease::Oid;
+use shiftwork_lease::evidence::Evidence;
 
 use super::author::Authored;
+use super::evidence::{self, Gathering};
 use super::prepare::Workbench;
-use super::{StageResult, Task, commands, seal};
-use crate::claim::{Claim, Flow, Stop};
-use crate::runs::{Report, ask_in_scratch};
+use super::{StageResult, Task, checks, reviewer, seal};
+use crate::claim::{Claim, Flow};
 
 /// Proof that a commit may be pushed. Only this stage can make one.
-pub(super) struct Verified(Candidate);
+pub(super) struct Verified {
+    candidate: Candidate,
+    evidence: Option<Box<Evidence>>,
+}
 
 impl Verified {
     pub fn commit(&self) -> &Oid {
-        &self.0.commit
+        &self.candidate.commit
     }
 
     pub fn remarks(&self) -> &[Remark] {
-        &self.0.remarks
+        &self.candidate.remarks
+    }
+
+    /// `None` for a commit that is on the branch already, and of which there is nothing new to tell.
+    pub fn evidence(&self) -> Option<Box<Evidence>> {
+        self.evidence.clone().map(|evidence| Box::new(Evidence { commit: self.commit().clone(), ..*evidence }))
     }
 }
 
@@ -35,29 +39,51 @@ pub(super) fn verify(
     candidate: Candidate,
 ) -> Flow<StageResult> {
     let is_round = matches!(task, Task::Round { .. });
+    let commit = &candidate.commit;
     // An answer in words alone pushes nothing.
-    if is_round && claim.branch_tip().as_ref() == Some(&candidate.commit) {
-        return Ok(StageResult::Verified(Verified(candidate)));
+    let is_pushed = is_round && claim.branch_tip().as_ref() == Some(commit);
+    if is_pushed && claim.summary().evidence.is_some_and(|evidence| evidence.commit == *commit) {
+        return Ok(StageResult::Verified(Verified { candidate, evidence: None }));
     }
-    for check in &claim.engine.config().checks {
-        claim.stage(&format!("check: {}", one_line(check, 100)));
-        let launch = || claim.tree.place().shell(check);
-        let (passed, paths) = commands::run_on_work(claim, &commands::check_name(check), launch)?;
-        if let Err(setback) = passed {
-            return Ok(StageResult::Failed(setback));
-        }
-        if !paths.is_empty() {
-            return Ok(StageResult::CheckChanged { check: check.clone(), paths });
-        }
+    let fork = seal::fork_point(claim, commit)?;
+    let checked = match bench.checked.take() {
+        Some((known, checked)) if known == *commit => checked,
+        _ if is_pushed => match evidence::check_pushed(claim, commit)? {
+            Some(checked) => checked,
+            None => return Ok(StageResult::Verified(Verified { candidate, evidence: None })),
+        },
+        _ => match checks::run(claim, task, bench, authored, &fork)? {
+            Ok(checked) => checked,
+            Err(result) => return Ok(result),
+        },
+    };
+    bench.checked = Some((commit.clone(), checked.clone()));
+    let mut gathering = Gathering::begin(claim, commit, &fork, checked)?;
+    if authored.is_some()
+        && let Some(question) = gathering.ask_for_reasons(bench)?
+    {
+        return Ok(question);
     }
-    if is_round {
-        return Ok(StageResult::Verified(Verified(candidate)));
-    }
-    let findings = self_review(claim, &candidate.commit)?;
-    if !findings.is_empty() {
-        return Ok(StageResult::Reviewed { findings });
-    }
-    close_task_file(claim, bench, authored, Verified(candidate))
+    let review = match reviewer::review(claim, task, &gathering, (&fork, commit))? {
+        Ok(review) => review,
+        Err(objections) => return Ok(StageResult::Objected(objections)),
+    };
+    let (new_tests, fail_on_base) = gathering.new_tests()?;
+    let recheck = gathering.recheck(&candidate)?;
+    let evidence = Evidence {
+        commit: commit.clone(),
+        base: fork,
+        flags: gathering.flags(),
+        checks: gathering.checked.runs,
+        new_tests,
+        fail_on_base,
+        unknown: gathering.unknown,
+        recheck,
+        review,
+        author: claim.summary().writing_runs().rfind(|run| run.outcome.is_some()).map(|run| run.credit()),
+    };
+    let verified = Verified { candidate, evidence: Some(evidence.into()) };
+    if is_round { Ok(StageResult::Verified(verified)) } else { close_task_file(claim, bench, authored, verified) }
 }
 
 /// A hosted base is usually protected, so a task file is closed by its own pull request. A commit that touches only
@@ -91,39 +117,8 @@ fn close_task_file(
                 .iter()
                 .all(|changed| *changed == path) =>
         {
-            StageResult::Verified(Verified(closed))
+            StageResult::Verified(Verified { candidate: closed, ..verified })
         }
         other => other,
     })
-}
-
-/// A fresh run compares the change with the task, once. It never costs the item its pull request.
-fn self_review(claim: &Claim<'_>, commit: &Oid) -> Flow<Vec<String>> {
-    let config = claim.engine.config();
-    let summary = claim.summary();
-    let affordable = summary.counted_runs().count() + 2 <= config.limits.runs_per_item as usize
-        && limits::exhausted(&summary, &config.limits, true).is_none();
-    if !config.review.self_review || summary.findings.is_some() || !affordable {
-        return Ok(vec![]);
-    }
-    let diff = claim.engine.ports.workspace.diff(&seal::fork_point(claim, commit)?, commit)?;
-    let brief = |context: &mut Context| context.diff = Some(prompt::verbatim("git diff", &diff));
-    let findings = match ask_in_scratch::<ReviewAnswer>(claim, Job::SelfReview, Some(commit.clone()), brief) {
-        Ok(Ok(answer)) => {
-            answer.findings.iter().map(|finding| claim.sanitize(finding)).filter(|text| !text.is_empty()).collect()
-        }
-        Ok(Err(_)) | Err(Stop::Block(_) | Stop::Hold(_)) => {
-            claim.engine.warn(Some(claim.id()), "the self-review gave no answer, so the work goes on without it");
-            vec![]
-        }
-        Err(stop) => return Err(stop),
-    };
-    claim.held.record(Event::SelfReviewed { findings: findings.clone() });
-    Ok(findings)
-}
-
-impl Report for ReviewAnswer {
-    fn report(&mut self, _: &str) -> (RunOutcome, String) {
-        (RunOutcome::Done, self.findings.join("\n"))
-    }
 }

@@ -7,7 +7,7 @@ use shiftwork_core::item::Problem;
 use shiftwork_core::plan::Plan;
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::Role;
-use shiftwork_core::rules::{Hold, Step, Verdict};
+use shiftwork_core::rules::{Step, Verdict};
 use shiftwork_core::{Marker, Result, wording};
 use shiftwork_lease::ledger::Topic;
 
@@ -98,10 +98,10 @@ impl Engine {
                     continue;
                 }
             };
-            if let Some(hold) = fleet.holds(&judged.facts.subject, step, self.config()) {
+            if let Some(hold) = fleet.holds(&judged.facts, step, &survey.policy()) {
                 report.skipped.push(explained(Some(&hold)));
-                // What holds this item holds those behind it too, bar those that are to be tried again.
-                queue.retain(|entry| hold == Hold::KeptElsewhere || fleet.failing.contains(&entry.facts.subject));
+                // Those behind it that are held too are not worth reading.
+                queue.retain(|entry| fleet.holds(&entry.facts, step, &survey.policy()).is_none());
                 continue;
             }
             match self.try_step(&survey, &judged.facts, step, false)? {

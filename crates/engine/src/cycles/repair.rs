@@ -105,7 +105,7 @@ impl Engine {
             };
             if over || self.is_shutting_down() {
                 report.leave(&judged, &role, format!("{} (left for a later cycle)", reason(None)));
-            } else if let Some(hold) = fleet.holds(&judged.facts.subject, step, self.config()) {
+            } else if let Some(hold) = fleet.holds(&judged.facts, step, &survey.policy()) {
                 report.leave(&judged, &role, reason(Some(&hold)));
             } else {
                 match self.try_step(&survey, &judged.facts, step, force)? {

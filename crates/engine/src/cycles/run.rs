@@ -77,7 +77,7 @@ struct RunLoop<'e> {
 impl Engine {
     /// Tries what the first tick of `run` would stop at.
     pub fn check(&self) -> Result<()> {
-        self.ports.agent.preflight(Job::Implement)?;
+        self.ports.agent.preflight(None, Job::Implement)?;
         self.look()?.preflight()
     }
 
@@ -92,7 +92,7 @@ impl Engine {
 
     pub fn run(&self, mode: Mode) -> Result<RunReport> {
         if mode == Mode::Continuous && !self.settings.dry_run {
-            self.ports.agent.preflight(Job::Implement).or_else(|error| self.track(Topic::Setup, Err(error)))?;
+            self.ports.agent.preflight(None, Job::Implement).or_else(|error| self.track(Topic::Setup, Err(error)))?;
         }
         let mode = if self.settings.dry_run && mode != Mode::Tend { Mode::Once } else { mode };
         let (running, setbacks, said, report, latch) = Default::default();
@@ -159,7 +159,6 @@ impl<'e> RunLoop<'e> {
 
     fn tick(&mut self, spawn: Spawn<'_, 'e>) -> Result<()> {
         let engine = self.engine;
-        let config = self.engine.config();
         let mut survey = engine.look()?;
         survey.preflight()?;
         let (mut candidates, mut problems) = survey.candidates(&Role::WORKING)?;
@@ -210,7 +209,7 @@ impl<'e> RunLoop<'e> {
                 && candidate.facts.prd.is_none()
                 && candidate.facts.role(survey.policy().capabilities) == Role::Ready;
             let work = Step::Work { start: Start::Ready, agent: true };
-            if fresh && let Some(hold) = forecast.holds(&key.1, &work, config) {
+            if fresh && let Some(hold) = forecast.holds(&candidate.facts, &work, &survey.policy()) {
                 unread.get_or_insert((id, hold));
                 continue;
             }
@@ -219,7 +218,7 @@ impl<'e> RunLoop<'e> {
             match judged {
                 Ok(mut judged) => match judged.verdict {
                     Verdict::Do(step) => {
-                        forecast.admit(&key.1, &step, config);
+                        forecast.admit(&judged.facts, &step, &survey.policy());
                         due.push((judged.facts, step));
                     }
                     Verdict::Wait(Wait::Settling(_)) => self.settling = true,
@@ -232,6 +231,7 @@ impl<'e> RunLoop<'e> {
                             | Wait::StillDone(_)
                             | Wait::Reopened(_)
                             | Wait::Untrusted(_)
+                            | Wait::UnknownAgent(_)
                             | Wait::Unreadable(_),
                         ) = &judged.verdict
                         {
@@ -251,7 +251,7 @@ impl<'e> RunLoop<'e> {
         if self.mode != Mode::Tend && unread.is_none() && due.iter().all(|(_, step)| step.job().is_none()) {
             engine.end_setup_failure();
         }
-        let chosen = select(due, |facts| facts.subject.clone(), &mut fleet, config);
+        let chosen = select(due, |facts, step| fleet.admit(facts, step, &survey.policy()));
         let held = chosen.iter().filter_map(|(facts, _, hold)| Some((facts.id.clone(), hold.clone()?))).chain(unread);
         self.conclude(&problems, held.collect());
         self.start(

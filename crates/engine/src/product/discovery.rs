@@ -216,12 +216,14 @@ impl Survey<'_> {
         let engine = self.engine;
         let subject = subject(job.as_str(), key)?;
         let skipped = |reason: String| Ok(Discovery { skipped: Some(reason), ..Discovery::default() });
-        if let Some(hold) = engine.fleet()?.stops(job, engine.config()) {
-            return skipped(wording::hold_reason(&hold));
-        } else if engine.settings.dry_run {
+        let agent = match engine.fleet()?.agent_for(None, job, engine.config()) {
+            Ok(agent) => agent,
+            Err(hold) => return skipped(wording::hold_reason(&hold)),
+        };
+        if engine.settings.dry_run {
             return skipped(format!("this is a dry run, and the {job} job would start"));
         }
-        engine.ports.agent.preflight(job)?;
+        engine.ports.agent.preflight(agent.as_deref(), job)?;
         let tree = engine.lock(&subject)?;
         let item = Item {
             body: request.into(),

@@ -12,18 +12,21 @@ use shiftwork_core::ports::{AgentEnd, AgentEvent, AgentOutcome, AgentRequest, La
 use shiftwork_core::prompt::{self, Context};
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::limits::{self, PauseScope, RunBudget};
-use shiftwork_core::rules::{Fact, Facts, Hold, Policy, notes};
+use shiftwork_core::rules::{Fact, Facts, Hold, Policy, agents, notes};
 use shiftwork_core::summary::LedgerSummary;
-use shiftwork_core::text::one_line;
+use shiftwork_core::text::{one_line, shorten};
 use shiftwork_core::{Result, wording};
 use shiftwork_lease::ledger::{RunOutcome, Topic, Usage};
-use shiftwork_lease::{Event, Subject};
+use shiftwork_lease::{Event, Identity, ItemId, Subject};
 
 pub(crate) use scratch::ask_in_scratch;
 
 use crate::change::commands;
 use crate::claim::{Claim, Flow, LockedItem, Provisional, Stop};
 use crate::{Engine, Progress};
+
+const MAX_BLOCKERS_TOLD: usize = 10;
+const BLOCKER_BYTES: usize = 4 << 10;
 
 /// What the ledger keeps of an agent's answer.
 pub(crate) trait Report: DeserializeOwned + Default {
@@ -34,24 +37,53 @@ pub(crate) trait Report: DeserializeOwned + Default {
 /// The run that a step expects to start, to be written down with its claim. That saves a push.
 pub(crate) fn reservation(item: &LockedItem<'_>, job: Option<Job>) -> Option<Provisional> {
     let run = item.judged.facts.summary().map_or(1, |summary| summary.next_run);
-    Some(provisional_run(item.engine(), run, job?))
+    let agent = item.engine().agent_for(&item.judged.facts, job?);
+    Some(provisional_run(item.engine(), run, job?, agent.as_deref()))
 }
 
-fn provisional_run(engine: &Engine, run: u32, job: Job) -> Provisional {
-    let identity = engine.ports.leases.identity().clone();
-    let agent = engine.config().agent.for_job(job).kind.as_str().into();
+impl Engine {
+    /// The named agent that would do `job` now. Whether it may start is for the holds to say.
+    pub(crate) fn agent_for(&self, facts: &Facts, job: Job) -> Option<String> {
+        let config = self.config();
+        let wanted = agents::wanted(facts.item.as_ref(), facts.summary(), job, config);
+        config
+            .named_agent(wanted.as_deref())
+            .fallback
+            .as_ref()
+            .and_then(|_| self.fleet().ok()?.agent_for(wanted.clone(), job, config).ok()?)
+            .or(wanted)
+    }
+}
+
+fn provisional_run(engine: &Engine, run: u32, job: Job, name: Option<&str>) -> Provisional {
+    let Identity { owner, clone, .. } = engine.ports.leases.identity().clone();
+    let choice = engine.config().agent_for(name, job);
     Provisional {
-        entry: Event::RunStarted { run, job: job.as_str().into(), agent, owner: identity.owner, clone: identity.clone },
+        entry: Event::RunStarted {
+            run,
+            job: job.as_str().into(),
+            agent: choice.label().into(),
+            model: choice.model,
+            owner,
+            clone,
+        },
         undo: Event::RunEnded { run, outcome: RunOutcome::Unused, usage: Usage::default(), summary: String::new() },
     }
 }
 
-/// The number and the job of the run that is written down and has not begun.
-fn reserved(claim: &Claim<'_>) -> Option<(u32, String)> {
+/// The number of the run that is written down and has not begun.
+fn reserved(claim: &Claim<'_>) -> Option<u32> {
     match claim.provisional_entry()? {
-        Event::RunStarted { run, job, .. } => Some((run, job)),
+        Event::RunStarted { run, .. } => Some(run),
         _ => None,
     }
+}
+
+/// Whether the item's limits leave room for a run that it could do without.
+pub(crate) fn can_afford_run(claim: &Claim<'_>) -> bool {
+    let mut summary = claim.summary();
+    summary.runs.retain(|run| Some(run.number) != reserved(claim));
+    limits::exhausted(&summary, &claim.engine.config().limits, true).is_none()
 }
 
 /// One run of `job`. `brief` adds what is particular to it.
@@ -65,18 +97,22 @@ pub(crate) fn ask<T: Report>(
     let engine = claim.engine;
     let id = claim.id();
     let mut earlier = claim.summary();
-    if let Some((reserved, _)) = reserved(claim) {
+    if let Some(reserved) = reserved(claim) {
         earlier.runs.retain(|run| run.number != reserved);
     }
     let mut context = first_context(claim, &earlier)?;
-    context.confined =
-        place.confinement.is_some() && engine.config().sandbox.confines(&engine.config().agent.for_job(job).wrapper);
     brief(&mut context);
-    let prompt = prompt::render(job, engine.ports.workspace.prompt_override(job)?.as_deref(), &context)?;
-    let run = reserve(claim, job)?;
+    let template = engine.ports.workspace.prompt_override(job)?;
+    // A prompt that does not render must not cost a run.
+    prompt::render(job, template.as_deref(), &context)?;
+    let (run, agent) = reserve(claim, job)?;
+    let choice = engine.config().agent_for(agent.as_deref(), job);
+    context.confined = place.confinement.is_some() && engine.config().sandbox.confines(&choice.wrapper);
+    let prompt = prompt::render(job, template.as_deref(), &context)?;
     let budget = RunBudget::for_next_run(&earlier, &engine.config().limits);
     let request = AgentRequest {
         job,
+        agent,
         item: id.clone(),
         life: claim.held.lease().lease_id,
         run,
@@ -85,7 +121,7 @@ pub(crate) fn ask<T: Report>(
         resume: job.writes() && engine.did_last_work(Some(&earlier)),
         max_usd: budget.usage.usd,
     };
-    claim.stage(&format!("{job}: run {run} with {}", engine.config().agent.for_job(job).kind.as_str()));
+    claim.stage(&format!("{job}: run {run} with {}", choice.label()));
     engine.launches.fetch_add(1, Ordering::Relaxed);
     let mut streamed = Usage::default();
     engine.count_if_unshared(1, streamed, streamed);
@@ -93,6 +129,8 @@ pub(crate) fn ask<T: Report>(
         match event {
             AgentEvent::Activity(text) => engine.report(Progress::Activity { id, text: &text }),
             AgentEvent::Refused(refusals) => commands::record_refusals(claim, refusals),
+            AgentEvent::Model(model) if choice.model.as_ref() == Some(&model) => {}
+            AgentEvent::Model(model) => claim.held.record(Event::RunModel { run, model }),
             AgentEvent::Spent(usage) => {
                 engine.count_if_unshared(0, usage, streamed);
                 streamed = usage;
@@ -113,7 +151,7 @@ pub(crate) fn ask<T: Report>(
             output: output.into(),
         }))
     };
-    let kind = engine.config().agent.for_job(job).kind;
+    let key = choice.pause_key();
     let pause = |scope, detail: String, until: Option<Option<_>>| {
         ended(RunOutcome::Unavailable, &detail);
         let now = engine.ports.clock.now();
@@ -146,10 +184,10 @@ pub(crate) fn ask<T: Report>(
             ended(RunOutcome::OverBudget, "");
             Err(Stop::Block(budget.block(if budget.is_passed_by(usage) { usage } else { streamed })))
         }
-        AgentEnd::UsageLimit { until, detail } => pause(PauseScope::Agent(kind), detail, Some(until)),
-        AgentEnd::Unavailable(detail) => pause(PauseScope::Agent(kind), detail, Some(None)),
+        AgentEnd::UsageLimit { until, detail } => pause(PauseScope::Agent(key), detail, Some(until)),
+        AgentEnd::Unavailable(detail) => pause(PauseScope::Agent(key), detail, Some(None)),
         AgentEnd::LoginFailed(detail) => {
-            pause(PauseScope::AgentOn(kind, engine.ports.leases.identity().owner.clone()), detail, None)
+            pause(PauseScope::AgentOn(key, engine.ports.leases.identity().owner.clone()), detail, None)
         }
     }
 }
@@ -162,37 +200,51 @@ fn redacted(engine: &Engine, mut answer: Option<Value>) -> Option<Value> {
     answer
 }
 
-/// The number of a run that is on the remote's ledger.
-fn reserve(claim: &Claim<'_>, job: Job) -> Flow<u32> {
-    if let Some((run, reserved)) = reserved(claim)
-        && reserved == job.as_str()
-    {
-        claim.keep_provisional();
-        return Ok(run);
+/// The number of a run that is on the remote's ledger, and the named agent that does it.
+fn reserve(claim: &Claim<'_>, job: Job) -> Flow<(u32, Option<String>)> {
+    let engine = claim.engine;
+    let facts = claim.facts_now();
+    if let Some(run) = reserved(claim) {
+        let agent = engine.agent_for(&facts, job);
+        if claim.provisional_entry() == Some(provisional_run(engine, run, job, agent.as_deref()).entry) {
+            claim.keep_provisional();
+            return Ok((run, agent));
+        }
     }
     claim.undo_provisional();
-    let engine = claim.engine;
     let summary = claim.summary();
     if let Some(block) = limits::exhausted(&summary, &engine.config().limits, true) {
         return Err(Stop::Block(block));
     }
-    engine.ports.agent.preflight(job)?;
     // First the last run's cost goes out, with its work, so that it counts towards the day.
     if claim.facts.summary().map_or(1, |before| before.next_run) < summary.next_run {
         claim.with_checkpoint(|with| claim.heartbeat(with))?;
     }
     engine.ports.store.sync()?;
-    if let Some(hold) = engine.fleet()?.stops(job, engine.config()) {
-        return Err(Stop::Hold(hold));
-    }
-    claim.record_provisional(provisional_run(engine, summary.next_run, job));
+    let wanted = agents::wanted(facts.item.as_ref(), Some(&summary), job, engine.config());
+    let agent = engine.fleet()?.agent_for(wanted, job, engine.config()).map_err(Stop::Hold)?;
+    engine.ports.agent.preflight(agent.as_deref(), job)?;
+    claim.record_provisional(provisional_run(engine, summary.next_run, job, agent.as_deref()));
     claim.heartbeat(&[])?;
     claim.keep_provisional();
-    Ok(summary.next_run)
+    Ok((summary.next_run, agent))
 }
 
 fn end_run(claim: &Claim<'_>, run: u32, outcome: RunOutcome, usage: Usage, summary: &str) {
     claim.record_final(Event::RunEnded { run, outcome, usage, summary: claim.sanitize(summary) });
+}
+
+/// What the pull request of a finished blocker says, if Shiftwork made it.
+fn work_of(claim: &Claim<'_>, blocker: &ItemId) -> Option<prompt::Data> {
+    let record =
+        claim.survey.live_record(blocker).or_else(|| claim.engine.ports.leases.archived(&blocker.into()).ok()?)?;
+    let summary = LedgerSummary::of(&record.ledger);
+    let is_merged = summary.closed_by.is_some() || record.lease.archived_at.is_none();
+    let said = summary.presented.filter(|_| is_merged)?;
+    Some(prompt::data(
+        &format!("the pull request of {blocker}"),
+        &shorten(&format!("# {}\n\n{}", said.title, said.text), BLOCKER_BYTES),
+    ))
 }
 
 fn first_context(claim: &Claim<'_>, earlier: &LedgerSummary) -> Result<Context> {
@@ -217,9 +269,12 @@ fn first_context(claim: &Claim<'_>, earlier: &LedgerSummary) -> Result<Context> 
         let dropped =
             blockers.all.iter().filter(|blocker| blocker.role == Ok(Role::Dropped)).map(|blocker| &blocker.id);
         let missing = dropped.chain(blockers.reverts.iter().map(|revert| &revert.item));
-        Ok((discussion, missing.map(|id| one_line(id.as_str(), 80)).collect()))
+        let missing: Vec<_> = missing.collect();
+        let merged = blockers.all.iter().map(|blocker| &blocker.id).filter(|id| !missing.contains(id));
+        let work = merged.take(MAX_BLOCKERS_TOLD).filter_map(|id| work_of(claim, id)).collect();
+        Ok((discussion, missing.iter().map(|id| one_line(id.as_str(), 80)).collect(), work))
     };
-    let (mut discussion, dropped_blockers) = claim.survey.apply(&mut facts, background)?;
+    let (mut discussion, dropped_blockers, blocker_work) = claim.survey.apply(&mut facts, background)?;
     let last_life = claim.engine.ports.leases.archived(claim.held.subject()).ok().flatten();
     if let Some(note) = last_life.and_then(|record| wording::last_life(&record.ledger)) {
         discussion.insert(0, prompt::data("an earlier round of work on this item", &note));
@@ -233,6 +288,7 @@ fn first_context(claim: &Claim<'_>, earlier: &LedgerSummary) -> Result<Context> 
         checks: config.checks.clone(),
         discussion,
         dropped_blockers,
+        blocker_work,
         setback: earlier.last_failure.as_deref().map(|failure| prompt::verbatim("Shiftwork", failure)),
         ..Context::new(&item, earlier)
     })

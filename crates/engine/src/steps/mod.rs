@@ -230,7 +230,7 @@ impl LockedItem<'_> {
                 locked.perform(next).map(|_| outcome)
             }
             Verdict::Do(next @ (Step::Work { .. } | Step::Respond(_) | Step::Block(_)))
-                if resumes && engine.hold_on(&judged.facts.subject, next)?.is_none() =>
+                if resumes && engine.hold_on(&survey, &judged.facts, next)?.is_none() =>
             {
                 engine.report(Progress::Stage { id: &judged.facts.id, text: &outcome.to_string() });
                 survey.check_machine(&judged.facts, next)?;
@@ -249,7 +249,7 @@ impl LockedItem<'_> {
         }
         self.survey.preflight()?;
         facts.prd.as_ref().map_or(Ok(()), |_| self.survey.preflight_source())?;
-        step.job().map_or(Ok(()), |job| engine.ports.agent.preflight(job))?;
+        step.job().map_or(Ok(()), |job| engine.ports.agent.preflight(engine.agent_for(facts, job).as_deref(), job))?;
         if matches!(step, Step::Work { .. } | Step::Respond(_)) {
             self.tree.preflight().map_err(failure::of_machine)?;
             self.survey.check_branch(facts)?;

@@ -4,10 +4,10 @@ use shiftwork_core::job::Job;
 use shiftwork_core::pull::{PullRequest, PullState};
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::notes::{self, NoteDraft};
-use shiftwork_core::rules::{Start, ownership, review};
+use shiftwork_core::rules::{Start, ownership, proposal, review};
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Result, wording};
-use shiftwork_lease::{ClaimRequest, Phase, refs};
+use shiftwork_lease::{ClaimRequest, Event, Phase, refs};
 
 use super::Outcome;
 use crate::change::{self, Task};
@@ -67,6 +67,7 @@ impl LockedItem<'_> {
         let policy = self.survey.policy();
         let mut request = self.placed_claim(Phase::Working)?;
         request.events.extend(ownership::queuer(facts, &policy));
+        request.events.extend(proposal::is_answered_by(start, facts, &policy).then_some(Event::ProposalAnswered));
         if matches!(start, Start::Stalled { .. }) || request.pr.is_some() {
             request.events.extend(ownership::adoption(facts, &policy, ownership::pull_to_adopt(facts, &policy)));
         }

@@ -86,7 +86,7 @@ fn ending(world: &mut World, request: &AgentRequest, difficulty: Difficulty) -> 
 }
 
 impl Agent for Process {
-    fn preflight(&self, _: Job) -> Result<()> {
+    fn preflight(&self, _: Option<&str>, _: Job) -> Result<()> {
         Ok(())
     }
 

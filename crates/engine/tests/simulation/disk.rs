@@ -1,11 +1,12 @@
 //! A machine's clone and its worktrees. They outlive a process, and can be lost with the disk.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use shiftwork_core::change::{Candidate, Obstacle};
+use shiftwork_core::evidence::{FileChange, Overlay};
 use shiftwork_core::job::Job;
 use shiftwork_core::ports::{
     BaseLock, Exit, Launch, Moved, Ran, RemoteWork, Scratch, Sealing, Share, Shell, Tool, TrialPush, Watch, WorkStatus,
@@ -29,6 +30,8 @@ pub struct Disk {
     pub locks: BTreeMap<ItemId, u32>,
     cache: BTreeMap<String, String>,
     is_proven: bool,
+    /// The stages whose last check failed on its first try.
+    failed: BTreeSet<(ItemId, String)>,
 }
 
 #[derive(Clone)]
@@ -150,6 +153,22 @@ impl Workspace for Checkout {
         Ok(self.changed_paths(from, to)?.join("\n"))
     }
 
+    fn file_changes(&self, _: &Oid, _: &Oid, _: &dyn Fn(&str) -> Option<u8>) -> Result<Vec<FileChange>> {
+        Ok(vec![])
+    }
+
+    fn text_at(&self, _: &Oid, _: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    fn overlay(&self, _: &Oid, _: &Oid, _: &[(String, Overlay)]) -> Result<Oid> {
+        unreachable!("no edit is to a test")
+    }
+
+    fn commits_touching(&self, _: &Oid, _: &Oid, _: &[String]) -> Result<String> {
+        Ok(String::new())
+    }
+
     fn is_same_change(&self, base: &Oid, one: &Oid, other: &Oid) -> bool {
         let remote = &self.0.world().remote;
         let own = |head| remote.commit(head).tree.difference(&remote.commit(base).tree);
@@ -239,14 +258,13 @@ impl Shell for Process {
             return Ok(Ran { exit: Exit::Stopped, ..Ran::FINE });
         }
         let mut world = self.world();
-        if world.chance(0.08) {
+        // Most checks that fail do so on their second try too.
+        let has_just_failed = world.machines[self.machine].disk.failed.remove(&(id.clone(), stage.into()));
+        if world.chance(if has_just_failed { 0.8 } else { 0.08 }) {
+            world.machines[self.machine].disk.failed.extend((!has_just_failed).then(|| (id.clone(), stage.into())));
             return Ok(Ran { exit: Exit::Code(1), ..Ran::FINE });
         }
-        let of_item = world.machines[self.machine]
-            .disk
-            .trees
-            .get(id)
-            .filter(|_| !stage.ends_with(" on main") && !stage.ends_with(" on trunk"));
+        let of_item = world.machines[self.machine].disk.trees.get(id).filter(|_| stage.ends_with('`'));
         let Some(mut tree) = of_item.cloned() else { return Ok(Ran::FINE) };
         if !tree.is_formatted && world.chance(0.05) {
             world.count(CHECK_EDITS);

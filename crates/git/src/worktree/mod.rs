@@ -14,6 +14,7 @@ mod encrypted;
 mod folder;
 mod hooks;
 mod inspect;
+mod installed;
 mod large_files;
 mod lifetime;
 mod linked;
@@ -191,6 +192,10 @@ impl Worktree for GitWorktree {
 
     fn needs_cache(&self) -> bool {
         self.cx.sandbox_dir.join(confinement::MADE).exists() && !self.known.lock().notes.set_up
+    }
+
+    fn edited_dependencies(&self) -> Vec<String> {
+        installed::edited(&self.cx, &self.known.lock().notes)
     }
 
     fn needs_setup(&self) -> bool {

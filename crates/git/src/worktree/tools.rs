@@ -75,6 +75,7 @@ pub(super) fn end(cx: &ItemContext, notes: &mut Notes, passed: bool) -> Result<V
             notes.git_settings = Some(cx.repository()?.adopt_settings()?);
             cx.confine_filters(&cx.site(), &notes.position()?.base)?;
             private::adopt_ignored(cx, notes)?;
+            super::installed::note_setup(cx)?;
         }
         notes.set_up = passed;
     }

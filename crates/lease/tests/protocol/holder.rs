@@ -90,7 +90,7 @@ fn a_deposed_holder_cannot_push_and_never_adopts_the_new_tip() {
 fn an_entry_that_rides_on_a_refused_push_is_not_recorded() {
     let bench = bench();
     bench.store.inject([Fault::Refused]);
-    assert!(bench.held.push_with(Event::SelfReviewed { findings: vec![] }, &[bench.branch_update()]).is_err());
+    assert!(bench.held.push_with(Event::Outdated, &[bench.branch_update()]).is_err());
     bench.held.hand_back(&[]).unwrap();
     assert_eq!(bench.rival.get(bench.held.subject()).unwrap().unwrap().ledger.entries(), []);
 }

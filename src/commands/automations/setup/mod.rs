@@ -118,7 +118,8 @@ fn gaps(project: &Project<'_>, plan: &Plan, saved: &Variables) -> Vec<String> {
             credential.vendor, credential.variables[0]
         )
     });
-    let agent = project.agents().preflight(Job::Implement).err().map(|error| format!("No agent can start: {error}"));
+    let agent =
+        project.agents().preflight(None, Job::Implement).err().map(|error| format!("No agent can start: {error}"));
     tokens.chain(agent).collect()
 }
 
