@@ -1,7 +1,9 @@
 //! `cargo xtask check` lints and tests. `cargo xtask interop` tests against real agents and servers.
 //! `cargo xtask bench` measures speed. `cargo xtask ship` checks what a user installs.
 //! `cargo xtask soak` kills and freezes workers on a real Gitea. `cargo xtask deny` checks the dependencies.
+//! `cargo xtask corpus` measures the evidence on honest changes and cheats.
 
+mod corpus;
 mod ship;
 
 use std::path::{Path, PathBuf};
@@ -37,8 +39,10 @@ fn main() -> ExitCode {
         Some((task, filters)) if task == "interop" => interop(filters),
         Some((task, rows)) if task == "bench" => bench(rows),
         Some((task, sizes)) if task == "soak" => soak(sizes),
+        Some((task, args)) if task == "corpus" => corpus::run(args),
         _ => Err(
-            "usage: cargo xtask check | lint | deny | ship | interop [test name]... | bench [row]... | soak [size]..."
+            "usage: cargo xtask check | lint | deny | ship | interop [test name]... | bench [row]... | soak [size]... \
+             | corpus [--verify] [filter]..."
                 .into(),
         ),
     };
