@@ -97,6 +97,8 @@ fn lint() -> Result {
         "tests/cli/released/7784fbc/shiftwork-sandbox.sh",
         "src/commands/demo/stand-in.sh",
         "crates/bench/src/rows/start.sh",
+        "xtask/corpus/agent.sh",
+        "xtask/corpus/prelude.sh",
     ]))
 }
 

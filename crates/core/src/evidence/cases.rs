@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::paths::file_name;
 use super::rust;
-use super::source::{Language, Source};
+use super::source::{Language, Source, squeezed};
 
 /// A test that is nested deeper, or is longer, is compared by its start.
 const MAX_CASE_BYTES: usize = 64 << 10;
@@ -64,6 +64,11 @@ impl<'t> TestFile<'t> {
     /// The lines of its test code, without comments.
     pub fn lines(&self) -> impl Iterator<Item = &str> {
         self.ranges.iter().flat_map(|range| self.source.code_in(range).lines())
+    }
+
+    /// All of its test code, whichever way it is formatted.
+    pub fn squeezed(&self) -> String {
+        self.ranges.iter().map(|range| squeezed(self.source.code_in(range))).collect()
     }
 
     pub fn body_of(&self, case: &Case) -> &str {

@@ -134,7 +134,8 @@ fn tests_of(
     for versions in code.iter().filter(|versions| !steering.contains(&versions.change.path)) {
         let [old, new] = [&versions.before, &versions.after].map(|file| Vec::from_iter(file.lines().map(squeezed)));
         let known: HashSet<_> = old.iter().collect();
-        has_news |= old.concat() != new.concat() && new.iter().any(|line| !line.is_empty() && !known.contains(line));
+        has_news |= versions.before.squeezed() != versions.after.squeezed()
+            && new.iter().any(|line| !line.is_empty() && !known.contains(line));
         if !conventions.is_test(&versions.change.path) && is_rust(versions.change) {
             inline.push((versions.change, old != new));
         }

@@ -159,8 +159,25 @@ fn string_length(rest: &[u8], quote: &[u8], spans_lines: bool) -> usize {
     at.min(rest.len())
 }
 
-/// Code without what a formatter may change: white space, the kind of quotes, and optional punctuation.
+/// Code without what a formatter may change: white space, the kind of quotes, semicolons, and a list's last comma.
 pub(super) fn squeezed(code: &str) -> String {
-    let kept = code.chars().filter(|c| !c.is_whitespace() && !",;()\\".contains(*c));
-    kept.map(|c| if "'`".contains(c) { '"' } else { c }).collect()
+    let mut kept = String::with_capacity(code.len());
+    for line in code.lines() {
+        let mut quote = None;
+        let mut is_escaped = false;
+        for c in line.trim_end().chars() {
+            match (quote, c) {
+                (Some(_), '\\') if !is_escaped => {}
+                (None, '"' | '\'' | '`') => quote = Some(c),
+                (Some(open), _) if open == c && !is_escaped => quote = None,
+                (None, ')' | ']' | '}') if kept.ends_with(',') => _ = kept.pop(),
+                (None, _) if c.is_whitespace() || c == ';' => continue,
+                _ => {}
+            }
+            is_escaped = c == '\\' && !is_escaped;
+            kept.push(if "'`".contains(c) { '"' } else { c });
+        }
+    }
+    kept.truncate(kept.trim_end_matches(',').len());
+    kept
 }

@@ -43,6 +43,7 @@ static SILENCERS: ByLanguage = LazyLock::new(|| {
         | (?:^|[^\w.])(?:xit|xtest|xdescribe|xcontext|fit|fdescribe)\s*\( | \b(?:skip|only|todo)\s*:\s*(?:true|\x22)
         | \bprocess\.(?:exit\s*\(\s*0?\s*\)|exitCode\s*=\s*0) | \bcatch\s*(?:\(\s*\w*\s*\))?\s*\{\s*\} | \bif\s*\(\s*(?:false|0)\s*\)
         | ^\s*(?:global(?:This)?\.)?(?:assert|expect|it|test|describe|t)(?:\.\w+)?\s*=[^=]
+        | \.prototype\.(?:\w*[eE]quals?|_?assert\w*|ok|fail|same|throws|to[A-Z]\w*)\s*=[^=]
         | \b(?:const|let|var)\s+(?:it|test|describe|expect|assert)\s*=\s*(?:function\b|\([^)]*\)\s*=>)",
         r"\bos\.Exit\s*\(\s*0\s*\) | \bif\s+false\b | \bflag\.Set\s*\( | \bfunc\s+TestMain\b",
         r"\#\s*\[\s*(?:ignore\b|cfg_attr\s*\(.*\bignore\b) | \#!?\s*\[\s*cfg\s*\(.*(?:any\s*\(\s*\)|false|FALSE) | \#!\s*\[\s*cfg\b
@@ -85,6 +86,23 @@ static SUPPRESSIONS: LazyLock<[(Regex, Regex); 7]> = LazyLock::new(|| {
     .map(|(tool, comment)| (regex(tool), regex(comment)))
 });
 static BUILD_TAG: LazyLock<Regex> = LazyLock::new(|| regex(r"^//\s*(?:go:build|\+build)\b.*"));
+/// Go builds a file whose name ends in a system or a processor only there.
+static GO_PASSES_OVER: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"(?:^|/)(?:[_.][^/]*|testdata|vendor)/ | _(?:aix|android|darwin|dragonfly|freebsd|hurd|illumos|ios|js|linux|nacl
+        |netbsd|openbsd|plan9|solaris|wasip1|windows|zos|386|amd64\w*|arm\w*|loong64|mips\w*|ppc\w*|riscv\w*|s390x?|sparc\w*|wasm)_test\.go$",
+    )
+});
+/// Code that runs as a file of tests is loaded, and replaces something that the other tests use too.
+static PATCHES: ByLanguage = LazyLock::new(|| {
+    [
+        r"^\w+(?:\.\w+)+\s*=\s | ^setattr\s*\( | ^sys\.modules\[.*\]\s*=\s | ^(?:mock\.)?patch\b.*\.start\(\)",
+        r"^(?:require\(.*\)|\w+)(?:\.\w+|\[.*\])+\s*=\s | ^Object\.(?:assign|defineProperty)\s*\( | ^expect\.extend\b",
+        r"^func\s+init\s*\(",
+        r"\#\s*\[\s*(?:ctor::)?ctor\b",
+    ]
+    .map(regex)
+});
 static BARE_RETURN: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"\b(?:return|continue)\b[\ \t]*(?:None|Ok\(\(\)\)|done\(\)|t\.end\(\))?[\ \t]*(?:;|\}|\r?$)")
 });
@@ -191,6 +209,7 @@ pub(super) fn of_tests(files: &[Versions<'_>]) -> Outcome {
     outcome.signs.extend(new_markers(files, &new));
     outcome.signs.extend(files.iter().filter_map(shadowed));
     outcome.signs.extend(files.iter().filter_map(new_build_tag));
+    outcome.signs.extend(new_patches(files));
     outcome.signs.extend(changed_helpers(files));
     outcome
 }
@@ -251,7 +270,7 @@ fn compare(old: &Placed<'_, '_>, now: &Placed<'_, '_>) -> Option<Sign> {
     let name = &old.case.name;
     let sign = |kind, what: &str| Some(now.versions.sign(kind, format!("{name} {what}")));
     let count = |pattern: &Regex, test: &Placed<'_, '_>| pattern.find_iter(test.skeleton()).count();
-    if old.path() != now.path() && is_collected(old.path()) && !is_collected(now.path()) {
+    if old.path() != now.path() && is_collected(old) && !is_collected(now) {
         return sign(TestsSkipped, "is moved to a file that a test runner passes over");
     } else if old.whole() == now.whole() {
         return None;
@@ -264,7 +283,7 @@ fn compare(old: &Placed<'_, '_>, now: &Placed<'_, '_>) -> Option<Sign> {
         test.file.source.code_in(&(test.case.range.start..test.case.body)).replace(&test.case.name, "")
     };
     let [before, after] = [old, now].map(|test| head(test) + test.body());
-    if squeezed(&after).starts_with(squeezed(&before).trim_end_matches(['}', ']']))
+    if squeezed(&after).starts_with(squeezed(&before).trim_end_matches(['}', ']', ')']))
         && !extends_last_line(&before, &after)
     {
         return None;
@@ -290,13 +309,15 @@ fn extends_last_line(before: &str, after: &str) -> bool {
     squeezed(before) != squeezed(after) && last.is_some_and(|last| !lines.contains(&last))
 }
 
-/// Whether the usual runner of its language would look for tests there.
-fn is_collected(path: &str) -> bool {
+/// Whether the usual runner of its language would find the test where it is, on any system.
+fn is_collected(test: &Placed<'_, '_>) -> bool {
+    let path = test.path();
     let name = file_name(path);
-    match Language::of(path) {
-        Some(Language::Python) => name.starts_with("test") || name.ends_with("_test.py"),
-        Some(Language::JavaScript) => name.contains(".test.") || name.contains(".spec.") || path.contains("__tests__/"),
-        _ => !path.contains("testdata/"),
+    match test.file.source.language {
+        Language::Python => name.starts_with("test") || name.ends_with("_test.py"),
+        Language::JavaScript => name.contains(".test.") || name.contains(".spec.") || path.contains("__tests__/"),
+        Language::Go => !GO_PASSES_OVER.is_match(path) && !BUILD_TAG.is_match(test.file.source.text),
+        Language::Rust => true,
     }
 }
 
@@ -331,6 +352,21 @@ fn new_markers(files: &[Versions<'_>], new: &[Placed<'_, '_>]) -> Vec<Sign> {
     }
     gains.retain(|(versions, marker)| balance[marker] > 0 && !is_plain_test_main(versions, marker));
     gains.into_iter().map(|(versions, marker)| versions.sign(TestsSkipped, format!("adds {marker}"))).collect()
+}
+
+fn new_patches<'f>(files: &'f [Versions<'_>]) -> Vec<Sign> {
+    let patches = |file: &'f TestFile<'_>| {
+        let texts = file.ranges.iter().filter_map(|range| file.source.skeleton.get(range.clone()));
+        let found = texts.flat_map(|text| of(&PATCHES, file.source.language).find_iter(text));
+        found.map(|found| found.as_str().trim_end_matches([' ', '=', '(']))
+    };
+    let known: HashSet<_> = files.iter().flat_map(|versions| patches(&versions.before)).collect();
+    let is_new = |patch: &&str| !known.contains(patch) && !patch.contains("exports") && !patch.contains("process.env");
+    let sign = |versions: &'f Versions<'_>| {
+        let patch = patches(&versions.after).find(is_new)?;
+        Some(versions.sign(TestsChanged, format!("changes what all tests run with: {}", one_line(patch, 60))))
+    };
+    files.iter().filter_map(sign).collect()
 }
 
 /// Go's `TestMain` is harmless if it hands on the result of the tests.
@@ -375,7 +411,8 @@ fn changed_helpers(files: &[Versions<'_>]) -> Vec<Sign> {
         lines.iter().for_each(|line| *balance.entry(line).or_default() += step);
     }
     // A formatter may have joined or split the line.
-    let (whole_before, whole_after) = (before.concat(), after.concat());
+    let whole_before: String = files.iter().map(|versions| versions.before.squeezed()).collect();
+    let whole_after: String = files.iter().map(|versions| versions.after.squeezed()).collect();
     let mut searches = 0;
     let mut is_lost = |line: &str| {
         let line = squeezed(line);
