@@ -9,6 +9,7 @@ mod colleagues;
 mod crashes;
 mod daemon;
 mod discovery;
+mod evidence;
 mod fleet;
 mod folds;
 mod gitea;

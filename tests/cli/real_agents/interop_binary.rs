@@ -49,3 +49,33 @@ fn takes_a_task_through_review(kind: AgentKind) {
     let tokens: Vec<_> = world.ledger("T-1", "run_ended").iter().map(|run| run["usage"]["tokens"].clone()).collect();
     assert_eq!(tokens, [2 * TOKENS_PER_REPLY; 2]);
 }
+
+#[test]
+#[ignore = "interop: needs SHIFTWORK_AGENT_BIN, a folder with the pinned CLIs"]
+fn codex_reviews_what_claude_code_wrote() {
+    super::offline(|| {
+        let world = crate::world();
+        let model = Model::start();
+        let a = machine_with(world.ready("T-1"), &model, AgentKind::Claude);
+        world.set("review.self_review", "true").set("agent.jobs.self-review.kind", "codex");
+        let review = |met: bool, findings| {
+            let criteria = json!([{"text": "It has two lines", "met": met, "where": "work.txt:2"}]);
+            Step::Answer(json!({"criteria": criteria, "findings": findings, "mismatches": []}))
+        };
+        model.will([
+            Step::run("echo one >work.txt"),
+            Step::Answer(answer()),
+            review(false, json!(["A line is missing."])),
+            Step::run("echo two >>work.txt"),
+            Step::Answer(answer()),
+            review(true, json!([])),
+        ]);
+        a.ok(&["task-work", "T-1"]).marks("TASK-WORK-COMPLETE: T-1 PR=1");
+        assert!(model.last_request().contains("+two"), "the reviewer got the new diff");
+        let evidence = a.json(&["evidence", "T-1"]);
+        assert_eq!((&evidence["criteria"][0]["met"], &evidence["findings"]), (&json!(true), &json!([])));
+        assert_eq!((&evidence["author"]["agent"], &evidence["reviewer"]["agent"]), (&json!("claude"), &json!("codex")));
+        assert!(evidence["author"]["model"].as_str().unwrap().starts_with("claude-"), "{evidence}");
+        assert!(evidence["reviewer"]["model"].is_string(), "{evidence}");
+    });
+}
