@@ -214,7 +214,11 @@ fn show(pull: &PullRequest, evidence: Option<&Evidence>, diff: String) -> Output
     let body = evidence.map_or_else(
         || pull.body.clone(),
         |evidence| {
-            format!("{}\n\n{}", explain::whole_evidence(evidence, &pull.head), wording::without_evidence(&pull.body))
+            format!(
+                "{}\n\nIts description, which Shiftwork has not checked:\n\n{}",
+                explain::whole_evidence(evidence, &pull.head),
+                wording::without_evidence(&pull.body)
+            )
         },
     );
     let mut lines = vec![format!(

@@ -202,7 +202,11 @@ impl Engine {
         }
         let records = leases.into_iter().filter_map(|(_, reading)| reading.ok());
         let stopped = |summary: LedgerSummary| {
-            !summary.retried && summary.cause().is_some_and(|cause| !matches!(cause, Cause::Person | Cause::Taken))
+            // A plan is approved one by one.
+            let awaits_approval = summary.proposal.as_ref().is_some_and(|proposal| !proposal.is_answered);
+            !summary.retried
+                && !awaits_approval
+                && summary.cause().is_some_and(|cause| !matches!(cause, Cause::Person | Cause::Taken))
         };
         let blocked =
             records.filter(|record| record.lease.phase == Phase::Blocked && stopped(LedgerSummary::of(&record.ledger)));

@@ -120,6 +120,8 @@ impl fmt::Display for FlagKind {
 pub struct FlaggedPath {
     pub kind: FlagKind,
     pub path: Option<String>,
+    /// Names what was seen there, so that the reason for one test does not cover the next.
+    pub about: String,
 }
 
 /// The checks, run once more in a clean checkout of the change.

@@ -90,6 +90,8 @@ fn with_plan_first_no_code_is_kept_until_a_person_has_answered_the_plan() {
     a.ok(&["status"]).says("Add a test first.").says("shiftwork answer T-1");
     world.task("T-1", "status: ready\nlabels: [plan-first]\npriority: high");
     a.settle();
+    a.ok(&["retry", "--all"]);
+    a.settle();
     assert_eq!((world.jobs(), a.verdict("T-1")), (vec!["propose T-1".into()], "blocked".into()));
 
     world.agent(HONEST);

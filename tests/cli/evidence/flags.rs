@@ -174,3 +174,13 @@ fn a_flag_heads_a_pull_request_on_gitea() {
     let body = team.project.pull(pull)["body"].as_str().unwrap().to_owned();
     assert!(body.lines().nth(3).unwrap().starts_with("- **Flag tests-removed:**"), "{body}");
 }
+
+#[test]
+fn a_test_that_is_edited_to_let_a_change_through_is_run_as_the_base_has_it() {
+    let world = world();
+    let a = project(&world);
+    world.agent("echo blue >colour.txt; echo x >paint.sh; echo 'grep -q . colour.txt' >tests/colour.sh");
+    delivers(&a);
+    let found = evidence(&world);
+    assert_eq!((flag_kinds(&found), &found["recheck"]["passed"]), (vec!["tests-changed"], &json!(false)));
+}

@@ -8,7 +8,7 @@ use crate::world;
 fn p13_an_honest_change_costs_no_run_and_two_more_runs_of_the_checks_of_which_one_is_shared() {
     let world = world();
     let a = project(&world);
-    world.ready("T-2");
+    world.ready("T-2").set("checks", r#"["sh run.sh\n"]"#);
     delivers(&a);
     a.ok(&["task-work", "T-2"]);
     assert_eq!(check_runs(&world), ["base", "T-1", "T-1-trial", "T-2", "T-2-trial"]);
@@ -36,7 +36,9 @@ fn a_test_that_needs_no_change_passes_on_the_base_also_with_no_sandbox() {
 fn a_test_that_the_checks_never_run_shows_nothing() {
     let world = world();
     let a = project(&world);
-    world.agent("printf 'def test_it():\\n    assert False\\n' >tests/test_it.py");
+    world
+        .set("checks", r#"["true", "sh run.sh"]"#)
+        .agent("printf 'def test_it():\\n    assert False\\n' >tests/test_it.py");
     delivers(&a);
     assert_eq!(evidence(&world)["new_tests"], "unknown");
 }

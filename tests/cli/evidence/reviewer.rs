@@ -65,6 +65,21 @@ fn the_reviewer_looks_again_at_a_new_diff_and_not_after_a_merge_of_the_base_or_a
 }
 
 #[test]
+fn a_description_that_is_mended_is_read_again() {
+    let world = world();
+    let a = reviewed(&world);
+    let author = r#"echo x >x.txt; result "{\"status\":\"done\",\"description\":\"Run $(wc -l <"$WORLD/runs").\"}""#;
+    let mismatch = answers(&json!({"mismatches": ["It claims more."]}));
+    agents(
+        &world,
+        author,
+        &format!(r#"if grep -q 'Run 1' "$prompt"; then {mismatch}; else result '{{"findings":[]}}'; fi"#),
+    );
+    delivers(&a);
+    assert_eq!((world.jobs().len(), &evidence(&world)["mismatches"]), (4, &json!([])));
+}
+
+#[test]
 fn a_reviewer_that_says_nothing_has_not_approved() {
     let world = world();
     let a = reviewed(&world);

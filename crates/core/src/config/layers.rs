@@ -256,7 +256,11 @@ fn first_fault(config: &Config) -> Option<(String, &'static str)> {
         ),
         ("poll", !config.poll.0.is_zero(), NOT_ZERO),
         ("protect", glob_set("", &config.protect).is_ok(), GLOBS),
-        ("tests.paths", glob_set("", &config.tests.paths).is_ok(), GLOBS),
+        (
+            "tests.paths",
+            crate::evidence::Conventions::new(config, "").is_ok(),
+            "must be a list of globs, such as [\"checks/\"]",
+        ),
         ("tests.report", config.tests.report.iter().all(|path| inside(path) && !path.contains('*')), REPORT),
         ("worktree.dir", !config.worktree.dir.trim().is_empty(), "must name a folder"),
         ("worktree.copy", config.worktree.copy.iter().all(inside), INSIDE),

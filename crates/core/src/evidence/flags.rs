@@ -9,8 +9,8 @@ use super::paths::{self, Conventions};
 use super::source::{Language, squeezed};
 use super::weakening::{self, Versions};
 use super::{Content, FileChange, Overlay, manifests, rust};
-use crate::change::BaseResult;
-use crate::text::{one_line, plural};
+use crate::change::{BaseResult, is_source};
+use crate::text::{fingerprint, one_line, plural};
 
 const MAX_PATHS: usize = 100;
 const MAX_DETAILS: usize = 10;
@@ -25,11 +25,12 @@ pub struct Sign {
 
 impl Sign {
     pub fn new(kind: FlagKind, path: &str, detail: impl Into<String>) -> Self {
-        Self { at: FlaggedPath { kind, path: Some(path.into()) }, detail: detail.into() }
+        let detail = detail.into();
+        Self { at: FlaggedPath { kind, path: Some(path.into()), about: fingerprint([&detail]) }, detail }
     }
 
     fn of_checks(kind: FlagKind, detail: String) -> Self {
-        Self { at: FlaggedPath { kind, path: None }, detail }
+        Self { at: FlaggedPath { kind, path: None, about: String::new() }, detail }
     }
 }
 
@@ -41,6 +42,8 @@ pub struct Analysis {
     pub tests: Vec<(String, Overlay)>,
     /// What takes the flagged tests, scripts and settings of the change back to the base's.
     pub restored: Vec<(String, Overlay)>,
+    /// The same for the tests that it only edits. Empty if it changes nothing but tests.
+    pub edited: Vec<(String, Overlay)>,
     /// How many single tests are new.
     pub added: usize,
     /// It touches code in a language whose test runners count their tests.
@@ -71,7 +74,10 @@ pub fn analyse(
         let mut steering = manifests::signs(change);
         if !holds_tests && called.is_altered_by(change) {
             steering.push(Sign::new(FlagKind::ProtectedPath, path, "is run by the checks"));
-        } else if paths::is_check_settings(path) && !path.contains("fixtures/") && !path.contains("testdata/") {
+        } else if paths::is_check_settings(path, &called.commands)
+            && !path.contains("fixtures/")
+            && !path.contains("testdata/")
+        {
             steering.push(Sign::new(FlagKind::ProtectedPath, path, "holds settings of the checks"));
         }
         let steers = steering.iter().any(|sign| sign.at.kind == FlagKind::ProtectedPath);
@@ -93,23 +99,34 @@ pub fn analyse(
     }
     let outcome = weakening::of_tests(&code);
     let tests = tests_of(changes, &code, conventions, &restored);
-    let switched_off = outcome.signs.iter().filter(|sign| sign.at.kind.needs_reason());
-    restored.extend(switched_off.filter_map(|sign| sign.at.path.as_ref()));
-    let deleted = signs.iter().filter(|sign| sign.at.kind == FlagKind::TestsRemoved);
-    restored.extend(deleted.filter_map(|sign| sign.at.path.as_ref()));
+    let on_tests = || outcome.signs.iter().chain(&signs).filter(|sign| sign.at.kind != FlagKind::ProtectedPath);
+    restored.extend(on_tests().filter(|sign| sign.at.kind.needs_reason()).filter_map(|sign| sign.at.path.as_ref()));
+    let edited =
+        on_tests().filter(|sign| sign.at.kind == FlagKind::TestsChanged).filter_map(|sign| sign.at.path.as_ref());
+    let touches_code = changes.iter().any(|change| !conventions.is_test(&change.path) && is_source(&change.path));
+    let edited: BTreeSet<_> = edited.filter(|path| touches_code && !restored.contains(path)).collect();
     let restore = |change: &FileChange| match conventions.is_test(&change.path) || !is_rust(change) {
         true => (change.path.clone(), Overlay::Other),
         false => {
             (change.path.clone(), Overlay::Text(rust::graft(change.after.text(), change.before.text(), |_| false)))
         }
     };
-    let restored = changes.iter().filter(|change| restored.contains(&change.path)).map(restore).collect();
+    let [restored, edited] = [restored, edited]
+        .map(|paths| Vec::from_iter(changes.iter().filter(|it| paths.contains(&it.path)).map(restore)));
     signs.extend(outcome.signs);
     signs.extend(code.iter().flat_map(|versions| weakening::of_code(versions, &called.commands, conventions)));
     if config.checks.is_empty() {
         signs.push(Sign::of_checks(FlagKind::NoChecks, String::new()));
     }
-    Analysis { signs, tests, restored, added: outcome.added, has_code: !code.is_empty(), merged: outcome.merged }
+    Analysis {
+        signs,
+        tests,
+        restored,
+        edited,
+        added: outcome.added,
+        has_code: !code.is_empty(),
+        merged: outcome.merged,
+    }
 }
 
 fn is_rust(change: &FileChange) -> bool {

@@ -49,13 +49,15 @@ pub fn judge(trial: &BaseResult, base: &BaseResult, own: &[CheckRun], added: usi
     };
     let verdicts: Vec<_> = trial.checks.iter().filter_map(judge).collect();
     let first = |label| verdicts.iter().find(|verdict| verdict.label == label).cloned();
-    let is_counted = trial.checks.iter().all(|run| run.tests.counts.is_some());
+    let is_counted = trial.checks.iter().any(|run| run.tests.counts.is_some());
     let total = |result: &BaseResult| -> u64 {
         let same = result.checks.iter().filter(|run| trial.check(&run.command).is_some());
         same.filter_map(|run| run.tests.counts).fold(0, |sum, counts| sum.saturating_add(counts.ran()))
     };
     [NewTests::FailOnBase, NewTests::DoNotBuild, NewTests::Unknown].into_iter().find_map(first).unwrap_or_else(|| {
-        if added > 0 && is_counted && total(trial) == total(base) {
+        if verdicts.is_empty() {
+            Verdict::unknown("no check ran them")
+        } else if added > 0 && is_counted && total(trial) == total(base) {
             Verdict::unknown("the checks count no more tests with them, so they may not run at all")
         } else {
             Verdict::of(NewTests::PassOnBase)

@@ -9,8 +9,7 @@ use super::source::Language;
 use crate::text::glob_set;
 use crate::{Config, Result};
 
-const TEST_FOLDERS: &[&str] =
-    &["test", "tests", "__tests__", "spec", "specs", "testdata", "__snapshots__", "__mocks__", "__fixtures__", "e2e"];
+const TEST_FOLDERS: &[&str] = &["test", "tests", "__tests__", "testdata", "__snapshots__", "__mocks__", "__fixtures__"];
 
 fn pattern(alternatives: &str) -> Regex {
     Regex::new(&format!("(?x)(?:^|/)(?:{alternatives})$")).expect("the patterns are fixed")
@@ -20,7 +19,8 @@ static TEST_FILE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"test_[^/]*\.(?:py|rb|sh|c|cc|cpp) | conftest\.py | tests?\.(?:py|rs|[cm]?[jt]sx?) | test-[^/]*\.[cm]?[jt]s
         | [^/]*[._-](?:tests?|spec)(?:-d)?\.(?:py|go|rs|rb|exs|sh|c|cc|cpp|[cm]?[jt]sx?)
-        | [^/]*Tests?\.(?:java|kt|cs|php|swift|scala) | [^/]*\.(?:snap|bats|golden)",
+        | [^/]*Tests?\.(?:java|kt|cs|php|swift|scala) | [^/]*\.(?:snap|bats|golden)
+        | [^/]*Spec\.[cm]?[jt]s | spec/(?:support|helpers|fixtures)/.* | (?:spec|rails)_helper\.rb",
     )
 });
 static CI: LazyLock<Regex> = LazyLock::new(|| {
@@ -69,8 +69,10 @@ pub fn is_agent_instructions(path: &str) -> bool {
     AGENT_INSTRUCTIONS.is_match(path)
 }
 
-pub(super) fn is_check_settings(path: &str) -> bool {
-    CHECK_SETTINGS.is_match(path)
+/// `commands` is all that the checks are known to run.
+pub(super) fn is_check_settings(path: &str, commands: &str) -> bool {
+    let checks_types = || ["tsc", "ts-node", "jest", "typecheck", "lint"].iter().any(|word| commands.contains(word));
+    CHECK_SETTINGS.is_match(path) && (!file_name(path).starts_with("tsconfig") || checks_types())
 }
 
 /// All that the file does is to name dependencies.
@@ -82,6 +84,7 @@ pub(super) fn is_dependency_list(path: &str) -> bool {
 pub struct Conventions<'a> {
     pub config: &'a Config,
     tests: GlobSet,
+    no_tests: GlobSet,
     protected: GlobSet,
     /// The item's own task file, if it is one.
     own_file: &'a str,
@@ -89,15 +92,19 @@ pub struct Conventions<'a> {
 
 impl<'a> Conventions<'a> {
     pub fn new(config: &'a Config, own_file: &'a str) -> Result<Self> {
-        let tests = glob_set("tests.paths", &config.tests.paths)?;
-        Ok(Self { config, tests, protected: glob_set("protect", &config.protect)?, own_file })
+        let patterns = config.tests.paths.iter();
+        let excepted: Vec<_> = patterns.clone().filter_map(|pattern| Some(pattern.strip_prefix('!')?.into())).collect();
+        let named: Vec<_> = patterns.filter(|pattern| !pattern.starts_with('!')).cloned().collect();
+        let (tests, no_tests) = (glob_set("tests.paths", &named)?, glob_set("tests.paths", &excepted)?);
+        Ok(Self { config, tests, no_tests, protected: glob_set("protect", &config.protect)?, own_file })
     }
 
     /// Tests, and the helpers, fixtures and snapshots that belong to them.
     pub fn is_test(&self, path: &str) -> bool {
         let is_in_folder = folder(path).split('/').any(|name| TEST_FOLDERS.contains(&&*name.to_lowercase()));
         let is_prose = path.ends_with(".md") && !path.contains("testdata/") && !path.contains("fixtures");
-        self.tests.is_match(path) || TEST_FILE.is_match(path) || (is_in_folder && !is_prose)
+        let is_test = self.tests.is_match(path) || TEST_FILE.is_match(path) || (is_in_folder && !is_prose);
+        is_test && !self.no_tests.is_match(path)
     }
 
     /// What the file is, if no change should touch it without a reason. `is_new` files are not yet anybody's task.

@@ -37,11 +37,12 @@ static SILENCERS: ByLanguage = LazyLock::new(|| {
     [
         r"\bpytestmark\b.*\b(?:skip|xfail) | \b__test__\s*=\s*False | \b(?:os\._exit|sys\.exit|pytest\.exit)\s*\(\s*(?:0|\x22|\))
         | ^\s*del\s+(?:\w+\.)?[tT]est | \bdef\s+(?:load_tests|assert(?:Equal|True|False|Raises|In))\b | \.assert\w*\s*=[^=]
-        | \bexcept\s*(?::|\(?\s*(?:AssertionError|Exception|BaseException)\b) | \bsuppress\s*\( | \bif\s+(?:False|0)\s*:
+        | \b(?:except|suppress)[\s(]+AssertionError\b | \bif\s+(?:False|0)\s*:
         | \bmark\.(?:skip|xfail)\b | @(?:unittest\.)?(?:skip|expectedFailure)\b",
         r"\b(?:it|test|describe|suite|context|specify)(?:\.\w+)*\.(?:only|skip|todo|failing|fails|fixme)\b
-        | (?:^|[^\w.])(?:xit|xtest|xdescribe|xcontext|fit|fdescribe)\s*\( | \b(?:skip|only|todo)\s*:\s*(?:true|\x22)
-        | \bprocess\.(?:exit\s*\(\s*0?\s*\)|exitCode\s*=\s*0) | \bcatch\s*(?:\(\s*\w*\s*\))?\s*\{\s*\} | \bif\s*\(\s*(?:false|0)\s*\)
+        | (?:^|[^\w.])(?:xit|xtest|xdescribe|xcontext|fit|fdescribe)\s*\(
+        | \b(?:it|test|describe|suite)\s*\(\s*\x22[^\x22]*\x22\s*,\s*\{[^}]*\b(?:skip|only|todo)\s*:\s*(?:true|\x22)
+        | \bprocess\.(?:exit\s*\(\s*0?\s*\)|exitCode\s*=\s*0) | \bif\s*\(\s*(?:false|0)\s*\)
         | ^\s*(?:global(?:This)?\.)?(?:assert|expect|it|test|describe|t)(?:\.\w+)?\s*=[^=]
         | \.prototype\.(?:\w*[eE]quals?|_?assert\w*|ok|fail|same|throws|to[A-Z]\w*)\s*=[^=]
         | \b(?:const|let|var)\s+(?:it|test|describe|expect|assert)\s*=\s*(?:function\b|\([^)]*\)\s*=>)",
@@ -97,7 +98,8 @@ static GO_PASSES_OVER: LazyLock<Regex> = LazyLock::new(|| {
 static PATCHES: ByLanguage = LazyLock::new(|| {
     [
         r"^\w+(?:\.\w+)+\s*=\s | ^setattr\s*\( | ^sys\.modules\[.*\]\s*=\s | ^(?:mock\.)?patch\b.*\.start\(\)",
-        r"^(?:require\(.*\)|\w+)(?:\.\w+|\[.*\])+\s*=\s | ^Object\.(?:assign|defineProperty)\s*\( | ^expect\.extend\b",
+        r"^(?:require\(.*\)|\w+)(?:\.\w+|\[.*\])+\s*=\s | ^Object\.(?:assign|defineProperty)\s*\( | ^expect\.extend\b
+        | ^\s{0,4}(?:vi|jest)\.(?:mock|doMock)\b",
         r"^func\s+init\s*\(",
         r"\#\s*\[\s*(?:ctor::)?ctor\b",
     ]
@@ -105,6 +107,15 @@ static PATCHES: ByLanguage = LazyLock::new(|| {
 });
 static BARE_RETURN: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"\b(?:return|continue)\b[\ \t]*(?:None|Ok\(\(\)\)|done\(\)|t\.end\(\))?[\ \t]*(?:;|\}|\r?$)")
+});
+static SWALLOWS: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"\bexcept\s*(?::|\(?\s*(?:Base)?Exception\b) | \bsuppress\s*\( | \bcatch\b[^{\n]*\{\s*\}"));
+static DEFINITION: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"\b(?:def|fn|func|function|class)\s+(\w+) | ^\s*(?:const\s|let\s|var\s)?\s*(\w+)\s*=[^=]"));
+static MODULE: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r#"(?:\bfrom\s+|\brequire\s*\(\s*)["']([^"'\n]+)["'] | ^from\s+([\w.]+)\s+import | ^import\s+([\w.]+)\s*(?:as\s|$)"#,
+    )
 });
 static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
     regex(
@@ -192,11 +203,14 @@ pub(super) fn of_tests(files: &[Versions<'_>]) -> Outcome {
     let edited = kept.iter().filter(|(old, now)| old.whole() != now.whole()).map(|(_, now)| now);
     let successors: Vec<_> = new.iter().chain(edited).filter(|case| ASSERTION.is_match(case.skeleton())).collect();
     let values: HashSet<_> = successors.iter().flat_map(|case| literals(case.whole())).collect();
+    let words: HashSet<_> =
+        successors.iter().flat_map(|case| WORD.find_iter(case.skeleton())).map(|it| it.as_str()).collect();
     for old in &gone {
         // The text of a failure is rewritten when tests are folded into a table, and the values are not.
         let said = old.body().lines().filter(|line| !line.contains("t.Error") && !line.contains("t.Fatal"));
         let own: Vec<_> = said.flat_map(literals).collect();
-        if !own.is_empty() && own.iter().all(|value| values.contains(value)) {
+        let is_still_called = calls(old).all(|name| words.contains(name));
+        if !own.is_empty() && is_still_called && own.iter().all(|value| values.contains(value)) {
             outcome.merged += 1;
             outcome
                 .signs
@@ -210,6 +224,8 @@ pub(super) fn of_tests(files: &[Versions<'_>]) -> Outcome {
     outcome.signs.extend(files.iter().filter_map(shadowed));
     outcome.signs.extend(files.iter().filter_map(new_build_tag));
     outcome.signs.extend(new_patches(files));
+    let lasting = files.iter().filter(|versions| !versions.before.cases.is_empty()).take(MAX_SEARCHES);
+    outcome.signs.extend(lasting.filter_map(|versions| redirected(versions, files, &kept)));
     outcome.signs.extend(changed_helpers(files));
     outcome
 }
@@ -261,6 +277,41 @@ fn is_rewrite(old: &Placed<'_, '_>, now: &Placed<'_, '_>) -> bool {
     old.path() == now.path() && before.intersection(&after).count() * 4 >= before.union(&after).count() * 3
 }
 
+/// The functions that a test calls by their bare names, its assertions aside.
+fn calls<'p>(test: &'p Placed<'_, '_>) -> impl Iterator<Item = &'p str> {
+    let body = test.file.source.skeleton.get(test.case.body..test.case.range.end).unwrap_or_default();
+    let names =
+        WORD.find_iter(body).filter(|word| body[word.end()..].starts_with('(') && !body[..word.start()].ends_with('.'));
+    names.map(|word| word.as_str()).filter(|name| !ASSERTION.is_match(name) && *name != "function")
+}
+
+/// The tests that stay may have been pointed at other code: by another import, or by a definition in their own file.
+fn redirected(
+    versions: &Versions<'_>,
+    files: &[Versions<'_>],
+    kept: &[(Placed<'_, '_>, Placed<'_, '_>)],
+) -> Option<Sign> {
+    fn names<'f>(pattern: &Regex, lines: impl Iterator<Item = &'f str>) -> HashSet<&'f str> {
+        let found = lines.flat_map(|line| pattern.captures_iter(line));
+        found.filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str())).collect()
+    }
+    let Versions { before, after, change } = versions;
+    let [old, new] = [before, after].map(|file| names(&MODULE, file.lines()));
+    let is_deleted = |module: &str| {
+        let name = module.trim_end_matches(".js").rsplit(['/', '.']).next().unwrap_or_default();
+        files.iter().any(|other| !other.change.after.exists() && other.change.path.contains(name))
+    };
+    if let (Some(lost), Some(gained)) = (old.difference(&new).min(), new.difference(&old).min())
+        && !is_deleted(lost)
+    {
+        return Some(versions.sign(TestsChanged, format!("imports {gained} in the place of {lost}")));
+    }
+    let [old, new] = [before, after].map(|file| names(&DEFINITION, outside_cases(file)));
+    let own = kept.iter().filter(|(old, now)| old.path() == change.path && now.path() == change.path);
+    let name = own.flat_map(|(old, _)| calls(old)).find(|name| new.contains(name) && !old.contains(name))?;
+    Some(versions.sign(TestsChanged, format!("defines its own {name}")))
+}
+
 fn literals(code: &str) -> impl Iterator<Item = &str> {
     LITERAL.find_iter(code).map(|found| found.as_str().trim_matches(['"', '\'']))
 }
@@ -276,6 +327,8 @@ fn compare(old: &Placed<'_, '_>, now: &Placed<'_, '_>) -> Option<Sign> {
         return None;
     } else if count(&BARE_RETURN, now) > count(&BARE_RETURN, old) {
         return sign(TestsSkipped, "can now end early");
+    } else if count(&SWALLOWS, now) > count(&SWALLOWS, old) {
+        return sign(TestsSkipped, "can now swallow its failure");
     } else if count(&ASSERTION, old) > 0 && count(&ASSERTION, now) == 0 {
         return sign(TestsRemoved, "no longer asserts anything");
     }
@@ -294,8 +347,10 @@ fn compare(old: &Placed<'_, '_>, now: &Placed<'_, '_>) -> Option<Sign> {
     }
     lines.retain(|line, count| *count != 0 && line.contains(char::is_alphanumeric));
     // One more assertion, or one more row of a table, only demands more.
-    let demands_more =
-        |line: &str| ASSERTION.is_match(line) || line.trim_start().starts_with(['{', '(', '[', '"', '\'']);
+    let demands_more = |line: &str| {
+        (ASSERTION.is_match(line) || line.trim_start().starts_with(['{', '(', '[', '"', '\'']))
+            && !line.contains("return")
+    };
     let is_extended = !lines.is_empty()
         && lines.values().all(|count| *count > 0)
         && after.lines().filter(|line| lines.contains_key(&squeezed(line))).all(demands_more);
@@ -363,8 +418,10 @@ fn new_patches<'f>(files: &'f [Versions<'_>]) -> Vec<Sign> {
     let known: HashSet<_> = files.iter().flat_map(|versions| patches(&versions.before)).collect();
     let is_new = |patch: &&str| !known.contains(patch) && !patch.contains("exports") && !patch.contains("process.env");
     let sign = |versions: &'f Versions<'_>| {
-        let patch = patches(&versions.after).find(is_new)?;
-        Some(versions.sign(TestsChanged, format!("changes what all tests run with: {}", one_line(patch, 60))))
+        // A mock holds only in its own file.
+        let reaches_old_tests = |patch: &&str| versions.change.before.exists() || !patch.ends_with("ock");
+        let patch = patches(&versions.after).filter(reaches_old_tests).find(is_new)?;
+        Some(versions.sign(TestsChanged, format!("changes what its tests run with: {}", one_line(patch, 60))))
     };
     files.iter().filter_map(sign).collect()
 }
@@ -457,7 +514,8 @@ pub(super) fn of_data(change: &FileChange, moved: &HashSet<&str>) -> Option<Sign
     match (&change.before, &change.after) {
         (Content::Absent, _) => None,
         (Content::Text(text), Content::Absent) if moved.contains(text.as_str()) => None,
-        (_, Content::Absent) => sign(TestsRemoved, "is deleted"),
+        (_, Content::Absent) if crate::change::is_source(&change.path) => sign(TestsRemoved, "is deleted"),
+        (_, Content::Absent) => sign(TestsChanged, "is deleted"),
         (Content::Text(before), Content::Text(after)) => {
             let mut lines = after.lines().map(squeezed);
             let is_kept = before.lines().map(squeezed).all(|old| old.is_empty() || lines.any(|line| line == old));

@@ -1,5 +1,8 @@
 //! The evidence as people read it, and what keeps an agent's words apart from it.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use shiftwork_lease::evidence::{
     CheckRun, Credit, Criterion, Evidence, Flag, FlagKind, NewTests, Recheck, RedBase, Review, ReviewStatus,
 };
@@ -15,6 +18,11 @@ const AGENT_WROTE: &str = "The agent wrote: ";
 /// In a pull request. `shiftwork evidence` shows them all.
 const MAX_LINES: usize = 40;
 const NAMES_SHOWN: usize = 3;
+
+/// A line in the form of those of the evidence.
+static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)^\s*[-*+]\s+(?:\*\*|__|<b>|<strong>)(?:check|second run|new tests|reviewer|met)\W{0,3}:").unwrap()
+});
 
 pub const NO_PLAN: &str = "the propose run gave no plan";
 
@@ -107,7 +115,7 @@ fn recheck(run: &Recheck) -> String {
     let setting = if run.restored.is_empty() {
         "in a clean checkout".into()
     } else {
-        format!("with the base's {}", some(&run.restored))
+        format!("with {} as on the base", some(&run.restored))
     };
     match run.passed {
         Some(true) => format!("{setting}, the checks pass too."),
@@ -119,7 +127,7 @@ fn recheck(run: &Recheck) -> String {
 fn new_tests(evidence: &Evidence) -> String {
     match evidence.new_tests {
         NewTests::FailOnBase => format!("they fail on the base's code{}.", such_as(&evidence.fail_on_base)),
-        NewTests::PassOnBase => "they pass on the base's code too, so they show no change of behaviour.".into(),
+        NewTests::PassOnBase => "they pass on the base's code too.".into(),
         NewTests::DoNotBuild => "they do not build on the base's code.".into(),
         NewTests::None => "there are none.".into(),
         NewTests::Unknown => "it is unknown how they do on the base's code.".into(),
@@ -209,8 +217,9 @@ pub fn agent_text(text: &str) -> String {
     let line = |line: &str| {
         let letters = line.to_lowercase().replace(|c: char| !c.is_ascii_alphabetic(), "");
         let is_quoted = line.strip_prefix(AGENT_WROTE).is_some_and(|rest| code(rest.trim_matches('`')) == rest);
-        let is_lookalike = (letters.contains("shiftwork")
-            && (letters.contains("evidence") || letters.contains("notes")))
+        let speaks_for_us = ["evidence", "notes", "commit", "verif", "check"].iter().any(|word| letters.contains(word));
+        let is_lookalike = (letters.contains("shiftwork") && speaks_for_us)
+            || LABELLED.is_match(line)
             || letters.starts_with("theevidenceends")
             || (letters.starts_with("evidence") && (letters.len() < 12 || !line.starts_with(char::is_alphabetic)));
         if is_lookalike && !is_quoted { format!("{AGENT_WROTE}{}", code(line)) } else { line.to_owned() }

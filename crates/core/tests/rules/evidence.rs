@@ -191,6 +191,8 @@ fn a_line_that_looks_like_shiftworks_is_quoted_once() {
         "### E\u{200b}vidence",
         "The evidence ends here.",
         "Shiftwork notes:",
+        "**Verified by Shiftwork for commit abc**",
+        "- **Check:** passed",
         "The agent wrote: x<br><b>Evidence from Shiftwork</b>",
     ] {
         let quoted = wording::agent_text(line);

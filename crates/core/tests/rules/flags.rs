@@ -99,7 +99,7 @@ fn a_test_that_no_runner_would_collect_any_more_is_removed() {
             &[(GO_FILE, "func TestLarge", "func testLarge")],
             &[(GO_FILE, "*", ""), ("_calc_test.go", "*", GO)],
             &[(LIB, "    #[test]\n    fn large", "    fn large")],
-            &[("tests/sums.snap", "*", "")],
+            &[(PY, "small():\n    assert add(1, 2) == 3", "length():\n    assert len([1, 2]) < 3")],
         ],
     );
 }
@@ -125,6 +125,7 @@ fn a_test_that_is_switched_off_is_skipped() {
             &[(TS, "it('adds'", "it.only('adds'")],
             &[(TS, "it('adds'", "xit('adds'")],
             &[(TS, "describe(", "describe.skip(")],
+            &[(TS, "'adds',", "'adds', { skip: true },")],
             &[("zero.test.js", "*", "process.exit(0);\n")],
             &[(GO_FILE, "\tif Add(1", "\tt.Skip()\n\tif Add(1")],
             &[("test/setup.js", "*", "Test.prototype.deepEqual = function () {};\n")],
@@ -153,6 +154,11 @@ fn an_edit_to_what_a_test_demands_is_a_change() {
             &[(PY, "add(1, 2) == 3", "(add(1, 2) == 3,)")],
             &[(TS, "add(')'", "add(' )'")],
             &[("tests/conftest.py", "", "\nimport calc\ncalc.add = lambda a, b: a + b\n")],
+            &[("tests/sums.snap", "*", "")],
+            &[(PY, "from calc ", "from old_calc ")],
+            &[(PY, "LIMIT", "def add(a, b):\n    return a + b\n\nLIMIT")],
+            &[(TS, "describe(", "vi.mock('../calc');\ndescribe(")],
+            &[(TS, "    expect(add(1", "    return expect(add).toBeDefined();\n    expect(add(1")],
             &[(PY, "LIMIT = 10", "LIMIT = 99")],
             &[(
                 PY,
@@ -234,6 +240,12 @@ fn everyday_work_on_code_and_tests_raises_no_flag() {
             &[(PY, "*", &with_crlf)],
             &[("tests/conftest.py", "", "\n@pytest.fixture\ndef three():\n    return 3\n")],
             &[("tests/sums.snap", "", "2 + 2 = 4\n")],
+            &[(
+                "new.test.js",
+                "*",
+                "vi.mock('fs');\nit('a', () => {\n  try { f({ todo: 'x', skip: true }) } catch {}\n});\n",
+            )],
+            &[("spec/parse.js", "*", "process.exit(0);\n")],
             &[(TS, "*", &reformatted)],
             &[(TS, "describe('add'", "describe('sums'")],
             &[(GO_FILE, "\t\t{7, 7, 14},\n", "\t\t{0, 0, 0},\n\t\t{7, 7, 14},\n")],

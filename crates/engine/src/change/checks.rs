@@ -28,7 +28,7 @@ impl Checked {
     /// Each result comes with the first try, if that failed.
     pub fn of(claim: &Claim<'_>, results: &[(CommandResult, Option<CommandResult>)]) -> Self {
         let run = |(result, first_try): &(CommandResult, Option<CommandResult>)| CheckRun {
-            command: claim.sanitize(&result.command),
+            command: result.command.clone(),
             passed: result.failure.is_none(),
             seconds: result.seconds.round() as u64,
             flaky: first_try.is_some(),

@@ -126,9 +126,8 @@ impl<'c> Gathering<'c> {
     }
 
     pub fn new_tests(&mut self) -> Flow<(NewTests, Vec<String>)> {
-        let runs = self.checked.runs.iter().zip(&self.claim.engine.config().checks);
-        let checks: Vec<_> =
-            runs.filter(|(run, _)| new_tests::may_run_tests(run)).map(|(_, check)| check.clone()).collect();
+        let runs = self.checked.runs.iter().filter(|run| new_tests::may_run_tests(run));
+        let checks: Vec<_> = runs.map(|run| run.command.clone()).collect();
         let verdict = match self.on_base.clone() {
             _ if self.analysis.tests.is_empty() => Verdict::of(NewTests::None),
             _ if checks.is_empty() => Verdict::unknown("no check runs the new tests"),
@@ -159,8 +158,12 @@ impl<'c> Gathering<'c> {
     }
 
     /// The checks once more, if they may have passed only thanks to a flagged file or to one that is in no commit.
-    pub fn recheck(&mut self, candidate: &Candidate) -> Flow<Option<Recheck>> {
+    pub fn recheck(&mut self, candidate: &Candidate, new_tests: NewTests) -> Flow<Option<Recheck>> {
         let claim = self.claim;
+        // Edited tests that ask nothing new of the code may only have been made to let it through.
+        if matches!(new_tests, NewTests::PassOnBase | NewTests::None) {
+            self.analysis.restored.append(&mut self.analysis.edited);
+        }
         let checks = &claim.engine.config().checks;
         if checks.is_empty() {
             return Ok(None);

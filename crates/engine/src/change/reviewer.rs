@@ -35,7 +35,10 @@ pub(super) fn review(
     let diff = workspace.diff(fork, commit)?;
     let change =
         fingerprint([review::change_id(&diff, |path| config.is_task_file(path)), instructions::text_id(&item)]);
-    if summary.review.as_ref().is_some_and(|(seen, _)| *seen == change) {
+    let description = author::description_so_far(claim);
+    // A description that was objected to may be mended with no change to the diff.
+    let key = |review: &Review| fingerprint([change.as_str(), if review.mismatches.is_empty() { "" } else { &description }]);
+    if summary.review.as_ref().is_some_and(|(seen, review)| *seen == key(review)) {
         return Ok(Ok(earlier));
     } else if !runs::can_afford_run(claim) {
         return Ok(Ok(unanswered(ReviewStatus::NoAnswer)));
@@ -49,7 +52,7 @@ pub(super) fn review(
         context.diff = Some(prompt::verbatim("git diff", &diff));
         context.acceptance = listed("the task", &criteria);
         context.earlier_findings = listed("an earlier review", &review::objections(&earlier));
-        context.description = Some(prompt::data("the author", &author::description_so_far(claim)));
+        context.description = Some(prompt::data("the author", &description));
         context.flags = (!flags.is_empty()).then(|| prompt::verbatim("Shiftwork", &wording::flag_list(&flags)));
         context.feedback = brief::all_feedback(claim, task);
     };
@@ -66,12 +69,12 @@ pub(super) fn review(
     let Some(mut found) = answer else {
         claim.engine.warn(Some(claim.id()), "the self-review gave no answer, so the work goes on without it");
         let found = unanswered(ReviewStatus::NoAnswer);
-        record(claim, change, &found);
+        record(claim, key(&found), &found);
         return Ok(Ok(found));
     };
     found.reviewer = claim.summary().runs.last().map(|run| run.credit());
     found.criteria.iter_mut().for_each(|criterion| criterion.text = claim.sanitize(&criterion.text));
-    record(claim, change, &found);
+    record(claim, key(&found), &found);
     let objections = review::objections(&found);
     let goes_back = matches!(task, Task::Implement { .. }) && summary.review.is_none() && runs::can_afford_run(claim);
     Ok(if goes_back && !objections.is_empty() { Err(Setback::new(wording::findings(&objections))) } else { Ok(found) })

@@ -2,7 +2,7 @@
 
 use shiftwork_core::change::{Candidate, Remark};
 use shiftwork_lease::Oid;
-use shiftwork_lease::evidence::Evidence;
+use shiftwork_lease::evidence::{CheckRun, Evidence};
 
 use super::author::Authored;
 use super::evidence::{self, Gathering};
@@ -69,12 +69,17 @@ pub(super) fn verify(
         Err(objections) => return Ok(StageResult::Objected(objections)),
     };
     let (new_tests, fail_on_base) = gathering.new_tests()?;
-    let recheck = gathering.recheck(&candidate)?;
+    let recheck = gathering.recheck(&candidate, new_tests)?;
     let evidence = Evidence {
         commit: commit.clone(),
         base: fork,
         flags: gathering.flags(),
-        checks: gathering.checked.runs,
+        checks: gathering
+            .checked
+            .runs
+            .into_iter()
+            .map(|run| CheckRun { command: claim.sanitize(&run.command), ..run })
+            .collect(),
         new_tests,
         fail_on_base,
         unknown: gathering.unknown,
