@@ -15,6 +15,7 @@ mod gitea;
 mod github;
 mod growth;
 mod guard;
+mod images;
 mod install;
 mod jira;
 mod leases;

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use jiff::Timestamp;
 use serde_json::Value;
 use shiftwork_core::ports::{AgentEnd, Exit, LineKind, Stream};
+use shiftwork_core::rules::images::ImageFile;
 use shiftwork_lease::ledger::Usage;
 
 use super::dialect::{Call, Dialect, ParsedLine, event, refusal, tokens, without_result};
@@ -124,6 +125,10 @@ impl Dialect for Claude {
         arguments.extend(call.choice.model.iter().map(|model| format!("--model={model}")));
         arguments.extend(call.resumed.iter().map(|session| format!("--resume={}", session.id)));
         arguments.extend((!call.request.job.writes()).then(|| "--no-session-persistence".into()));
+        if !call.request.images.is_empty() {
+            // Its Read tool needs leave for a file outside the working directory, and nobody is there to give it.
+            arguments.push(format!("--add-dir={}", call.run_dir.join(ImageFile::FOLDER).display()));
+        }
         [arguments, call.choice.args.clone(), call.settings.clone()].concat()
     }
 

@@ -5,6 +5,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use shiftwork_core::ports::{AgentEnd, AgentOutcome, AgentRequest};
+use shiftwork_core::rules::images::ImageFile;
 use shiftwork_core::secrets::{LineRedactor, Secrets};
 use shiftwork_core::text::{printable, shorten};
 use shiftwork_core::{Error, Result};
@@ -40,7 +41,14 @@ impl Record {
             log_redactor: LineRedactor::new(&cx.secrets),
             stream_redactor: LineRedactor::new(&cx.secrets),
         };
-        Repo::write_file(&record.prompt_file(), request.prompt.as_bytes())?;
+        let mut prompt = request.prompt.clone();
+        for image in &request.images {
+            let path = record.run_dir.join(ImageFile::FOLDER).join(&image.name);
+            Repo::write_file(&path, &image.bytes)?;
+            // An agent's tool for viewing a file expands no variable.
+            prompt = prompt.replace(&image.placeholder(), &path.to_string_lossy());
+        }
+        Repo::write_file(&record.prompt_file(), prompt.as_bytes())?;
         let AgentRequest { item, run, job, .. } = request;
         record.say(&format!("== {item}, run {run}: {job} by {agent} at {:.0}", cx.clock.now()));
         Ok(record)
@@ -75,6 +83,13 @@ impl Record {
     pub fn conclude(&mut self, text: &str) {
         let entry = shorten(&self.clean(text), MAX_ENTRY_BYTES);
         self.log.append_last(&format!("== {entry}"));
+    }
+}
+
+impl Drop for Record {
+    /// Each run fetches its own images, so copies would only pile up. This follows no link that the agent has left.
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir_all(self.run_dir.join(ImageFile::FOLDER));
     }
 }
 

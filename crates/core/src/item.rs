@@ -235,3 +235,37 @@ pub struct History {
     /// Web addresses of pull requests that the tracker links to it.
     pub pull_urls: Vec<String>,
 }
+
+/// A file that the tracker lists on an item, and takes for an image.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Attachment {
+    /// What the tracker downloads it by. Any address by which a text shows the same file ends with this.
+    pub address: String,
+    pub name: String,
+    /// Where the tracker does not say, the least trusted person who could have attached it, if that is known.
+    pub uploader: Option<Person>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ImageLink {
+    /// As it was written, so it may name any host.
+    pub address: String,
+    pub place: ImagePlace,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum ImagePlace {
+    Text,
+    /// With the comment's id.
+    Comment(String),
+    /// In the list of [attachments](Attachment).
+    Attached,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Download {
+    Bytes(Vec<u8>),
+    TooLarge,
+    /// The address is not one of the tracker's attachments, and nothing was requested.
+    Elsewhere,
+}

@@ -76,6 +76,15 @@ pub fn verbatim(source: &str, text: &str) -> Data {
     Data(format!("<shiftwork-data from=\"{source}\">\n{}\n</shiftwork-data>", FENCE.replace_all(&text, "&lt;$1")))
 }
 
+/// An image of the item.
+#[derive(Debug, Clone, Serialize)]
+pub struct Image {
+    /// Its file, or why there is none.
+    pub outcome: String,
+    /// Where it came from, and what it is called there.
+    pub source: Data,
+}
+
 /// Everything that a template can use.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Context {
@@ -88,6 +97,12 @@ pub struct Context {
     pub confined: bool,
     /// Trusted comments on the item, and what became of earlier pull requests.
     pub discussion: Vec<Data>,
+    pub images: Vec<Image>,
+    pub images_left_out: Vec<Image>,
+    /// How many were left out beyond those.
+    pub more_images_left_out: usize,
+    /// How many attached images are not known to be a trusted person's.
+    pub untrusted_images: usize,
     pub answers: Vec<Data>,
     /// The task's text has changed since the last run.
     pub edited: bool,

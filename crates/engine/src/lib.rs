@@ -8,6 +8,7 @@ mod drafts;
 mod dry_run;
 mod failures;
 mod fleet;
+mod images;
 mod landing;
 mod notify;
 mod observation;

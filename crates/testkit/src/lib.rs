@@ -14,4 +14,5 @@ pub mod model;
 pub mod notion;
 pub mod server;
 pub mod spec;
+pub mod uploads;
 pub mod world;

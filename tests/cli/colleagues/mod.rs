@@ -6,4 +6,4 @@ mod interop_promotion;
 mod interop_review;
 mod reverts;
 mod reviews;
-mod team;
+pub mod team;

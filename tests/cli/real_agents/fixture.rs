@@ -52,6 +52,7 @@ impl Fixture {
             life: LeaseId::new("life"),
             run: 1,
             prompt: "The first prompt.".into(),
+            images: vec![],
             place: Launch { dir: project, ..Launch::default() },
             resume: true,
             max_usd: 5.0,

@@ -103,9 +103,14 @@ impl Connection {
     }
 
     pub fn send(&self, request: &Request) -> Result<Reply> {
+        self.signed_in().send(request)
+    }
+
+    /// The client for the address that takes the token.
+    pub fn signed_in(&self) -> &Client {
         match &self.site {
-            Some(site) if self.at_site.load(Ordering::Relaxed) => site.send(request),
-            _ => self.client.send(request),
+            Some(site) if self.at_site.load(Ordering::Relaxed) => site,
+            _ => &self.client,
         }
     }
 

@@ -67,6 +67,8 @@ pub struct Issue {
     pub labels: Vec<Label>,
     #[serde(deserialize_with = "or_empty")]
     pub assignees: Vec<User>,
+    #[serde(default, deserialize_with = "or_empty")]
+    pub assets: Vec<Asset>,
     /// Deleting a comment changes this and nothing else.
     pub comments: u64,
     pub created_at: Timestamp,
@@ -75,6 +77,13 @@ pub struct Issue {
     pub pull_request: Option<AsPull>,
     /// Absent on the blank that stands for a dependency which the token may not see.
     pub repository: Option<IssueRepository>,
+}
+
+/// An attachment. Gitea gives neither its uploader nor its type.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Asset {
+    pub uuid: String,
+    pub name: String,
 }
 
 impl Issue {

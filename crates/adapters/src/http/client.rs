@@ -5,6 +5,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use shiftwork_core::item::Download;
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, ErrorKind, Result};
 use url::{Position, Url};
@@ -78,7 +79,7 @@ impl Client {
             }
             let (why, reached) = match self.follow(request, &url, &authorization, &about)? {
                 // A download's host knows nothing of the token or the quota.
-                Ok(reply) if reply.url.origin() != self.base.origin() && reply.status < 500 => return Ok(reply),
+                Ok(reply) if !self.gets_token(request, &reply.url) && reply.status < 500 => return Ok(reply),
                 Ok(reply) => {
                     let limited = self.protocol.limited(&reply, self.cx.clock.now());
                     self.note_limits(allowance, limited, &self.protocol.quotas(&reply));
@@ -128,6 +129,18 @@ impl Client {
         self.ok(request)?.json()
     }
 
+    /// A file of up to `max_bytes`. A redirect to another origin is followed, without the token.
+    pub fn download(&self, request: Request, max_bytes: usize) -> Result<Download> {
+        let reply = self.send(&Request { max_file: Some(max_bytes), ..request })?;
+        if !reply.is_success() {
+            let message = format!("{} answered {} with HTTP {}", self.protocol.name(), reply.about, reply.status);
+            return Err(
+                Error::failed(message).hint("Check that the file is still there, and that the account may see it.")
+            );
+        }
+        Ok(if reply.file.len() > max_bytes { Download::TooLarge } else { Download::Bytes(reply.file) })
+    }
+
     pub fn success(&self, reply: Reply) -> Result<Reply> {
         if reply.is_success() { Ok(reply) } else { Err(self.refusal(&reply)) }
     }
@@ -161,6 +174,10 @@ impl Client {
         Ok(known.insert(value).clone())
     }
 
+    fn gets_token(&self, request: &Request, url: &Url) -> bool {
+        !request.anonymous && url.origin() == self.base.origin()
+    }
+
     fn address(&self, request: &Request) -> Result<Url> {
         let target = &request.target;
         let whole = match target.as_str() {
@@ -177,7 +194,7 @@ impl Client {
                     .hint("Rename what it refers to."));
             }
         };
-        if url.origin() != self.base.origin() {
+        if url.origin() != self.base.origin() && !(request.anonymous && may_visit(&self.base, &url)) {
             return Err(self.elsewhere(&url));
         }
         if !request.query.is_empty() {
@@ -198,10 +215,14 @@ impl Client {
             (request.cached && !request.afresh).then(|| self.recall(first.as_str())).flatten();
         let mut url = first.clone();
         for _ in 0..=MAX_REDIRECTS {
-            let at_home = url.origin() == self.base.origin();
-            let mut headers = vec![];
+            let at_home = self.gets_token(request, &url);
+            let mut headers: Vec<(&str, &str)> = vec![];
             if at_home {
-                headers.extend(self.protocol.headers().iter().copied().chain([("authorization", authorization)]));
+                // The API's own headers ask for JSON.
+                if request.max_file.is_none() {
+                    headers.extend(self.protocol.headers());
+                }
+                headers.push(("authorization", authorization));
                 headers.extend(kept.iter().map(|kept| ("if-none-match", kept.etag.as_str())));
             }
             let outcome = wire::exchange(&self.agent, request, &url, &headers, proxy_for(&url, &self.cx.variables)?);
@@ -218,7 +239,7 @@ impl Client {
             let location = if moved { reply.header("location") } else { None };
             match location.and_then(|location| url.join(location).ok()) {
                 Some(next) if next.origin() == self.base.origin() => url = next,
-                Some(next) if request.tail.is_some() && may_visit(&self.base, &next) => url = next,
+                Some(next) if request.is_download() && may_visit(&self.base, &next) => url = next,
                 Some(next) => return Err(self.elsewhere(&next)),
                 None => return Ok(Ok(self.through_cache(request, first, reply, kept))),
             }

@@ -15,6 +15,8 @@ pub struct Reply {
     /// Names are in lower case.
     pub headers: Vec<(String, String)>,
     pub body: String,
+    /// The body of a download that succeeded, in place of `body`.
+    pub(super) file: Vec<u8>,
     /// Where it came from, after any redirect.
     pub url: Url,
     /// Such as `GET /user`, for messages.

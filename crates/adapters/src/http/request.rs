@@ -24,6 +24,9 @@ pub struct Request<'a> {
     /// Replaces the kept reply without asking whether it changed.
     pub(super) afresh: bool,
     pub(super) tail: Option<usize>,
+    /// The reply is a file, of which no more than one byte past this many is read.
+    pub(super) max_file: Option<usize>,
+    pub(super) anonymous: bool,
     pub(super) held: Option<&'a Held>,
 }
 
@@ -38,6 +41,8 @@ impl<'a> Request<'a> {
             cached: false,
             afresh: false,
             tail: None,
+            max_file: None,
+            anonymous: false,
             held: None,
         }
     }
@@ -105,6 +110,16 @@ impl<'a> Request<'a> {
     #[must_use]
     pub fn download_tail(self, bytes: usize) -> Self {
         Self { tail: Some(bytes), ..self }
+    }
+
+    /// Sends no token, and so may name another origin.
+    #[must_use]
+    pub fn anonymous(self) -> Self {
+        Self { anonymous: true, ..self }
+    }
+
+    pub(super) fn is_download(&self) -> bool {
+        self.tail.is_some() || self.max_file.is_some()
     }
 
     /// Checks the lease before each attempt, so that no wait carries a write past its deadline. Filing an item

@@ -54,16 +54,22 @@ pub(crate) fn exchange(
     };
     let (head, body) = sent.map_err(classify)?.into_parts();
     let limit = if request.tail.is_some() { MAX_DOWNLOAD_BYTES } else { MAX_REPLY_BYTES };
-    let bytes = read_tail(body.into_with_config().limit(limit).reader(), request.tail.unwrap_or(usize::MAX));
+    let reader = body.into_with_config().limit(limit).reader();
+    // Counted after any decompression.
+    let reader = reader.take(request.max_file.map_or(u64::MAX, |max| (max as u64).saturating_add(1)));
+    let bytes = read_tail(reader, request.tail.unwrap_or(usize::MAX));
     let bytes = bytes.map_err(|error| match error.into() {
         ureq::Error::BodyExceedsLimit(limit) => TransportError::TooLarge(limit),
         error => TransportError::NoAnswer(format!("the reply was cut off: {error}")),
     })?;
     let headers = head.headers.iter().filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into())));
+    let is_file = request.max_file.is_some() && head.status.is_success();
+    let (file, text) = if is_file { (bytes, vec![]) } else { (vec![], bytes) };
     Ok(Reply {
         status: head.status.as_u16(),
         headers: headers.collect(),
-        body: String::from_utf8_lossy(&bytes).into_owned(),
+        body: String::from_utf8_lossy(&text).into_owned(),
+        file,
         url: url.clone(),
         about: String::new(),
         created: request.effect == Effect::Create,

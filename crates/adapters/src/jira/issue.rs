@@ -8,6 +8,7 @@ use shiftwork_core::role::{Role, same_name};
 use shiftwork_core::text::fingerprint;
 use shiftwork_lease::ItemId;
 
+use super::images::Image;
 use super::statuses::{Status, means_dropped};
 use super::{JiraTracker, site};
 use crate::adf;
@@ -33,6 +34,7 @@ pub(super) const FIELDS: &[&str] = &[
     "parent",
     "subtasks",
     "issuelinks",
+    "attachment",
 ];
 
 /// Followed by the key that the issue was created with.
@@ -73,6 +75,8 @@ pub(super) struct Issue {
     pub parent: Option<Link>,
     pub subtasks: Vec<Link>,
     pub blockers: Vec<Link>,
+    #[serde(default)]
+    pub images: Vec<Image>,
 }
 
 /// Jira writes the offset without a colon, and some of its APIs give milliseconds since 1970.
@@ -134,6 +138,7 @@ impl Issue {
             parent: Link::parse(&fields["parent"]),
             subtasks: list(&fields["subtasks"]).iter().filter_map(Link::parse).collect(),
             blockers: list(&fields["issuelinks"]).iter().filter_map(blocker).collect(),
+            images: list(&fields["attachment"]).iter().filter_map(Image::parse).collect(),
         })
     }
 

@@ -4,6 +4,7 @@ mod api;
 mod create;
 mod fields;
 mod history;
+mod images;
 mod issue;
 mod jql;
 mod moves;
@@ -22,7 +23,7 @@ mod writes;
 use parking_lot::Mutex;
 use shiftwork_core::config::JiraConfig;
 use shiftwork_core::filing;
-use shiftwork_core::item::{History, Item, Listing, NewItem, Relative, State};
+use shiftwork_core::item::{Attachment, Download, History, ImageLink, Item, Listing, NewItem, Relative, State};
 use shiftwork_core::ports::{AdapterContext, Capabilities, Tracker};
 use shiftwork_core::pull::PullRequest;
 use shiftwork_core::role::Role;
@@ -127,6 +128,14 @@ impl Tracker for JiraTracker {
 
     fn history(&self, item: &Item) -> Result<History> {
         self.history_of(&self.known(&item.id)?)
+    }
+
+    fn attached_images(&self, item: &Item) -> Result<Vec<Attachment>> {
+        self.images_on(&self.known(&item.id)?)
+    }
+
+    fn download(&self, _item: &Item, link: &ImageLink, max_bytes: usize) -> Result<Download> {
+        self.download_image(link, max_bytes)
     }
 
     /// Jira's own list covers the whole site, so this is only what the working issues carry.

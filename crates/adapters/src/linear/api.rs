@@ -18,7 +18,7 @@ use shiftwork_core::ports::AdapterContext;
 const USUAL_URL: &str = "https://api.linear.app/graphql";
 const MAX_PAGES: usize = 500;
 
-struct Linear;
+pub(super) struct Linear;
 
 impl Protocol for Linear {
     fn name(&self) -> &'static str {

@@ -16,6 +16,7 @@ mod recent_changes;
 mod site;
 mod snapshot;
 mod source;
+mod uploads;
 mod view;
 mod write;
 
@@ -23,7 +24,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use shiftwork_core::filing;
-use shiftwork_core::item::{History, Item, Label, Listing, NewItem, Relative, Stage, State};
+use shiftwork_core::item::{Download, History, ImageLink, Item, Label, Listing, NewItem, Relative, Stage, State};
 use shiftwork_core::ports::{Capabilities, Tracker};
 use shiftwork_core::pull::PullRequest;
 use shiftwork_core::role::{Role, same_name};
@@ -42,6 +43,7 @@ use shiftwork_core::ports::AdapterContext;
 use site::{Site, Team};
 use snapshot::{Mirror, Snapshot};
 pub use source::LinearSource;
+use uploads::Uploads;
 use view::{View, item_id};
 
 pub(crate) const VENDOR: Vendor = Vendor {
@@ -65,6 +67,7 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
 pub struct LinearTracker {
     cx: AdapterContext,
     api: Api,
+    uploads: Uploads,
     capabilities: Capabilities,
     team_key: String,
     cache: Cache<Snapshot>,
@@ -96,7 +99,8 @@ impl LinearTracker {
         let capabilities = capabilities(&cx.config);
         let team_key = team_key.to_uppercase();
         let cache = Cache::on_disk(&api.client, &format!("linear {team_key} {:?} {capabilities:?}", config.workspace));
-        Ok(Self { cx: cx.clone(), api, capabilities, team_key, cache })
+        let uploads = Uploads::new(cx, api.client.base());
+        Ok(Self { cx: cx.clone(), api, uploads, capabilities, team_key, cache })
     }
 
     fn session<'a>(&'a self, mirror: &'a mut Mirror) -> Session<'a> {
@@ -224,6 +228,10 @@ impl Tracker for LinearTracker {
 
     fn history(&self, item: &Item) -> Result<History> {
         self.with_detail(item, |view, issue, detail| Ok(view.history(issue, detail)))
+    }
+
+    fn download(&self, _item: &Item, link: &ImageLink, max_bytes: usize) -> Result<Download> {
+        self.uploads.download(&link.address, max_bytes)
     }
 
     fn labels(&self) -> Result<Vec<String>> {

@@ -7,6 +7,7 @@ mod fuzz;
 mod gitea;
 mod github;
 mod http;
+mod images;
 mod jira;
 mod linear;
 mod local_forge;

@@ -112,6 +112,7 @@ impl Bench {
             life: LeaseId::new("first-life"),
             run: 1,
             prompt: "Say hello.".into(),
+            images: vec![],
             place: Launch { dir: dir.path().join("worktree"), ..Launch::default() },
             resume: true,
             max_usd: 2.5,

@@ -6,6 +6,7 @@ use shiftwork_lease::{ItemId, LeaseId};
 use super::{Launch, Watch};
 use crate::Result;
 use crate::job::Job;
+use crate::rules::images::ImageFile;
 
 pub trait Agent: Send + Sync {
     /// Checks that the program for `job` can be started at all. `name` is that of a named agent.
@@ -29,6 +30,8 @@ pub struct AgentRequest {
     pub life: LeaseId,
     pub run: u32,
     pub prompt: String,
+    /// The adapter writes them below the run's folder, and puts each one's path for its placeholder in the prompt.
+    pub images: Vec<ImageFile>,
     /// Where it runs, and under which lock. The adapter fills in the rest.
     pub place: Launch,
     /// Continue this machine's last conversation about the item, if it still has it.

@@ -1,6 +1,6 @@
 use shiftwork_lease::{Held, ItemId};
 
-use crate::item::{History, Item, Label, Listing, NewItem, Problem, Relative, State};
+use crate::item::{Attachment, Download, History, ImageLink, Item, Label, Listing, NewItem, Problem, Relative, State};
 use crate::pull::PullRequest;
 use crate::role::{Role, RoleNames};
 use crate::{Error, Result};
@@ -93,6 +93,18 @@ pub trait Tracker: Send + Sync {
     fn children(&self, item: &Item) -> Result<Vec<Relative>>;
 
     fn history(&self, item: &Item) -> Result<History>;
+
+    /// The images in the item's list of attachments, whoever put them there. After `history`, it costs no request
+    /// unless there is one.
+    fn attached_images(&self, _item: &Item) -> Result<Vec<Attachment>> {
+        Ok(vec![])
+    }
+
+    /// Fetches an image of `item`, if `link` is an attachment address of this tracker's own server. It stops reading
+    /// once the file is over `max_bytes`.
+    fn download(&self, _item: &Item, _link: &ImageLink, _max_bytes: usize) -> Result<Download> {
+        Ok(Download::Elsewhere)
+    }
 
     /// Every label that is defined or in use.
     fn labels(&self) -> Result<Vec<String>>;

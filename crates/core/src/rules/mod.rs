@@ -10,6 +10,7 @@ mod facts;
 pub mod failure;
 mod gates;
 mod graph;
+pub mod images;
 pub mod instructions;
 pub mod landing;
 pub mod limits;

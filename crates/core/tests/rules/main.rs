@@ -10,6 +10,7 @@ mod evidence;
 mod failures;
 mod flags;
 mod gates;
+mod images;
 mod names;
 mod notes;
 mod pipeline;

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use shiftwork_core::change::Setback;
+use shiftwork_core::item::Item;
 use shiftwork_core::job::{Job, read_answer};
 use shiftwork_core::ports::{AgentEnd, AgentEvent, AgentOutcome, AgentRequest, Launch};
 use shiftwork_core::prompt::{self, Context};
@@ -23,7 +24,7 @@ pub(crate) use scratch::ask_in_scratch;
 
 use crate::change::commands;
 use crate::claim::{Claim, Flow, LockedItem, Provisional, Stop};
-use crate::{Engine, Progress};
+use crate::{Engine, Progress, images};
 
 const MAX_BLOCKERS_TOLD: usize = 10;
 const BLOCKER_BYTES: usize = 4 << 10;
@@ -100,7 +101,10 @@ pub(crate) fn ask<T: Report>(
     if let Some(reserved) = reserved(claim) {
         earlier.runs.retain(|run| run.number != reserved);
     }
-    let mut context = first_context(claim, &earlier)?;
+    let item = claim.item()?;
+    let mut facts = claim.facts.clone();
+    let mut context = first_context(claim, &item, &mut facts, &earlier)?;
+    let images = images::fetch(claim, job, &item, &mut facts, &mut context)?;
     brief(&mut context);
     let template = engine.ports.workspace.prompt_override(job)?;
     // A prompt that does not render must not cost a run.
@@ -117,6 +121,7 @@ pub(crate) fn ask<T: Report>(
         life: claim.held.lease().lease_id,
         run,
         prompt: engine.settings.secrets.redact(&prompt),
+        images,
         place,
         resume: job.writes() && engine.did_last_work(Some(&earlier)),
         max_usd: budget.usage.usd,
@@ -247,10 +252,8 @@ fn work_of(claim: &Claim<'_>, blocker: &ItemId) -> Option<prompt::Data> {
     ))
 }
 
-fn first_context(claim: &Claim<'_>, earlier: &LedgerSummary) -> Result<Context> {
-    let item = claim.item()?;
+fn first_context(claim: &Claim<'_>, item: &Item, facts: &mut Facts, earlier: &LedgerSummary) -> Result<Context> {
     let config = claim.engine.config();
-    let mut facts = claim.facts.clone();
     // A PRD is planned from the very comments that its ledger will name. A build item gets the newest.
     if let Subject::Item(_) = claim.facts.subject {
         facts.history = None;
@@ -274,7 +277,7 @@ fn first_context(claim: &Claim<'_>, earlier: &LedgerSummary) -> Result<Context> 
         let work = merged.take(MAX_BLOCKERS_TOLD).filter_map(|id| work_of(claim, id)).collect();
         Ok((discussion, missing.iter().map(|id| one_line(id.as_str(), 80)).collect(), work))
     };
-    let (mut discussion, dropped_blockers, blocker_work) = claim.survey.apply(&mut facts, background)?;
+    let (mut discussion, dropped_blockers, blocker_work) = claim.survey.apply(facts, background)?;
     let last_life = claim.engine.ports.leases.archived(claim.held.subject()).ok().flatten();
     if let Some(note) = last_life.and_then(|record| wording::last_life(&record.ledger)) {
         discussion.insert(0, prompt::data("an earlier round of work on this item", &note));
@@ -290,6 +293,6 @@ fn first_context(claim: &Claim<'_>, earlier: &LedgerSummary) -> Result<Context> 
         dropped_blockers,
         blocker_work,
         setback: earlier.last_failure.as_deref().map(|failure| prompt::verbatim("Shiftwork", failure)),
-        ..Context::new(&item, earlier)
+        ..Context::new(item, earlier)
     })
 }

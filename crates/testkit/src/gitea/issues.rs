@@ -62,6 +62,19 @@ impl Project {
         self.call(who, "PATCH", &format!("/issues/comments/{comment}"), json!({"body": text}));
     }
 
+    /// Uploads a file to `issues/<number>` or `issues/comments/<id>`. Gives its UUID.
+    pub fn attach(&self, who: Who, to: &str, name: &str, bytes: &[u8]) -> String {
+        let head =
+            format!("--part\r\nContent-Disposition: form-data; name=\"attachment\"; filename=\"{name}\"\r\n\r\n");
+        let url = format!("{}/api/v1{}", self.server_url(), self.path(&format!("/{to}/assets")));
+        let request = self.instance.agent.post(url).header("authorization", format!("token {}", self.token(who)));
+        let body = [head.as_bytes(), bytes, b"\r\n--part--\r\n"].concat();
+        let mut reply = request.content_type("multipart/form-data; boundary=part").send(&body[..]).expect("an answer");
+        let said = reply.body_mut().read_to_string().expect("a whole answer");
+        assert_eq!(reply.status(), 201, "{said}");
+        serde_json::from_str::<Value>(&said).expect("JSON")["uuid"].as_str().expect("a UUID").into()
+    }
+
     pub fn comments(&self, issue: u64) -> Vec<String> {
         strings(&self.get(&format!("/issues/{issue}/comments")), "body")
     }

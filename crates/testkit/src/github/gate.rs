@@ -25,6 +25,7 @@ impl Validator for Specs {
     fn violations(&self, request: &Request, reply: &Reply) -> Vec<String> {
         match request.path.as_str() {
             GRAPHQL => self.1.violations(request, reply),
+            path if !path.starts_with("/api/") => vec![],
             // The copy of the spec leaves Actions out.
             _ if request.matches("* /api/v3/repos/*/*/actions/**") => vec![],
             _ => self.0.violations(request, reply),

@@ -125,6 +125,7 @@ impl Hub {
         json!({
             "fullDatabaseId": text.id.to_string(),
             "body": text.body,
+            "bodyHTML": super::uploads::rendered(&text.body),
             "author": actor(&text.author),
             "createdAt": self.time(text.at),
             "editor": text.edits.last().map(|(login, _)| actor(login)),

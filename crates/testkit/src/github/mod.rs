@@ -14,6 +14,7 @@ mod pulls;
 mod render;
 mod rest;
 mod rights;
+mod uploads;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -25,6 +26,7 @@ use shiftwork_core::role::RoleNames;
 use shiftwork_lease::Oid;
 
 use crate::server::{Reply, Server};
+use crate::uploads::Uploads;
 use model::Hub;
 pub use model::Settings;
 pub use person::Person;
@@ -44,6 +46,7 @@ pub struct FakeGitHub {
     server: Server,
     /// Job logs are at another origin, as on GitHub.
     _logs: Server,
+    uploads: Arc<Uploads>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -97,8 +100,17 @@ impl FakeGitHub {
         });
         hub.lock().logs_url = logs.url();
         let specs = gate::Specs::load();
-        let server = Server::validated(specs.clone(), move |request| for_api.lock().serve(request, specs.as_ref()));
-        Self { hub, server, _logs: logs }
+        let uploads = Arc::new(Uploads::start());
+        let stored = uploads.clone();
+        let server = Server::validated(specs.clone(), move |request| {
+            uploads::serve(request, &stored).unwrap_or_else(|| for_api.lock().serve(request, specs.as_ref()))
+        });
+        Self { hub, server, _logs: logs, uploads }
+    }
+
+    /// The address that GitHub's editor would put in the text.
+    pub fn upload(&self, bytes: &[u8]) -> String {
+        format!("{}/user-attachments/assets/{}", self.server.url(), self.uploads.add(bytes))
     }
 
     /// For `github.api_url`.

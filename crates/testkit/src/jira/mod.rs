@@ -18,7 +18,7 @@ pub use crate::atlassian::{EMAIL, TOKEN};
 use crate::atlassian::{document, without_gateway};
 use crate::server::{Fault, Reply, Request, Server, Validator};
 use crate::spec::{JsonSchema, OpenApi};
-pub use state::{Actor, Change, Comment, Issue, RequiredField, Site};
+pub use state::{Actor, Attachment, Change, Comment, Issue, RequiredField, Site};
 
 pub const PROJECT: &str = "ENG";
 /// The API also answers under this path, as it does at Atlassian's gateway.
@@ -117,6 +117,15 @@ impl FakeJira {
     pub fn comment_in_adf(&self, key: &str, by: Actor, document: Value) {
         let id = self.issue(key).id;
         self.site().comment(id, by, document);
+    }
+
+    /// With no `by`, as an anonymous user.
+    pub fn attach(&self, key: &str, by: Option<Actor>, name: &str, mime_type: &'static str, bytes: &[u8]) {
+        let file = self.site().uploads.add(bytes);
+        let id = 30_000 + self.issues().iter().map(|issue| issue.attachments.len() as u64).sum::<u64>();
+        self.update(key, |issue| {
+            issue.attachments.push(Attachment { id, author: by, name: name.into(), mime_type, file })
+        });
     }
 
     /// Its author does.

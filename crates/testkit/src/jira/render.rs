@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::state::{Actor, Change, Comment, Issue, KINDS, PRIORITIES, PROJECTS, RESOLUTIONS, Site};
+use super::state::{Actor, Attachment, Change, Comment, Issue, KINDS, PRIORITIES, PROJECTS, RESOLUTIONS, Site};
 
 pub(super) const BLOCKS: &str = "10000";
 
@@ -49,6 +49,10 @@ pub(super) fn comment(comment: &Comment) -> Value {
         "author": user(comment.author), "created": time(comment.created),
         "updateAuthor": user(comment.editor), "updated": time(comment.updated),
     })
+}
+
+fn attachment(file: &Attachment) -> Value {
+    json!({"id": file.id.to_string(), "filename": file.name, "mimeType": file.mime_type, "author": file.author.map(user)})
 }
 
 pub(super) fn change(change: &Change) -> Value {
@@ -159,6 +163,7 @@ impl Site {
             "issuetype": {"id": kind_id(issue.kind), "name": kind, "subtask": level < 0, "hierarchyLevel": level},
             "project": {"id": project_id(issue.project()), "key": issue.project()},
             "labels": issue.labels,
+            "attachment": issue.attachments.iter().map(attachment).collect::<Value>(),
             "components": issue.components.iter().map(|name| json!({"name": name})).collect::<Value>(),
             "assignee": issue.assignee.map(user),
             "creator": user(issue.creator),

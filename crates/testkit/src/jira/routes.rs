@@ -81,6 +81,11 @@ impl Site {
                 };
                 ok(found.map(full).collect())
             }
+            ("GET", ["attachment", "content", id]) => {
+                let found =
+                    self.issues.values().flat_map(|issue| &issue.attachments).find(|it| it.id.to_string() == *id);
+                found.map_or(Reply::empty(404), |it| self.uploads.redirect(303, &it.file))
+            }
             ("GET", ["issueLinkType"]) => ok(json!({"issueLinkTypes": render::link_types()})),
             ("POST", ["workflows"]) if self.may_read_workflows => ok(self.workflow()),
             ("POST", ["workflows"]) => refuse(401, "You do not have permission to read workflows."),

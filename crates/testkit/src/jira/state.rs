@@ -6,6 +6,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
+use crate::uploads::Uploads;
+
 pub(super) const PROJECTS: [&str; 2] = ["ENG", "OPS"];
 /// With their levels in the hierarchy.
 pub(super) const KINDS: [(&str, i64); 5] = [("Epic", 1), ("Story", 0), ("Task", 0), ("Bug", 0), ("Sub-task", -1)];
@@ -58,6 +60,16 @@ pub struct Comment {
 }
 
 #[derive(Debug, Clone)]
+pub struct Attachment {
+    pub id: u64,
+    pub author: Option<Actor>,
+    pub name: String,
+    pub mime_type: &'static str,
+    /// Its id in the store of uploads.
+    pub(super) file: String,
+}
+
+#[derive(Debug, Clone)]
 pub struct Change {
     pub at: Timestamp,
     pub by: Actor,
@@ -85,6 +97,7 @@ pub struct Issue {
     pub blockers: Vec<u64>,
     pub custom: Map<String, Value>,
     pub comments: Vec<Comment>,
+    pub attachments: Vec<Attachment>,
     pub changes: Vec<Change>,
     pub remote_links: Vec<Value>,
     pub created: Timestamp,
@@ -139,6 +152,7 @@ pub struct Site {
     pub frozen: Vec<String>,
     /// The token has scopes, and none to write.
     pub read_only_scopes: bool,
+    pub(super) uploads: Uploads,
     pub(super) issues: BTreeMap<u64, Issue>,
     /// What search sees while it lags.
     pub(super) index: Option<BTreeMap<u64, Issue>>,
@@ -162,6 +176,7 @@ impl Default for Site {
             denied: vec![],
             frozen: vec![],
             read_only_scopes: false,
+            uploads: Uploads::start(),
             issues: BTreeMap::new(),
             index: None,
             last_keys: BTreeMap::new(),
@@ -237,6 +252,7 @@ impl Site {
             remote_links: vec![],
             created: now,
             updated: now,
+            attachments: vec![],
             failing: false,
         };
         self.issues.entry(issue.id).or_insert(issue)

@@ -18,8 +18,9 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use shiftwork_lease::Clock;
 
-use crate::server::{Fault, Reply, Request, Server};
+use crate::server::{Fault, Reply, Request, Server, Validator};
 use crate::spec::{GraphQl, execute};
+use crate::uploads::Uploads;
 pub use people::{Actor, Acts};
 use quota::{MAX_COMPLEXITY, Quota, complexity};
 use store::Store;
@@ -32,6 +33,9 @@ pub const OTHER_TEAM: &str = "OPS";
 /// The user whom [`TOKEN`] stands for. The team's other users are `colleague` and the guest `guest`; `stranger` is in
 /// the workspace only.
 pub const ACCOUNT: &str = "shiftwork";
+
+/// The workspace's folder of uploads.
+const STORAGE: &str = "0a1b2c3d-0000-4000-8000-ffffffffffff";
 
 /// From Linear's SDK 104.2.0.
 const SINCE_THE_SCHEMA: &str =
@@ -49,6 +53,7 @@ struct Workspace {
 pub struct FakeLinear {
     pub server: Server,
     workspace: Arc<Mutex<Workspace>>,
+    uploads: Arc<Uploads>,
 }
 
 impl FakeLinear {
@@ -63,10 +68,25 @@ impl FakeLinear {
         };
         let workspace = Arc::new(Mutex::new(workspace));
         let served = Arc::clone(&workspace);
-        let server = Server::validated(GraphQl::load_with("linear.schema.graphql", SINCE_THE_SCHEMA), move |request| {
-            served.lock().answer(request)
+        let uploads = Arc::new(Uploads::start());
+        let stored = uploads.clone();
+        let validator = GraphQl::load_with("linear.schema.graphql", SINCE_THE_SCHEMA).map(|schema| {
+            move |request: &Request, reply: &Reply| match request.route()[..] {
+                [STORAGE, _] => vec![],
+                _ => schema.violations(request, reply),
+            }
         });
-        Self { server, workspace }
+        let server = Server::validated(validator, move |request| match request.route()[..] {
+            [STORAGE, id] if request.header("authorization") == Some(TOKEN) => stored.redirect(302, id),
+            [STORAGE, _] => Reply::empty(401),
+            _ => served.lock().answer(request),
+        });
+        Self { server, workspace, uploads }
+    }
+
+    /// The address that Linear's editor would put in the text. It takes the key.
+    pub fn upload(&self, bytes: &[u8]) -> String {
+        format!("{}/{STORAGE}/{}", self.server.url(), self.uploads.add(bytes))
     }
 
     /// For `linear.api_url`.

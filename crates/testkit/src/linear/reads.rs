@@ -1,5 +1,8 @@
 //! Answering queries: objects, connections and filters.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::mutations::list;
@@ -100,10 +103,11 @@ impl Store {
     }
 }
 
-/// Linear writes Markdown afresh from its own format, and escapes the brackets that are outside code.
+/// Linear writes Markdown afresh from its own format, and escapes the brackets that are outside code and images.
 fn escaped(markdown: &str) -> String {
+    static IMAGE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"!\\\[([^\]]*)\\\]\(").unwrap());
     let escape = |(at, part): (usize, &str)| match at % 2 {
-        0 => part.replace('[', "\\[").replace(']', "\\]"),
+        0 => IMAGE.replace_all(&part.replace('[', "\\[").replace(']', "\\]"), "![$1](").into_owned(),
         _ => part.to_owned(),
     };
     markdown.split('`').enumerate().map(escape).collect::<Vec<_>>().join("`")

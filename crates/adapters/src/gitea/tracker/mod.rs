@@ -3,6 +3,7 @@
 mod create;
 mod forms;
 mod history;
+mod images;
 mod prds;
 mod relations;
 mod snapshot;
@@ -12,7 +13,9 @@ use std::sync::Arc;
 
 use shiftwork_core::config::TrustConfig;
 use shiftwork_core::filing;
-use shiftwork_core::item::{History, Item, Label, Listing, NewItem, Priority, Relative};
+use shiftwork_core::item::{
+    Attachment, Download, History, ImageLink, Item, Label, Listing, NewItem, Priority, Relative,
+};
 use shiftwork_core::ports::{Capabilities, Tracker};
 use shiftwork_core::role::Role;
 use shiftwork_core::text::fingerprint;
@@ -249,6 +252,14 @@ impl Tracker for Issues {
 
     fn history(&self, item: &Item) -> Result<History> {
         self.history_of(&self.address(&item.id)?)
+    }
+
+    fn attached_images(&self, item: &Item) -> Result<Vec<Attachment>> {
+        self.images_on(&self.address(&item.id)?)
+    }
+
+    fn download(&self, item: &Item, link: &ImageLink, max_bytes: usize) -> Result<Download> {
+        self.download_image(item, link, max_bytes)
     }
 
     fn labels(&self) -> Result<Vec<String>> {

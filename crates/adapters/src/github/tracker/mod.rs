@@ -4,6 +4,7 @@ mod create;
 mod detail;
 mod feed;
 mod history;
+mod images;
 mod issue;
 mod issue_state;
 mod prds;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use shiftwork_core::Result;
 use shiftwork_core::filing;
-use shiftwork_core::item::{History, Item, Label, Listing, NewItem, Relative};
+use shiftwork_core::item::{Download, History, ImageLink, Item, Label, Listing, NewItem, Relative};
 use shiftwork_core::ports::{Capabilities, Tracker};
 use shiftwork_core::role::Role;
 use shiftwork_lease::{Held, ItemId};
@@ -117,6 +118,10 @@ impl Tracker for Issues {
 
     fn history(&self, item: &Item) -> Result<History> {
         self.history_of(&self.current_for(item)?)
+    }
+
+    fn download(&self, item: &Item, link: &ImageLink, max_bytes: usize) -> Result<Download> {
+        self.download_image(item, link, max_bytes)
     }
 
     fn labels(&self) -> Result<Vec<String>> {

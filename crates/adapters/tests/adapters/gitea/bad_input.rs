@@ -13,9 +13,9 @@ use tempfile::TempDir;
 
 use super::{id, surroundings};
 
-const TOKEN: &str = "0123456789abcdef";
+pub(super) const TOKEN: &str = "0123456789abcdef";
 
-fn issue(number: u64) -> Value {
+pub(super) fn issue(number: u64) -> Value {
     json!({
         "number": number, "title": "Waits", "body": "", "state": "open", "comments": 0, "assignees": null,
         "html_url": format!("https://git.example/acme/app/issues/{number}"), "user": {"id": 1, "login": "shiftwork"},
@@ -25,7 +25,7 @@ fn issue(number: u64) -> Value {
 }
 
 /// Two ready issues, a page each. The first depends on the second.
-fn answer(request: &Request) -> Reply {
+pub(super) fn answer(request: &Request) -> Reply {
     if request.header("authorization") != Some(&format!("token {TOKEN}")) {
         return Reply::json(401, json!({"message": "user does not exist"}));
     }

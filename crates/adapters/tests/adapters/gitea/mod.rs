@@ -1,6 +1,7 @@
 //! Gitea: bad input against a scripted server, and everything else against a real one.
 
 mod bad_input;
+mod images;
 mod interop;
 
 use shiftwork_core::Config;

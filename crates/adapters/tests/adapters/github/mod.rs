@@ -6,6 +6,7 @@ mod contract;
 mod cost;
 mod failures;
 mod forks;
+mod images;
 mod interop;
 mod prds;
 mod pulls;

@@ -2,6 +2,7 @@
 
 mod cost;
 mod creating;
+mod images;
 mod reading;
 mod rights;
 mod setup;

@@ -1,6 +1,7 @@
 //! The Linear tracker against the fake.
 
 mod freshness;
+mod images;
 mod prds;
 mod roles;
 mod setup;
