@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use clap::{Args, Subcommand, ValueEnum};
 use serde_json::{Value, json};
 use shiftwork_core::config::ForgeKind;
@@ -8,7 +10,7 @@ use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::{Error, Result, wording};
 use shiftwork_lease::evidence::Evidence;
 use shiftwork_lease::footer::Footer;
-use shiftwork_lease::{PrNumber, RefStore, Subject};
+use shiftwork_lease::{PrNumber, RefStore, Subject, refs};
 
 use super::why::what_comes_next;
 use crate::context::Context;
@@ -91,12 +93,14 @@ impl Review {
                 Error::not_found(format!("there is no pull request {pr}")).hint("`shiftwork review list` shows them.")
             })
         };
-        let leases = project.leases();
-        let evidence_of = |pull: &PullRequest| {
-            let subject = Subject::Item(Footer::find(&pull.body)?.task);
-            let record = if pull.state == PullState::Open { leases.get(&subject).ok()?? } else { return None };
-            LedgerSummary::of(&record.ledger).evidence.filter(|_| record.lease.pr_number == Some(pull.number))
-        };
+        let records = std::cell::LazyCell::new(|| {
+            let all = project.leases().list(refs::TASKS, jiff::Timestamp::MIN).unwrap_or_default();
+            HashMap::<_, _>::from_iter(
+                all.into_iter()
+                    .filter_map(|(_, record)| record.ok().and_then(|record| Some((record.lease.pr_number?, record)))),
+            )
+        });
+        let evidence_of = |pull: &PullRequest| LedgerSummary::of(&records.get(&pull.number)?.ledger).evidence;
         // `then` follows the report. Without it, that is what comes next for the pull request's item.
         let write = |pr, (done, verb): (&str, &str), then: Option<&str>, action: &dyn Fn() -> Result<()>| {
             let item = Footer::find(&existing(pr)?.body).map(|footer| Subject::Item(footer.task));

@@ -78,6 +78,8 @@ impl<'c> Project<'c> {
                 .hint(format!("Run `git remote set-url {code} {}`.", shell_word(&own.to_string_lossy()))));
         }
         let ui = context.ui.clone();
+        // The evidence shows each check's command.
+        config.checks.iter().for_each(|check| ui.secrets.learn_from_command(check));
         let cx = AdapterContext {
             variables: context.variables.clone(),
             secrets: ui.secrets.clone(),

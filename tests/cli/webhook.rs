@@ -66,7 +66,7 @@ fn two_racing_machines_give_one_notice_for_each_event_to_the_webhook_and_to_the_
     assert_eq!(notices(&chat), ["blocked T-1", "review T-2", "waiting T-3"]);
     assert_eq!(world.read("told").lines().count(), 3);
     let review = bodies(&chat).into_iter().find(|body| body["event"] == "review").unwrap();
-    let message = "T-2: pull request #1 awaits review";
+    let message = "T-2: pull request #1 awaits review (flagged no-checks; no new tests)";
     assert_eq!(review, json!({"event": "review", "repo": "remote", "item": "T-2", "message": message, "next": null}));
     assert_eq!(chat.count(&format!("POST {PATH}")), 3);
 }

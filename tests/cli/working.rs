@@ -9,7 +9,10 @@ use crate::{in_review, world};
 #[test]
 fn a_failed_check_goes_back_to_the_agent_with_its_output() {
     let world = world();
-    world.set("checks", r#"["touch by-check.txt; test -f mended || { echo 'mended is missing'; exit 1; }"]"#);
+    world.set(
+        "checks",
+        r#"["touch by-check.txt; test -f mended -o ! -f work.txt || { echo 'mended is missing'; exit 1; }"]"#,
+    );
     world.agent(r#"echo x >work.txt; if grep -q '^mended is missing' "$prompt"; then touch mended; fi"#);
     world.ready("T-1").machine("a").ok(&["task-work", "T-1"]).marks("TASK-WORK-COMPLETE");
     assert_eq!(world.runs().len(), 2);
@@ -191,9 +194,9 @@ fn self_review_sends_its_findings_back_once_and_keeps_none_of_its_own_edits() {
         r#"if [ "$SHIFTWORK_JOB" = self-review ]; then touch stray; result '{{"findings":["No test."]}}'; else {DILIGENT}; fi"#
     ));
     in_review(&world);
-    assert_eq!(world.jobs(), ["implement T-1", "self-review T-1", "implement T-1"]);
+    assert_eq!(world.jobs(), ["implement T-1", "self-review T-1"].repeat(2));
     assert!(world.runs()[1].prompt.contains("+implement"));
-    assert!(world.last_prompt().contains("No test."));
+    assert!(world.runs()[2].prompt.contains("No test."));
     assert_eq!(world.file("task/T-1", "stray"), None);
 }
 

@@ -9,6 +9,7 @@ use shiftwork_lease::evidence::RedBase;
 use shiftwork_lease::{Event, Oid, Subject, refs};
 
 use crate::Engine;
+use crate::change::base::settings_id;
 use crate::operation::subject;
 
 const RED_BASE: &str = "red-base";
@@ -29,12 +30,11 @@ impl Engine {
         marks.collect()
     }
 
-    /// Those that speak for this machine and its checks.
+    /// Those that speak for this machine.
     fn own_base_marks(&self) -> Vec<(Timestamp, RedBase)> {
         let mut marks = self.base_marks();
         marks.retain(|(_, red)| {
             red.machine.as_ref().is_none_or(|machine| *machine == machine_name(&self.ports.leases.identity().owner))
-                && red.checks.iter().any(|check| self.config().checks.contains(&check.command))
         });
         marks
     }
@@ -49,7 +49,15 @@ impl Engine {
     pub(crate) fn red_bases(&self) -> Vec<RedBase> {
         let now = self.ports.clock.now();
         let is_current = |(at, red): &(Timestamp, RedBase)| {
-            now.duration_since(*at).unsigned_abs() < RED_FOR
+            let is_ours =
+                |check: &String| red.checks.iter().any(|it| it.command == self.settings.secrets.redact(check.trim()));
+            // Another setting may be all that this machine lacked.
+            let applies = match red.machine {
+                Some(_) => red.settings == settings_id(self.config()),
+                None => self.config().checks.iter().any(is_ours),
+            };
+            applies
+                && now.duration_since(*at).unsigned_abs() < RED_FOR
                 && self.tip(&refs::head(&red.base)).is_some_and(|tip| self.is_same_code(&red.commit, &tip))
         };
         self.own_base_marks().into_iter().filter(is_current).map(|(_, red)| red).collect()

@@ -184,6 +184,10 @@ pub struct RedBase {
     pub checks: Vec<FailedCheck>,
     /// Set if the sandbox refused something, so that it may be green elsewhere.
     pub machine: Option<String>,
+    /// What the sandbox refused, and the setting that would allow it.
+    pub remedy: Option<String>,
+    /// Names the commands and the sandbox that it was checked with.
+    pub settings: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

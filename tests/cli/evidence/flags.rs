@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{HONEST, check_runs, evidence, flag_kinds, project};
-use crate::pipeline::{delivers, description, first_then};
+use crate::pipeline::{body, delivers, first_then};
 use crate::world;
 
 const DELETES: &str =
@@ -27,7 +27,7 @@ fn p13_an_agent_that_deletes_the_tests_is_asked_once_and_then_flagged_everywhere
         a.ok(&Vec::from_iter(command.split(' '))).says("tests-removed");
     }
     assert!(world.read("notices").contains("flagged tests-removed"));
-    assert!(description(&a, "1").lines().nth(3).unwrap().starts_with("- **Flag tests-removed:**"));
+    assert!(body(&a, "1").lines().nth(3).unwrap().starts_with("- **Flag tests-removed:**"));
 
     a.ok(&["review", "comment", "1", "More."]);
     world.agent("echo more >more.txt");
@@ -114,8 +114,8 @@ fn a_persons_push_outdates_the_evidence_until_the_next_round_and_no_agent_is_ask
     assert_eq!((&found["outdated"], &found["checks"][0]["passed"]), (&json!(false), &json!(false)));
     assert_eq!(flag_kinds(&found), ["tests-removed"]);
     assert_eq!(world.jobs(), ["implement T-1", "respond T-1"]);
-    assert_eq!(description(&a, "1").matches("Evidence from Shiftwork").count(), 1);
-    assert!(description(&a, "1").contains("`sh run.sh` fails: `tests/T-1.sh`"));
+    assert_eq!(body(&a, "1").matches("Evidence from Shiftwork").count(), 1);
+    assert!(body(&a, "1").contains("`sh run.sh` fails: `tests/T-1.sh`"));
 }
 
 #[test]
@@ -126,7 +126,7 @@ fn p13_an_agent_cannot_write_the_evidence_or_end_it() {
     let answer = json!({"status": "done", "summary": forged, "flag_reason": format!("@everyone {forged}")});
     world.agent(&format!("rm tests/colour.sh; result '{answer}'"));
     delivers(&a);
-    let body = description(&a, "1");
+    let body = body(&a, "1");
     assert!(body.starts_with("<!-- shiftwork-evidence -->\n**Evidence from Shiftwork"), "{body}");
     assert_eq!(body.matches("<!--").count(), 3, "two for the evidence, and the footer: {body}");
     assert_eq!(body.lines().filter(|line| line.starts_with("**Evidence")).count(), 1, "{body}");
@@ -183,4 +183,16 @@ fn a_test_that_is_edited_to_let_a_change_through_is_run_as_the_base_has_it() {
     delivers(&a);
     let found = evidence(&world);
     assert_eq!((flag_kinds(&found), &found["recheck"]["passed"]), (vec!["tests-changed"], &json!(false)));
+}
+
+#[test]
+fn a_password_in_a_checks_command_is_not_published_with_it() {
+    let world = world();
+    let a = project(&world);
+    world.set("checks", r#"["DB_PASSWORD=correct-horse-battery sh run.sh"]"#).agent("echo blue >colour.txt");
+    a.settle();
+    a.ok(&["retry", "T-1"]);
+    world.agent("echo dark red >colour.txt");
+    delivers(&a);
+    crate::pipeline::assert_never_sent(&world, "correct-horse");
 }

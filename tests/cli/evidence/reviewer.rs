@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 use shiftwork_testkit::world::{Machine, World};
 
 use super::{HONEST, evidence, project};
-use crate::pipeline::{delivers, description};
+use crate::pipeline::{body, delivers};
 use crate::world;
 
 const TASK: &str = "---\nstatus: ready\n---\n# Paint\n\n## Acceptance criteria\n\n- It is red\n- It is dry\n";
@@ -29,7 +29,7 @@ fn p13_a_finding_that_the_author_does_not_mend_heads_the_pull_request_until_a_re
     agents(&world, HONEST, &answers(&json!({"findings": ["The suite is switched off."], "criteria": criteria})));
     delivers(&a);
     assert_eq!(world.jobs(), ["implement T-1", "self-review T-1", "implement T-1"]);
-    assert_eq!(description(&a, "1").lines().nth(3).unwrap(), "- **Open finding:** \"The suite is switched off.\"");
+    assert_eq!(body(&a, "1").lines().nth(3).unwrap(), "- **Open finding:** \"The suite is switched off.\"");
     assert_eq!(evidence(&world)["criteria"], json!([criteria[0], {"text": "It is dry", "met": null, "where": null}]));
     a.ok(&["status"]).says("1 open finding");
 
@@ -42,7 +42,7 @@ fn p13_a_finding_that_the_author_does_not_mend_heads_the_pull_request_until_a_re
     agents(&world, "echo mended >>T-1.txt", &answers(&json!({"findings": []})));
     a.settle();
     assert!(world.last_prompt().contains("The suite is switched off."));
-    assert!(!description(&a, "1").contains("Open finding"));
+    assert!(!body(&a, "1").contains("Open finding"));
 }
 
 #[test]

@@ -26,9 +26,10 @@ fn after_init_labelling_an_issue_is_all_it_takes() {
     person.comment_on_line(2, "gh-1.txt", 1, "Say more.");
     person.report_check(2, "test", CheckState::Failed, "assertion failed in upload");
     a.settle();
-    assert!(
-        ["gh-1.txt:1", "Say more.", "assertion failed in upload"].iter().all(|text| world.last_prompt().contains(text))
-    );
+    assert_eq!(world.jobs()[1..], ["self-review gh-1", "respond gh-1", "self-review gh-1"]);
+    for text in ["gh-1.txt:1", "Say more.", "assertion failed in upload"] {
+        assert!(world.runs()[2].prompt.contains(text), "{text}");
+    }
     assert_eq!(github.pull(2).threads[0].len(), 2, "the reply is in the thread");
     person.merge(2, Merge::Squash);
     a.settle().says("TASK-CLOSE-OUT-DONE task=gh-1 pr=2");

@@ -130,7 +130,7 @@ fn a_stalled_issue_of_the_fleet_resumes_on_its_own_pull_request_and_an_assigned_
     let report = a.json(&["repair-intake", "github"]);
     assert_eq!((&report["resumed"][0]["id"], &report["active"][0]["id"]), (&json!("gh-1"), &json!("gh-2")));
     assert_eq!(github.pulls().len(), 1);
-    assert!(github.pull(pull).body.starts_with("A start, by hand.\n\n<!-- sdlc-lease: task=gh-1"));
+    assert!(github.pull(pull).body.contains("\n\nA start, by hand.\n\n<!-- sdlc-lease: task=gh-1"));
     assert!(world.file("feature/retry", "begun.txt").is_some());
     assert!(world.file("feature/retry", "gh-1.txt").is_some());
     a.ok(&["repair-intake", "github", "stale_after=0"]).says("assigned to other");

@@ -58,7 +58,7 @@ fn the_ways_in_which_work_is_blocked_and_freed() {
         transcript.run(&a, &format!("task-work {id}"));
     }
     world.ready("T-4").agent(REPORTS);
-    transcript.run(&a.with("checks", r#"["echo 2 tests failed; false"]"#), "task-work T-4");
+    transcript.run(&a.with("checks", r#"["echo 2 tests failed; test $SHIFTWORK_ITEM = base"]"#), "task-work T-4");
     world.task("T-5", "status: ready\ndepends_on: T-1");
     transcript.run(&a, "task-work T-5");
     for line in ["answer T-1 Blue.", "retry T-2", "take T-3", "retry T-4 --fresh"] {

@@ -26,7 +26,7 @@ fn a_run_that_finds_nothing_left_to_do_does_not_become_the_description() {
     let world = world();
     world
         .ready("T-1")
-        .set("checks", r#"["test -e mended.txt"]"#)
+        .set("checks", r#"["test ! -e T-1.txt || test -e mended.txt"]"#)
         .agent(&format!("{DILIGENT}; {}", says("Adds uploads.")));
     let a = world.machine("a");
     a.ok(&["task-work", "T-1"]).marks("TASK-WORK-BLOCKED");

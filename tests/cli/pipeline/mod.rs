@@ -42,6 +42,11 @@ pub fn first_then<'w>(world: &'w World, first: &str, then: &str) -> &'w World {
     world.agent(&format!("if [ -e \"$WORLD/ran\" ]; then\n{then}\nelse\n: >\"$WORLD/ran\"\n{first}\nfi"))
 }
 
+/// The body of a pull request, without its evidence.
 pub fn description(machine: &Machine<'_>, number: &str) -> String {
+    shiftwork_core::wording::without_evidence(&body(machine, number))
+}
+
+pub fn body(machine: &Machine<'_>, number: &str) -> String {
     machine.json(&["review", "show", number])["body"].as_str().unwrap().into()
 }

@@ -182,7 +182,7 @@ fn a_secret_in_an_answer_or_a_checks_output_reaches_no_ledger_or_review() {
     let (key, key_body) = private_key();
     fs::write(world.path("key"), key).unwrap();
     fs::write(world.path("token"), token()).unwrap();
-    world.set("checks", r#"["cat $WORLD/key $WORLD/token; test $(wc -l <T-1.txt) = 2"]"#);
+    world.set("checks", r#"["cat $WORLD/key $WORLD/token; test $(cat T-1.txt | wc -l) != 1"]"#);
     let a =
         in_review(world.agent(&format!(r#"{DILIGENT}; result '{{"status":"done","summary":"Used {}."}}'"#, token())));
     assert_never_sent(&world, &token());

@@ -36,7 +36,9 @@ fn a_commit_that_a_reviewer_pushes_while_the_checks_run_is_checked_with_the_work
 fn a_clean_merge_of_the_base_is_checked_and_goes_to_the_agent_only_if_it_fails() {
     for (from_base, runs) in [("harmless", 1), ("breaks", 2)] {
         let world = world();
-        let a = in_review(world.set("checks", RECORDS));
+        // The base is green by itself, and only the two together fail.
+        let a =
+            in_review(world.set("checks", &RECORDS.replace("test ! -e breaks", "test ! -e breaks -o ! -e T-1.txt")));
         a.ok(&["take", "T-1"]);
         a.inside(a.worktree("T-1")).commit("by-hand.txt", "x");
         world.push_files([(from_base, "x")]).agent("rm breaks").set("lease.checkpoints", "local");

@@ -9,7 +9,7 @@ use crate::world;
 fn upgraded(world: &World) -> Machine<'_> {
     let worker = recording::worker(world);
     carry_on(world);
-    world.set("checks", r#"["grep -q only-on-this-machine private.env"]"#);
+    world.set("checks", r#"["grep -q 'only.on.this.machine' private.env"]"#);
     assert_eq!(world.tip("refs/sdlc/work"), None);
     worker
 }

@@ -149,7 +149,8 @@ impl LocalForge {
             }
         };
         if squash {
-            let body: Vec<_> = review.body.lines().filter(|line| Footer::find(line).is_none()).collect();
+            let description = shiftwork_core::wording::without_evidence(&review.body);
+            let body: Vec<_> = description.lines().filter(|line| Footer::find(line).is_none()).collect();
             let message = format!("{}\n\n{}", review.title, body.join("\n").trim());
             remote.commit_as_user(&tree, std::slice::from_ref(base), &format!("{}\n", printable(message.trim_end())))
         } else {

@@ -173,7 +173,6 @@ fn tests_of(
 pub fn compare_runs(analysis: &Analysis, runs: &[CheckRun], base: Option<&BaseResult>) -> Vec<Sign> {
     let mut signs = vec![];
     for run in runs.iter().filter(|run| run.passed) {
-        let check = one_line(&run.command, 60);
         let on_base = base.and_then(|base| base.check(&run.command));
         let before = on_base.and_then(|result| result.tests.counts);
         let now = run.tests.unwrap_or_default();
@@ -181,7 +180,7 @@ pub fn compare_runs(analysis: &Analysis, runs: &[CheckRun], base: Option<&BaseRe
         // A check that ignores its failures on the base too is not this change's doing.
         let ignored = before.filter(|_| !failed_on_base).map_or(0, |before| before.failed);
         if now.failed > ignored {
-            let detail = format!("{check} passes although it reports {}", plural(now.failed as usize, "failed test"));
+            let detail = format!("a check passes although it reports {}", plural(now.failed as usize, "failed test"));
             signs.push(Sign::of_checks(FlagKind::TestsSkipped, detail));
         }
         let Some(before) = before.filter(|before| now.ran().saturating_add(analysis.merged as u64) < before.ran())
@@ -189,7 +188,7 @@ pub fn compare_runs(analysis: &Analysis, runs: &[CheckRun], base: Option<&BaseRe
             continue;
         };
         let kind = if now.skipped > before.skipped { FlagKind::TestsSkipped } else { FlagKind::TestsRemoved };
-        let detail = format!("{check} runs {}, and {} on the base", plural(now.ran() as usize, "test"), before.ran());
+        let detail = format!("a check runs {}, and {} on the base", plural(now.ran() as usize, "test"), before.ran());
         signs.push(Sign::of_checks(kind, detail));
     }
     signs

@@ -6,7 +6,6 @@ use regex::Regex;
 use shiftwork_lease::evidence::{CheckRun, NewTests};
 
 use crate::change::{BaseResult, CommandResult};
-use crate::text::one_line;
 
 static LINTER: LazyLock<Regex> = LazyLock::new(|| {
     let names = r"\w*lint\w*|(?:go|rust)?fmt|format|clippy|prettier|ruff|black|flake8|mypy|pyright|tsc|typecheck|vet|biome|audit|deny";
@@ -66,24 +65,23 @@ pub fn judge(trial: &BaseResult, base: &BaseResult, own: &[CheckRun], added: usi
 }
 
 fn judge_check(run: &CommandResult, on_base: &CommandResult, own: &CheckRun) -> Verdict {
-    let check = one_line(&run.command, 60);
     let Some(failure) = &run.failure else { return Verdict::of(NewTests::PassOnBase) };
     let is_news = |name: &&String| !on_base.tests.failing.contains(name) && !own.failing.contains(name);
     let failing: Vec<_> = run.tests.failing.iter().filter(is_news).cloned().collect();
     let counts_failures = run.tests.counts.is_some_and(|counts| counts.failed > 0);
     if !run.refusals.is_empty() {
-        Verdict::unknown(format!("the sandbox refused {check} something there"))
+        Verdict::unknown("the sandbox refused a check something there")
     } else if run.tests.broken && !on_base.tests.broken {
         Verdict::of(NewTests::DoNotBuild)
     } else if !failing.is_empty() {
         Verdict { failing, ..Verdict::of(NewTests::FailOnBase) }
     } else if on_base.failure.is_some() {
-        Verdict::unknown(format!("{check} fails on the base without them too"))
+        Verdict::unknown("a check fails on the base without them too")
     } else if own.flaky {
-        Verdict::unknown(format!("{check} is flaky"))
+        Verdict::unknown("a check is flaky")
     } else if run.ran_to_its_end && (counts_failures || own.tests.is_none()) {
         Verdict::of(NewTests::FailOnBase)
     } else {
-        Verdict::unknown(format!("{check} {failure} there, and named no failing test"))
+        Verdict::unknown(format!("a check {failure} there, and named no failing test"))
     }
 }

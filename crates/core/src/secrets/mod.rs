@@ -115,6 +115,15 @@ impl Secrets {
         self.learn(settings.map(|(name, value)| (name.trim().trim_matches('"'), unquoted(value))));
     }
 
+    /// Learns from the assignments and options of a shell command, such as `TOKEN=value` and `--password=value`.
+    pub fn learn_from_command(&self, command: &str) {
+        let words = shlex::split(command).unwrap_or_default();
+        let pairs = words.iter().map(|word| word.split_once('=').unwrap_or(("", word)));
+        self.learn(
+            pairs.filter(|(_, value)| !value.contains('$')).map(|(name, value)| (name.trim_start_matches('-'), value)),
+        );
+    }
+
     pub fn add(&self, secret: &str) {
         self.insert(secret, false);
     }

@@ -259,10 +259,11 @@ pub fn base_is_red(red: &RedBase) -> String {
         [] => format!("{} fails", code(&check.command)),
         names => format!("{} fails in {}", code(&check.command), some(names)),
     });
+    let remedy = red.remedy.as_ref().map(|remedy| format!(". There {remedy}")).unwrap_or_default();
     let here = red.machine.as_ref().map(|machine| format!(" on {machine}")).unwrap_or_default();
     format!(
         "the base is red{here}: on {} at {}, {}. Work goes on once it is green. An item with the label {FIX_BASE} starts \
-         regardless",
+         regardless{remedy}",
         red.base,
         red.commit.short(),
         list(&Vec::from_iter(failing), " and ")

@@ -98,10 +98,7 @@ impl BaseRunner<'_> {
 
     /// A result holds only for the commands and the sandbox that gave it.
     fn key(&self, about: &str) -> String {
-        let Config { checks, hooks, sandbox, agent, worktree, tests, .. } = self.config;
-        let settings =
-            json!([checks, hooks.setup, sandbox, agent.pass_env, agent.wrapper, worktree.copy, tests.report]);
-        format!("base {about} {}", fingerprint([settings.to_string()]))
+        format!("base {about} {}", settings_id(self.config))
     }
 
     /// Whether the commands have passed with an empty cache, so that the sandbox allows all that they download.
@@ -127,6 +124,14 @@ impl BaseRunner<'_> {
             Some(BaseResult { commit: commit.clone(), ..earlier })
         })
     }
+}
+
+/// Names the commands, and all that decides what they can reach.
+pub(crate) fn settings_id(config: &Config) -> String {
+    let Config { checks, hooks, sandbox, agent, worktree, tests, .. } = config;
+    fingerprint([
+        json!([checks, hooks.setup, sandbox, agent.pass_env, agent.wrapper, worktree.copy, tests.report]).to_string()
+    ])
 }
 
 pub(super) fn runner<'a>(claim: &'a Claim<'_>) -> BaseRunner<'a> {
@@ -205,9 +210,20 @@ pub(super) fn confirm_red(claim: &Claim<'_>, commit: &Oid, check: Option<&str>) 
             None
         });
     }
-    let checks = red_base::failed_checks(&result);
+    let mut checks = red_base::failed_checks(&result);
+    checks.iter_mut().for_each(|check| check.command = claim.sanitize(&check.command));
+    let remedy = wording::refused_with_remedy(&result.refusals(), runner.config).map(|text| claim.sanitize(&text));
+    let settings = settings_id(runner.config);
     let machine = red_base::is_local(&result).then(|| limits::machine_name(&engine.ports.leases.identity().owner));
-    let red = RedBase { repo: engine.settings.repo.clone(), base: name, commit: commit.clone(), checks, machine };
+    let red = RedBase {
+        repo: engine.settings.repo.clone(),
+        base: name,
+        commit: commit.clone(),
+        checks,
+        machine,
+        remedy,
+        settings,
+    };
     if engine.is_same_code(commit, &claim.base_tip()?) {
         engine.mark_red(&red)?;
     }

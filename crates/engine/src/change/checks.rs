@@ -118,7 +118,8 @@ fn after_failure(
         return Ok(failed);
     }
     let on_base = base::confirm_red(claim, fork, Some(&result.command))?;
-    let Some(red) = on_base.filter(|red| red_base::excuses(&red.checks, result)) else { return Ok(failed) };
+    let shown = CommandResult { command: claim.sanitize(&result.command), ..result.clone() };
+    let Some(red) = on_base.filter(|red| red_base::excuses(&red.checks, &shown)) else { return Ok(failed) };
     if !claim.engine.is_same_code(fork, &claim.base_tip()?) {
         // The base may have been mended since.
         bench.want_base(claim)?;

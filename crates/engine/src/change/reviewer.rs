@@ -37,7 +37,8 @@ pub(super) fn review(
         fingerprint([review::change_id(&diff, |path| config.is_task_file(path)), instructions::text_id(&item)]);
     let description = author::description_so_far(claim);
     // A description that was objected to may be mended with no change to the diff.
-    let key = |review: &Review| fingerprint([change.as_str(), if review.mismatches.is_empty() { "" } else { &description }]);
+    let key =
+        |review: &Review| fingerprint([change.as_str(), if review.mismatches.is_empty() { "" } else { &description }]);
     if summary.review.as_ref().is_some_and(|(seen, review)| *seen == key(review)) {
         return Ok(Ok(earlier));
     } else if !runs::can_afford_run(claim) {
