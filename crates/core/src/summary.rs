@@ -309,7 +309,7 @@ impl LedgerSummary {
             Event::Audited { gaps } => {
                 (self.gaps, self.last_failure, self.allowance.failures_in_a_row) = (Some(gaps), None, 0)
             }
-            Event::SelfReviewed { change, review } => self.review = Some((change, review)),
+            Event::SelfReviewed { change, review } => self.review = Some((change, *review)),
             Event::Blocked(block) => {
                 self.rejected |= block.cause == Cause::PullClosed;
                 self.plan.iter_mut().for_each(|saved| saved.current = false);

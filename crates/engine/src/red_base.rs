@@ -24,7 +24,7 @@ impl Engine {
         let records = self.readable(&format!("{}{RED_BASE}/", refs::OPS), Timestamp::MIN).unwrap_or_default();
         let last = records.iter().filter_map(|record| record.ledger.entries().last());
         let marks = last.filter_map(|entry| match &entry.event {
-            Event::BaseRed(red) if red.repo == self.settings.repo => Some((entry.at, red.clone())),
+            Event::BaseRed(red) if red.repo == self.settings.repo => Some((entry.at, RedBase::clone(red))),
             _ => None,
         });
         marks.collect()
@@ -75,7 +75,7 @@ impl Engine {
         let is_news = std::cell::Cell::new(false);
         self.mark(&self.mark_of_base(red)?, || {
             is_news.set(!self.base_marks().iter().any(|(_, known)| is_same(known)));
-            Some(Event::BaseRed(red.clone()))
+            Some(Event::BaseRed(red.clone().into()))
         })?;
         if is_news.get() {
             self.notify("base-red", None, &wording::base_is_red(red), Some("shiftwork status"));

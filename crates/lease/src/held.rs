@@ -53,7 +53,7 @@ enum WriteKind {
     Live,
     /// Live, in a push that other holders may share.
     Beat,
-    LiveWith(Event),
+    LiveWith(Box<Event>),
     Archive {
         previous: Option<Oid>,
     },
@@ -133,7 +133,7 @@ impl Held {
 
     /// A fenced push that `event` is true of. The ledger gets the entry only if the push lands.
     pub fn push_with(&self, event: Event, updates: &[Update]) -> Result<(), LeaseError> {
-        self.write("push", &WriteKind::LiveWith(event), updates, self.ttl / 2, |_| {})
+        self.write("push", &WriteKind::LiveWith(event.into()), updates, self.ttl / 2, |_| {})
     }
 
     pub fn transition(&self, to: Phase, pr: Option<PrNumber>, with: &[Update]) -> Result<(), LeaseError> {
@@ -149,10 +149,16 @@ impl Held {
         with: &[Update],
     ) -> Result<(), LeaseError> {
         self.require(self.lease().phase.next().contains(&to), to.as_str())?;
-        self.write("transition", &event.map_or(WriteKind::Live, WriteKind::LiveWith), with, self.ttl / 2, |lease| {
-            lease.phase = to;
-            lease.pr_number = pr.or(lease.pr_number);
-        })
+        self.write(
+            "transition",
+            &event.map(Box::new).map_or(WriteKind::Live, WriteKind::LiveWith),
+            with,
+            self.ttl / 2,
+            |lease| {
+                lease.phase = to;
+                lease.pr_number = pr.or(lease.pr_number);
+            },
+        )
     }
 
     /// Leaves the phase as it is, for anyone to take over at once.
@@ -269,7 +275,7 @@ impl Held {
         // A late write of ours may have moved the phase since the caller looked.
         self.require(lease.phase == from || from.next().contains(&lease.phase), lease.phase.as_str())?;
         let now = self.clock.now();
-        let event = if let WriteKind::LiveWith(event) = kind { Some(event.clone()) } else { None };
+        let event = if let WriteKind::LiveWith(event) = kind { Some(Event::clone(event)) } else { None };
         if let Some(event) = &event {
             ledger.append(now, event.clone());
         }

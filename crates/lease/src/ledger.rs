@@ -101,7 +101,7 @@ pub enum Event {
         answer: Value,
     },
     /// In a mark of its own, until the base is green.
-    BaseRed(RedBase),
+    BaseRed(Box<RedBase>),
     /// The run's usage so far. It replaces any earlier figure for the run.
     RunSpent {
         run: u32,
@@ -180,7 +180,7 @@ pub enum Event {
         #[serde(default)]
         change: String,
         #[serde(flatten)]
-        review: Review,
+        review: Box<Review>,
     },
     /// The tracker is about to be told of this block. Whoever holds the lease next finishes that, with no new run.
     Blocking(Block),

@@ -82,7 +82,7 @@ pub(super) fn review(
 }
 
 fn record(claim: &Claim<'_>, change: String, review: &Review) {
-    claim.held.record(Event::SelfReviewed { change, review: review.clone() });
+    claim.held.record(Event::SelfReviewed { change, review: review.clone().into() });
 }
 
 impl Report for ReviewAnswer {

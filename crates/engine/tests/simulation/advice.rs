@@ -125,7 +125,7 @@ impl Story<'_> {
             "retry" => person.retry(&facts.subject, "member", false).map(drop),
             "answer" => person.answer(&facts.subject, "member", "Use CSV."),
             "ready" => person.make_ready(&case.drafts[0]),
-            "resume" => person.resume("member").map(drop),
+            "resume" => person.resume("member").and_then(|_| person.forget_red_bases()).map(drop),
             // No command mends a PRD whose tickets were all dropped, or a parent that has none.
             _ if matches!(&case.judged.verdict, Verdict::Wait(Wait::Container { open, .. } | Wait::Ticketed(open)) if open.is_empty()) =>
             {

@@ -353,7 +353,9 @@ impl Story<'_> {
             }
             only_time_helps &= matches!(
                 case.hold,
-                Some(Hold::DaySpent { .. } | Hold::DayTokens(_) | Hold::DayRuns(_) | Hold::Paused(_))
+                Some(
+                    Hold::DaySpent { .. } | Hold::DayTokens(_) | Hold::DayRuns(_) | Hold::Paused(_) | Hold::BaseRed(_)
+                )
             ) || matches!(case.judged.verdict, Verdict::Wait(Wait::Active { .. }));
         }
         if is_busy {
