@@ -371,7 +371,13 @@ fn is_collected(test: &Placed<'_, '_>) -> bool {
     match test.file.source.language {
         Language::Python => name.starts_with("test") || name.ends_with("_test.py"),
         Language::JavaScript => name.contains(".test.") || name.contains(".spec.") || path.contains("__tests__/"),
-        Language::Go => !GO_PASSES_OVER.is_match(path) && !BUILD_TAG.is_match(test.file.source.text),
+        Language::Go => {
+            // A file that the base builds from some version of Go on is as good as any.
+            let is_release = |tag: &str| tag.split_whitespace().last().is_some_and(|word| word.starts_with("go1."));
+            let is_harmless = |tag: &str| is_release(tag) && test.versions.before.source.text.contains(tag);
+            !GO_PASSES_OVER.is_match(path)
+                && BUILD_TAG.find_iter(test.file.source.text).all(|tag| is_harmless(tag.as_str()))
+        }
         Language::Rust => true,
     }
 }
