@@ -117,16 +117,16 @@ pub mod rare {
 /// draws, `find_seeds_to_pin` prints new seeds.
 pub const PINNED: [(&str, AimedFault, u64); 11] = [
     (rare::CLAIM_AT_REST, AimedFault::DelayClaim, 1097),
-    (rare::CLAIM_AFTER_ARCHIVE, AimedFault::DelayClaim, 1107),
-    (rare::WITHDRAWN_IN_RESEARCH, AimedFault::StopResearch, 1070),
-    (rare::BLOCKED_IN_RESEARCH, AimedFault::StopResearch, 1070),
+    (rare::CLAIM_AFTER_ARCHIVE, AimedFault::DelayClaim, 1097),
+    (rare::WITHDRAWN_IN_RESEARCH, AimedFault::StopResearch, 1713),
+    (rare::BLOCKED_IN_RESEARCH, AimedFault::StopResearch, 1771),
     (rare::ORPHANED_OPERATION, AimedFault::CrashAfterAnyWrite, 1385),
-    (rare::BLOCKED_AFTER_CRASH, AimedFault::CrashAfterNote, 1029),
-    (rare::ROLE_AFTER_CLOSE_OUT, AimedFault::FreezeBeforeRole, 1071),
-    (rare::UNRECORDED_RELEASE, AimedFault::CrashAfterRelease, 1060),
-    (rare::LOST_PARENT_DONE, AimedFault::LoseReplyToParent, 1014),
-    (rare::RACED_ROLL_UP, AimedFault::LoseReplyToParent, 2476),
-    (rare::STALE_EARLY_DONE, AimedFault::FreezeBeforeBlockers, 2078),
+    (rare::BLOCKED_AFTER_CRASH, AimedFault::CrashAfterNote, 1068),
+    (rare::ROLE_AFTER_CLOSE_OUT, AimedFault::FreezeBeforeRole, 1119),
+    (rare::UNRECORDED_RELEASE, AimedFault::CrashAfterRelease, 1179),
+    (rare::LOST_PARENT_DONE, AimedFault::LoseReplyToParent, 1244),
+    (rare::RACED_ROLL_UP, AimedFault::LoseReplyToParent, 4051),
+    (rare::STALE_EARLY_DONE, AimedFault::FreezeBeforeBlockers, 1371),
 ];
 
 pub const CHECK_EDITS: &str = "checks that change a file";
