@@ -123,7 +123,7 @@ fn without_its_footer_a_pull_request_is_not_answered_until_retry_puts_it_back() 
     team.bot().ok(&["retry", "gh-1"]);
     team.bot().settle();
     assert_eq!(world.jobs()[1..], ["respond gh-1"]);
-    assert!(project.pull(pull)["body"].as_str().unwrap().starts_with("In my own words."));
+    assert!(project.pull(pull)["body"].as_str().unwrap().contains("\n\nIn my own words."));
 }
 
 #[test]

@@ -80,7 +80,7 @@ impl Fixture {
 }
 
 pub fn answer() -> Value {
-    json!({"status": "done", "summary": "Done.", "question": null, "needs_person": false, "commit_message": null, "title": null, "description": null})
+    json!({"status": "done", "summary": "Done.", "question": null, "needs_person": false, "commit_message": null, "title": null, "description": null, "flag_reason": null})
 }
 
 #[track_caller]
