@@ -146,7 +146,7 @@ fn node(_: Setting) {
     let manifest = json!({"name": "project", "scripts": {"test": "node test.js"}, "dependencies": {"first": "1"}});
     world.push_files([
         ("package.json", &*manifest.to_string()),
-        ("test.js", "require('first');\n"),
+        ("test.js", "require('assert').ok(require('first'));\n"),
         (".gitignore", "node_modules\n"),
     ]);
     let a = on_path(&world, &format!("{prefix}/bin"));
@@ -154,7 +154,7 @@ fn node(_: Setting) {
     succeeds(person.program("npm").args(["install", "--no-audit"]));
     world.push_files([("README.md", "Now with a lock file.\n")]);
     registry.take_log();
-    let adds = "npm install second; echo \"console.log('second is', require('second'));\" >>test.js";
+    let adds = "[ \"$SHIFTWORK_JOB\" = implement ] || exit 0; npm install second; echo \"console.log('second is', require('second'));\" >>test.js";
     assert!(goes_to_a_pull_request(&world, &a, adds, "package-lock.json").contains("second is 1"));
     assert_eq!(registry.count("GET /first.tgz"), 2);
 }
