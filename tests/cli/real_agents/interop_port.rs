@@ -61,7 +61,7 @@ fn a_reading_job_has_its_own_model_and_stays_out_of_the_conversation(kind: Agent
     fixture.run([Step::Answer(answer())]);
 
     fixture.request.job = Job::SelfReview;
-    let findings = json!({"findings": ["A finding."]});
+    let findings = json!({"criteria": [], "findings": ["A finding."], "mismatches": []});
     let end = fixture.run([Step::run("touch written"), Step::Answer(findings.clone())]).end;
     assert!(matches!(&end, AgentEnd::Finished { answer: Some(given), .. } if *given == findings), "{end:?}");
     assert!(fixture.model.last_request().contains("careful-model"));
