@@ -99,6 +99,11 @@ pub fn shell_word(text: &str) -> String {
     shlex::try_quote(text).map_or_else(|_| text.to_owned(), Cow::into_owned)
 }
 
+/// Whether `word` is one of the words of `list`, which white space divides.
+pub(crate) fn is_in(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|listed| listed == word)
+}
+
 pub fn fingerprint<S: AsRef<str>>(parts: impl IntoIterator<Item = S>) -> String {
     let mut hasher = Sha256::new();
     for part in parts {

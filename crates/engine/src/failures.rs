@@ -60,7 +60,7 @@ impl Engine {
         result
     }
 
-    fn machine(&self) -> String {
+    pub(crate) fn machine(&self) -> String {
         machine_name(&self.ports.leases.identity().owner)
     }
 

@@ -1,7 +1,6 @@
 //! The marks that tell every machine of a base whose checks fail.
 
 use jiff::Timestamp;
-use shiftwork_core::rules::limits::machine_name;
 use shiftwork_core::rules::red_base::RED_FOR;
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Result, wording};
@@ -9,7 +8,7 @@ use shiftwork_lease::evidence::RedBase;
 use shiftwork_lease::{Event, Oid, Subject, refs};
 
 use crate::Engine;
-use crate::change::base::settings_id;
+use crate::change::base::{is_same_code, settings_id};
 use crate::operation::subject;
 
 const RED_BASE: &str = "red-base";
@@ -33,16 +32,12 @@ impl Engine {
     /// Those that speak for this machine.
     fn own_base_marks(&self) -> Vec<(Timestamp, RedBase)> {
         let mut marks = self.base_marks();
-        marks.retain(|(_, red)| {
-            red.machine.as_ref().is_none_or(|machine| *machine == machine_name(&self.ports.leases.identity().owner))
-        });
+        marks.retain(|(_, red)| red.machine.as_ref().is_none_or(|machine| *machine == self.machine()));
         marks
     }
 
-    /// Whether two commits differ only in task files.
     pub(crate) fn is_same_code(&self, one: &Oid, other: &Oid) -> bool {
-        let changed = || self.ports.workspace.changed_paths(one, other);
-        one == other || changed().is_ok_and(|paths| paths.iter().all(|path| self.config().is_task_file(path)))
+        is_same_code(&*self.ports.workspace, self.config(), one, other)
     }
 
     /// The bases that are known to be red as they are now.

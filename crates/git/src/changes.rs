@@ -6,12 +6,11 @@ use shiftwork_lease::Oid;
 
 use crate::Repo;
 use crate::objects::Blob;
-use crate::tree::{Edit, File, GitPath, text};
+use crate::tree::{Edit, File, GitPath, PATHS_AT_ONCE, text};
 
 /// Of all the files of one change together.
 const MAX_BYTES_READ: usize = 64 << 20;
 const MAX_COMMITS_TOLD: usize = 20;
-const PATHS_AT_ONCE: usize = 200;
 const PLAIN: &str = "100644";
 
 struct Difference {

@@ -11,7 +11,7 @@ use crate::Repo;
 use crate::objects::NOWHERE;
 
 /// Well within any system's limit on a command line.
-const PATHS_AT_ONCE: usize = 200;
+pub(crate) const PATHS_AT_ONCE: usize = 200;
 pub(crate) const GITLINK: &str = "160000";
 
 /// A path as git stores it, which need not be UTF-8.

@@ -10,6 +10,7 @@ use super::FileChange;
 use super::manifests;
 use super::paths::{file_name, folder};
 use super::source::Language;
+use crate::text::is_in;
 
 /// How many commands and how many files are followed. Real checks reach a few of each.
 const MAX_COMMANDS: usize = 2000;
@@ -55,10 +56,6 @@ struct Walk<'a> {
     texts: BTreeMap<String, Option<String>>,
     /// Each with the folder that it runs in.
     pending: VecDeque<(String, String)>,
-}
-
-fn is_in(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
 }
 
 /// From the top of the repository. `None` for a path that leads out of it.

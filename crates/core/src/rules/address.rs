@@ -9,6 +9,7 @@ use regex::Regex;
 use super::Policy;
 use crate::item::Person;
 use crate::role::same_login;
+use crate::text::is_in;
 
 /// It answers to this, whatever its accounts are called.
 const OWN_NAME: &str = "shiftwork";
@@ -66,10 +67,6 @@ pub fn own_names<'a>(people: impl Iterator<Item = &'a Person>, policy: &Policy<'
     let mut names: Vec<_> = [OWN_NAME].into_iter().chain(policy.account).chain(accounts).chain(seen).collect();
     names.dedup();
     names
-}
-
-fn is_in(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|listed| listed == word)
 }
 
 impl Prose {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 use shiftwork_core::change::{BaseResult, CommandResult};
 use shiftwork_core::ports::{BaseLock, Exit, Launch, Ran, Scratch, Shell, Watch, Workspace};
-use shiftwork_core::rules::{Hold, limits, red_base};
+use shiftwork_core::rules::{Hold, red_base};
 use shiftwork_core::text::{fingerprint, one_line};
 use shiftwork_core::{Config, Result, wording};
 use shiftwork_lease::evidence::RedBase;
@@ -119,11 +119,16 @@ impl BaseRunner<'_> {
         let of = |commit: &Oid| serde_json::from_str(&self.workspace.cached(&self.key(commit.as_str()))?).ok();
         of(commit).or_else(|| {
             let newest = Oid::new(self.workspace.cached(&self.key(&format!("newest of {name}")))?);
-            let changed = self.workspace.changed_paths(&newest, commit).ok()?;
-            let earlier = of(&newest).filter(|_| changed.iter().all(|path| self.config.is_task_file(path)))?;
+            let earlier = of(&newest).filter(|_| is_same_code(self.workspace, self.config, &newest, commit))?;
             Some(BaseResult { commit: commit.clone(), ..earlier })
         })
     }
+}
+
+/// Whether two commits differ only in task files.
+pub(crate) fn is_same_code(workspace: &dyn Workspace, config: &Config, one: &Oid, other: &Oid) -> bool {
+    let changed = || workspace.changed_paths(one, other);
+    one == other || changed().is_ok_and(|paths| paths.iter().all(|path| config.is_task_file(path)))
 }
 
 /// Names the commands, and all that decides what they can reach.
@@ -204,17 +209,16 @@ pub(super) fn confirm_red(claim: &Claim<'_>, commit: &Oid, check: Option<&str>) 
         result = run_on_base(claim, &*lock, commit)?;
     }
     if !is_red(&result) {
-        return Ok(if result.failed().next().is_none() {
-            engine.mark_green(&name, commit).map(|()| None)?
-        } else {
-            None
-        });
+        if result.failed().next().is_none() {
+            engine.mark_green(&name, commit)?;
+        }
+        return Ok(None);
     }
     let mut checks = red_base::failed_checks(&result);
     checks.iter_mut().for_each(|check| check.command = claim.sanitize(&check.command));
     let remedy = wording::refused_with_remedy(&result.refusals(), runner.config).map(|text| claim.sanitize(&text));
     let settings = settings_id(runner.config);
-    let machine = red_base::is_local(&result).then(|| limits::machine_name(&engine.ports.leases.identity().owner));
+    let machine = red_base::is_local(&result).then(|| engine.machine());
     let red = RedBase {
         repo: engine.settings.repo.clone(),
         base: name,

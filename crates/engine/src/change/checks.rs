@@ -1,7 +1,7 @@
 //! Running the checks on a candidate, and finding out whose fault it is when one fails.
 
 use shiftwork_core::change::CommandResult;
-use shiftwork_core::ports::{Exit, Tool};
+use shiftwork_core::ports::Exit;
 use shiftwork_core::rules::{Hold, red_base};
 use shiftwork_core::text::one_line;
 use shiftwork_core::wording;
@@ -90,14 +90,8 @@ pub(super) fn run(
 
 /// Also gives the files of the work that the check changed.
 fn run_one(claim: &Claim<'_>, check: &str) -> Flow<(CommandResult, Vec<String>)> {
-    let clock = &claim.engine.ports.clock;
-    claim.tree.begin_tool(Tool::Check)?;
-    let began = clock.uptime();
-    let launch = commands::check(claim.engine.config(), claim.tree.place(), check);
-    let ran = commands::run_stage(claim, &commands::check_name(check), &launch);
-    let took = clock.uptime().saturating_sub(began);
-    let changed = claim.tree.end_tool(ran.as_ref().is_ok_and(|ran| ran.passed()))?;
-    let ran = ran?;
+    let launch = || commands::check(claim.engine.config(), claim.tree.place(), check);
+    let commands::OnWork { ran, took, changed } = commands::run_on_work(claim, &commands::check_name(check), launch)?;
     commands::record_refusals(claim, ran.refusals.clone());
     if ran.exit == Exit::Stopped {
         return Err(claim.interrupted());

@@ -1,5 +1,7 @@
 //! The project's own commands, as the stages run them.
 
+use std::time::Duration;
+
 use shiftwork_core::change::Setback;
 use shiftwork_core::ports::{Exit, Launch, Ran, Tool, Watch, Worktree};
 use shiftwork_core::sandbox::refusals::MAX_REFUSALS;
@@ -51,16 +53,22 @@ pub(crate) fn record_refusals(claim: &Claim<'_>, mut refusals: Vec<Refusal>) {
     }
 }
 
-/// Runs a commit. Also gives the files of the work that it changed.
-pub(super) fn run_on_work(
-    claim: &Claim<'_>,
-    what: &str,
-    launch: impl FnOnce() -> Launch,
-) -> Flow<(Result<(), Setback>, Vec<String>)> {
+/// How a check or a commit went in the item's worktree.
+pub(super) struct OnWork {
+    pub ran: Ran,
+    pub took: Duration,
+    /// The files of the work that it changed.
+    pub changed: Vec<String>,
+}
+
+pub(super) fn run_on_work(claim: &Claim<'_>, what: &str, launch: impl FnOnce() -> Launch) -> Flow<OnWork> {
+    let clock = &claim.engine.ports.clock;
     claim.tree.begin_tool(Tool::Check)?;
+    let began = clock.uptime();
     let ran = run_stage(claim, what, &launch());
+    let took = clock.uptime().saturating_sub(began);
     let changed = claim.tree.end_tool(ran.as_ref().is_ok_and(Ran::passed))?;
-    Ok((judge(claim, what, ran?)?, changed))
+    Ok(OnWork { ran: ran?, took, changed })
 }
 
 /// Copies files in and runs the `setup` hook, unless that has succeeded before.

@@ -51,8 +51,9 @@ pub(super) fn commit(claim: &Claim<'_>, message: &str) -> Flow<StageResult> {
         Ok(result) => return Ok(result),
         Err(launch) => launch,
     };
-    let (committed, changed) = commands::run_on_work(claim, "`git commit`", || launch)?;
-    match committed {
+    let what = "`git commit`";
+    let commands::OnWork { ran, changed, .. } = commands::run_on_work(claim, what, || launch)?;
+    match commands::judge(claim, what, ran)? {
         // A formatter fails so that a person will look at its edits. The checks do that here.
         _ if !changed.is_empty() => Ok(StageResult::HookChanged(changed)),
         Err(setback) => Ok(StageResult::CommitFailed(setback)),
