@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use shiftwork_lease::{Oid, PrNumber};
 
+use crate::config::MergeMethod;
 use crate::item::Person;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,6 +78,26 @@ pub struct NewPull {
     pub base: String,
     /// A forge that has no drafts opens it all the same.
     pub draft: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct NewMerge {
+    pub method: MergeMethod,
+    /// The tip of the base that it was verified against. A forge that can, merges onto no other.
+    pub onto: Oid,
+    /// What follows the title in the message of a squashed commit or a merge commit.
+    pub message: String,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum MergeOutcome {
+    /// Also if it was merged already.
+    Merged,
+    Queued,
+    /// It or its base has changed since it was read, or the forge has not caught up with a push. Nothing was merged.
+    Changed,
+    /// The forge's reason, which asking again will not change.
+    Refused(String),
 }
 
 /// What a list of open pull requests says of one. The fields are those of [`PullRequest`].

@@ -4,18 +4,16 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use shiftwork_core::{Error, Result};
+use shiftwork_core::Result;
 use shiftwork_lease::Oid;
 use shiftwork_lease::ledger::Landed;
 
 use crate::Repo;
-use crate::command::complaint;
+use crate::merging::MAX_REBASED;
 use crate::tree::text;
 
 /// How many of the commits that touch a change's files are looked at, newest first.
 const MAX_COMMITS: usize = 25;
-/// How many commits one pull request can have, where they are merged by a rebase.
-const MAX_REBASED: usize = 250;
 const PATHS_AT_ONCE: usize = 500;
 /// What git writes in the message of a revert, and with `cherry-pick -x`.
 const REVERTS: &str = "This reverts commit ";
@@ -25,17 +23,6 @@ const PICKED: &str = "(cherry picked from commit ";
 type Version = BTreeMap<String, Option<Oid>>;
 
 impl Repo {
-    pub(crate) fn is_same_change(&self, base: &Oid, one: &Oid, other: &Oid) -> bool {
-        let patch_id = |head: &Oid| {
-            let fork = self.merge_base(base, &[head])?;
-            let patch = self.diff_tree(["-p", "--binary", "-U0", fork.as_str(), head.as_str()]).bytes().ok()?;
-            // Line numbers move with the base. `git patch-id` would drop indentation too.
-            let is_place = |line: &&[u8]| line.starts_with(b"@@ ") || line.starts_with(b"index ");
-            Some(patch.split(|byte| *byte == b'\n').filter(|line| !is_place(line)).collect::<Vec<_>>().join(&b'\n'))
-        };
-        patch_id(one).is_some_and(|patch| patch_id(other) == Some(patch))
-    }
-
     pub(crate) fn before_merge(&self, merge: &Oid, head: &Oid) -> Option<Oid> {
         // A rebase keeps each commit's author, date and subject, and a squash does not.
         let log = |args: &[&str]| {
@@ -201,27 +188,6 @@ impl Repo {
     fn are_alike(&self, change: &Landed, one: &Oid, other: &Oid) -> Result<bool> {
         let differences = self.diff_tree(["--name-only", one.as_str(), other.as_str(), "--"]).args(change.files.keys());
         Ok(differences.bytes()?.is_empty())
-    }
-
-    /// The merged tree, and the paths that conflict. `merge-tree` takes a base of its own only from git 2.40.
-    fn merge_from(&self, base: &Oid, ours: &Oid, theirs: &Oid) -> Result<(Oid, Vec<String>)> {
-        let stand_in =
-            |commit: &Oid, parents: &[Oid]| self.temporary_commit(&Oid::new(format!("{commit}^{{tree}}")), parents);
-        let base = [stand_in(base, &[])?];
-        let sides = [stand_in(ours, &base)?, stand_in(theirs, &base)?];
-        let merge = self.git(["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z"]);
-        let output = merge.args(sides.iter().map(Oid::as_str)).output()?;
-        let mut fields = output.stdout.split(|byte| *byte == 0).filter(|field| !field.is_empty()).map(text);
-        match (output.status.code(), fields.next()) {
-            // What a merge driver prints comes first.
-            (Some(0 | 1), Some(tree)) => Ok((Oid::new(tree.lines().next_back().unwrap_or_default()), fields.collect())),
-            _ => Err(Error::failed(format!(
-                "cannot compare {} with {}: {}",
-                ours.short(),
-                theirs.short(),
-                complaint(&output)
-            ))),
-        }
     }
 
     pub(crate) fn objects_at<'a>(&self, commit: &Oid, paths: impl Iterator<Item = &'a String>) -> Result<Version> {

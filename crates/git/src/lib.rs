@@ -14,6 +14,7 @@ mod landing;
 mod layout;
 mod lfs;
 mod lock;
+mod merging;
 mod mirror;
 mod objects;
 mod partial_clone;

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use shiftwork_core::change::Screen;
 use shiftwork_core::evidence::{FileChange, Overlay};
 use shiftwork_core::job::Job;
-use shiftwork_core::ports::{BaseLock, Launch, Runner, TrialPush, Workspace, Worktree};
+use shiftwork_core::ports::{BaseLock, Launch, Replayed, Runner, TestMerge, TrialPush, Workspace, Worktree};
 use shiftwork_core::secrets::Secrets;
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Config, Result};
@@ -202,8 +202,16 @@ impl Workspace for GitWorkspace {
         self.shared.repo.commits_touching(ours, theirs, paths)
     }
 
-    fn is_same_change(&self, base: &Oid, one: &Oid, other: &Oid) -> bool {
-        self.shared.repo.is_same_change(base, one, other)
+    fn gives(&self, change: (&Oid, &Oid), onto: &Oid, result: &Oid) -> bool {
+        self.shared.repo.gives(change, onto, result)
+    }
+
+    fn test_merge(&self, base: &Oid, head: &Oid) -> Result<TestMerge> {
+        self.shared.repo.test_merge(base, head)
+    }
+
+    fn replay(&self, base: &Oid, head: &Oid) -> Result<Option<Vec<Replayed>>> {
+        self.shared.repo.replay(base, head)
     }
 
     fn before_merge(&self, merge: &Oid, head: &Oid) -> Option<Oid> {

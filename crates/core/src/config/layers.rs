@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{AgentOverride, Config, FilesFormat, ForgeKind};
+use super::{AgentOverride, Config, FilesFormat, ForgeKind, MergeWhen};
 use crate::job::Job;
 use crate::sandbox::hosts::Host;
 use crate::sandbox::programs::Anchors;
@@ -15,6 +15,7 @@ use crate::text::{glob_set, nearest};
 use crate::{Error, Result};
 
 const ENV_PREFIX: &str = "SHIFTWORK__";
+const MAX_STACK_DEPTH: u32 = 20;
 
 /// One source of settings.
 #[derive(Debug, Clone)]
@@ -255,6 +256,13 @@ fn first_fault(config: &Config) -> Option<(String, &'static str)> {
             "must not be the start of `base` or of one of deploy.branches",
         ),
         ("poll", !config.poll.0.is_zero(), NOT_ZERO),
+        ("stack.depth", config.stack.depth <= MAX_STACK_DEPTH, "must be from 0 to 20"),
+        ("merge.paths", glob_set("", &config.merge.paths).is_ok(), GLOBS),
+        (
+            "merge.when",
+            config.merge.when != MergeWhen::Proven || !config.merge.paths.is_empty(),
+            "is proven, so merge.paths must say what may be merged with no approval, such as [\"docs/**\"]",
+        ),
         ("protect", glob_set("", &config.protect).is_ok(), GLOBS),
         (
             "tests.paths",

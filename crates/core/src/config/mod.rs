@@ -3,6 +3,7 @@
 mod agent;
 mod layers;
 pub mod lisa;
+mod merge;
 mod notify;
 mod review;
 mod sandbox;
@@ -20,6 +21,7 @@ use shiftwork_lease::{ItemId, refs};
 
 pub use agent::{AgentChoice, AgentConfig, AgentKind, AgentOverride};
 pub use layers::{Layer, Loaded, Setting};
+pub use merge::{MergeConfig, MergeMethod, MergeWhen, StackConfig};
 pub use notify::{NotifyConfig, WebhookFormat};
 pub use review::{PrConfig, RespondTo, ReviewConfig};
 pub use sandbox::{Network, SandboxConfig, SandboxMode};
@@ -69,6 +71,8 @@ pub struct Config {
     pub daemon: DaemonConfig,
     pub pr: PrConfig,
     pub review: ReviewConfig,
+    pub stack: StackConfig,
+    pub merge: MergeConfig,
     pub intake: IntakeConfig,
     pub deploy: DeployConfig,
     pub blockers: BlockersConfig,
@@ -117,6 +121,8 @@ impl Default for Config {
             daemon: DaemonConfig::default(),
             pr: PrConfig::default(),
             review: ReviewConfig::default(),
+            stack: StackConfig::default(),
+            merge: MergeConfig::default(),
             intake: IntakeConfig::default(),
             deploy: DeployConfig::default(),
             blockers: BlockersConfig::default(),
@@ -151,6 +157,20 @@ impl Config {
     /// Whether Shiftwork gave the branch its name. Any other was adopted from a person.
     pub fn is_own_branch(&self, id: &ItemId, branch: &str) -> bool {
         self.branch_prefixes().iter().any(|prefix| branch.strip_prefix(prefix) == Some(&id.key()))
+    }
+
+    /// The item that Shiftwork would give a branch of this name.
+    pub fn item_of_branch(&self, branch: &str) -> Option<ItemId> {
+        self.branch_prefixes().iter().find_map(|prefix| ItemId::from_key(branch.strip_prefix(prefix)?).ok())
+    }
+
+    /// Whether Shiftwork's own sandbox holds every agent that it may start.
+    pub fn confines_every_agent(&self) -> bool {
+        let is_confined = |agent: &AgentConfig| {
+            let wrappers = agent.jobs.values().filter_map(|job| job.wrapper.as_ref());
+            wrappers.chain([&agent.wrapper]).all(|wrapper| self.sandbox.confines(wrapper))
+        };
+        self.agents.values().chain([&self.agent]).all(is_confined)
     }
 
     /// Whether `path` is a task or a PRD that is kept in the repository.

@@ -1,9 +1,9 @@
-use shiftwork_lease::{Held, PrNumber};
+use shiftwork_lease::{Held, Oid, PrNumber};
 
-use crate::pull::{Check, Feedback, NewPull, OpenPull, PullRequest};
+use crate::pull::{Check, Feedback, MergeOutcome, NewMerge, NewPull, OpenPull, PullRequest};
 use crate::{Error, Result};
 
-/// Where pull requests live. It has no way to merge one: people do that.
+/// Where pull requests live.
 pub trait Forge: Send + Sync {
     /// On a hosted forge people comment one line at a time, and the base is usually protected.
     fn is_hosted(&self) -> bool;
@@ -46,6 +46,24 @@ pub trait Forge: Send + Sync {
 
     /// Replaces its title and its body. A draft stays one.
     fn edit(&self, held: &Held, number: PrNumber, title: &str, body: &str) -> Result<()>;
+
+    /// Makes `base` its base, unless it is merged or closed. Its own change begins at the commit `fork`, which a forge
+    /// that keeps no such thing works out for itself. Safe to repeat.
+    fn retarget(&self, held: &Held, number: PrNumber, base: &str, fork: &Oid) -> Result<()>;
+
+    /// Makes it no draft, unless it is none.
+    fn mark_ready(&self, _held: &Held, _number: PrNumber) -> Result<()> {
+        Ok(())
+    }
+
+    /// Merges `pull.head` and no later commit, through the forge's queue where the base has one. It never uses a right
+    /// to go round the base's protection, and leaves the branch.
+    fn merge(&self, held: &Held, pull: &PullRequest, merge: &NewMerge) -> Result<MergeOutcome>;
+
+    /// What the forge's CI has reported of a commit on a base.
+    fn commit_checks(&self, _commit: &Oid) -> Result<Vec<Check>> {
+        Ok(vec![])
+    }
 
     /// The end of the check's log, or whatever the forge has in its place.
     fn check_log(&self, pull: &PullRequest, check: &Check) -> Result<String>;

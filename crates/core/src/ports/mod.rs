@@ -21,5 +21,5 @@ pub use scheduler::{Entry, Installed, Scheduler};
 pub use source::PrdSource;
 pub use threads::{Latch, Spawn, Threads, Work};
 pub use tracker::{Capabilities, Tracker};
-pub use workspace::{BaseLock, TrialPush, Workspace};
+pub use workspace::{BaseLock, Replayed, TestMerge, TrialPush, Workspace};
 pub use worktree::{Moved, RemoteWork, Scratch, Sealing, Share, Tool, WorkStatus, Worktree};

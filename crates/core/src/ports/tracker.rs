@@ -136,6 +136,10 @@ pub trait Tracker: Send + Sync {
     /// Closes the item natively, as finished, unless it is closed. `note` is for a tracker that takes no comments.
     fn close(&self, held: &Held, id: &ItemId, note: &str) -> Result<()>;
 
+    /// Closes the item as not to be done, so that it reads as [`Role::Dropped`], unless it is closed. `note` is for a
+    /// tracker that takes no comments.
+    fn close_as_dropped(&self, held: &Held, id: &ItemId, note: &str) -> Result<()>;
+
     /// For an item that is a file in the repository: its path, and its bytes once closed.
     fn closed_file(&self, _id: &ItemId, _note: &str) -> Result<Option<(String, Vec<u8>)>> {
         Ok(None)

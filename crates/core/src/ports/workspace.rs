@@ -19,6 +19,18 @@ pub struct TrialPush {
     pub again: bool,
 }
 
+pub enum TestMerge {
+    /// A merge commit that no ref names.
+    Clean(Oid),
+    Conflicts(Vec<String>),
+}
+
+/// A commit, and the tree that it has after a rebase.
+pub struct Replayed {
+    pub original: Oid,
+    pub tree: Oid,
+}
+
 /// This machine's clone.
 pub trait Workspace: Send + Sync {
     /// Refuses a base that this machine cannot check out whole, or whose files in Git LFS it may not upload.
@@ -63,8 +75,13 @@ pub trait Workspace: Send + Sync {
     /// The messages of the newest commits that only `theirs` has, and that change any of `paths`.
     fn commits_touching(&self, ours: &Oid, theirs: &Oid, paths: &[String]) -> Result<String>;
 
-    /// Whether two commits make the same change to the branch whose tip is `base`.
-    fn is_same_change(&self, base: &Oid, one: &Oid, other: &Oid) -> bool;
+    /// Whether making `change`, from one commit to another, on top of `onto` gives just the files of `result`.
+    fn gives(&self, change: (&Oid, &Oid), onto: &Oid, result: &Oid) -> bool;
+
+    fn test_merge(&self, base: &Oid, head: &Oid) -> Result<TestMerge>;
+
+    /// The commits that a rebase of `head` onto `base` would make. `None` if it would conflict.
+    fn replay(&self, base: &Oid, head: &Oid) -> Result<Option<Vec<Replayed>>>;
 
     /// The commit that the base was at before `merge` brought in the branch whose tip was `head`, by any method.
     fn before_merge(&self, merge: &Oid, head: &Oid) -> Option<Oid>;
