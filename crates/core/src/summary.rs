@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use serde::Serialize;
 use shiftwork_lease::evidence::{Credit, Evidence, FlaggedPath, Review};
 use shiftwork_lease::ledger::{
-    Activity, Block, Cause, Description, Entry, Finished, Landed, Part, Refusal, Revert, RunOutcome, Ticket, Usage,
+    Activity, Block, Cause, Description, Entry, Finished, Landed, Merge, NotMerged, Parent, Part, Refusal, Revert,
+    RunOutcome, Ticket, Usage,
 };
 use shiftwork_lease::{CloneId, Event, Ledger, Oid, PrNumber};
 
@@ -75,6 +76,26 @@ pub struct Reran {
     pub head: Oid,
     pub started: Vec<String>,
     pub at: Timestamp,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct StackRecord {
+    /// Until its pull request has moved to its real base.
+    pub parent: Option<Parent>,
+    /// Commits of the work, each with where its own change begins from there on. Empty if it was never stacked.
+    pub forks: Vec<(Oid, Oid)>,
+    pub shown: String,
+    pub closed_children: Vec<PrNumber>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct MergeRecord {
+    /// The merge that the forge was last asked for, unless it is known not to have made it.
+    pub merge: Option<(Timestamp, Box<Merge>)>,
+    /// The tries since the last push or `retry`, oldest first.
+    pub refused: Vec<NotMerged>,
+    /// When it was last brought up to date in order to land, and the ids of the approvals that it had then.
+    pub turn: Option<(Timestamp, Vec<String>)>,
 }
 
 /// What counts against the item's limits. It starts again when a person frees the item.
@@ -176,6 +197,10 @@ pub struct LedgerSummary {
     /// The last `done` role that it got after its close-out.
     pub promoted_to: Option<String>,
     pub reverted: Option<Revert>,
+    pub stack: StackRecord,
+    pub merging: MergeRecord,
+    /// When Shiftwork last pushed to its branch.
+    pub pushed_at: Option<Timestamp>,
     /// The ledger holds more than a claim writes.
     pub beyond_claim: bool,
     taken: Option<(u32, CloneId)>,
@@ -201,6 +226,8 @@ impl LedgerSummary {
                 | Event::Adopted { .. }
                 | Event::RunStarted { .. }
                 | Event::BuiltOn { .. }
+                | Event::Stacked(_)
+                | Event::Forked { .. }
                 | Event::Busy(_)
                 | Event::Refused { .. }
                 | Event::StepFailed { .. }
@@ -219,6 +246,20 @@ impl LedgerSummary {
             Event::Busy(activity) => self.activity = Some(activity),
             Event::Refused { refusals } => self.refusals.extend(refusals),
             Event::BuiltOn { base, commit } => self.built_on.push((base, commit)),
+            Event::Stacked(parent) => self.stack.parent = Some(parent),
+            Event::Unstacked => self.stack.parent = None,
+            Event::Forked { commit, fork } => self.stack.forks.push((commit, fork)),
+            Event::StackShown { text } => self.stack.shown = text,
+            Event::ClosedChildren { pulls } => self.stack.closed_children.extend(pulls),
+            Event::NextToLand { approvals } => self.merging.turn = Some((at, approvals)),
+            Event::Merging(merge) => self.merging.merge = Some((at, merge)),
+            Event::MergeAbandoned => self.merging.merge = None,
+            Event::Enqueued { key } => {
+                let head = self.merging.merge.iter().map(|(_, merge)| merge.head.clone()).next();
+                let reason = crate::wording::LEFT_THE_QUEUE.into();
+                self.merging.refused.extend(head.map(|head| NotMerged { key, head, reason, fails_with: None }));
+            }
+            Event::NotMerged(refusal) => self.merging.refused.push(refusal),
             Event::Described { text } => self.described = Some(text),
             Event::Blocking(block) => self.blocking = Some(block),
             Event::RunStarted { run, job, agent, model, owner, clone } => {
@@ -274,6 +315,10 @@ impl LedgerSummary {
                 self.resolved.extend(resolving.flat_map(|reply| reply.to.clone()));
                 self.built_on.drain(..self.built_on.len().saturating_sub(1));
                 self.item_title = finished.item_title.clone();
+                if self.pushed.as_ref() != Some(&finished.head) {
+                    self.pushed_at = Some(at);
+                    self.merging.refused.clear();
+                }
                 self.pushed = Some(finished.head.clone());
                 if !finished.heard.is_empty() {
                     self.heard = finished.heard.iter().cloned().collect();
@@ -329,6 +374,7 @@ impl LedgerSummary {
                 self.revision = revision;
                 if fresh {
                     self.built_on.clear();
+                    self.stack = StackRecord::default();
                     self.described = Some(String::new());
                     self.start_afresh = true;
                     self.first_relevant_run = self.next_run;
@@ -356,6 +402,7 @@ impl LedgerSummary {
                 self.approved_at = Some(at);
                 if allowance {
                     self.refusals.clear();
+                    self.merging.refused.clear();
                     self.allowance = Allowance { first_run: self.next_run, ..Allowance::default() };
                 }
             }

@@ -119,6 +119,17 @@ impl Engine {
         Ok(pause)
     }
 
+    /// The same, unless a person has lifted a pause for this very reason before.
+    pub(crate) fn pause_once(&self, scope: &PauseScope, cause: &str) -> Result<()> {
+        let cause = self.settings.secrets.redact(cause);
+        let earlier = self.ports.leases.get(&subject(PAUSE, &scope.key())?)?;
+        let mut events = earlier.iter().flat_map(|record| record.ledger.entries()).map(|entry| &entry.event);
+        if !events.any(|event| matches!(event, Event::Paused { reason, .. } if *reason == cause)) {
+            self.pause_by_rule(scope, &cause, None)?;
+        }
+        Ok(())
+    }
+
     /// Pauses the fleet, or this machine, if the failure that `held` has just recorded is the last of too many like it.
     pub(crate) fn check_environment(&self, held: &Held) -> Result<()> {
         self.ports.store.sync()?;

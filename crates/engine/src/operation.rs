@@ -9,6 +9,7 @@ use crate::Engine;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Operation {
+    Merge,
     Note,
     Ready,
     RollUp,
@@ -16,10 +17,11 @@ pub(crate) enum Operation {
 }
 
 impl Operation {
-    const ALL: [Self; 4] = [Self::Note, Self::Ready, Self::RollUp, Self::Scope];
+    const ALL: [Self; 5] = [Self::Merge, Self::Note, Self::Ready, Self::RollUp, Self::Scope];
 
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
+            Self::Merge => "merge",
             Self::Note => "note",
             Self::Ready => "ready",
             Self::RollUp => "roll-up",

@@ -10,7 +10,7 @@ use shiftwork_core::prd::PrdRole;
 use shiftwork_core::pull::PullState;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::approval::ReviewState;
-use shiftwork_core::rules::{Facts, Fleet, Hold, Policy, Verdict, Wait, review, select};
+use shiftwork_core::rules::{Facts, Fleet, Hold, Policy, Verdict, Wait, merge, review, select};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::wording::{self, Explanation};
 use shiftwork_lease::evidence::Evidence;
@@ -38,6 +38,8 @@ pub struct Case {
     pub drafts: Vec<ItemId>,
     /// Where its open pull request stands with the reviewers.
     pub review: Option<Box<ReviewState>>,
+    /// Why the user's rule leaves that pull request to a person.
+    pub not_merged: Option<String>,
 }
 
 impl Case {
@@ -46,6 +48,9 @@ impl Case {
         let mut usual = wording::explain(&facts.id, verdict, self.hold.as_ref(), facts.now);
         if let Some(review) = &self.review {
             usual = wording::explain_review(usual, verdict, review);
+        }
+        if let Some(reason) = &self.not_merged {
+            usual.reason += &format!("; merge.when does not merge it, because {reason}");
         }
         match &self.failure {
             Some(failure) => wording::explain_failing(usual, failure, facts.now),
@@ -235,6 +240,10 @@ impl Engine {
         });
         Case {
             review,
+            not_merged: match &judged.verdict {
+                Verdict::Wait(Wait::InReview(..)) => pull.and_then(|pull| merge::why_not(facts, policy, pull)),
+                _ => None,
+            },
             drafts: drafts.awaited_by(&judged),
             judged,
             role,

@@ -9,7 +9,8 @@ use shiftwork_core::prd::PrdRole;
 use shiftwork_core::pull::OpenPull;
 use shiftwork_core::pull::PullState;
 use shiftwork_core::role::Role;
-use shiftwork_core::rules::{Facts, Policy, Start, Step, Verdict, Wait, ownership, review};
+use shiftwork_core::rules::stack::ParentState;
+use shiftwork_core::rules::{Facts, Policy, Start, Step, Verdict, Wait, limits, ownership, review};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::shorten;
 use shiftwork_core::{Error, ErrorKind, Result, wording};
@@ -186,6 +187,7 @@ impl Engine {
                         ..ClaimRequest::new(phase)
                     })?
                     .ok_or_else(|| changed(id))?;
+                self.retarget_children(&held, &branch, &locked.survey.real_base(facts))?;
                 events.into_iter().for_each(|event| held.record(event));
                 held.transition(Phase::Blocked, None, &updates)?;
             }
@@ -193,7 +195,7 @@ impl Engine {
         })
     }
 
-    /// The items that Shiftwork blocked and that nobody has freed.
+    /// The items that are blocked because they failed, and that nobody has freed.
     pub fn blocked_items(&self) -> Result<Vec<Subject>> {
         self.ports.store.sync()?;
         let mut leases = self.ports.leases.list(refs::TASKS, Timestamp::MIN)?;
@@ -204,9 +206,7 @@ impl Engine {
         let stopped = |summary: LedgerSummary| {
             // A plan is approved one by one.
             let awaits_approval = summary.proposal.as_ref().is_some_and(|proposal| !proposal.is_answered);
-            !summary.retried
-                && !awaits_approval
-                && summary.cause().is_some_and(|cause| !matches!(cause, Cause::Person | Cause::Taken))
+            !summary.retried && !awaits_approval && summary.block.is_some_and(|(_, block)| limits::is_failure(&block))
         };
         let blocked =
             records.filter(|record| record.lease.phase == Phase::Blocked && stopped(LedgerSummary::of(&record.ledger)));
@@ -236,6 +236,12 @@ impl Engine {
             let branch = lease.branch();
             let remote = RemoteWork {
                 base: self.base_tip(&base_name)?,
+                start: match locked.parent()? {
+                    Some(ParentState::Open(open)) if facts.summary().is_some_and(|it| it.stack.parent.is_some()) => {
+                        open.tip
+                    }
+                    _ => self.base_tip(&base_name)?,
+                },
                 base_name,
                 branch_tip: self.tip(&refs::head(&branch)),
                 pushed: None,
@@ -336,6 +342,9 @@ impl LockedItem<'_> {
                 let reverts = facts.blockers.iter().flat_map(|blockers| &blockers.reverts);
                 let reverts = reverts.map(|revert| revert.commit.clone()).collect();
                 return Ok((vec![Event::Overruled { pulls: vec![], reverts }], None));
+            }
+            Some(Wait::ParentClosed { parent, may_return: false }) => {
+                return Ok((vec![Event::Overruled { pulls: vec![parent.pr], reverts: vec![] }], None));
             }
             Some(Wait::Colleague(_)) if facts.prd.is_none() => {}
             _ => return Ok((vec![], None)),

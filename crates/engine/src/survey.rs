@@ -11,16 +11,18 @@ use shiftwork_core::config::{DoneWhen, SourceKind};
 use shiftwork_core::item::{Item, Listing, Problem, Relative};
 use shiftwork_core::ports::Capabilities;
 use shiftwork_core::prd::PrdRole;
+use shiftwork_core::pull::PullRequest;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::scope::Repos;
 use shiftwork_core::rules::{Blockers, Child, Cycles, Fact, Facts, LeaseFacts, Past, Policy, Verdict, decide, landing};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::{Error, Result};
-use shiftwork_lease::{ItemId, Observation, Phase, Record, Subject, refs};
+use shiftwork_lease::{ItemId, Observation, Phase, PrNumber, Record, Subject, refs};
 
 use crate::Engine;
 use crate::landing::Reverts;
 use crate::pulls::PullIndex;
+use crate::stack::Children;
 
 /// An item with what is known of it at no further cost.
 #[derive(Debug, Clone)]
@@ -50,7 +52,10 @@ pub(crate) struct Survey<'e> {
     /// The items that had a lease when the queue was listed.
     leased: Option<HashSet<ItemId>>,
     cycles: Mutex<Cycles>,
-    /// These two are read when a rule first needs them.
+    /// The pull requests that a listing has read. A stack asks for each of them again.
+    pub pulls: Mutex<HashMap<PrNumber, Option<PullRequest>>>,
+    /// These are read when a rule first needs them.
+    pub children: OnceLock<Children>,
     pub pull_index: OnceLock<PullIndex>,
     pub reverts: OnceLock<Arc<Reverts>>,
 }
@@ -88,6 +93,8 @@ impl Engine {
             listed: None,
             leased: None,
             cycles: Mutex::default(),
+            pulls: Mutex::default(),
+            children: OnceLock::new(),
             pull_index: OnceLock::new(),
             reverts: OnceLock::new(),
         })
@@ -113,6 +120,7 @@ impl Survey<'_> {
             can_rerun: ports.forge.can_rerun(),
             is_forge_hosted: ports.forge.is_hosted(),
             answers_requests: false,
+            by_hand: false,
             force: self.force,
         }
     }
@@ -323,15 +331,13 @@ impl Survey<'_> {
             Fact::OpenPulls => facts.open_pulls = Some(self.open_pulls(facts)?),
             Fact::Landing => facts.landing = Some(self.landing(facts)?.map(Box::new)),
             Fact::Document => return Err(Error::failed(format!("{} is not a PRD", facts.id))),
-            Fact::Pull => match &facts.lease {
-                Some(leased) => {
-                    let pull = self.bound_pull(&leased.lease)?;
-                    let base = pull.as_ref().map(|pull| &pull.base);
-                    facts.new_base = base.map(|base| self.followed_base(facts, base)).filter(|new| Some(new) != base);
-                    facts.pull = Some(pull.map(|pull| self.engine.completed(pull, &leased.summary).into()));
-                }
-                None => facts.pull = Some(self.adoptable_pull(facts)?.map(Box::new)),
-            },
+            Fact::Pull if facts.lease.is_some() => self.read_bound_pull(facts)?,
+            Fact::Pull => facts.pull = Some(self.adoptable_pull(facts)?.map(Box::new)),
+            Fact::Parent if facts.lease.is_some() && facts.pull.is_none() => self.read_bound_pull(facts)?,
+            Fact::Parent => facts.parent = Some(self.parent_of(facts, None)?.map(Box::new)),
+            Fact::PossibleParents => facts.possible_parents = Some(self.possible_parents(facts)?),
+            Fact::Above => facts.above = Some(self.above(&facts.id)?),
+            Fact::NextToLand => facts.next_to_land = Some(self.next_to_land(facts)?),
         }
         Ok(())
     }

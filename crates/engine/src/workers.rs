@@ -80,14 +80,16 @@ impl Engine {
         let task = Footer::find(&pull.body).map(|footer| footer.task);
         let record = task.as_ref().map(|task| self.ports.leases.get(&task.into())).transpose()?.flatten();
         let summary = record.as_ref().map(|record| LedgerSummary::of(&record.ledger)).unwrap_or_default();
-        let pull = self.completed(pull, &summary);
         // `pr-respond` would answer the requests too.
         let policy = Policy { answers_requests: true, ..survey.policy() };
-        let state = match task.filter(|_| record.is_some_and(|record| record.lease.pr_number == Some(number))) {
-            Some(task) => survey
-                .apply(&mut survey.read(&task, false)?.facts, |facts, _| review::assess_item(facts, &policy, &pull))?,
-            None => review::assess(&pull, &summary, &policy),
+        let Some(task) = task.filter(|_| record.is_some_and(|record| record.lease.pr_number == Some(number))) else {
+            let state = review::assess(&pull, &summary, &policy);
+            return Ok((pull, state));
         };
+        let mut facts = survey.read(&task, false)?.facts;
+        survey.complete(&mut facts, Some(pull.clone()))?;
+        let pull = facts.pull().ok().flatten().cloned().unwrap_or(pull);
+        let state = survey.apply(&mut facts, |facts, _| review::assess_item(facts, &policy, &pull))?;
         Ok((pull, state))
     }
 
@@ -122,7 +124,14 @@ impl Engine {
                 Verdict::Do(step @ (Step::Respond(_) | Step::Rerun(_) | Step::Retarget(_) | Step::Block(_))) => {
                     Ok(Choice::Perform(step.clone()))
                 }
-                Verdict::Wait(Wait::InReview(..) | Wait::Queued(_) | Wait::ActionRequired(..)) => {
+                Verdict::Do(Step::Land(_) | Step::ShowStack(_))
+                | Verdict::Wait(
+                    Wait::InReview(..)
+                    | Wait::Queued(_)
+                    | Wait::ActionRequired(..)
+                    | Wait::ToLand(..)
+                    | Wait::NotMerged(..),
+                ) => {
                     let complete = Choice::Answer(Marker::PrResponseComplete { pr: number, task });
                     Ok(locked.without_waiting()?.map_or(complete, Choice::Perform))
                 }
@@ -167,7 +176,7 @@ impl Engine {
         })
     }
 
-    fn pull(&self, number: PrNumber) -> Result<PullRequest> {
+    pub(crate) fn pull(&self, number: PrNumber) -> Result<PullRequest> {
         self.ports.forge.snapshot(number)?.ok_or_else(|| {
             Error::not_found(format!("there is no pull request {number}"))
                 .hint("`shiftwork status` lists those that await review.")
@@ -227,8 +236,10 @@ impl LockedItem<'_> {
     /// and has decided that its open requests are to be answered.
     fn without_waiting(&self) -> Result<Option<Step>> {
         self.survey.apply(&mut self.judged.facts.clone(), |facts, policy| {
-            match decide(facts, &Policy { quiet: Duration::ZERO, can_rerun: false, answers_requests: true, ..*policy })
-            {
+            match decide(
+                facts,
+                &Policy { quiet: Duration::ZERO, can_rerun: false, answers_requests: true, by_hand: true, ..*policy },
+            ) {
                 Verdict::Need(fact) => Err(fact),
                 Verdict::Do(step) => Ok(Some(step)),
                 Verdict::Wait(_) => Ok(None),

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Oid;
+use crate::{ItemId, Oid, PrNumber};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
@@ -188,6 +188,17 @@ pub struct RedBase {
     pub remedy: Option<String>,
     /// Names the commands and the sandbox that it was checked with.
     pub settings: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_merge: Option<LastMerge>,
+}
+
+/// The last change that Shiftwork merged into a base.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LastMerge {
+    pub item: ItemId,
+    pub pr: PrNumber,
+    /// Nobody has changed the code since.
+    pub is_newest: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::evidence::{Evidence, FlaggedPath, RedBase, Review};
 pub use crate::failure::{Failure, Fault, Topic};
+pub use crate::merge::{Merge, NotMerged, Parent};
 use crate::{CloneId, ItemId, Oid, PrNumber};
 
 /// Entries are written back as they were read, so kinds and fields from a newer version survive.
@@ -132,6 +133,36 @@ pub enum Event {
         base: String,
         commit: Oid,
     },
+    /// The work is built on this pull request, which is not merged.
+    Stacked(Parent),
+    /// Its pull request targets its real base, and shows only its own change there.
+    Unstacked,
+    /// In `commit` and all that comes after it, the work's own change begins at `fork`.
+    Forked {
+        commit: Oid,
+        fork: Oid,
+    },
+    /// What its pull request says of its place in a stack.
+    StackShown {
+        text: String,
+    },
+    /// These pull requests on its branch were closed already when it was merged, so deleting the branch did not close them.
+    ClosedChildren {
+        pulls: Vec<PrNumber>,
+    },
+    /// Its branch is brought up to date because it is next to land, with the approvals that have these ids.
+    NextToLand {
+        approvals: Vec<String>,
+    },
+    /// Written before the forge is asked.
+    Merging(Box<Merge>),
+    /// The forge merged nothing.
+    MergeAbandoned,
+    /// The forge's queue has it. `key` is as in [`NotMerged`].
+    Enqueued {
+        key: String,
+    },
+    NotMerged(NotMerged),
     /// What the work does as a whole. It replaces any earlier description.
     Described {
         text: String,

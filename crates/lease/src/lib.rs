@@ -14,6 +14,7 @@ mod held;
 mod ids;
 mod leases;
 pub mod ledger;
+mod merge;
 mod phase;
 mod record;
 pub mod refs;

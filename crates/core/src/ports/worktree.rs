@@ -9,7 +9,10 @@ use crate::change::{Candidate, Obstacle};
 pub struct RemoteWork {
     pub branch: String,
     pub base_name: String,
+    /// The tip of the real base, which alone is trusted to say where submodules and large files come from.
     pub base: Oid,
+    /// Where new work begins: that tip, or the one of the pull request that it is built on.
+    pub start: Oid,
     pub branch_tip: Option<Oid>,
     /// What Shiftwork pushed to the branch last.
     pub pushed: Option<Oid>,
@@ -111,7 +114,8 @@ pub trait Worktree: Send + Sync {
     }
 
     /// Merges `other` in, uncommitted work or not. Conflicts are left in the files. Call it only with no obstacles.
-    fn merge(&self, other: &Oid, message: &str) -> Result<()>;
+    /// With `from`, that is the merge base, so the result has what the work changed since then on top of `other`.
+    fn merge(&self, other: &Oid, from: Option<&Oid>, message: &str) -> Result<()>;
 
     /// Puts what the work changed since `from` onto `base`, without its commits.
     fn move_onto(&self, base: &Oid, from: &Oid, may_conflict: bool) -> Result<Moved>;

@@ -120,6 +120,7 @@ impl ReviewState {
         }
         let has_check = |state| review::checks_in(pull, state).next().is_some();
         let obstacles = [
+            (summary.stack.parent.is_some(), "waits for the pull request that it is built on"),
             (pull.needs_approval, "needs another approval"),
             (pull.conflicts, "conflicts with its base"),
             (has_check(CheckState::Failed), "has failed checks"),

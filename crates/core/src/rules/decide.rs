@@ -9,9 +9,10 @@ use shiftwork_lease::{Liveness, Phase};
 
 use super::approval::ReviewState;
 use super::review::{self, Assessment, PrVerdict};
+use super::stack::Follow;
 use super::{
-    Fact, Facts, LeaseFacts, Past, Policy, Respond, Start, Step, Verdict, Wait, gates, landing, limits, ownership, prd,
-    repair,
+    Fact, Facts, LeaseFacts, Past, Policy, Respond, Start, Step, Verdict, Wait, gates, landing, limits, merge,
+    ownership, prd, repair, stack,
 };
 use crate::pull::{CheckState, PullRequest, PullState};
 use crate::role::Role;
@@ -41,7 +42,8 @@ fn rows(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
     if let Some(old) = facts.left_on.clone() {
         return Ok(Verdict::Wait(Wait::LeftBehind { old, new: policy.targets().usual_base().into() }));
     }
-    if let Some(pull) = merged(facts)? {
+    let is_in_parent = stack::is_merged_into_parent(facts, policy)?;
+    if let Some(pull) = merged(facts)?.filter(|_| !is_in_parent) {
         let is_paused = |at: &Timestamp| at.checked_add(CLOSE_OUT_PAUSE).is_ok_and(|again| again > facts.now);
         let stuck = summary.block.as_ref().filter(|(at, block)| block.cause == Cause::CloseOut && is_paused(at));
         return Ok(stuck.map_or(Verdict::Do(Step::CloseOut(pull.number)), |(_, block)| {
@@ -50,6 +52,10 @@ fn rows(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
     }
     if gates::is_withdrawn(facts, policy) || lease.phase == Phase::Closing {
         return withdraw(facts);
+    }
+    if let Some(pull) = facts.pull()?.filter(|_| is_in_parent) {
+        let wait = Wait::InParent(pull.number, pull.base.clone());
+        return Ok(Verdict::Wait(stack::closed_parent(facts, policy)?.unwrap_or(wait)));
     }
     if summary.is_taken() {
         return Ok(if expired { Verdict::Do(Step::Park) } else { Verdict::Wait(Wait::Taken) });
@@ -149,8 +155,12 @@ pub(super) fn begin(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<
     }
     let unplaced = gates::is_unplaced(facts, policy);
     let under_way = facts.summary().is_some_and(|summary| summary.writing_runs().next().is_some());
+    if let Some(wait) = stack::closed_parent(facts, policy)? {
+        return Ok(Verdict::Wait(wait));
+    }
     if !(unplaced || (under_way && matches!(start, Start::TakeOver { .. })))
         && let Some(wait) = gates::waits_for_blockers(facts, policy)?
+        && !(matches!(wait, Wait::Blockers(_)) && stack::parent_to_build_on(facts, policy)?.is_some())
     {
         return Ok(Verdict::Wait(wait));
     }
@@ -177,42 +187,40 @@ fn in_review(facts: &Facts, policy: &Policy<'_>, start: Option<Start>) -> Result
     let Some(pull) = facts.pull()? else { return block(Cause::PullClosed, wording::PULL_GONE.into()) };
     let summary = facts.summary().cloned().unwrap_or_default();
     let state = review::assess_item(facts, policy, pull)?;
-    let respond =
-        |agent| Ok(Verdict::Do(Step::Respond(Respond { pr: pull.number, verdict: state.verdict, start, agent })));
+    let restacks = facts.must_follow == Some(Follow::Parent);
+    let respond = |agent| {
+        Ok(Verdict::Do(Step::Respond(Respond { pr: pull.number, verdict: state.verdict, start, agent, restacks })))
+    };
     let renewed = start.is_some_and(Start::renews_allowance);
+    if let Some(wait) = stack::waits_for_parent(facts, policy)? {
+        return Ok(Verdict::Wait(wait));
+    }
     if state.verdict == PrVerdict::Closed {
         if facts.new_base.is_some() && facts.branch.is_some() {
             return Ok(Verdict::Do(Step::Retarget(pull.number)));
         }
-        return block(Cause::PullClosed, wording::pull_closed(pull));
+        return block(Cause::PullClosed, wording::pull_ended(pull, state.feedback.last()));
     }
+    // A base that demands an update gets one when the pull request is next to land, and not at each of its moves.
+    let is_at_rest = start.is_none()
+        && match state.verdict {
+            PrVerdict::Clean => true,
+            PrVerdict::Behind => facts.must_follow.is_none() && !policy.by_hand && summary.finished.is_none(),
+            _ => false,
+        };
     // A block is lifted all the same, which pushes nothing.
     if pull.queued && (state.verdict != PrVerdict::Clean || start.is_none()) {
         return Ok(Verdict::Wait(Wait::Queued(pull.number)));
     }
-    if let Some(wait) = keeps_off(facts, policy, pull).filter(|_| state.verdict != PrVerdict::Clean || start.is_some())
-    {
+    if is_at_rest {
+        return at_rest(facts, policy, pull, &state);
+    }
+    if let Some(wait) = keeps_off(facts, policy, pull) {
         return Ok(Verdict::Wait(wait));
     }
     let agent = summary.finished.is_none() && (state.needs_agent() || (facts.checkpointed && start.is_some()));
     if start.is_none() {
-        if state.verdict == PrVerdict::Clean {
-            if let Some(wait) = landing::reverted_blocker(facts)? {
-                return Ok(Verdict::Wait(wait));
-            }
-            let waiting: Vec<_> =
-                review::checks_in(pull, CheckState::ActionRequired).map(|check| check.name.clone()).collect();
-            return Ok(Verdict::Wait(match waiting.is_empty() {
-                true => Wait::InReview(pull.number, ReviewState::of(pull, &state, &summary, policy)),
-                false => Wait::ActionRequired(pull.number, waiting),
-            }));
-        }
-        // A forge that never catches up must not hold the item for ever.
-        let last_claim = facts.lease.as_ref().map_or(pull.updated, |leased| leased.lease.claimed_at);
-        let lagging = facts.branch.as_ref().is_some_and(|tip| {
-            tip.oid != pull.head && [tip.at, pull.updated, last_claim].into_iter().any(|at| is_recent(facts, at))
-        });
-        if lagging || state.is_noisy(facts.now, policy) {
+        if is_forge_lagging(facts, pull) || state.is_noisy(facts.now, policy) {
             return Ok(Verdict::Wait(Wait::Settling(pull.number)));
         }
         if let Some(verdict) = second_try(facts, policy, pull, &state) {
@@ -238,6 +246,40 @@ fn in_review(facts: &Facts, policy: &Policy<'_>, start: Option<Start>) -> Result
         Some(block) if !renewed => Ok(Verdict::Do(Step::Block(block))),
         _ => respond(agent),
     }
+}
+
+/// For an open pull request that needs no round.
+fn at_rest(facts: &Facts, policy: &Policy<'_>, pull: &PullRequest, state: &Assessment) -> Result<Verdict, Fact> {
+    if let Some(wait) = landing::reverted_blocker(facts)? {
+        return Ok(Verdict::Wait(wait));
+    }
+    let summary = facts.summary().cloned().unwrap_or_default();
+    if keeps_off(facts, policy, pull).is_none() {
+        let merging = merge::next(facts, policy, pull, state)?;
+        let is_shown = stack::place(facts)? == summary.stack.shown;
+        match merging {
+            Some(Verdict::Do(_)) if is_forge_lagging(facts, pull) => {
+                return Ok(Verdict::Wait(Wait::Settling(pull.number)));
+            }
+            Some(step @ Verdict::Do(_)) => return Ok(step),
+            _ if !is_shown && !policy.by_hand => return Ok(Verdict::Do(Step::ShowStack(pull.number))),
+            Some(wait) => return Ok(wait),
+            None => {}
+        }
+    }
+    let waiting: Vec<_> = review::checks_in(pull, CheckState::ActionRequired).map(|check| check.name.clone()).collect();
+    Ok(Verdict::Wait(match waiting.is_empty() {
+        true => Wait::InReview(pull.number, ReviewState::of(pull, state, &summary, policy)),
+        false => Wait::ActionRequired(pull.number, waiting),
+    }))
+}
+
+/// A forge that never catches up with a push must not hold the item for ever.
+fn is_forge_lagging(facts: &Facts, pull: &PullRequest) -> bool {
+    let last_claim = facts.lease.as_ref().map_or(pull.updated, |leased| leased.lease.claimed_at);
+    facts.branch.as_ref().is_some_and(|tip| {
+        tip.oid != pull.head && [tip.at, pull.updated, last_claim].into_iter().any(|at| is_recent(facts, at))
+    })
 }
 
 fn unknown_agent(facts: &Facts, policy: &Policy<'_>) -> Option<Wait> {

@@ -9,6 +9,7 @@ use shiftwork_lease::{Event, ItemId, Lease, Liveness, Phase, PrNumber, Subject, 
 use super::landing::Landing;
 use super::prd::PrdFacts;
 use super::scope::Repos;
+use super::stack::{Follow, ParentState, PossibleParent};
 use super::{Start, Targets};
 use crate::Config;
 use crate::item::{History, Item, Person, Relative};
@@ -33,6 +34,8 @@ pub struct Policy<'a> {
     pub is_forge_hosted: bool,
     /// The requests that come with an approval are answered too. See [`Assessment::requests`](super::review::Assessment).
     pub answers_requests: bool,
+    /// A person has asked for a round. So a branch that is behind is updated at once, and nothing is merged.
+    pub by_hand: bool,
     /// Lifts the backoff of notes.
     pub force: bool,
 }
@@ -65,6 +68,12 @@ pub enum Fact {
     /// The open pull requests that say they are for the item.
     OpenPulls,
     Landing,
+    Parent,
+    PossibleParents,
+    /// The pull requests that are built on its own.
+    Above,
+    /// The pull request that has been brought up to date in order to land next.
+    NextToLand,
     /// The text of a PRD.
     Document,
 }
@@ -120,6 +129,13 @@ pub struct Facts {
     pub pull: Option<Option<Box<PullRequest>>>,
     /// Where that pull request belongs now, if its base is gone.
     pub new_base: Option<String>,
+    /// Why the branch of that pull request must take in its base, whatever its forge says.
+    pub must_follow: Option<Follow>,
+    /// What has become of the pull request that its work is built on.
+    pub parent: Option<Option<Box<ParentState>>>,
+    pub possible_parents: Option<Vec<PossibleParent>>,
+    pub above: Option<Vec<PrNumber>>,
+    pub next_to_land: Option<Option<PrNumber>>,
     /// Its work began on this branch, which was then the base. The new base never had its task file.
     pub left_on: Option<String>,
     pub children: Option<Vec<Child>>,
@@ -145,6 +161,11 @@ impl Facts {
             checkpointed: false,
             pull: None,
             new_base: None,
+            must_follow: None,
+            parent: None,
+            possible_parents: None,
+            above: None,
+            next_to_land: None,
             left_on: None,
             children: None,
             blockers: None,
@@ -224,6 +245,22 @@ impl Facts {
 
     pub fn pull(&self) -> Result<Option<&PullRequest>, Fact> {
         self.pull.as_ref().map(Option::as_deref).ok_or(Fact::Pull)
+    }
+
+    pub fn parent(&self) -> Result<Option<&ParentState>, Fact> {
+        self.parent.as_ref().map(Option::as_deref).ok_or(Fact::Parent)
+    }
+
+    pub fn possible_parents(&self) -> Result<&[PossibleParent], Fact> {
+        self.possible_parents.as_deref().ok_or(Fact::PossibleParents)
+    }
+
+    pub fn above(&self) -> Result<&[PrNumber], Fact> {
+        self.above.as_deref().ok_or(Fact::Above)
+    }
+
+    pub fn next_to_land(&self) -> Result<Option<PrNumber>, Fact> {
+        self.next_to_land.ok_or(Fact::NextToLand)
     }
 
     pub fn children(&self) -> Result<&[Child], Fact> {

@@ -218,15 +218,19 @@ pub(super) fn waits_for_blockers(facts: &Facts, policy: &Policy<'_>) -> Result<O
     if let Some(wait) = landing::reverted_blocker(facts)? {
         return Ok(Some(wait));
     }
-    let blockers = facts.blockers()?;
-    let is_overruled = |blocker: &Relative| blockers.reverts.iter().any(|revert| revert.item == blocker.id);
-    let is_open = |blocker: &&Relative| !is_cleared(blocker, facts, policy) && !is_overruled(blocker);
-    let open: Vec<_> = blockers.all.iter().filter(is_open).cloned().collect();
-    Ok(match &blockers.cycle {
+    let open = open_blockers(facts, policy)?;
+    Ok(match &facts.blockers()?.cycle {
         _ if open.is_empty() => None,
         Some(cycle) => Some(Wait::Cycle(cycle.clone())),
         None => Some(Wait::Blockers(open)),
     })
+}
+
+pub(super) fn open_blockers(facts: &Facts, policy: &Policy<'_>) -> Result<Vec<Relative>, Fact> {
+    let blockers = facts.blockers()?;
+    let is_overruled = |blocker: &Relative| blockers.reverts.iter().any(|revert| revert.item == blocker.id);
+    let is_open = |blocker: &&Relative| !is_cleared(blocker, facts, policy) && !is_overruled(blocker);
+    Ok(blockers.all.iter().filter(is_open).cloned().collect())
 }
 
 fn is_cleared(blocker: &Relative, facts: &Facts, policy: &Policy<'_>) -> bool {

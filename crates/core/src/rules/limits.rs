@@ -186,6 +186,12 @@ fn failure(event: &Event) -> Option<(&str, &str)> {
     }
 }
 
+/// Whether another go may be all that it takes. A question needs its answer, and what a person rejected stays so.
+pub fn is_failure(block: &Block) -> bool {
+    matches!(block.cause, Cause::Failures | Cause::Limit | Cause::NoProgress | Cause::CloseOut)
+        || block_signature(block).is_some()
+}
+
 /// Set for a block that no failed attempt came before, and that may be the environment's fault. An agent that cannot
 /// write says so in new words each time, so all runs that change nothing are alike, and so are all questions that say so.
 pub fn block_signature(Block { cause, reason, .. }: &Block) -> Option<&'static str> {
@@ -236,6 +242,8 @@ pub enum PauseScope {
     Agent(String),
     AgentOn(String, String),
     Machine(String),
+    /// Merges by the user's rule.
+    Merging,
     /// On one machine, or on all. It follows from a failure, and has no lease.
     NewWork(Option<String>),
 }
@@ -247,6 +255,7 @@ impl PauseScope {
             Self::Agent(agent) => agent.clone(),
             Self::AgentOn(agent, owner) => format!("{agent}-on-{}", machine_name(owner)),
             Self::Machine(owner) => format!("work-on-{}", machine_name(owner)),
+            Self::Merging => "merging".into(),
             Self::NewWork(None) => "new-work".into(),
             Self::NewWork(Some(owner)) => format!("new-work-on-{}", machine_name(owner)),
         }

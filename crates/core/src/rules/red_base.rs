@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use shiftwork_lease::evidence::{FailedCheck, RedBase};
 
+use super::stack::ParentState;
 use super::{Facts, Policy, Step};
 use crate::change::{BaseResult, CommandResult};
 use crate::item::Item;
@@ -40,11 +41,19 @@ pub fn needs_green(item: Option<&Item>, summary: Option<&LedgerSummary>) -> bool
 
 /// The one of `red` that keeps `step` from starting.
 pub(super) fn holding<'r>(red: &'r [RedBase], facts: &Facts, step: &Step, policy: &Policy<'_>) -> Option<&'r RedBase> {
-    let is_work = matches!(step, Step::Work { .. } | Step::Respond(_));
-    if red.is_empty() || !is_work || !needs_green(facts.item.as_ref(), facts.summary()) {
+    let is_held = match step {
+        Step::Work { .. } | Step::Respond(_) => needs_green(facts.item.as_ref(), facts.summary()),
+        Step::Land(_) => !facts.item.as_ref().is_some_and(|item| item.has_label(FIX_BASE)),
+        _ => false,
+    };
+    if red.is_empty() || !is_held {
         return None;
     }
     let known = facts.lease.as_ref().and_then(|leased| leased.lease.base());
     let base = known.or_else(|| policy.targets().base(facts.item.as_ref()?).ok())?;
-    red.iter().find(|red| red.base == base)
+    let parent = match facts.parent() {
+        Ok(Some(ParentState::Open(open))) => Some(&open.parent.branch),
+        _ => None,
+    };
+    red.iter().find(|red| red.base == base || Some(&red.base) == parent)
 }

@@ -185,6 +185,19 @@ pub fn counts(feedback: &Feedback, policy: &Policy<'_>) -> bool {
 }
 
 impl Assessment {
+    /// For a round that only takes in the base, and answers nothing.
+    pub fn of_update(pull: &PullRequest) -> Self {
+        let key = fingerprint([pull.head.as_str(), "update"]);
+        Self {
+            verdict: PrVerdict::Behind,
+            feedback: vec![],
+            requests: vec![],
+            instructions: vec![],
+            failures: vec![],
+            key,
+        }
+    }
+
     pub fn needs_agent(&self) -> bool {
         self.verdict == PrVerdict::Conflicts || self.has_words() || !self.failures.is_empty()
     }

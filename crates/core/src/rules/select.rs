@@ -44,6 +44,8 @@ pub enum Hold {
     },
     NoSlot,
     KeptElsewhere,
+    /// The step was taken for a person who waits at a terminal.
+    NeedsAgent,
     /// One of the limits is zero.
     Zero(&'static str),
 }
@@ -89,6 +91,11 @@ impl Fleet {
     pub fn holds(&self, facts: &Facts, step: &Step, policy: &Policy<'_>) -> Option<Hold> {
         let (subject, config) = (&facts.subject, policy.config);
         let red = red_base::holding(&self.red_bases, facts, step, policy).map(|red| Hold::BaseRed(red.clone().into()));
+        if let Step::Land(_) = step {
+            return self
+                .paused(&[PauseScope::Fleet, PauseScope::Machine(self.owner.clone()), PauseScope::Merging])
+                .or(red);
+        }
         let Some(job) = step.job() else { return red };
         let wanted = agents::wanted(facts.item.as_ref(), facts.summary(), job, config);
         let begins = step.start().is_some_and(|start| !matches!(start, Start::TakeOver { .. }));

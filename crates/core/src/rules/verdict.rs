@@ -1,7 +1,7 @@
 //! What the rules conclude.
 
 use jiff::Timestamp;
-use shiftwork_lease::ledger::{Block, Revert};
+use shiftwork_lease::ledger::{Block, Parent, Revert};
 use shiftwork_lease::{ItemId, PrNumber};
 
 use super::approval::ReviewState;
@@ -11,6 +11,7 @@ use super::{Cycle, Environment, Fact};
 use crate::item::Relative;
 use crate::job::Job;
 use crate::role::Role;
+use crate::wording::MergeObstacle;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Verdict {
@@ -41,8 +42,12 @@ pub enum Step {
     Respond(Respond),
     /// Start its failed checks again, before an agent is paid to look at them.
     Rerun(PrNumber),
-    /// Open a pull request in the place of this one, which the forge closed when its base was renamed.
+    /// Open a pull request in the place of this one, which the forge closed when its base was renamed or deleted.
     Retarget(PrNumber),
+    /// Bring up to date what the pull request says of its place in its stack.
+    ShowStack(PrNumber),
+    /// Verify it against its base, and merge it by the user's rule.
+    Land(PrNumber),
     /// Check a parent's own criteria. If they are met, it gets `role`.
     Audit {
         start: Start,
@@ -74,6 +79,8 @@ pub struct Respond {
     /// `None` for an ordinary round.
     pub start: Option<Start>,
     pub agent: bool,
+    /// The pull request that it is built on has changed or been merged.
+    pub restacks: bool,
 }
 
 /// Why work on an item begins.
@@ -120,6 +127,17 @@ pub enum Wait {
     Settling(PrNumber),
     /// A push would take it out of the forge's merge queue.
     Queued(PrNumber),
+    /// The rule merges it once this is out of the way, which takes no person.
+    ToLand(PrNumber, MergeObstacle),
+    /// The rule allows its merge, which failed for this reason.
+    NotMerged(PrNumber, String),
+    /// A person merged its pull request into this branch, which has yet to reach the base.
+    InParent(PrNumber, String),
+    /// `may_return` while that item is still open.
+    ParentClosed {
+        parent: Parent,
+        may_return: bool,
+    },
     /// These checks wait for a person.
     ActionRequired(PrNumber, Vec<String>),
     /// Its failed checks are about to be run again, or are being.
@@ -229,6 +247,7 @@ impl Step {
             (Self::CloseOut(_), _) => (0, 0, Timestamp::MIN),
             (_, Some((row, since))) => (2, row, since),
             (Self::Respond(_) | Self::Rerun(_), None) => (1, 0, Timestamp::MIN),
+            (Self::Land(_) | Self::ShowStack(_), None) => (1, 1, Timestamp::MIN),
             (_, None) => (3, 0, Timestamp::MIN),
         }
     }

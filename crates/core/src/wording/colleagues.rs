@@ -57,6 +57,9 @@ pub fn status_of_wait(wait: &Wait, pull: Option<&PullRequest>, now: Timestamp) -
         Wait::Queued(_) => format!("Pull request {} is in the merge queue.", pull?.name()),
         Wait::ActionRequired(..) => format!("Pull request {} has checks that wait for a person.", pull?.name()),
         Wait::Unbound(..) => format!("Pull request {} is not answered, because its footer was changed.", pull?.name()),
+        Wait::ToLand(..) => format!("Pull request {} is going to be merged.", pull?.name()),
+        Wait::NotMerged(..) => format!("Pull request {} is approved, and could not be merged.", pull?.name()),
+        Wait::InParent(..) | Wait::ParentClosed { .. } => sentence(&wait_reason(wait, now)),
         Wait::Blocked(_) => STATUS_BLOCKED.into(),
         Wait::Taken | Wait::Assigned(_) | Wait::Colleague(_) => {
             format!("Shiftwork has stopped, because {}. Its work is saved.", wait_reason(wait, now))

@@ -112,6 +112,13 @@ pub fn event(event: &Event) -> Option<String> {
         ),
         Event::Promoted { role, branch } => format!("its change reached {branch}, so it moved to {role}"),
         Event::Reverted(revert) => super::reverted(revert),
+        Event::Stacked(parent) => format!("it is built on pull request #{} of {}", parent.pr, parent.item),
+        Event::Unstacked => "it is now built on its base".into(),
+        Event::NextToLand { .. } => "it is next to land, so its branch is brought up to date".into(),
+        Event::Merging(merge) => super::merge_record(merge),
+        Event::MergeAbandoned => "the forge did not make that merge".into(),
+        Event::Enqueued { .. } => "that merge waits in the forge's queue".into(),
+        Event::NotMerged(refusal) => format!("it was not merged, because {}", refusal.reason),
         Event::Restored => "its change is back".into(),
         Event::Taken { by, .. } => format!("{by} took it over by hand"),
         Event::Noted { text, .. } => format!("note: {text}"),
@@ -123,6 +130,9 @@ pub fn event(event: &Event) -> Option<String> {
         | Event::Proposed { .. }
         | Event::Landed(_)
         | Event::BuiltOn { .. }
+        | Event::Forked { .. }
+        | Event::StackShown { .. }
+        | Event::ClosedChildren { .. }
         | Event::Described { .. }
         | Event::Blocking(_)
         | Event::DoneEarly { .. }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use shiftwork_lease::evidence::{
-    CheckRun, Credit, Criterion, Evidence, Flag, FlagKind, NewTests, Recheck, RedBase, Review, ReviewStatus,
+    CheckRun, Credit, Criterion, Evidence, Flag, FlagKind, LastMerge, NewTests, Recheck, RedBase, Review, ReviewStatus,
 };
 
 use super::list;
@@ -208,8 +208,18 @@ pub fn with_evidence(body: &str, evidence: &Evidence) -> String {
 }
 
 pub fn without_evidence(body: &str) -> String {
-    let parts = body.split_once(OPEN).and_then(|(before, rest)| Some((before, rest.split_once(CLOSE)?.1)));
-    parts.map_or_else(|| body.into(), |(before, after)| format!("{before}{}", after.trim_start()))
+    between(body, OPEN, CLOSE).map_or_else(|| body.into(), |(before, after)| format!("{before}{after}"))
+}
+
+/// What comes before and after the first section between two markers.
+pub(super) fn between<'b>(body: &'b str, open: &str, close: &str) -> Option<(&'b str, &'b str)> {
+    let (before, rest) = body.split_once(open)?;
+    Some((before, rest.split_once(close)?.1.trim_start()))
+}
+
+pub(super) fn after_evidence(body: &str, section: &str) -> String {
+    let rest = between(body, OPEN, CLOSE).map_or(body, |(_, after)| after);
+    format!("{}{section}{rest}", &body[..body.len() - rest.len()])
 }
 
 /// An agent's words, fit to stand beside Shiftwork's: a line that looks like Shiftwork's own is shown as a quotation.
@@ -219,6 +229,7 @@ pub fn agent_text(text: &str) -> String {
         let is_quoted = line.strip_prefix(AGENT_WROTE).is_some_and(|rest| code(rest.trim_matches('`')) == rest);
         let speaks_for_us = ["evidence", "notes", "commit", "verif", "check"].iter().any(|word| letters.contains(word));
         let is_lookalike = (letters.contains("shiftwork") && speaks_for_us)
+            || letters.contains("shiftworkstack")
             || LABELLED.is_match(line)
             || letters.starts_with("theevidenceends")
             || (letters.starts_with("evidence") && (letters.len() < 12 || !line.starts_with(char::is_alphabetic)));
@@ -261,12 +272,17 @@ pub fn base_is_red(red: &RedBase) -> String {
     });
     let remedy = red.remedy.as_ref().map(|remedy| format!(". There {remedy}")).unwrap_or_default();
     let here = red.machine.as_ref().map(|machine| format!(" on {machine}")).unwrap_or_default();
+    let cause = red.last_merge.as_ref().map(|LastMerge { item, pr, is_newest }| match is_newest {
+        true => format!(" It turned red when Shiftwork merged {item} (pull request #{pr}), so merging has stopped."),
+        false => format!(" Shiftwork's last merge was {item} (pull request #{pr}), and others have pushed since."),
+    });
     format!(
-        "the base is red{here}: on {} at {}, {}. Work goes on once it is green. An item with the label {FIX_BASE} starts \
+        "the base is red{here}: on {} at {}, {}.{} Work goes on once it is green. An item with the label {FIX_BASE} starts \
          regardless{remedy}",
         red.base,
         red.commit.short(),
-        list(&Vec::from_iter(failing), " and ")
+        list(&Vec::from_iter(failing), " and "),
+        cause.unwrap_or_default()
     )
 }
 

@@ -98,6 +98,7 @@ pub fn explain_step(id: &ItemId, step: &Step, now: Timestamp) -> Explanation {
                 PrVerdict::Conflicts => "conflicts with its base",
                 PrVerdict::CiFailed => "has failed checks",
                 PrVerdict::NeedsResponse => "has feedback to answer",
+                PrVerdict::Behind if respond.restacks => "must follow the one that it is built on",
                 PrVerdict::Behind => "is behind its base",
                 _ => "goes back to review",
             };
@@ -113,7 +114,9 @@ pub fn explain_step(id: &ItemId, step: &Step, now: Timestamp) -> Explanation {
             format!("pull request #{pr} has failed checks, which get a second try"),
             format!("shiftwork pr-respond {pr}"),
         ),
-        Step::Retarget(pr) => ("retarget", format!("the base of pull request #{pr} has been renamed"), run()),
+        Step::Retarget(pr) => ("retarget", format!("the base of pull request #{pr} is gone"), run()),
+        Step::ShowStack(pr) => ("show-stack", format!("the stack of pull request #{pr} has changed"), run()),
+        Step::Land(pr) => ("merge", format!("merge.when allows the merge of pull request #{pr}"), run()),
         Step::Audit { .. } => {
             ("audit", "its children are done, and it has criteria of its own to check".into(), command("task-work", id))
         }
@@ -147,6 +150,11 @@ fn explain_wait(id: &ItemId, wait: &Wait, now: Timestamp) -> Explanation {
         Wait::Unbound(..) => ("unbound", true, Some(command("retry", id))),
         Wait::Settling(_) | Wait::Checks(_) => ("settling", false, None),
         Wait::Queued(_) => ("queued", false, None),
+        Wait::ToLand(..) => ("merging", false, None),
+        Wait::NotMerged(pr, _) => ("not-merged", true, Some(format!("shiftwork review merge {pr}"))),
+        Wait::InParent(..) => ("waiting", false, None),
+        Wait::ParentClosed { parent, may_return: true } => ("waiting", false, Some(command("why", &parent.item))),
+        Wait::ParentClosed { .. } => ("waiting", true, Some(command("retry", id))),
         Wait::ActionRequired(..) => ("action-required", true, None),
         Wait::Blockers(open) if unreadable(open) => ("waiting", true, None),
         Wait::Blockers(open) => {
@@ -172,7 +180,13 @@ fn explain_wait(id: &ItemId, wait: &Wait, now: Timestamp) -> Explanation {
         Wait::NotReady(Role::Other) => ("draft", false, Some(command("ready", id))),
         Wait::NotReady(_) => ("done", false, None),
     };
-    Explanation { verdict, reason: wait_reason(wait, now), needs_person, next }
+    let reason = match wait {
+        Wait::Blocked(Block { cause: Cause::PullClosed, reason, .. }) => {
+            format!("{}; {}", reason.trim_end_matches('.'), super::retry_or_close(id))
+        }
+        _ => wait_reason(wait, now),
+    };
+    Explanation { verdict, reason, needs_person, next }
 }
 
 /// Its work is merged, and a person must take it to the next environment.
@@ -195,6 +209,12 @@ pub(super) fn wait_reason(wait: &Wait, now: Timestamp) -> String {
         Wait::Settling(pr) => format!("pull request #{pr} has just changed, and gets its answer once it is quiet"),
         Wait::Checks(pr) => format!("pull request #{pr} has failed checks, and waits for their second try"),
         Wait::Queued(pr) => format!("pull request #{pr} is in the merge queue"),
+        Wait::ToLand(pr, obstacle) => format!("pull request #{pr} is going to be merged, and {obstacle}"),
+        Wait::NotMerged(pr, reason) => format!("pull request #{pr} is approved, and was not merged, because {reason}"),
+        Wait::InParent(pr, branch) => {
+            format!("pull request #{pr} was merged into {branch}, and it is done once that reaches the base")
+        }
+        Wait::ParentClosed { parent, may_return } => super::parent_closed(parent, *may_return),
         Wait::ActionRequired(pr, checks) => {
             format!("on pull request #{pr}, a person must approve or see to these checks: {}", list(checks, ", "))
         }
@@ -273,6 +293,7 @@ pub fn hold_reason(hold: &Hold) -> String {
         Hold::OpenPrs { count } => format!("{count} pull requests are open or on their way (limits.open_prs)"),
         Hold::NoSlot => "every job slot here is in use (limits.jobs)".into(),
         Hold::KeptElsewhere => "another clone has work on it that it cannot push yet".into(),
+        Hold::NeedsAgent => "that takes an agent, which `shiftwork run` starts".into(),
         Hold::Zero(name) => format!("limits.{name} is 0"),
     }
 }
@@ -282,7 +303,7 @@ fn hold_way_out(hold: &Hold) -> Option<&'static str> {
         Hold::Paused(_) | Hold::BaseRed(_) => Some("shiftwork resume"),
         Hold::OpenPrs { .. } => Some("shiftwork status"),
         Hold::DaySpent { .. } | Hold::DayTokens(_) | Hold::DayRuns(_) | Hold::Zero(_) => Some("shiftwork config"),
-        Hold::NoSlot | Hold::KeptElsewhere => None,
+        Hold::NoSlot | Hold::KeptElsewhere | Hold::NeedsAgent => None,
     }
 }
 
@@ -291,7 +312,7 @@ pub fn pause_reason(pause: &Pause) -> String {
     let scope = pause.scope.replacen("-on-", " on ", 1);
     let what = match pause.scope.split("-on-").next() {
         Some("fleet") => "the fleet".into(),
-        Some("work") => scope,
+        Some("work" | "merging") => scope,
         Some("new-work") => scope.replacen('-', " ", 1),
         _ => format!("the agent {scope}"),
     };

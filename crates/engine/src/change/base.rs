@@ -12,6 +12,7 @@ use shiftwork_lease::evidence::RedBase;
 use shiftwork_lease::{Clock, Oid};
 
 use super::commands;
+use super::evidence::Trial;
 use crate::claim::{Claim, Flow, Stop};
 
 const LOCK_POLL: Duration = Duration::from_millis(50);
@@ -156,8 +157,8 @@ pub(crate) fn fill_cache(claim: &Claim<'_>) -> Flow<()> {
     }
     let runner = runner(claim);
     let lock = runner.lock()?.ok_or_else(|| claim.interrupted())?;
-    let name = claim.base();
-    let commit = claim.base_tip()?;
+    let name = claim.real_base();
+    let commit = claim.real_base_tip()?;
     claim.engine.ports.workspace.preflight(&commit)?;
     if lock.has_cache() && runner.known(&name, &commit).is_some() {
         return Ok(());
@@ -166,10 +167,30 @@ pub(crate) fn fill_cache(claim: &Claim<'_>) -> Flow<()> {
     run_on_base(claim, &*lock, &commit).map(drop)
 }
 
+/// An older cache is good enough to start from.
+pub(super) fn fill_empty_cache(claim: &Claim<'_>) -> Flow<()> {
+    let is_empty = uses_cache(claim.engine.config()) && !runner(claim).lock()?.is_some_and(|lock| lock.has_cache());
+    if is_empty { fill_cache(claim) } else { Ok(()) }
+}
+
+/// The branch that `commit` is of, with its tip.
+fn branch_with(claim: &Claim<'_>, commit: &Oid) -> Result<(String, Oid)> {
+    let tip = claim.real_base_tip()?;
+    let is_parents = claim.parent().is_some() && !claim.is_ancestor(commit, &tip);
+    Ok(if is_parents { (claim.base(), claim.base_tip()?) } else { (claim.real_base(), tip) })
+}
+
 fn run_on_base(claim: &Claim<'_>, lock: &dyn BaseLock, commit: &Oid) -> Flow<BaseResult> {
     let runner = runner(claim);
-    let name = claim.base();
-    let tree = lock.check_out(commit, &name, false)?;
+    let (name, _) = branch_with(claim, commit)?;
+    // Nobody has merged a parent's code yet, so it gets only a copy of the cache.
+    let tree = if claim.summary().stack.forks.is_empty() || claim.is_ancestor(commit, &claim.real_base_tip()?) {
+        lock.check_out(commit, &name, false)?
+    } else {
+        let tree = Trial::at(claim, commit)?;
+        copy_locked_cache(claim, lock, &tree.place());
+        Box::new(tree)
+    };
     tree.copy_private_files()?;
     let mut run = |BaseCommand { what, launch, .. }| commands::run_stage(claim, &format!("{what} on {name}"), &launch);
     let result = runner.run(&*tree, commit, &mut run)?;
@@ -186,14 +207,14 @@ fn run_on_base(claim: &Claim<'_>, lock: &dyn BaseLock, commit: &Oid) -> Flow<Bas
 pub(super) fn result(claim: &Claim<'_>, commit: &Oid) -> Flow<BaseResult> {
     let runner = runner(claim);
     let lock = runner.lock()?.ok_or_else(|| claim.interrupted())?;
-    runner.known(&claim.base(), commit).map_or_else(|| run_on_base(claim, &*lock, commit), Ok)
+    runner.known(&branch_with(claim, commit)?.0, commit).map_or_else(|| run_on_base(claim, &*lock, commit), Ok)
 }
 
 /// What fails on a commit of the base twice running, unless `check` is not among it. If the base is still at that code,
 /// every machine is told.
-pub(super) fn confirm_red(claim: &Claim<'_>, commit: &Oid, check: Option<&str>) -> Flow<Option<RedBase>> {
+pub(crate) fn confirm_red(claim: &Claim<'_>, commit: &Oid, check: Option<&str>) -> Flow<Option<RedBase>> {
     let engine = claim.engine;
-    let name = claim.base();
+    let (name, _) = branch_with(claim, commit)?;
     let runner = runner(claim);
     let lock = runner.lock()?.ok_or_else(|| claim.interrupted())?;
     let is_it = |red: &RedBase| red.base == name && engine.is_same_code(&red.commit, commit);
@@ -221,6 +242,7 @@ pub(super) fn confirm_red(claim: &Claim<'_>, commit: &Oid, check: Option<&str>) 
     let machine = red_base::is_local(&result).then(|| engine.machine());
     let red = RedBase {
         repo: engine.settings.repo.clone(),
+        last_merge: engine.last_merge(&name, commit),
         base: name,
         commit: commit.clone(),
         checks,
@@ -228,7 +250,7 @@ pub(super) fn confirm_red(claim: &Claim<'_>, commit: &Oid, check: Option<&str>) 
         remedy,
         settings,
     };
-    if engine.is_same_code(commit, &claim.base_tip()?) {
+    if engine.is_same_code(commit, &branch_with(claim, commit)?.1) {
         engine.mark_red(&red)?;
     }
     Ok(Some(red))
@@ -237,19 +259,31 @@ pub(super) fn confirm_red(claim: &Claim<'_>, commit: &Oid, check: Option<&str>) 
 /// After a base was red, no agent is paid until it has been seen to be green.
 pub(super) fn require_green(claim: &Claim<'_>) -> Flow<()> {
     let summary = claim.summary();
-    if !claim.engine.was_red(&claim.base()) || !red_base::needs_green(Some(&*claim.item()?), Some(&summary)) {
-        return Ok(());
-    }
-    confirm_red(claim, &claim.base_tip()?, None)?.map_or(Ok(()), |red| Err(Stop::Hold(Hold::BaseRed(red.into()))))
-}
-
-/// Without its copy, a worktree only downloads and builds more.
-pub(crate) fn copy_cache(claim: &Claim<'_>, place: &Launch) -> Flow<()> {
-    if uses_cache(claim.engine.config()) {
-        let lock = runner(claim).lock()?.ok_or_else(|| claim.interrupted())?;
-        if let Err(error) = lock.copy_cache_to(place) {
-            claim.engine.warn(Some(claim.id()), &error.to_string());
+    let mut bases = vec![(claim.real_base(), claim.real_base_tip()), (claim.base(), claim.base_tip())];
+    bases.dedup_by(|one, other| one.0 == other.0);
+    for (name, tip) in bases {
+        if claim.engine.was_red(&name)
+            && red_base::needs_green(Some(&*claim.item()?), Some(&summary))
+            && let Some(red) = confirm_red(claim, &tip?, None)?
+        {
+            return Err(Stop::Hold(Hold::BaseRed(red.into())));
         }
     }
     Ok(())
+}
+
+pub(crate) fn copy_cache(claim: &Claim<'_>, place: &Launch) -> Flow<()> {
+    if uses_cache(claim.engine.config()) {
+        copy_locked_cache(claim, &*runner(claim).lock()?.ok_or_else(|| claim.interrupted())?, place);
+    }
+    Ok(())
+}
+
+/// Without its copy, a worktree only downloads and builds more.
+fn copy_locked_cache(claim: &Claim<'_>, lock: &dyn BaseLock, place: &Launch) {
+    if uses_cache(claim.engine.config())
+        && let Err(error) = lock.copy_cache_to(place)
+    {
+        claim.engine.warn(Some(claim.id()), &error.to_string());
+    }
 }

@@ -101,7 +101,7 @@ pub(super) fn all_feedback(claim: &Claim<'_>, task: &Task<'_>) -> Vec<Data> {
 
 fn for_implement(claim: &Claim<'_>) -> Result<Context> {
     let engine = claim.engine;
-    let template = engine.ports.workspace.pull_template(&claim.base_tip()?)?;
+    let template = engine.ports.workspace.pull_template(&claim.real_base_tip()?)?;
     Ok(Context {
         pull_template: template.map(|text| prompt::verbatim("the pull request template", &text)),
         title_pattern: title::as_regex(engine.config().pr.title_pattern.as_deref()).map(String::from),

@@ -6,7 +6,7 @@ use shiftwork_core::rules::{Hold, red_base};
 use shiftwork_core::text::one_line;
 use shiftwork_core::wording;
 use shiftwork_lease::Oid;
-use shiftwork_lease::evidence::CheckRun;
+use shiftwork_lease::evidence::{CheckRun, RedBase};
 
 use super::author::{self, Authored};
 use super::prepare::Workbench;
@@ -41,6 +41,11 @@ impl Checked {
             runs.iter_mut().for_each(|run| run.tests = None);
         }
         Self { runs, report_fault }
+    }
+
+    /// The runs, fit to be stored and shown.
+    pub fn shown(self, claim: &Claim<'_>) -> Vec<CheckRun> {
+        self.runs.into_iter().map(|run| CheckRun { command: claim.sanitize(&run.command), ..run }).collect()
     }
 }
 
@@ -111,9 +116,7 @@ fn after_failure(
     if claim.item()?.has_label(red_base::FIX_BASE) {
         return Ok(failed);
     }
-    let on_base = base::confirm_red(claim, fork, Some(&result.command))?;
-    let shown = CommandResult { command: claim.sanitize(&result.command), ..result.clone() };
-    let Some(red) = on_base.filter(|red| red_base::excuses(&red.checks, &shown)) else { return Ok(failed) };
+    let Some(red) = excuse(claim, fork, result)? else { return Ok(failed) };
     if !claim.engine.is_same_code(fork, &claim.base_tip()?) {
         // The base may have been mended since.
         bench.want_base(claim)?;
@@ -121,4 +124,10 @@ fn after_failure(
     }
     author::park(claim, task, bench, authored);
     Err(Stop::Hold(Hold::BaseRed(Box::new(red))))
+}
+
+/// What fails on the commit `base`, if that covers the failure of `result`.
+pub(super) fn excuse(claim: &Claim<'_>, base: &Oid, result: &CommandResult) -> Flow<Option<RedBase>> {
+    let shown = CommandResult { command: claim.sanitize(&result.command), ..result.clone() };
+    Ok(base::confirm_red(claim, base, Some(&result.command))?.filter(|red| red_base::excuses(&red.checks, &shown)))
 }

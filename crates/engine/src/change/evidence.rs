@@ -6,7 +6,7 @@ use shiftwork_core::evidence::{self, Analysis, Conventions, Overlay, Sign};
 use shiftwork_core::ports::{Launch, Scratch};
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Result, wording};
-use shiftwork_lease::evidence::{Flag, FlagKind, NewTests, Recheck};
+use shiftwork_lease::evidence::{Evidence, Flag, FlagKind, NewTests, Recheck, Review};
 use shiftwork_lease::{Event, Oid};
 
 use super::base::{self, BaseCommand};
@@ -157,6 +157,28 @@ impl<'c> Gathering<'c> {
         })
     }
 
+    /// All that is known of the commit.
+    pub fn into_evidence(
+        self,
+        (new_tests, fail_on_base): (NewTests, Vec<String>),
+        recheck: Option<Recheck>,
+        review: Review,
+    ) -> Evidence {
+        let claim = self.claim;
+        Evidence {
+            flags: self.flags(),
+            commit: self.commit,
+            base: self.fork,
+            checks: self.checked.shown(claim),
+            new_tests,
+            fail_on_base,
+            unknown: self.unknown,
+            recheck,
+            review,
+            author: claim.summary().writing_runs().rfind(|run| run.outcome.is_some()).map(|run| run.credit()),
+        }
+    }
+
     /// The checks once more, if they may have passed only thanks to a flagged file or to one that is in no commit.
     pub fn recheck(&mut self, candidate: &Candidate, new_tests: NewTests) -> Flow<Option<Recheck>> {
         let claim = self.claim;
@@ -218,7 +240,13 @@ pub(super) fn check_pushed(claim: &Claim<'_>, commit: &Oid) -> Flow<Option<Check
 }
 
 /// A throwaway worktree under a name of its own, so that its hooks leave alone what the item's have set up.
-struct Trial(Box<dyn Scratch>, String);
+pub(super) struct Trial(Box<dyn Scratch>, String);
+
+impl Trial {
+    pub fn at(claim: &Claim<'_>, commit: &Oid) -> Result<Self> {
+        Ok(Self(claim.tree.scratch(commit, &claim.real_base())?, format!("{}-trial", claim.id())))
+    }
+}
 
 impl Scratch for Trial {
     fn place(&self) -> Launch {
@@ -232,9 +260,9 @@ impl Scratch for Trial {
     }
 }
 
-fn run_in_scratch(claim: &Claim<'_>, commit: &Oid, setting: &str, checks: &[String]) -> Flow<BaseResult> {
+pub(super) fn run_in_scratch(claim: &Claim<'_>, commit: &Oid, setting: &str, checks: &[String]) -> Flow<BaseResult> {
     claim.stage(&format!("running the checks {setting}"));
-    let tree = Trial(claim.tree.scratch(commit, &claim.base())?, format!("{}-trial", claim.id()));
+    let tree = Trial::at(claim, commit)?;
     base::copy_cache(claim, &tree.place())?;
     tree.copy_private_files()?;
     let runner = base::runner(claim);

@@ -17,8 +17,10 @@ mod prepare;
 mod present;
 mod propose;
 mod publish;
+mod restack;
 mod reviewer;
 mod seal;
+mod together;
 mod verify;
 
 use shiftwork_core::change::{Next, PipelineState, Setback, Stage, next_stage};
@@ -32,8 +34,10 @@ use shiftwork_lease::Event;
 
 use author::Authored;
 use prepare::Workbench;
-pub(crate) use prepare::{checked_against_base, enter};
+pub(crate) use prepare::{dropped_by_base, enter};
 pub(crate) use present::replace_pull;
+pub(crate) use restack::show_stack;
+pub(crate) use together::{Together, verify_together};
 
 use crate::Outcome;
 use crate::claim::{Claim, Flow, Stop};
@@ -64,6 +68,9 @@ pub(crate) fn run(claim: &Claim<'_>, task: &Task<'_>) -> Flow<Outcome> {
             propose::require_answered_plan(claim)?;
         }
         base::require_green(claim)?;
+        if let Task::Round { pull, .. } = task {
+            restack::retarget_before_push(claim, pull)?;
+        }
     }
     let mut pipeline = PipelineState::default();
     let mut bench = Workbench::default();
@@ -76,11 +83,12 @@ pub(crate) fn run(claim: &Claim<'_>, task: &Task<'_>) -> Flow<Outcome> {
                 let (result, answer) = author::author(claim, task, &mut bench, setback.take())?;
                 authored = answer.map(|answer| answer.after(authored.take()));
                 bench.has_closed_task = false;
+                bench.follow_parent(claim)?;
                 result
             }
-            Stage::Seal => seal::seal(claim, task, &bench, authored.as_ref())?,
+            Stage::Seal => seal::seal(claim, task, &mut bench, authored.as_ref())?,
             Stage::Verify(candidate) => verify::verify(claim, task, &mut bench, authored.as_ref(), candidate)?,
-            Stage::Publish(verified) => publish::publish(claim, task, &bench, authored.as_ref(), &verified)?,
+            Stage::Publish(verified) => publish::publish(claim, task, &mut bench, authored.as_ref(), &verified)?,
             Stage::Present => return present::present(claim, task),
         };
         let is_outdated = match &result {

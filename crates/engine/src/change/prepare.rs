@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use shiftwork_core::change::Obstacle;
 use shiftwork_core::ports::{Moved, RemoteWork, Watch, Worktree};
-use shiftwork_core::pull::{PullRequest, PullState};
+use shiftwork_core::rules::stack::ParentState;
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::{Result, wording};
 use shiftwork_lease::ledger::{Block, Cause};
 use shiftwork_lease::{Event, ItemId, Oid, refs};
 
 use super::checks::Checked;
-use super::{StageResult, Task, base, commands};
+use super::{StageResult, Task, base, commands, restack};
 use crate::Engine;
 use crate::claim::{Claim, Flow, Halt, Stop};
 
@@ -25,6 +25,8 @@ pub(super) struct Workbench {
     pub replaces: Option<Oid>,
     /// The commit that the work has been rebuilt without.
     pub dropped: Option<Oid>,
+    /// The commit that it is being restacked onto, until the ledger says so.
+    pub restacked: Option<Oid>,
     /// The item's own file has been marked as done in the work.
     pub has_closed_task: bool,
     /// The ids of the instructions that the last run under this claim had.
@@ -43,6 +45,11 @@ pub(super) enum Due {
         commit: Oid,
         name: String,
     },
+    /// What the work was built on has been squashed or rewritten, so git would pick the wrong merge base.
+    Restack {
+        from: Oid,
+        onto: Oid,
+    },
     /// The base no longer has this commit, and the work does.
     Drop(Oid),
 }
@@ -50,6 +57,13 @@ pub(super) enum Due {
 impl Workbench {
     pub fn want_base(&mut self, claim: &Claim<'_>) -> Result<()> {
         self.base = Some(claim.base_tip()?);
+        Ok(())
+    }
+
+    pub fn follow_parent(&mut self, claim: &Claim<'_>) -> Flow<()> {
+        if claim.follow_parent()? {
+            self.want_base(claim)?;
+        }
         Ok(())
     }
 
@@ -66,10 +80,14 @@ impl Workbench {
             return Ok(Some(Due::Merge { commit: tip, name: "the remote's branch".into() }));
         }
         let summary = claim.summary();
+        let base = claim.real_base();
+        let upstream = claim.base_tip()?;
         if let Some(dropped) =
-            heads.iter().find_map(|head| dropped_by_base(claim.engine, &summary, &claim.base(), head))
+            heads.iter().find_map(|head| dropped_by_base(claim.engine, &summary, (&base, &upstream), head))
         {
             return Ok(Some(Due::Drop(dropped)));
+        } else if let Some(due) = restack::due(claim, self.restacked.as_ref(), heads)? {
+            return Ok(Some(due));
         }
         let Some(wanted) = self.base.clone().filter(|wanted| !has(wanted)) else { return Ok(None) };
         let tip = claim.base_tip()?;
@@ -113,7 +131,7 @@ pub(super) fn prepare(
         let summary = claim.summary();
         summary.last_failure.is_some() || summary.parked_answer.is_some()
     };
-    if is_first && (needs_base || task.starts_anew() || has_failed()) {
+    if is_first && (needs_base || claim.parent().is_some() || task.starts_anew() || has_failed()) {
         bench.want_base(claim)?;
     }
     while status.obstacles.is_empty()
@@ -126,6 +144,7 @@ pub(super) fn prepare(
             require_submodules(claim)?;
             return Ok(StageResult::Conflicted(commit));
         }
+        restack::record_fork(claim, bench, &status.head)?;
     }
     record_base(claim, &status.head)?;
     require_submodules(claim)?;
@@ -147,8 +166,13 @@ fn begin(claim: &Claim<'_>, bench: &mut Workbench, due: Due) -> Flow<Oid> {
     let branch = claim.held.lease().branch();
     let dropped = match due {
         Due::Merge { commit, name } => {
-            claim.tree.merge(&commit, &format!("Merge {name} into {branch}\n"))?;
+            claim.tree.merge(&commit, None, &format!("Merge {name} into {branch}\n"))?;
             return Ok(commit);
+        }
+        Due::Restack { from, onto } => {
+            claim.tree.merge(&onto, Some(&from), &format!("Merge {} into {branch}\n", claim.base()))?;
+            bench.restacked = Some(onto.clone());
+            return Ok(onto);
         }
         Due::Drop(dropped) => dropped,
     };
@@ -156,22 +180,28 @@ fn begin(claim: &Claim<'_>, bench: &mut Workbench, due: Due) -> Flow<Oid> {
     if replaces.is_some() && !claim.engine.config().is_own_branch(claim.id(), &branch) {
         return Err(Stop::Block(Block::new(
             Cause::Failures,
-            wording::base_rewritten(&claim.base(), &dropped, &branch),
+            wording::base_rewritten(&claim.real_base(), &dropped, &branch),
         )));
     }
     let base = claim.base_tip()?;
-    let was_blocked = claim.facts.summary().is_some_and(|before| before.block.is_some());
+    let was_seen = claim.facts.summary().is_some_and(|before| before.block.is_some())
+        || matches!(claim.parent(), Some(ParentState::Abandoned(_)));
+    // Only its own change moves, and not that of a parent.
+    let from = match claim.parent() {
+        Some(_) => restack::fork_of(claim, &[&claim.tree.status()?.head])?,
+        None => dropped.clone(),
+    };
     // An agent that keeps both sides of a conflict would put back what was purged, so a person looks first.
-    let saved = match claim.tree.move_onto(&base, &dropped, was_blocked)? {
+    let saved = match claim.tree.move_onto(&base, &from, was_seen)? {
         Moved::Done(saved) => saved,
         Moved::WouldConflict(paths) => {
-            let reason = wording::rebuild_conflicts(&claim.base(), &dropped, &paths);
+            let reason = wording::rebuild_conflicts(&claim.real_base(), &dropped, &paths);
             return Err(Stop::Block(Block::new(Cause::Failures, reason)));
         }
     };
     bench.dropped = Some(dropped.clone());
     let warning = format!(
-        "{} no longer has {}, so the work is rebuilt on it; the old commits are saved in {saved}",
+        "{} does not have {}, so the work is rebuilt on it; the old commits are saved in {saved}",
         claim.base(),
         dropped.short()
     );
@@ -180,18 +210,28 @@ fn begin(claim: &Claim<'_>, bench: &mut Workbench, due: Due) -> Flow<Oid> {
     Ok(base)
 }
 
-/// Writes down how much of the base `commit` has.
+/// Writes down how much of the real base `commit` has.
 pub(super) fn record_base(claim: &Claim<'_>, commit: &Oid) -> Result<()> {
-    let Some(commit) = claim.engine.ports.workspace.merge_base(&claim.base_tip()?, commit) else { return Ok(()) };
-    let base = claim.base();
+    let Some(commit) = claim.engine.ports.workspace.merge_base(&claim.real_base_tip()?, commit) else { return Ok(()) };
+    let base = claim.real_base();
     if claim.summary().built_on.last() != Some(&(base.clone(), commit.clone())) {
         claim.held.record(Event::BuiltOn { base, commit });
     }
     Ok(())
 }
 
-/// The newest commit that `head` took from `base`, and that `base` has since been rewritten without.
-fn dropped_by_base(engine: &Engine, summary: &LedgerSummary, base: &str, head: &Oid) -> Option<Oid> {
+/// The newest commit that `head` took from `base`, and that `base` has since been rewritten without. `upstream` is
+/// the tip of what the work is built on. A parent is rebuilt first.
+pub(crate) fn dropped_by_base(
+    engine: &Engine,
+    summary: &LedgerSummary,
+    (base, upstream): (&str, &Oid),
+    head: &Oid,
+) -> Option<Oid> {
+    newest_dropped(engine, summary, base, head).filter(|dropped| !engine.ports.workspace.is_ancestor(dropped, upstream))
+}
+
+fn newest_dropped(engine: &Engine, summary: &LedgerSummary, base: &str, head: &Oid) -> Option<Oid> {
     let tip = engine.tip(&refs::head(base))?;
     let workspace = &engine.ports.workspace;
     let mut taken = summary.built_on.iter().rev().filter(|(name, _)| name == base).map(|(_, commit)| commit);
@@ -204,16 +244,6 @@ fn dropped_by_base(engine: &Engine, summary: &LedgerSummary, base: &str, head: &
     workspace.dropped_from(base, &tip, head).filter(is_theirs).or(recorded.cloned())
 }
 
-/// A pull request that would bring back what its base has dropped is behind that base, whatever its forge says.
-pub(crate) fn checked_against_base(engine: &Engine, mut pull: PullRequest, summary: &LedgerSummary) -> PullRequest {
-    if pull.state == PullState::Open
-        && let Some(tip) = engine.tip(&refs::head(&pull.branch))
-    {
-        pull.behind |= dropped_by_base(engine, summary, &pull.base, &tip).is_some();
-    }
-    pull
-}
-
 /// What Shiftwork pushed last, if someone has since rewritten the branch without it. Building on it would bring it back.
 fn unwanted_push(claim: &Claim<'_>) -> Option<Oid> {
     let tip = claim.branch_tip()?;
@@ -223,7 +253,7 @@ fn unwanted_push(claim: &Claim<'_>) -> Option<Oid> {
 /// Brings the worktree to the newest state of the work, wherever that was done.
 fn enter_for_claim(claim: &Claim<'_>) -> Result<()> {
     let engine = claim.engine;
-    let base = claim.base_tip()?;
+    let base = claim.real_base_tip()?;
     engine.ports.workspace.preflight(&base)?;
     let unwanted = unwanted_push(claim);
     let is_outdated = |work: &Oid| unwanted.as_ref().is_some_and(|pushed| claim.is_ancestor(pushed, work));
@@ -236,8 +266,9 @@ fn enter_for_claim(claim: &Claim<'_>) -> Result<()> {
     let branch = claim.held.lease().branch();
     let remote = RemoteWork {
         branch,
-        base_name: claim.base(),
+        base_name: claim.real_base(),
         base,
+        start: claim.base_tip()?,
         branch_tip: claim.branch_tip(),
         pushed: claim.summary().pushed,
         checkpoint,

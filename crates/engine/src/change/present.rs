@@ -7,15 +7,15 @@ use shiftwork_core::config::DoneWhen;
 use shiftwork_core::pull::{NewPull, PullRequest, PullState};
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::approval::ReviewState;
-use shiftwork_core::rules::{ownership, review};
+use shiftwork_core::rules::{ownership, review, stack};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::{fingerprint, without_closing_keywords};
 use shiftwork_core::{Error, Result, wording};
 use shiftwork_lease::footer::Footer;
-use shiftwork_lease::ledger::Round;
+use shiftwork_lease::ledger::{Fault, Round};
 use shiftwork_lease::{Event, Phase, PrNumber};
 
-use super::Task;
+use super::{Task, restack};
 use crate::Outcome;
 use crate::claim::{Claim, Flow};
 
@@ -27,7 +27,13 @@ pub(super) fn present(claim: &Claim<'_>, task: &Task<'_>) -> Flow<Outcome> {
 }
 
 fn deliver(claim: &Claim<'_>) -> Flow<Outcome> {
-    let pull = find_or_open(claim)?;
+    let place = restack::place(claim)?;
+    let mut pull = match find_or_open(claim, &place) {
+        Err(error) if claim.follow_parent()? => return Err(error.blame(Fault::Transient).into()),
+        pull => pull?,
+    };
+    restack::settle(claim, &mut pull)?;
+    restack::record_shown(claim, place);
     // An item that was withdrawn and has come back may still have its pull request, with feedback that is answered.
     let last_life = claim.engine.ports.leases.archived(claim.held.subject()).ok().flatten();
     let answered = last_life
@@ -36,7 +42,7 @@ fn deliver(claim: &Claim<'_>) -> Flow<Outcome> {
     introduce(claim, &pull, answered.into_iter().flatten().collect(), &wording::awaits_review(&pull))
 }
 
-/// The same branch and text, for the lease's base.
+/// The same branch and text, for the base that it has now.
 pub(crate) fn replace_pull(claim: &Claim<'_>, closed: &PullRequest) -> Flow<Outcome> {
     let PullRequest { title, body, branch, draft, .. } = closed.clone();
     let new = NewPull { title, body, branch, base: claim.base(), draft };
@@ -91,11 +97,14 @@ fn return_to_reviewers(claim: &Claim<'_>, pull: &PullRequest, round: &Round) -> 
     ask_for_review(claim, pull, &review::reviewers_again(pull, round, &claim.summary(), &claim.survey.policy()))
 }
 
-fn find_or_open(claim: &Claim<'_>) -> Result<PullRequest> {
+fn find_or_open(claim: &Claim<'_>, place: &str) -> Result<PullRequest> {
     let forge = &claim.engine.ports.forge;
     let lease = claim.held.lease();
     let LedgerSummary { finished, evidence, .. } = claim.summary();
-    let headed = |body: String| evidence.as_ref().map_or_else(|| body.clone(), |it| wording::with_evidence(&body, it));
+    let headed = |body: String| {
+        let body = wording::with_stack(&body, place);
+        evidence.as_ref().map_or_else(|| body.clone(), |it| wording::with_evidence(&body, it))
+    };
     let finished = finished.ok_or_else(|| Error::failed("there is no finished work to present"))?;
     forge.refresh(&[])?;
     let earlier = lease.pr_number.map(|number| forge.snapshot(number)).transpose()?.flatten();
@@ -105,6 +114,7 @@ fn find_or_open(claim: &Claim<'_>) -> Result<PullRequest> {
         footer.append_to(&wording::pull_body(&*claim.item()?, &finished.summary, &finished.remarks, replaced.as_ref()));
     let existing = forge.find(&lease.branch())?.filter(|pull| match pull.state {
         PullState::Open => true,
+        PullState::Merged if stack::targeted_item(pull, &lease, claim.engine.config()).is_some() => false,
         PullState::Merged => Footer::find(&pull.body).as_ref() == Some(&footer),
         PullState::Closed => false,
     });
@@ -113,7 +123,7 @@ fn find_or_open(claim: &Claim<'_>) -> Result<PullRequest> {
         body: headed(body),
         branch: lease.branch(),
         base: claim.base(),
-        draft: claim.engine.config().pr.draft,
+        draft: claim.engine.config().pr.draft || restack::is_stacked(claim)?,
     };
     let pull = match existing {
         Some(pull) => pull,
@@ -143,9 +153,11 @@ fn find_or_open(claim: &Claim<'_>) -> Result<PullRequest> {
 fn answer(claim: &Claim<'_>, task: &Task<'_>, number: PrNumber) -> Flow<Outcome> {
     let forge = &claim.engine.ports.forge;
     forge.refresh(&[number])?;
-    let pull = forge.snapshot(number)?.ok_or_else(|| Error::not_found(wording::PULL_GONE))?;
+    let mut pull = forge.snapshot(number)?.ok_or_else(|| Error::not_found(wording::PULL_GONE))?;
+    restack::settle(claim, &mut pull)?;
     let summary = claim.summary();
-    let mut edit = new_text(&pull, &summary);
+    let place = restack::place(claim)?;
+    let mut edit = new_text(&pull, &summary, &place);
     let round = summary.finished.and_then(|finished| Some((finished.round?, finished.head)));
     let mut handled = vec![];
     if let Some((round, head)) = &round {
@@ -170,6 +182,7 @@ fn answer(claim: &Claim<'_>, task: &Task<'_>, number: PrNumber) -> Flow<Outcome>
     if let Some((title, body)) = edit {
         forge.edit(claim.held.confirm()?, number, &title, &body)?;
     }
+    restack::record_shown(claim, place);
     let was_instructed = matches!(task, Task::Round { state, .. } if !state.instructions.is_empty());
     let asked_by_person = round.is_some_and(|(round, _)| was_instructed || !(handled.is_empty() || round.bots_only));
     hand_to_reviewers(claim, &pull, handled)?;
@@ -180,11 +193,16 @@ fn answer(claim: &Claim<'_>, task: &Task<'_>, number: PrNumber) -> Flow<Outcome>
 }
 
 /// The title and the body that the round calls for, if they are new. Whatever a person has rewritten stays theirs.
-fn new_text(pull: &PullRequest, summary: &LedgerSummary) -> Option<(String, String)> {
-    let finished = summary.finished.as_ref().filter(|_| pull.state == PullState::Open)?;
+fn new_text(pull: &PullRequest, summary: &LedgerSummary, place: &str) -> Option<(String, String)> {
+    let is_place_new = summary.stack.shown != place;
+    if pull.state != PullState::Open || (summary.finished.is_none() && !is_place_new) {
+        return None;
+    }
     let mut title = &pull.title;
     let mut described = None;
-    if let (Some(old), Some(new)) = (&summary.presented, &finished.description) {
+    if let (Some(old), Some(new)) =
+        (&summary.presented, summary.finished.as_ref().and_then(|it| it.description.as_ref()))
+    {
         if pull.title == old.title {
             title = &new.title;
         }
@@ -193,6 +211,9 @@ fn new_text(pull: &PullRequest, summary: &LedgerSummary) -> Option<(String, Stri
         described = replace_description(&wording::without_evidence(&pull.body), &old_text, &new.text);
     }
     let mut body = described.unwrap_or_else(|| pull.body.clone());
+    if is_place_new {
+        body = wording::with_stack(&body, place);
+    }
     if let Some(evidence) = &summary.evidence {
         body = wording::with_evidence(&body, evidence);
     }
@@ -211,7 +232,7 @@ fn hand_to_reviewers(claim: &Claim<'_>, pull: &PullRequest, handled: Vec<String>
     let policy = claim.survey.policy();
     if !policy.capabilities.derives_role {
         let early = match policy.config.done_when {
-            DoneWhen::PrOpen => Some(policy.targets().done_at(&pull.base)?),
+            DoneWhen::PrOpen => Some(policy.targets().done_at(&claim.real_base())?),
             DoneWhen::Merge => None,
         };
         // A terminal state would close the item, which only a merge may do.
@@ -228,7 +249,10 @@ fn hand_to_reviewers(claim: &Claim<'_>, pull: &PullRequest, handled: Vec<String>
     }
     let mut summary = claim.summary();
     summary.handled.extend(handled.iter().cloned());
-    let present = claim.engine.completed(pull.clone(), &summary);
+    let mut present = pull.clone();
+    if let Ok(upstream) = claim.upstream() {
+        claim.engine.carry_approvals(&mut present, &summary, &upstream);
+    }
     let state = ReviewState::of(&present, &review::assess(&present, &summary, &policy), &summary, &policy);
     claim.show_status(&wording::status_in_review(pull, &state));
     // In a lease that is still held, this entry would tell the next holder that there is no finished work.

@@ -1,8 +1,9 @@
 //! Publish: the fenced push of a verified commit. Nothing else writes a task's branch.
 
 use shiftwork_core::change::Setback;
-use shiftwork_core::pull::PullState;
+use shiftwork_core::pull::{PullRequest, PullState};
 use shiftwork_core::rules::failure;
+use shiftwork_core::rules::stack::ParentState;
 use shiftwork_core::text::without_closing_keywords;
 use shiftwork_core::{Result, wording};
 use shiftwork_lease::ledger::{Block, Cause, Fault, Finished, Reply, Round};
@@ -17,7 +18,7 @@ use crate::claim::{Claim, Flow, Halt, Stop};
 pub(super) fn publish(
     claim: &Claim<'_>,
     task: &Task<'_>,
-    bench: &Workbench,
+    bench: &mut Workbench,
     authored: Option<&Authored>,
     verified: &Verified,
 ) -> Flow<StageResult> {
@@ -35,6 +36,7 @@ pub(super) fn publish(
         }
     }
     check_pull_is_open(claim, matches!(task, Task::Round { .. }))?;
+    bench.follow_parent(claim)?;
     // Read first: if the branch moves from here on, the push fails.
     let tip = claim.branch_tip();
     if bench.due(claim, &[commit])?.is_some() || claim.branch_tip() != tip {
@@ -80,6 +82,12 @@ fn after_refusal(claim: &Claim<'_>, said: &str) -> Flow<StageResult> {
 fn check_pull_is_open(claim: &Claim<'_>, is_round: bool) -> Flow<()> {
     let forge = &claim.engine.ports.forge;
     let Some(number) = claim.held.lease().pr_number else { return Ok(()) };
+    // One that was merged into a parent and got no further is over, like a closed one.
+    let was_over = |pull: &PullRequest| pull.number == number && pull.state == PullState::Closed;
+    if !is_round && claim.facts.pull().ok().flatten().is_some_and(|pull| was_over(pull) && pull.merge_commit.is_some())
+    {
+        return Ok(());
+    }
     forge.refresh(&[number])?;
     match forge.snapshot(number)? {
         Some(pull) if pull.state == PullState::Merged => {
@@ -106,7 +114,10 @@ fn finished(
     let mut remarks: Vec<_> =
         verified.remarks().iter().map(|remark| claim.sanitize(&wording::remark(remark))).collect();
     let rebuilt = bench.dropped.as_ref().filter(|_| bench.replaces.is_some());
-    remarks.extend(rebuilt.map(|dropped| wording::rebuilt(&claim.base(), dropped)));
+    remarks.extend(rebuilt.map(|dropped| match claim.parent() {
+        Some(ParentState::Abandoned(parent)) => wording::rebuilt_without_parent(&claim.real_base(), &parent),
+        _ => wording::rebuilt(&claim.real_base(), dropped),
+    }));
     let item_title = Some(claim.item()?.title.clone());
     let is_retitled = claim.summary().item_title.is_some_and(|old| Some(old) != item_title);
     let mut finished = Finished {

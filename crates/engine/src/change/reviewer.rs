@@ -16,10 +16,11 @@ use super::{Task, author, brief};
 use crate::claim::{Claim, Flow, Stop};
 use crate::runs::{self, Report, ask_in_scratch};
 
-/// The error goes back to the author, which happens once, and only before any person has seen the change.
+/// The error goes back to the author, which happens once, and only before any person has seen the change. With
+/// no `task` it is for a merge, and only a review that this clone made itself is taken from the ledger.
 pub(super) fn review(
     claim: &Claim<'_>,
-    task: &Task<'_>,
+    task: Option<&Task<'_>>,
     gathered: &Gathering<'_>,
     (fork, commit): (&Oid, &Oid),
 ) -> Flow<Result<Review, Setback>> {
@@ -39,7 +40,12 @@ pub(super) fn review(
     // A description that was objected to may be mended with no change to the diff.
     let key =
         |review: &Review| fingerprint([change.as_str(), if review.mismatches.is_empty() { "" } else { &description }]);
-    if summary.review.as_ref().is_some_and(|(seen, review)| *seen == key(review)) {
+    let is_own = |seen: &str, review: &Review| workspace.cached(&memo_name(claim)) == Some(memo(seen, review));
+    if summary
+        .review
+        .as_ref()
+        .is_some_and(|(seen, review)| *seen == key(review) && (task.is_some() || is_own(seen, review)))
+    {
         return Ok(Ok(earlier));
     } else if !runs::can_afford_run(claim) {
         return Ok(Ok(unanswered(ReviewStatus::NoAnswer)));
@@ -55,7 +61,7 @@ pub(super) fn review(
         context.earlier_findings = listed("an earlier review", &review::objections(&earlier));
         context.description = Some(prompt::data("the author", &description));
         context.flags = (!flags.is_empty()).then(|| prompt::verbatim("Shiftwork", &wording::flag_list(&flags)));
-        context.feedback = brief::all_feedback(claim, task);
+        context.feedback = task.map(|task| brief::all_feedback(claim, task)).unwrap_or_default();
     };
     // An agent obeys the instructions in its folder, and the author must not write the reviewer's.
     let at = match &gathered.instructions[..] {
@@ -64,7 +70,8 @@ pub(super) fn review(
     };
     let answer = match ask_in_scratch::<ReviewAnswer>(claim, Job::SelfReview, Some(at), brief) {
         Ok(answer) => answer.ok().and_then(|answer| review::of_answer(answer, &criteria)),
-        Err(Stop::Block(_) | Stop::Hold(_)) => None,
+        Err(Stop::Block(_)) => None,
+        Err(Stop::Hold(_)) if task.is_some() => None,
         Err(stop) => return Err(stop),
     };
     let Some(mut found) = answer else {
@@ -77,11 +84,21 @@ pub(super) fn review(
     found.criteria.iter_mut().for_each(|criterion| criterion.text = claim.sanitize(&criterion.text));
     record(claim, key(&found), &found);
     let objections = review::objections(&found);
-    let goes_back = matches!(task, Task::Implement { .. }) && summary.review.is_none() && runs::can_afford_run(claim);
+    let goes_back =
+        matches!(task, Some(Task::Implement { .. })) && summary.review.is_none() && runs::can_afford_run(claim);
     Ok(if goes_back && !objections.is_empty() { Err(Setback::new(wording::findings(&objections))) } else { Ok(found) })
 }
 
+fn memo_name(claim: &Claim<'_>) -> String {
+    format!("review {}", claim.held.subject())
+}
+
+fn memo(change: &str, review: &Review) -> String {
+    serde_json::json!([change, review]).to_string()
+}
+
 fn record(claim: &Claim<'_>, change: String, review: &Review) {
+    claim.engine.ports.workspace.cache(&memo_name(claim), &memo(&change, review));
     claim.held.record(Event::SelfReviewed { change, review: review.clone().into() });
 }
 

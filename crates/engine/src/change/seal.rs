@@ -3,19 +3,19 @@
 use shiftwork_core::change::Setback;
 use shiftwork_core::ports::{Launch, Sealing};
 use shiftwork_core::rules::title;
-use shiftwork_core::{Error, Result, wording};
+use shiftwork_core::{Result, wording};
 use shiftwork_lease::Oid;
 use shiftwork_lease::ledger::{Block, Cause};
 
 use super::author::{self, Authored};
 use super::prepare::Workbench;
-use super::{StageResult, Task, commands};
+use super::{StageResult, Task, commands, restack};
 use crate::claim::{Claim, Flow};
 
 pub(super) fn seal(
     claim: &Claim<'_>,
     task: &Task<'_>,
-    bench: &Workbench,
+    bench: &mut Workbench,
     authored: Option<&Authored>,
 ) -> Flow<StageResult> {
     let item = claim.item()?;
@@ -31,6 +31,7 @@ pub(super) fn seal(
     if let Some(authored) = authored {
         author::remember(claim, task, bench, &candidate.tree, authored);
     }
+    restack::record_fork(claim, bench, &candidate.commit)?;
     if bench.due(claim, &[&candidate.commit])?.is_some() {
         return Ok(StageResult::MergeDue);
     }
@@ -83,10 +84,9 @@ pub(super) fn choose_title(claim: &Claim<'_>, authored: Option<&Authored>) -> Re
     Ok(title::choose(&*claim.item()?, proposed.as_deref(), claim.engine.config().pr.title_pattern.as_deref()))
 }
 
-/// Where the work leaves the base.
+/// Where the work leaves its base, or its parent.
 pub(super) fn fork_point(claim: &Claim<'_>, commit: &Oid) -> Result<Oid> {
-    let fork = claim.engine.ports.workspace.merge_base(&claim.base_tip()?, commit);
-    fork.ok_or_else(|| Error::failed(format!("the work shares no history with {}", claim.base())))
+    restack::fork_of(claim, &[commit])
 }
 
 /// The files that a pull request of `commit` would show.

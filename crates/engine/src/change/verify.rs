@@ -2,7 +2,7 @@
 
 use shiftwork_core::change::{Candidate, Remark};
 use shiftwork_lease::Oid;
-use shiftwork_lease::evidence::{CheckRun, Evidence};
+use shiftwork_lease::evidence::Evidence;
 
 use super::author::Authored;
 use super::evidence::{self, Gathering};
@@ -64,29 +64,13 @@ pub(super) fn verify(
     {
         return Ok(question);
     }
-    let review = match reviewer::review(claim, task, &gathering, (&fork, commit))? {
+    let review = match reviewer::review(claim, Some(task), &gathering, (&fork, commit))? {
         Ok(review) => review,
         Err(objections) => return Ok(StageResult::Objected(objections)),
     };
-    let (new_tests, fail_on_base) = gathering.new_tests()?;
-    let recheck = gathering.recheck(&candidate, new_tests)?;
-    let evidence = Evidence {
-        commit: commit.clone(),
-        base: fork,
-        flags: gathering.flags(),
-        checks: gathering
-            .checked
-            .runs
-            .into_iter()
-            .map(|run| CheckRun { command: claim.sanitize(&run.command), ..run })
-            .collect(),
-        new_tests,
-        fail_on_base,
-        unknown: gathering.unknown,
-        recheck,
-        review,
-        author: claim.summary().writing_runs().rfind(|run| run.outcome.is_some()).map(|run| run.credit()),
-    };
+    let new_tests = gathering.new_tests()?;
+    let recheck = gathering.recheck(&candidate, new_tests.0)?;
+    let evidence = gathering.into_evidence(new_tests, recheck, review);
     let verified = Verified { candidate, evidence: Some(evidence.into()) };
     if is_round { Ok(StageResult::Verified(verified)) } else { close_task_file(claim, bench, authored, verified) }
 }

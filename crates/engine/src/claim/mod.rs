@@ -4,6 +4,7 @@ mod checkpoints;
 mod ending;
 mod following;
 mod keepers;
+mod upstream;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,11 +14,12 @@ use parking_lot::Mutex;
 use shiftwork_core::item::Item;
 use shiftwork_core::ports::{Latch, Watch, Worktree};
 use shiftwork_core::role::Role;
+use shiftwork_core::rules::stack::ParentState;
 use shiftwork_core::rules::{Facts, Hold, LeaseFacts, Start};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::shorten;
 use shiftwork_core::{Error, Marker, Result};
-use shiftwork_lease::ledger::{Block, Fault, Usage};
+use shiftwork_lease::ledger::{Block, Usage};
 use shiftwork_lease::{
     ClaimRequest, Event, Held, ItemId, LeaseError, Liveness, Oid, StoreError, Subject, Update, refs,
 };
@@ -101,11 +103,23 @@ pub(crate) struct ClaimOptions<'a> {
     pub watch_unclaimed: bool,
     /// An operation lease to renew along with the item's.
     pub companion: Option<&'a Held>,
+    /// What has become of the pull request that the work is built on.
+    pub parent: Option<ParentState>,
+    /// A person waits for this at a terminal, and has not asked to pay for a run.
+    pub without_agent: bool,
 }
 
 impl ClaimOptions<'_> {
     pub fn new(request: ClaimRequest) -> Self {
-        Self { request, start: None, provisional: None, watch_unclaimed: false, companion: None }
+        Self {
+            request,
+            start: None,
+            provisional: None,
+            watch_unclaimed: false,
+            companion: None,
+            parent: None,
+            without_agent: false,
+        }
     }
 }
 
@@ -119,6 +133,8 @@ pub(crate) struct Claim<'s> {
     pub tree: &'s dyn Worktree,
     pub held: Held,
     companion: Option<&'s Held>,
+    parent: Mutex<Option<ParentState>>,
+    pub without_agent: bool,
     pending: Mutex<Pending>,
     halt: Mutex<Option<Halt>>,
     /// The worktree holds the work, so it is worth a checkpoint.
@@ -153,9 +169,13 @@ impl<'s> LockedItem<'s> {
 
     /// `None` if the item changed between the verdict and the claim.
     fn open(&self, options: ClaimOptions<'s>) -> Result<Option<Claim<'s>>> {
-        let ClaimOptions { mut request, start, provisional, watch_unclaimed, companion } = options;
+        let ClaimOptions { mut request, start, provisional, watch_unclaimed, companion, parent, without_agent } =
+            options;
         let engine = self.engine();
         let facts = &self.judged.facts;
+        if let Subject::Item(_) = facts.subject {
+            request.events.extend(upstream::events(self.survey, facts, parent.as_ref()));
+        }
         let mut resumption = start.map(|start| facts.resumed(start));
         // While a tracker still says blocked, the ledger must go on saying why.
         if (engine.capabilities().derives_role && facts.prd.is_none())
@@ -174,6 +194,8 @@ impl<'s> LockedItem<'s> {
             tree: self.tree,
             held,
             companion,
+            parent: Mutex::new(parent),
+            without_agent,
             pending: Mutex::new(Pending { resumption, provisional, progress: None }),
             halt: Mutex::default(),
             has_work: AtomicBool::new(false),
@@ -319,15 +341,6 @@ impl Claim<'_> {
             }
         }
         self.held.heartbeat(with)
-    }
-
-    pub fn base(&self) -> String {
-        self.held.lease().base().unwrap_or_else(|| self.survey.policy().targets().usual_base().into())
-    }
-
-    /// A base that has gone since the claim may have been renamed, and the next claim follows it.
-    pub fn base_tip(&self) -> Result<Oid> {
-        self.engine.base_tip(&self.base()).map_err(|error| error.blame(Fault::Transient))
     }
 
     pub fn branch_tip(&self) -> Option<Oid> {

@@ -43,6 +43,7 @@ impl Survey<'_> {
         }
         self.sweep_failures(&candidates);
         self.record_reverts();
+        self.engine.watch_merges();
         self.engine.share_spend();
         Ok((candidates, problems))
     }

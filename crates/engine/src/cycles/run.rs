@@ -164,6 +164,7 @@ impl<'e> RunLoop<'e> {
         let (mut candidates, mut problems) = survey.candidates(&Role::WORKING)?;
         survey.sweep_failures(&candidates);
         survey.record_reverts();
+        engine.watch_merges();
         engine.spread(&mut candidates);
         if self.mode == Mode::Tend {
             candidates.retain(|candidate| candidate.facts.phase().is_some_and(|phase| phase != Phase::Blocked));
@@ -227,6 +228,7 @@ impl<'e> RunLoop<'e> {
                             Wait::Cycle(_)
                             | Wait::Blockers(_)
                             | Wait::BlockerReverted(_)
+                            | Wait::ParentClosed { .. }
                             | Wait::Unbound(..)
                             | Wait::StillDone(_)
                             | Wait::Reopened(_)

@@ -91,6 +91,10 @@ impl Survey<'_> {
             Fact::Told => facts.told = Some(vec![]),
             Fact::OpenPulls => facts.open_pulls = Some(vec![]),
             Fact::Landing => facts.landing = Some(None),
+            Fact::Parent => facts.parent = Some(None),
+            Fact::PossibleParents => facts.possible_parents = Some(vec![]),
+            Fact::Above => facts.above = Some(vec![]),
+            Fact::NextToLand => facts.next_to_land = Some(None),
         }
         Ok(())
     }

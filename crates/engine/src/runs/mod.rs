@@ -84,7 +84,7 @@ fn reserved(claim: &Claim<'_>) -> Option<u32> {
 pub(crate) fn can_afford_run(claim: &Claim<'_>) -> bool {
     let mut summary = claim.summary();
     summary.runs.retain(|run| Some(run.number) != reserved(claim));
-    limits::exhausted(&summary, &claim.engine.config().limits, true).is_none()
+    !claim.without_agent && limits::exhausted(&summary, &claim.engine.config().limits, true).is_none()
 }
 
 /// One run of `job`. `brief` adds what is particular to it.
@@ -95,6 +95,9 @@ pub(crate) fn ask<T: Report>(
     brief: impl FnOnce(&mut Context),
 ) -> Flow<Result<T, Setback>> {
     claim.check_not_halted()?;
+    if claim.without_agent {
+        return Err(Stop::Hold(Hold::NeedsAgent));
+    }
     let engine = claim.engine;
     let id = claim.id();
     let mut earlier = claim.summary();

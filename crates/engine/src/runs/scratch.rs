@@ -48,7 +48,7 @@ pub(crate) fn ask_in_scratch<T: Report>(
     brief: impl FnOnce(&mut Context),
 ) -> Flow<Result<T, Setback>> {
     let at = at.or_else(|| claim.remote_checkpoint()).or_else(|| claim.branch_tip());
-    let scratch = claim.tree.scratch(&at.map_or_else(|| claim.base_tip(), Ok)?, &claim.base())?;
+    let scratch = claim.tree.scratch(&at.map_or_else(|| claim.base_tip(), Ok)?, &claim.real_base())?;
     let qa = &claim.engine.config().qa;
     let start = match &qa.start {
         Some(start) if job.uses_product() => start,

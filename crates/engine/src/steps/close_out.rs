@@ -35,7 +35,7 @@ impl LockedItem<'_> {
             }),
             |claim| {
                 let engine = claim.engine;
-                engine.ports.forge.record_merge(claim.held.confirm()?, &pull)?;
+                end_pull(claim, &pull)?;
                 let note = claim.sanitize(&wording::completion_note(&pull));
                 if let Some(item) = &claim.facts.item {
                     mark_done(claim, item, done, &note)?;
@@ -49,9 +49,11 @@ impl LockedItem<'_> {
                 engine.clear_worktree(claim.tree, &claim.held.lease(), Some(&pull.head), claim);
                 record_landing(claim, &pull)?;
                 report_unheard(claim)?;
+                engine.mark_green(&pull.branch, &pull.head)?;
+                let may_delete = hand_over_children(claim, &pull)?;
                 engine.forget_told(claim.id())?;
                 claim.held.record(Event::Closed { pr: Some(pull.number), head: Some(pull.head.clone()), note });
-                claim.archive(&clear_remote(claim, &pull))?;
+                claim.archive(&clear_remote(claim, &pull, may_delete))?;
                 Ok(Outcome::ClosedOut(pull.number))
             },
         )
@@ -85,6 +87,52 @@ impl LockedItem<'_> {
     }
 }
 
+/// Leaves the pull request as over, and saying which rule merged it.
+fn end_pull(claim: &Claim<'_>, pull: &PullRequest) -> Result<()> {
+    let forge = &claim.engine.ports.forge;
+    let summary = claim.summary();
+    // A stacked one that a person pushed to the base is still open on its parent's branch.
+    let is_still_open = summary.stack.parent.is_some()
+        && forge.snapshot(pull.number)?.is_some_and(|shown| shown.state != PullState::Merged);
+    if is_still_open {
+        let fork = summary.built_on.last().map_or(&pull.head, |(_, commit)| commit);
+        if !forge.is_hosted() {
+            forge.retarget(claim.held.confirm()?, pull.number, &pull.base, fork)?;
+        }
+        return forge.close(claim.held.confirm()?, pull.number);
+    }
+    forge.record_merge(claim.held.confirm()?, pull)?;
+    let Some((_, merge)) = summary.merging.merge.filter(|(_, it)| it.rule.is_some() && it.head == pull.head) else {
+        return Ok(());
+    };
+    let tag = fingerprint(["merged", merge.head.as_str()]);
+    if !review::has_reply(pull, &tag) {
+        let text = review::tagged_reply(&claim.sanitize(&wording::merge_record(&merge)), &tag);
+        match forge.reply(claim.held.confirm()?, pull.number, None, &text) {
+            Err(error) if error.is_transient() || error.marker().is_some() => return Err(error),
+            Err(error) => {
+                claim.engine.warn(Some(claim.id()), &format!("only its ledger says why it was merged: {error}"))
+            }
+            Ok(()) => {}
+        }
+    }
+    Ok(())
+}
+
+/// Moves the pull requests on its branch to its base. Says whether the branch can then go.
+fn hand_over_children(claim: &Claim<'_>, pull: &PullRequest) -> Result<bool> {
+    match claim.engine.retarget_children(&claim.held, &pull.branch, &claim.real_base()) {
+        Ok(pulls) if pulls.is_empty() => {}
+        Ok(pulls) => claim.held.record(Event::ClosedChildren { pulls }),
+        Err(error) if error.is_transient() || error.marker().is_some() => return Err(error),
+        Err(error) => {
+            claim.engine.warn(Some(claim.id()), &format!("{} is kept for what is built on it: {error}", pull.branch));
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
 /// What was told too late stays in the ledger, and whoever said it learns that nothing came of it.
 fn report_unheard(claim: &Claim<'_>) -> Result<()> {
     let heard = claim.summary().told;
@@ -98,8 +146,11 @@ fn report_unheard(claim: &Claim<'_>) -> Result<()> {
 }
 
 /// Writes down where the change is, so that it can be followed from there.
-fn record_landing(claim: &Claim<'_>, pull: &PullRequest) -> Result<()> {
+pub(crate) fn record_landing(claim: &Claim<'_>, pull: &PullRequest) -> Result<()> {
     let summary = claim.summary();
+    if summary.landed.as_ref().is_some_and(|landed| Some(&landed.after) == pull.merge_commit.as_ref()) {
+        return Ok(());
+    }
     let landed = || claim.survey.landed(pull, summary.built_on.last().map(|(_, commit)| commit));
     let landed = match landed() {
         // The forge may have told of a merge that came after the last fetch.
@@ -189,7 +240,7 @@ fn mark_done(claim: &Claim<'_>, item: &Item, done: String, note: &str) -> Result
 }
 
 /// Deletes the task branch and the checkpoint, and keeps whatever they hold beyond the merge.
-fn clear_remote(claim: &Claim<'_>, pull: &PullRequest) -> Vec<Update> {
+fn clear_remote(claim: &Claim<'_>, pull: &PullRequest, may_delete: bool) -> Vec<Update> {
     let engine = claim.engine;
     let id = claim.id();
     let mut updates = vec![];
@@ -200,7 +251,7 @@ fn clear_remote(claim: &Claim<'_>, pull: &PullRequest) -> Vec<Update> {
         Some(tip) if !merged(&tip) => {
             engine.warn(Some(id), &format!("{} has commits that came after the merge, so it is kept", pull.branch));
         }
-        Some(tip) if engine.config().is_own_branch(id, &pull.branch) => {
+        Some(tip) if may_delete && engine.config().is_own_branch(id, &pull.branch) => {
             updates.push(Update::delete(refs::head(&pull.branch), tip))
         }
         _ => {}

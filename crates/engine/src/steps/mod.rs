@@ -21,6 +21,7 @@ use shiftwork_core::{Marker, Result};
 use shiftwork_lease::ledger::{Block, Usage};
 use shiftwork_lease::{ClaimRequest, ItemId, LeaseError, PrNumber, Subject};
 
+pub(crate) use close_out::record_landing;
 pub(crate) use repairs::blocked_by_person;
 
 use crate::claim::{ClaimOptions, LockedItem, Stop};
@@ -43,6 +44,11 @@ pub enum Outcome {
     Audited {
         unmet: usize,
     },
+    StackShown(PrNumber),
+    Merged(PrNumber),
+    /// It is in the forge's merge queue.
+    Enqueued(PrNumber),
+    NotMerged(PrNumber, String),
     ClosedOut(PrNumber),
     Promoted(Environment),
     Blocked(Block),
@@ -90,6 +96,10 @@ impl Outcome {
             Self::Responded(_) => "responded",
             Self::Reran { .. } => "reran",
             Self::Audited { .. } => "audited",
+            Self::StackShown(_) => "stack-shown",
+            Self::Merged(_) => "merged",
+            Self::Enqueued(_) => "enqueued",
+            Self::NotMerged(..) => "not-merged",
             Self::ClosedOut(_) => "closed-out",
             Self::Promoted(_) => "promoted",
             Self::Blocked(_) => "blocked",
@@ -140,6 +150,10 @@ impl fmt::Display for Outcome {
             Self::Reran { pr, started: true } => write!(f, "the failed checks of pull request #{pr} run again"),
             Self::Reran { pr, .. } => write!(f, "the failed checks of pull request #{pr} cannot be run again"),
             Self::Audited { unmet } => write!(f, "its audit found {} to close", plural(*unmet, "gap")),
+            Self::StackShown(pr) => write!(f, "pull request #{pr} shows its place in its stack"),
+            Self::Merged(pr) => write!(f, "pull request #{pr} is merged"),
+            Self::Enqueued(pr) => write!(f, "pull request #{pr} is in the merge queue"),
+            Self::NotMerged(pr, reason) => write!(f, "pull request #{pr} is not merged, because {reason}"),
             Self::ClosedOut(pr) => write!(f, "closed out, with pull request #{pr} merged"),
             Self::Promoted(to) => write!(f, "its change has reached {}, so it is {}", to.branch, to.role),
             Self::Blocked(block) => write!(f, "blocked: {}", one_line(&block.reason, 300)),
@@ -240,7 +254,7 @@ impl LockedItem<'_> {
         }
     }
 
-    fn perform(&self, step: &Step) -> Result<Outcome> {
+    pub(crate) fn perform(&self, step: &Step) -> Result<Outcome> {
         let engine = self.engine();
         let facts = &self.judged.facts;
         let why = wording::explain_step(&facts.id, step, facts.now);
@@ -262,6 +276,8 @@ impl LockedItem<'_> {
             Step::Work { start, .. } => self.work(*start, step.job()),
             Step::Scope { start, .. } => self.scope(*start, step.job()),
             Step::Respond(respond) => self.respond(respond, step.job()),
+            Step::ShowStack(_) => self.show_stack(),
+            Step::Land(_) => self.land_by_rule(),
             Step::Rerun(_) => self.rerun(),
             Step::Retarget(_) => self.retarget(),
             Step::Audit { start, role } => self.audit(*start, role),

@@ -27,11 +27,10 @@ impl LockedItem<'_> {
                 return Ok(Outcome::Changed);
             }
             let opening = ClaimOptions {
-                request: ClaimRequest::new(Phase::Working),
                 start: Some(start),
                 provisional: runs::reservation(self, job),
                 companion: Some(operation),
-                watch_unclaimed: false,
+                ..ClaimOptions::new(ClaimRequest::new(Phase::Working))
             };
             LockedItem { ..*self }.hold(opening, |claim| {
                 claim.accept_resumption();

@@ -4,6 +4,7 @@ use shiftwork_core::job::Job;
 use shiftwork_core::pull::{PullRequest, PullState};
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::notes::{self, NoteDraft};
+use shiftwork_core::rules::stack::{self, ParentState};
 use shiftwork_core::rules::{Start, ownership, proposal, review};
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Result, wording};
@@ -43,8 +44,10 @@ impl LockedItem<'_> {
         }
         let known_base = facts.lease.as_ref().and_then(|facts| facts.lease.base());
         match (pull, &facts.item) {
-            (Some(pull), _) => {
-                request.base = Some(pull.base.clone());
+            (Some(pull), item) => {
+                let is_stacked = policy.config.item_of_branch(&pull.base).is_some();
+                let own = item.as_ref().filter(|_| is_stacked).map(|item| targets.base(item)).transpose()?;
+                request.base = own.or(Some(pull.base.clone()));
                 request.branch = Some(pull.branch.clone());
                 request.pr = Some(pull.number);
             }
@@ -60,6 +63,16 @@ impl LockedItem<'_> {
             _ => {}
         }
         Ok(request)
+    }
+
+    /// What has become of the pull request that the work is built on, or the one that it begins on.
+    pub(crate) fn parent(&self) -> Result<Option<ParentState>> {
+        let mut facts = self.judged.facts.clone();
+        self.survey.apply(&mut facts, |facts, policy| match facts.parent()? {
+            Some(known) => Ok(Some(known.clone())),
+            None if policy.config.stack.depth == 0 => Ok(None),
+            None => Ok(stack::parent_to_build_on(facts, policy)?.map(ParentState::Open)),
+        })
     }
 
     pub(super) fn work(&self, start: Start, job: Option<Job>) -> Result<Outcome> {
@@ -80,7 +93,8 @@ impl LockedItem<'_> {
             self.tree.expect_entry(&tip);
         }
         let provisional = runs::reservation(self, job);
-        self.hold(ClaimOptions { start: Some(start), provisional, ..ClaimOptions::new(request) }, |claim| {
+        let parent = self.parent()?;
+        self.hold(ClaimOptions { start: Some(start), provisional, parent, ..ClaimOptions::new(request) }, |claim| {
             claim.announce()?;
             tell_of_adoption(claim)?;
             claim.show_status(wording::STATUS_WORKING);

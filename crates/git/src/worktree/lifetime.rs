@@ -41,12 +41,13 @@ pub(super) fn enter(
     if ours && !cx.exists(notes) {
         start = salvage(cx, notes, remote, start)?;
     }
-    let safe: Vec<_> = [&remote.base].into_iter().chain(&remote.branch_tip).chain(&start).cloned().collect();
+    let safe: Vec<_> =
+        [&remote.base, &remote.start].into_iter().chain(&remote.branch_tip).chain(&start).cloned().collect();
     let is_first_here = local.is_none() && notes.branch.is_none();
     let mut saved = if is_first_here { vec![] } else { save_beyond(cx, notes, &safe)? };
     saved.extend(tear_down(cx, notes, teardown)?);
 
-    let tip = remote.branch_tip.as_ref().unwrap_or(&remote.base);
+    let tip = remote.branch_tip.as_ref().unwrap_or(&remote.start);
     let state = start.as_ref().map_or_else(|| State::at(repo, tip), |start| State::read(repo, start))?;
     if start != local {
         checkpoint::set_last(cx, start.as_ref())?;
@@ -83,7 +84,7 @@ pub(super) fn joined(places: Vec<String>) -> Option<String> {
 /// The worktree stays as it is, and learns what has happened on the remote.
 fn resume(cx: &ItemContext, notes: &mut Notes, remote: &RemoteWork) -> Result<Option<String>> {
     let repo = cx.repo();
-    let tip = remote.branch_tip.as_ref().unwrap_or(&remote.base);
+    let tip = remote.branch_tip.as_ref().unwrap_or(&remote.start);
     let old = notes.position()?;
     // A push of ours may have landed unrecorded, and a person may have deleted what we pushed.
     let anchor = if remote.branch_tip.is_some() && repo.is_ancestor(tip, &old.head) {
@@ -237,7 +238,12 @@ fn salvage(cx: &ItemContext, notes: &Notes, remote: &RemoteWork, start: Option<O
     let repo = cx.repo();
     let Some(head) = unsaved_commits(cx, notes).into_iter().next() else { return Ok(start) };
 
-    if start.iter().chain(&remote.branch_tip).chain([&remote.base]).any(|known| repo.is_ancestor(&head, known)) {
+    if start
+        .iter()
+        .chain(&remote.branch_tip)
+        .chain([&remote.base, &remote.start])
+        .any(|known| repo.is_ancestor(&head, known))
+    {
         return Ok(start);
     }
     let mut state = State::at(repo, &head)?;

@@ -71,14 +71,14 @@ pub(super) fn merge(
     cx: &ItemContext,
     notes: &mut Notes,
     capture: &Capture,
-    other: &Oid,
+    (other, from): (&Oid, Option<&Oid>),
     message: &str,
 ) -> Result<Capture> {
     let repo = cx.repo();
     let author = &cx.user()?.author;
     let mut state = capture.state.clone();
     let is_committed = state.is_committed(repo)?;
-    let is_fast_forward = state.parents().iter().all(|parent| repo.is_ancestor(parent, other));
+    let is_fast_forward = from.is_none() && state.parents().iter().all(|parent| repo.is_ancestor(parent, other));
     let ours = if is_committed {
         state.head.clone()
     } else {
@@ -86,7 +86,8 @@ pub(super) fn merge(
         repo.commit_tree(&state.tree, &state.parents(), author, &interim_message(cx)).oid()?
     };
     fetch_submodules_of(cx, notes, other)?;
-    let merged = trees(cx, &ours, other)?;
+    let sides = from.map_or_else(|| Ok([ours.clone(), other.clone()]), |from| repo.sides_on(from, [&ours, other]))?;
+    let merged = trees(cx, &sides[0], &sides[1])?;
     state.tree = merged.tree;
     state.merging = None;
     if !merged.is_clean {

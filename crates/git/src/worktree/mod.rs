@@ -252,10 +252,10 @@ impl Worktree for GitWorktree {
         submodules::missing(&self.known.lock().notes.submodules)
     }
 
-    fn merge(&self, other: &Oid, message: &str) -> Result<()> {
+    fn merge(&self, other: &Oid, from: Option<&Oid>, message: &str) -> Result<()> {
         self.change(|notes, now| {
             self.catch_up_with_remote(notes)?;
-            let merged = merge::merge(&self.cx, notes, &now, other, message)?;
+            let merged = merge::merge(&self.cx, notes, &now, (other, from), message)?;
             Ok(((), now.held_back.is_empty().then_some(merged)))
         })
     }
