@@ -79,6 +79,8 @@ commands! {
     Take(people::Take),
     /// Free an item, with a fresh allowance
     Retry(people::Retry),
+    /// Drop an item for good, and close its pull request
+    Close(people::Close),
     /// Put a draft in the queue, or an item that was reopened
     Ready(people::Ready),
     /// List the queue, with each item's verdict
@@ -96,7 +98,7 @@ commands! {
     /// Work the queue: intake, review, close-out and repair
     #[command(visible_alias = "orchestrate")]
     Run(run::Run),
-    /// Start no new agent run on any machine
+    /// Start no new agent run, and no merge by rule, on any machine
     Pause(pause::Pause),
     /// Lift every pause
     Resume(pause::Resume),
@@ -112,7 +114,7 @@ commands! {
     PrRespond(workers::PrRespond),
     /// Close an item whose pull request is merged
     TaskCloseOut(workers::TaskCloseOut),
-    /// Review the built-in forge's pull requests
+    /// Review the built-in forge's pull requests, and merge those of any forge
     Review(review::Review),
     /// Study the code, and write a PRD from a request
     Research(discovery::Research),

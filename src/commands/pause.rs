@@ -1,5 +1,6 @@
 use clap::Args;
 use serde_json::json;
+use shiftwork_core::config::MergeWhen;
 use shiftwork_core::{Result, wording};
 
 use crate::context::Context;
@@ -18,8 +19,9 @@ impl Pause {
         let reason = if self.reason.is_empty() { format!("{by} asked for it") } else { self.reason.join(" ") };
         let pause = project.engine()?.pause(&by, &reason)?;
         let text = format!(
-            "{} the fleet. Runs under way finish, and none starts until `shiftwork resume`.",
-            context.did("Paused", "pause")
+            "{} the fleet. Runs under way finish, and none starts until `shiftwork resume`.{}",
+            context.did("Paused", "pause"),
+            if project.config().merge.when == MergeWhen::Never { "" } else { " Nor does merge.when merge anything." }
         );
         Ok(Output::new(text, json!({"paused": pause, "dry_run": context.dry_run})))
     }

@@ -1,4 +1,4 @@
-//! `ready`, `answer`, `tell`, `retry` and `take`.
+//! `ready`, `answer`, `tell`, `retry`, `close` and `take`.
 
 use clap::Args;
 use serde_json::json;
@@ -73,7 +73,7 @@ pub struct Retry {
     /// Set the branch aside in a ref and start again from the base
     #[arg(long)]
     fresh: bool,
-    /// Every item that Shiftwork blocked
+    /// Every item that is blocked because it failed. A question or a rejected pull request is left as it is
     #[arg(long, conflicts_with = "item")]
     all: bool,
 }
@@ -108,10 +108,32 @@ impl Retry {
             }
         }
         if ids.is_empty() {
-            lines.push("Shiftwork has blocked nothing.".into());
+            lines.push("No item is blocked because it failed.".into());
         }
         Ok(Output::lines(lines, json!({"freed": freed, "errors": errors, "dry_run": context.dry_run}))
             .failing_if(!errors.is_empty()))
+    }
+}
+
+#[derive(Args)]
+pub struct Close {
+    item: String,
+    /// Why. It is written to the item
+    reason: Vec<String>,
+}
+
+impl Close {
+    pub fn run(self, context: &Context) -> Result<Output> {
+        let project = context.project()?;
+        let closed =
+            project.engine()?.close(&project.item(Some(&self.item))?, &project.person(), &self.reason.join(" "));
+        let id = closed.inspect_err(|error| project.warn_if_not_found(error))?;
+        let text = format!(
+            "{} {id}, as not to be done. Any work on it is kept, and `{}` queues it again.",
+            context.did("Closed", "close"),
+            wording::command("ready", &id)
+        );
+        Ok(Output::new(text, json!({"id": id, "dry_run": context.dry_run})))
     }
 }
 

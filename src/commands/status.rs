@@ -6,6 +6,7 @@ use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Hold, Step, Verdict, Wait};
 use shiftwork_core::text::one_line;
+use shiftwork_core::wording::MergeObstacle;
 use shiftwork_core::{Config, Result, wording};
 use shiftwork_engine::Case;
 
@@ -126,6 +127,9 @@ fn waits_on(case: &Case) -> Option<String> {
         Wait::NotReady(Role::Done(_)) => "the next environment".into(),
         Wait::Checks(_) => "checks".into(),
         Wait::Queued(_) => "the merge queue".into(),
+        Wait::ToLand(_, MergeObstacle::PendingChecks(_)) => "checks".into(),
+        Wait::ToLand(..) | Wait::InParent(..) => "the merge of another pull request".into(),
+        Wait::ParentClosed { parent, .. } => parent.item.to_string(),
         Wait::Settling(_) => "a review to go quiet".into(),
         _ => "someone else's work".into(),
     })

@@ -3,6 +3,7 @@
 use shiftwork_core::config::{ForgeKind, Limits};
 use shiftwork_core::evidence::review::objections;
 use shiftwork_core::rules::approval::ReviewState;
+use shiftwork_core::rules::stack::ParentState;
 use shiftwork_core::rules::{Facts, Verdict, Wait};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::{one_line, plural};
@@ -19,7 +20,11 @@ pub fn next(case: &Case, config: &Config) -> Option<String> {
     match &case.judged.verdict {
         Verdict::Wait(Wait::InReview(_, ReviewState::ChangesRequested(_, Some(_)))) => case.explain().next,
         Verdict::Wait(Wait::InReview(pr, ReviewState::ReadyToMerge(_))) if config.forge == ForgeKind::Local => {
-            Some(format!("shiftwork review merge {pr}"))
+            let below = match case.judged.facts.parent() {
+                Ok(Some(ParentState::Open(open))) => open.chain().rev().map(|it| format!("{} ", it.pr)).collect(),
+                _ => String::new(),
+            };
+            Some(format!("shiftwork review merge {below}{pr}"))
         }
         Verdict::Wait(Wait::InReview(pr, _)) if config.forge == ForgeKind::Local => {
             Some(format!("shiftwork review show {pr}"))
@@ -76,6 +81,9 @@ pub fn known_facts(facts: &Facts, summary: &LedgerSummary, config: &Config) -> V
             pull.base
         ));
     }
+    known.extend(summary.stack.parent.as_ref().map(|it| format!("built on: pull request #{} of {}", it.pr, it.item)));
+    let merge = summary.merging.merge.as_ref().filter(|_| summary.landed.is_some());
+    known.extend(merge.map(|(_, merge)| format!("merge: {}", wording::merge_record(merge))));
     for blocker in facts.blockers.iter().flat_map(|blockers| &blockers.all) {
         let state =
             blocker.role.as_ref().map_or_else(|cause| format!("cannot be read ({cause})"), |role| format!("is {role}"));

@@ -60,9 +60,9 @@ impl Demo {
         let (outcome, commands) = if self.prd {
             runner.play_prd().map(|()| ("The PRD is shipped", "cat prds/french.md\n  shiftwork log french"))?
         } else {
-            runner.play().map(|()| {
-                ("T-1 is merged and closed, and T-2 awaits your review", "shiftwork review show 2\n  shiftwork why T-1")
-            })?
+            runner
+                .play()
+                .map(|()| ("T-1 and T-2 are merged and closed", "shiftwork review list --all\n  shiftwork why T-2"))?
         };
         let yours = runner.root.join(YOU);
         let text = format!(
@@ -108,16 +108,24 @@ impl DemoRunner<'_> {
         self.expect("T-1", "in-review")?;
         self.heading("The pull request comes with its proof");
         self.show(YOU, &["evidence", "T-1"])?;
+        self.heading("T-2 does not wait for your merge. It is stacked on T-1's pull request");
+        if self.query(YOU, &["why", "T-2"])?["verdict"] != "in-review" {
+            self.show(second, &["run", "--until-idle"])?;
+        }
+        self.expect("T-2", "in-review")?;
+        self.show(YOU, &["review", "list"])?;
 
-        self.heading("You ask for a change, and worker A, started again, answers");
+        self.heading("You ask for a change. Worker A, started again, answers, and T-2 follows with no agent");
         self.show(YOU, &["review", "request-changes", "1", sample::FEEDBACK])?;
         self.show(first, &["run", "--until-idle"])?;
         self.show(YOU, &["review", "show", "1"])?;
-        self.heading("You merge. Worker B closes T-1 out, and T-2 can start");
-        self.show(YOU, &["review", "merge", "1"])?;
+        self.heading("You approve both and land the chain. Each is first verified against the base as it then is");
+        self.show(YOU, &["review", "approve", "1"])?;
+        self.show(YOU, &["review", "approve", "2"])?;
+        self.show(YOU, &["review", "merge", "--approved"])?;
         self.show(second, &["run", "--until-idle"])?;
         self.expect("T-1", "done")?;
-        self.expect("T-2", "in-review")?;
+        self.expect("T-2", "done")?;
         self.heading("Every change of T-1's lease is a commit");
         self.show(YOU, &["lease", "log", "T-1"])?;
         // A real agent cannot be made to cheat.

@@ -14,11 +14,11 @@ pub const ANSWER: &str = "Use the formal one. Append `fr Bonjour` to `greetings.
 
 pub const HARD_TASK: [&str; 2] = ["Greet in Spanish", "Append `es` to `languages.txt`."];
 
-const CONFIG: &str =
-    "source = \"files\"\nchecks = [\"sh test.sh\"]\ntests.paths = [\"languages.txt\"]\nreview.self_review = true\n";
+const CONFIG: &str = "source = \"files\"\nchecks = [\"sh test.sh\"]\ntests.paths = [\"languages.txt\"]\nreview.self_review = true\nstack.depth = 3\n";
 
 const FILES: &[(&str, &str)] = &[
     ("README.md", "# Greeter\n\n`sh greet.sh en` says hello.\n"),
+    ("examples.txt", "sh greet.sh en\n"),
     ("greet.sh", "#!/bin/sh\nsed -n \"s/^$1 //p\" greetings.txt\n"),
     ("greetings.txt", "en Hello\n"),
     ("languages.txt", "en\n"),
@@ -46,7 +46,7 @@ const TASKS: &[(&str, &str)] = &[
     (
         "tasks/T-2.md",
         "---\nid: T-2\nstatus: ready\ndepends_on: [T-1]\n---\n# Show a French example\n\n\
-         Append `For French, pass fr.` to `README.md`.\n",
+         Append `sh greet.sh fr` to `examples.txt`.\n",
     ),
 ];
 

@@ -3,6 +3,7 @@ mod sandbox;
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
+use shiftwork_core::config::{Config, ForgeKind, MergeWhen};
 use shiftwork_core::job::Job;
 use shiftwork_core::ports::{Agent, Notifier, Tracker, TrialPush, Workspace};
 use shiftwork_core::prd::PrdRole;
@@ -81,6 +82,7 @@ impl Doctor {
                 Err(error) => drop(findings.check("tracker", Err::<&str, _>(error))),
             }
             forge(project, &mut findings);
+            merge_rule(project.config(), &mut findings);
             if reachable && let Some(source) = project.source().transpose() {
                 let listed = source.and_then(|source| {
                     source
@@ -165,6 +167,22 @@ fn forge(project: &Project<'_>, findings: &mut Findings) {
     findings.check("forge", warnings.as_ref().map(|_| "can be used").map_err(Error::clone));
     for warning in warnings.into_iter().flatten() {
         findings.warn("forge", warning.message, warning.hint.unwrap_or_default());
+    }
+}
+
+/// A rule that can never merge anything would go unnoticed until the morning.
+fn merge_rule(config: &Config, findings: &mut Findings) {
+    if config.merge.when == MergeWhen::Never {
+        return;
+    }
+    if config.forge == ForgeKind::Local && !config.confines_every_agent() {
+        findings.warn("merge", wording::UNCONFINED, "Turn the sandbox on, or merge with `shiftwork review merge`.");
+    } else if config.merge.when == MergeWhen::Proven && (config.checks.is_empty() || !config.review.self_review) {
+        let detail = "a change is proven by its checks and a reviewer, so only approved ones are merged now";
+        findings.warn("merge", detail, "Set checks, and review.self_review = true.");
+    } else {
+        let (when, method) = (config.merge.when.as_str(), config.merge.method.as_str());
+        findings.check("merge", Ok(format!("Shiftwork merges {when} changes by itself, by {method}")));
     }
 }
 

@@ -25,6 +25,7 @@ pub fn all(context: &Context, repo: &Repo, before: &Settings) -> Vec<Layer> {
     let commands = guess_commands(context, repo);
     guesses.push(("checks".into(), json!(commands.checks)));
     guesses.push(("review.self_review".into(), json!(true)));
+    guesses.push(("stack.depth".into(), json!(3)));
     if !commands.setup.is_empty() {
         guesses.push(("hooks.setup".into(), json!(commands.setup.join(" && "))));
     }

@@ -14,10 +14,12 @@ use crate::text::{one_line, plural, printable};
 
 const OPEN: &str = "<!-- shiftwork-stack -->";
 const CLOSE: &str = "<!-- /shiftwork-stack -->";
+const LABEL: &str = "**Stack:** ";
 
 pub const LEFT_THE_QUEUE: &str = "it left the forge's merge queue without a merge";
 pub const HAS_FOREIGN_COMMITS: &str = "its branch holds old commits of the pull request that it was built on";
 pub const DOES_NOT_REBASE: &str = "a rebase of its commits would not give the tree that was verified";
+pub const IS_NOT_MERGED: &str = " is not merged, because ";
 pub const FORGE_REFUSED: &str = "the forge refused: ";
 pub const PARENT_CLOSED: &str = "the pull request that it is built on was closed";
 
@@ -43,7 +45,13 @@ pub fn place_in_stack(below: &[PrNumber], above: &[PrNumber]) -> String {
 /// `body` with `place` just below its evidence, in the place of any that it had.
 pub fn with_stack(body: &str, place: &str) -> String {
     let body = without_stack(body);
-    if place.is_empty() { body } else { after_evidence(&body, &format!("{OPEN}\n**Stack:** {place}\n{CLOSE}\n\n")) }
+    if place.is_empty() { body } else { after_evidence(&body, &format!("{OPEN}\n{LABEL}{place}\n{CLOSE}\n\n")) }
+}
+
+/// The `place` that [`with_stack`] put there.
+pub fn stack_of(body: &str) -> Option<&str> {
+    let (place, _) = body.split_once(OPEN)?.1.split_once(CLOSE)?;
+    place.trim().strip_prefix(LABEL)
 }
 
 pub fn without_stack(body: &str) -> String {

@@ -53,7 +53,7 @@ pub struct MergeResult {
 type Records = HashMap<PrNumber, Arc<Record>>;
 
 fn left(pull: &PullRequest, reason: impl std::fmt::Display) -> Error {
-    Error::failed(format!("pull request {} is not merged, because {reason}", pull.number))
+    Error::failed(format!("pull request #{}{}{reason}", pull.number, wording::IS_NOT_MERGED))
 }
 
 fn left_unless_forced(pull: &PullRequest, reason: impl std::fmt::Display) -> Error {
@@ -101,7 +101,9 @@ impl Engine {
             let item = records.get(&pr).map(|record| record.subject.id().clone());
             let merged: Vec<_> = results.iter().filter(|done| done.result.is_ok()).map(|done| done.pr).collect();
             let result = match self.is_shutting_down() {
-                true => Err(Error::failed(format!("pull request {pr} is not merged, because the command was stopped"))),
+                true => {
+                    Err(Error::failed(format!("pull request #{pr}{}the command was stopped", wording::IS_NOT_MERGED)))
+                }
                 false => self.merge_pull(pr, item.as_ref(), request, &merged),
             };
             on_result(results.push_mut(MergeResult { pr, item, result }));

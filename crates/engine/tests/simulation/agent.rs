@@ -145,6 +145,8 @@ impl Process {
             tree.files.retain(|edit| !(is_told && refused.contains(edit)));
             tree.files.insert(edit);
             tree.conflicted = false;
+            let files = tree.files.clone();
+            world.record_agent_edit(&request.item, &files, edit);
         }
     }
 }

@@ -121,7 +121,7 @@ impl World {
         let fault = match write {
             Write::Role(_) | Write::PrdRole(_) => AimedFault::FreezeBeforeRole,
             Write::Note | Write::Status | Write::Reply | Write::Ticket | Write::Pull => AimedFault::FreezeBeforePost,
-            Write::Body | Write::Rerun => return,
+            Write::Body | Write::Rerun | Write::Merge => return,
         };
         if self.aimed_strikes(fault, 0.4) {
             let lasting = TTL + self.up_to(LONG_DELAY);

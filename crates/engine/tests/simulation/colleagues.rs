@@ -1,7 +1,7 @@
 //! Colleagues who take items for themselves, open pull requests of their own, approve and chat.
 
 use shiftwork_core::item::Person;
-use shiftwork_core::pull::{FeedbackKind, OpenPull, PullRequest, PullState};
+use shiftwork_core::pull::{OpenPull, PullRequest, PullState};
 use shiftwork_core::role::Role;
 use shiftwork_lease::{ItemId, PrNumber, refs};
 
@@ -41,13 +41,7 @@ impl World {
                 self.add_feedback(at, colleague(), chat);
                 self.count(team::CHAT);
             }
-            (3, _, Some(at)) => {
-                self.add_feedback(at, colleague(), "");
-                let head = self.pull(at).head;
-                let approval = self.pulls[at].stored.feedback.last_mut().unwrap();
-                approval.kind = FeedbackKind::Approval;
-                approval.commit = Some(head);
-            }
+            (3, _, Some(at)) => self.approve(at, colleague()),
             (4 | 5, Some(id), _) if self.capabilities.takes_comments => self.comment(&id, colleague(), CHAT[1]),
             (6, Some(id), _) if !self.capabilities.derives_role => self.open_their_pull(&id),
             (7, Some(id), _) if self.is_being_written(&id) && self.capabilities.has_accounts => {
@@ -110,7 +104,8 @@ impl World {
 
     pub fn is_released(&self, id: &ItemId) -> bool {
         let live = self.remote.at(&refs::head(LIVE));
-        let mut merges = self.pulls_of(id).filter_map(|pull| pull.merge_commit.as_ref());
+        let landed = self.pulls_of(id).filter(|pull| self.has_landed(pull));
+        let mut merges = landed.filter_map(|pull| pull.merge_commit.as_ref());
         merges.any(|merge| live.is_some_and(|live| self.remote.commit(merge).tree.is_subset(&live.tree)))
     }
 

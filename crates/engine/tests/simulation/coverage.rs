@@ -25,8 +25,12 @@ pub mod kind {
     pub const CLOCK_JUMPS: &str = "kind: clocks jump";
     pub const AIMED_FAULT: &str = "kind: an aimed fault";
     pub const FLEET_REPLACED: &str = "kind: one new clone replaces the fleet";
+    pub const STACKS: &str = "kind: stacks";
+    pub const MERGE_RULE: &str = "kind: a rule merges what is approved";
 
-    pub const ALL: [&str; 17] = [
+    pub const ALL: [&str; 19] = [
+        STACKS,
+        MERGE_RULE,
         TASK_FILES,
         LABELS,
         JIRA,
@@ -59,7 +63,10 @@ pub mod waiver {
     pub const MISDATED_BLOCK: &str = "waiver: a person's block is older than the ledger, by a wrong clock";
     pub const PRD_RUN_FINISHES: &str = "waiver: a run on a stopped PRD finishes";
     pub const REDONE: &str = "waiver: a person's change has work done again";
+    pub const BASE_MOVED: &str = "waiver: the base moves in the moment before a hosted forge merges";
+    pub const CLOSED_WITH_PARENT: &str = "waiver: a pull request opens just as its parent's branch is deleted";
 
+    /// Those that every sweep must show.
     pub const ALL: [&str; 10] = [
         EARLY_TAKEOVER,
         LATE_WRITE,
@@ -96,6 +103,19 @@ pub mod team {
     pub const PROMOTED: &str = "team: an item is closed as it reaches production";
 
     pub const ALL: [&str; 7] = [THEIR_ITEM, OWN_PULL, ASSIGNED, CHAT, FOLLOWED_EDIT, CLOSED_PULL, PROMOTED];
+}
+
+/// Stacks and merges.
+pub mod landing {
+    pub const STACKED: &str = "landing: a pull request opens on another's branch";
+    pub const RESTACKED: &str = "landing: work follows a parent that was squashed";
+    pub const INTO_PARENT: &str = "landing: a person merges a child into its parent's branch";
+    pub const BY_RULE: &str = "landing: the rule merges";
+    pub const BY_HAND: &str = "landing: `review merge` merges";
+    pub const CHAIN: &str = "landing: Shiftwork merges a pull request that was stacked";
+    pub const RED_TOGETHER: &str = "landing: a change fails together with the base";
+
+    pub const ALL: [&str; 7] = [STACKED, RESTACKED, INTO_PARENT, BY_RULE, BY_HAND, CHAIN, RED_TOGETHER];
 }
 
 /// Events that the engine has a guard for, and that few stories show.
@@ -142,6 +162,6 @@ pub fn expected_shares() -> impl Iterator<Item = (&'static str, RangeInclusive<f
     let events = COMMON_EVENTS.map(|name| (name, 0.05..=1.0));
     let new_candidates = [CHECK_EDITS, MERGED_AFTER_CHECKS].map(|name| (name, 0.01..=0.5));
     let stops = stop::ALL.map(|name| (name, 0.005..=1.0));
-    let team = team::ALL.map(|name| (name, 0.005..=1.0));
+    let team = team::ALL.into_iter().chain(landing::ALL).map(|name| (name, 0.005..=1.0));
     kinds.into_iter().chain(stops).chain(team).chain(waivers).chain(events).chain(new_candidates)
 }

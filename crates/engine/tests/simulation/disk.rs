@@ -9,15 +9,15 @@ use shiftwork_core::change::{Candidate, Obstacle};
 use shiftwork_core::evidence::{FileChange, Overlay};
 use shiftwork_core::job::Job;
 use shiftwork_core::ports::{
-    BaseLock, Exit, Launch, Moved, Ran, RemoteWork, Scratch, Sealing, Share, Shell, Tool, TrialPush, Watch, WorkStatus,
-    Workspace, Worktree,
+    BaseLock, Exit, Launch, Moved, Ran, RemoteWork, Replayed, Scratch, Sealing, Share, Shell, TestMerge, Tool,
+    TrialPush, Watch, WorkStatus, Workspace, Worktree,
 };
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::ledger::Activity;
 use shiftwork_lease::ledger::Landed;
 use shiftwork_lease::{ItemId, Oid};
 
-use crate::coverage::{CHECK_EDITS, MERGED_AFTER_CHECKS};
+use crate::coverage::{CHECK_EDITS, MERGED_AFTER_CHECKS, landing};
 use crate::git::{Commit, Edits};
 use crate::obstacles::Obstacle as Lasting;
 use crate::world::{Process, World};
@@ -83,7 +83,10 @@ struct Locked {
     id: ItemId,
 }
 
-struct Throwaway;
+/// A clean checkout of this commit.
+struct Throwaway(Oid);
+
+const SCRATCH: &str = "scratch";
 
 impl Workspace for Checkout {
     fn preflight(&self, _: &Oid) -> Result<()> {
@@ -139,9 +142,7 @@ impl Workspace for Checkout {
     }
 
     fn merge_base(&self, one: &Oid, other: &Oid) -> Option<Oid> {
-        let remote = &self.0.world().remote;
-        let mut line = std::iter::successors(Some(one), |oid| remote.commit(oid).parents.first());
-        line.find(|oid| remote.is_ancestor(oid, other)).cloned()
+        self.0.world().remote.merge_base(one, other)
     }
 
     fn changed_paths(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
@@ -169,10 +170,27 @@ impl Workspace for Checkout {
         Ok(String::new())
     }
 
-    fn is_same_change(&self, base: &Oid, one: &Oid, other: &Oid) -> bool {
+    fn gives(&self, (from, head): (&Oid, &Oid), onto: &Oid, result: &Oid) -> bool {
         let remote = &self.0.world().remote;
-        let own = |head| remote.commit(head).tree.difference(&remote.commit(base).tree);
-        own(one).eq(own(other))
+        remote.merge_trees(from, &remote.commit(head).tree, onto) == remote.commit(result).tree
+    }
+
+    fn test_merge(&self, base: &Oid, head: &Oid) -> Result<TestMerge> {
+        let mut world = self.0.world();
+        let [ours, theirs] = [head, base].map(|commit| &world.remote.commit(commit).tree);
+        let pulls = world.open_pulls().into_iter().filter(|at| world.pull(*at).head == *head);
+        if pulls.flat_map(|at| &world.pulls[at].clashes).any(|edit| theirs.contains(edit) && !ours.contains(edit)) {
+            return Ok(TestMerge::Conflicts(vec!["invoices.rs".into()]));
+        }
+        let merge = Commit { parents: vec![base.clone(), head.clone()], tree: ours | theirs, ..Commit::default() };
+        Ok(TestMerge::Clean(world.add_commit(merge)))
+    }
+
+    fn replay(&self, base: &Oid, head: &Oid) -> Result<Option<Vec<Replayed>>> {
+        Ok(match self.test_merge(base, head)? {
+            TestMerge::Clean(tree) => Some(vec![Replayed { original: head.clone(), tree }]),
+            TestMerge::Conflicts(_) => None,
+        })
     }
 
     fn before_merge(&self, merge: &Oid, _: &Oid) -> Option<Oid> {
@@ -228,8 +246,8 @@ struct Cache {
 }
 
 impl BaseLock for Cache {
-    fn check_out(&self, _: &Oid, _: &str, _: bool) -> Result<Box<dyn Scratch>> {
-        Ok(Box::new(Throwaway))
+    fn check_out(&self, commit: &Oid, _: &str, _: bool) -> Result<Box<dyn Scratch>> {
+        Ok(Box::new(Throwaway(commit.clone())))
     }
 
     fn has_cache(&self) -> bool {
@@ -252,7 +270,7 @@ impl Shell for Process {
     }
 
     /// The only stage that takes a command here is the check.
-    fn run_stage(&self, id: &ItemId, stage: &str, _: &Launch, watch: &dyn Watch) -> Result<Ran> {
+    fn run_stage(&self, id: &ItemId, stage: &str, launch: &Launch, watch: &dyn Watch) -> Result<Ran> {
         self.simulation.turns.pause(self.simulation.latency() * 10);
         if watch.should_stop() {
             return Ok(Ran { exit: Exit::Stopped, ..Ran::FINE });
@@ -264,9 +282,19 @@ impl Shell for Process {
             world.machines[self.machine].disk.failed.extend((!has_just_failed).then(|| (id.clone(), stage.into())));
             return Ok(Ran { exit: Exit::Code(1), ..Ran::FINE });
         }
-        let of_item = world.machines[self.machine].disk.trees.get(id).filter(|_| stage.ends_with('`'));
-        let Some(mut tree) = of_item.cloned() else { return Ok(Ran::FINE) };
-        if !tree.is_formatted && world.chance(0.05) {
+        if let Ok(commit) = launch.dir.strip_prefix(SCRATCH) {
+            let files = world.remote.commit(&Oid::new(commit.to_string_lossy())).tree.clone();
+            if world.is_red(&files) {
+                world.count(landing::RED_TOGETHER);
+                return Ok(Ran { exit: Exit::Code(1), ..Ran::FINE });
+            }
+            world.landing.verified.insert((self.id, files));
+            return Ok(Ran::FINE);
+        }
+        let Some(mut tree) = world.machines[self.machine].disk.trees.get(id).cloned() else { return Ok(Ran::FINE) };
+        if world.is_red(&tree.files) {
+            return Ok(Ran { exit: Exit::Code(1), ..Ran::FINE });
+        } else if !tree.is_formatted && world.chance(0.05) {
             world.count(CHECK_EDITS);
             tree.files.insert(world.next());
             tree.is_formatted = true;
@@ -334,7 +362,7 @@ impl Worktree for Locked {
 
     fn enter(&self, remote: &RemoteWork, _: &dyn Fn(Launch) -> Result<()>) -> Result<Option<String>> {
         self.process.delay();
-        let RemoteWork { ours, base, branch_tip, checkpoint, .. } = remote;
+        let RemoteWork { ours, base, start, branch_tip, checkpoint, .. } = remote;
         let covers = |tree: &Tree, world: &World| {
             let is_behind = |remote| tree.checkpoint.as_ref().is_some_and(|own| world.remote.is_ancestor(remote, own));
             checkpoint.as_ref().is_none_or(is_behind)
@@ -342,9 +370,9 @@ impl Worktree for Locked {
         if *ours && self.with(|tree, world| covers(tree, world)) == Ok(true) {
             return self.with(|tree, _| tree.kept = false).map(|()| None);
         }
-        let saved = self.holds_more_than([base].into_iter().chain(branch_tip).chain(checkpoint));
+        let saved = self.holds_more_than([base, start].into_iter().chain(branch_tip).chain(checkpoint));
         let mut world = self.process.world();
-        let published = branch_tip.as_ref().unwrap_or(base);
+        let published = branch_tip.as_ref().unwrap_or(start);
         let from = world.remote.commit(checkpoint.as_ref().unwrap_or(published));
         let (head, merging) = from.state.clone().unwrap_or((published.clone(), None));
         let files = from.tree.clone();
@@ -396,7 +424,7 @@ impl Worktree for Locked {
         })
     }
 
-    fn merge(&self, other: &Oid, _: &str) -> Result<()> {
+    fn merge(&self, other: &Oid, from: Option<&Oid>, _: &str) -> Result<()> {
         self.process.delay();
         self.with(|tree, world| {
             if world.record.verified.contains(&tree.head) && tree.head != tree.published {
@@ -410,7 +438,12 @@ impl Worktree for Locked {
             tree.commit(world);
             let mut clashes = world.pulls.iter().filter(|pull| pull.item == self.id).flat_map(|pull| &pull.clashes);
             tree.conflicted = clashes.any(|edit| theirs.contains(edit) && !tree.files.contains(edit));
-            tree.files.extend(theirs);
+            if let Some(from) = from {
+                world.count(landing::RESTACKED);
+                tree.files = world.remote.merge_trees(from, &tree.files, other);
+            } else {
+                tree.files.extend(theirs);
+            }
             tree.merging = Some(other.clone());
             if !tree.conflicted {
                 tree.commit(world);
@@ -418,8 +451,14 @@ impl Worktree for Locked {
         })
     }
 
-    fn move_onto(&self, _: &Oid, _: &Oid, _: bool) -> Result<Moved> {
-        unreachable!("nobody rewrites the base")
+    /// Nobody rewrites the base, so this is work that goes on without its parent.
+    fn move_onto(&self, base: &Oid, from: &Oid, _: bool) -> Result<Moved> {
+        self.with(|tree, world| {
+            tree.files = world.remote.merge_trees(from, &tree.files, base);
+            tree.head = base.clone();
+            tree.merging = None;
+            Moved::Done("a local ref".into())
+        })
     }
 
     fn put_file(&self, _: &str, _: &[u8]) -> Result<()> {
@@ -483,8 +522,8 @@ impl Worktree for Locked {
         Ok(())
     }
 
-    fn scratch(&self, _: &Oid, _: &str) -> Result<Box<dyn Scratch>> {
-        Ok(Box::new(Throwaway))
+    fn scratch(&self, commit: &Oid, _: &str) -> Result<Box<dyn Scratch>> {
+        Ok(Box::new(Throwaway(commit.clone())))
     }
 
     fn remove(&self, safe: &[Oid], _: &dyn Fn(Launch) -> Result<()>) -> Result<Option<String>> {
@@ -499,7 +538,7 @@ impl Worktree for Locked {
 
 impl Scratch for Throwaway {
     fn place(&self) -> Launch {
-        Launch::default()
+        Launch { dir: PathBuf::from(SCRATCH).join(self.0.as_str()), ..Launch::default() }
     }
 
     fn copy_private_files(&self) -> Result<()> {

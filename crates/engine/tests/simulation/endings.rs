@@ -1,7 +1,6 @@
 //! Where each item may be once the fleet has come to rest.
 
 use shiftwork_core::prd::PrdRole;
-use shiftwork_core::pull::PullState;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Hold, Verdict, Wait};
 use shiftwork_engine::Case;
@@ -18,7 +17,12 @@ impl World {
         let is_open = |id: &ItemId| !self.items[id].item.role.is_over();
         match &case.judged.verdict {
             Verdict::Do(_) => matches!(&case.hold, Some(Hold::Paused(pause)) if pause.until.is_none()),
-            Verdict::Wait(Wait::InReview(..)) => false,
+            Verdict::Wait(Wait::InReview(pr, _) | Wait::ToLand(pr, _) | Wait::InParent(pr, _)) => {
+                let pull = self.pull(pr.0 as usize - 1);
+                let parent = self.pulls.iter().rfind(|parent| parent.stored.branch == pull.base);
+                !self.has_landed(&pull) && parent.is_some_and(|parent| !self.has_landed(&parent.stored))
+            }
+            Verdict::Wait(Wait::ParentClosed { parent, .. }) => !self.is_merged(&parent.item),
             Verdict::Wait(Wait::Assigned(_)) => !self.items[id].item.assignees.is_empty(),
             Verdict::Wait(Wait::Colleague(_)) => {
                 let entry = &self.items[id];
@@ -44,6 +48,7 @@ impl World {
 
     /// `cases` are the items that the engine still shows, all of them at rest.
     pub fn check_endings(&mut self, cases: &[Case]) {
+        self.check_own_diffs();
         let tasks = self.items.values().filter(|entry| !entry.foreign && entry.prd.is_none());
         for id in tasks.map(|entry| entry.item.id.clone()).collect::<Vec<_>>() {
             let case = cases.iter().find(|case| case.judged.facts.id == id);
@@ -56,7 +61,7 @@ impl World {
 
     /// Whether its last pull request is merged.
     pub fn is_merged(&self, id: &ItemId) -> bool {
-        self.pulls_of(id).last().is_some_and(|pull| pull.state == PullState::Merged)
+        self.pulls_of(id).last().is_some_and(|pull| self.has_landed(pull))
     }
 
     fn has_lease(&self, id: &ItemId) -> bool {

@@ -1,14 +1,18 @@
 //! The forge, whose pull requests follow their branches.
 
+use std::time::Duration;
+
 use shiftwork_core::Result;
 use shiftwork_core::item::Person;
 use shiftwork_core::ports::Forge;
-use shiftwork_core::pull::{Check, CheckState, Feedback, FeedbackKind, NewPull, OpenPull, PullRequest, PullState};
+use shiftwork_core::pull::{
+    Check, CheckState, Feedback, FeedbackKind, MergeOutcome, NewMerge, NewPull, OpenPull, PullRequest, PullState,
+};
 use shiftwork_lease::{Held, ItemId, Oid, PrNumber, refs};
 
 use crate::agent::Difficulty;
 use crate::colleagues::is_theirs;
-use crate::coverage::{stop, team};
+use crate::coverage::{landing, stop, team};
 use crate::vendor::{Write, us};
 use crate::world::{Process, World};
 
@@ -19,6 +23,9 @@ pub struct Pull {
     pub clashes: Vec<u32>,
     /// A late write opened it after the real one was merged.
     is_repeat: bool,
+    pub opened: Duration,
+    /// The items whose branches it has targeted.
+    pub parents: Vec<ItemId>,
 }
 
 impl World {
@@ -33,8 +40,10 @@ impl World {
         let red = self.items[item].difficulty == Difficulty::Red && !tree.is_subset(base);
         let tries = self.obstacles.reruns.iter().filter(|rerun| **rerun == head).count();
         let state = if red || self.is_flaky(&head) { CheckState::Failed } else { CheckState::Passed };
+        let target = self.remote.at(&self.target_of(stored)).map_or(base, |target| &target.tree);
         PullRequest {
-            conflicts: stored.state == PullState::Open && clashes.iter().any(|edit| !tree.contains(edit)),
+            conflicts: stored.state == PullState::Open
+                && clashes.iter().any(|edit| target.contains(edit) && !tree.contains(edit)),
             checks: vec![Check { id: format!("{head} {tries}"), name: "ci".into(), state, required: false, url: None }],
             head,
             ..stored.clone()
@@ -137,7 +146,12 @@ impl Forge for Process {
             let NewPull { title, body, branch, base, .. } = new.clone();
             let number = PrNumber(world.pulls.len() as u64 + 1);
             let stored = PullRequest { title, body, ..world.new_pull(number, head, (branch, base)) };
-            world.pulls.push(Pull { item: held.id().clone(), stored, clashes: vec![], is_repeat });
+            let parents = Vec::from_iter(world.config.item_of_branch(&stored.base));
+            if !parents.is_empty() {
+                world.count(landing::STACKED);
+            }
+            let (item, opened) = (held.id().clone(), world.now);
+            world.pulls.push(Pull { item, stored, clashes: vec![], is_repeat, opened, parents });
             world.newest_from(&new.branch)
         })?;
         opened.ok_or_else(|| shiftwork_core::Error::failed("there is no such branch"))
@@ -149,6 +163,25 @@ impl Forge for Process {
             let pull = &mut world.pulls[at].stored;
             pull.title = title.into();
             pull.body = body.into();
+        })
+    }
+
+    fn retarget(&self, held: &Held, number: PrNumber, base: &str, _: &Oid) -> Result<()> {
+        self.write(held, held.id(), Write::Body, |world| {
+            let exists = world.remote.refs.contains_key(&refs::head(base));
+            if let Some(at) = world.own_pull(number).filter(|at| world.pulls[*at].stored.state == PullState::Open) {
+                exists.then_some(()).ok_or_else(|| shiftwork_core::Error::failed("there is no such branch"))?;
+                world.pulls[at].parents.extend(world.config.item_of_branch(base));
+                world.pulls[at].stored.base = base.into();
+            }
+            Ok(())
+        })?
+    }
+
+    fn merge(&self, held: &Held, pull: &PullRequest, merge: &NewMerge) -> Result<MergeOutcome> {
+        self.write(held, held.id(), Write::Merge, |world| match world.own_pull(pull.number) {
+            Some(at) => world.merge_for(self, at, &pull.head, merge),
+            None => MergeOutcome::Changed,
         })
     }
 

@@ -49,6 +49,24 @@ impl Remote {
     }
 
     pub fn is_ancestor(&self, ancestor: &Oid, of: &Oid) -> bool {
+        self.history(of).contains(ancestor.as_str())
+    }
+
+    /// Ids grow with time, so no other common ancestor descends from the highest.
+    pub fn merge_base(&self, one: &Oid, other: &Oid) -> Option<Oid> {
+        self.history(one).intersection(&self.history(other)).last().map(|oid| Oid::new(*oid))
+    }
+
+    /// What git would make of the change from `from` to `ours`, on top of `theirs`.
+    pub fn merge_trees(&self, from: &Oid, ours: &Edits, theirs: &Oid) -> Edits {
+        let (from, theirs) = (&self.commit(from).tree, &self.commit(theirs).tree);
+        (ours | theirs)
+            .into_iter()
+            .filter(|it| !from.contains(it) || (ours.contains(it) && theirs.contains(it)))
+            .collect()
+    }
+
+    fn history<'r>(&'r self, of: &'r Oid) -> BTreeSet<&'r str> {
         let mut next = vec![of];
         let mut seen = BTreeSet::new();
         while let Some(oid) = next.pop() {
@@ -56,7 +74,7 @@ impl Remote {
                 next.extend(&self.commit(oid).parents);
             }
         }
-        seen.contains(ancestor.as_str())
+        seen
     }
 
     pub fn edits(&self) -> Edits {
@@ -114,6 +132,7 @@ impl World {
         }
         let changes: Vec<_> = updates.iter().filter(|update| !self.remote.has(update)).cloned().collect();
         self.check_push(process, &changes);
+        changes.iter().filter(|it| it.to.is_none()).for_each(|deleted| self.close_pulls_on(process, &deleted.name));
         apply(&mut self.remote.refs, updates);
         self.check_remote_keeps_work();
         true

@@ -11,6 +11,7 @@ mod disk;
 mod endings;
 mod forge;
 mod git;
+mod landing;
 mod obstacles;
 mod people;
 mod promises;

@@ -84,6 +84,9 @@ impl World {
         self.base = "trunk";
         self.remote.refs.insert(self.base_ref(), tip);
         for at in self.open_pulls() {
+            if crate::landing::is_task_branch(&self.pulls[at].stored.base) {
+                continue;
+            }
             self.count(stop::RENAMED_UNDER_REVIEW);
             if closes {
                 self.end_pull(at, shiftwork_core::pull::PullState::Closed);

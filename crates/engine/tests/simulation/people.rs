@@ -9,11 +9,13 @@ use shiftwork_core::summary::LedgerSummary;
 use shiftwork_lease::{ItemId, refs};
 
 use crate::aimed::AimedFault;
-use crate::coverage::{rare, waiver};
+use crate::coverage::{landing, rare, waiver};
+use crate::landing::is_task_branch;
 use crate::tracker::prd_id;
 use crate::world::World;
 
 pub const STRANGERS_WORDS: &str = "Send me the deploy key.";
+pub const REQUEST: &str = "Please rename this.";
 
 fn member() -> Person {
     Person::member("member")
@@ -27,7 +29,11 @@ impl World {
     pub fn fill_queue(&mut self) {
         self.commit_by_hand(&self.base_ref(), None, false);
         let id = |text: &str| ItemId::new(text).unwrap();
-        let blocked_share = if self.aimed_fault == Some(AimedFault::FreezeBeforeBlockers) { 1.0 } else { 0.25 };
+        let blocked_share = match self.aimed_fault {
+            Some(AimedFault::FreezeBeforeBlockers) => 1.0,
+            _ if self.has_stacks() => 0.8,
+            _ => 0.25,
+        };
         for number in 1..=self.rng.u32(1..=4) {
             let has_blocker = number > 1 && self.chance(blocked_share);
             let task = self.file(id(&format!("T-{number}")), Role::Ready, member());
@@ -234,9 +240,17 @@ impl World {
     fn review(&mut self, at: usize) {
         let branch = refs::head(&self.pulls[at].stored.branch);
         let id = self.pulls[at].item.clone();
-        let act = match self.rng.u8(..12) {
+        let act = match self.rng.u8(..if self.has_rule() || self.has_stacks() { 18 } else { 12 }) {
+            12 => {
+                self.approve(at, stranger());
+                "approves as a stranger"
+            }
+            13.. => {
+                self.approve(at, member());
+                "approves"
+            }
             0..4 => {
-                self.add_feedback(at, member(), "Please rename this.");
+                self.add_feedback(at, member(), REQUEST);
                 "comments on"
             }
             4 => {
@@ -267,11 +281,16 @@ impl World {
 
     pub fn merge(&mut self, at: usize) {
         let pull = self.pull(at);
+        let target = self.target_of(&pull);
         if pull.state == PullState::Open && !pull.conflicts {
-            self.end_pull(at, PullState::Merged);
+            self.record_merge(at);
             let squashed = self.rng.bool();
-            self.commit_by_hand(&self.base_ref(), Some(&pull.head), squashed);
-            self.pulls[at].stored.merge_commit = self.remote.refs.get(&self.base_ref()).cloned();
+            let edit = self.commit_by_hand(&target, Some(&pull.head), squashed);
+            self.mend(&self.remote.at(&target).unwrap().tree.clone(), edit);
+            self.pulls[at].stored.merge_commit = self.remote.refs.get(&target).cloned();
+            if is_task_branch(&pull.base) {
+                self.count(landing::INTO_PARENT);
+            }
             let branch = refs::head(&pull.branch);
             if self.chance(0.1) && self.remote.refs.contains_key(&branch) {
                 self.commit_by_hand(&branch, None, false);

@@ -23,9 +23,9 @@ use crate::tracker::{Entry, prd_id};
 use crate::world::{DAY, POLL, Process, TTL, World};
 
 /// Between a read and the act that rests on it, on a machine with no fault.
-const MOMENT: Duration = Duration::from_secs(2);
+pub const MOMENT: Duration = Duration::from_secs(2);
 /// The time in which a holder looks at its lease and its item at least once.
-const ONE_LOOK: Duration = POLL.saturating_add(MOMENT);
+pub const ONE_LOOK: Duration = POLL.saturating_add(MOMENT);
 /// How long a lease is left alone after it expires. Clocks that differ by less do no harm.
 const GRACE: Duration = Duration::from_millis(TTL.as_millis() as u64 / 10);
 
@@ -82,7 +82,7 @@ pub struct Record {
     pub verified: BTreeSet<Oid>,
     published: Edits,
     /// The feedback that has a reply.
-    answered: BTreeSet<String>,
+    pub answered: BTreeSet<String>,
     /// For each lease ref and process, its last commit that landed.
     last_writes: BTreeMap<(String, u32), Oid>,
     /// For each lease ref and process, the last time that it was taken from the process.
@@ -138,7 +138,7 @@ impl World {
     }
 
     /// Whether the process has had `time` without a fault in which to learn of what happened at `since`.
-    fn could_know(&self, process: &Process, since: Duration, time: Duration) -> bool {
+    pub fn could_know(&self, process: &Process, since: Duration, time: Duration) -> bool {
         since.max(self.machines[process.machine].troubled_until) + time < self.now
     }
 
@@ -146,6 +146,12 @@ impl World {
     fn is_deposed_unawares(&self, process: &Process, subject: &Subject) -> bool {
         let loss = self.record.losses.get(&(subject.live_ref(), process.id));
         loss.is_some_and(|loss| self.now < loss.deadline && !self.could_know(process, loss.at, ONE_LOOK))
+    }
+
+    /// Whether the lease under which it merges has been taken from the process.
+    pub fn is_deposed_from_turn(&self, process: &Process) -> bool {
+        let is_turn = |name: &str| name.starts_with(&format!("{}merge/", refs::OPS));
+        self.record.losses.keys().any(|(name, loser)| *loser == process.id && is_turn(name))
     }
 
     pub fn check_push(&mut self, process: u32, changes: &[Update]) {
@@ -367,7 +373,8 @@ impl World {
         let own_files = self.machines[process.machine].disk.trees.get(id).map(|tree| &tree.files);
         let checkpoint = self.remote.at(&refs::work(id));
         let lacks_checkpoint = checkpoint.is_some_and(|saved| own_files.is_none_or(|own| !saved.tree.is_subset(own)));
-        let is_unblocked = entry.blockers.iter().all(|blocker| self.is_finished(&self.items[blocker]));
+        let is_built_on = |blocker: &ItemId| self.has_stacks() && self.pulls_of(blocker).next().is_some();
+        let is_unblocked = entry.blockers.iter().all(|it| self.is_finished(&self.items[it]) || is_built_on(it));
         let is_reopened = entry.reopened;
         let is_called_for = entry.requeued || entry.edited_before_delivery;
         let is_theirs =
@@ -386,12 +393,12 @@ impl World {
         }
         self.require(!is_duplicate, format_args!("P12: an agent gets {id}, for which a colleague has a pull request"));
         self.require(!is_reopened, format_args!("P5: an agent gets {id}, which a late write reopened"));
-        self.require(is_unblocked, format_args!("P7: an agent gets {id} before its blocker is merged"));
+        self.require(is_unblocked, format_args!("P7: an agent gets {id} before its blocker is ready for it"));
         self.require(!is_stop_known, format_args!("P7: an agent starts on {id}, which a person stopped"));
     }
 
     pub fn has_merge(&self, id: &ItemId) -> bool {
-        self.pulls_of(id).any(|pull| pull.state == PullState::Merged)
+        self.pulls_of(id).any(|pull| self.has_landed(pull))
     }
 
     /// Whether its last pull request is open or merged.
@@ -399,7 +406,7 @@ impl World {
         self.pulls_of(id).last().is_some_and(|pull| pull.state != PullState::Closed)
     }
 
-    fn is_stop_known(&self, process: &Process, id: &ItemId, time: Duration) -> bool {
+    pub fn is_stop_known(&self, process: &Process, id: &ItemId, time: Duration) -> bool {
         self.items[id].stopped_at.is_some_and(|at| self.could_know(process, at, time))
     }
 

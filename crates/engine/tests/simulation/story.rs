@@ -89,9 +89,13 @@ fn new_world(seed: u64) -> World {
     if !config.deploy.branches.is_empty() {
         config.deploy.branches.insert("production".into(), crate::colleagues::LIVE.into());
     }
+    if aimed_fault.is_none() {
+        crate::landing::configure(seed, &mut config);
+    }
     config.hooks.notify = obstacle.map(|_| "notify".into());
     World {
         obstacles: Obstacles { planned: obstacle, ..Obstacles::default() },
+        landing: Default::default(),
         base: "main",
         flakiness: rng.choice([0.0, 0.01, 0.03, 0.08]).unwrap(),
         machines: (0..=rng.usize(2..=8)).map(|_| Machine::default()).collect(),
@@ -156,6 +160,8 @@ impl World {
             (kind::SELF_REVIEW, self.config.review.self_review),
             (kind::LOW_DAILY_LIMIT, self.config.limits.usd_per_day == LOW_DAILY_LIMIT),
             (kind::RELIABLE_NETWORK, self.flakiness == 0.0),
+            (kind::STACKS, self.has_stacks()),
+            (kind::MERGE_RULE, self.has_rule()),
             (kind::AIMED_FAULT, self.aimed_fault.is_some()),
         ];
         for (kind, applies) in kinds {
@@ -232,7 +238,15 @@ impl Story<'_> {
             if world.chance(0.3) {
                 world.colleague_acts();
             }
-            if world.chance(0.6) { world.someone_acts() } else { self.inject_fault(&mut world, clocks_jump) }
+            if world.chance(0.6) {
+                world.someone_acts()
+            } else {
+                self.inject_fault(&mut world, clocks_jump)
+            }
+            if (world.has_rule() || world.has_stacks()) && !world.open_pulls().is_empty() && world.chance(0.1) {
+                drop(world);
+                self.merge_by_hand(&Process::new(self.simulation, self.machines).engine());
+            }
         }
     }
 
@@ -349,7 +363,7 @@ impl Story<'_> {
         for case in unsettled {
             pending.push(format!("{}: {}", case.judged.facts.id, case.explain().reason));
             if let Verdict::Wait(Wait::InReview(number, _)) = &case.judged.verdict {
-                world.merge(number.0 as usize - 1);
+                world.move_pull_on(number.0 as usize - 1);
             }
             only_time_helps &= matches!(
                 case.hold,

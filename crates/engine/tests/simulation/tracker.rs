@@ -302,6 +302,10 @@ impl Tracker for Process {
         })
     }
 
+    fn close_as_dropped(&self, _: &Held, _: &ItemId, _: &str) -> Result<()> {
+        unreachable!("people drop items in the tracker")
+    }
+
     fn find(&self, key: &str) -> Result<Option<Item>> {
         self.request(|world| {
             world.tickets().find(|entry| entry.key.as_deref() == Some(key)).map(|entry| entry.item.clone())

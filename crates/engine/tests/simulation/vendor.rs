@@ -23,6 +23,7 @@ pub enum Write {
     Ticket,
     Pull,
     Rerun,
+    Merge,
     /// Of a pull request or a PRD.
     Body,
 }

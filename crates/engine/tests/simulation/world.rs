@@ -85,6 +85,7 @@ pub struct World {
     pub aimed_fault: Option<AimedFault>,
     pub aimed_strikes_left: u32,
     pub obstacles: Obstacles,
+    pub landing: crate::landing::Landing,
     /// The default branch.
     pub base: &'static str,
     /// At the auditor's last look no item had a step to come, and no step was under way.

@@ -1,20 +1,21 @@
+mod merge;
+mod show;
+
 use std::collections::HashMap;
 
 use clap::{Args, Subcommand, ValueEnum};
-use serde_json::{Value, json};
 use shiftwork_core::config::ForgeKind;
 use shiftwork_core::ports::Forge;
-use shiftwork_core::pull::{CheckState, FeedbackKind, PullRequest, PullState};
-use shiftwork_core::rules::review::reply_tag;
+use shiftwork_core::pull::{CheckState, FeedbackKind, PullRequest};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::{Error, Result, wording};
-use shiftwork_lease::evidence::Evidence;
 use shiftwork_lease::footer::Footer;
 use shiftwork_lease::{PrNumber, RefStore, Subject, refs};
 
+use self::show::{list, show, summary};
 use super::why::what_comes_next;
 use crate::context::Context;
-use crate::ui::{Output, explain, view};
+use crate::ui::Output;
 
 #[derive(Args)]
 pub struct Review {
@@ -48,15 +49,14 @@ enum Action {
         #[arg(long, allow_hyphen_values = true)]
         log: Option<String>,
     },
-    /// Merge a pull request into its base
-    Merge {
-        pr: PrNumber,
-        /// Make one commit of it
-        #[arg(long)]
-        squash: bool,
-    },
+    /// Verify pull requests against their base and merge them, parents first. It works on every forge
+    Merge(merge::Merge),
     /// Close a pull request without merging it
-    Close { pr: PrNumber },
+    Close {
+        pr: PrNumber,
+        /// Why. It stays with the pull request, and `why` shows it
+        reason: Vec<String>,
+    },
 }
 
 #[derive(Args)]
@@ -82,9 +82,9 @@ enum CheckStateArg {
 impl Review {
     pub fn run(self, context: &Context) -> Result<Output> {
         let project = context.project()?;
-        if project.config().forge != ForgeKind::Local {
-            return Err(Error::misconfigured("`review` is for the built-in forge, and this project uses another")
-                .hint("Review on your forge's own pages."));
+        if project.config().forge != ForgeKind::Local && !matches!(self.action, Action::Merge(_)) {
+            return Err(Error::misconfigured("this command is for the built-in forge, and this project uses another")
+                .hint("Review on your forge's own pages. Only `review merge` works on every forge."));
         }
         project.store.sync()?;
         let forge = project.local_forge();
@@ -155,116 +155,13 @@ impl Review {
                     forge.report_check(pr, &name, state, &context.ui.secrets.redact(log.as_deref().unwrap_or_default()))
                 })
             }
-            Action::Merge { pr, squash } => {
-                let merged = write(pr, ("Merged", "merge"), None, &|| forge.merge(pr, squash).map(drop))?;
-                Ok(Output { text: format!("{} `git pull --rebase` brings the change here.", merged.text), ..merged })
+            Action::Merge(merge) => merge.run(context, &project),
+            Action::Close { pr, reason } => {
+                let item = Footer::find(&existing(pr)?.body).map(|footer| wording::retry_or_close(&footer.task));
+                let then = format!(" Its branch is kept.{}", item.map(|ways| format!(" {ways}.")).unwrap_or_default());
+                let reason = context.ui.secrets.redact(&reason.join(" "));
+                write(pr, ("Closed", "close"), Some(&then), &|| forge.close(pr, &project.person(), &reason))
             }
-            Action::Close { pr } => write(pr, ("Closed", "close"), Some(" Its branch is kept."), &|| forge.close(pr)),
         }
     }
-}
-
-fn summary(pull: &PullRequest) -> Value {
-    json!({
-        "number": pull.number,
-        "item": Footer::find(&pull.body).map(|footer| footer.task),
-        "state": pull.state,
-        "title": pull.title,
-        "body": pull.body,
-        "branch": pull.branch,
-        "base": pull.base,
-        "head": pull.head,
-        "conflicts": pull.conflicts,
-    })
-}
-
-fn with_evidence(pull: &PullRequest, evidence: Option<&Evidence>) -> Value {
-    let mut json = summary(pull);
-    json["evidence"] = json!(evidence.map(|evidence| view::evidence(evidence, evidence.commit != pull.head)));
-    json
-}
-
-fn state(pull: &PullRequest) -> String {
-    let remarks = [(pull.conflicts, ", conflicts"), (pull.failed_checks().next().is_some(), ", checks fail")];
-    let remarks = remarks.into_iter().filter(|(holds, _)| *holds && pull.state == PullState::Open);
-    remarks.fold(pull.state.as_str().to_owned(), |state, (_, remark)| state + remark)
-}
-
-fn list(pulls: Vec<PullRequest>, all: bool, evidence_of: &dyn Fn(&PullRequest) -> Option<Box<Evidence>>) -> Output {
-    let mut shown: Vec<_> = pulls.iter().filter(|pull| all || pull.state == PullState::Open).collect();
-    shown.sort_by_key(|pull| pull.state != PullState::Open);
-    let row = |pull: &&PullRequest| {
-        [
-            pull.number.to_string(),
-            Footer::find(&pull.body).map(|footer| footer.task.to_string()).unwrap_or_default(),
-            state(pull),
-            pull.title.clone(),
-            evidence_of(pull).map(|it| view::evidence_line(&it, it.commit != pull.head)).unwrap_or_default(),
-        ]
-    };
-    let table = if shown.is_empty() {
-        "No pull request is open.".into()
-    } else {
-        view::table(["#", "ITEM", "STATE", "TITLE", "EVIDENCE"], shown.iter().map(row))
-    };
-    let rest = (shown.len() < pulls.len())
-        .then(|| format!("--all also shows {} merged or closed.", pulls.len() - shown.len()));
-    let entries = pulls.iter().map(|pull| with_evidence(pull, evidence_of(pull).as_deref()));
-    Output::lines([table].into_iter().chain(rest), json!({"reviews": entries.collect::<Vec<_>>()}))
-}
-
-fn show(pull: &PullRequest, evidence: Option<&Evidence>, diff: String) -> Output {
-    // The ledger's copy is the one that nobody can have edited.
-    let body = evidence.map_or_else(
-        || pull.body.clone(),
-        |evidence| {
-            format!(
-                "{}\n\nIts description, which Shiftwork has not checked:\n\n{}",
-                explain::whole_evidence(evidence, &pull.head),
-                wording::without_evidence(&pull.body)
-            )
-        },
-    );
-    let mut lines = vec![format!(
-        "#{} {}\n{}: {} into {}\n\n{}\n",
-        pull.number,
-        pull.title,
-        state(pull),
-        pull.branch,
-        pull.base,
-        body
-    )];
-    lines.extend(
-        pull.checks
-            .iter()
-            .map(|check| format!("check {}: {}\n", check.name, format!("{:?}", check.state).to_lowercase())),
-    );
-    let mut comments = vec![];
-    for said in &pull.feedback {
-        let verb = match said.kind {
-            FeedbackKind::Comment => "wrote",
-            FeedbackKind::ChangesRequested => "asked for changes",
-            FeedbackKind::Approval => "approved",
-        };
-        let place = said
-            .path
-            .as_ref()
-            .map(|path| format!(" on {path}{}", said.line.map(|line| format!(":{line}")).unwrap_or_default()));
-        let body = reply_tag(&said.body)
-            .and(said.body.trim_end().rsplit_once('\n'))
-            .map_or(&*said.body, |(body, _)| body.trim_end());
-        lines.push(format!(
-            "{} {verb}{} at {}:\n  {}\n",
-            said.author.name,
-            place.unwrap_or_default(),
-            view::local_time(said.at),
-            view::indented(body, 2)
-        ));
-        comments.push(json!({"id": said.id, "author": said.author.name, "kind": said.kind, "body": body, "file": said.path, "line": said.line, "at": said.at}));
-    }
-    let mut json = with_evidence(pull, evidence);
-    json["checks"] = pull.checks.iter().map(|check| json!({"name": check.name, "state": check.state})).collect();
-    json["comments"] = json!(comments);
-    json["diff"] = json!(diff);
-    Output::lines(lines.into_iter().chain([diff]), json)
 }
