@@ -288,6 +288,13 @@ impl Tracker for FilesTracker {
         }
     }
 
+    fn close_as_dropped(&self, held: &Held, id: &ItemId, note: &str) -> Result<()> {
+        match self.folder.view()?.snapshot.queue.get(id)? {
+            Some(_) => self.folder.change(held, id, "Drop", |_, valid, text| write::dropped(valid, text, note)),
+            None => Ok(()),
+        }
+    }
+
     fn closed_file(&self, id: &ItemId, note: &str) -> Result<Option<(String, Vec<u8>)>> {
         let snapshot = self.folder.view()?.snapshot;
         let Some(valid) = snapshot.queue.get(id)? else { return Ok(None) };

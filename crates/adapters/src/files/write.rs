@@ -7,7 +7,7 @@ use pulldown_cmark::HeadingLevel;
 use shiftwork_core::filing::Filing;
 use shiftwork_core::item::{Item, NewItem};
 use shiftwork_core::role::{Role, same_name};
-use shiftwork_core::text::one_line;
+use shiftwork_core::text::{one_line, shell_word};
 use shiftwork_core::{Error, Result};
 use shiftwork_lease::{Held, ItemId, RefStore, Subject, refs};
 
@@ -19,6 +19,39 @@ use super::{FilesTracker, backlog, edit};
 
 const ID_PREFIX: &str = "T-";
 const MAX_NOTE_CHARS: usize = 1000;
+/// The first that `files.roles` has not given another meaning is written.
+const DROPPED: [&str; 2] = ["closed/dropped", "dropped"];
+
+pub fn dropped(valid: ValidTask<'_>, text: String, note: &str) -> Result<String> {
+    if valid.task.role.is_over() {
+        return Ok(text);
+    }
+    let id = valid.id;
+    let is_dropped = |word: &&str| valid.conventions.statuses.known(word) == Some(Role::Dropped);
+    let status = match &valid.conventions.backlog {
+        // Backlog.md takes no status that is not a column of its board.
+        Some(backlog) => backlog.columns().filter(is_dropped).min_by_key(|word| same_name(word, "Duplicate")).ok_or_else(|| {
+            Error::misconfigured(format!("the Backlog.md project has no status for {id}, which will not be done")).hint(format!(
+                "Add `Won't Do` to `statuses` in its config and push that. Or run `backlog task archive {}` and push.",
+                shell_word(id.as_str())
+            ))
+        })?,
+        None => DROPPED.into_iter().find(is_dropped).ok_or_else(|| {
+            Error::misconfigured(format!("`files.roles` leaves no status for {id}, which will not be done"))
+                .hint("Give the status `dropped` to no role.")
+        })?,
+    };
+    let text = edit::set(&text, Field::Status, "status", status).map_err(|flaw| valid.file.error(&flaw))?;
+    with_note(valid, text, note)
+}
+
+fn with_note(valid: ValidTask<'_>, text: String, note: &str) -> Result<String> {
+    let note = one_line(note, MAX_NOTE_CHARS);
+    if valid.conventions.backlog.is_some() {
+        return Ok(backlog::body::with_summary(text, &note));
+    }
+    edit::set(&text, Field::CompletionNote, "completion_note", &note).map_err(|flaw| valid.file.error(&flaw))
+}
 
 /// The ids of a new task's parent and dependencies, as their own files spell them.
 pub struct Links {
@@ -43,12 +76,7 @@ impl FilesTracker {
         if valid.task.role.is_over() {
             return Ok(text);
         }
-        let text = self.folder.with_status(valid, &text, &Role::Closed)?;
-        let note = one_line(note, MAX_NOTE_CHARS);
-        if valid.conventions.backlog.is_some() {
-            return Ok(backlog::body::with_summary(text, &note));
-        }
-        edit::set(&text, Field::CompletionNote, "completion_note", &note).map_err(|flaw| valid.file.error(&flaw))
+        with_note(valid, self.folder.with_status(valid, &text, &Role::Closed)?, note)
     }
 
     /// Two racing calls push onto the same tip, so one of them plans again and takes the next number, or

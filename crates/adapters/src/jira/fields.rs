@@ -16,6 +16,26 @@ use shiftwork_core::json::{list, text};
 /// Filled without any setting.
 const KNOWN: [&str; 5] = ["project", "issuetype", "summary", "resolution", "parent"];
 
+/// What a transition that asks for a resolution is given.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Resolution {
+    Finished,
+    Dropped,
+}
+
+impl Resolution {
+    /// The most usual of this kind that the transition's screen offers.
+    pub fn offered_by(self, transition: &Transition) -> Option<Value> {
+        let usual: &[&str] = match self {
+            Self::Finished => &["Done", "Fixed"],
+            Self::Dropped => &["Won't Do", "Won't Fix", "Cancelled", "Canceled", "Declined"],
+        };
+        let allowed = list(&transition.fields["resolution"]["allowedValues"]).iter();
+        let fitting = allowed.filter(|it| means_dropped(text(&it["name"])) == (self == Self::Dropped));
+        fitting.min_by_key(|it| !usual.contains(&text(&it["name"]))).map(|it| json!({"id": it["id"]}))
+    }
+}
+
 /// A screen is an object of field descriptions by id.
 fn described(screen: &Value) -> impl Iterator<Item = (&String, &Value)> {
     screen.as_object().into_iter().flatten()
@@ -68,9 +88,14 @@ impl JiraTracker {
     }
 
     /// Not only the required ones, since a validator can demand any. What a person has entered is kept.
-    pub(super) fn transition_fields(&self, issue: &Issue, transition: &Transition) -> Result<Map<String, Value>> {
+    pub(super) fn transition_fields(
+        &self,
+        issue: &Issue,
+        transition: &Transition,
+        wanted: Resolution,
+    ) -> Result<Map<String, Value>> {
         let mut fields = self.filled(&transition.fields);
-        let configured = fields.remove("resolution");
+        let configured = fields.remove("resolution").filter(|_| wanted == Resolution::Finished);
         if !fields.is_empty() {
             let ids: Vec<_> = fields.keys().map(String::as_str).collect();
             let request = Request::get(path(&format!("issue/{}", issue.id))).query("fields", ids.join(","));
@@ -79,9 +104,7 @@ impl JiraTracker {
         }
         let resolution = &transition.fields["resolution"];
         if resolution["required"] == true || (resolution.is_object() && transition.to.category == Category::Done) {
-            let finished = list(&resolution["allowedValues"]).iter().filter(|it| !means_dropped(text(&it["name"])));
-            let usual = finished.min_by_key(|it| !matches!(text(&it["name"]), "Done" | "Fixed"));
-            let chosen = configured.or(usual.map(|it| json!({"id": it["id"]})));
+            let chosen = configured.or_else(|| wanted.offered_by(transition));
             fields.extend(chosen.map(|value| ("resolution".to_owned(), value)));
         }
         Ok(fields)

@@ -2,6 +2,7 @@
 
 mod api;
 mod create;
+mod dropping;
 mod fields;
 mod history;
 mod images;
@@ -170,6 +171,11 @@ impl Tracker for JiraTracker {
 
     fn close(&self, held: &Held, id: &ItemId, _note: &str) -> Result<()> {
         self.set_role(held, id, &Role::Closed)
+    }
+
+    fn close_as_dropped(&self, held: &Held, id: &ItemId, _note: &str) -> Result<()> {
+        let _moving = self.moving.lock();
+        self.change(id, permissions::TRANSITION, |issue| self.drop_issue(held, issue))
     }
 
     fn link_pull(&self, held: &Held, id: &ItemId, pull: &PullRequest) -> Result<()> {

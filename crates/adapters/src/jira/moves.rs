@@ -7,6 +7,7 @@ use shiftwork_lease::Held;
 
 use super::JiraTracker;
 use super::api::path;
+use super::fields::Resolution;
 use super::issue::{DRAFT_LABEL, Issue};
 use super::statuses::Status;
 use super::workflow::{MAX_HOPS, Transition, Workflow};
@@ -34,7 +35,7 @@ impl JiraTracker {
         match (role, names.name(role)) {
             (Role::Review, _) => Ok(()),
             (_, Some(name)) => {
-                self.travel(held, issue, name, &|status| status.is(name))?;
+                self.travel(held, issue, name, &|status| status.is(name), Resolution::Finished)?;
                 self.change_labels(held, issue, &[], &[DRAFT_LABEL.into()])
             }
             (Role::Closed, _) => {
@@ -42,7 +43,8 @@ impl JiraTracker {
                 let closes = |status: &Status| status.role(names) == Role::Closed;
                 let named = self.statuses_of(issue)?.iter().any(|status| status.is(terminal) && closes(status));
                 let label = if named { terminal } else { "a status in the done category" };
-                self.travel(held, issue, label, &|status| closes(status) && (!named || status.is(terminal)))
+                let goal = |status: &Status| closes(status) && (!named || status.is(terminal));
+                self.travel(held, issue, label, &goal, Resolution::Finished)
             }
             _ => Err(Error::failed(format!("no Jira status stands for the role {role}"))),
         }
@@ -57,7 +59,7 @@ impl JiraTracker {
         }
         let offered = self.transitions(&issue.id.to_string())?;
         let Some(transition) = offered.iter().find(|transition| transition.to.is(status)) else { return Ok(false) };
-        match self.hop(held, issue, transition) {
+        match self.hop(held, issue, transition, Resolution::Finished) {
             Ok(()) => Ok(true),
             Err(error) if error.kind == ErrorKind::Misconfigured => Ok(false),
             Err(error) => Err(error),
@@ -74,12 +76,20 @@ impl JiraTracker {
     }
 
     /// If there turns out to be no way, the issue goes back to where it was, so that it keeps its role.
-    fn travel(&self, held: &Held, start: &Issue, label: &str, goal: Goal<'_>) -> Result<()> {
+    pub(super) fn travel(
+        &self,
+        held: &Held,
+        start: &Issue,
+        label: &str,
+        goal: Goal<'_>,
+        resolution: Resolution,
+    ) -> Result<()> {
         let mut workflow = None;
-        let Err(error) = self.walk(held, start.clone(), label, goal, &mut workflow) else { return Ok(()) };
+        let Err(error) = self.walk(held, start.clone(), label, goal, resolution, &mut workflow) else { return Ok(()) };
         if error.kind == ErrorKind::Misconfigured && workflow.is_some() {
             let home = |status: &Status| *status == start.status;
-            let back = self.require(&start.key).and_then(|now| self.walk(held, now, label, &home, &mut workflow));
+            let back =
+                self.require(&start.key).and_then(|now| self.walk(held, now, label, &home, resolution, &mut workflow));
             if back.is_err() {
                 let message = format!("{}, and it could not be put back in `{}`", error.message, start.status.name);
                 return Err(Error { message, ..error });
@@ -94,6 +104,7 @@ impl JiraTracker {
         mut issue: Issue,
         label: &str,
         goal: Goal<'_>,
+        resolution: Resolution,
         workflow: &mut Option<Workflow>,
     ) -> Result<()> {
         let from = issue.status.name.clone();
@@ -104,12 +115,17 @@ impl JiraTracker {
             } else if hops == MAX_HOPS {
                 break;
             }
-            let offered = self.transitions(&issue.id.to_string())?;
+            let mut offered = self.transitions(&issue.id.to_string())?;
+            if resolution == Resolution::Dropped {
+                // Any other way into such a status would leave the issue reading as finished.
+                let finishes = |to: &Status| to.role(&self.capabilities.names) == Role::Closed;
+                offered.retain(|transition| !finishes(&transition.to) || resolution.offered_by(transition).is_some());
+            }
             let direct = offered.iter().find(|transition| goal(&transition.to)).map(|it| it.to.clone());
             let step = if direct.is_some() { direct } else { self.plan(&issue, &offered, goal, workflow)? };
             let ways = offered.iter().filter(|transition| Some(&transition.to) == step.as_ref());
             let Some(transition) = ways.min_by_key(|transition| self.unfilled(&transition.fields).len()) else { break };
-            let outcome = self.hop(held, &issue, transition);
+            let outcome = self.hop(held, &issue, transition, resolution);
             if outcome.is_ok() && goal(&transition.to) {
                 return Ok(());
             }
@@ -154,9 +170,9 @@ impl JiraTracker {
         Ok(workflow.next_step(&issue.status, goal, &self.capabilities.names))
     }
 
-    fn hop(&self, held: &Held, issue: &Issue, transition: &Transition) -> Result<()> {
+    fn hop(&self, held: &Held, issue: &Issue, transition: &Transition, resolution: Resolution) -> Result<()> {
         let mut body = json!({"transition": {"id": transition.id}});
-        let fields = self.transition_fields(issue, transition)?;
+        let fields = self.transition_fields(issue, transition, resolution)?;
         if !fields.is_empty() {
             body["fields"] = fields.into();
         }

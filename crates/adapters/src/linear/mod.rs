@@ -278,6 +278,10 @@ impl Tracker for LinearTracker {
         self.change(id, |session, issue| session.close(held, issue))
     }
 
+    fn close_as_dropped(&self, held: &Held, id: &ItemId, _note: &str) -> Result<()> {
+        self.change(id, |session, issue| session.cancel(held, issue))
+    }
+
     fn link_pull(&self, held: &Held, id: &ItemId, pull: &PullRequest) -> Result<()> {
         self.change(id, |session, issue| session.link_pull(held, issue, pull))
     }

@@ -107,6 +107,21 @@ impl Session<'_> {
         self.update(held, issue, json!({"stateId": state.id}))
     }
 
+    /// Older teams have `Duplicate` as a second state of this type.
+    pub fn cancel(&mut self, held: &Held, issue: &Issue) -> Result<()> {
+        if self.view().role(&issue.status).is_over() {
+            return Ok(());
+        }
+        let team = self.team_of(issue)?;
+        let cancels = |state: &&State| state.r#type == "canceled" && self.view().state_role(state) == Role::Dropped;
+        let best = team.states.iter().filter(cancels).min_by_key(|state| same_name(&state.name, "Duplicate"));
+        let state = best.ok_or_else(|| {
+            Error::misconfigured(format!("the Linear team {} has no canceled state to drop an issue with", team.key))
+                .hint("Add one in the team's settings.")
+        })?;
+        self.update(held, issue, json!({"stateId": state.id}))
+    }
+
     /// Of the states that read as closed: the one with the terminal name, or else Linear's own `Done`, or the first.
     pub fn completed_state(&self, team: &Team) -> Result<State> {
         let terminal = self.capabilities.names.done.of(PRODUCTION).unwrap_or_default();

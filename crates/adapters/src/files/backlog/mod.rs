@@ -48,6 +48,10 @@ impl Backlog {
         path.rsplit_once('/').is_some_and(|(dir, _)| dir == self.completed_dir)
     }
 
+    pub fn columns(&self) -> impl Iterator<Item = &str> {
+        self.statuses.iter().map(String::as_str)
+    }
+
     fn after_prefix<'a>(&self, name: &'a str) -> Option<&'a str> {
         let (prefix, rest) = name.split_at_checked(self.prefix.len())?;
         prefix.eq_ignore_ascii_case(&self.prefix).then_some(rest)

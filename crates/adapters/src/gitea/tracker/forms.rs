@@ -8,9 +8,17 @@ static PARENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i)^ {0,3}\**par
 
 /// Also in the spelling of Gitea's own label sets, such as `Reviewed/Won't Fix`.
 pub fn means_dropped(label: &str) -> bool {
+    means_not_planned(label) || matches!(letters(label).as_str(), "duplicate" | "invalid")
+}
+
+/// It says that an issue is dropped, and gives no reason.
+pub fn means_not_planned(label: &str) -> bool {
+    matches!(letters(label).as_str(), "wontfix" | "abandoned" | "notplanned")
+}
+
+fn letters(label: &str) -> String {
     let unscoped = label.rsplit(['/', ':']).next().unwrap_or(label);
-    let letters: String = unscoped.chars().filter(char::is_ascii_alphabetic).collect();
-    matches!(letters.to_lowercase().as_str(), "wontfix" | "duplicate" | "invalid" | "abandoned" | "notplanned")
+    unscoped.chars().filter(char::is_ascii_alphabetic).collect::<String>().to_lowercase()
 }
 
 /// From a label such as `type:Bug` or `Kind/Bug`.

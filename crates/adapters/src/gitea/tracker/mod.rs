@@ -292,6 +292,10 @@ impl Tracker for Issues {
         self.writing(id, |name| self.finish(held, name))
     }
 
+    fn close_as_dropped(&self, held: &Held, id: &ItemId, _note: &str) -> Result<()> {
+        self.writing(id, |name| self.drop_issue(held, name))
+    }
+
     fn find(&self, key: &str) -> Result<Option<Item>> {
         self.keyed(key)?.map(|(name, issue)| self.item(&name, &issue)).transpose()
     }

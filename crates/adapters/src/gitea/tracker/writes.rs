@@ -4,10 +4,10 @@ use serde_json::json;
 use shiftwork_core::item;
 use shiftwork_core::role::{Role, same_name};
 use shiftwork_core::text::shell_word;
-use shiftwork_core::{Error, Result};
+use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::Held;
 
-use super::Issues;
+use super::{Issues, forms};
 use crate::gitea::repository::{Repository, fitted};
 use crate::gitea::wire::Label;
 use crate::http::{Request, encode};
@@ -86,6 +86,24 @@ impl Issues {
         }
         self.present(name, self.fetch(name)?)?;
         home.comment(held, name.number, text)
+    }
+
+    /// The label comes first, so that the issue never reads as finished.
+    pub(super) fn drop_issue(&self, held: &Held, name: &Address) -> Result<()> {
+        let issue = self.present(name, self.fetch(name)?)?;
+        if issue.is_closed() || issue.labels.iter().any(|label| forms::means_dropped(&label.name)) {
+            return self.finish(held, name);
+        }
+        let defined = self.home(name).labels()?.into_iter().find(|label| forms::means_not_planned(&label.name));
+        let label = [defined.map_or_else(|| "wontfix".into(), |label| label.name)];
+        self.change_labels(held, name, &label, &[])?;
+        match self.finish(held, name) {
+            // Left on an open issue, the label would make it read as dropped once it is finished.
+            Err(error) if error.kind == ErrorKind::Failed => {
+                self.change_labels(held, name, &[], &label).and(Err(error))
+            }
+            outcome => outcome,
+        }
     }
 
     pub(super) fn finish(&self, held: &Held, name: &Address) -> Result<()> {

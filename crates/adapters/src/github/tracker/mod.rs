@@ -153,6 +153,10 @@ impl Tracker for Issues {
         self.change(id, |issue| self.close_as(held, issue, "completed"))
     }
 
+    fn close_as_dropped(&self, held: &Held, id: &ItemId, _note: &str) -> Result<()> {
+        self.change(id, |issue| self.close_as(held, issue, "not_planned"))
+    }
+
     fn find(&self, key: &str) -> Result<Option<Item>> {
         self.find_key(key)?.map_or(Ok(None), |address| self.get(&address.id(&self.api.code)))
     }

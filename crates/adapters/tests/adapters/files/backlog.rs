@@ -6,7 +6,7 @@ use shiftwork_core::config::{FileRoles, FilesConfig, FilesFormat};
 use shiftwork_core::item::{NewItem, Priority};
 use shiftwork_core::ports::Tracker;
 use shiftwork_core::role::Role;
-use shiftwork_testkit::memory::creating;
+use shiftwork_testkit::memory::{creating, held};
 
 use super::{Project, front, get, id, tracker_in};
 
@@ -217,4 +217,20 @@ fn closing_keeps_line_ends_and_a_summary_that_is_there() {
     assert!(text.starts_with("---\r\nstatus: Done\r\nupdated_date: \"2"));
     assert!(text.contains("BEGIN -->\r\nMerged.\r\n"));
     assert!(closed(&tracker, "task-2").ends_with("---\n## Final Summary\n\nTheirs.\n"));
+}
+
+#[test]
+fn a_task_is_dropped_only_into_a_column_of_the_board() {
+    let task = [("tasks/task-1 - A", "status: To Do")];
+    let close = |tracker: &FilesTracker| tracker.close_as_dropped(&held(&id("task-1")), &id("task-1"), "Not needed.");
+    let (_project, tracker) = with_config("statuses: [To Do, Done]", &task);
+    let said = close(&tracker).unwrap_err().to_string();
+    assert!(said.contains("`backlog task archive task-1`"), "{said}");
+    assert_eq!(ready(&tracker), ["task-1"]);
+
+    let (project, tracker) = with_config("statuses: [To Do, Done, Duplicate, Cancelled]", &task);
+    close(&tracker).unwrap();
+    let text = project.on_base("backlog/tasks/task-1 - A.md");
+    assert!(text.contains("status: Cancelled"), "{text}");
+    assert!(text.contains("Not needed."), "{text}");
 }

@@ -22,7 +22,7 @@ impl Fixture {
     }
 
     fn of_backlog() -> Self {
-        let (project, tracker) = backlog::with_config("", &[]);
+        let (project, tracker) = backlog::with_config("statuses: [To Do, In Progress, Done, Cancelled]", &[]);
         Self { project, tracker, filed: Cell::new(500), is_backlog: true }
     }
 

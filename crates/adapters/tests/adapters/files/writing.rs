@@ -158,3 +158,14 @@ fn a_bad_add_is_refused_and_writes_nothing() {
     assert_eq!(project.remote(&["rev-parse", "main"]), before);
     assert_eq!(get(&tracker, "T-1").role, Role::Ready);
 }
+
+#[test]
+fn a_dropped_task_keeps_the_reason_in_its_file() {
+    let project = Project::new();
+    project.push("main", &[("tasks/T-1.md", "---\nstatus: ready\n---\n# A\n")]);
+    tracker(&project).close_as_dropped(&held(&id("T-1")), &id("T-1"), "Not needed.").unwrap();
+    assert_eq!(
+        project.on_base("tasks/T-1.md"),
+        "---\nstatus: closed/dropped\ncompletion_note: \"Not needed.\"\n---\n# A\n"
+    );
+}

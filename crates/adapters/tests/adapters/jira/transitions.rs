@@ -117,3 +117,31 @@ fn a_transition_is_made_once_whatever_happens_to_its_reply() {
         assert_eq!(fixture.jira.issue(&key).route(), ["In Progress"]);
     }
 }
+
+#[test]
+fn dropping_prefers_a_status_that_says_so_and_then_a_resolution() {
+    let mut fixture = Fixture::new();
+    fixture.cx.config.jira.fields.insert("resolution".into(), "Done".into());
+    fixture.restart();
+    let dropped = || {
+        let key = fixture.jira.file("Not needed", "", "Backlog");
+        fixture.tracker.close_as_dropped(&held(&id(&key)), &id(&key), "").unwrap();
+        fixture.jira.issue(&key)
+    };
+    let issue = dropped();
+    assert_eq!((issue.route(), issue.resolution.as_deref()), (vec!["Done"], Some("Won't Do")));
+    fixture.jira.site().statuses.push(("Cancelled", "done"));
+    fixture.jira.site().transitions.push(("Backlog", "Cancelled"));
+    assert_eq!(dropped().route(), ["Cancelled"]);
+}
+
+#[test]
+fn a_workflow_that_can_only_finish_an_issue_does_not_drop_it() {
+    let fixture = Fixture::new();
+    fixture.jira.site().statuses.push(("Shipped", "done"));
+    fixture.jira.site().transitions = vec![("Backlog", "Shipped")];
+    let key = fixture.jira.file("Not needed", "", "Backlog");
+    let error = fixture.tracker.close_as_dropped(&held(&id(&key)), &id(&key), "").unwrap_err();
+    assert!(error.to_string().contains("Add a status such as Cancelled"), "{error}");
+    assert_eq!(fixture.jira.writes(), 0);
+}

@@ -132,6 +132,7 @@ macro_rules! tracker_contract {
                 a_long_note_keeps_its_first_and_last_lines
                 closing_is_safe_to_repeat
                 closing_leaves_a_dropped_item_dropped
+                dropping_is_safe_to_repeat_and_leaves_a_finished_item_finished
                 linking_is_safe_to_repeat
                 closed_blockers_are_still_listed
                 a_lost_lease_writes_nothing

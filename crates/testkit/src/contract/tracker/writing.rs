@@ -141,6 +141,22 @@ pub fn closing_leaves_a_dropped_item_dropped(fixture: Fixture<'_>) {
     assert_eq!(get(fresh(fixture), &id).role, Role::Dropped);
 }
 
+pub fn dropping_is_safe_to_repeat_and_leaves_a_finished_item_finished(fixture: Fixture<'_>) {
+    let id = ready(fixture, "Not planned");
+    let finished = ready(fixture, "Finished");
+    fixture.close(&finished, &Role::Closed);
+    let tracker = fresh(fixture);
+    assert!(tracker.close_as_dropped(&lost(&id), &id, "Late.").is_err());
+    assert_eq!(get(tracker, &id).role, Role::Ready);
+    for _ in 0..2 {
+        tracker.close_as_dropped(&held(&id), &id, "Not needed.").unwrap();
+        assert_eq!(get(tracker, &id).role, Role::Dropped);
+    }
+    tracker.close_as_dropped(&held(&finished), &finished, "Not needed.").unwrap();
+    assert_eq!(get(fresh(fixture), &finished).role, Role::Closed);
+    assert_eq!(listed(tracker, &Role::WORKING), []);
+}
+
 pub fn linking_is_safe_to_repeat(fixture: Fixture<'_>) {
     let id = ready(fixture, "Waits");
     let blocker = ready(fixture, "Goes first");
