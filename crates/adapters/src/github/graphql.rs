@@ -79,8 +79,22 @@ impl Api {
         self.answer(&Request::post(graphql_url(self.client.base()), body).repeatable().under(held))
     }
 
+    /// For a change that GitHub may turn down, and that is sent only once. Gives GitHub's reason if it does.
+    pub fn try_mutate(&self, held: &Held, mutation: &str, variables: Value) -> Result<Option<String>> {
+        let body = json!({"query": mutation, "variables": variables});
+        let request = Request::post(graphql_url(self.client.base()), body).under(held);
+        let answer: GraphqlResponse = self.client.json(&request)?;
+        match answer.errors.iter().find(|fault| matches!(&*fault.kind, "UNPROCESSABLE" | "FORBIDDEN" | "NOT_FOUND")) {
+            Some(fault) => Ok(Some(self.client.clean(&fault.message))),
+            None => self.checked(answer).map(|_| None),
+        }
+    }
+
     fn answer(&self, request: &Request) -> Result<GraphqlResponse> {
-        let answer: GraphqlResponse = self.client.json(request)?;
+        self.checked(self.client.json(request)?)
+    }
+
+    fn checked(&self, answer: GraphqlResponse) -> Result<GraphqlResponse> {
         let whole = answer.data.is_object();
         let fatal = answer.errors.iter().find(|fault| !whole || !matches!(&*fault.kind, "NOT_FOUND" | "FORBIDDEN"));
         if whole && fatal.is_none() {

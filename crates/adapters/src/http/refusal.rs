@@ -52,6 +52,14 @@ impl Client {
         error
     }
 
+    /// The service's own words for a refusal, fit for a message.
+    pub fn reason(&self, reply: &Reply) -> String {
+        match self.clean(&reply.complaint()) {
+            words if words.is_empty() => self.said(reply),
+            words => words,
+        }
+    }
+
     /// Runs `probe` unless it has passed within the hour, and nothing was refused since. A probe is a request that is
     /// meant to fail, and a service may take a steady stream of those for abuse.
     pub fn probe_hourly(&self, name: &str, probe: impl FnOnce() -> Result<()>) -> Result<()> {

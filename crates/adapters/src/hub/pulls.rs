@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 use shiftwork_core::Result;
+use shiftwork_core::pull::PullRequest;
 use shiftwork_core::role::same_name;
 use shiftwork_lease::{Held, PrNumber};
 
@@ -22,6 +23,11 @@ pub struct NamedLabel {
     pub name: String,
 }
 
+/// The subject of a squashed commit or a merge commit.
+pub fn merge_title(pull: &PullRequest) -> String {
+    format!("{} (#{})", pull.title, pull.number)
+}
+
 impl PullWriter<'_> {
     /// Reads it first, because a change to the state of a merged one is refused.
     pub fn close(&self) -> Result<()> {
@@ -32,6 +38,18 @@ impl PullWriter<'_> {
         match self.client.ok(&Request::patch(self.path("pulls", ""), json!({"state": "closed"})).under(self.held)) {
             // Someone may have merged it in between.
             Err(error) if is_open().unwrap_or(true) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Reads it first, because a change to the base of a closed one is refused.
+    pub fn retarget(&self, base: &str) -> Result<()> {
+        let is_due = || self.read().map(|pull| pull["state"] == "open" && pull["base"]["ref"] != base);
+        if !is_due()? {
+            return Ok(());
+        }
+        match self.client.ok(&Request::patch(self.path("pulls", ""), json!({"base": base})).under(self.held)) {
+            Err(error) if is_due().unwrap_or(true) => Err(error),
             _ => Ok(()),
         }
     }

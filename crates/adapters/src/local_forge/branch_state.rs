@@ -23,12 +23,6 @@ pub struct BranchState {
     pub pushed: Option<Timestamp>,
 }
 
-pub enum Merge {
-    Clean(Oid),
-    /// The paths that conflict.
-    Conflicts(Vec<String>),
-}
-
 impl BranchState {
     pub fn recorded(review: &Review) -> Self {
         let Review { state, head, fork_point, merge_commit, .. } = review;
@@ -60,7 +54,7 @@ impl BranchState {
                 (closed.fork_point, true)
             }
             Some(fork) if fork == *base => (fork, false),
-            Some(fork) => (fork, matches!(merge(repo, base, &tip.oid)?, Merge::Conflicts(_))),
+            Some(fork) => (fork, !repo.merge_trees(base, &tip.oid)?.1.is_empty()),
             None => (closed.fork_point, true),
         };
         let head = tip.oid.clone();
@@ -128,7 +122,8 @@ fn copied(repo: &Repo, head: &Oid, base: &Oid) -> Result<Option<Oid>> {
         return Ok(None);
     }
     for candidate in touching.iter().take(MAX_TRIES).chain([base]) {
-        if matches!(merge(repo, candidate, head)?, Merge::Clean(tree) if tree == repo.tree_of(candidate)?) {
+        let (tree, conflicts) = repo.merge_trees(candidate, head)?;
+        if conflicts.is_empty() && tree == repo.tree_of(candidate)? {
             return Ok(Some(candidate.clone()));
         }
     }
@@ -154,30 +149,12 @@ fn commits(repo: &Repo, args: &[&str]) -> Result<Vec<Oid>> {
 
 /// `None` if the two share no history.
 pub fn fork_point(repo: &Repo, base: &Oid, head: &Oid) -> Result<Option<Oid>> {
-    let (found, output) = yes_or_no(repo, &["merge-base", base.as_str(), head.as_str()])?;
-    Ok(found.then(|| Oid::new(output.trim())))
-}
-
-pub fn merge(repo: &Repo, base: &Oid, head: &Oid) -> Result<Merge> {
-    let args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", base.as_str(), head.as_str()];
-    let (clean, output) = yes_or_no(repo, &args)?;
-    let mut fields = output.split('\0').filter(|field| !field.is_empty());
-    let tree = fields
-        .next()
-        // What a merge driver prints comes first.
-        .and_then(|first| first.lines().next_back())
-        .ok_or_else(|| Error::failed(format!("git cannot merge {} and {}", base.short(), head.short())))?;
-    Ok(if clean { Merge::Clean(Oid::new(tree)) } else { Merge::Conflicts(fields.map(String::from).collect()) })
-}
-
-/// For commands whose exit code 1 is an answer, and not a failure.
-fn yes_or_no(repo: &Repo, args: &[&str]) -> Result<(bool, String)> {
-    let output = repo.git(args).output()?;
+    let output = repo.git(["merge-base", base.as_str(), head.as_str()]).output()?;
     match output.status.code() {
-        Some(code @ (0 | 1)) => Ok((code == 0, String::from_utf8_lossy(&output.stdout).into_owned())),
+        Some(0) => Ok(Some(Oid::new(String::from_utf8_lossy(&output.stdout).trim()))),
+        Some(1) => Ok(None),
         _ => Err(Error::failed(format!(
-            "git {} failed: {}",
-            args[0],
+            "git merge-base failed: {}",
             one_line(&String::from_utf8_lossy(&output.stderr), 300)
         ))),
     }

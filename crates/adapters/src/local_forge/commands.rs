@@ -2,14 +2,11 @@
 
 use shiftwork_core::input::Limit;
 use shiftwork_core::pull::{CheckState, FeedbackKind, PullRequest, PullState};
-use shiftwork_core::text::{one_line, printable, tail};
+use shiftwork_core::text::{one_line, tail};
 use shiftwork_core::{Error, Result};
-use shiftwork_lease::footer::Footer;
-use shiftwork_lease::{Oid, PrNumber, Update, refs};
+use shiftwork_lease::{Oid, PrNumber};
 
-use super::branch_state::{self, Merge};
-use super::record::{CheckReport, Review};
-use super::reviews::CurrentReview;
+use super::record::CheckReport;
 use super::{LocalForge, MAX_NAME_CHARS, MAX_TEXT_BYTES};
 
 impl LocalForge {
@@ -89,89 +86,25 @@ impl LocalForge {
         })
     }
 
-    /// Moves the base and marks the review merged, in one push. Gives the commit on the base, also when repeated.
-    pub fn merge(&self, number: PrNumber, squash: bool) -> Result<Oid> {
-        let seen = self.reviews.require(number)?.branch_state.head;
-        self.reviews.remote.publish(None, || {
-            let current = self.reviews.require(number)?;
-            let CurrentReview { review, branch_state, .. } = &current;
-            if branch_state.state == PullState::Merged {
-                let commit = branch_state.merge_commit.clone().unwrap_or_else(|| branch_state.head.clone());
-                return Ok((self.reviews.revise(&current, "record the merge", |_| Ok(()))?, commit));
-            }
-            require_open(number, branch_state.state)?;
-            require_head(number, &seen, &branch_state.head)?;
-            let base = current.base.clone().map_or_else(|| self.reviews.remote.base_tip(&review.base), Ok)?;
-            let repo = &self.reviews.remote.repo;
-            let dropped =
-                if branch_state.conflicts && branch_state::brings_back(repo, &branch_state.fork_point, &base, &seen) {
-                    Some(branch_state.fork_point.clone())
-                } else {
-                    repo.dropped_from(&review.base, &base, &seen)
-                };
-            if let Some(dropped) = dropped {
-                let message = format!(
-                    "`{}` was rewritten without the commit {}, and review {number} would bring it back",
-                    review.base,
-                    dropped.short()
-                );
-                return Err(Error::failed(message).hint(format!(
-                    "`shiftwork pr-respond {number}` rebuilds the branch without it. Or rebase `{}` yourself.",
-                    review.branch
-                )));
-            }
-            let commit = self.merge_commit(&current, &base, squash)?;
-            let mut updates = vec![Update::swap(refs::head(&review.base), Some(base), commit.clone())];
-            updates.extend(self.reviews.revise(&current, "merge", |review| {
-                review.state = PullState::Merged;
-                review.merge_commit = Some(commit.clone());
-                Ok(())
-            })?);
-            Ok((updates, commit))
-        })
-    }
-
-    fn merge_commit(
-        &self,
-        CurrentReview { number, review, branch_state, .. }: &CurrentReview,
-        base: &Oid,
-        squash: bool,
-    ) -> Result<Oid> {
-        let remote = &self.reviews.remote;
-        let tree = match branch_state::merge(&remote.repo, base, &branch_state.head)? {
-            Merge::Clean(tree) => tree,
-            Merge::Conflicts(paths) => {
-                let paths = one_line(&paths.join(", "), 300);
-                let Review { base, branch, .. } = &**review;
-                return Err(Error::failed(format!("review {number} conflicts with `{base}` in {paths}")).hint(format!(
-                    "`shiftwork pr-respond {number}` has the agent settle it. Or merge `{base}` into `{branch}` yourself."
-                )));
-            }
-        };
-        if squash {
-            let description = shiftwork_core::wording::without_evidence(&review.body);
-            let body: Vec<_> = description.lines().filter(|line| Footer::find(line).is_none()).collect();
-            let message = format!("{}\n\n{}", review.title, body.join("\n").trim());
-            remote.commit_as_user(&tree, std::slice::from_ref(base), &format!("{}\n", printable(message.trim_end())))
-        } else {
-            let message = format!("Merge review {number}: {}\n", printable(&review.title));
-            remote.commit_as_user(&tree, &[base.clone(), branch_state.head.clone()], &message)
-        }
-    }
-
-    /// Leaves the branch as it is.
-    pub fn close(&self, number: PrNumber) -> Result<()> {
+    /// Leaves the branch as it is. A `reason` that is not empty becomes a comment.
+    pub fn close(&self, number: PrNumber, by: &str, reason: &str) -> Result<()> {
+        Limit::Text.check("the reason", reason.len())?;
+        let by = one_line(by, MAX_NAME_CHARS);
         self.reviews.update(None, number, "close", |review| {
             if review.state == PullState::Merged {
                 return require_open(number, review.state);
             }
             review.state = PullState::Closed;
+            let is_repeated = review.feedback.last().is_some_and(|last| last.author == by && last.body == reason);
+            if !reason.trim().is_empty() && !is_repeated {
+                review.add_comment(&by, reason.into());
+            }
             Ok(())
         })
     }
 }
 
-fn require_open(number: PrNumber, state: PullState) -> Result<()> {
+pub(super) fn require_open(number: PrNumber, state: PullState) -> Result<()> {
     let hint = match state {
         PullState::Open => return Ok(()),
         PullState::Merged => "`shiftwork add` files a task for whatever is left to do.",

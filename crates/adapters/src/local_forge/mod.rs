@@ -4,6 +4,7 @@
 
 mod branch_state;
 mod commands;
+mod merging;
 mod open_branches;
 mod record;
 mod reviews;
@@ -12,11 +13,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use shiftwork_core::ports::Forge;
-use shiftwork_core::pull::{Check, Feedback, NewPull, PullRequest, PullState};
+use shiftwork_core::pull::{Check, Feedback, MergeOutcome, NewMerge, NewPull, PullRequest, PullState};
 use shiftwork_core::text::{one_line, shorten_middle};
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_git::{GitStore, Repo};
-use shiftwork_lease::{Held, PrNumber};
+use shiftwork_lease::{Held, Oid, PrNumber};
 
 use crate::files::publish::Remote;
 use crate::registry::{BaseBranch, Vendor};
@@ -140,6 +141,14 @@ impl Forge for LocalForge {
             }
             Ok(())
         })
+    }
+
+    fn retarget(&self, held: &Held, number: PrNumber, base: &str, fork: &Oid) -> Result<()> {
+        self.set_base(held, number, base, fork)
+    }
+
+    fn merge(&self, held: &Held, pull: &PullRequest, merge: &NewMerge) -> Result<MergeOutcome> {
+        self.merge_review(held, pull, merge)
     }
 
     fn check_log(&self, pull: &PullRequest, check: &Check) -> Result<String> {

@@ -14,6 +14,9 @@ use super::open_branches;
 use super::record::{self, DamagedReview, Review};
 use crate::files::publish::Remote;
 
+/// How many deleted branches in a row a review's base is followed through.
+const MAX_STACK: usize = 50;
+
 /// One review's ref, as the store last saw it.
 #[derive(Clone)]
 pub struct StoredReview {
@@ -43,6 +46,8 @@ pub struct CurrentReview {
     pub branch_state: BranchState,
     /// The tip of the base that `branch_state` goes by.
     pub base: Option<Oid>,
+    /// The stored review still names a base that is gone.
+    has_new_base: bool,
 }
 
 impl CurrentReview {
@@ -158,7 +163,9 @@ impl Reviews {
 
     pub fn current(&self, StoredReview { number, tip, review }: &StoredReview) -> Result<CurrentReview> {
         let number = *number;
-        let review = self.with_present_base(review.clone().map_err(|damage| damage.error)?)?;
+        let stored = review.clone().map_err(|damage| damage.error)?;
+        let review = self.with_present_base(stored.clone())?;
+        let has_new_base = review.base != stored.base;
         let store = &self.remote.store;
         let branch = store.tip(&refs::head(&review.branch));
         let base = store.branch(&review.base);
@@ -174,17 +181,34 @@ impl Reviews {
                 branch_state
             }
         };
-        Ok(CurrentReview { number, tip: tip.clone(), review, branch_state, base })
+        Ok(CurrentReview { number, tip: tip.clone(), review, branch_state, base, has_new_base })
     }
 
+    /// An open review whose base is gone goes where that branch's own review went, or else to the base's successor.
     fn with_present_base(&self, review: Arc<Review>) -> Result<Arc<Review>> {
         let Remote { repo, store } = &self.remote;
-        let base = match &self.successor {
-            Some(successor) if review.state == PullState::Open && store.branch(&review.base).is_none() => successor()?,
-            _ => return Ok(review),
-        };
-        let is_renamed = store.branch(&base).is_some_and(|tip| repo.is_ancestor(&review.fork_point, &tip));
-        Ok(if is_renamed { Arc::new(Review { base, ..Review::clone(&review) }) } else { review })
+        if review.state != PullState::Open || store.branch(&review.base).is_some() {
+            return Ok(review);
+        }
+        let moved_to = |base: String| Arc::new(Review { base, ..Review::clone(&review) });
+        let mut lowest = review.clone();
+        for _ in 0..MAX_STACK {
+            let Some(parent) = self.review_of(&lowest.base)?.filter(|it| it.base != review.branch) else { break };
+            if store.branch(&parent.base).is_some() {
+                return Ok(moved_to(parent.base.clone()));
+            }
+            lowest = parent;
+        }
+        let Some(successor) = &self.successor else { return Ok(review) };
+        let base = successor()?;
+        let is_renamed = store.branch(&base).is_some_and(|tip| repo.is_ancestor(&lowest.fork_point, &tip));
+        Ok(if is_renamed { moved_to(base) } else { review })
+    }
+
+    /// The branch's newest review as it is stored, unless that is damaged.
+    fn review_of(&self, branch: &str) -> Result<Option<Arc<Review>>> {
+        let stored = self.numbered(self.newest_for(branch)?.as_slice())?;
+        Ok(stored.into_iter().next().and_then(|stored| stored.review.ok()))
     }
 
     /// Applies `change` to the review as it now stands, again after each lost race.
@@ -208,7 +232,7 @@ impl Reviews {
         let mut review = Review::clone(&current.review);
         review.settle(&current.branch_state);
         change(&mut review)?;
-        if review == *current.review {
+        if review == *current.review && !current.has_new_base {
             return Ok(vec![]);
         }
         review.updated = Timestamp::now().max(review.updated);

@@ -36,6 +36,13 @@ impl Project {
         Some(self.find(&format!("/branches/{}", encode(branch)))?["commit"]["id"].as_str()?.to_owned())
     }
 
+    /// The message of the branch's tip, and how many parents that has.
+    pub fn last_commit(&self, branch: &str) -> (String, usize) {
+        let tip = self.get(&format!("/git/commits/{}", self.tip(branch).expect("the branch")));
+        let message = tip["commit"]["message"].as_str().expect("a message");
+        (message.trim_end().into(), tip["parents"].as_array().map_or(0, Vec::len))
+    }
+
     /// Protects `main` with these settings. Writers may still push to it.
     pub fn protect(&self, settings: Value) {
         let rule = merged(json!({"rule_name": "main", "enable_push": true}), settings);
@@ -101,8 +108,12 @@ impl Project {
     /// For the present head. `state` is `pending`, `success`, `failure` or `error`.
     pub fn report_status(&self, pull: u64, context: &str, state: &str, description: &str) {
         let head = self.pull(pull)["head"]["sha"].as_str().expect("a head").to_owned();
+        self.report_commit_status(&head, context, state, description);
+    }
+
+    pub fn report_commit_status(&self, commit: &str, context: &str, state: &str, description: &str) {
         let status = json!({"context": context, "state": state, "description": description});
-        self.call(Who::Colleague, "POST", &format!("/statuses/{head}"), status);
+        self.call(Who::Colleague, "POST", &format!("/statuses/{commit}"), status);
     }
 
     /// `style` is `merge`, `squash` or `rebase`. Like a person, it waits until Gitea has taken the last push in.

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use shiftwork_core::pull::CheckState;
+use shiftwork_lease::Oid;
 
 use super::gate::refuse;
 use super::model::{Hub, Moment};
@@ -58,6 +59,32 @@ impl FakeGitHub {
     /// The protection of every branch demands these checks. [`Settings`](super::Settings) also has a ruleset.
     pub fn require_checks(&self, names: &[&str]) {
         self.set(|it| it.required_checks = names.iter().map(|name| name.to_string()).collect());
+    }
+
+    /// An Actions job that a push started, on any commit.
+    pub fn report_commit_check(&self, commit: &Oid, name: &str, state: CheckState) {
+        let mut hub = self.hub.lock();
+        let head = commit.to_string();
+        let run = hub.next_id();
+        let workflow = "CI".into();
+        hub.workflow_runs.push(WorkflowRun {
+            id: run,
+            head: head.clone(),
+            workflow,
+            event: "push".into(),
+            awaits_approval: false,
+        });
+        let id = hub.next_id();
+        let at = hub.now();
+        hub.checks.push(Check {
+            id,
+            head,
+            name: name.into(),
+            run: Some(run),
+            state: spelt(state),
+            log: String::new(),
+            at,
+        });
     }
 
     /// What a job comes to, at once, when it is started again. Until this is called it stays pending.

@@ -24,7 +24,7 @@ impl Bare {
         Self { dir, relations: HashMap::new() }
     }
 
-    fn run(&self, args: &[&str], index: Option<PathBuf>, input: &str) -> Option<String> {
+    fn output(&self, args: &[&str], index: Option<PathBuf>, input: &str) -> Option<String> {
         let mut git = Command::new("git");
         git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).env("GIT_CONFIG_NOSYSTEM", "1");
         git.envs(index.map(|index| ("GIT_INDEX_FILE", index))).arg("--git-dir").arg(&self.dir);
@@ -32,7 +32,15 @@ impl Bare {
         let mut child = git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().expect("git");
         child.stdin.take().expect("a pipe").write_all(input.as_bytes()).expect("git to read its input");
         let output = child.wait_with_output().ok().filter(|output| output.status.success())?;
-        Some(String::from_utf8_lossy(&output.stdout).trim_end().into())
+        Some(String::from_utf8_lossy(&output.stdout).into())
+    }
+
+    fn run(&self, args: &[&str], index: Option<PathBuf>, input: &str) -> Option<String> {
+        self.output(args, index, input).map(|text| text.trim_end().into())
+    }
+
+    pub fn file(&self, branch: &str, path: &str) -> Option<String> {
+        self.output(&["cat-file", "blob", &format!("refs/heads/{branch}:{path}")], None, "")
     }
 
     fn ask(&self, args: &[&str]) -> Option<String> {

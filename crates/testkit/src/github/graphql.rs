@@ -36,10 +36,14 @@ impl Hub {
         }
         let mut connections = 0;
         let mut answer = execute(&request.json, |field| {
-            if field.name == "resolveReviewThread" {
-                return self.resolve_thread(field.args["input"]["threadId"].as_str().unwrap_or_default());
+            let input = &field.args["input"];
+            match field.name {
+                "resolveReviewThread" => return self.resolve_thread(input["threadId"].as_str().unwrap_or_default()),
+                "enqueuePullRequest" => return self.enqueue_as_asked(input),
+                "markPullRequestReadyForReview" => return self.mark_ready_as_asked(input),
+                _ => {}
             }
-            let nodes = self.nodes_of(field).or_else(|| self.nodes_of_repository(field));
+            let nodes = self.nodes_of(field).or_else(|| self.nodes_outside_issues(field));
             let Some(nodes) = nodes else { return self.resolve(field, by) };
             let size = field.args["first"].as_u64().or(field.args["last"].as_u64());
             assert!(size.is_some_and(|size| size <= 100), "{} needs `first` or `last` of at most 100", field.name);
@@ -63,12 +67,16 @@ impl Hub {
         Ok(Some(json!({"thread": self.node(id)})))
     }
 
-    fn nodes_of_repository(&self, field: &Field) -> Option<Vec<Value>> {
+    fn nodes_outside_issues(&self, field: &Field) -> Option<Vec<Value>> {
         match (field.on, field.name) {
             ("Repository", "pullRequests") => {
                 let mut pulls: Vec<_> = (0..self.issues.len()).filter(|at| self.issues[*at].pull.is_some()).collect();
                 pulls.sort_by_key(|at| std::cmp::Reverse(self.issues[*at].updated));
                 Some(pulls.into_iter().filter_map(|at| self.issue_node(at)).collect())
+            }
+            ("StatusCheckRollup", "contexts") => {
+                let checks = self.checks.iter().filter(|check| field.parent["commit"] == check.head);
+                Some(checks.map(|check| self.check_node(check)).collect())
             }
             ("Repository", "assignableUsers") => {
                 let all = self.settings.writers.iter().chain(&self.settings.triagers);
@@ -94,6 +102,11 @@ impl Hub {
                 assert!(ids.len() <= 100, "GitHub takes at most 100 ids");
                 ids.iter().map(|id| id.as_str().and_then(|id| self.node(id)).unwrap_or_default()).collect()
             }
+            ("Repository", "object") => json!({"__typename": "Commit", "statusCheckRollup": self.rollup(text("oid"))}),
+            ("PullRequest", "baseRef") => {
+                let tip = self.git.branches().remove(field.parent["baseRefName"].as_str().unwrap_or_default());
+                json!(tip.map(|oid| json!({"target": {"oid": oid}})))
+            }
             ("Repository", "pullRequest" | "issueOrPullRequest") => {
                 let repo = field.parent["nameWithOwner"].as_str().unwrap_or_default();
                 let at = self.find(repo, field.args["number"].as_u64().unwrap_or_default());
@@ -104,7 +117,7 @@ impl Hub {
         }))
     }
 
-    /// Ids are `I_<id>` for an issue or a pull request, `T_<place>_<n>` for a thread and `R_<place>` for a rollup.
+    /// Ids are `I_<id>` for an issue or a pull request, `T_<place>_<n>` for a thread and `R_<commit>` for a rollup.
     fn node(&self, id: &str) -> Option<Value> {
         let numbers: Vec<usize> = id.split('_').filter_map(|part| part.parse().ok()).collect();
         match (id.get(..1)?, &numbers[..]) {
@@ -116,9 +129,14 @@ impl Hub {
                     "isResolved": thread.resolved, "path": thread.path, "line": thread.line, "originalLine": thread.line,
                 }))
             }
-            ("R", [at]) => Some(json!({"__typename": "StatusCheckRollup", "id": id, "at": at})),
+            ("R", _) => self.rollup(id.strip_prefix("R_")?),
             _ => None,
         }
+    }
+
+    fn rollup(&self, commit: &str) -> Option<Value> {
+        let is_checked = self.checks.iter().any(|check| check.head == commit);
+        is_checked.then(|| json!({"__typename": "StatusCheckRollup", "id": format!("R_{commit}"), "commit": commit}))
     }
 
     fn text_node(&self, text: &Text) -> Value {
@@ -161,8 +179,7 @@ impl Hub {
             _ if self.settings.merge_unknown || issue.closed.is_some() => ["UNKNOWN"; 2],
             relation if relation.merged_tree.is_none() => ["CONFLICTING", "DIRTY"],
             relation if relation.behind && self.settings.strict_base => ["MERGEABLE", "BEHIND"],
-            _ if self.lacks_required_check(&pull.head) => ["MERGEABLE", "BLOCKED"],
-            _ if self.settings.required_approvals > 0 && decision != Some("APPROVED") => ["MERGEABLE", "BLOCKED"],
+            _ if self.is_blocked(pull) => ["MERGEABLE", "BLOCKED"],
             _ => ["MERGEABLE", "CLEAN"],
         };
         let state = issue.pull_state().as_str().to_uppercase();
@@ -177,6 +194,7 @@ impl Hub {
             "headRepositoryOwner": pull.fork.as_ref().unwrap_or(&issue.repo).split('/').next().map(actor),
             "headRepository": {"nameWithOwner": pull.fork.as_ref().unwrap_or(&issue.repo)},
             "isInMergeQueue": pull.queued && issue.closed.is_none(),
+            "isMergeQueueEnabled": self.settings.merge_queue,
             "mergedBy": pull.merged_by.as_deref().map(actor),
             "isDraft": pull.draft,
             "reviewDecision": decision,
@@ -199,7 +217,6 @@ impl Hub {
                 json!({"state": state, "submittedAt": at, "publishedAt": at, "authorCanPushToRepository": can_push});
             merged(self.text_node(text), own)
         };
-        let checks = |pull: &Pull| self.checks.iter().filter(|check| check.head == pull.head).collect::<Vec<_>>();
         Some(match (field.name, &issue.pull) {
             ("comments", Some(pull)) if field.on == "PullRequestReviewThread" => {
                 let thread = &pull.threads[field.parent["n"].as_u64()? as usize];
@@ -243,12 +260,11 @@ impl Hub {
                 (0..pull.threads.len()).filter_map(|n| self.node(&format!("T_{at}_{n}"))).collect()
             }
             ("commits", Some(pull)) => {
-                let rollup = if checks(pull).is_empty() { None } else { self.node(&format!("R_{at}")) };
+                let rollup = self.rollup(&pull.head);
                 let commit = json!({"at": at, "oid": pull.head, "committedDate": self.time(pull.pushed), "statusCheckRollup": rollup});
                 vec![json!({"commit": commit})]
             }
             ("checkSuites", Some(pull)) => self.suite_nodes(&pull.head),
-            ("contexts", Some(pull)) => checks(pull).into_iter().map(|check| self.check_node(check)).collect(),
             _ => return None,
         })
     }

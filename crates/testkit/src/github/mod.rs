@@ -7,6 +7,7 @@ mod checks;
 mod gate;
 mod git;
 mod graphql;
+mod merging;
 mod model;
 mod person;
 mod prds;
@@ -246,6 +247,17 @@ impl FakeGitHub {
         self.hub.lock().git.branches().get(branch).map(Oid::new)
     }
 
+    pub fn read(&self, branch: &str, path: &str) -> Option<String> {
+        self.hub.lock().git.file(branch, path)
+    }
+
+    /// The message of the branch's tip, and how many parents that has.
+    pub fn last_commit(&self, branch: &str) -> (String, usize) {
+        let show = |format: &str| self.hub.lock().git.must(&["log", "-1", format, &format!("refs/heads/{branch}")]);
+        (show("--format=%B"), show("--format=%P").split_whitespace().count())
+    }
+
+    /// An open pull request from it, or into it, is closed.
     pub fn delete_branch(&self, branch: &str) {
         self.hub.lock().git.must(&["update-ref", "-d", &format!("refs/heads/{branch}")]);
     }

@@ -12,7 +12,7 @@ use shiftwork_core::role::same_name;
 
 use super::checks::{Check, Reruns, WorkflowRun};
 use super::git::Bare;
-use super::pulls::Pull;
+use super::pulls::{Merge, Pull};
 use super::{ACCOUNT, MEMBER};
 
 static MENTION: LazyLock<Regex> = LazyLock::new(|| {
@@ -66,6 +66,10 @@ pub struct Settings {
     pub required_approvals: usize,
     /// The slugs of the owner's teams that have access.
     pub teams: BTreeSet<String>,
+    /// Every base has a merge queue.
+    pub merge_queue: bool,
+    /// Those that the API may merge by.
+    pub merge_methods: Vec<Merge>,
 }
 
 /// Sorts in the order of events, though the API shows whole seconds.
@@ -193,6 +197,8 @@ impl Hub {
             has_drafts: true,
             required_approvals: 0,
             teams: BTreeSet::new(),
+            merge_queue: false,
+            merge_methods: vec![Merge::Commit, Merge::Squash, Merge::Rebase],
         };
         Self {
             home,

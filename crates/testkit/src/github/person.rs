@@ -249,6 +249,6 @@ impl Person<'_> {
 
     /// The branch stays.
     pub fn merge(&self, number: u64, method: Merge) {
-        self.on(number, |hub, at, by| hub.merge(at, by, method));
+        self.on(number, |hub, at, by| hub.merge(at, by, method, None));
     }
 }

@@ -168,6 +168,12 @@ impl Hub {
         }
     }
 
+    /// The base's protection demands a check or an approval that it lacks.
+    pub fn is_blocked(&self, pull: &Pull) -> bool {
+        self.lacks_required_check(&pull.head)
+            || (self.settings.required_approvals > 0 && self.review_decision(pull) != Some("APPROVED"))
+    }
+
     /// Each inline comment comes wrapped in a review with no text, here one with this `state`.
     pub fn comment_inline(&mut self, at: usize, thread: usize, by: &str, state: &'static str, body: &str) -> Text {
         self.review(at, by, state, "");
@@ -179,7 +185,7 @@ impl Hub {
     }
 
     /// Closing keywords in the body or a commit close their issues, if the base is the default branch.
-    pub fn merge(&mut self, at: usize, by: &str, method: Merge) {
+    pub fn merge(&mut self, at: usize, by: &str, method: Merge, message: Option<&str>) {
         self.follow_branches();
         assert!(self.issues[at].closed.is_none(), "only an open pull request can be merged");
         let Pull { base, head, relation, .. } = self.pull_mut(at).clone();
@@ -188,12 +194,13 @@ impl Hub {
         let messages = self.git.must(&["log", "--format=%B", &format!("{base_tip}..{head}")]);
         // A rebase is shortened to one commit.
         let parents = if method == Merge::Commit { vec![&*base_tip, &*head] } else { vec![&*base_tip] };
-        let message = format!("{} (#{})", self.issues[at].title, self.issues[at].number);
-        self.pull_mut(at).merge_commit = Some(self.git.commit(&base, &tree, &parents, &message));
+        let usual = format!("{} (#{})", self.issues[at].title, self.issues[at].number);
+        let message = message.unwrap_or(&usual).trim_end();
+        self.pull_mut(at).merge_commit = Some(self.git.commit(&base, &tree, &parents, message));
         self.close(at, "merged");
         self.pull_mut(at).merged_by = Some(by.into());
         if base == self.git.default_branch() {
-            for issue in self.closed_by(&format!("{}\n{messages}", self.issues[at].text.body)) {
+            for issue in self.closed_by(&format!("{}\n{messages}\n{message}", self.issues[at].text.body)) {
                 self.close(issue, "completed");
             }
         }

@@ -299,6 +299,10 @@ impl Hub {
                 self.close(at, "closed");
                 Reply::json(200, self.pull_json(&self.issues[at]))
             }
+            ("PATCH", ["pulls", _], Some(at)) if !field(request, "base").is_empty() => {
+                self.change_base(at, field(request, "base"))
+            }
+            ("PUT", ["pulls", _, "merge"], Some(at)) => self.merge_as_asked(request, by, at),
             ("PATCH", ["pulls", _], Some(at)) => {
                 if !field(request, "title").is_empty() {
                     self.issues[at].title = field(request, "title").into();

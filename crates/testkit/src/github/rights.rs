@@ -6,7 +6,8 @@ use super::{APP, FakeGitHub, Person};
 use crate::server::{Reply, Request};
 
 impl FakeGitHub {
-    /// The token becomes a fine-grained one that may only read `permission`: `pull_requests`, `issues` or `actions`.
+    /// The token becomes a fine-grained one that may only read `permission`: `pull_requests`, `issues`, `contents` or
+    /// `actions`.
     pub fn deny(&self, permission: &str) {
         self.set(|it| {
             it.scopes = None;
@@ -30,6 +31,7 @@ impl Person<'_> {
 fn permission_for(route: &[&str], on_pull: bool) -> &'static str {
     match route {
         ["actions", ..] => "actions",
+        ["pulls", _, "merge"] => "contents",
         ["pulls", ..] => "pull_requests",
         _ if on_pull => "pull_requests",
         _ => "issues",

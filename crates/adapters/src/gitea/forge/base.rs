@@ -51,6 +51,11 @@ impl Bases {
         Ok((pull, true))
     }
 
+    /// A conflict with one base says nothing of another.
+    pub fn forget_conflict(&self, number: u64) {
+        self.conflicting.lock().remove(&number);
+    }
+
     /// `described` is the rest of what was read of it.
     pub fn is_behind(&self, code: &Repository, pull: &Pull, described: &PullRequest) -> Result<bool> {
         match self.protection(code, pull)?.outdated {

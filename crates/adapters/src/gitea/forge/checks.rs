@@ -9,7 +9,7 @@ use shiftwork_core::pull::{Check, CheckState};
 use shiftwork_core::{ErrorKind, Result};
 use url::Url;
 
-use super::wire::{Pull, Status};
+use super::wire::Status;
 use crate::gitea::api::horizon;
 use crate::gitea::repository::Repository;
 use crate::gitea::wire::or_empty;
@@ -67,9 +67,10 @@ fn before_skip(code: &Repository, head: &str, skip: &Status) -> Result<Status> {
     Ok(ended.clone())
 }
 
-pub fn check(pull: &Pull, status: &Status) -> Check {
+/// `page` is the address of any of Gitea's web pages.
+pub fn check(page: &str, status: &Status) -> Check {
     // Actions gives a path and no host.
-    let url = Url::parse(&pull.html_url).and_then(|page| page.join(&status.target_url));
+    let url = Url::parse(page).and_then(|page| page.join(&status.target_url));
     Check {
         required: false,
         id: status.id.to_string(),

@@ -15,6 +15,14 @@ pub fn edited_title(pull: &Pull, title: &str) -> String {
     with_prefix(split(&pull.title, pull.draft).0, title)
 }
 
+/// The title that makes `pull` no draft. It is never empty, which Gitea would take for no change.
+pub fn ready_title(pull: &Pull) -> String {
+    match split(&pull.title, pull.draft).1 {
+        "" => "WIP".into(),
+        title => with_prefix("", title),
+    }
+}
+
 pub fn plain_title(pull: &Pull) -> String {
     split(&pull.title, pull.draft).1.into()
 }

@@ -5,6 +5,7 @@ mod branches;
 mod checks;
 mod draft;
 mod feedback;
+mod merging;
 mod outdated;
 mod protection;
 mod wire;
@@ -16,7 +17,7 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::json;
 use shiftwork_core::ports::Forge;
-use shiftwork_core::pull::{Check, Feedback, NewPull, OpenPull, PullRequest, PullState};
+use shiftwork_core::pull::{Check, Feedback, MergeOutcome, NewMerge, NewPull, OpenPull, PullRequest, PullState};
 use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::{Held, Oid, PrNumber};
 
@@ -92,14 +93,14 @@ impl Pulls {
 
     fn describe(&self, pull: Pull) -> Result<PullRequest> {
         let (pull, conflicts) = self.bases.settle(&self.code, pull)?;
-        let head = if pull.merged { self.merged_head(pull.number)? } else { pull.head.sha.clone() };
+        let head = if pull.merged { self.recorded_head(pull.number)? } else { pull.head.sha.clone() };
         let statuses = checks::latest(&self.code, &head)?;
         let discussion = self.feedback_cache.read(&self.code, &pull, statuses.horizon)?;
         let protection = self.bases.protection(&self.code, &pull)?;
         let needs_approval = protection.needs_approval(&discussion);
         let feedback = discussion.feedback;
         let times = feedback.iter().map(|piece| piece.at).chain(statuses.all.iter().map(|status| status.updated_at));
-        let mut checks = statuses.all.iter().map(|status| checks::check(&pull, status)).collect();
+        let mut checks = statuses.all.iter().map(|status| checks::check(&pull.html_url, status)).collect();
         protection.apply(&mut checks);
         let described = PullRequest {
             number: PrNumber(pull.number),
@@ -130,7 +131,7 @@ impl Pulls {
     }
 
     /// `head.sha` goes on following the branch after the merge. The pull request's own ref stops there.
-    fn merged_head(&self, number: u64) -> Result<String> {
+    fn recorded_head(&self, number: u64) -> Result<String> {
         #[derive(Deserialize)]
         struct Ref {
             object: Object,
@@ -278,6 +279,38 @@ impl Forge for Pulls {
         let outcome = self.writer(held, number).close();
         *self.open.lock() = None;
         self.writing(number, outcome)
+    }
+
+    fn retarget(&self, held: &Held, number: PrNumber, base: &str, _fork: &Oid) -> Result<()> {
+        let outcome = self.writer(held, number).retarget(base);
+        *self.open.lock() = None;
+        self.bases.forget_conflict(number.0);
+        self.writing(number, outcome)
+    }
+
+    fn mark_ready(&self, held: &Held, number: PrNumber) -> Result<()> {
+        let path = self.code.path(&format!("/pulls/{number}"));
+        let present: Pull = self.code.api.client.json(&Request::get(&path))?;
+        if !present.draft || !present.is_open() {
+            return Ok(());
+        }
+        let fields = json!({"title": draft::ready_title(&present)});
+        let outcome = self.code.api.client.ok(&Request::patch(path, fields).under(held));
+        *self.open.lock() = None;
+        self.writing(number, outcome.map(drop))
+    }
+
+    fn merge(&self, held: &Held, pull: &PullRequest, merge: &NewMerge) -> Result<MergeOutcome> {
+        let outcome = self.merge_when_checked(held, pull, merge);
+        // A base that has moved changes how the other pull requests stand too.
+        *self.open.lock() = None;
+        self.listed.lock().clear();
+        self.writing(pull.number, outcome)
+    }
+
+    fn commit_checks(&self, commit: &Oid) -> Result<Vec<Check>> {
+        let statuses = checks::latest(&self.code, commit.as_str())?;
+        Ok(statuses.all.iter().map(|status| checks::check(self.code.api.web.as_str(), status)).collect())
     }
 
     fn add_labels(&self, held: &Held, number: PrNumber, labels: &[String]) -> Result<Vec<String>> {

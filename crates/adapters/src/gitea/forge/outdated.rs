@@ -28,7 +28,7 @@ use crate::gitea::repository::Repository;
 use crate::http::Request;
 
 /// It must not be empty: Gitea would then skip the comparison.
-const NO_COMMIT: &str = "shiftwork-never-merges";
+const NO_COMMIT: &str = "shiftwork-only-asks";
 /// While neither the base nor the pull request changes.
 const ANSWER_LASTS: Duration = Duration::from_secs(3600);
 /// How long the last answer stands in while Gitea gives no other.

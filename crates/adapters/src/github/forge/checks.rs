@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
-use serde_json::Value;
-use shiftwork_core::json;
+use serde_json::{Value, json};
 use shiftwork_core::pull::{Check, CheckState};
-use shiftwork_lease::PrNumber;
+use shiftwork_core::{Result, json};
+use shiftwork_lease::{Oid, PrNumber};
 
+use crate::github::api::Api;
 use crate::github::graphql::Connection;
 
 /// Then the check run's id, and that of its workflow run if it has one.
@@ -16,8 +17,9 @@ const RUN: &str = "run:";
 pub(super) const STATUS: &str = "status:";
 const SUITE: &str = "databaseId conclusion workflowRun { databaseId event url workflow { name } }";
 
-pub(super) fn connection(number: PrNumber) -> Connection {
-    let required = format!("isRequired(pullRequestNumber: {})", spelt(number));
+/// A check is required only of a pull request.
+pub(super) fn connection(number: Option<PrNumber>) -> Connection {
+    let required = number.map(|it| format!("isRequired(pullRequestNumber: {})", spelt(it))).unwrap_or_default();
     Connection::new(
         "contexts",
         format!(
@@ -35,8 +37,28 @@ pub(super) fn spelt(number: PrNumber) -> i32 {
 
 /// What to select on the head commit of pull request `number`.
 pub(super) fn commit_fields(number: PrNumber) -> String {
-    let contexts = connection(number).first_page();
+    let contexts = connection(Some(number)).first_page();
     format!("statusCheckRollup {{ __typename id {contexts} }} checkSuites(last: 50) {{ nodes {{ {SUITE} }} }}")
+}
+
+/// Nothing for a commit that GitHub does not have.
+pub(super) fn of_commit(api: &Api, commit: &Oid) -> Result<Vec<Check>> {
+    let contexts = connection(None);
+    let query = format!(
+        "query Checks($oid: GitObjectID!) {{ {} {{ object(oid: $oid) {{ ... on Commit {{ \
+         statusCheckRollup {{ __typename id {} }} }} }} }} }}",
+        api.code.field(),
+        contexts.first_page()
+    );
+    let mut data = api.query(&query, json!({"oid": commit}))?.data;
+    if data["repository"].is_null() {
+        return Err(api.unreadable(&api.code));
+    }
+    let mut commit = json::take(&mut data, "/repository/object");
+    if let Some(rollup) = commit.get_mut("statusCheckRollup") {
+        api.complete(rollup, &contexts)?;
+    }
+    Ok(latest(&commit))
 }
 
 /// The ids of a check run and of its workflow run.

@@ -4,6 +4,7 @@ mod batch;
 mod checks;
 mod feedback;
 mod jobs;
+mod merging;
 mod open_pulls;
 mod protection;
 mod reviewers;
@@ -17,10 +18,10 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use shiftwork_core::ports::Forge;
-use shiftwork_core::pull::{Check, Feedback, NewPull, OpenPull, PullRequest, PullState};
+use shiftwork_core::pull::{Check, Feedback, MergeOutcome, NewMerge, NewPull, OpenPull, PullRequest, PullState};
 use shiftwork_core::role::same_name;
 use shiftwork_core::{Error, ErrorKind, Result};
-use shiftwork_lease::{Held, PrNumber};
+use shiftwork_lease::{Held, Oid, PrNumber};
 
 use super::api::{Api, fit_body, fit_title, listing, with_body};
 use crate::http::{Request, encode};
@@ -220,6 +221,32 @@ impl Forge for Pulls {
         let outcome = self.writer(held, number).close();
         self.forget_with_list(number);
         outcome
+    }
+
+    fn retarget(&self, held: &Held, number: PrNumber, base: &str, _fork: &Oid) -> Result<()> {
+        let outcome = self.writer(held, number).retarget(base);
+        self.forget(number);
+        outcome
+    }
+
+    fn mark_ready(&self, held: &Held, number: PrNumber) -> Result<()> {
+        let outcome = merging::mark_ready(&self.api, held, number);
+        self.forget(number);
+        outcome
+    }
+
+    fn merge(&self, held: &Held, pull: &PullRequest, merge: &NewMerge) -> Result<MergeOutcome> {
+        let outcome = merging::merge(&self.api, held, pull, merge);
+        // A base that has moved changes how the other pull requests stand too.
+        if let Some(tick) = &mut *self.tick.lock() {
+            tick.read.clear();
+            tick.open = None;
+        }
+        outcome
+    }
+
+    fn commit_checks(&self, commit: &Oid) -> Result<Vec<Check>> {
+        checks::of_commit(&self.api, commit)
     }
 
     fn add_labels(&self, held: &Held, number: PrNumber, labels: &[String]) -> Result<Vec<String>> {

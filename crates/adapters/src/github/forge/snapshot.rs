@@ -80,7 +80,7 @@ pub(super) fn read(api: &Api, numbers: &[PrNumber]) -> Result<Vec<Result<Option<
         }
         connections.iter().try_for_each(|connection| api.complete(&mut value, connection))?;
         if let Some(rollup) = value.pointer_mut("/commits/nodes/0/commit/statusCheckRollup") {
-            api.complete(rollup, &checks::connection(*number))?;
+            api.complete(rollup, &checks::connection(Some(*number)))?;
         }
         api.decode::<Node>(format!("pull request {number}"), value).map(Some)
     };

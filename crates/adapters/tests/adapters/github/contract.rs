@@ -140,6 +140,21 @@ impl ForgeFixture for Site {
         self.fake.tip(branch)
     }
 
+    fn file_on_base(&self, path: &str) -> String {
+        self.fake.read("main", path).unwrap()
+    }
+
+    fn last_commit(&self) -> (String, usize) {
+        self.fake.last_commit("main")
+    }
+
+    /// The fake merges for every token as for an administrator's.
+    fn make_us_administrator(&self) {}
+
+    fn report_commit_check(&self, commit: &Oid, name: &str, state: CheckState) {
+        self.fake.report_commit_check(commit, name, state);
+    }
+
     fn open_as_member(&self, branch: &str) -> PrNumber {
         PrNumber(self.member().open_pull("Their change", "Closes #77", branch, "main"))
     }

@@ -8,6 +8,7 @@ mod failures;
 mod forks;
 mod images;
 mod interop;
+mod merging;
 mod prds;
 mod pulls;
 mod rights;

@@ -1,5 +1,6 @@
+use shiftwork_core::config::MergeMethod;
 use shiftwork_core::ports::Forge;
-use shiftwork_core::pull::{CheckState, FeedbackKind};
+use shiftwork_core::pull::{CheckState, FeedbackKind, MergeOutcome};
 use shiftwork_lease::{Oid, PrNumber};
 use shiftwork_testkit::contract::ForgeFixture;
 
@@ -23,6 +24,15 @@ impl ForgeFixture for Site {
         listed.lines().next().map(Oid::new)
     }
 
+    fn file_on_base(&self, path: &str) -> String {
+        self.project.on_base(path)
+    }
+
+    fn last_commit(&self) -> (String, usize) {
+        let show = |format| self.project.remote(&["log", "-1", format, "main"]);
+        (show("--format=%B"), show("--format=%P").split_whitespace().count())
+    }
+
     fn review(&self, number: PrNumber, kind: FeedbackKind, text: &str) {
         self.forge.comment(number, "reviewer", kind, text, None).unwrap();
     }
@@ -36,15 +46,19 @@ impl ForgeFixture for Site {
     }
 
     fn merge(&self, number: PrNumber) {
-        self.forge.merge(number, false).unwrap();
+        assert_eq!(self.try_merge(number, MergeMethod::Merge), Ok(MergeOutcome::Merged));
     }
 
     fn squash(&self, number: PrNumber) {
-        self.forge.merge(number, true).unwrap();
+        assert_eq!(self.try_merge(number, MergeMethod::Squash), Ok(MergeOutcome::Merged));
+    }
+
+    fn rebase(&self, number: PrNumber) {
+        assert_eq!(self.try_merge(number, MergeMethod::Rebase), Ok(MergeOutcome::Merged));
     }
 
     fn close(&self, number: PrNumber) {
-        self.forge.close(number).unwrap();
+        self.forge.close(number, "reviewer", "").unwrap();
     }
 
     /// There are no pages. This is enough for `c10` to follow `c9`.
@@ -59,7 +73,6 @@ shiftwork_testkit::forge_contract! {
         a_fork_never_passes_for_our_branch: "there are no forks",
         a_resolved_thread_says_so: "threads are answered, not resolved",
         a_stranger_is_not_a_member: "whoever can comment can push",
-        a_rebase_names_the_last_commit_that_it_made: "it merges or squashes",
         the_list_has_our_pull_request_while_it_is_open: "only Shiftwork opens reviews, so it lists none",
         the_list_has_everybodys_pull_requests: "only Shiftwork opens reviews",
         an_edit_leaves_a_draft_a_draft_and_a_ready_one_ready: "there are no drafts",
@@ -70,5 +83,8 @@ shiftwork_testkit::forge_contract! {
         a_line_comment_sent_with_an_approval_is_part_of_it: "each comment is sent alone",
         approval_is_needed_while_the_base_lacks_one: "the base has no protection",
         a_branch_is_behind_a_base_that_demands_it_follow: "the base has no protection",
+        a_merge_never_goes_round_the_protection: "only the remote can protect the base, by refusing the push",
+        a_draft_is_merged_only_once_it_is_marked_ready: "there are no drafts",
+        a_commit_of_the_base_has_its_own_latest_checks: "checks are reported on reviews",
     }
 }

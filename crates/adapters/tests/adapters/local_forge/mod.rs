@@ -3,11 +3,13 @@ mod commands;
 mod contract;
 mod many;
 mod records;
+mod stacks;
 
 use shiftwork_adapters::local_forge::LocalForge;
 use shiftwork_core::Result;
+use shiftwork_core::config::MergeMethod;
 use shiftwork_core::ports::Forge;
-use shiftwork_core::pull::{NewPull, PullRequest, PullState};
+use shiftwork_core::pull::{MergeOutcome, NewMerge, NewPull, PullRequest, PullState};
 use shiftwork_lease::{Held, Oid, PrNumber};
 
 use crate::files::project::Project;
@@ -53,6 +55,18 @@ impl Site {
         self.project.remote(&["gc", "-q", "--prune=now"]);
         let (repo, store) = self.project.another_clone(name);
         LocalForge::new(repo, store)
+    }
+
+    /// The review and its base, as they were last fetched.
+    fn plan(&self, number: PrNumber, method: MergeMethod) -> (PullRequest, NewMerge) {
+        let pull = self.forge.snapshot(number).unwrap().unwrap();
+        let onto = self.project.store.branch(&pull.base).unwrap();
+        (pull, NewMerge { method, onto, message: String::new() })
+    }
+
+    fn try_merge(&self, number: PrNumber, method: MergeMethod) -> Result<MergeOutcome> {
+        let (pull, merge) = self.plan(number, method);
+        self.forge.merge(&held(), &pull, &merge)
     }
 
     fn standing(&self) -> (PullState, Oid) {

@@ -68,7 +68,7 @@ fn a_damaged_or_newer_review_stops_only_itself() {
         let listed = site.forge.list().unwrap();
         assert!(listed[0].as_ref().is_err_and(|error| error.to_string().contains(cause)), "{listed:?}");
         assert_eq!(listed[1].as_ref().map(|pull| pull.number), Ok(other.number));
-        assert!(site.forge.close(FIRST).is_err());
+        assert!(site.forge.close(FIRST, "reviewer", "").is_err());
         assert!(site.forge.find("task/T-2").is_ok());
     }
     assert!(open(&site.forge, BRANCH).is_err(), "the branch has a review, though it cannot be read");

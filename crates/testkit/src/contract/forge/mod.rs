@@ -4,6 +4,7 @@ mod approvals;
 mod colleagues;
 mod feedback;
 mod lifetime;
+mod merging;
 
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,7 @@ pub use approvals::*;
 pub use colleagues::*;
 pub use feedback::*;
 pub use lifetime::*;
+pub use merging::*;
 
 pub const BASE: &str = "main";
 const BRANCH: &str = "task/T-1";
@@ -34,6 +36,11 @@ pub trait ForgeFixture {
 
     /// `None` if there is no such branch.
     fn tip(&self, branch: &str) -> Option<Oid>;
+
+    fn file_on_base(&self, path: &str) -> String;
+
+    /// The message of the base's tip, and how many parents that has.
+    fn last_commit(&self) -> (String, usize);
 
     /// On the pull request as a whole.
     fn review(&self, number: PrNumber, kind: FeedbackKind, text: &str);
@@ -104,6 +111,15 @@ pub trait ForgeFixture {
     /// The base demands one approval.
     fn require_approval(&self) {
         unsupported("protect the base")
+    }
+
+    /// The account that the forge writes with gets every right to go round the base's protection.
+    fn make_us_administrator(&self) {
+        unsupported("grant rights")
+    }
+
+    fn report_commit_check(&self, _commit: &Oid, _name: &str, _state: CheckState) {
+        unsupported("check a commit of the base")
     }
 
     /// The base refuses a branch that is behind.
@@ -180,6 +196,18 @@ macro_rules! forge_contract {
                 the_reviews_of_one_person_keep_their_order
                 approval_is_needed_while_the_base_lacks_one
                 a_branch_is_behind_a_base_that_demands_it_follow
+                our_merge_commit_lands_the_files_and_keeps_the_branch
+                our_squash_lands_the_files_and_keeps_the_branch
+                our_rebase_lands_the_files_and_keeps_the_branch
+                merging_again_adds_no_commit
+                a_head_that_moved_is_not_merged
+                nothing_is_merged_onto_a_base_that_moved
+                a_merge_never_goes_round_the_protection
+                a_lost_lease_neither_merges_nor_retargets
+                retargeting_is_safe_to_repeat_and_outlasts_the_old_base
+                a_closed_pull_request_keeps_its_base
+                a_draft_is_merged_only_once_it_is_marked_ready
+                a_commit_of_the_base_has_its_own_latest_checks
             ]
             $($options)*
         }

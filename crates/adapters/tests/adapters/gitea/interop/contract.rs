@@ -105,6 +105,14 @@ impl TrackerFixture for Setting {
     }
 }
 
+fn spelt(state: CheckState) -> &'static str {
+    match state {
+        CheckState::Pending | CheckState::ActionRequired => "pending",
+        CheckState::Passed => "success",
+        CheckState::Failed => "failure",
+    }
+}
+
 impl ForgeFixture for Setting {
     fn forge(&self) -> &dyn Forge {
         &*self.forge
@@ -133,12 +141,7 @@ impl ForgeFixture for Setting {
     }
 
     fn report_check(&self, number: PrNumber, name: &str, state: CheckState, log: &str) {
-        let state = match state {
-            CheckState::Pending | CheckState::ActionRequired => "pending",
-            CheckState::Passed => "success",
-            CheckState::Failed => "failure",
-        };
-        self.project.report_status(number.0, name, state, log);
+        self.project.report_status(number.0, name, spelt(state), log);
     }
 
     fn merge(&self, number: PrNumber) {
@@ -175,6 +178,22 @@ impl ForgeFixture for Setting {
 
     fn tip(&self, branch: &str) -> Option<Oid> {
         self.project.tip(branch).map(Oid::new)
+    }
+
+    fn file_on_base(&self, path: &str) -> String {
+        self.project.read("main", path).unwrap()
+    }
+
+    fn last_commit(&self) -> (String, usize) {
+        self.project.last_commit("main")
+    }
+
+    fn make_us_administrator(&self) {
+        self.project.grant(Who::Bot, "admin");
+    }
+
+    fn report_commit_check(&self, commit: &Oid, name: &str, state: CheckState) {
+        self.project.report_commit_status(commit.as_str(), name, spelt(state), "");
     }
 
     fn open_as_member(&self, branch: &str) -> PrNumber {

@@ -3,6 +3,7 @@
 mod contract;
 mod forks;
 mod issues;
+mod merging;
 mod outdated;
 mod prds;
 mod pulls;
