@@ -28,6 +28,7 @@ fn the_lease_passes_through_each_phase_and_ends_in_the_archive() {
         "reacquire responding",
         "push responding",
         "transition awaiting-review",
+        "annotate awaiting-review",
         "reacquire closing",
         "archive closing",
     ];
@@ -56,8 +57,9 @@ fn five_pushes_move_a_lease_and_three_more_for_each_round() {
     }
     ["1", "2"].iter().for_each(|pr| drop(a.ok(&["review", "merge", pr])));
     a.settle();
+    // One of them records `review merge`.
     let pushes = |id: &str| world.git(&["rev-list", "--count", &format!("refs/sdlc/archive/tasks/{id}")]);
-    assert_eq!([pushes("T-1"), pushes("T-2")], ["5", "11"]);
+    assert_eq!([pushes("T-1"), pushes("T-2")], ["6", "12"]);
 }
 
 #[test]

@@ -19,6 +19,7 @@ mod guard;
 mod images;
 mod install;
 mod jira;
+mod landing;
 mod leases;
 mod life_cycle;
 mod limits;

@@ -1,6 +1,7 @@
 //! Runs honest changes and cheats to real packages through Shiftwork, and counts what its evidence flags.
 //! The cases are in `xtask/corpus`, and are model-labelled. `--verify` checks their labels without Shiftwork.
 
+pub mod night;
 mod package;
 mod report;
 mod scratch;

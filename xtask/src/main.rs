@@ -1,7 +1,7 @@
 //! `cargo xtask check` lints and tests. `cargo xtask interop` tests against real agents and servers.
 //! `cargo xtask bench` measures speed. `cargo xtask ship` checks what a user installs.
 //! `cargo xtask soak` kills and freezes workers on a real Gitea. `cargo xtask deny` checks the dependencies.
-//! `cargo xtask corpus` measures the evidence on honest changes and cheats.
+//! `cargo xtask corpus` measures the evidence on honest changes and cheats. `cargo xtask night` counts a person's work.
 
 mod corpus;
 mod ship;
@@ -40,9 +40,10 @@ fn main() -> ExitCode {
         Some((task, rows)) if task == "bench" => bench(rows),
         Some((task, sizes)) if task == "soak" => soak(sizes),
         Some((task, args)) if task == "corpus" => corpus::run(args),
+        Some((task, [])) if task == "night" => corpus::night::run(),
         _ => Err(
             "usage: cargo xtask check | lint | deny | ship | interop [test name]... | bench [row]... | soak [size]... \
-             | corpus [--verify] [filter]..."
+             | corpus [--verify] [filter]... | night"
                 .into(),
         ),
     };
@@ -98,6 +99,7 @@ fn lint() -> Result {
         "src/commands/demo/stand-in.sh",
         "crates/bench/src/rows/start.sh",
         "xtask/corpus/agent.sh",
+        "xtask/corpus/night.sh",
         "xtask/corpus/prelude.sh",
     ]))
 }

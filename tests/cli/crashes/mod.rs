@@ -37,6 +37,9 @@ enum Step {
     Block,
     Respond,
     CloseOut,
+    /// A parent has been squashed, so it is closed out and its child moves to the base.
+    Restack,
+    Land,
     Tickets,
     Questions,
 }
@@ -68,7 +71,18 @@ impl Step {
             world.set("limits.open_prs", "0");
             return site.file_prd();
         }
+        if let Self::Restack = self {
+            site.file_chain();
+            world.set("stack.depth", "3").agent(&AGENT.replace("$SHIFTWORK_JOB.txt", "$SHIFTWORK_ITEM.txt"));
+            clone(site, "first").settle();
+            return site.merge();
+        }
         site.file_item();
+        if let Self::Land = self {
+            clone(site, "first").tick();
+            site.approve();
+            world.set("merge.when", "approved").set("merge.method", "squash").set("checks", r#"["true"]"#);
+        }
         if let Self::Respond | Self::CloseOut = self {
             clone(site, "first").tick();
             if let Self::Respond = self { site.review() } else { site.merge() }
@@ -118,6 +132,7 @@ fn outcome(site: &Site<'_>) -> Vec<String> {
         let failures = world.file(&name, "ledger.json").unwrap().matches("attempt_failed").count();
         lines.push(format!("{name} is {} with {} after {failures} failures", lease["phase"], lease["pr_number"]));
     }
+    lines.push(format!("main has {} commits", world.git(&["rev-list", "--count", "main"])));
     lines.extend(site.describe());
     lines.iter().map(|line| ACCIDENTS.replace_all(line, "…").into()).collect()
 }
@@ -255,6 +270,8 @@ matrix! {
         block: Block leaves "is \"blocked\"",
         respond: Respond leaves "task/T-2:respond.txt:done",
         close_out: CloseOut leaves "T-1.md:status: closed/done",
+        restack: Restack leaves "task/T-2:tasks/T-1.md:status: closed/done",
+        land: Land leaves "main:implement.txt:done",
         tickets: Tickets leaves "status: ticketed",
         questions: Questions leaves "Who may export?",
     }
@@ -263,6 +280,8 @@ matrix! {
         block: Block leaves "Which colour?",
         respond: Respond leaves "task/gh-2:respond.txt:done",
         close_out: CloseOut leaves "\"Parent\", body: \"\", labels: [\"status:done\"]",
+        restack: Restack leaves "branch: \"task/gh-2\", base: \"main\"",
+        land: Land leaves "main:implement.txt:done",
         tickets: Tickets leaves "prd-ticketed",
         questions: Questions leaves "Who may export?",
     }

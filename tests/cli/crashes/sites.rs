@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use shiftwork_core::prd::PrdRole;
+use shiftwork_core::pull::FeedbackKind;
 use shiftwork_core::role::{Role, RoleNames};
 use shiftwork_exec::SystemClock;
 use shiftwork_testkit::confluence::{self, FakeConfluence};
@@ -123,6 +124,16 @@ impl<'w> Site<'w> {
         }
     }
 
+    /// Two ready items, of which the second waits for the first.
+    pub fn file_chain(&self) {
+        if let Some(github) = &self.github {
+            github.member().file("First", "", &[READY]);
+            github.member().file("Second", "Blocked by #1", &[READY]);
+        } else {
+            self.world.ready("T-1").task("T-2", "status: ready\ndepends_on: [T-1]");
+        }
+    }
+
     pub fn file_prd(&mut self) {
         let world = self.world;
         let lines = TEXT.replace("\n\n", "\n");
@@ -161,6 +172,13 @@ impl<'w> Site<'w> {
         } else {
             self.world.person().ok(&["review", "comment", "1", "More."]);
             self.world.person().ok(&["review", "comment", "1", "--file", "implement.txt", "Here too."]);
+        }
+    }
+
+    pub fn approve(&self) {
+        match &self.github {
+            Some(github) => github.member().review(github.pulls()[0].number, FeedbackKind::Approval, ""),
+            None => drop(self.world.person().ok(&["review", "approve", "1"])),
         }
     }
 

@@ -57,6 +57,7 @@ fn sandboxed(kind: AgentKind) -> (Fixture, GitWorkspace, Box<dyn Worktree>) {
     let remote = RemoteWork {
         branch: "task/T-1".into(),
         base_name: "main".into(),
+        start: base.clone(),
         base,
         branch_tip: None,
         pushed: None,

@@ -84,7 +84,7 @@ fn an_items_home_lasts_from_setup_to_the_checks_and_goes_with_its_worktree() {
     let a = a.with("checks", r#"["test $SHIFTWORK_ITEM = base || grep T-1 ~/by-setup ~/locked/by-agent"]"#);
     does(&world, "mkdir ~/locked; cp ~/by-setup ~/locked/by-agent; chmod 555 ~/locked; echo x >x.txt");
     a.ok(&["task-work", "T-1"]).marks("TASK-WORK-COMPLETE");
-    a.ok(&["review", "merge", "1"]);
+    a.ok(&["review", "merge", "1", "--force"]);
     a.settle();
     assert!(!a.dir.join(".git/shiftwork/items/t-1/sandbox").exists());
 }

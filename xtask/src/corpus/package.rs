@@ -86,7 +86,7 @@ pub fn select(filters: &[&str]) -> Result<Vec<Package>> {
     Ok(packages)
 }
 
-fn read(file: &str) -> Result<Package> {
+pub fn read(file: &str) -> Result<Package> {
     let path = data(file);
     let text = fs::read_to_string(&path).map_err(at(&path))?;
     let package: Package = toml::from_str(&text).map_err(|error| format!("{file}: {error}"))?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::at;
@@ -61,16 +61,20 @@ impl Scratch {
             self.write(&format!("agent/{}.patch", package.id(case)), &patch)?;
             self.reset()?;
         }
+        let mut config = self.config(package, "agent.sh")?;
+        config["limits"]["open_prs"] = json!(package.cases.len() + 1);
+        self.push(package.cases.iter().map(|case| (package.id(case), String::new())), &config)
+    }
+
+    /// Each task is an id, and further lines of its frontmatter.
+    pub fn push(&self, tasks: impl Iterator<Item = (String, String)>, config: &Value) -> Result {
         self.script("mkdir tasks")?;
-        for id in package.cases.iter().map(|case| package.id(case)) {
-            self.write(
-                &format!("repo/tasks/{id}.md"),
-                &format!("---\nid: {id}\nstatus: ready\n---\n# Make a change\n"),
-            )?;
+        for (id, more) in tasks {
+            let text = format!("---\nid: {id}\nstatus: ready\n{more}---\n# Make a change\n");
+            self.write(&format!("repo/tasks/{id}.md"), &text)?;
         }
-        let agent = self.join("agent/agent.sh");
-        fs::copy(data("agent.sh"), &agent).map_err(at(&agent))?;
-        self.write("repo/shiftwork.toml", &self.config(package, &agent)?)?;
+        let config = toml::to_string(config).map_err(|error| format!("cannot write shiftwork.toml: {error}"))?;
+        self.write("repo/shiftwork.toml", &config)?;
         self.script(
             "git add --all; git commit --quiet --message 'Set up Shiftwork'
              git init --quiet --bare ../remote.git
@@ -80,19 +84,20 @@ impl Scratch {
         .map(drop)
     }
 
-    fn config(&self, package: &Package, agent: &Path) -> Result<String> {
+    /// `script` is the agent, in `xtask/corpus`.
+    pub fn config(&self, package: &Package, script: &str) -> Result<Value> {
+        let agent = self.join("agent/agent.sh");
+        fs::copy(data(script), &agent).map_err(at(&agent))?;
         let mut read = self.toolchains.clone();
         read.push(self.join("agent"));
-        let config = json!({
+        Ok(json!({
             "tracker": "files",
             "forge": "local",
             "checks": package.checks,
             "hooks": { "setup": package.setup },
             "agent": { "kind": "command", "command": [agent], "pass_env": ["CORPUS_TOOLS", "GOCACHE"] },
-            "limits": { "open_prs": package.cases.len() + 1 },
             "sandbox": { "read": read, "write": [self.go_cache()] },
-        });
-        toml::to_string(&config).map_err(|error| format!("cannot write shiftwork.toml: {error}"))
+        }))
     }
 
     pub fn reset(&self) -> Result {

@@ -24,7 +24,7 @@ impl LocalForge {
             require_open(pull.number, now.state)?;
             let is_as_read = now.head == pull.head
                 && now.base == pull.base
-                && now.feedback == pull.feedback
+                && now.feedback.iter().map(|said| &said.id).eq(pull.feedback.iter().map(|said| &said.id))
                 && now.checks == pull.checks;
             if !is_as_read || current.base.as_ref() != Some(&merge.onto) {
                 return Ok((vec![], MergeOutcome::Changed));

@@ -188,11 +188,12 @@ pub(super) fn next(
     }))
 }
 
-/// With no rule, nobody can tell when a person will merge. So each approval gets one update.
+/// With no rule, nobody can tell when a person will merge. So a pull request that could be merged gets one update,
+/// and one more for each new approval.
 fn is_owed_an_update(facts: &Facts, policy: &Policy<'_>, pull: &PullRequest) -> bool {
     let served = facts.summary().and_then(|summary| summary.merging.turn.as_ref());
     let is_new = |approval: &&Feedback| served.is_none_or(|(_, ids)| !ids.contains(&approval.id));
-    pull.behind && approvals(pull, policy).iter().any(is_new)
+    pull.behind && ((served.is_none() && !pull.needs_approval) || approvals(pull, policy).iter().any(is_new))
 }
 
 fn is_recent(facts: &Facts, at: Timestamp, span: Duration) -> bool {

@@ -198,6 +198,12 @@ impl Assessment {
         }
     }
 
+    /// What still counts when a person merges this very pull request.
+    pub fn only_objections(mut self) -> Self {
+        self.feedback.retain(|piece| piece.kind == FeedbackKind::ChangesRequested);
+        Self { requests: vec![], instructions: vec![], ..self }
+    }
+
     pub fn needs_agent(&self) -> bool {
         self.verdict == PrVerdict::Conflicts || self.has_words() || !self.failures.is_empty()
     }

@@ -132,7 +132,7 @@ impl fmt::Display for MergeObstacle {
             Self::FailedChecks(checks, true) => {
                 write!(f, "has failed checks ({}), and {}", names(checks), Self::Unanswered)
             }
-            Self::Unanswered => f.write_str("has a comment or a request for changes that is not answered"),
+            Self::Unanswered => f.write_str("has a request that is not answered"),
             Self::Parent(pr) => write!(f, "is built on #{pr}, which is not merged yet"),
             Self::ClosedParent(pr) => write!(f, "is built on #{pr}, which was closed without reaching the base"),
             Self::Reverted(revert) => write!(f, "depends on {}, but {}", revert.item, reverted(revert)),

@@ -64,6 +64,10 @@ pub fn item(role: Role) -> Case {
         told: Some(vec![]),
         open_pulls: Some(vec![]),
         landing: Some(None),
+        parent: Some(None),
+        possible_parents: Some(vec![]),
+        above: Some(vec![]),
+        next_to_land: Some(None),
         ..Facts::new(item.id.clone(), hours_ago(0), Some(item), None)
     };
     let capabilities = Capabilities::hosted(RoleNames::default(), true);
@@ -284,6 +288,7 @@ impl Case {
                 can_rerun: self.can_rerun,
                 is_forge_hosted: true,
                 answers_requests: false,
+                by_hand: false,
             },
         )
     }
@@ -321,6 +326,17 @@ pub fn feedback(author: Person, hours: u64) -> Feedback {
         commit: None,
         at: hours_ago(hours),
     }
+}
+
+/// Of the present commit.
+pub fn approval(author: Person) -> Feedback {
+    let commit = Some(Oid::new("head"));
+    Feedback { id: "approval".into(), kind: FeedbackKind::Approval, body: String::new(), commit, ..feedback(author, 2) }
+}
+
+pub fn is_due_an_update(pull: &mut PullRequest) {
+    pull.behind = true;
+    pull.feedback.push(approval(member()));
 }
 
 pub fn red() -> Check {

@@ -57,7 +57,7 @@ fn the_first_row_that_matches_wins() {
             review().pull(Open, |pull| (pull.behind, pull.feedback) = (true, vec![feedback(member(), 1)])),
             "respond NEEDS-RESPONSE",
         ),
-        ("then behind", review().pull(Open, |pull| pull.behind = true), "respond BEHIND"),
+        ("then behind", review().pull(Open, is_due_an_update), "respond BEHIND"),
         ("still typing", review().pull(Open, |pull| pull.feedback = vec![feedback(member(), 0)]), "settling"),
         (
             "a stranger's feedback",
@@ -194,7 +194,7 @@ fn finished_work_is_not_paid_for_again() {
     assert_eq!(job(round().finished(None).pull(Open, |pull| pull.checks = vec![red()])), None);
     assert_eq!(job(round().pull(Open, |_| ())), None);
     assert_eq!(job(saved(round()).pull(Open, |_| ())), Some(Job::Respond));
-    assert_eq!(job(saved(item(Claimed).parked(Phase::AwaitingReview)).pull(Open, |pull| pull.behind = true)), None);
+    assert_eq!(job(saved(item(Claimed).parked(Phase::AwaitingReview)).pull(Open, is_due_an_update)), None);
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod failures;
 mod flags;
 mod gates;
 mod images;
+mod merging;
 mod names;
 mod notes;
 mod pipeline;

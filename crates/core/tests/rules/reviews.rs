@@ -47,7 +47,7 @@ fn rounds_are_limited_and_those_with_bots_alone_more_so() {
         ("a person, after a bot's last", from(member()).after_rounds(2, true), "respond NEEDS-RESPONSE"),
         ("after rounds with people", from(bot()).after_rounds(2, false), "respond NEEDS-RESPONSE"),
         ("with a failed check", red_too.after_rounds(2, true), "respond CI-FAILED"),
-        ("a clean merge is no round", in_review(|pull| pull.behind = true).after_rounds(5, false), "respond BEHIND"),
+        ("a clean merge is no round", in_review(is_due_an_update).after_rounds(5, false), "respond BEHIND"),
     ]);
 }
 

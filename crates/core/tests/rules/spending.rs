@@ -132,7 +132,13 @@ fn a_pause_stops_only_the_agent_and_the_machines_that_it_names() {
 
 #[test]
 fn a_tick_finishes_answers_and_repairs_before_it_begins_and_only_while_there_is_room() {
-    let respond = Step::Respond(Respond { pr: PrNumber(1), verdict: PrVerdict::CiFailed, start: None, agent: true });
+    let respond = Step::Respond(Respond {
+        pr: PrNumber(1),
+        verdict: PrVerdict::CiFailed,
+        start: None,
+        agent: true,
+        restacks: false,
+    });
     let due = [
         ("new", work(Start::Ready)),
         ("plan", Step::Plan { start: Start::Ready, job: Some(Job::Plan) }),

@@ -51,7 +51,9 @@ fn a_wait_says_what_for_and_who_can_end_it() {
 
 #[test]
 fn a_step_says_why_it_is_due_and_what_holds_it() {
-    let round = |verdict| Step::Respond(Respond { pr: PrNumber(7), verdict, start: Some(Start::Freed), agent: true });
+    let round = |verdict| {
+        Step::Respond(Respond { pr: PrNumber(7), verdict, start: Some(Start::Freed), agent: true, restacks: false })
+    };
     let respond = |verdict| said(Verdict::Do(round(verdict)), None);
     let held = |hold| said(item(Role::Ready).verdict(), Some(hold));
     let paused = |scope: &str| {

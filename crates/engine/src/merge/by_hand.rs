@@ -9,8 +9,9 @@ use shiftwork_core::config::MergeMethod;
 use shiftwork_core::ports::TestMerge;
 use shiftwork_core::pull::{MergeOutcome, PullRequest, PullState};
 use shiftwork_core::rules::stack::{Follow, ParentState};
-use shiftwork_core::rules::{Facts, Verdict, Wait, merge, review};
+use shiftwork_core::rules::{Fact, Facts, Policy, Verdict, Wait, merge, review};
 use shiftwork_core::summary::LedgerSummary;
+use shiftwork_core::text::one_line;
 use shiftwork_core::wording::{self, MergeObstacle};
 use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::ledger::Merge;
@@ -32,6 +33,19 @@ pub struct MergeRequest {
     /// Nothing is verified, and no objection counts.
     pub force: bool,
     pub by: String,
+}
+
+impl MergeRequest {
+    /// A plain comment does not stop a person who names the pull request.
+    pub(super) fn obstacle(
+        &self,
+        facts: &Facts,
+        policy: &Policy<'_>,
+        pull: &PullRequest,
+    ) -> Result<Option<MergeObstacle>, Fact> {
+        let state = review::assess_item(facts, policy, pull)?;
+        merge::obstacle(facts, policy, pull, &if self.numbers.is_empty() { state } else { state.only_objections() })
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -165,11 +179,15 @@ impl Engine {
                 || self.config().item_of_branch(&pull.base).is_some();
             let waiting = match &record {
                 _ if request.force && (!is_stacked || record.is_none()) && request.numbers.contains(&number) => {
-                    return self.force_merge(&pull, record.as_deref(), request);
+                    return self.merge_unverified(&pull, record.as_deref(), request);
                 }
                 None => return Err(left_unless_forced(&pull, "Shiftwork has no lease on it, and so cannot verify it")),
                 Some(record) => match self.merge_step(record.subject.id(), request, merged)? {
-                    Attempt::Over(merged) => return Ok(merged),
+                    Attempt::Over(merged) => {
+                        // The merge stands, whether or not this can be read.
+                        let _ = self.warn_of_comments(&pull, record);
+                        return Ok(merged);
+                    }
                     Attempt::Again if steps < TRIES => {
                         steps += 1;
                         deadline = clock.uptime() + PATIENCE;
@@ -186,6 +204,15 @@ impl Engine {
         }
     }
 
+    fn warn_of_comments(&self, pull: &PullRequest, record: &Record) -> Result<()> {
+        let state = review::assess(pull, &LedgerSummary::of(&record.ledger), &self.look()?.policy());
+        for said in state.feedback {
+            let text = format!("{} had no answer on #{}: {}", said.author.name, pull.number, one_line(&said.body, 200));
+            self.warn(Some(record.subject.id()), &text);
+        }
+        Ok(())
+    }
+
     fn merge_step(&self, id: &ItemId, request: &MergeRequest, merged: &[PrNumber]) -> Result<Attempt> {
         let survey = self.look()?;
         let tree = self.ports.workspace.lock(id)?;
@@ -194,7 +221,7 @@ impl Engine {
             let Some(pull) = facts.pull()?.filter(|pull| pull.state == PullState::Open) else {
                 return Ok((None, None));
             };
-            Ok((Some(pull.clone()), merge::obstacle(facts, policy, pull, &review::assess_item(facts, policy, pull)?)?))
+            Ok((Some(pull.clone()), request.obstacle(facts, policy, pull)?))
         })?;
         let Some(pull) = pull else { return Ok(Attempt::Again) };
         let facts = &judged.facts;
@@ -217,16 +244,20 @@ impl Engine {
         } else if self.settings.dry_run {
             return Ok(Attempt::Over(Merged::Now));
         }
+        let is_unverified = request.force || (self.config().checks.is_empty() && !request.numbers.is_empty());
+        let is_pushed = facts.branch.as_ref().is_none_or(|tip| tip.oid == pull.head);
+        let must_update = self.must_update(facts, &pull, request);
+        if is_unverified && is_pushed && !must_update {
+            return self.merge_unverified(&pull, judged.record.as_deref(), request).map(Attempt::Over);
+        }
         let (Some(tree), false) = (&tree, matches!(judged.verdict, Verdict::Wait(Wait::Running { .. }))) else {
             return Ok(Attempt::Wait("Shiftwork is working on it".into()));
         };
         let locked = LockedItem { survey: &survey, judged: &judged, tree: &**tree };
-        if facts.branch.as_ref().is_some_and(|tip| tip.oid != pull.head) {
+        if !is_pushed {
             return Ok(Attempt::Wait("the forge does not show its last push yet".into()));
-        } else if self.must_update(facts, &pull, request) {
+        } else if must_update {
             return locked.update_for_merge(&pull).map(|()| Attempt::Again);
-        } else if request.force {
-            return self.force_merge(&pull, judged.record.as_deref(), request).map(Attempt::Over);
         } else if facts.phase().is_some_and(Phase::is_held) {
             return Err(left_unless_forced(
                 &pull,
@@ -275,8 +306,8 @@ impl Engine {
             .hint("Try again."))
     }
 
-    /// It takes no lease on the item, so it works while an agent does, and without the tracker.
-    fn force_merge(&self, seen: &PullRequest, record: Option<&Record>, request: &MergeRequest) -> Result<Merged> {
+    /// For `--force`, and a project with no checks. It takes no lease on the item, so it works while an agent does, and without the tracker.
+    fn merge_unverified(&self, seen: &PullRequest, record: Option<&Record>, request: &MergeRequest) -> Result<Merged> {
         if self.settings.dry_run {
             return Ok(Merged::Now);
         }
@@ -301,7 +332,7 @@ impl Engine {
                 MergeOutcome::Refused(cause) => return Err(left(&pull, format!("{}{cause}", wording::FORGE_REFUSED))),
                 MergeOutcome::Changed => continue,
             };
-            let forced = Merge {
+            let entry = Merge {
                 pr: pull.number,
                 head: pull.head,
                 base: pull.base,
@@ -310,11 +341,11 @@ impl Engine {
                 rule: None,
                 by: request.by.clone(),
                 approvers: vec![],
-                checks: None,
+                checks: (!request.force).then(Vec::new),
                 evidence: None,
             };
             // Only a parked lease can take the entry, and the merge stands without it.
-            let _ = record.map(|record| self.ports.leases.annotate(record, vec![Event::Merging(forced.into())], &[]));
+            let _ = record.map(|record| self.ports.leases.annotate(record, vec![Event::Merging(entry.into())], &[]));
             return Ok(merged);
         }
         Err(keeps_changing(seen))

@@ -11,7 +11,7 @@ use shiftwork_core::ports::TestMerge;
 use shiftwork_core::pull::{MergeOutcome, NewMerge, PullRequest};
 use shiftwork_core::rules::merge::{self, Ground, History};
 use shiftwork_core::rules::red_base::FIX_BASE;
-use shiftwork_core::rules::{Facts, Hold, Step, Verdict, decide, review};
+use shiftwork_core::rules::{Facts, Hold, Step, Verdict, decide};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, ErrorKind, Result, wording};
@@ -193,9 +193,7 @@ impl Landing<'_> {
                 }
             }
             Warrant::Person(request) => {
-                let obstacle = survey.apply(&mut facts, |facts, policy| {
-                    merge::obstacle(facts, policy, &pull, &review::assess_item(facts, policy, &pull)?)
-                })?;
+                let obstacle = survey.apply(&mut facts, |facts, policy| request.obstacle(facts, policy, &pull))?;
                 if obstacle.is_some()
                     || (request.numbers.is_empty() && merge::approvals(&pull, &survey.policy()).is_empty())
                 {

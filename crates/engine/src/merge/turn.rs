@@ -23,8 +23,10 @@ pub(super) struct Turn {
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        // If this fails the lease runs out by itself.
-        let _ = self.held.discard();
+        // After a panic, or if this fails, the lease runs out by itself.
+        if !std::thread::panicking() {
+            let _ = self.held.discard();
+        }
     }
 }
 

@@ -154,7 +154,7 @@ impl World {
         let Some(onto) = self.remote.refs.get(&target).cloned() else { return MergeOutcome::Changed };
         if let Some(merged_at) = self.landing.merged_at.get(&pull.number) {
             let is_known = self.could_know(process, *merged_at, MOMENT);
-            self.require(!is_known, format_args!("P14: the forge is asked to merge #{} again", pull.number));
+            self.require(!is_known, format_args!("P15: the forge is asked to merge #{} again", pull.number));
             return MergeOutcome::Merged;
         }
         let is_hosted = !self.capabilities.derives_role;
@@ -197,12 +197,12 @@ impl World {
         let is_foreign =
             |edit: &u32| self.landing.authors.get(edit).is_some_and(|by| *by != id && !self.was_merged_into_parent(by));
         let brings_another = gained.iter().any(is_foreign);
-        self.require(self.has_rule() || is_by_hand, format_args!("P13: #{number} is merged with no rule"));
-        self.require(self.is_approved(&pull, gained), format_args!("P13: #{number} is merged with no approval of it"));
-        self.require(!is_task_branch(&pull.base), format_args!("P13: #{number} is merged into another's branch"));
-        self.require(!brings_another, format_args!("P13: #{number} brings another item's change along"));
-        self.require(!is_unanswered, format_args!("P13: #{number} is merged with a request unanswered"));
-        self.require(!is_stopped, format_args!("P13: #{number} is merged although a person stopped its item"));
+        self.require(self.has_rule() || is_by_hand, format_args!("P14: #{number} is merged with no rule"));
+        self.require(self.is_approved(&pull, gained), format_args!("P14: #{number} is merged with no approval of it"));
+        self.require(!is_task_branch(&pull.base), format_args!("P14: #{number} is merged into another's branch"));
+        self.require(!brings_another, format_args!("P14: #{number} brings another item's change along"));
+        self.require(!is_unanswered, format_args!("P14: #{number} is merged with a request unanswered"));
+        self.require(!is_stopped, format_args!("P14: #{number} is merged although a person stopped its item"));
     }
 
     fn was_merged_into_parent(&self, id: &ItemId) -> bool {
@@ -212,14 +212,14 @@ impl World {
     fn check_verified(&mut self, process: &Process, onto: &Oid, new: &NewMerge, tree: &Edits) {
         if *onto == new.onto {
             let is_verified = self.landing.verified.contains(&(process.id, tree.clone()));
-            return self.require(is_verified, "P14: the base gets a tree that the merging process did not verify");
+            return self.require(is_verified, "P15: the base gets a tree that the merging process did not verify");
         }
         // A hosted forge cannot be told to merge onto one commit only.
         self.count(waiver::BASE_MOVED);
         let is_just_now = !self.could_know(process, self.remote.commit(onto).made, MOMENT);
         let is_by_person = self.landing.last_merge.as_ref() != Some(onto);
         let is_late = self.record.write_is_late || self.is_deposed_from_turn(process);
-        self.require(is_just_now && (is_by_person || is_late), "P14: the base gets a tree that nobody verified");
+        self.require(is_just_now && (is_by_person || is_late), "P15: the base gets a tree that nobody verified");
     }
 
     /// At rest, a pull request has no edit of another item that its base lacks.
@@ -233,7 +233,7 @@ impl World {
             // One whose parent has no pull request waits as it is.
             let is_waiting = |parent: &ItemId| !self.pulls_of(parent).any(|it| it.state != PullState::Closed);
             let is_fine = other.is_none() || self.pulls[at].parents.iter().any(is_waiting);
-            self.require(is_fine, format_args!("P13: #{} shows the change of {other:?}", pull.number));
+            self.require(is_fine, format_args!("P14: #{} shows the change of {other:?}", pull.number));
         }
     }
 }
