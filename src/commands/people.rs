@@ -128,11 +128,7 @@ impl Close {
         let closed =
             project.engine()?.close(&project.item(Some(&self.item))?, &project.person(), &self.reason.join(" "));
         let id = closed.inspect_err(|error| project.warn_if_not_found(error))?;
-        let text = format!(
-            "{} {id}, as not to be done. Any work on it is kept, and `{}` queues it again.",
-            context.did("Closed", "close"),
-            wording::command("ready", &id)
-        );
+        let text = format!("{} {id}, as not to be done. Any work on it is kept.", context.did("Closed", "close"));
         Ok(Output::new(text, json!({"id": id, "dry_run": context.dry_run})))
     }
 }

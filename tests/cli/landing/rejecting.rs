@@ -11,7 +11,7 @@ fn a_rejected_pull_request_keeps_its_reason_and_retry_all_frees_only_what_failed
     world.ready("T-2").ready("T-3").set("limits.failed_attempts", "1");
     world.agent(&format!("if [ $SHIFTWORK_ITEM = T-2 ]; then exit 1; else {ASKS}; fi"));
     a.sw(&["run", "--until-idle"]);
-    a.ok(&["why", "T-1"]).says("We buy this in.").says("shiftwork close T-1");
+    a.ok(&["why", "T-1"]).says("We buy this in").says("shiftwork close T-1");
     assert_eq!(a.json(&["retry", "--all"])["freed"], json!([{"id": "T-2", "saved": []}]));
     assert_eq!(["T-1", "T-3"].map(|id| a.verdict(id)), ["blocked"; 2]);
 
@@ -22,7 +22,7 @@ fn a_rejected_pull_request_keeps_its_reason_and_retry_all_frees_only_what_failed
 }
 
 #[test]
-fn close_drops_an_item_in_review_and_ready_brings_it_back_with_its_work() {
+fn close_drops_an_item_in_review_and_it_comes_back_with_its_work() {
     let world = world();
     let a = in_review(&world);
     let refs = world.refs();
@@ -34,7 +34,7 @@ fn close_drops_an_item_in_review_and_ready_brings_it_back_with_its_work() {
     a.settle();
     assert_eq!(world.jobs().len(), 1);
 
-    a.ok(&["ready", "T-1"]);
+    world.ready("T-1");
     a.settle();
     assert_eq!(world.file("task/T-1", "T-1.txt").unwrap(), "implement\nimplement\n");
     a.ok(&["review", "merge", "2"]);

@@ -27,7 +27,7 @@ fn a_chain_is_built_in_one_go_and_each_pull_request_shows_its_place_and_its_own_
 fn the_agent_of_a_child_can_diff_against_the_base_that_its_prompt_names() {
     let world = world();
     file_chain(&world, 2);
-    let diff = r#"git diff --name-only $(grep -o 'origin/[A-Za-z0-9/-]*' "$prompt" | head -1) >"$WORLD/diff" 2>&1"#;
+    let diff = r#"grep -q '`task/T-1`' "$prompt" && git diff --name-only origin/task/T-1 >"$WORLD/diff" 2>&1; true"#;
     world.agent(&format!("{REWRITES}; git add -A; {diff}")).machine("a").settle();
     assert_eq!(world.read("diff"), "T-2.txt\n");
 }

@@ -6,8 +6,10 @@ use shiftwork_lease::Subject;
 use shiftwork_lease::evidence::RedBase;
 
 use super::limits::{Pause, PauseScope, Spend};
+use super::review::PrVerdict;
 use super::{Facts, Policy, Start, Step, agents, red_base};
 use crate::Config;
+use crate::config::MergeWhen;
 use crate::job::Job;
 use crate::role::same_name;
 
@@ -91,7 +93,10 @@ impl Fleet {
     pub fn holds(&self, facts: &Facts, step: &Step, policy: &Policy<'_>) -> Option<Hold> {
         let (subject, config) = (&facts.subject, policy.config);
         let red = red_base::holding(&self.red_bases, facts, step, policy).map(|red| Hold::BaseRed(red.clone().into()));
-        if let Step::Land(_) = step {
+        // An update that only serves a merge by rule would be out of date when that merge can come.
+        let is_for_rule = config.merge.when != MergeWhen::Never && !policy.by_hand && facts.must_follow.is_none();
+        let is_update = matches!(step, Step::Respond(it) if it.verdict == PrVerdict::Behind && it.start.is_none());
+        if matches!(step, Step::Land(_)) || (is_update && is_for_rule && step.job().is_none()) {
             return self
                 .paused(&[PauseScope::Fleet, PauseScope::Machine(self.owner.clone()), PauseScope::Merging])
                 .or(red);
