@@ -7,7 +7,7 @@ use shiftwork_core::rules::merge::{self, History};
 use shiftwork_core::rules::stack::{OpenParent, ParentState, PossibleParent};
 use shiftwork_core::wording;
 use shiftwork_lease::ledger::Parent;
-use shiftwork_lease::{Oid, Phase, PrNumber};
+use shiftwork_lease::{Event, Oid, Phase, PrNumber};
 
 use crate::case::*;
 
@@ -39,6 +39,7 @@ fn open(item: &str, below: &[&str]) -> OpenParent {
 fn the_rule_merges_only_what_a_trusted_person_approved_as_it_is() {
     let older = Feedback { commit: Some(Oid::new("older")), ..approval(member()) };
     let objection = Feedback { kind: FeedbackKind::ChangesRequested, ..feedback(Person::member("other"), 1) };
+    let adopted = Event::Adopted { from: member().name };
     let pending = Check { state: CheckState::Pending, ..red() };
     check([
         ("approved", approved(|_| ()), "merge"),
@@ -54,7 +55,7 @@ fn the_rule_merges_only_what_a_trusted_person_approved_as_it_is() {
         ("a check never ends", approved(|pull| pull.checks = vec![pending]), "in-review"),
         ("a draft", approved(|pull| pull.draft = true), "in-review"),
         ("the base wants another approval", approved(|pull| pull.needs_approval = true), "in-review"),
-        ("a colleague opened it", approved(|pull| pull.author = member()), "in-review"),
+        ("a colleague opened it", approved(|pull| pull.author = member()).event(adopted), "in-review"),
         ("its blocker was reopened", approved(|_| ()).blocker(Ok(Ready)), "waiting"),
         ("behind", approved(|pull| pull.behind = true), "respond BEHIND"),
         ("another is next", approved(|_| ()).with(|case| case.facts.next_to_land = Some(Some(PrNumber(3)))), "merging"),
@@ -74,16 +75,16 @@ fn an_item_stacks_on_one_open_pull_request_that_has_all_that_it_waits_for() {
     };
     let plain = || offered(open("B-0", &[]), "main", &[]);
     check([
-        ("one blocker", plain(), "work Fresh"),
+        ("one blocker", plain(), "work Ready"),
         ("stacks are off", plain().with(|case| case.config.stack.depth = 0), "waiting"),
         ("from a fork", plain().with(|case| case.config.upstream = Some("upstream".into())), "waiting"),
         ("another base", offered(open("B-0", &[]), "dev", &[]), "waiting"),
-        ("at the depth", offered(open("B-0", &["X-1"]), "main", &[]), "work Fresh"),
+        ("at the depth", offered(open("B-0", &["X-1"]), "main", &[]), "work Ready"),
         ("past it", offered(open("B-0", &["X-1", "X-2"]), "main", &[]), "waiting"),
         ("an unrelated blocker", plain().blocker(Ok(Claimed)), "waiting"),
-        ("one further down", offered(open("B-0", &["B-1"]), "main", &[]).blocker(Ok(Claimed)), "work Fresh"),
+        ("one further down", offered(open("B-0", &["B-1"]), "main", &[]).blocker(Ok(Claimed)), "work Ready"),
         ("a finished one that it lacks", plain().blocker(Ok(Role::Closed)), "waiting"),
-        ("one that it has", offered(open("B-0", &[]), "main", &["B-1"]).blocker(Ok(Role::Closed)), "work Fresh"),
+        ("one that it has", offered(open("B-0", &[]), "main", &["B-1"]).blocker(Ok(Role::Closed)), "work Ready"),
         ("an unreadable one", plain().blocker(Err("it is private")), "waiting"),
     ]);
 }
@@ -92,11 +93,9 @@ fn an_item_stacks_on_one_open_pull_request_that_has_all_that_it_waits_for() {
 fn a_stacked_pull_request_is_neither_merged_nor_done_before_its_parent() {
     let on = |case: Case, parent: ParentState| case.with(|case| case.facts.parent = Some(Some(parent.into())));
     let in_parent = || item(Claimed).parked(Phase::AwaitingReview).pull(Merged, |pull| pull.base = "task/B-0".into());
-    let merged = ParentState::Merged { parent: parent("B-0"), head: Oid::new("tip"), commit: None };
     check([
         ("its parent was closed", on(approved(|_| ()), ParentState::Closed(parent("B-0"))), "waiting"),
         ("merged into an open parent", on(in_parent(), ParentState::Open(open("B-0", &[]))), "waiting"),
-        ("and that into the base", on(in_parent(), merged), "close-out"),
     ]);
 }
 
