@@ -129,7 +129,7 @@ fn waits_on(case: &Case) -> Option<String> {
         Wait::Queued(_) => "the merge queue".into(),
         Wait::ToLand(_, MergeObstacle::PendingChecks(_)) => "checks".into(),
         Wait::ToLand(..) | Wait::InParent(..) => "the merge of another pull request".into(),
-        Wait::ParentClosed { parent, .. } => parent.item.to_string(),
+        Wait::ParentClosed { parent, waits_for } => waits_for.as_ref().unwrap_or(&parent.item).to_string(),
         Wait::Settling(_) => "a review to go quiet".into(),
         _ => "someone else's work".into(),
     })

@@ -67,13 +67,15 @@ pub fn what_comes_next(context: &Context, engine: &Engine, subject: &Subject) ->
     let Ok((case, _)) = engine.why(subject) else { return String::new() };
     let why = case.explain();
     match (&case.judged.verdict, &case.hold) {
-        (Verdict::Do(step), None) if step.start().is_some() || matches!(step, Step::Respond(_) | Step::CloseOut(_)) => {
+        (Verdict::Do(step), None)
+            if step.start().is_some() || matches!(step, Step::Respond(_) | Step::CloseOut(_) | Step::Land(_)) =>
+        {
             " The next tick of `shiftwork run` takes it up.".into()
         }
         (Verdict::Wait(Wait::Running { owner }), _) => {
             format!(" {owner} is working on it, and takes this up next.")
         }
-        (Verdict::Wait(Wait::InReview(..)), _) => format!(" Now {}.", one_line(&why.reason, 400)),
+        (Verdict::Wait(Wait::InReview(..) | Wait::ToLand(..)), _) => format!(" Now {}.", one_line(&why.reason, 400)),
         _ => format!(
             " For now nothing starts: {}.{}",
             one_line(&why.reason, 200),

@@ -123,18 +123,21 @@ impl Ui {
         self.remark(&format!("{} {text}", jiff::ZonedDateTime::now().strftime("%T")));
     }
 
+    /// Tells of the error, and gives what a command that ends with it prints.
+    pub fn failure(&self, error: &Error) -> Output {
+        self.remark(&format!("error: {}", error.message));
+        if let Some(hint) = &error.hint {
+            self.remark(&format!("hint: {hint}"));
+        }
+        let output = Output::new("", json!({"error": view::error(error)})).with_marker(error.marker());
+        Output { exit: error.exit_code(), ..output }
+    }
+
     pub fn finish(&self, result: Result<Output>) -> ExitCode {
         if let Some(bars) = &self.progress_bars {
             bars.clear();
         }
-        let output = result.unwrap_or_else(|error| {
-            self.remark(&format!("error: {}", error.message));
-            if let Some(hint) = &error.hint {
-                self.remark(&format!("hint: {hint}"));
-            }
-            let output = Output::new("", json!({"error": view::error(&error)})).with_marker(error.marker());
-            Output { exit: error.exit_code(), ..output }
-        });
+        let output = result.unwrap_or_else(|error| self.failure(&error));
         if self.json {
             // Escaped, a control character is harmless, and the text stays whole.
             let document = if output.json.is_null() { output.text } else { format!("{:#}", output.json) };

@@ -343,7 +343,7 @@ impl LockedItem<'_> {
                 let reverts = reverts.map(|revert| revert.commit.clone()).collect();
                 return Ok((vec![Event::Overruled { pulls: vec![], reverts }], None));
             }
-            Some(Wait::ParentClosed { parent, may_return: false }) => {
+            Some(Wait::ParentClosed { parent, waits_for: None }) => {
                 return Ok((vec![Event::Overruled { pulls: vec![parent.pr], reverts: vec![] }], None));
             }
             Some(Wait::Colleague(_)) if facts.prd.is_none() => {}

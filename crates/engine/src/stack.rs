@@ -140,10 +140,22 @@ impl Survey<'_> {
             facts.lease.as_ref().and_then(|leased| self.recorded_parent(&leased.lease, &leased.summary, pull));
         let Some(parent) = recorded.or_else(inherited) else { return Ok(None) };
         let is_overruled = |closed: &Parent| facts.summary().is_some_and(|it| it.overruled_pulls.contains(&closed.pr));
-        Ok(Some(match self.parent_state(&parent, &self.real_base(facts), 0)? {
-            ParentState::Closed(closed) if is_overruled(&closed) => ParentState::Abandoned(closed),
-            state => state,
-        }))
+        let base = self.real_base(facts);
+        let mut state = self.parent_state(&parent, &base, 0)?;
+        // Work that goes on without its parent still needs what that parent was built on.
+        for _ in 0..MAX_DEPTH {
+            let ParentState::Closed(closed) = &state else { break };
+            if !is_overruled(closed) {
+                break;
+            }
+            let below =
+                self.last_record(&closed.item).and_then(|record| LedgerSummary::of(&record.ledger).stack.parent);
+            state = match below.map(|below| self.parent_state(&below, &base, 0)).transpose()? {
+                Some(below @ (ParentState::Open(_) | ParentState::Closed(_))) => below,
+                _ => ParentState::Abandoned(closed.clone()),
+            };
+        }
+        Ok(Some(state))
     }
 
     /// A person may have made a stack by hand, or merged the pull request into another branch than its parent's.

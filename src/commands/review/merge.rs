@@ -45,7 +45,11 @@ impl Merge {
         let has_merged = !context.dry_run && results.iter().any(|it| matches!(it.result, Ok(Merged::Now)));
         let how_to_pull = if has_merged { format!(" {HOW_TO_PULL}") } else { String::new() };
         if let (true, [only]) = (is_single, &results[..]) {
-            only.result.clone()?;
+            if let Err(error) = &only.result {
+                let mut failure = context.ui.failure(error);
+                json.as_object().into_iter().flatten().for_each(|(key, value)| failure.json[key] = value.clone());
+                return Ok(failure);
+            }
             let forge = project.forge()?;
             forge.refresh(&[only.pr])?;
             let pull = forge.snapshot(only.pr)?.map(|pull| summary(&pull));
@@ -57,7 +61,8 @@ impl Merge {
         let text = if results.is_empty() {
             "No open pull request is approved.".into()
         } else {
-            let merged = plural(results.len() - left, "pull request");
+            let merged =
+                plural(results.iter().filter(|it| matches!(it.result, Ok(Merged::Now))).count(), "pull request");
             format!("{} {merged}, and {} {left}.{how_to_pull}", context.did("Merged", "merge"), left_verb(context))
         };
         Ok(Output::new(text, json).failing_if(left > 0))

@@ -78,6 +78,7 @@ fn one_bad_number_or_conflict_does_not_stop_the_others() {
     let a = world.ready("T-1").ready("T-2").set("limits.jobs", "1").machine("a");
     a.settle();
     world.push_files([("T-1.txt", "mine\n")]);
+    a.sw(&["review", "merge", "1", "--dry-run"]).exits(1).says("it conflicts");
     let ran = a.sw(&["review", "merge", "1", "9", "2", "2"]).exits(1);
     ran.says("it conflicts with `main` in T-1.txt")
         .says("Left pull request #9")
@@ -111,4 +112,34 @@ fn p15_a_commit_that_arrives_during_the_checks_is_not_merged_unseen() {
     world.push_to("task/T-1", [("late.txt", "x")]).signal("go");
     merging.wait().exits(1).says("no longer the one that was approved");
     assert_eq!(world.file("main", "T-1.txt"), None);
+}
+
+#[test]
+fn approved_leaves_what_is_withdrawn_waits_for_a_blocker_or_is_still_objected_to() {
+    let world = world();
+    let a = world.ready("T-1").ready("T-2").ready("T-3").set("limits.jobs", "1").machine("a");
+    a.settle();
+    a.ok(&["review", "request-changes", "3", "No."]);
+    a.settle();
+    approve(&world, [1, 2, 3]);
+    world.task("T-1", "status: draft").task("T-2", "status: ready\ndepends_on: [T-4]").task("T-4", "status: draft");
+    a.sw(&["review", "merge", "--approved"])
+        .exits(1)
+        .says("#1: it is of an item that is withdrawn")
+        .says("#2: it depends on T-4, which is not merged")
+        .says("#3: it awaits another look by a")
+        .says("Merged 0 pull requests");
+}
+
+#[test]
+fn a_child_whose_update_failed_is_merged_once_the_cause_is_gone() {
+    let world = world();
+    let a = stacked(&world, 2);
+    a.ok(&["review", "merge", "1", "--squash"]);
+    world.set("checks", r#"["test -e $WORLD/signals/up || ! ls T-2.txt"]"#);
+    let left = a.sw(&["review", "merge", "2", "--json"]).exits(1).json();
+    assert_eq!(left["left"][0]["number"], 2);
+    world.signal("up");
+    a.ok(&["review", "merge", "2"]);
+    assert_eq!(world.jobs(), implemented(2));
 }

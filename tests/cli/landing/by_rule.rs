@@ -174,7 +174,7 @@ mod proven {
         world
             .set("review.self_review", "true")
             .set("merge.when", "proven")
-            .set("merge.paths", r#"["src/**", "tests/**"]"#);
+            .set("merge.paths", r#"["src/", "tests/**"]"#);
         reviews(world, author, is_met);
         world.machine("a")
     }
@@ -199,6 +199,7 @@ mod proven {
     fn p14_each_gap_leaves_it_to_a_person() {
         let gaps = [
             (format!("{HONEST}; echo x >deploy.sh"), true, "deploy.sh, which merge.paths does not cover"),
+            (format!("{HONEST}; mkdir -p lib/src; echo x >lib/src/a"), true, "lib/src/a, which merge.paths"),
             (HONEST.into(), false, "did not find each criterion met"),
             (format!("{HONEST}; rm -f tests/none.sh"), true, "it is flagged"),
         ];
@@ -229,5 +230,6 @@ mod proven {
     fn it_needs_paths() {
         let world = world();
         world.machine("a").with("merge.when", "proven").sw(&["run", "--once"]).exits(2).says("merge.paths");
+        world.machine("a").with("merge.paths", r#"["/"]"#).sw(&["run", "--once"]).exits(2).says("names nothing");
     }
 }

@@ -153,3 +153,28 @@ fn a_withdrawn_child_that_comes_back_after_its_parent_was_squashed_shows_only_it
     assert_eq!(shown(&world, 3), "main: T-2.txt");
     assert_eq!(world.file("task/T-2", "T-1.txt").unwrap(), "T-1 respond\n");
 }
+
+#[test]
+fn a_revert_is_seen_before_the_parent_is_closed_out() {
+    let world = world();
+    let a = stacked(&world, 2);
+    a.ok(&["review", "merge", "1", "--squash"]);
+    rework(&world, "main", &[&["revert", "--no-edit", "HEAD"]]);
+    a.sw(&["review", "merge", "2"]).exits(1).says("depends on T-1");
+}
+
+#[test]
+fn when_the_middle_of_a_stack_is_dropped_the_top_moves_onto_the_bottom() {
+    let world = world();
+    let a = stacked(&world, 4);
+    a.ok(&["close", "T-2"]);
+    a.settle();
+    assert_eq!(a.json(&["why", "T-4"])["next"], "shiftwork why T-3");
+    a.ok(&["retry", "T-3"]);
+    a.settle();
+    assert_eq!([3, 4].map(|n| shown(&world, n)), ["task/T-1: T-3.txt", "task/T-3: T-4.txt"]);
+    a.sw(&["review", "merge", "3"]).exits(1).says("is built on #1");
+    a.ok(&["review", "merge", "1", "3", "4"]);
+    assert_eq!(world.git(&["log", "--format=%h", "main", "--", "T-2.txt"]), "");
+    assert_eq!(world.jobs(), implemented(4));
+}

@@ -259,6 +259,11 @@ fn first_fault(config: &Config) -> Option<(String, &'static str)> {
         ("stack.depth", config.stack.depth <= MAX_STACK_DEPTH, "must be from 0 to 20"),
         ("merge.paths", glob_set("", &config.merge.paths).is_ok(), GLOBS),
         (
+            "merge.paths",
+            config.merge.paths.iter().all(|pattern| !pattern.trim().trim_matches(['/', '.']).is_empty()),
+            "has a pattern that names nothing. To allow every path, write \"**\"",
+        ),
+        (
             "merge.when",
             config.merge.when != MergeWhen::Proven || !config.merge.paths.is_empty(),
             "is proven, so merge.paths must say what may be merged with no approval, such as [\"docs/**\"]",

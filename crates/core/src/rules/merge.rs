@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::json;
+use shiftwork_lease::ItemId;
 use shiftwork_lease::evidence::{Evidence, NewTests, ReviewStatus};
 use shiftwork_lease::ledger::NotMerged;
 
@@ -16,6 +17,7 @@ use crate::config::{MergeMethod, MergeWhen};
 use crate::evidence::review::{criteria_of, objections};
 use crate::item::Item;
 use crate::pull::{CheckState, Feedback, FeedbackKind, PullRequest};
+use crate::role::Role;
 use crate::text::{fingerprint, glob_set};
 use crate::wording::{self, MergeObstacle, Unproven};
 
@@ -67,6 +69,26 @@ pub fn obstacle(
     }))
 }
 
+/// What also keeps it out of `review merge --approved`, for which nobody has looked at this very pull request.
+/// `merged` are the blockers that are in the base, and not closed out yet.
+pub fn obstacle_in_bulk(
+    facts: &Facts,
+    policy: &Policy<'_>,
+    pull: &PullRequest,
+    merged: &[ItemId],
+) -> Result<Option<MergeObstacle>, Fact> {
+    let objectors = Reviews::of(pull, policy).standing(FeedbackKind::ChangesRequested);
+    let is_stopped = gates::is_withdrawn(facts, policy) || facts.role(policy.capabilities) == Role::Blocked;
+    let mut open = gates::open_blockers(facts, policy)?.into_iter().map(|blocker| blocker.id);
+    Ok(if is_stopped {
+        Some(MergeObstacle::Withdrawn)
+    } else if !objectors.is_empty() {
+        Some(MergeObstacle::Objected(objectors.iter().map(|review| review.author.name.clone()).collect()))
+    } else {
+        open.find(|id| !merged.contains(id)).map(MergeObstacle::Blocker)
+    })
+}
+
 /// What allows the rule to merge it, going by the ledger. The error says why nothing does.
 pub fn ground(facts: &Facts, policy: &Policy<'_>, pull: &PullRequest) -> Result<Ground, Unproven> {
     let config = policy.config;
@@ -102,7 +124,12 @@ pub fn unproven(evidence: &Evidence, item: &Item) -> Option<Unproven> {
 
 /// The first of the `changed` paths that `merge.paths` does not cover. Shiftwork itself edits the item's own file.
 pub fn outside_paths(changed: &[String], item: &Item, config: &Config) -> Option<Unproven> {
-    let allowed = glob_set("merge.paths", &config.merge.paths).ok();
+    // A name that matched at any depth would allow more than it seems to.
+    let from_top = |pattern: &String| match pattern.trim() {
+        pattern if pattern.starts_with(['*', '/']) => pattern.to_owned(),
+        pattern => format!("/{}", pattern.trim_start_matches("./")),
+    };
+    let allowed = glob_set("merge.paths", &Vec::from_iter(config.merge.paths.iter().map(from_top))).ok();
     let is_own_file = |path: &String| *path == item.location && config.is_task_file(path);
     let is_allowed = |path: &&String| is_own_file(path) || allowed.as_ref().is_some_and(|it| it.is_match(path));
     changed.iter().find(|path| !is_allowed(path)).cloned().map(Unproven::Path)

@@ -116,7 +116,8 @@ pub(super) fn closed_parent(facts: &Facts, policy: &Policy<'_>) -> Result<Option
     let Some(ParentState::Closed(parent)) = facts.parent()? else { return Ok(None) };
     let own = facts.summary().and_then(|summary| summary.stack.parent.as_ref()).unwrap_or(parent);
     let is_awaited = gates::open_blockers(facts, policy)?.iter().any(|blocker| blocker.id == own.item);
-    Ok(Some(Wait::ParentClosed { parent: parent.clone(), may_return: is_awaited || own.item != parent.item }))
+    let waits_for = (is_awaited || own.item != parent.item).then(|| own.item.clone());
+    Ok(Some(Wait::ParentClosed { parent: parent.clone(), waits_for }))
 }
 
 /// What keeps an open pull request from following its parent. A merged parent may have been reverted since.

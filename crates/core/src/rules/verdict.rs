@@ -133,10 +133,10 @@ pub enum Wait {
     NotMerged(PrNumber, String),
     /// A person merged its pull request into this branch, which has yet to reach the base.
     InParent(PrNumber, String),
-    /// `may_return` while that item is still open.
+    /// It `waits_for` the item that it is directly built on, while that is open.
     ParentClosed {
         parent: Parent,
-        may_return: bool,
+        waits_for: Option<ItemId>,
     },
     /// These checks wait for a person.
     ActionRequired(PrNumber, Vec<String>),

@@ -82,10 +82,11 @@ pub fn conflicts_with(base: &str, paths: &[String]) -> String {
     format!("it conflicts with `{base}` in {}", one_line(&list(paths, ", "), 300))
 }
 
-pub fn parent_closed(parent: &Parent, may_return: bool) -> String {
-    let way_out = match may_return {
-        true => format!("it goes on once {} has a pull request again", parent.item),
-        false => "retry it to have its own change rebuilt on the base".into(),
+pub fn parent_closed(parent: &Parent, waits_for: Option<&ItemId>) -> String {
+    let way_out = match waits_for {
+        Some(item) if *item == parent.item => format!("it goes on once {item} has a pull request again"),
+        Some(item) => format!("it goes on once {item} does"),
+        None => "retry it to have it go on without that change".into(),
     };
     format!(
         "it is built on pull request #{} of {}, which was closed without reaching the base. Its work is kept, and {way_out}",
@@ -110,6 +111,10 @@ pub enum MergeObstacle {
     Parent(PrNumber),
     ClosedParent(PrNumber),
     Reverted(Revert),
+    Withdrawn,
+    /// These have requested changes, and have not looked again.
+    Objected(Vec<String>),
+    Blocker(ItemId),
     Draft,
     NeedsApproval,
     PendingChecks(Vec<String>),
@@ -136,6 +141,9 @@ impl fmt::Display for MergeObstacle {
             Self::Parent(pr) => write!(f, "is built on #{pr}, which is not merged yet"),
             Self::ClosedParent(pr) => write!(f, "is built on #{pr}, which was closed without reaching the base"),
             Self::Reverted(revert) => write!(f, "depends on {}, but {}", revert.item, reverted(revert)),
+            Self::Withdrawn => f.write_str("is of an item that is withdrawn or blocked"),
+            Self::Objected(people) => write!(f, "awaits another look by {}, who asked for changes", names(people)),
+            Self::Blocker(id) => write!(f, "depends on {id}, which is not merged"),
             Self::Draft => f.write_str("is a draft"),
             Self::NeedsApproval => f.write_str("lacks an approval that its base demands"),
             Self::PendingChecks(checks) => write!(f, "waits for its checks ({})", names(checks)),

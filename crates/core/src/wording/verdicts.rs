@@ -153,7 +153,7 @@ fn explain_wait(id: &ItemId, wait: &Wait, now: Timestamp) -> Explanation {
         Wait::ToLand(..) => ("merging", false, None),
         Wait::NotMerged(pr, _) => ("not-merged", true, Some(format!("shiftwork review merge {pr}"))),
         Wait::InParent(..) => ("waiting", false, None),
-        Wait::ParentClosed { parent, may_return: true } => ("waiting", false, Some(command("why", &parent.item))),
+        Wait::ParentClosed { waits_for: Some(item), .. } => ("waiting", false, Some(command("why", item))),
         Wait::ParentClosed { .. } => ("waiting", true, Some(command("retry", id))),
         Wait::ActionRequired(..) => ("action-required", true, None),
         Wait::Blockers(open) if unreadable(open) => ("waiting", true, None),
@@ -214,7 +214,7 @@ pub(super) fn wait_reason(wait: &Wait, now: Timestamp) -> String {
         Wait::InParent(pr, branch) => {
             format!("pull request #{pr} was merged into {branch}, and it is done once that reaches the base")
         }
-        Wait::ParentClosed { parent, may_return } => super::parent_closed(parent, *may_return),
+        Wait::ParentClosed { parent, waits_for } => super::parent_closed(parent, waits_for.as_ref()),
         Wait::ActionRequired(pr, checks) => {
             format!("on pull request #{pr}, a person must approve or see to these checks: {}", list(checks, ", "))
         }

@@ -9,17 +9,18 @@ use shiftwork_core::config::MergeMethod;
 use shiftwork_core::ports::TestMerge;
 use shiftwork_core::pull::{MergeOutcome, PullRequest, PullState};
 use shiftwork_core::rules::stack::{Follow, ParentState};
-use shiftwork_core::rules::{Fact, Facts, Policy, Verdict, Wait, merge, review};
+use shiftwork_core::rules::{Facts, Verdict, Wait, merge, review};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::one_line;
 use shiftwork_core::wording::{self, MergeObstacle};
 use shiftwork_core::{Error, ErrorKind, Result};
-use shiftwork_lease::ledger::Merge;
+use shiftwork_lease::ledger::{Merge, Revert};
 use shiftwork_lease::{Event, ItemId, Phase, PrNumber, Record, refs};
 
 use super::turn::Turn;
 use super::{PAUSE, TRIES, Warrant, keeps_changing};
 use crate::claim::LockedItem;
+use crate::survey::Survey;
 use crate::{Engine, Outcome, Progress};
 
 /// How long a forge gets to show a push, and another machine to end a step that takes no agent.
@@ -35,16 +36,42 @@ pub struct MergeRequest {
     pub by: String,
 }
 
-impl MergeRequest {
+impl Survey<'_> {
     /// A plain comment does not stop a person who names the pull request.
-    pub(super) fn obstacle(
+    pub(super) fn obstacle_by_hand(
         &self,
-        facts: &Facts,
-        policy: &Policy<'_>,
+        facts: &mut Facts,
         pull: &PullRequest,
-    ) -> Result<Option<MergeObstacle>, Fact> {
-        let state = review::assess_item(facts, policy, pull)?;
-        merge::obstacle(facts, policy, pull, &if self.numbers.is_empty() { state } else { state.only_objections() })
+        request: &MergeRequest,
+    ) -> Result<Option<MergeObstacle>> {
+        let is_bulk = request.numbers.is_empty();
+        let (obstacle, blockers) = self.apply(facts, |facts, policy| {
+            let state = review::assess_item(facts, policy, pull)?;
+            let state = if is_bulk { state } else { state.only_objections() };
+            Ok((merge::obstacle(facts, policy, pull, &state)?, facts.blockers()?.all.clone()))
+        })?;
+        if obstacle.is_some() {
+            return Ok(obstacle);
+        }
+        // Until its close-out, nothing else knows that a blocker is merged, or looks for its revert.
+        let mut merged = vec![];
+        for record in blockers.iter().filter_map(|blocker| self.live_record(&blocker.id)) {
+            let theirs = record.lease.pr_number.map(|number| self.pull(number)).transpose()?.flatten();
+            let Some(theirs) = theirs.filter(|it| it.state == PullState::Merged) else { continue };
+            let item = record.subject.id().clone();
+            let built_on = LedgerSummary::of(&record.ledger).built_on.pop().map(|(_, commit)| commit);
+            if let Some(landed) = self.landed(&theirs, built_on.as_ref())
+                && let Some(tip) = self.engine.tip(&refs::head(&landed.branch))
+                && let Some(commit) = self.engine.ports.workspace.reverts(&[&landed], &tip)?.pop().flatten()
+            {
+                return Ok(Some(MergeObstacle::Reverted(Revert { item, branch: landed.branch, commit })));
+            }
+            merged.push(item);
+        }
+        if !is_bulk {
+            return Ok(None);
+        }
+        self.apply(facts, |facts, policy| merge::obstacle_in_bulk(facts, policy, pull, &merged))
     }
 }
 
@@ -74,9 +101,9 @@ fn left_unless_forced(pull: &PullRequest, reason: impl std::fmt::Display) -> Err
     left(pull, reason).hint(format!("`shiftwork review merge {} --force` merges it all the same.", pull.number))
 }
 
-fn obstructed(pull: &PullRequest, obstacle: &MergeObstacle) -> Error {
+fn obstructed(request: &MergeRequest, pull: &PullRequest, obstacle: &MergeObstacle) -> Error {
     match obstacle {
-        MergeObstacle::Parent(parent) => left(pull, format!("it {obstacle}"))
+        MergeObstacle::Parent(parent) if !request.numbers.contains(parent) => left(pull, format!("it {obstacle}"))
             .hint(format!("Merge both with `shiftwork review merge {parent} {}`.", pull.number)),
         _ if obstacle.yields_to_force() => left_unless_forced(pull, format!("it {obstacle}")),
         _ => left(pull, format!("it {obstacle}")),
@@ -182,7 +209,7 @@ impl Engine {
                     return self.merge_unverified(&pull, record.as_deref(), request);
                 }
                 None => return Err(left_unless_forced(&pull, "Shiftwork has no lease on it, and so cannot verify it")),
-                Some(record) => match self.merge_step(record.subject.id(), request, merged)? {
+                Some(record) => match self.merge_step(record.subject.id(), request, merged).or_else(after_race)? {
                     Attempt::Over(merged) => {
                         // The merge stands, whether or not this can be read.
                         let _ = self.warn_of_comments(&pull, record);
@@ -217,32 +244,32 @@ impl Engine {
         let survey = self.look()?;
         let tree = self.ports.workspace.lock(id)?;
         let mut judged = survey.judge(survey.read(id, tree.is_some())?)?;
-        let (pull, obstacle) = survey.apply(&mut judged.facts, |facts, policy| {
-            let Some(pull) = facts.pull()?.filter(|pull| pull.state == PullState::Open) else {
-                return Ok((None, None));
-            };
-            Ok((Some(pull.clone()), request.obstacle(facts, policy, pull)?))
-        })?;
-        let Some(pull) = pull else { return Ok(Attempt::Again) };
+        let pull = survey.apply(&mut judged.facts, |facts, _| Ok(facts.pull()?.cloned()))?;
+        let Some(pull) = pull.filter(|pull| pull.state == PullState::Open) else { return Ok(Attempt::Again) };
+        let obstacle = survey.obstacle_by_hand(&mut judged.facts, &pull, request)?;
         let facts = &judged.facts;
         let is_foreseen = |parent: &PrNumber| self.settings.dry_run && merged.contains(parent);
         match (obstacle, facts.parent()) {
             (Some(MergeObstacle::Parent(parent)), _) if is_foreseen(&parent) => {}
             (_, Ok(Some(ParentState::Open(open)))) if request.force && !is_foreseen(&open.parent.pr) => {
-                return Err(obstructed(&pull, &MergeObstacle::Parent(open.parent.pr)));
+                return Err(obstructed(request, &pull, &MergeObstacle::Parent(open.parent.pr)));
             }
             (_, Ok(Some(ParentState::Closed(parent)))) => {
-                return Err(obstructed(&pull, &MergeObstacle::ClosedParent(parent.pr)));
+                return Err(obstructed(request, &pull, &MergeObstacle::ClosedParent(parent.pr)));
             }
             (Some(obstacle), _) if !(request.force && obstacle.yields_to_force()) => {
-                return Err(obstructed(&pull, &obstacle));
+                return Err(obstructed(request, &pull, &obstacle));
             }
             _ => {}
         }
         if request.numbers.is_empty() && merge::approvals(&pull, &survey.policy()).is_empty() {
             return Err(left(&pull, "its change is no longer the one that was approved"));
         } else if self.settings.dry_run {
-            return Ok(Attempt::Over(Merged::Now));
+            let is_on_base = matches!(facts.parent(), Ok(None));
+            return match self.ports.workspace.test_merge(&self.base_tip(&pull.base)?, &pull.head)? {
+                TestMerge::Conflicts(paths) if is_on_base => Err(conflicted(&pull, &paths)),
+                _ => Ok(Attempt::Over(Merged::Now)),
+            };
         }
         let is_unverified = request.force || (self.config().checks.is_empty() && !request.numbers.is_empty());
         let is_pushed = facts.branch.as_ref().is_none_or(|tip| tip.oid == pull.head);
@@ -264,7 +291,10 @@ impl Engine {
                 "work on it was cut short, and the next `shiftwork run` finishes that",
             ));
         }
-        let turn = self.await_turn(&pull)?;
+        let Some(turn) = self.take_turn(&pull.base)? else {
+            // Whoever has it may be merging this very one.
+            return self.await_turn(&pull).map(|_| Attempt::Again);
+        };
         match locked.land(&turn.held, Warrant::Person(request))? {
             Outcome::Merged(_) => Ok(Attempt::Over(Merged::Now)),
             Outcome::Enqueued(_) => Ok(Attempt::Over(Merged::Queued)),
@@ -352,6 +382,10 @@ impl Engine {
     }
 }
 
+fn after_race(error: Error) -> Result<Attempt> {
+    if error.marker().is_some() { Ok(Attempt::Wait("Shiftwork is working on it".into())) } else { Err(error) }
+}
+
 enum Attempt {
     Over(Merged),
     /// Something was done or has changed, so it is judged again.
@@ -364,9 +398,14 @@ impl LockedItem<'_> {
     fn update_for_merge(&self, pull: &PullRequest) -> Result<()> {
         let facts = &self.judged.facts;
         let cause = format!("it must first take in {}", self.survey.real_base(facts));
-        if facts.phase() != Some(Phase::AwaitingReview) {
-            let hint = format!("`{}` says what moves it.", wording::command("why", &facts.id));
-            return Err(left(pull, format!("{cause}, and its item is not simply in review")).hint(hint));
+        // An earlier update may have been cut short. A round of the agent's that was is for `run` to finish.
+        let events = self.judged.record.iter().flat_map(|record| record.ledger.entries()).rev().map(|it| &it.event);
+        let mut since_delivery = events.take_while(|event| !matches!(event, Event::Delivered { .. }));
+        let is_update = !since_delivery.any(|event| matches!(event, Event::RunStarted { .. }));
+        if facts.phase() != Some(Phase::AwaitingReview) && !(facts.phase() == Some(Phase::Responding) && is_update) {
+            let hint =
+                format!("Run `shiftwork run`. If that does not move it, see `{}`.", wording::command("why", &facts.id));
+            return Err(left(pull, format!("{cause}, and its item is blocked or has work under way")).hint(hint));
         }
         self.engine().report(Progress::Stage { id: &facts.id, text: &cause });
         match self.update_branch()? {

@@ -193,7 +193,7 @@ impl Landing<'_> {
                 }
             }
             Warrant::Person(request) => {
-                let obstacle = survey.apply(&mut facts, |facts, policy| request.obstacle(facts, policy, &pull))?;
+                let obstacle = survey.obstacle_by_hand(&mut facts, &pull, request)?;
                 if obstacle.is_some()
                     || (request.numbers.is_empty() && merge::approvals(&pull, &survey.policy()).is_empty())
                 {

@@ -116,6 +116,16 @@ impl Story<'_> {
             unmerged.iter().for_each(|blocker| world.person_moves(&blocker.id, Role::Closed));
             return true;
         }
+        match case.judged.verdict {
+            // Its parent comes first.
+            Verdict::Wait(Wait::InReview(..)) => return false,
+            Verdict::Wait(Wait::NotMerged(..)) => {
+                drop(world);
+                self.merge_by_hand(person);
+                return self.simulation.world().is_merged(id);
+            }
+            _ => {}
+        }
         if matches!(verb, "retry" | "answer") {
             world.free_by_command(id);
         }

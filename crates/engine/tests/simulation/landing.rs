@@ -6,7 +6,7 @@ use fastrand::Rng;
 use shiftwork_core::Config;
 use shiftwork_core::config::{MergeMethod, MergeWhen};
 use shiftwork_core::item::Person;
-use shiftwork_core::pull::{FeedbackKind, MergeOutcome, NewMerge, PullRequest, PullState};
+use shiftwork_core::pull::{Feedback, FeedbackKind, MergeOutcome, NewMerge, PullRequest, PullState};
 use shiftwork_engine::{Engine, MergeRequest};
 use shiftwork_lease::{ItemId, Oid, PrNumber, refs};
 
@@ -38,7 +38,7 @@ pub struct Landing {
 /// It draws from a generator of its own, so the other stories of a seed stay as they are.
 pub fn configure(seed: u64, config: &mut Config) {
     let mut rng = Rng::with_seed(!seed);
-    if rng.u8(..10) < 4 {
+    if rng.u8(..10) < 5 {
         config.stack.depth = rng.u32(1..=3);
     }
     if rng.u8(..10) < 4 {
@@ -108,19 +108,25 @@ impl World {
         approval.commit = Some(head);
     }
 
+    /// Whether an open pull request has had one, of whatever commit and from whomever.
+    pub fn has_approval(&self) -> bool {
+        let mut feedback = self.open_pulls().into_iter().flat_map(|at| &self.pulls[at].stored.feedback);
+        feedback.any(|said| said.kind == FeedbackKind::Approval)
+    }
+
     /// Whether a member has approved a commit that had all of `edits`.
     fn is_approved(&self, pull: &PullRequest, edits: &Edits) -> bool {
         let mut approvals = pull.feedback.iter().filter(|it| it.kind == FeedbackKind::Approval && it.author.member);
         approvals.any(|it| it.commit.as_ref().is_some_and(|commit| edits.is_subset(&self.remote.commit(commit).tree)))
     }
 
-    /// What a person does in the calm with a pull request that awaits them. Its parent comes first.
+    /// What a person does in the calm with a pull request that awaits them. Its parent mostly comes first.
     pub fn move_pull_on(&mut self, at: usize) {
         let pull = self.pull(at);
         let is_approved = pull.feedback.iter().any(|it| it.author.member && it.commit.as_ref() == Some(&pull.head));
         if self.has_rule() && !is_approved {
             self.approve(at, Person::member("member"));
-        } else if !is_task_branch(&pull.base) {
+        } else if !is_task_branch(&pull.base) || self.chance(0.3) {
             self.merge(at);
         }
     }
@@ -186,9 +192,12 @@ impl World {
         if self.items[&id].blockers.iter().any(|blocker| self.pulls[at].parents.contains(blocker)) {
             self.count(landing::CHAIN);
         }
-        let is_open = |said: &&shiftwork_core::pull::Feedback| {
+        let is_open = |said: &&Feedback| {
             let since = said.at.duration_since(self.time_at(Default::default())).unsigned_abs();
+            let is_approval = |later: &&Feedback| later.kind == FeedbackKind::Approval;
+            let mut approvals = pull.feedback.iter().filter(is_approval);
             said.body == crate::people::REQUEST
+                && !approvals.any(|later| later.author == said.author && later.at >= said.at)
                 && !self.record.answered.contains(&said.id)
                 && self.could_know(process, since, MOMENT)
         };

@@ -240,6 +240,10 @@ impl World {
     fn review(&mut self, at: usize) {
         let branch = refs::head(&self.pulls[at].stored.branch);
         let id = self.pulls[at].item.clone();
+        // A parent that is merged at once gets no child.
+        if self.has_stacks() && self.open_pulls().len() == 1 && self.chance(0.6) {
+            return;
+        }
         let act = match self.rng.u8(..if self.has_rule() || self.has_stacks() { 18 } else { 12 }) {
             12 => {
                 self.approve(at, stranger());

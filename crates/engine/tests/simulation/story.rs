@@ -222,7 +222,11 @@ impl Story<'_> {
     }
 
     fn storm(&self) {
-        let events = self.simulation.world().rng.u32(10..60);
+        let mut events = self.simulation.world().rng.u32(10..60);
+        // A chain takes longer to build.
+        if self.simulation.world().has_stacks() {
+            events += 30;
+        }
         let clocks_jump = self.simulation.world().chance(0.3);
         if clocks_jump {
             self.simulation.world().count(kind::CLOCK_JUMPS);
@@ -243,7 +247,7 @@ impl Story<'_> {
             } else {
                 self.inject_fault(&mut world, clocks_jump)
             }
-            if (world.has_rule() || world.has_stacks()) && !world.open_pulls().is_empty() && world.chance(0.1) {
+            if (world.has_rule() || world.has_stacks()) && world.has_approval() && world.chance(0.4) {
                 drop(world);
                 self.merge_by_hand(&Process::new(self.simulation, self.machines).engine());
             }
