@@ -197,10 +197,9 @@ fn blockers_were_the_cause(facts: &Facts) -> Result<bool, Fact> {
     let history = facts.history()?;
     let blocked_at = if history.filed_in_role { None } else { history.role_change.as_ref().map(|change| change.at) };
     let worked_since = facts.summary().and_then(|summary| summary.runs.last()).map(|run| run.started);
-    let since = blocked_at.max(worked_since);
-    let noted_as_open =
-        facts.summary().and_then(|summary| summary.note.as_ref()).is_some_and(|note| Some(note.at) >= since);
-    let cleared_first = |closed_at: Option<Timestamp>| closed_at.is_some() && closed_at < since;
+    let noted_at = facts.summary().and_then(|summary| summary.note.as_ref()).map(|note| note.at);
+    let noted_as_open = noted_at > worked_since && noted_at >= blocked_at;
+    let cleared_first = |closed_at: Option<Timestamp>| closed_at.is_some() && closed_at < blocked_at.max(worked_since);
     Ok(!blockers.is_empty() && (noted_as_open || !blockers.iter().all(|blocker| cleared_first(blocker.closed_at))))
 }
 

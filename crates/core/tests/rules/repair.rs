@@ -190,5 +190,6 @@ fn cleared_blockers_free_an_item_only_if_they_were_open_when_it_was_blocked() {
         ),
         ("noted as open since the last run", noted(4), "work Unblocked"),
         ("and no later than it", noted(5), "blocked"),
+        ("and blocked again since", noted(4).moved(member(), 3), "blocked"),
     ]);
 }
