@@ -71,6 +71,10 @@ commands! {
     Config(config::Config),
     /// File an item
     Add(add::Add),
+    /// Show an item's text, and where it stands
+    Show(show::Show),
+    /// Edit a task file in your editor, and push it
+    Edit(edit::Edit),
     /// Answer a blocked item's question
     Answer(people::Answer),
     /// Tell the agent something about an item that is queued, running or in review
@@ -93,7 +97,9 @@ commands! {
     Evidence(evidence::Evidence),
     /// Show an item's history, and what its agent did on this machine
     Log(log::Log),
-    /// Serve a read-only web page of the whole fleet
+    /// Say what a period's work was worth: merges, cost, rounds and waiting, by agent and model
+    Report(report::Report),
+    /// Serve the board: an inbox, reviews and the whole fleet, in a browser
     Board(board::Board),
     /// Work the queue: intake, review, close-out and repair
     #[command(visible_alias = "orchestrate")]
@@ -114,7 +120,7 @@ commands! {
     PrRespond(workers::PrRespond),
     /// Close an item whose pull request is merged
     TaskCloseOut(workers::TaskCloseOut),
-    /// Review the built-in forge's pull requests, and merge those of any forge
+    /// Walk through what waits for you, or review and merge pull requests
     Review(review::Review),
     /// Study the code, and write a PRD from a request
     Research(discovery::Research),

@@ -20,7 +20,7 @@ pub struct Context {
     pub ui: Arc<Ui>,
     pub variables: BTreeMap<String, String>,
     pub shutdown: Arc<AtomicBool>,
-    assignments: Vec<String>,
+    pub assignments: Vec<String>,
     signals: OnceLock<Result<()>>,
     repo: OnceLock<Repo>,
 }

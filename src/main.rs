@@ -6,6 +6,8 @@ mod cli;
 mod commands;
 mod context;
 mod daemon;
+mod diff;
+mod inbox;
 mod options;
 mod project;
 mod settings;

@@ -23,12 +23,13 @@ pub struct Status {}
 impl Status {
     pub fn run(self, context: &Context) -> Result<Output> {
         let project = context.project()?;
-        let overview = project.engine_with_prds()?.overview(&Role::WORKING, &PrdRole::WORKING)?;
-        let problems = [overview.problems.clone(), project.unpushed()].concat();
+        let engine = project.engine_with_prds()?;
+        let overview = engine.overview(&Role::WORKING, &PrdRole::WORKING)?;
+        let problems = [overview.problems.clone(), engine.unpushed()].concat();
         let (needy, rest): (Vec<_>, Vec<_>) = overview
             .cases
             .iter()
-            .partition(|case| case.explain().needs_person && !matches!(case.hold, Some(Hold::BaseRed(_))));
+            .partition(|case| case.needs_person());
         let (running, rest): (Vec<_>, Vec<_>) =
             rest.into_iter().partition(|case| matches!(case.judged.verdict, Verdict::Wait(Wait::Running { .. })));
         let mut waiting: BTreeMap<String, Vec<String>> = BTreeMap::new();
@@ -111,7 +112,7 @@ fn pull_requests(cases: &[Case]) -> Option<String> {
 /// `None` if its next step can start.
 fn waits_on(case: &Case) -> Option<String> {
     let wait = match (&case.hold, &case.judged.verdict) {
-        (Some(Hold::NoSlot), _) => return Some("a free job slot (limits.jobs)".into()),
+        (Some(Hold::NoSlot | Hold::InLine), _) => return Some("a free job slot (limits.jobs)".into()),
         (Some(Hold::BaseRed(red)), _) => return Some(format!("a green {}", red.base)),
         (Some(hold), _) => return Some(format!("a limit or pause: {}", wording::hold_reason(hold))),
         (None, Verdict::Do(Step::Note(draft))) => draft.wait.as_deref()?,

@@ -3,22 +3,15 @@
 use shiftwork_core::config::ForgeKind;
 use shiftwork_core::item::Problem;
 use shiftwork_core::text::plural;
-use shiftwork_core::{Error, ErrorKind, Result};
+use shiftwork_core::{Error, ErrorKind};
 use shiftwork_lease::refs;
 
 use super::Project;
 
 impl Project<'_> {
-    /// Task and PRD files in the user's checkout that the queue does not have yet. The store must be synced.
-    pub fn unpushed(&self) -> Vec<Problem> {
-        let files = &self.config().files;
-        // An adapter that cannot be opened is reported by whatever needs it.
-        let tasks = self.tracker().ok().map(|tracker| (&files.dir, tracker.unpushed()));
-        let prds = self.source().ok().flatten().map(|source| (&files.prd_dir, source.unpushed()));
-        let problems = |(dir, found): (&String, Result<_>)| {
-            found.unwrap_or_else(|error| vec![Problem { name: dir.clone(), error }])
-        };
-        tasks.into_iter().chain(prds).flat_map(problems).collect()
+    /// An adapter that cannot be opened is reported by whatever needs it.
+    fn unpushed(&self) -> Vec<Problem> {
+        self.engine_with_prds().or_else(|_| self.engine()).map(|engine| engine.unpushed()).unwrap_or_default()
     }
 
     /// Agents start from the remote's base, which is easy to forget when that remote is on this machine.

@@ -2,7 +2,9 @@
 
 mod events;
 pub mod explain;
+mod pager;
 mod progress_bars;
+pub mod report;
 pub mod view;
 
 use std::io::{IsTerminal, Write};
@@ -25,11 +27,13 @@ pub struct Output {
     pub text: String,
     pub json: Value,
     pub exit: u8,
+    /// It is long, and may end in a diff.
+    is_paged: bool,
 }
 
 impl Output {
     pub fn new(text: impl Into<String>, json: Value) -> Self {
-        Self { text: text.into(), json, exit: 0 }
+        Self { text: text.into(), json, exit: 0, is_paged: false }
     }
 
     pub fn lines(lines: impl IntoIterator<Item = String>, json: Value) -> Self {
@@ -40,6 +44,10 @@ impl Output {
     pub fn document(document: &impl Serialize) -> Result<Self> {
         let text = serde_json::to_string_pretty(document).map_err(|error| Error::failed(error.to_string()))?;
         Ok(Self::new(text, Value::Null))
+    }
+
+    pub fn paged(self) -> Self {
+        Self { is_paged: true, ..self }
     }
 
     pub fn failing_if(self, failed: bool) -> Self {
@@ -101,6 +109,20 @@ impl Ui {
         if self.json { self.remark(text) } else { self.write(std::io::stdout(), text) }
     }
 
+    /// On a terminal, a diff in it gets colour, and it goes through the pager.
+    pub fn page(&self, text: &str) {
+        if self.json || !std::io::stdout().is_terminal() {
+            return self.say(text);
+        }
+        let mut text = self.secrets.redact(&printable(text));
+        if std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) {
+            text = pager::coloured(&text);
+        }
+        if !pager::show(&text) {
+            let _ = writeln!(std::io::stdout(), "{}", text.trim_end());
+        }
+    }
+
     pub fn remark(&self, text: &str) {
         self.write(std::io::stderr(), text);
     }
@@ -142,6 +164,8 @@ impl Ui {
             // Escaped, a control character is harmless, and the text stays whole.
             let document = if output.json.is_null() { output.text } else { format!("{:#}", output.json) };
             let _ = writeln!(std::io::stdout(), "{}", self.secrets.redacted(document));
+        } else if output.is_paged {
+            self.page(&output.text);
         } else if !output.text.is_empty() {
             self.say(&output.text);
         }

@@ -19,6 +19,7 @@ pub mod prompt;
 pub mod pull;
 pub mod queue;
 pub mod remote;
+pub mod report;
 pub mod role;
 pub mod rules;
 pub mod sandbox;

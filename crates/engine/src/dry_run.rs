@@ -25,6 +25,10 @@ impl RefStore for DryRunStore {
         self.0.read(files)
     }
 
+    fn replaced_archives(&self, tips: &[Oid]) -> Result<Vec<(Oid, Oid)>, StoreError> {
+        self.0.replaced_archives(tips)
+    }
+
     fn history(&self, tip: &Oid) -> Result<Vec<CommitInfo>, StoreError> {
         self.0.history(tip)
     }

@@ -1,9 +1,7 @@
 //! The verdicts as people read them. They come from the same rules as the behaviour.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use jiff::Timestamp;
 use shiftwork_core::Result;
 use shiftwork_core::item::Problem;
 use shiftwork_core::prd::PrdRole;
@@ -11,17 +9,14 @@ use shiftwork_core::pull::PullState;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::approval::ReviewState;
 use shiftwork_core::rules::{Facts, Fleet, Hold, Policy, Verdict, Wait, merge, review, select};
-use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::wording::{self, Explanation};
 use shiftwork_lease::evidence::Evidence;
-use shiftwork_lease::ledger::{Activity, Failure, Usage};
-use shiftwork_lease::{Event, ItemId, Oid, PrNumber, Record, Subject, refs};
+use shiftwork_lease::ledger::{Activity, Failure};
+use shiftwork_lease::{ItemId, Oid, Record, Subject};
 
 use crate::drafts::Drafts;
 use crate::failures::step_of;
 use crate::{Engine, Judged};
-
-const DAY: Duration = Duration::from_secs(86_400);
 
 /// One item, and what would happen to it now.
 #[derive(Debug, Clone)]
@@ -75,6 +70,11 @@ impl Case {
         self.judged.facts.prd.as_ref().map_or(self.role.as_str(), |known| known.prd.role.as_str())
     }
 
+    /// A red base is listed once, and not for each item that waits for it.
+    pub fn needs_person(&self) -> bool {
+        self.explain().needs_person && !matches!(self.hold, Some(Hold::BaseRed(_)))
+    }
+
     /// Whether intake would take it, limits aside.
     pub fn is_ready(&self) -> bool {
         matches!(&self.judged.verdict, Verdict::Do(step) if step.start().is_some() && self.role == Role::Ready)
@@ -89,61 +89,15 @@ pub struct Overview {
     pub fleet: Fleet,
 }
 
-/// An item that was merged and closed out.
-#[derive(Debug, Clone)]
-pub struct Finished {
-    pub id: ItemId,
-    pub title: String,
-    pub pr: PrNumber,
-    pub at: Timestamp,
-    pub spent: Usage,
-}
-
-#[derive(Debug, Clone)]
-pub struct RecentDays {
-    /// Each UTC day's start and spend, today last.
-    pub days: Vec<(Timestamp, Usage)>,
-    /// Since the start of yesterday, newest first.
-    pub finished: Vec<Finished>,
-}
-
 impl Engine {
-    /// The last `days` days, from the ledgers as the last look saw them.
-    pub fn past(&self, days: u32) -> Result<RecentDays> {
-        let counted = self.today();
-        let today = counted.start;
-        let days_ago = |days: u32| today.checked_sub(DAY * days).unwrap_or(Timestamp::MIN);
-        let mut past = RecentDays {
-            days: (0..days).rev().map(|back| (days_ago(back), Usage::default())).collect(),
-            finished: vec![],
+    /// Task and PRD files in the user's checkout that the queue does not have yet. The store must be synced.
+    pub fn unpushed(&self) -> Vec<Problem> {
+        let files = &self.config().files;
+        let prds = self.ports.source.as_ref().map(|source| (&files.prd_dir, source.unpushed()));
+        let problems = |(dir, found): (&String, Result<_>)| {
+            found.unwrap_or_else(|error| vec![Problem { name: dir.clone(), error }])
         };
-        for prefix in [refs::TASKS, refs::OPS, refs::ARCHIVE] {
-            for record in self.readable(prefix, days_ago(days))? {
-                let summary = LedgerSummary::of(&record.ledger);
-                let spending = summary.spending().filter(|(at, _)| *at < today || counted.counts(*at));
-                for (at, usage) in spending.map(|(at, spend)| (at, spend.usage)) {
-                    let day = past.days.iter_mut().rfind(|(start, _)| *start <= at);
-                    day.into_iter().for_each(|(_, spent)| *spent = *spent + usage);
-                }
-                let title = record.ledger.entries().iter().find_map(|entry| match &entry.event {
-                    Event::Finished(finished) => Some(finished.title.clone()),
-                    _ => None,
-                });
-                if let (Some(pr), Some(at)) =
-                    (summary.closed_by, record.lease.archived_at.filter(|at| *at >= days_ago(1)))
-                {
-                    past.finished.push(Finished {
-                        id: record.subject.id().clone(),
-                        title: title.unwrap_or_default(),
-                        pr,
-                        at,
-                        spent: summary.spent(),
-                    });
-                }
-            }
-        }
-        past.finished.sort_by_key(|finished| std::cmp::Reverse(finished.at));
-        Ok(past)
+        [(&files.dir, self.ports.tracker.unpushed())].into_iter().chain(prds).flat_map(problems).collect()
     }
 
     pub fn overview(&self, roles: &[Role], prd_roles: &[PrdRole]) -> Result<Overview> {
@@ -178,14 +132,21 @@ impl Engine {
         for (at, _, hold) in
             select(due.collect(), |at, step| forecast.admit(&cases[*at].judged.facts, step, &survey.policy()))
         {
-            cases[at].hold = hold;
+            let is_forecast = hold == Some(Hold::NoSlot) && fleet.busy < Some(self.config().limits.jobs);
+            cases[at].hold = if is_forecast { Some(Hold::InLine) } else { hold };
         }
         Ok(Overview { cases, problems, fleet })
     }
 
     /// The case with all of its facts, and the archive of its last life.
     pub fn why(&self, subject: &Subject) -> Result<(Case, Option<Arc<Record>>)> {
-        let survey = self.look()?;
+        self.catch_up()?;
+        self.why_as_seen(subject)
+    }
+
+    /// The same, as of the last [`Engine::catch_up`].
+    pub fn why_as_seen(&self, subject: &Subject) -> Result<(Case, Option<Arc<Record>>)> {
+        let survey = self.survey()?;
         let mut judged = survey.judge(survey.read_subject(subject, false)?)?;
         let everything = |facts: &Facts| {
             facts.blockers()?;

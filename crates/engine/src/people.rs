@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use shiftwork_core::item::Item;
 use shiftwork_core::ports::{RemoteWork, Unwatched};
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::pull::OpenPull;
@@ -90,6 +91,19 @@ impl Engine {
             let text = shorten(&self.settings.secrets.redact(text.trim()), MAX_ANSWER_BYTES);
             events.push(Event::Answered { by: by.into(), text, researched: false });
             locked.write_by_hand(events)
+        })
+    }
+
+    /// Gives an item that is a file the text `new`, if it still has `old`.
+    pub fn edit(&self, item: &Item, old: &str, new: &str) -> Result<()> {
+        if self.settings.secrets.redact(new) != new && self.settings.secrets.redact(old) == old {
+            return Err(Error::misconfigured("the new text holds a secret").hint("Take it out, and edit again."));
+        } else if self.settings.dry_run {
+            return Ok(());
+        }
+        self.ports.store.sync()?;
+        self.under_operation(Operation::Ready, &item.location, |held| {
+            self.ports.tracker.rewrite_file(held.confirm()?, &item.id, old, new)
         })
     }
 

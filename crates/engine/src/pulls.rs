@@ -23,19 +23,21 @@ const SAME_LIFE: Duration = Duration::from_secs(60);
 pub(crate) type PullIndex = HashMap<String, Vec<Arc<OpenPull>>>;
 
 impl Engine {
+    /// Whether a clean merge of `upstream` into `older` gives `head`.
+    pub(crate) fn is_same_change(&self, older: &Oid, head: &Oid, summary: &LedgerSummary, upstream: &Upstream) -> bool {
+        let [old, new] = [older, head].map(|commit| self.fork_of(summary, &[commit], upstream));
+        old.zip(new).is_some_and(|(old, new)| self.ports.workspace.gives((&old, older), &new, head))
+    }
+
     /// Moves to its head each approval of an older commit from which a clean merge of `upstream` gives that head.
     pub(crate) fn carry_approvals(&self, pull: &mut PullRequest, summary: &LedgerSummary, upstream: &Upstream) {
         let workspace = &self.ports.workspace;
         let head = &pull.head;
-        let is_same_change = |approved: &Oid| {
-            let [old, new] = [approved, head].map(|commit| self.fork_of(summary, &[commit], upstream));
-            old.zip(new).is_some_and(|(old, new)| workspace.gives((&old, approved), &new, head))
-        };
         let standing = pull.feedback.iter_mut().filter(|piece| !piece.resolved);
         for approved in standing.filter_map(|piece| piece.commit.as_mut()).filter(|commit| *commit != head) {
             let key = format!("carried approval of {approved}");
             let known = workspace.cached(&key).and_then(|known| known.strip_prefix(head.as_str())?.parse().ok());
-            let is_same = known.unwrap_or_else(|| is_same_change(approved));
+            let is_same = known.unwrap_or_else(|| self.is_same_change(approved, head, summary, upstream));
             // The forge may be ahead of this clone.
             if known.is_none() && self.tip(&refs::head(&pull.branch)).as_ref() == Some(head) {
                 workspace.cache(&key, &format!("{head}{is_same}"));

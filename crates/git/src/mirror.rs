@@ -286,6 +286,16 @@ impl RefStore for Mirror {
         self.repo.read_files(files).map_err(local)
     }
 
+    fn replaced_archives(&self, tips: &[Oid]) -> Result<Vec<(Oid, Oid)>, StoreError> {
+        let log = self.repo.git(["log", "--first-parent", "--merges", "--format=%S %P %s", "--stdin"]);
+        let log = log.input(String::from_iter(tips.iter().map(|tip| format!("{tip}\n")))).text().map_err(local)?;
+        let replaced = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
+            [tip, _, earlier, "archive:", ..] => Some((Oid::new(tip), Oid::new(earlier))),
+            _ => None,
+        };
+        Ok(log.lines().filter_map(replaced).collect())
+    }
+
     fn history(&self, tip: &Oid) -> Result<Vec<CommitInfo>, StoreError> {
         let log =
             self.repo.git(["log", "--first-parent", "--reverse", "--format=%H %ct %s", tip.as_str(), "--"]).text();

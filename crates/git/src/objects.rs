@@ -197,6 +197,11 @@ impl Repo {
             .env("GIT_INDEX_FILE", self.state_dir().join("no-index"))
     }
 
+    /// The diff between two commits or trees, with renames found.
+    pub fn patch(&self, from: &Oid, to: &Oid) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.diff_tree(["-p", "-M", from.as_str(), to.as_str()]).bytes()?).into_owned())
+    }
+
     pub(crate) fn changed_paths(&self, from: &Oid, to: &Oid) -> Result<Vec<String>> {
         let paths = self.diff_tree(["-z", "--name-only", from.as_str(), to.as_str()]).fields()?;
         Ok(paths.iter().map(|path| crate::tree::text(path)).collect())

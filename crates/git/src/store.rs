@@ -67,6 +67,10 @@ impl RefStore for GitStore {
         self.refs.read(files)
     }
 
+    fn replaced_archives(&self, tips: &[Oid]) -> Result<Vec<(Oid, Oid)>, StoreError> {
+        self.refs.replaced_archives(tips)
+    }
+
     fn history(&self, tip: &Oid) -> Result<Vec<CommitInfo>, StoreError> {
         self.refs.history(tip)
     }

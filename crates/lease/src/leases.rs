@@ -1,5 +1,6 @@
 //! Reading leases, and the ways to become a holder.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -90,6 +91,21 @@ impl Leases {
         let commits = self.store.history(&tip.ok_or_else(|| LeaseError::Missing { subject: subject.clone() })?.oid)?;
         let keys: Vec<_> = commits.iter().map(|commit| (subject.clone(), commit.oid.clone())).collect();
         Ok(commits.into_iter().zip(self.read(&keys)?).map(|(commit, record)| Revision { commit, record }).collect())
+    }
+
+    /// The archives of the lives that came before `archives`, which are hidden beneath them.
+    pub fn earlier_lives(&self, archives: &[Arc<Record>]) -> Result<Vec<Arc<Record>>, LeaseError> {
+        let mut found = vec![];
+        let mut later = archives.to_vec();
+        while !later.is_empty() {
+            let subjects = HashMap::<_, _>::from_iter(later.iter().map(|record| (&record.tip, &record.subject)));
+            let replaced = self.store.replaced_archives(&Vec::from_iter(later.iter().map(|it| it.tip.clone())))?;
+            let key = |(tip, earlier): (Oid, Oid)| Some(((*subjects.get(&tip)?).clone(), earlier));
+            let keys: Vec<_> = replaced.into_iter().filter_map(key).collect();
+            later = self.read(&keys)?.into_iter().flatten().collect();
+            found.extend(later.iter().cloned());
+        }
+        Ok(found)
     }
 
     /// Creates the lease. Read the item again afterwards: the work may be done already.

@@ -83,6 +83,10 @@ pub trait RefStore: Send + Sync {
     fn read(&self, files: &[(&Oid, &str)]) -> Result<Vec<Option<Vec<u8>>>, StoreError>;
     /// The first-parent chain from `tip`, oldest first.
     fn history(&self, tip: &Oid) -> Result<Vec<CommitInfo>, StoreError>;
+    /// Each of the archives `tips` that took the place of an earlier one, with that one.
+    fn replaced_archives(&self, _tips: &[Oid]) -> Result<Vec<(Oid, Oid)>, StoreError> {
+        Ok(vec![])
+    }
     /// Makes a commit that holds exactly `files`. Nothing is sent yet.
     fn commit(&self, files: &[(&str, &[u8])], parents: &[Oid], message: &str) -> Result<Oid, StoreError>;
     /// For each list of parents, a commit with no files.

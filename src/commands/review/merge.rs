@@ -4,7 +4,7 @@ use shiftwork_core::config::MergeMethod;
 use shiftwork_core::text::plural;
 use shiftwork_core::{Error, Result, wording};
 use shiftwork_engine::{MergeRequest, MergeResult, Merged};
-use shiftwork_lease::PrNumber;
+use shiftwork_lease::{Oid, PrNumber};
 
 use super::show::summary;
 use crate::commands::why::what_comes_next;
@@ -27,6 +27,9 @@ pub struct Merge {
     /// Make one commit of each, whatever `merge.method` says
     #[arg(long)]
     squash: bool,
+    /// Merge only if the pull request still makes the change of this commit, given in full
+    #[arg(long, value_name = "COMMIT", value_parser = super::full_commit, conflicts_with = "approved")]
+    head: Option<Oid>,
 }
 
 impl Merge {
@@ -34,7 +37,7 @@ impl Merge {
         context.handle_stop_signals()?;
         let engine = project.engine()?;
         let method = if self.squash { MergeMethod::Squash } else { project.config().merge.method };
-        let request = MergeRequest { numbers: self.numbers, method, force: self.force, by: project.person() };
+        let request = MergeRequest { numbers: self.numbers, method, force: self.force, by: project.person(), head: self.head };
         let is_single = request.numbers.len() == 1;
         let results = engine.merge_pulls(&request, |result| {
             if !is_single {

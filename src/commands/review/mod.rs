@@ -1,5 +1,6 @@
 mod merge;
 mod show;
+mod walk;
 
 use std::collections::HashMap;
 
@@ -10,7 +11,7 @@ use shiftwork_core::pull::{CheckState, FeedbackKind, PullRequest};
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::{Error, Result, wording};
 use shiftwork_lease::footer::Footer;
-use shiftwork_lease::{PrNumber, RefStore, Subject, refs};
+use shiftwork_lease::{Oid, PrNumber, RefStore, Subject, refs};
 
 use self::show::{list, show, summary};
 use super::why::what_comes_next;
@@ -19,8 +20,9 @@ use crate::ui::Output;
 
 #[derive(Args)]
 pub struct Review {
+    /// With none, it walks you through all that waits for you
     #[command(subcommand)]
-    action: Action,
+    action: Option<Action>,
 }
 
 #[derive(Subcommand)]
@@ -38,7 +40,13 @@ enum Action {
     /// Ask for changes
     RequestChanges(CommentArgs),
     /// Approve a pull request's present change. A request in the text is shown as open, and starts no round
-    Approve { pr: PrNumber, text: Vec<String> },
+    Approve {
+        pr: PrNumber,
+        text: Vec<String>,
+        /// Approve only if its branch is still at this commit, given in full
+        #[arg(long, value_name = "COMMIT", value_parser = full_commit)]
+        head: Option<Oid>,
+    },
     /// Report the result of a check on the pull request's present commit
     Check {
         pr: PrNumber,
@@ -79,10 +87,15 @@ enum CheckStateArg {
     Failed,
 }
 
+fn full_commit(text: &str) -> Result<Oid, String> {
+    crate::diff::commit_id(text).ok_or_else(|| "it is not a full commit id. `review show --json` has it in `head`".into())
+}
+
 impl Review {
     pub fn run(self, context: &Context) -> Result<Output> {
+        let Some(action) = self.action else { return walk::run(context) };
         let project = context.project()?;
-        if project.config().forge != ForgeKind::Local && !matches!(self.action, Action::Merge(_)) {
+        if project.config().forge != ForgeKind::Local && !matches!(action, Action::Merge(_)) {
             return Err(Error::misconfigured("this command is for the built-in forge, and this project uses another")
                 .hint("Review on your forge's own pages. Only `review merge` works on every forge."));
         }
@@ -124,7 +137,7 @@ impl Review {
             };
             write(pr, verbs, None, &comment)
         };
-        match self.action {
+        match action {
             Action::List { all } => {
                 let readable = forge
                     .list()?
@@ -134,17 +147,15 @@ impl Review {
             }
             Action::Show { pr } => {
                 let pull = existing(pr)?;
-                Ok(show(&pull, evidence_of(&pull).as_deref(), forge.diff(pr)?))
+                Ok(show(&pull, evidence_of(&pull).as_deref(), forge.diff(pr)?).paged())
             }
             Action::Comment(comment) => remark(comment, FeedbackKind::Comment, ("Commented on", "comment on")),
             Action::RequestChanges(request) => {
                 remark(request, FeedbackKind::ChangesRequested, ("Asked for changes to", "ask for changes to"))
             }
-            Action::Approve { pr, text } => remark(
-                CommentArgs { pr, file: None, line: None, text },
-                FeedbackKind::Approval,
-                ("Approved", "approve"),
-            ),
+            Action::Approve { pr, text, head } => write(pr, ("Approved", "approve"), None, &|| {
+                forge.approve(pr, &project.person(), &context.ui.secrets.redact(&text.join(" ")), head.as_ref())
+            }),
             Action::Check { pr, name, state, log } => {
                 let state = match state {
                     CheckStateArg::Pending => CheckState::Pending,

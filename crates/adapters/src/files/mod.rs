@@ -295,6 +295,20 @@ impl Tracker for FilesTracker {
         }
     }
 
+    fn file_text(&self, id: &ItemId) -> Result<Option<String>> {
+        let snapshot = self.folder.view()?.snapshot;
+        snapshot.queue.get(id)?.map(|valid| self.folder.text(valid.file)).transpose()
+    }
+
+    fn rewrite_file(&self, held: &Held, id: &ItemId, old: &str, new: &str) -> Result<()> {
+        self.folder.change(held, id, "Edit", |_, _, text| {
+            if text == old || text == new {
+                return Ok(new.into());
+            }
+            Err(Error::failed(format!("{id} has been changed meanwhile")).hint("Edit it again, as it is now."))
+        })
+    }
+
     fn closed_file(&self, id: &ItemId, note: &str) -> Result<Option<(String, Vec<u8>)>> {
         let snapshot = self.folder.view()?.snapshot;
         let Some(valid) = snapshot.queue.get(id)? else { return Ok(None) };

@@ -20,9 +20,13 @@ impl LocalForge {
     /// What the branch changes, also once it is merged and gone.
     pub fn diff(&self, number: PrNumber) -> Result<String> {
         let branch_state = self.reviews.require(number)?.branch_state;
-        let range = [branch_state.fork_point.as_str(), branch_state.head.as_str()];
-        let patch = self.reviews.remote.repo.diff_tree(["-p", "-M"]).args(range).bytes()?;
-        Ok(String::from_utf8_lossy(&patch).into_owned())
+        self.reviews.remote.repo.patch(&branch_state.fork_point, &branch_state.head)
+    }
+
+    /// With `seen`, only if that is still its head.
+    pub fn approve(&self, number: PrNumber, by: &str, text: &str, seen: Option<&Oid>) -> Result<()> {
+        let seen = seen.cloned().map_or_else(|| self.reviews.require(number).map(|it| it.branch_state.head), Ok)?;
+        self.add_feedback(number, (by, FeedbackKind::Approval), text, None, Some(seen))
     }
 
     /// `at` is a file, and perhaps a line of it.
@@ -34,15 +38,26 @@ impl LocalForge {
         text: &str,
         at: Option<(String, Option<u32>)>,
     ) -> Result<()> {
+        match kind {
+            FeedbackKind::Approval => self.approve(number, by, text, None),
+            _ => self.add_feedback(number, (by, kind), text, at, None),
+        }
+    }
+
+    fn add_feedback(
+        &self,
+        number: PrNumber,
+        (by, kind): (&str, FeedbackKind),
+        text: &str,
+        at: Option<(String, Option<u32>)>,
+        approved: Option<Oid>,
+    ) -> Result<()> {
         if text.trim().is_empty() && kind != FeedbackKind::Approval {
             return Err(Error::misconfigured("the comment is empty").hint("Say what should change."));
         } else if matches!(at, Some((_, Some(0)))) {
             return Err(Error::misconfigured("there is no line 0").hint("Lines count from 1."));
         }
         Limit::Text.check("the comment", text.len())?;
-        let is_approval = kind == FeedbackKind::Approval;
-        let approved =
-            is_approval.then(|| self.reviews.require(number)).transpose()?.map(|seen| seen.branch_state.head);
         self.reviews.update(None, number, "comment", |review| {
             require_open(number, review.state)?;
             approved.iter().try_for_each(|seen| require_head(number, seen, &review.head))?;

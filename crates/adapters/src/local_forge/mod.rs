@@ -107,6 +107,10 @@ impl Forge for LocalForge {
         self.reviews.newest_for(branch)?.map_or(Ok(None), |number| self.snapshot(number))
     }
 
+    fn fork_point(&self, number: PrNumber) -> Result<Option<Oid>> {
+        Ok(self.reviews.get(number)?.map(|current| current.branch_state.fork_point))
+    }
+
     fn snapshot(&self, number: PrNumber) -> Result<Option<PullRequest>> {
         Ok(self.reviews.get(number)?.map(|current| current.pull()))
     }

@@ -51,6 +51,11 @@ pub trait Forge: Send + Sync {
     /// that keeps no such thing works out for itself. Safe to repeat.
     fn retarget(&self, held: &Held, number: PrNumber, base: &str, fork: &Oid) -> Result<()>;
 
+    /// Where its own change begins, if the forge keeps that.
+    fn fork_point(&self, _number: PrNumber) -> Result<Option<Oid>> {
+        Ok(None)
+    }
+
     /// Makes it no draft, unless it is none.
     fn mark_ready(&self, _held: &Held, _number: PrNumber) -> Result<()> {
         Ok(())

@@ -145,6 +145,16 @@ pub trait Tracker: Send + Sync {
         Ok(None)
     }
 
+    /// The whole text of an item that is a file in the repository.
+    fn file_text(&self, _id: &ItemId) -> Result<Option<String>> {
+        Ok(None)
+    }
+
+    /// Gives such a file the text `new`, if it still has `old`.
+    fn rewrite_file(&self, _held: &Held, id: &ItemId, _old: &str, _new: &str) -> Result<()> {
+        Err(Error::failed(format!("{id} is not a file")).hint("Edit it in its tracker."))
+    }
+
     /// Shows the pull request on the item, where the tracker has a place for that.
     fn link_pull(&self, _held: &Held, _id: &ItemId, _pull: &PullRequest) -> Result<()> {
         Ok(())

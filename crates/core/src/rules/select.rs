@@ -45,6 +45,8 @@ pub enum Hold {
         count: u32,
     },
     NoSlot,
+    /// A slot is free, and others will have it first.
+    InLine,
     KeptElsewhere,
     /// The step was taken for a person who waits at a terminal.
     NeedsAgent,

@@ -292,6 +292,7 @@ pub fn hold_reason(hold: &Hold) -> String {
         }
         Hold::OpenPrs { count } => format!("{count} pull requests are open or on their way (limits.open_prs)"),
         Hold::NoSlot => "every job slot here is in use (limits.jobs)".into(),
+        Hold::InLine => "others come before it for a job slot (limits.jobs)".into(),
         Hold::KeptElsewhere => "another clone has work on it that it cannot push yet".into(),
         Hold::NeedsAgent => "that takes an agent, which `shiftwork run` starts".into(),
         Hold::Zero(name) => format!("limits.{name} is 0"),
@@ -303,7 +304,7 @@ fn hold_way_out(hold: &Hold) -> Option<&'static str> {
         Hold::Paused(_) | Hold::BaseRed(_) => Some("shiftwork resume"),
         Hold::OpenPrs { .. } => Some("shiftwork status"),
         Hold::DaySpent { .. } | Hold::DayTokens(_) | Hold::DayRuns(_) | Hold::Zero(_) => Some("shiftwork config"),
-        Hold::NoSlot | Hold::KeptElsewhere | Hold::NeedsAgent => None,
+        Hold::NoSlot | Hold::InLine | Hold::KeptElsewhere | Hold::NeedsAgent => None,
     }
 }
 

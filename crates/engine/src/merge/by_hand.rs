@@ -15,11 +15,12 @@ use shiftwork_core::text::one_line;
 use shiftwork_core::wording::{self, MergeObstacle};
 use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::ledger::{Merge, Revert};
-use shiftwork_lease::{Event, ItemId, Phase, PrNumber, Record, refs};
+use shiftwork_lease::{Event, ItemId, Oid, Phase, PrNumber, Record, refs};
 
 use super::turn::Turn;
 use super::{PAUSE, TRIES, Warrant, keeps_changing};
 use crate::claim::LockedItem;
+use crate::stack::Upstream;
 use crate::survey::Survey;
 use crate::{Engine, Outcome, Progress};
 
@@ -34,6 +35,8 @@ pub struct MergeRequest {
     /// Nothing is verified, and no objection counts.
     pub force: bool,
     pub by: String,
+    /// The commit that the person saw. Nothing is merged if the branch is at another.
+    pub head: Option<Oid>,
 }
 
 impl Survey<'_> {
@@ -200,6 +203,9 @@ impl Engine {
                 PullState::Open if pull.queued => return Ok(Merged::Queued),
                 PullState::Open => {}
             }
+            if request.head.as_ref().is_some_and(|seen| !self.is_change_of(seen, &pull, item)) {
+                return Err(left(&pull, "it has had new commits").hint("Look at them, and try again."));
+            }
             let record = item.map(|id| self.ports.leases.get(&id.into())).transpose()?.flatten();
             let record = record.filter(|record| record.lease.branch() == pull.branch);
             let is_stacked = record.as_ref().is_some_and(|it| LedgerSummary::of(&it.ledger).stack.parent.is_some())
@@ -229,6 +235,14 @@ impl Engine {
             }
             clock.sleep(PAUSE);
         }
+    }
+
+    /// Whether it still makes the change of the commit `seen`, clean merges of its base aside.
+    fn is_change_of(&self, seen: &Oid, pull: &PullRequest, item: Option<&ItemId>) -> bool {
+        let record = item.and_then(|id| self.ports.leases.get(&id.into()).ok()?);
+        let summary = record.map(|record| LedgerSummary::of(&record.ledger)).unwrap_or_default();
+        let is_same = |base: Oid| self.is_same_change(seen, &pull.head, &summary, &Upstream::at(&base));
+        *seen == pull.head || self.tip(&refs::head(&pull.base)).is_some_and(is_same)
     }
 
     fn warn_of_comments(&self, pull: &PullRequest, record: &Record) -> Result<()> {
@@ -262,7 +276,9 @@ impl Engine {
             }
             _ => {}
         }
-        if request.numbers.is_empty() && merge::approvals(&pull, &survey.policy()).is_empty() {
+        if request.head.as_ref().is_some_and(|seen| !self.is_change_of(seen, &pull, Some(id))) {
+            return Ok(Attempt::Again);
+        } else if request.numbers.is_empty() && merge::approvals(&pull, &survey.policy()).is_empty() {
             return Err(left(&pull, "its change is no longer the one that was approved"));
         } else if self.settings.dry_run {
             let is_on_base = matches!(facts.parent(), Ok(None));

@@ -252,7 +252,7 @@ impl Story<'_> {
     pub fn merge_by_hand(&self, person: &Engine) {
         let method = self.simulation.world().config.merge.method;
         self.simulation.world().log("PERSON runs review merge --approved");
-        let request = MergeRequest { numbers: vec![], method, force: false, by: "member".into() };
+        let request = MergeRequest { numbers: vec![], method, force: false, by: "member".into(), head: None };
         let results = person.merge_pulls(&request, |result| self.simulation.world().log(format_args!("{result:?}")));
         self.simulation.world().require(results.is_ok(), format_args!("`review merge` gave up: {results:?}"));
     }
