@@ -133,14 +133,18 @@ mod tests {
         let [file] = &parse(patch)[..] else { panic!() };
         assert_eq!(file.path, "a b.txt");
         let lines = Vec::from_iter(file.lines[1..4].iter().map(|line| (line.old, line.new, &*line.text)));
-        assert_eq!(lines, [(Some(3), Some(7), "same"), (Some(4), None, "-- gone"), (None, Some(8), "diff --git a/x b/x")]);
+        assert_eq!(
+            lines,
+            [(Some(3), Some(7), "same"), (Some(4), None, "-- gone"), (None, Some(8), "diff --git a/x b/x")]
+        );
     }
 
     #[test]
     fn quoted_names_renames_and_binary_files_are_named() {
         let patch = "diff --git \"a/\\303\\244\\\"\" \"b/\\303\\244\\\"\"\nnew file mode 100644\nBinary files a and b differ\n\
             diff --git a/old b/much newer\nrename from old\nrename to much newer\n";
-        let files = Vec::from_iter(parse(patch).into_iter().map(|file| format!("{}: {}", file.path, file.notes.join(", "))));
+        let files =
+            Vec::from_iter(parse(patch).into_iter().map(|file| format!("{}: {}", file.path, file.notes.join(", "))));
         assert_eq!(files, ["ä\": new, binary", "much newer: renamed from old"]);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::snapshot::Snapshot;
+use super::state::View;
 use crate::daemon::DaemonStats;
 
 fn family(name: &str, help: &str, samples: impl IntoIterator<Item = (String, f64)>) -> String {
@@ -20,10 +20,10 @@ fn by(label: &str, counts: BTreeMap<&str, u64>) -> Vec<(String, f64)> {
     counts.into_iter().map(|(word, count)| (format!("{{{label}=\"{word}\"}}"), count as f64)).collect()
 }
 
-pub fn render(snapshot: &Snapshot, stats: Option<&DaemonStats>) -> String {
-    let mut families =
-        vec![one("fleet_readable", "Whether the last read of the fleet succeeded.", snapshot.error.is_none().into())];
-    if let Some((_, overview, _)) = snapshot.fleet.as_deref() {
+pub fn render(view: &View, stats: Option<&DaemonStats>) -> String {
+    let is_readable = view.fleet.error.is_none() && view.slow.is_none();
+    let mut families = vec![one("fleet_readable", "Whether the last read of the fleet succeeded.", is_readable.into())];
+    if let Some(overview) = view.fleet.value.as_ref().map(|fleet| &fleet.overview) {
         let mut verdicts = BTreeMap::new();
         let mut needy = overview.problems.len();
         for why in overview.cases.iter().map(|case| case.explain()) {

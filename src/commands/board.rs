@@ -9,7 +9,10 @@ use shiftwork_core::Result;
 
 use crate::board::{self, AllowedHosts};
 use crate::context::Context;
+use crate::settings::config_files;
 use crate::ui::Output;
+
+const GLANCE: Duration = Duration::from_millis(200);
 
 #[derive(Args)]
 pub struct Board {
@@ -23,18 +26,19 @@ pub struct Board {
 impl Board {
     pub fn run(self, context: &Context) -> Result<Output> {
         context.handle_stop_signals()?;
-        let url = board::serve(self.listen, self.hosts, Arc::new(context.project()?.board()?), None)?;
-        announce(context, self.listen, &url);
+        let repo = context.repo()?;
+        let mut loaded = config_files(&repo);
+        let board = Arc::new(context.project()?.board()?);
+        let url = board::serve(context, (self.listen, self.hosts), board.clone(), None)?;
         while !context.shutdown.load(Ordering::Relaxed) {
-            std::thread::sleep(Duration::from_millis(100));
+            std::thread::sleep(GLANCE);
+            if std::mem::replace(&mut loaded, config_files(&repo)) != loaded {
+                match context.project().and_then(|project| project.engine_with_prds()) {
+                    Ok(engine) => board.replace_engine(Arc::new(engine)),
+                    Err(error) => context.ui.warn(&format!("the changed config is not used: {error}")),
+                }
+            }
         }
         Ok(Output::new("", json!({"url": url})))
     }
-}
-
-pub fn announce(context: &Context, address: SocketAddr, url: &str) {
-    if !address.ip().is_loopback() {
-        context.ui.warn("the board has no login: whoever can reach this address can read titles, ledgers and logs");
-    }
-    context.ui.say(&format!("The board is at {url}"));
 }

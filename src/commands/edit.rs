@@ -35,7 +35,8 @@ impl Edit {
         let tracker = project.tracker()?;
         project.store.sync()?;
         let id = project.item(self.item.as_deref())?;
-        let item = tracker.get(&id)?.ok_or_else(|| no_such_item(&id)).inspect_err(|it| project.warn_if_not_found(it))?;
+        let item =
+            tracker.get(&id)?.ok_or_else(|| no_such_item(&id)).inspect_err(|it| project.warn_if_not_found(it))?;
         let old = tracker.file_text(&id)?.ok_or_else(|| {
             Error::misconfigured(format!("{id} is not a file in the repository"))
                 .hint(format!("Edit it at {}. The agent follows your edit.", item.location))
@@ -64,7 +65,9 @@ impl Edit {
         written?;
         draft.disable_cleanup(false);
         let text = match is_changed {
-            true => format!("{} {id}.{}", context.did("Edited", "edit"), what_comes_next(context, &engine, &(&id).into())),
+            true => {
+                format!("{} {id}.{}", context.did("Edited", "edit"), what_comes_next(context, &engine, &(&id).into()))
+            }
             false => format!("{id} is unchanged."),
         };
         Ok(Output::new(text, json!({"id": id, "changed": is_changed, "dry_run": context.dry_run})))

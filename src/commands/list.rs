@@ -42,7 +42,7 @@ impl List {
         };
         engine.catch_up()?;
         let (overview, unpushed) = thread::scope(|scope| {
-            let unpushed = scope.spawn(|| project.unpushed());
+            let unpushed = scope.spawn(|| engine.unpushed());
             let overview = engine.overview_as_seen(&roles, &PrdRole::WORKING);
             (overview, unpushed.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
         });

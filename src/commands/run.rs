@@ -74,7 +74,7 @@ impl Run {
         });
         project.payers().iter().for_each(|line| context.ui.remark(line));
         if let Some(address) = self.listen {
-            super::board::announce(context, address, &board::serve(address, self.hosts, board.clone(), Some(stats))?);
+            board::serve(context, (address, self.hosts), board.clone(), Some(stats))?;
         }
         if self.once || self.until_idle || context.dry_run {
             let report = board.engine().run(if self.until_idle { Mode::UntilIdle } else { Mode::Once })?;

@@ -26,10 +26,7 @@ impl Status {
         let engine = project.engine_with_prds()?;
         let overview = engine.overview(&Role::WORKING, &PrdRole::WORKING)?;
         let problems = [overview.problems.clone(), engine.unpushed()].concat();
-        let (needy, rest): (Vec<_>, Vec<_>) = overview
-            .cases
-            .iter()
-            .partition(|case| case.needs_person());
+        let (needy, rest): (Vec<_>, Vec<_>) = overview.cases.iter().partition(|case| case.needs_person());
         let (running, rest): (Vec<_>, Vec<_>) =
             rest.into_iter().partition(|case| matches!(case.judged.verdict, Verdict::Wait(Wait::Running { .. })));
         let mut waiting: BTreeMap<String, Vec<String>> = BTreeMap::new();

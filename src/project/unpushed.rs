@@ -10,7 +10,7 @@ use super::Project;
 
 impl Project<'_> {
     /// An adapter that cannot be opened is reported by whatever needs it.
-    fn unpushed(&self) -> Vec<Problem> {
+    pub fn unpushed(&self) -> Vec<Problem> {
         self.engine_with_prds().or_else(|_| self.engine()).map(|engine| engine.unpushed()).unwrap_or_default()
     }
 

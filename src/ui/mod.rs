@@ -28,7 +28,7 @@ pub struct Output {
     pub json: Value,
     pub exit: u8,
     /// It is long, and may end in a diff.
-    is_paged: bool,
+    pub is_paged: bool,
 }
 
 impl Output {

@@ -54,7 +54,17 @@ pub fn headline(totals: &Totals) -> Vec<String> {
 }
 
 pub const AGENT_HEADER: [&str; 11] = [
-    "Agent", "Merged", "Waiting", "Rejected", "Reverted", "First time", "Rounds", "Runs", "Spent", "Per merged", "Waited",
+    "Agent",
+    "Merged",
+    "Waiting",
+    "Rejected",
+    "Reverted",
+    "First time",
+    "Rounds",
+    "Runs",
+    "Spent",
+    "Per merged",
+    "Waited",
 ];
 
 pub fn agent_rows(report: &Report) -> impl Iterator<Item = [String; 11]> {

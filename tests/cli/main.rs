@@ -26,6 +26,7 @@ mod limits;
 mod linear;
 mod links;
 mod lisa;
+mod morning;
 mod output;
 mod pipeline;
 mod plugin;

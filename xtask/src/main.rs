@@ -11,6 +11,10 @@ use std::process::{Command, ExitCode};
 use std::{env, fs};
 
 const BACKLOG: &str = "backlog.md@1.52.0";
+const BOARD_SOURCES: [&str; 3] =
+    ["src/board/assets/board.css", "src/board/assets/board.js", "src/board/assets/idiomorph.d.ts"];
+const TYPESCRIPT: &str = "typescript@5.9.3";
+const AXE: &str = "axe-core@4.14.1";
 const BIOME: &str = "@biomejs/biome@2.6.11";
 const CLAUDE: &str = "@anthropic-ai/claude-code@2.1.358";
 const DENY: &str = "cargo-deny=0.19.0";
@@ -91,7 +95,10 @@ fn printed(command: &str) -> Result<String> {
 fn lint() -> Result {
     run(cargo().args(["fmt", "--all", "--check"]))?;
     run(cargo().args(["clippy", "--workspace", "--all-targets", "--locked", "--", "-D", "warnings"]))?;
-    run(Command::new("npx").args(["--yes", BIOME, "lint", "--error-on-warnings", "src/board/board.css"]))?;
+    run(Command::new("npx").args(["--yes", BIOME, "lint", "--error-on-warnings"]).args(BOARD_SOURCES))?;
+    let types =
+        ["--noEmit", "--strict", "--allowJs", "--checkJs", "--target", "es2023", "--lib", "es2023,dom,dom.iterable"];
+    run(Command::new("npx").args(["--yes", "--package", TYPESCRIPT, "tsc"]).args(types).args(&BOARD_SOURCES[1..]))?;
     run(Command::new("shellcheck").args([
         ".ci/run",
         "tests/cli/released/record.sh",
@@ -173,6 +180,7 @@ fn interop(filters: &[String]) -> Result {
     tests.args(["test", "--workspace", "--tests", "--no-fail-fast", "--", "--ignored"]).args(filters);
     tests.env("SHIFTWORK_AGENT_BIN", npm(&[CLAUDE, CODEX], &[])?.join("node_modules/.bin"));
     tests.env("SHIFTWORK_EMULATE", npm(&[EMULATE], &["--ignore-scripts"])?.join("node_modules/emulate/dist/index.js"));
+    tests.env("SHIFTWORK_AXE", npm(&[AXE], &["--ignore-scripts"])?.join("node_modules/axe-core/axe.min.js"));
     tests.env("SHIFTWORK_BACKLOG", backlog()?);
     tests.env("SHIFTWORK_GITEA", conda.join("bin/gitea")).env("SHIFTWORK_NODE", conda.join("bin/node"));
     tests.env("SHIFTWORK_FLEET_BIN", micromamba(&FLEET)?.join("bin"));

@@ -154,7 +154,8 @@ pub fn change(record: &Record, summary: &LedgerSummary, now: Timestamp) -> Optio
     let entries = record.ledger.entries();
     let last = |is_it: fn(&Event) -> bool| entries.iter().rfind(|entry| is_it(&entry.event)).map(|entry| entry.at);
     let pr = summary.closed_by.or(record.lease.pr_number)?;
-    let merged_at = last(|it| matches!(it, Event::Landed(_))).or(last(|it| matches!(it, Event::Closed { pr: Some(_), .. })));
+    let merged_at =
+        last(|it| matches!(it, Event::Landed(_))).or(last(|it| matches!(it, Event::Closed { pr: Some(_), .. })));
     let closed_at = last(|it| matches!(it, Event::Blocked(block) if block.cause == Cause::PullClosed));
     let (outcome, at) = match (merged_at, closed_at.filter(|_| summary.rejected).or(record.lease.archived_at)) {
         (Some(_), _) if summary.reverted.is_some() => (Outcome::Reverted, last(|it| matches!(it, Event::Reverted(_)))?),
@@ -180,7 +181,10 @@ pub fn change(record: &Record, summary: &LedgerSummary, now: Timestamp) -> Optio
         cost: summary.spent(),
         rounds,
         first_time: rounds == 0 && last(|it| matches!(it, Event::AttemptFailed { .. } | Event::Blocked(_))).is_none(),
-        seconds_waiting_for_people: waits(entries, record.lease.archived_at.unwrap_or(now)).into_iter().map(seconds).sum(),
+        seconds_waiting_for_people: waits(entries, record.lease.archived_at.unwrap_or(now))
+            .into_iter()
+            .map(seconds)
+            .sum(),
     })
 }
 

@@ -44,14 +44,18 @@ impl Engine {
         let mut pull = self.pull(number)?;
         let id = Footer::find(&pull.body).map(|footer| footer.task);
         let lives = id.as_ref().map(|id| self.lives_of(&id.into())).transpose()?.unwrap_or_default();
-        let record = lives.into_iter().rfind(|record| record.lease.branch() == pull.branch && record.lease.pr_number >= Some(number));
+        let record = lives
+            .into_iter()
+            .rfind(|record| record.lease.branch() == pull.branch && record.lease.pr_number >= Some(number));
         let summary = record.as_ref().map(|record| LedgerSummary::of(&record.ledger)).unwrap_or_default();
         let upstream = self.tip(&refs::head(&pull.base)).map(|tip| Upstream::at(&tip));
         if let (Some(upstream), PullState::Open) = (&upstream, pull.state) {
             self.carry_approvals(&mut pull, &summary, upstream);
         }
         let range = match (self.ports.forge.fork_point(number)?, &summary.landed) {
-            (None, Some(landed)) if pull.state == PullState::Merged => Some((landed.before.clone(), landed.after.clone())),
+            (None, Some(landed)) if pull.state == PullState::Merged => {
+                Some((landed.before.clone(), landed.after.clone()))
+            }
             (known, _) => {
                 let fork = known.or_else(|| self.fork_of(&summary, &[&pull.head], upstream.as_ref()?));
                 fork.map(|fork| (fork, pull.head.clone()))

@@ -37,7 +37,8 @@ impl Merge {
         context.handle_stop_signals()?;
         let engine = project.engine()?;
         let method = if self.squash { MergeMethod::Squash } else { project.config().merge.method };
-        let request = MergeRequest { numbers: self.numbers, method, force: self.force, by: project.person(), head: self.head };
+        let request =
+            MergeRequest { numbers: self.numbers, method, force: self.force, by: project.person(), head: self.head };
         let is_single = request.numbers.len() == 1;
         let results = engine.merge_pulls(&request, |result| {
             if !is_single {

@@ -88,7 +88,8 @@ enum CheckStateArg {
 }
 
 fn full_commit(text: &str) -> Result<Oid, String> {
-    crate::diff::commit_id(text).ok_or_else(|| "it is not a full commit id. `review show --json` has it in `head`".into())
+    crate::diff::commit_id(text)
+        .ok_or_else(|| "it is not a full commit id. `review show --json` has it in `head`".into())
 }
 
 impl Review {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 use shiftwork_core::pull::{FeedbackKind, PullRequest, PullState};
-use shiftwork_core::rules::review::reply_tag;
+use shiftwork_core::rules::review::without_reply_tag;
 use shiftwork_core::wording;
 use shiftwork_lease::evidence::Evidence;
 use shiftwork_lease::footer::Footer;
@@ -102,9 +102,7 @@ pub fn show(pull: &PullRequest, evidence: Option<&Evidence>, diff: String) -> Ou
             .path
             .as_ref()
             .map(|path| format!(" on {path}{}", said.line.map(|line| format!(":{line}")).unwrap_or_default()));
-        let body = reply_tag(&said.body)
-            .and(said.body.trim_end().rsplit_once('\n'))
-            .map_or(&*said.body, |(body, _)| body.trim_end());
+        let body = without_reply_tag(&said.body);
         lines.push(format!(
             "{} {verb}{} at {}:\n  {}\n",
             said.author.name,

@@ -1,11 +1,14 @@
 //! The board, over HTTP.
 
+mod acting;
+mod browser;
 mod interop_browser;
+mod reading;
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use shiftwork_testkit::world::{DILIGENT, Running, World, wait_until};
+use shiftwork_testkit::world::{DILIGENT, Machine, Running, World, wait_until};
 
 use crate::{in_review, world};
 
@@ -16,13 +19,40 @@ pub fn address(server: &Running) -> String {
     server.output().split_whitespace().find(|word| word.starts_with("http://")).unwrap().into()
 }
 
-fn request(url: &str, line: &str, host: Option<&str>) -> (u16, String) {
-    let address = url.trim_start_matches("http://").trim_end_matches('/');
-    let mut stream = TcpStream::connect(address).unwrap();
+/// The link that signs a browser in.
+fn sign_in_link(server: &Running) -> String {
+    wait_until("it listens", || server.output().contains("?token="));
+    server.output().split_whitespace().find(|word| word.contains("?token=")).unwrap().into()
+}
+
+fn serve(machine: &Machine<'_>) -> Running {
+    machine.with("poll", "100ms").spawn(&["board", "--listen", "127.0.0.1:0"])
+}
+
+/// Each of `headers` ends with a line end.
+fn send(url: &str, line: &str, headers: &str, body: &str) -> (u16, String) {
+    let address = url.trim_start_matches("http://").trim_end_matches('/').replace("0.0.0.0", "127.0.0.1");
+    let mut stream = TcpStream::connect(&address).unwrap();
+    let host = if headers.contains("Host:") { String::new() } else { format!("Host: {address}\r\n") };
     let mut reply = String::new();
-    write!(stream, "{line} HTTP/1.0\r\nHost: {}\r\n\r\n", host.unwrap_or(address)).unwrap();
+    write!(stream, "{line} HTTP/1.0\r\n{host}{headers}Content-Length: {}\r\n\r\n{body}", body.len()).unwrap();
     stream.read_to_string(&mut reply).unwrap();
     (reply[9..12].parse().unwrap(), reply)
+}
+
+fn request(url: &str, line: &str, host: Option<&str>) -> (u16, String) {
+    send(url, line, &host.map(|host| format!("Host: {host}\r\n")).unwrap_or_default(), "")
+}
+
+/// Waits until the page has `text`, and returns it.
+#[track_caller]
+fn page_with(url: &str, path: &str, text: &str) -> String {
+    let mut page = String::new();
+    wait_until(&format!("/{path} says `{text}`"), || {
+        page = get(url, path, None).1;
+        page.contains(text)
+    });
+    page
 }
 
 /// The status, and the whole reply.
@@ -33,12 +63,14 @@ pub fn get(url: &str, path: &str, host: Option<&str>) -> (u16, String) {
 /// T-1 is in review, with markup in its title and in its log.
 fn hostile(world: &World) {
     world.push_files([("tasks/T-1.md", format!("---\nstatus: ready\ntitle: {}\n---\n", serde_json::json!(HOSTILE)))]);
-    world.env("API_SECRET", "a/secret/value").agent(&format!("{DILIGENT}; echo \"</pre>{HOSTILE} $API_SECRET\""));
+    world
+        .env("API_SECRET", "a/secret/value")
+        .agent(&format!("{DILIGENT}; echo \"</pre>{HOSTILE} $API_SECRET\"; echo '{HOSTILE}' >'<img src=y>.html'"));
     world.machine("a").settle();
 }
 
 #[test]
-fn it_answers_only_reads_and_only_under_its_own_names() {
+fn looking_writes_nothing_and_it_answers_only_under_its_own_names() {
     let world = world();
     let board = in_review(&world).spawn(&["board", "--listen", "127.0.0.1:0", "--allow-host", "board.example"]);
     let url = address(&board);
@@ -47,7 +79,11 @@ fn it_answers_only_reads_and_only_under_its_own_names() {
     assert_eq!(hosts.map(|host| get(&url, "", Some(host)).0), [200, 200, 200, 403, 403, 403]);
     assert_eq!(get(&url, "item/T-1", Some("rebound.example")).0, 403);
     assert_eq!(request(&url, "POST /", None).0, 405);
-    assert_eq!(["item/T-9", "item/..%2F..%2Fconfig", "../config"].map(|path| get(&url, path, None).0), [404; 3]);
+    for path in ["item/T-9", "item/..%2F..%2Fconfig", "../config", "review/9", "review/x"] {
+        let page = page_with(&url, path, "Not found");
+        assert!(page.starts_with("HTTP/1.0 404"), "{page}");
+        assert!(page.contains("Back to the inbox"), "{page}");
+    }
     assert_eq!(world.refs(), refs);
     world
         .machine("a")
@@ -61,9 +97,8 @@ fn titles_and_logs_stay_text_and_hold_no_secret() {
     let world = world();
     hostile(&world);
     let board = world.machine("a").spawn(&["board", "--listen", "127.0.0.1:0"]);
-    for path in ["", "item/T-1"] {
-        let page = get(&address(&board), path, None).1;
-        assert!(page.contains("&lt;img src=x"), "{page}");
+    for path in ["", "items", "item/T-1", "review/1", "report"] {
+        let page = page_with(&address(&board), path, "&lt;img src=x");
         assert!(page.contains("default-src 'none'"), "{page}");
         assert!(!page.contains("<img"), "{page}");
         assert!(!page.contains('\u{1b}'), "{page}");
@@ -84,23 +119,12 @@ fn another_clone_sees_who_holds_what_and_is_told_when_it_cannot_read() {
     let boards =
         [a, world.machine("b")].map(|clone| clone.with("poll", "100ms").spawn(&["board", "--listen", "127.0.0.1:0"]));
     let [here, there] = boards.each_ref().map(address);
-    assert!(get(&there, "", None).1.contains("held by a, 9m left"));
-    let page = get(&there, "item/T-1", None).1;
-    assert!(page.contains("run 1 (implement) started"), "{page}");
+    page_with(&there, "", "held by a, ");
+    let page = page_with(&there, "item/T-1", "run 1 (implement) started");
     assert!(page.contains("Do T-2"), "{page}");
     assert!(!page.contains("thinking"), "{page}");
     wait_until("the log shows where it runs", || get(&here, "item/T-1", None).1.contains("thinking"));
     std::fs::rename(world.remote(), world.path("away.git")).unwrap();
     wait_until("the outage shows", || get(&there, "", None).1.contains("cannot be read just now"));
     assert!(get(&there, "", None).1.contains("held by a"), "the last good view stays");
-}
-
-#[test]
-fn what_is_left_off_the_page_is_counted_and_a_colleagues_work_is_not_queued() {
-    let world = world();
-    world.push_files((1..=23).map(|number| (format!("tasks/B-{number}.md"), "---\nstatus: [\n---\n")));
-    let board = world.task("T-1", "status: in-progress").machine("a").spawn(&["board", "--listen", "127.0.0.1:0"]);
-    let page = get(&address(&board), "", None).1;
-    assert!(page.contains("and 3 more"), "{page}");
-    assert!(page.contains("Working <span class=\"count\">1<"), "{page}");
 }

@@ -264,6 +264,10 @@ pub fn reply_tag(body: &str) -> Option<&str> {
     Some(body.trim_end().lines().next_back()?.strip_prefix(REPLY_MARKER)?.strip_suffix("-->")?.trim())
 }
 
+pub fn without_reply_tag(body: &str) -> &str {
+    reply_tag(body).and(body.trim_end().rsplit_once('\n')).map_or(body, |(text, _)| text.trim_end())
+}
+
 pub fn has_reply(pull: &PullRequest, tag: &str) -> bool {
     pull.feedback.iter().any(|said| reply_tag(&said.body) == Some(tag))
 }

@@ -19,6 +19,7 @@ mod plans;
 mod prds;
 mod properties;
 mod repair;
+mod report;
 mod repositories;
 mod reviews;
 mod sandbox;

@@ -25,7 +25,7 @@ impl CommandOutcome {
 
 impl From<Result<Output>> for CommandOutcome {
     fn from(result: Result<Output>) -> Self {
-        let Output { text, json, exit } = match result {
+        let Output { text, json, exit, .. } = match result {
             Ok(output) => output,
             Err(error) if error.marker().is_some() => return Self::plain(RoutineResult::Skipped, error.message),
             Err(error) => return Self::plain(RoutineResult::Failed, format!("error: {error}")),
