@@ -31,6 +31,7 @@ pub enum Action {
     Pause,
     Resume,
     RetryAll,
+    MergeApproved,
     Answer,
     Tell,
     Edit,
@@ -150,6 +151,7 @@ impl Submitted {
             Action::Pause => ("pause", vec![], words().collect()),
             Action::Resume => ("resume", vec![], vec![]),
             Action::RetryAll => ("retry --all", vec![], vec![]),
+            Action::MergeApproved => ("review merge --approved", vec![], vec![]),
             Action::Answer => ("answer", vec![], with_text()),
             Action::Tell => ("tell", vec![], with_text()),
             Action::Edit => ("edit --stdin", vec![option("was", &self.fields.version)], alone()),
@@ -190,6 +192,8 @@ impl Submitted {
         let subject = || reading::subject(&engine, board.look(&[]).fleet.value.as_deref(), target);
         let present = match self.action {
             Action::Add | Action::Pause | Action::Resume | Action::RetryAll => return Ok(true),
+            // An approval is of one change, and lapses with it.
+            Action::MergeApproved => return Ok(true),
             Action::Edit => {
                 engine.catch_up()?;
                 fingerprint(engine.ports().tracker.file_text(subject()?.id())?)

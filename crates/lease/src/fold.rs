@@ -257,6 +257,10 @@ impl<S: RefStore> RefStore for Folded<S> {
         self.require_readable().and_then(|()| self.loose.read(files))
     }
 
+    fn replaced_archives(&self, tips: &[Oid]) -> Result<Vec<(Oid, Oid)>, StoreError> {
+        self.loose.replaced_archives(tips)
+    }
+
     fn history(&self, tip: &Oid) -> Result<Vec<CommitInfo>, StoreError> {
         self.loose.history(tip)
     }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use shiftwork_core::report::{Change, Outcome, Report};
+use shiftwork_core::rules::approval::ReviewState;
 use shiftwork_core::wording;
 
 use super::cards::Column;
@@ -85,6 +86,7 @@ pub fn draw(drawing: &Drawing<'_>) -> (View, Content) {
     let values = json!({
         "title": "Inbox",
         "entries": Vec::from_iter(entries.iter().map(entry)),
+        "approved": overview.cases.iter().filter(|case| matches!(case.review.as_deref(), Some(ReviewState::ReadyToMerge(_)))).count(),
         "pager": pager,
         "since": drawing.time(since),
         "report_link": format!("/report?since={}", Timestamp::from_second(since.as_second()).unwrap_or(since)),

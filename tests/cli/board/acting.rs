@@ -159,6 +159,17 @@ fn what_has_changed_since_it_was_drawn_is_not_merged_approved_or_answered() {
 }
 
 #[test]
+fn all_that_is_approved_is_merged_at_once() {
+    let world = world();
+    let a = world.ready("T-1").ready("T-2").machine("a");
+    a.settle();
+    ["1", "2"].iter().for_each(|number| drop(a.ok(&["review", "approve", number])));
+    let client = Client::new(&a);
+    let said = client.act(&client.form("", "approved"), &[("action", "merge-approved")]);
+    assert!(said.contains("Merged 2 pull requests"), "{said}");
+}
+
+#[test]
 fn a_double_click_acts_once() {
     let world = world();
     let a = in_review(&world);

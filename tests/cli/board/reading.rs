@@ -147,7 +147,6 @@ fn twenty_tabs_share_each_fetch() {
     let world = world();
     let a = in_review(&world);
     world.spy_on_git();
-    // With a hosted forge's pace, there is one read in all.
     let board = a.with("poll", "2s").spawn(&["board", "--listen", "127.0.0.1:0"]);
     let url = address(&board);
     let started = std::time::Instant::now();

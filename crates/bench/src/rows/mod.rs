@@ -1,5 +1,6 @@
 //! One file to a row. A row measures its work and any baseline in the same run, and checks that the work was done.
 
+mod board;
 mod cache;
 mod finished;
 mod growth;
@@ -26,6 +27,7 @@ pub const ROWS: &[(&str, Row)] = &[
     ("screen", screen::run),             // the screen, as the repository and the change grow
     ("heartbeats", heartbeats::run),     // pushes of many jobs
     ("idle", idle::run),                 // the memory of `run`
+    ("board", board::run),               // its first page beside `status`
     ("history", growth::history::run),   // tasks that were added one for each commit
     ("cycle", growth::links::cycle),     // tasks that wait in a ring
     ("links", growth::links::shapes),    // a chain, a wide parent and many leases
