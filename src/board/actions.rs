@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use shiftwork_core::pull::{FeedbackKind, PullRequest};
+use shiftwork_core::pull::{Feedback, FeedbackKind, PullRequest, PullState};
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Error, Result};
 use shiftwork_engine::Case;
 use shiftwork_lease::PrNumber;
 
-use super::reading;
+use super::reading::{self, Fleet};
 use super::state::Board;
 use crate::context::{Context, own_binary};
 
@@ -130,6 +130,19 @@ pub fn merge_version(pull: &PullRequest) -> String {
     fingerprint([review_version(pull)].into_iter().chain(said).chain(failed))
 }
 
+/// The open pull requests that have an approval of their present change.
+pub fn approved(fleet: &Fleet) -> Vec<&PullRequest> {
+    let pulls = fleet.overview.cases.iter().filter_map(|case| case.judged.facts.pull().ok()?);
+    let approves = |pull: &PullRequest, said: &Feedback| said.commit.as_ref() == Some(&pull.head) && !said.resolved;
+    pulls
+        .filter(|pull| pull.state == PullState::Open && pull.feedback.iter().any(|said| approves(pull, said)))
+        .collect()
+}
+
+pub fn approved_version(fleet: &Fleet) -> String {
+    fingerprint(approved(fleet).into_iter().map(merge_version))
+}
+
 impl Submitted {
     /// The command's words, and its stdin. Users' text stands after `--` or `=`, so it is never an option.
     fn command(&self) -> (Vec<String>, &str) {
@@ -192,8 +205,7 @@ impl Submitted {
         let subject = || reading::subject(&engine, board.look(&[]).fleet.value.as_deref(), target);
         let present = match self.action {
             Action::Add | Action::Pause | Action::Resume | Action::RetryAll => return Ok(true),
-            // An approval is of one change, and lapses with it.
-            Action::MergeApproved => return Ok(true),
+            Action::MergeApproved => approved_version(&reading::fleet(&engine)?),
             Action::Edit => {
                 engine.catch_up()?;
                 fingerprint(engine.ports().tracker.file_text(subject()?.id())?)
@@ -218,10 +230,16 @@ impl Submitted {
         Ok(present == *version)
     }
 
-    /// The commands' own messages for this speak of arguments.
-    fn lacks_text(&self) -> bool {
-        matches!(self.action, Action::Answer | Action::Tell | Action::Comment | Action::RequestChanges)
-            && self.fields.text.trim().is_empty()
+    /// Why its text does not suit the action, which would fail for want of one, or drop it.
+    fn text_problem(&self) -> Option<&'static str> {
+        use Action::*;
+        match (self.action, self.fields.text.trim().is_empty()) {
+            (Answer | Tell | Comment | RequestChanges, true) => Some("Nothing was sent, because the text is empty."),
+            (Ready | Retry | RetryFresh | RetryAll | Take | Work | CloseOut | Respond, false) => {
+                Some("Nothing was done, because this button would not send your text. Send that first, or clear it.")
+            }
+            _ => None,
+        }
     }
 }
 
@@ -268,8 +286,8 @@ impl Actions {
     }
 
     fn run(&self, board: &Board, submitted: &Submitted) -> Result<(State, String)> {
-        if submitted.lacks_text() {
-            return Ok((State::Failed, "Nothing was sent, because the text is empty.".into()));
+        if let Some(problem) = submitted.text_problem() {
+            return Ok((State::Failed, problem.into()));
         } else if !submitted.is_current(board)? {
             return Ok((State::Changed, "Nothing was done, because this has changed since the page showed it.".into()));
         }

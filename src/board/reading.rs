@@ -32,7 +32,7 @@ impl Fleet {
 
     /// The open item that `key` names in an address.
     pub fn named(&self, key: &str) -> Option<&Case> {
-        self.case(&ItemId::new(key).ok()?).or_else(|| self.case(&ItemId::from_key(key).ok()?))
+        self.case(&ItemId::new(key).ok()?)
     }
 }
 
@@ -60,6 +60,7 @@ pub struct ItemDetail {
     /// Of those of its relatives that are not open.
     pub titles: HashMap<ItemId, String>,
     pub file: Option<String>,
+    pub text: Option<String>,
 }
 
 pub struct History {
@@ -121,6 +122,7 @@ fn item(engine: &Engine, fleet: Option<&Fleet>, key: &str) -> Result<ItemDetail>
         lives: engine.lives_of(&facts.subject)?,
         titles: unknown.filter_map(|id| Some((id.clone(), tracker.get(id).ok()??.title))).collect(),
         file: if facts.prd.is_some() { None } else { tracker.file_text(&facts.id)? },
+        text: engine.text_of(&case)?,
         case,
     })
 }

@@ -43,9 +43,10 @@ impl Show {
         };
         let mut lines = vec![format!("{} {}", facts.id, one_line(view::title(&case), 200))];
         lines.extend(fields.into_iter().filter_map(field));
-        lines.extend(item.map(|item| format!("\n{}", item.body.trim())));
+        let text = engine.text_of(&case)?;
+        lines.extend(text.as_ref().map(|text| format!("\n{}", text.trim())));
         let mut json = view::case(&case);
-        json["body"] = json!(item.map(|item| &item.body));
+        json["body"] = json!(text);
         json["labels"] = json!(item.map(|item| &item.labels));
         json["blockers"] = json!(blockers);
         if let (true, Some(pr)) = (self.diff, pr) {

@@ -25,6 +25,7 @@ fn the_report_counts_each_outcome_and_every_life_also_once_they_are_folded() {
     a.settle();
     a.ok(&["review", "merge", "1", "2", "--squash"]);
     let merge = world.tip("refs/heads/main").unwrap();
+    a.ok(&["report"]).says("2 merged, 2 waiting");
     a.ok(&["review", "close", "3"]);
     a.settle();
     world.ready("T-1");
@@ -57,6 +58,7 @@ fn show_has_the_text_and_on_request_the_diff() {
     a.ok(&["show", "T-1"]).says("What T-1 asks for.").says("in-review");
     assert!(a.json(&["show", "T-1", "--diff"])["diff"].as_str().unwrap().contains("+implement"));
     a.sw(&["show", "T-9"]).says("T-9");
+    crate::prds::with_prd(&world, "Export a month of invoices.").ok(&["show", "export"]).says("a month of invoices");
 }
 
 #[test]
@@ -77,6 +79,7 @@ fn an_edit_that_breaks_the_file_or_crosses_another_is_refused_and_kept() {
     let ran = a.env("GIT_EDITOR", "perl -pi -e 's/status: ready/status: [mine/'").sw(&["edit", "T-1"]).exits(1);
     let kept = crate::support::found(r"--stdin <(\S+)`", &ran.stderr).remove(0);
     assert!(std::fs::read_to_string(kept).unwrap().contains("[mine"));
+    a.env("GIT_EDITOR", "perl -pi -e s/T-1/T-9/").sw(&["edit", "T-1"]).exits(1).says("no longer be the task T-1");
     assert_eq!(world.tip("refs/heads/main"), before);
 
     let slow = r#": >"$WORLD/signals/open"; until [ -e "$WORLD/signals/go" ]; do sleep 0.05; done; echo Mine. >>"#;
@@ -102,10 +105,10 @@ fn review_alone_walks_through_what_waits_with_what_frees_most_first() {
     a.settle();
     let waiting = a.json(&["review"])["waiting"].take();
     assert_eq!(json!([waiting[0]["id"], waiting[0]["frees"]]), json!(["T-2", 1]));
-    let said = typing(&a, &["review"], "x\na\n--blue\na\nm\n");
+    let said = typing(&a, &["review"], "x\na\n--blue\n\nm\n.\na\nm\n");
     assert!(said.contains("+implement"), "{said}");
     assert!(said.contains("You acted on 2 of 3 items."), "{said}");
-    assert_eq!(world.ledger("T-2", "answered").last().unwrap()["text"], "--blue");
+    assert_eq!(world.ledger("T-2", "answered").last().unwrap()["text"], "--blue\n\nm");
     assert_eq!(["1", "2"].map(|number| a.json(&["review", "show", number])["state"].take()), ["merged", "open"]);
 }
 

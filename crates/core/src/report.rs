@@ -10,6 +10,7 @@ use shiftwork_lease::ledger::{Cause, Entry, Usage};
 use shiftwork_lease::{Event, ItemId, PrNumber, Record, Subject};
 
 use crate::summary::{LedgerSummary, Run};
+use crate::wording;
 
 /// Who spent what a PRD's dry run carried over to the day's total.
 const DRY_RUN: &str = "dry run";
@@ -121,10 +122,13 @@ fn waits(entries: &[Entry], end: Timestamp) -> Vec<(Timestamp, Timestamp)> {
     let mut began = None;
     for Entry { at, event } in entries {
         match event {
-            Event::Delivered { .. } | Event::Blocked(_) => began = began.or(Some(*at)),
+            Event::Delivered { .. } | Event::Blocked(_) | Event::MergeAbandoned | Event::NotMerged(_) => {
+                began = began.or(Some(*at))
+            }
             Event::RunStarted { .. }
             | Event::Answered { .. }
             | Event::Retried { .. }
+            | Event::Merging(_)
             | Event::Landed(_)
             | Event::Closed { .. } => waits.extend(began.take().map(|began| (began, *at))),
             _ => {}
@@ -148,6 +152,13 @@ fn rounds(entries: &[Entry]) -> Vec<Timestamp> {
     entries.iter().filter(is_new_round).map(|entry| entry.at).collect()
 }
 
+/// Known before the close-out, unlike a merge on the forge's own page. One that only entered a queue has a refusal.
+fn merged_by_us(summary: &LedgerSummary) -> Option<Timestamp> {
+    let (at, _) = summary.merging.merge.as_ref()?;
+    let is_queued = summary.merging.refused.last().is_some_and(|it| it.reason == wording::LEFT_THE_QUEUE);
+    (!is_queued && summary.pushed_at <= Some(*at) && !summary.rejected).then_some(*at)
+}
+
 /// `None` if it never had a pull request.
 pub fn change(record: &Record, summary: &LedgerSummary, now: Timestamp) -> Option<Change> {
     let Subject::Item(id) = &record.subject else { return None };
@@ -156,6 +167,7 @@ pub fn change(record: &Record, summary: &LedgerSummary, now: Timestamp) -> Optio
     let pr = summary.closed_by.or(record.lease.pr_number)?;
     let merged_at =
         last(|it| matches!(it, Event::Landed(_))).or(last(|it| matches!(it, Event::Closed { pr: Some(_), .. })));
+    let merged_at = merged_at.or(merged_by_us(summary));
     let closed_at = last(|it| matches!(it, Event::Blocked(block) if block.cause == Cause::PullClosed));
     let (outcome, at) = match (merged_at, closed_at.filter(|_| summary.rejected).or(record.lease.archived_at)) {
         (Some(_), _) if summary.reverted.is_some() => (Outcome::Reverted, last(|it| matches!(it, Event::Reverted(_)))?),

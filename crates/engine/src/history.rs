@@ -10,8 +10,8 @@ use shiftwork_core::summary::LedgerSummary;
 use shiftwork_lease::footer::Footer;
 use shiftwork_lease::{Oid, PrNumber, Record, Subject, refs};
 
-use crate::Engine;
 use crate::stack::Upstream;
+use crate::{Case, Engine};
 
 #[derive(Debug, Clone)]
 pub struct PullDetail {
@@ -38,6 +38,15 @@ impl Engine {
         let archive = Vec::from_iter(leases.archived(subject)?);
         let earlier = leases.earlier_lives(&archive)?;
         Ok([Vec::from_iter(leases.get(subject)?), archive, earlier].concat())
+    }
+
+    /// The Markdown of a build item, or of a PRD.
+    pub fn text_of(&self, case: &Case) -> Result<Option<String>> {
+        let facts = &case.judged.facts;
+        match facts.prd.as_ref().zip(self.ports.source.as_ref()) {
+            Some((known, source)) => Ok(Some(source.document(&known.prd)?.markdown)),
+            None => Ok(facts.item.as_ref().map(|item| item.body.clone())),
+        }
     }
 
     pub fn pull_detail(&self, number: PrNumber) -> Result<PullDetail> {

@@ -6,6 +6,7 @@
 const POLL_MS = 200;
 const RECONNECT_MS = 2000;
 const TOAST_MS = 8000;
+const SENDS_TEXT = "[value=answer], [value=tell], [value=comment], [value=add], [value=edit]";
 const FIELDS = "textarea, select, input:not([type=hidden])";
 
 /** @param {string} id */
@@ -36,6 +37,14 @@ let source = null;
 /** @param {Node} node */
 const holdsTyping = (node) => node instanceof Element && (node.matches("[data-typed]") || !!node.querySelector("[data-typed]"));
 
+/** A form keeps what was typed. With a text, it keeps the version that the text is for, until that is refused. @param {Node} node */
+function isKept(node) {
+  if (!(node instanceof Element) || !node.matches("input, textarea, select")) return false;
+  const form = node.closest("form[data-typed]");
+  if (!form || node.matches(FIELDS)) return !!form;
+  return !!form.querySelector("textarea")?.value && !form.hasAttribute("data-refused");
+}
+
 /** @param {string} html */
 function update(html) {
   const next = new DOMParser().parseFromString(html, "text/html");
@@ -45,12 +54,7 @@ function update(html) {
   document.title = next.title;
   Idiomorph.morph(byId("page"), page, {
     callbacks: {
-      // A form keeps what was typed, and the version that it was typed for, until that version is refused.
-      beforeNodeMorphed: (/** @type {Node} */ old) => {
-        if (!(old instanceof Element) || !old.matches("input, textarea, select")) return true;
-        const form = old.closest("form");
-        return !form?.hasAttribute("data-typed") || (form.hasAttribute("data-refused") && !old.matches(FIELDS));
-      },
+      beforeNodeMorphed: (/** @type {Node} */ old) => !isKept(old),
       beforeNodeRemoved: (/** @type {Node} */ old) => !holdsTyping(old),
       beforeAttributeUpdated: (/** @type {string} */ name) => !["open", "data-typed", "data-refused", "aria-busy"].includes(name),
     },
@@ -130,10 +134,13 @@ async function send(form, button) {
   if (status.state === "done") {
     forget(form);
     setTimeout(() => status.text.includes("\n") || toast.remove(), TOAST_MS);
+  } else if (status.state === "changed" && form.closest("#editor")) {
+    // Saving again would undo what someone else has written.
+    toast.prepend(element("p", "", "Copy your text, discard your edit to get the present file, and make it again there."));
   } else if (status.state === "changed") {
     form.setAttribute("data-refused", "");
+    listen();
   }
-  listen();
 }
 
 /** @param {HTMLFormElement} form */
@@ -142,8 +149,16 @@ function forget(form) {
   form.removeAttribute("data-typed");
   form.removeAttribute("data-refused");
   form.reset();
+  listen();
   if (form.classList.contains("on-line")) form.remove();
 }
+
+/** The text of the line that `origin` stands in or under. @param {Element} origin */
+const codeAt = (origin) =>
+  origin.closest("[data-file]")?.querySelector(`i[data-line="${origin.getAttribute("data-line")}"] + code`)?.textContent ?? "";
+
+/** @param {HTMLFormElement} form @param {string} name */
+const fieldOf = (form, name) => /** @type {HTMLInputElement} */ (form.elements.namedItem(name));
 
 /** The page's comment form again, under a line of the diff. @param {HTMLElement} origin */
 function commentOnLine(origin) {
@@ -155,12 +170,12 @@ function commentOnLine(origin) {
     const form = /** @type {HTMLFormElement} */ (general.cloneNode(true));
     form.id = id;
     form.className = "thread on-line";
+    form.dataset.code = codeAt(origin);
     form.setAttribute("data-typed", "");
-    const field = (/** @type {string} */ name) => /** @type {HTMLInputElement} */ (form.elements.namedItem(name));
-    Object.assign(field("text"), { value: "", placeholder: `Your comment on line ${origin.dataset.line}` });
-    field("file").value = file.dataset.file ?? "";
-    field("line").value = origin.dataset.line ?? "";
-    field("file").closest("p")?.setAttribute("hidden", "");
+    Object.assign(fieldOf(form, "text"), { value: "", placeholder: `Your comment on line ${origin.dataset.line}` });
+    fieldOf(form, "file").value = file.dataset.file ?? "";
+    fieldOf(form, "line").value = origin.dataset.line ?? "";
+    fieldOf(form, "file").closest("p")?.setAttribute("hidden", "");
     for (const button of form.querySelectorAll("[data-confirm]")) button.remove();
     const cancel = Object.assign(element("button", "", "Cancel"), { type: "button", onclick: () => forget(form) });
     form.lastElementChild?.append(cancel);
@@ -180,27 +195,49 @@ document.addEventListener("input", (event) => {
   const field = /** @type {HTMLInputElement} */ (event.target);
   if (!field.form || field.form.closest("dialog")) return;
   field.form.setAttribute("data-typed", "");
-  if (field.name !== "text") return;
-  const version = /** @type {HTMLInputElement | null} */ (field.form.elements.namedItem("version"));
-  sessionStorage.setItem(draftKey(field.form), JSON.stringify([field.value, version?.value]));
+  saveDraft(field.form);
 });
 
-/** A text outlasts a reload. One that replaces a file stays tied to the version that it was made from. */
-function restoreDrafts() {
-  const prefix = `draft ${location.pathname} comment-file-`;
-  for (const key of Object.keys(sessionStorage).filter((key) => key.startsWith(prefix))) {
-    const [file, line] = key.slice(prefix.length).split("-");
-    const origin = document.querySelector(`#file-${file} [data-line="${line}"]`);
-    if (origin instanceof HTMLElement) commentOnLine(origin);
+/** @param {HTMLFormElement} form */
+function saveDraft(form) {
+  if (form.getAttribute("method") !== "post" || !form.elements.namedItem("text")) return;
+  sessionStorage.setItem(draftKey(form), JSON.stringify({ ...Object.fromEntries(new FormData(form)), code: form.dataset.code }));
+}
+
+/** @param {HTMLFormElement} form @param {Record<string, string>} draft */
+function fill(form, draft) {
+  for (const field of /** @type {NodeListOf<HTMLInputElement>} */ (form.querySelectorAll(FIELDS))) {
+    if (field.type === "checkbox") field.checked = field.name in draft;
+    else field.value = draft[field.name] ?? "";
   }
+  // A text that replaces a file stays tied to the version that it was made from.
+  if (form.closest("#editor")) fieldOf(form, "version").value = draft.version;
+  form.setAttribute("data-typed", "");
+  form.closest("details")?.setAttribute("open", "");
+}
+
+/** What was typed outlasts a reload. A comment whose line now has other code moves to the page's own form. */
+function restoreDrafts() {
+  const read = (/** @type {string} */ key) => JSON.parse(sessionStorage.getItem(key) ?? "null");
   for (const form of document.forms) {
-    const [text, version] = JSON.parse(sessionStorage.getItem(draftKey(form)) ?? "[]");
-    if (!text) continue;
-    const field = (/** @type {string} */ name) => /** @type {HTMLInputElement} */ (form.elements.namedItem(name));
-    field("text").value = text;
-    if (form.closest("#editor")) field("version").value = version;
-    form.setAttribute("data-typed", "");
-    form.closest("details")?.setAttribute("open", "");
+    if (read(draftKey(form))) fill(form, read(draftKey(form)));
+  }
+  const general = document.getElementById("comment");
+  const prefix = `draft ${location.pathname} `;
+  for (const key of Object.keys(sessionStorage).filter((key) => key.startsWith(`${prefix}comment-file-`))) {
+    const draft = read(key);
+    const file = document.querySelector(`[data-file="${CSS.escape(draft.file)}"]`);
+    const origin = file?.querySelector(`i[data-line="${CSS.escape(draft.line)}"]`);
+    if (origin instanceof HTMLElement && codeAt(origin) === draft.code) {
+      commentOnLine(origin);
+      const form = document.getElementById(key.slice(prefix.length));
+      if (form instanceof HTMLFormElement) fill(form, draft);
+    } else if (general instanceof HTMLFormElement && !location.search) {
+      fieldOf(general, "text").value += `\n\nOn ${draft.file}, about \`${draft.code.trim()}\`: ${draft.text}`;
+      general.setAttribute("data-typed", "");
+      saveDraft(general);
+      sessionStorage.removeItem(key);
+    }
   }
 }
 
@@ -222,6 +259,7 @@ function step(direction) {
 document.addEventListener("click", (event) => {
   const target = /** @type {HTMLElement} */ (event.target);
   if (target.dataset.line) commentOnLine(target);
+  if (target instanceof HTMLButtonElement && target.form && "discard" in target.dataset) forget(target.form);
   if (target.id === "show-keys") /** @type {HTMLDialogElement} */ (byId("keys")).showModal();
 });
 
@@ -230,7 +268,8 @@ document.addEventListener("keydown", (event) => {
   if (target.matches(FIELDS)) {
     const form = target.closest("form");
     if (event.key === "Escape") target.blur();
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form?.requestSubmit(form.querySelector("button"));
+    const sender = form?.querySelector(SENDS_TEXT);
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && sender instanceof HTMLElement) form?.requestSubmit(sender);
     return;
   }
   if (!useKeys.checked || event.ctrlKey || event.metaKey || event.altKey) return;

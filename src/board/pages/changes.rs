@@ -45,8 +45,10 @@ impl Cache {
 /// A reviewer must see a character that changes how code reads.
 fn with_controls_shown(patch: &str) -> String {
     let mut shown = String::with_capacity(patch.len());
-    for character in patch.replace("\r\n", "\n").chars() {
-        if !matches!(character, ' '..='~' | '\n') && printable(character.encode_utf8(&mut [0; 4])).is_empty() {
+    for character in patch.chars() {
+        if character == '\r' {
+            shown.push('␍');
+        } else if !matches!(character, ' '..='~' | '\n') && printable(character.encode_utf8(&mut [0; 4])).is_empty() {
             shown += &format!("⟨U+{:04X}⟩", u32::from(character));
         } else {
             shown.push(character);
@@ -73,7 +75,7 @@ fn shown(files: &[File], address: &Address) -> Value {
         let line =
             |(line, html): (&diff::Line, _)| json!({"kind": line.kind, "old": line.old, "new": line.new, "html": html});
         json!({
-            "id": format!("file-{}", fingerprint([&file.path])),
+            "id": format!("file-{}", fingerprint([&file.path].into_iter().chain(&file.notes))),
             "path": file.path,
             "notes": file.notes.iter().map(|note| printable(note)).collect::<Vec<_>>(),
             "added": file.count(Kind::Added),

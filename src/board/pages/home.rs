@@ -5,12 +5,11 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use shiftwork_core::report::{Change, Outcome, Report};
-use shiftwork_core::rules::approval::ReviewState;
 use shiftwork_core::wording;
 
 use super::cards::Column;
 use super::{Content, Drawing};
-use crate::board::actions::merge_version;
+use crate::board::actions::{approved, approved_version, merge_version};
 use crate::board::reading::{Answer, Fleet, History, Query};
 use crate::board::state::View;
 use crate::inbox::{self, Waiting};
@@ -86,7 +85,8 @@ pub fn draw(drawing: &Drawing<'_>) -> (View, Content) {
     let values = json!({
         "title": "Inbox",
         "entries": Vec::from_iter(entries.iter().map(entry)),
-        "approved": overview.cases.iter().filter(|case| matches!(case.review.as_deref(), Some(ReviewState::ReadyToMerge(_)))).count(),
+        "approved": Vec::from_iter(approved(&fleet).iter().map(|pull| format!("#{}", pull.number))),
+        "approved_version": approved_version(&fleet),
         "pager": pager,
         "since": drawing.time(since),
         "report_link": format!("/report?since={}", Timestamp::from_second(since.as_second()).unwrap_or(since)),

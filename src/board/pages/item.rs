@@ -31,8 +31,13 @@ pub fn draw(drawing: &Drawing<'_>, key: &str) -> (View, Content) {
         (Some(Answer::Item(detail)), _) => content(drawing, fleet, detail),
         // What the fleet's own read knows of it will do until the rest is read.
         (_, Some(case)) => {
+            let text = case.judged.facts.item.as_ref().map(|item| item.body.clone());
             let lives = Vec::from_iter(case.judged.record.clone());
-            content(drawing, fleet, &ItemDetail { case: case.clone(), lives, titles: Default::default(), file: None })
+            content(
+                drawing,
+                fleet,
+                &ItemDetail { case: case.clone(), lives, titles: Default::default(), file: None, text },
+            )
         }
         _ => Content::missing(&view, &query),
     };
@@ -59,7 +64,7 @@ fn content(drawing: &Drawing<'_>, fleet: Option<&Fleet>, detail: &ItemDetail) ->
     let values = json!({
         "title": format!("{} {}", facts.id, view::title(case)),
         "item": drawing.card(case),
-        "text": facts.item.as_ref().map(|item| &item.body),
+        "text": detail.text,
         "tracker_link": web(facts.item.as_ref().map(|item| &item.location)),
         "file": file.map(|text| json!({"text": text, "version": fingerprint([text])})),
         "actions": actions(case),
@@ -78,19 +83,19 @@ fn actions(case: &Case) -> Vec<&'static str> {
     let verdict = &case.judged.verdict;
     let is_item = case.judged.facts.prd.is_none();
     let is_working = case.role.is_working();
-    let is_idle =
-        is_working && !matches!(verdict, Verdict::Wait(Wait::Running { .. }) | Verdict::Do(Step::CloseOut(_)));
+    let is_merged = matches!(verdict, Verdict::Do(Step::CloseOut(_)));
+    let is_idle = is_working && !is_merged && !matches!(verdict, Verdict::Wait(Wait::Running { .. }));
     let has_lease = case.judged.facts.lease.is_some();
     let actions = [
         ("answer", inbox::takes_answer(case)),
         ("tell", is_item && is_working),
         ("ready", is_item && matches!(case.role, Role::Other | Role::Done(_))),
         ("work", is_item && case.hold.is_none() && matches!(verdict, Verdict::Do(Step::Work { .. }))),
-        ("close-out", matches!(verdict, Verdict::Do(Step::CloseOut(_)))),
+        ("close-out", is_merged),
         ("retry", is_idle && (has_lease || case.needs_person())),
         ("retry-fresh", is_item && is_idle && has_lease),
         ("take", is_item && is_working),
-        ("drop", is_item && (is_working || case.role == Role::Other)),
+        ("drop", is_item && !is_merged && (is_working || case.role == Role::Other)),
     ];
     actions.into_iter().filter_map(|(action, applies)| applies.then_some(action)).collect()
 }

@@ -85,7 +85,7 @@ impl Content {
             Some(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Misconfigured) => {
                 Self::message(404, "Not found", &error.to_string())
             }
-            Some(error) => Self::message(503, "This cannot be read just now", &error.to_string()),
+            Some(error) => Self::message(503, "This cannot be read", &error.to_string()),
             None => Self::missing_fleet(),
         }
     }

@@ -1,6 +1,7 @@
 //! `review` alone: one thing that waits for a person after another, each with what they can do about it.
 
 use std::io::BufRead;
+use std::sync::atomic::Ordering;
 
 use clap::Parser;
 use serde_json::json;
@@ -28,10 +29,10 @@ struct Choice {
     stays: bool,
 }
 
-enum Step {
-    Acted,
-    Skipped,
-    Quit,
+#[derive(Default)]
+struct Visit {
+    has_acted: bool,
+    quits: bool,
 }
 
 fn choice(name: &'static str, command: &[&str], asks: Option<&'static str>) -> Choice {
@@ -63,10 +64,10 @@ pub fn run(context: &Context) -> Result<Output> {
         let frees = if *frees > 0 { format!(" (frees {frees})") } else { String::new() };
         let title = one_line(view::title(&case), 100);
         context.ui.say(&format!("\n== {} of {}: {} {title}{frees}", place + 1, waiting.len(), case.judged.facts.id));
-        match visit(context, &engine, &case)? {
-            Step::Acted => acted += 1,
-            Step::Skipped => {}
-            Step::Quit => break,
+        let visit = visit(context, &engine, &case)?;
+        acted += usize::from(visit.has_acted);
+        if visit.quits {
+            break;
         }
     }
     let text = match waiting.len() {
@@ -76,7 +77,7 @@ pub fn run(context: &Context) -> Result<Output> {
     Ok(Output::new(text, json!({})))
 }
 
-fn visit(context: &Context, engine: &Engine, case: &Case) -> Result<Step> {
+fn visit(context: &Context, engine: &Engine, case: &Case) -> Result<Visit> {
     let id = case.judged.facts.id.as_str();
     let mut choices = match inbox::open_pull(case) {
         Some(pull) => {
@@ -111,45 +112,49 @@ fn visit(context: &Context, engine: &Engine, case: &Case) -> Result<Step> {
     choose(context, &choices)
 }
 
-fn choose(context: &Context, choices: &[Choice]) -> Result<Step> {
+fn choose(context: &Context, choices: &[Choice]) -> Result<Visit> {
     let names = choices.iter().map(|choice| choice.name).chain(["skip", "quit"]);
     let menu = Vec::from_iter(names.map(|name| format!("[{}]{}", &name[..1], &name[1..]))).join(", ");
-    let mut step = Step::Skipped;
+    let mut visit = Visit::default();
     loop {
-        let Some(answer) = ask(context, &format!("{menu}?"))?.map(|answer| answer.to_lowercase()) else {
-            return Ok(Step::Quit);
-        };
+        context.ui.say(&format!("{menu}?"));
+        let answer = read_line(context)?.map_or("quit".into(), |answer| answer.trim().to_lowercase());
         if "skip".starts_with(&answer) {
-            return Ok(step);
+            return Ok(visit);
         } else if "quit".starts_with(&answer) {
-            return Ok(Step::Quit);
+            return Ok(Visit { quits: true, ..visit });
         }
         let Some(choice) = choices.iter().find(|choice| choice.name.starts_with(&answer)) else { continue };
-        let text = match choice.asks.map(|question| ask(context, &format!("{question}? Leave it empty to go back."))) {
-            None => None,
-            Some(text) => match text?.filter(|text| !text.is_empty()) {
-                None => continue,
-                text => text,
-            },
-        };
-        let words = ["shiftwork".into()].into_iter().chain(choice.command.clone()).chain(text.clone());
+        let text = choice.asks.map(|question| read_text(context, question)).transpose()?;
+        if text.as_ref().is_some_and(String::is_empty) {
+            continue;
+        }
+        let words = ["shiftwork".into()].into_iter().chain(choice.command.clone()).chain(text);
         let parsed = Cli::try_parse_from(words).map_err(|error| Error::failed(error.to_string()));
-        match parsed.and_then(|cli| cli.command.run(context)) {
-            Ok(output) => {
-                context.ui.say(&output.text);
-                step = Step::Acted;
-                if !choice.stays {
-                    return Ok(step);
-                }
-            }
-            Err(error) => context.ui.warn(&error.to_string()),
+        let output = parsed.and_then(|cli| cli.command.run(context)).unwrap_or_else(|error| context.ui.failure(&error));
+        context.ui.say(&output.text);
+        visit.has_acted |= output.exit == 0;
+        if output.exit == 0 && !choice.stays {
+            return Ok(visit);
+        }
+    }
+}
+
+/// It takes a mark to end it, so that no line of a pasted text is taken for a choice.
+fn read_text(context: &Context, question: &str) -> Result<String> {
+    context.ui.say(&format!("{question}? End with a line that has only a dot. With no text, you go back."));
+    let mut lines = vec![];
+    loop {
+        match read_line(context)? {
+            Some(line) if line.trim() == "." => return Ok(lines.join("\n").trim().into()),
+            Some(line) => lines.push(line),
+            None => return Ok(String::new()),
         }
     }
 }
 
 /// `None` at the end of the input, and after Ctrl-C.
-fn ask(context: &Context, question: &str) -> Result<Option<String>> {
-    context.ui.say(question);
+fn read_line(context: &Context) -> Result<Option<String>> {
     let line = std::io::stdin().lock().lines().next().transpose().map_err(Error::io("stdin".as_ref()))?;
-    Ok(line.map(|line| line.trim().to_owned()).filter(|_| !context.shutdown.load(std::sync::atomic::Ordering::Relaxed)))
+    Ok(line.filter(|_| !context.shutdown.load(Ordering::Relaxed)))
 }

@@ -124,6 +124,8 @@ fn an_item_is_added_edited_answered_and_dropped_and_text_stays_text() {
     a.settle();
 
     let answer = "--dry-run jobs=3  $(blue)\nor red";
+    let lost = client.act(&client.form("", "answer-"), &[("action", "retry"), ("text", answer)]);
+    assert!(lost.contains("would not send your text"), "{lost}");
     client.does(("", "answer-"), &[("action", "answer"), ("text", answer)]);
     assert_eq!(world.ledger("T-1", "answered").last().unwrap()["text"], answer);
     page_with(&client.url, "item/T-1", "a answered");
@@ -161,12 +163,15 @@ fn what_has_changed_since_it_was_drawn_is_not_merged_approved_or_answered() {
 #[test]
 fn all_that_is_approved_is_merged_at_once() {
     let world = world();
-    let a = world.ready("T-1").ready("T-2").machine("a");
+    let a = world.ready("T-1").ready("T-2").ready("T-3").machine("a");
     a.settle();
     ["1", "2"].iter().for_each(|number| drop(a.ok(&["review", "approve", number])));
     let client = Client::new(&a);
+    let stale = client.form("", "approved");
+    a.ok(&["review", "approve", "3"]);
+    assert!(client.act(&stale, &[("action", "merge-approved")]).starts_with("changed"));
     let said = client.act(&client.form("", "approved"), &[("action", "merge-approved")]);
-    assert!(said.contains("Merged 2 pull requests"), "{said}");
+    assert!(said.contains("Merged 3 pull requests"), "{said}");
 }
 
 #[test]

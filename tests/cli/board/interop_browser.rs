@@ -173,3 +173,34 @@ fn an_answer_outlasts_a_refusal_and_a_search_is_held_in_the_address() {
     browser.until("location.search === '?q=t-2'");
     browser.sees("Do T-2");
 }
+
+#[test]
+#[ignore = "interop: needs chromium and chromedriver"]
+fn an_edit_never_overwrites_anothers_and_a_new_item_outlasts_a_reload() {
+    let world = world();
+    let board = serve(&world.task("T-1", "status: draft").machine("a"));
+    let url = address(&board);
+    let browser = Browser::start(&world);
+    browser.open(&sign_in_link(&board).replace("/?", "/item/T-1?"), 1400, "light");
+    browser.click("#editor summary");
+    browser.type_into("#editor textarea", "Mine.");
+    world.task("T-1", "status: draft\npriority: high");
+    browser.sees("priority high");
+    for _ in 0..2 {
+        browser.click("#editor button");
+        browser.sees("Nothing was done");
+        browser.click(".toast button");
+    }
+    assert!(!world.file("main", "tasks/T-1.md").unwrap().contains("Mine."));
+    browser.click("[data-discard]");
+    browser.until("document.querySelector('#editor textarea').value.includes('priority: high')");
+
+    browser.open(&url, 1400, "light");
+    browser.click("#new-item summary");
+    browser.type_into("#add [name=name]", "Later");
+    browser.click("#add [name=draft]");
+    browser.open(&url, 1400, "light");
+    browser.click("#add button");
+    browser.sees("Added T-2");
+    assert!(world.file("main", "tasks/T-2.md").unwrap().contains("draft"));
+}

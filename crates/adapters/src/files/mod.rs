@@ -38,6 +38,7 @@ use shiftwork_core::{Config, Error, Result};
 use shiftwork_git::{GitStore, Repo};
 use shiftwork_lease::{Held, ItemId, Oid, RefStore, Subject, refs};
 
+use self::task::ParsedFile;
 use crate::registry::{Adapters, BaseBranch, SourceSupport, TrackerSupport, Vendor};
 pub use backlog::PLACES as BACKLOG_CONFIG_FILES;
 use folder::{Folder, View};
@@ -301,8 +302,17 @@ impl Tracker for FilesTracker {
     }
 
     fn rewrite_file(&self, held: &Held, id: &ItemId, old: &str, new: &str) -> Result<()> {
-        self.folder.change(held, id, "Edit", |_, _, text| {
-            if text == old || text == new {
+        self.folder.change(held, id, "Edit", |_, valid, text| {
+            let is_same_task = match ParsedFile::of(new.as_bytes(), valid.conventions) {
+                ParsedFile::Task(task) => task.id == valid.task.id || task.id.as_ref() == Some(valid.id),
+                ParsedFile::Prose => false,
+                // The commit names its flaw.
+                ParsedFile::Broken { .. } => true,
+            };
+            if !is_same_task {
+                return Err(Error::failed(format!("the new text would no longer be the task {id}"))
+                    .hint("Keep its frontmatter and its id, by which its work is found."));
+            } else if text == old || text == new {
                 return Ok(new.into());
             }
             Err(Error::failed(format!("{id} has been changed meanwhile")).hint("Edit it again, as it is now."))

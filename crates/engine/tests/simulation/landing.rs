@@ -6,6 +6,7 @@ use fastrand::Rng;
 use shiftwork_core::Config;
 use shiftwork_core::config::{MergeMethod, MergeWhen};
 use shiftwork_core::item::Person;
+use shiftwork_core::ports::Threads;
 use shiftwork_core::pull::{Feedback, FeedbackKind, MergeOutcome, NewMerge, PullRequest, PullState};
 use shiftwork_engine::{Engine, MergeRequest};
 use shiftwork_lease::{ItemId, Oid, PrNumber, refs};
@@ -76,6 +77,10 @@ impl World {
         self.remote.commit(&pull.head).tree.iter().copied().filter(is_own).collect()
     }
 
+    pub fn is_edit_of(&self, id: &ItemId, edit: u32) -> bool {
+        self.landing.authors.get(&edit) == Some(id)
+    }
+
     pub fn is_red(&self, tree: &Edits) -> bool {
         let is_open = |clash: &Clash| clash.edits.iter().all(|it| tree.contains(it)) && clash.fixes.is_disjoint(tree);
         self.landing.clashes.iter().any(is_open)
@@ -124,9 +129,14 @@ impl World {
     pub fn move_pull_on(&mut self, at: usize) {
         let pull = self.pull(at);
         let is_approved = pull.feedback.iter().any(|it| it.author.member && it.commit.as_ref() == Some(&pull.head));
-        if self.has_rule() && !is_approved {
+        let child = self.open_pulls().into_iter().find(|child| self.pulls[*child].stored.base == pull.branch);
+        let has_dependant = self.items.values().any(|entry| entry.blockers.contains(&self.pulls[at].item));
+        if self.has_stacks() && has_dependant && self.chance(if child.is_some() { 0.3 } else { 0.8 }) {
+            // They wait for the child, or merge that into this one.
+            child.into_iter().for_each(|child| self.merge(child));
+        } else if self.has_rule() && !is_approved {
             self.approve(at, Person::member("member"));
-        } else if !is_task_branch(&pull.base) || self.chance(0.3) {
+        } else if !is_task_branch(&pull.base) {
             self.merge(at);
         }
     }
@@ -253,7 +263,12 @@ impl Story<'_> {
         let method = self.simulation.world().config.merge.method;
         self.simulation.world().log("PERSON runs review merge --approved");
         let request = MergeRequest { numbers: vec![], method, force: false, by: "member".into(), head: None };
-        let results = person.merge_pulls(&request, |result| self.simulation.world().log(format_args!("{result:?}")));
-        self.simulation.world().require(results.is_ok(), format_args!("`review merge` gave up: {results:?}"));
+        // Only the threads of one job keep out of each other's locks.
+        self.simulation.turns.scope(&mut |spawn| {
+            spawn(Box::new(|| {
+                let results = person.merge_pulls(&request, |it| self.simulation.world().log(format_args!("{it:?}")));
+                self.simulation.world().require(results.is_ok(), format_args!("`review merge` gave up: {results:?}"));
+            }));
+        });
     }
 }

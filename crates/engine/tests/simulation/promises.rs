@@ -372,7 +372,10 @@ impl World {
         let entry = &self.items[id];
         let own_files = self.machines[process.machine].disk.trees.get(id).map(|tree| &tree.files);
         let checkpoint = self.remote.at(&refs::work(id));
-        let lacks_checkpoint = checkpoint.is_some_and(|saved| own_files.is_none_or(|own| !saved.tree.is_subset(own)));
+        // What came from a parent may have left with it.
+        let is_kept = |edit: &&u32| !self.has_stacks() || self.is_edit_of(id, **edit);
+        let lacks_checkpoint = checkpoint
+            .is_some_and(|saved| own_files.is_none_or(|own| saved.tree.difference(own).any(|edit| is_kept(&edit))));
         let is_built_on = |blocker: &ItemId| self.has_stacks() && self.pulls_of(blocker).next().is_some();
         let is_unblocked = entry.blockers.iter().all(|it| self.is_finished(&self.items[it]) || is_built_on(it));
         let is_reopened = entry.reopened;
