@@ -304,7 +304,9 @@ impl Tracker for FilesTracker {
     fn rewrite_file(&self, held: &Held, id: &ItemId, old: &str, new: &str) -> Result<()> {
         self.folder.change(held, id, "Edit", |_, valid, text| {
             let is_same_task = match ParsedFile::of(new.as_bytes(), valid.conventions) {
-                ParsedFile::Task(task) => task.id == valid.task.id || task.id.as_ref() == Some(valid.id),
+                ParsedFile::Task(task) => {
+                    task.id.as_ref().map_or(valid.file.stem(), ItemId::as_str) == valid.id.as_str()
+                }
                 ParsedFile::Prose => false,
                 // The commit names its flaw.
                 ParsedFile::Broken { .. } => true,
