@@ -16,7 +16,7 @@ use crate::diff::{self, File, Kind};
 
 const LINES_SHOWN: usize = 2000;
 const FILES_SHOWN: usize = 300;
-const HIGHLIGHTING_TIME: Duration = Duration::from_secs(1);
+const HIGHLIGHTING_TIME: Duration = Duration::from_secs(2);
 const PAGES_KEPT: usize = 8;
 
 /// A live page is drawn again every few seconds, and its diff stays the same.

@@ -55,10 +55,16 @@ impl Client {
         format!("{}: {}", status["state"].as_str().unwrap(), status["text"].as_str().unwrap())
     }
 
+    /// Like a person, it looks again if the page was out of date.
     #[track_caller]
-    fn does(&self, (path, form): (&str, &str), fields: &[(&str, &str)]) {
-        let said = self.act(&self.form(path, form), fields);
+    fn does(&self, (path, form): (&str, &str), fields: &[(&str, &str)]) -> String {
+        let mut said = String::new();
+        wait_until("the page is up to date", || {
+            said = self.act(&self.form(path, form), fields);
+            !said.starts_with("changed")
+        });
         assert!(said.starts_with("done"), "{said}");
+        said
     }
 }
 
@@ -170,7 +176,7 @@ fn all_that_is_approved_is_merged_at_once() {
     let stale = client.form("", "approved");
     a.ok(&["review", "approve", "3"]);
     assert!(client.act(&stale, &[("action", "merge-approved")]).starts_with("changed"));
-    let said = client.act(&client.form("", "approved"), &[("action", "merge-approved")]);
+    let said = client.does(("", "approved"), &[("action", "merge-approved")]);
     assert!(said.contains("Merged 3 pull requests"), "{said}");
 }
 
