@@ -16,8 +16,7 @@ impl Evidence {
     pub fn run(self, context: &Context) -> Result<Output> {
         let project = context.project()?;
         let engine = project.engine()?;
-        let found = engine.why(&project.subject(&engine, self.item.as_deref())?);
-        let (case, archive) = found.inspect_err(|error| project.warn_if_not_found(error))?;
+        let (case, archive) = project.why(&engine, self.item.as_deref())?;
         let facts = &case.judged.facts;
         let last_life = archive.map(|record| LedgerSummary::of(&record.ledger));
         let evidence = facts.summary().or(last_life.as_ref()).and_then(|summary| summary.evidence.as_ref());

@@ -19,8 +19,7 @@ impl Show {
     pub fn run(self, context: &Context) -> Result<Output> {
         let project = context.project()?;
         let engine = project.engine_with_prds()?;
-        let found = engine.why(&project.subject(&engine, self.item.as_deref())?);
-        let (case, archive) = found.inspect_err(|error| project.warn_if_not_found(error))?;
+        let (case, archive) = project.why(&engine, self.item.as_deref())?;
         let facts = &case.judged.facts;
         let why = case.explain();
         let pr = case.judged.record.as_ref().or(archive.as_ref()).and_then(|record| record.lease.pr_number);

@@ -13,10 +13,10 @@ use shiftwork_core::config::Layer;
 use shiftwork_core::ports::{AdapterContext, Workspace};
 use shiftwork_core::text::shell_word;
 use shiftwork_core::{Config, Error, Result, remote};
-use shiftwork_engine::Engine;
+use shiftwork_engine::{Case, Engine};
 use shiftwork_exec::GuardedRunner;
 use shiftwork_git::{GitStore, GitWorkspace, Remotes, Repo};
-use shiftwork_lease::{ItemId, Subject};
+use shiftwork_lease::{ItemId, Record, Subject};
 
 use crate::context::{Context, own_binary};
 use crate::settings::{self, Settings};
@@ -139,5 +139,10 @@ impl<'c> Project<'c> {
     /// The same, where it may be a PRD.
     pub fn subject(&self, engine: &Engine, text: Option<&str>) -> Result<Subject> {
         text.map_or_else(|| self.item(None).map(Subject::Item), |text| engine.identify(text))
+    }
+
+    /// The case of that item or PRD, and the archive of its last life.
+    pub fn why(&self, engine: &Engine, text: Option<&str>) -> Result<(Case, Option<Arc<Record>>)> {
+        engine.why(&self.subject(engine, text)?).inspect_err(|error| self.warn_if_not_found(error))
     }
 }

@@ -5,6 +5,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 use shiftwork_core::item::{Priority, Problem};
+use shiftwork_core::pull::FeedbackKind;
 use shiftwork_core::rules::approval::ReviewState;
 use shiftwork_core::text::{one_line, roughly};
 use shiftwork_core::wording::{self, Explanation};
@@ -37,6 +38,14 @@ pub fn title(case: &Case) -> &str {
 
 pub fn role(case: &Case) -> String {
     if case.judged.facts.prd.is_some() { format!("PRD {}", case.role_name()) } else { case.role.to_string() }
+}
+
+pub fn feedback_verb(kind: FeedbackKind) -> &'static str {
+    match kind {
+        FeedbackKind::Comment => "wrote",
+        FeedbackKind::ChangesRequested => "asked for changes",
+        FeedbackKind::Approval => "approved",
+    }
 }
 
 pub fn liveness(lease: &Lease, liveness: Liveness, now: Timestamp) -> String {

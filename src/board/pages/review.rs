@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use shiftwork_core::config::ForgeKind;
-use shiftwork_core::pull::{Feedback, FeedbackKind, PullRequest, PullState};
+use shiftwork_core::pull::{Feedback, PullRequest, PullState};
 use shiftwork_core::rules::review::without_reply_tag;
 use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::wording;
@@ -139,11 +139,7 @@ fn threads(
 }
 
 fn comment(drawing: &Drawing<'_>, said: &Feedback, is_old: bool) -> Value {
-    let verb = match said.kind {
-        FeedbackKind::Comment => "wrote",
-        FeedbackKind::ChangesRequested => "asked for changes",
-        FeedbackKind::Approval => "approved",
-    };
+    let verb = view::feedback_verb(said.kind);
     let text = without_reply_tag(&said.body);
     json!({"id": said.id, "by": said.author.name, "verb": verb, "at": drawing.time(said.at), "text": text, "is_old": is_old})
 }

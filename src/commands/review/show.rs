@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde_json::{Value, json};
-use shiftwork_core::pull::{FeedbackKind, PullRequest, PullState};
+use shiftwork_core::pull::{PullRequest, PullState};
 use shiftwork_core::rules::review::without_reply_tag;
 use shiftwork_core::wording;
 use shiftwork_lease::evidence::Evidence;
@@ -93,11 +93,7 @@ pub fn show(pull: &PullRequest, evidence: Option<&Evidence>, diff: String) -> Ou
     );
     let mut comments = vec![];
     for said in &pull.feedback {
-        let verb = match said.kind {
-            FeedbackKind::Comment => "wrote",
-            FeedbackKind::ChangesRequested => "asked for changes",
-            FeedbackKind::Approval => "approved",
-        };
+        let verb = view::feedback_verb(said.kind);
         let place = said
             .path
             .as_ref()
