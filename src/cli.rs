@@ -128,7 +128,7 @@ commands! {
     ProjectIdeation(discovery::ProjectIdeation),
     /// Have an agent use the running product, and file what it finds
     ExploratoryQa(discovery::ExploratoryQa),
-    /// Create the labels that GitHub or Gitea lacks
+    /// Create the labels that GitHub, GitLab or Gitea lacks
     SetupGithub(labels::SetupGithub),
     /// Install the scheduled jobs that work the queues unattended, or update them
     SetupAutomations(automations::Setup),

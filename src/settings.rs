@@ -6,7 +6,7 @@ use std::io::Write;
 use shiftwork_core::config::lisa::{self, Ignored, Warning};
 use shiftwork_core::config::{Layer, Loaded};
 use shiftwork_core::input::Limit;
-use shiftwork_core::remote::Hosted;
+use shiftwork_core::remote::{GITLAB_COM, Hosted};
 use shiftwork_core::rules::notes::Signature;
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_git::Repo;
@@ -104,13 +104,21 @@ pub fn is_address(remote: &str) -> bool {
     remote.contains(['/', ':'])
 }
 
-/// The repository's name on its forge. Never the forge's address: a token goes only where the config says.
+/// The repository's name on its forge. Never the address of a server of one's own: a token goes only where the config
+/// says, or to the vendor itself.
 fn implied_by(base: Option<Hosted>, fork: Option<Hosted>, config: &Config) -> Vec<Layer> {
-    let in_use = config.hubs().filter(|(hub, _)| config.uses(hub));
-    let mut values = Vec::from_iter(base.into_iter().flat_map(|base| [("org", base.owner), ("repo", base.name)]));
-    values.extend(fork.map(|fork| ("fork", format!("{}/{}", fork.owner, fork.name))));
-    let keys = |(hub, _)| {
-        values.iter().map(move |(key, value)| Layer::of("the remote's address", &format!("{hub}.{key}"), &**value))
-    };
-    in_use.flat_map(keys).collect()
+    let mut values = vec![];
+    for (hub, _) in config.hubs().filter(|(hub, _)| config.uses(hub)) {
+        values
+            .extend(base.iter().flat_map(|base| [(hub, "org", base.owner.clone()), (hub, "repo", base.name.clone())]));
+        values.extend(fork.iter().map(|fork| (hub, "fork", format!("{}/{}", fork.owner, fork.name))));
+    }
+    if config.uses("gitlab") {
+        let root = config.gitlab.web_root().unwrap_or_default();
+        values.extend(base.iter().filter(|base| base.is_gitlab_com()).map(|_| ("gitlab", "url", GITLAB_COM.into())));
+        values.extend(base.iter().map(|base| ("gitlab", "project", base.path_under(root))));
+        values.extend(fork.iter().map(|fork| ("gitlab", "fork", fork.path_under(root))));
+    }
+    let layer = |(table, key, value)| Layer::of("the remote's address", &format!("{table}.{key}"), value);
+    values.into_iter().map(layer).collect()
 }

@@ -4,7 +4,7 @@ mod state;
 
 use std::path::{Path, PathBuf};
 
-use shiftwork_adapters::scheduler::{Cron, GithubActions, Kubernetes, Launchd, Runtime, Systemd};
+use shiftwork_adapters::scheduler::{Cron, GithubActions, GitlabCi, Kubernetes, Launchd, Runtime, Systemd};
 use shiftwork_core::automation::{Names, Options, Plan, SchedulerKind, Site};
 use shiftwork_core::ports::Scheduler;
 use shiftwork_core::remote::{self, Hosted};
@@ -58,6 +58,7 @@ impl Host {
             SchedulerKind::Launchd => Box::new(Launchd::new(&self.home)),
             SchedulerKind::Cron => Box::new(Cron),
             SchedulerKind::GithubActions => Box::new(GithubActions::new(&self.repo, &self.config)),
+            SchedulerKind::GitlabCi => Box::new(GitlabCi::new(&self.repo, &self.config)),
             SchedulerKind::Kubernetes => Box::new(Kubernetes::new(&self.repo, &self.config)),
             SchedulerKind::Codex | SchedulerKind::Claude => Box::new(Runtime::new(kind, self.state.dir())),
         }
@@ -80,7 +81,7 @@ impl Host {
             || [first, SchedulerKind::Cron].into_iter().find(|kind| self.scheduler(*kind).preflight().is_ok());
         self.in_use().find(|kind| kind.is_native()).or_else(answers).ok_or_else(|| {
             Error::misconfigured(format!("this machine has no scheduler: neither {} nor cron answers", first.as_str()))
-                .hint("Install cron, pass --scheduler github-actions, kubernetes, codex or claude, or leave `shiftwork run` running.")
+                .hint("Install cron, pass --scheduler github-actions, gitlab-ci, kubernetes, codex or claude, or leave `shiftwork run` running.")
         })
     }
 

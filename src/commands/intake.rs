@@ -17,7 +17,7 @@ use crate::{daemon, settings};
 
 #[derive(Args)]
 struct Source {
-    /// files, github, gitea, linear, notion, confluence, org/repo, a Jira project key, JQL, or a queue's address
+    /// files, github, gitlab, gitea, linear, notion, confluence, org/repo, a Jira project key, JQL, or a queue's address
     queue: Option<String>,
     /// Which items of the queue: build, prd, or for repair both
     #[arg(long, value_name = "MODE")]
@@ -55,7 +55,7 @@ impl Source {
 }
 
 fn has_prd_labels(project: &Project<'_>) -> Result<bool> {
-    Ok(project.config().tracker_hub().labels.prd.role_of(&project.tracker()?.labels()?) != PrdRole::Other)
+    Ok(project.config().hub_prd_labels().role_of(&project.tracker()?.labels()?) != PrdRole::Other)
 }
 
 #[derive(Args)]

@@ -21,7 +21,7 @@ impl SetupGithub {
         let project = Project::open(context, vec![Layer::of("setup-github", "tracker", kind.as_str())])?;
         let tracker = project.tracker()?;
         let mut wanted = needed(&project, &*tracker);
-        wanted.extend(setup::prd_labels(&project.config().tracker_hub().labels.prd));
+        wanted.extend(setup::prd_labels(project.config().hub_prd_labels()));
         let created = define_on_tracker(context, &*tracker, &wanted)?;
         let existing: Vec<_> = wanted.iter().map(|label| &label.name).filter(|name| !created.contains(name)).collect();
         let lines = created.iter().map(|name| format!("{} {name}", context.did("Created", "create")));

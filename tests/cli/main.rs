@@ -14,6 +14,7 @@ mod fleet;
 mod folds;
 mod gitea;
 mod github;
+mod gitlab;
 mod growth;
 mod guard;
 mod images;

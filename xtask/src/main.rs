@@ -22,6 +22,9 @@ const CODEX: &str = "@openai/codex@0.177.3";
 /// Later versions of this name are an unrelated package.
 const EMULATE: &str = "emulate@0.12.2";
 const GITEA: &str = "gitea=1.25.5";
+const GLAB: &str = "glab=1.91.0";
+/// The second holds GitLab's schema for CI files.
+const GITLAB_CLIENTS: [&str; 2] = ["python-gitlab==8.6.0", "check-jsonschema==0.40.0"];
 const NODE: &str = "nodejs=24";
 const PYTHON: [&str; 2] = ["python=3.12", "pip"];
 const PYTEST: &str = "pytest==8.3.5";
@@ -170,6 +173,17 @@ fn micromamba(packages: &[&str]) -> Result<PathBuf> {
     })
 }
 
+/// A folder with `glab` and the programs of [`GITLAB_CLIENTS`].
+fn gitlab_tools(python: &Path) -> Result<PathBuf> {
+    let glab = micromamba(&[GLAB])?.join("bin/glab");
+    let venv = install(&[&[GLAB][..], &GITLAB_CLIENTS].concat(), |dir| {
+        run(Command::new(python.join("bin/python")).args(["-m", "venv", "--clear"]).arg(dir))?;
+        run(Command::new(dir.join("bin/pip")).args(["install", "--quiet"]).args(GITLAB_CLIENTS))?;
+        std::os::unix::fs::symlink(&glab, dir.join("bin/glab")).map_err(|error| format!("{}: {error}", dir.display()))
+    })?;
+    Ok(venv.join("bin"))
+}
+
 fn backlog() -> Result<PathBuf> {
     Ok(npm(&[BACKLOG], &[])?.join("node_modules/.bin/backlog"))
 }
@@ -190,6 +204,7 @@ fn interop(filters: &[String]) -> Result {
             .args(["-m", "pip", "download", "--quiet", PYTEST, "--dest"])
             .arg(dir))
     })?;
+    tests.env("SHIFTWORK_GITLAB_BIN", gitlab_tools(&python)?);
     tests.env("SHIFTWORK_PYTHON", python).env("SHIFTWORK_WHEELS", wheels);
     tests
         .env("SHIFTWORK_RUST", printed("rustc --print sysroot")?)

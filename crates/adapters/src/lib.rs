@@ -8,6 +8,7 @@ pub mod confluence;
 pub mod files;
 pub mod gitea;
 pub mod github;
+pub mod gitlab;
 pub mod http;
 mod hub;
 pub mod jira;
@@ -29,6 +30,7 @@ const VENDORS: &[registry::Vendor] = &[
     files::VENDOR,
     gitea::VENDOR,
     github::VENDOR,
+    gitlab::VENDOR,
     jira::VENDOR,
     linear::VENDOR,
     local_forge::VENDOR,

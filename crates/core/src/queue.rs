@@ -11,8 +11,8 @@ use crate::role::same_name;
 use crate::text::{one_line, shell_word};
 use crate::{Config, Error, Result};
 
-pub const FORMS: &str = "Name a queue: files, github, gitea, linear, jira, org/repo or its address, a Jira project key or JQL, \
-                         a Linear team or its address, a Notion database, or a Confluence space or page.";
+pub const FORMS: &str = "Name a queue: files, github, gitlab, gitea, linear, jira, org/repo or its address, a Jira project \
+                         key or JQL, a Linear team or its address, a Notion database, or a Confluence space or page.";
 const MAX_BYTES: usize = 8 << 10;
 
 macro_rules! pattern {
@@ -28,10 +28,11 @@ pattern!(LINEAR, r"(?i)^https?://linear\.app/([^/]+)(?:/(team|issue|project)/([^
 pattern!(JIRA_PROJECT, r"/(?:browse|projects)/([A-Z][A-Z0-9_]+)(?:/|$)");
 pattern!(
     ONE_ITEM,
-    r"(?:^|/browse/)([A-Za-z][A-Za-z0-9_]*-\d+)/?$|/(?:issues|pulls?)/(\d+)(?:/.*)?$|^(?:[\w.-]+/[\w.-]+)?#(\d+)$"
+    r"(?:^|/browse/)([A-Za-z][A-Za-z0-9_]*-\d+)/?$|/(?:issues|pulls?|work_items)/(\d+)(?:/.*)?$|^[\w./-]*#(\d+)$"
 );
 pattern!(JIRA_KEY, r"^[A-Z][A-Z0-9_]{1,9}$");
 pattern!(REPOSITORY, r"^[\w.-]+/[\w.-]+$");
+pattern!(NESTED, r"^[\w.-]+(?:/[\w.-]+)+$");
 pattern!(SEGMENT, r"^[^/?#\s\p{Cc}]+$");
 pattern!(WORD, r"^~?[\w-]+$");
 
@@ -60,6 +61,8 @@ pub enum Queue {
     Files,
     /// GitHub or Gitea, and `owner/repo`.
     Hub(TrackerKind, Option<String>),
+    /// With the project's path.
+    GitLab(Option<String>),
     Jira {
         project: Option<String>,
         jql: Option<String>,
@@ -88,6 +91,7 @@ impl Queue {
         let names = match self {
             Self::Files => vec![],
             Self::Hub(_, repository) => repository.iter().flat_map(|name| name.splitn(2, '/')).collect(),
+            Self::GitLab(project) => project.iter().flat_map(|path| path.split('/')).collect(),
             Self::Jira { project: name, .. } | Self::Notion { database: name } => Vec::from_iter(name.as_deref()),
             Self::Linear { workspace: a, team: b } | Self::Confluence { space: a, page: b } => {
                 a.iter().chain(b).map(String::as_str).collect()
@@ -127,7 +131,12 @@ impl Queue {
     }
 
     fn from_address(url: &str, config: &Config) -> Option<Self> {
-        if let Some(found) = JIRA_PROJECT.captures(url) {
+        if let Some(root) = config.gitlab.web_root()
+            && let Some(page) = url.strip_prefix(&format!("{root}/"))
+        {
+            let path = page.split("/-/").next()?.trim_end_matches('/').trim_end_matches(".git");
+            return NESTED.is_match(path).then(|| Self::GitLab(Some(path.into())));
+        } else if let Some(found) = JIRA_PROJECT.captures(url) {
             return Some(Self::Jira { project: Some(found[1].into()), jql: None });
         }
         let hosted = Hosted::parse(url.trim_end_matches('/').trim_end_matches("/issues"))?;
@@ -151,11 +160,13 @@ impl Queue {
         Some(match word.to_lowercase().as_str() {
             "files" => Self::Files,
             "github" => Self::Hub(TrackerKind::GitHub, None),
+            "gitlab" => Self::GitLab(None),
             "gitea" => Self::Hub(TrackerKind::Gitea, None),
             "jira" => Self::Jira { project: None, jql: None },
             "linear" => Self::Linear { workspace: None, team: None },
             "notion" => Self::Notion { database: None },
             "confluence" => Self::Confluence { space: None, page: None },
+            _ if NESTED.is_match(word) && config.usual_hub() == TrackerKind::GitLab => Self::GitLab(name),
             _ if REPOSITORY.is_match(word) => Self::Hub(config.usual_hub(), name),
             _ if !WORD.is_match(word) => return None,
             _ if word.bytes().all(|byte| byte.is_ascii_digit()) => Self::Confluence { space: None, page: name },
@@ -182,7 +193,7 @@ impl Queue {
             }
             (_, Some(mode)) => Some(mode),
             (Self::Files | Self::Jira { .. }, None) => Some(IntakeMode::Build),
-            (Self::Hub(..), None) => None,
+            (Self::Hub(..) | Self::GitLab(_), None) => None,
             (Self::Linear { .. } | Self::Notion { .. } | Self::Confluence { .. }, None) => Some(IntakeMode::Prd),
         }
     }
@@ -195,6 +206,7 @@ impl Queue {
                 let hub = if *kind == TrackerKind::Gitea { &config.gitea } else { &config.github };
                 (*kind, hub_keys(hub, repository.clone()))
             }
+            Self::GitLab(project) => (TrackerKind::GitLab, gitlab_keys(config, project.clone())),
             Self::Jira { project, jql } => {
                 (TrackerKind::Jira, vec![("project", project.clone()), ("jql", jql.clone())])
             }
@@ -212,6 +224,7 @@ impl Queue {
             Self::Files => (SourceKind::Files, vec![]),
             Self::Hub(TrackerKind::GitHub, repository) => (SourceKind::GitHub, hub_keys(&config.github, repository)),
             Self::Hub(TrackerKind::Gitea, repository) => (SourceKind::Gitea, hub_keys(&config.gitea, repository)),
+            Self::GitLab(project) => (SourceKind::GitLab, gitlab_keys(config, project)),
             Self::Linear { workspace, team } => {
                 (SourceKind::Linear, vec![("workspace", workspace), ("team_key", team)])
             }
@@ -236,6 +249,11 @@ fn hub_keys(hub: &HubConfig, repository: Option<String>) -> Keys {
     }
     keys.push(("queue_repo", repository));
     keys
+}
+
+fn gitlab_keys(config: &Config, project: Option<String>) -> Keys {
+    let code = if config.gitlab.project.is_none() { project.clone() } else { None };
+    vec![("project", code), ("queue_project", project)]
 }
 
 /// Makes `vendor` the `port`, with those of its `keys` that have a value.
@@ -264,6 +282,7 @@ mod tests {
         config.atlassian.site = Some("acme.atlassian.net".into());
         config.linear.team_key = Some("APP".into());
         config.gitea.api_url = Some("https://code.example/api/v1".into());
+        config.gitlab.url = Some("https://lab.example/git/".into());
         config
     }
 
@@ -282,6 +301,8 @@ mod tests {
             ("acme/web", Queue::Hub(TrackerKind::GitHub, some("acme/web"))),
             ("https://github.com/acme/web/issues?q=is", Queue::Hub(TrackerKind::GitHub, some("acme/web"))),
             ("https://code.example/acme/web.git", Queue::Hub(TrackerKind::Gitea, some("acme/web"))),
+            ("gitlab", Queue::GitLab(None)),
+            ("https://lab.example/git/acme/tools/web/-/issues?state=all", Queue::GitLab(some("acme/tools/web"))),
             ("ENG", Queue::Jira { project: some("ENG"), jql: None }),
             ("https://acme.atlassian.net/browse/ENG", Queue::Jira { project: some("ENG"), jql: None }),
             ("labels in (a, b)", Queue::Jira { project: None, jql: some("labels in (a, b)") }),
@@ -336,6 +357,8 @@ mod tests {
             "https://linear.app/acme/issue/APP-12/title",
             "ENG-12",
             "acme/web#12",
+            "acme/tools/web#12",
+            "https://lab.example/git/acme/web/-/work_items/12",
         ] {
             let hint = Queue::parse(text, &config()).unwrap_err().hint.unwrap();
             assert!(hint.contains("task-work"), "{text}: {hint}");

@@ -10,6 +10,8 @@ static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(?:(\w[\w+]*)://(?:[^/]*@)?([^/:]+)(:\d+)?/|(?:[^/]*@)?([^/:]+):/?)(.+/)?([^/]+)/([^/]+)$").unwrap()
 });
 
+pub const GITLAB_COM: &str = "https://gitlab.com";
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Hosted {
     pub host: String,
@@ -63,6 +65,25 @@ impl Hosted {
         }
     }
 
+    pub fn is_gitlab_com(&self) -> bool {
+        ["gitlab.com", "www.gitlab.com", "altssh.gitlab.com"].contains(&&*self.host)
+            || self.host.starts_with("gitlab.com-")
+    }
+
+    /// The scheme, the host and the port of its web pages.
+    pub fn origin(&self) -> &str {
+        self.web.match_indices('/').nth(2).map_or(&self.web, |(at, _)| &self.web[..at])
+    }
+
+    /// Its whole path with all groups, on a server whose pages start at `root`. An address for SSH lacks the folder
+    /// that the server is installed under.
+    pub fn path_under(&self, root: &str) -> String {
+        let whole = format!("{}/{}/{}", &self.web[self.origin().len()..], self.owner, self.name);
+        let folder = root.splitn(4, '/').nth(3).unwrap_or_default();
+        let within = whole.strip_prefix(&format!("/{folder}/")).filter(|rest| rest.contains('/'));
+        within.unwrap_or(&whole[1..]).to_owned()
+    }
+
     /// The same repository, under the name that SSH's settings give its host.
     #[must_use]
     pub fn on_host(self, host: &str) -> Self {
@@ -75,6 +96,8 @@ impl Hosted {
         let has = |word: &str| self.host.split(['.', '-']).any(|part| part == word);
         if has("github") || is_github_cloud(&self.host) {
             Some(ForgeKind::GitHub)
+        } else if has("gitlab") {
+            Some(ForgeKind::GitLab)
         } else {
             ["gitea", "forgejo", "codeberg"].into_iter().any(has).then_some(ForgeKind::Gitea)
         }
@@ -105,6 +128,18 @@ mod tests {
     #[test]
     fn an_ssh_address_keeps_its_upper_groups() {
         assert_eq!(Hosted::parse("git@code.example:group/sub/web.git").unwrap().web, "https://code.example/group");
+    }
+
+    #[test]
+    fn a_path_has_all_its_groups_and_not_the_folder_of_the_server() {
+        for (url, root) in [
+            ("git@code.example:acme/tools/web.git", "https://code.example"),
+            ("ssh://git@code.example:2222/acme/tools/web.git", "https://code.example/gitlab"),
+            ("https://code.example/acme/tools/web.git", "https://code.example"),
+            ("http://code.example:8080/gitlab/acme/tools/web", "http://code.example:8080/gitlab"),
+        ] {
+            assert_eq!(Hosted::parse(url).unwrap().path_under(root), "acme/tools/web", "{url}");
+        }
     }
 
     #[test]

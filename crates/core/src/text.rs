@@ -17,11 +17,12 @@ static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
     .unwrap()
 });
 
-/// The words with which a pull request says that it finishes an item.
-pub(crate) const CLOSING_WORDS: &str = "(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)";
+/// The words with which a pull request says that it finishes an item. GitLab knows the most.
+pub(crate) const CLOSING_WORDS: &str =
+    r"(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?):?(?:\s+issues?)?";
 static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(&format!(r"(?i)\b{CLOSING_WORDS}:?(\s+(?:[\w.-]+/[\w.-]+)?(?:#|gh-)\d+|\s+https?://\S+/issues/\d+)"))
-        .unwrap()
+    let issue = r"[\w./-]*#\d+|g[hl]-\d+|\[(?:issue|work_item):|https?://\S+/(?:issues|work_items)/\S*\d";
+    Regex::new(&format!(r"(?i)\b{CLOSING_WORDS}(\s+(?:{issue}))")).unwrap()
 });
 
 /// Drops terminal escapes and control characters, bar newline and tab.

@@ -1,5 +1,6 @@
 //! Blockers that people write in Markdown: `Blocked by #12`, `Blocks #7`, `#12 is resolved`.
 
+use std::fmt;
 use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
@@ -14,9 +15,12 @@ static MENTION: LazyLock<Regex> = LazyLock::new(|| {
     let repo = r"[a-z0-9_-]+(?:\.[a-z0-9_-]+)*/[a-z0-9_.-]+";
     let address =
         format!(r"https?://(?:www\.)?(?<host>[^/\s]+(?:/[a-z0-9_.-]+){{0,3}}?)/(?<at>{repo})/(?:issues|pulls?)/");
-    pattern(&format!(
-        r"(?:{address}|(?<repo>{repo})#|(?-u:\B)#|(?-u:\b)gh-)(?<number>[0-9]{{1,9}})(?-u:\b)(?:[/?#][a-z0-9_=&#/-]+)?"
-    ))
+    // GitLab's projects lie in nested groups, and it numbers merge requests apart, with `!`.
+    let nested = format!(r"{repo}(?:/[a-z0-9_.-]+){{0,20}}?");
+    let gitlab =
+        format!(r"https?://(?<server>[^/\s]+)/(?<project>{nested})/-/(?:issues|work_items|(?<merge>merge_requests))/");
+    let short = format!(r"(?:(?<repo>{nested})|(?-u:\B))(?:#|(?<bang>!))|(?-u:\b)g[hl]-");
+    pattern(&format!(r"(?:{gitlab}|{address}|{short})(?<number>[0-9]{{1,9}})(?-u:\b)(?:[/?#][a-z0-9_=&#/-]+)?"))
 });
 static SENTENCE_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"[.!]\s"));
 static PHRASE: LazyLock<Regex> = LazyLock::new(|| {
@@ -33,11 +37,20 @@ static MARKED_RESOLVED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*\(resol
 /// An issue or a pull request as it was written. Names are in lower case.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mention {
-    /// Only in a web address. It includes the path that a server is installed under.
+    /// Only in a web address. It includes the path that a server is installed under, except on GitLab, where nothing
+    /// tells that path from a group.
     pub host: Option<String>,
     /// `owner/repo`, unless it is the one that holds the text.
     pub repo: Option<String>,
     pub number: u64,
+    pub is_merge_request: bool,
+}
+
+impl fmt::Display for Mention {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place: Vec<_> = self.host.iter().chain(&self.repo).map(String::as_str).collect();
+        write!(f, "{}{}{}", place.join("/"), if self.is_merge_request { '!' } else { '#' }, self.number)
+    }
 }
 
 impl Mention {
@@ -50,7 +63,12 @@ impl Mention {
 impl From<&Captures<'_>> for Mention {
     fn from(found: &Captures<'_>) -> Self {
         let part = |name| found.name(name).map(|part| part.as_str().to_lowercase());
-        Self { host: part("host"), repo: part("at").or(part("repo")), number: found["number"].parse().unwrap_or(0) }
+        Self {
+            host: part("host").or(part("server")),
+            repo: part("at").or(part("project")).or(part("repo")),
+            number: found["number"].parse().unwrap_or(0),
+            is_merge_request: part("merge").or(part("bang")).is_some(),
+        }
     }
 }
 

@@ -60,6 +60,7 @@ impl Shared {
         let folders = TEMPLATE_FOLDERS.iter().map(|dir| format!("{dir}/")).chain([String::new()]);
         let paths: Vec<_> = folders
             .flat_map(|dir| ["pull_request_template", "PULL_REQUEST_TEMPLATE"].map(|name| format!("{dir}{name}.md")))
+            .chain(["Default", "default"].map(|name| format!(".gitlab/merge_request_templates/{name}.md")))
             .collect();
         let files: Vec<_> = paths.iter().map(|path| (base, path.as_str())).collect();
         let found = self.repo.read_files(&files)?.into_iter().flatten().next();

@@ -21,7 +21,7 @@ use crate::project::Project;
 
 #[derive(Args)]
 struct SchedulerArgs {
-    /// systemd, launchd, cron, github-actions, kubernetes, codex or claude. The default is this machine's own
+    /// systemd, launchd, cron, github-actions, gitlab-ci, kubernetes, codex or claude. The default is this machine's own
     #[arg(long, value_name = "NAME")]
     scheduler: Option<SchedulerKind>,
 }

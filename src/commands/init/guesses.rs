@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 use shiftwork_adapters::files::BACKLOG_CONFIG_FILES;
 use shiftwork_core::config::{FilesFormat, ForgeKind, Layer, TrackerKind};
-use shiftwork_core::remote::{Hosted, is_github_cloud};
+use shiftwork_core::remote::{GITLAB_COM, Hosted, is_github_cloud};
 use shiftwork_git::Repo;
 
 use crate::context::Context;
@@ -44,8 +44,17 @@ fn hosting(context: &Context, repo: &Repo, before: &Settings) -> Vec<(String, Va
     let config = &before.loaded.config;
     let hosted = before.code_url.as_deref().and_then(|url| hosted(context, url));
     let named = |tracker, forge| (config.tracker == tracker || config.forge == forge).then_some(forge);
-    let stated = named(TrackerKind::GitHub, ForgeKind::GitHub).or(named(TrackerKind::Gitea, ForgeKind::Gitea));
-    let by_token = || context.variables.contains_key("GITEA_TOKEN").then_some(ForgeKind::Gitea);
+    let stated = named(TrackerKind::GitHub, ForgeKind::GitHub)
+        .or(named(TrackerKind::GitLab, ForgeKind::GitLab))
+        .or(named(TrackerKind::Gitea, ForgeKind::Gitea));
+    // A token is often set for another server than this one, so a file of GitLab's must agree with it.
+    let by_token = || {
+        let has_gitlab_files = [".gitlab-ci.yml", ".gitlab"].iter().any(|name| repo.root().join(name).exists());
+        let is_set = |name| context.variables.contains_key(name);
+        (is_set("GITLAB_TOKEN") && has_gitlab_files)
+            .then_some(ForgeKind::GitLab)
+            .or(is_set("GITEA_TOKEN").then_some(ForgeKind::Gitea))
+    };
     let forge = stated.or_else(|| hosted.as_ref()?.forge().or_else(by_token)).unwrap_or(ForgeKind::Local);
     let has_tasks = repo
         .root()
@@ -67,6 +76,10 @@ fn hosting(context: &Context, repo: &Repo, before: &Settings) -> Vec<(String, Va
     match (forge, hosted) {
         (ForgeKind::GitHub, Some(hosted)) => {
             guesses.extend(hosted.github_api_url().map(|url| ("github.api_url".into(), json!(url))))
+        }
+        (ForgeKind::GitLab, Some(hosted)) => {
+            let url = if hosted.is_gitlab_com() { GITLAB_COM } else { hosted.origin() };
+            guesses.push(("gitlab.url".into(), json!(url)))
         }
         (ForgeKind::Gitea, Some(hosted)) => {
             guesses.push(("gitea.api_url".into(), json!(format!("{}/api/v1", hosted.web))))

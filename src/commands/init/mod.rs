@@ -23,10 +23,10 @@ const HEADER: &str =
 
 #[derive(Args)]
 pub struct Init {
-    /// files, github, gitea, jira or linear. By default the remote suggests one
+    /// files, github, gitlab, gitea, jira or linear. By default the remote suggests one
     #[arg(long)]
     tracker: Option<String>,
-    /// local, github or gitea. By default the remote suggests one
+    /// local, github, gitlab or gitea. By default the remote suggests one
     #[arg(long)]
     forge: Option<String>,
     /// claude, codex or command. By default whichever is installed

@@ -285,6 +285,16 @@ matrix! {
         tickets: Tickets leaves "prd-ticketed",
         questions: Questions leaves "Who may export?",
     }
+    gitlab {
+        work: Work leaves "is \"awaiting-review\" with 1",
+        block: Block leaves "Which colour?",
+        respond: Respond leaves "task/gl-2:respond.txt:done",
+        close_out: CloseOut leaves "\"Parent\", state: \"closed\", labels: [\"status:done\"]",
+        restack: Restack leaves "source_branch: \"task/gl-2\", target_branch: \"main\"",
+        land: Land leaves "main:implement.txt:done",
+        tickets: Tickets leaves "prd-ticketed",
+        questions: Questions leaves "Who may export?",
+    }
     jira {
         work: Work leaves "Code Review",
         block: Block leaves "Which colour?",

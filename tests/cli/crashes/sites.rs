@@ -9,6 +9,7 @@ use shiftwork_core::role::{Role, RoleNames};
 use shiftwork_exec::SystemClock;
 use shiftwork_testkit::confluence::{self, FakeConfluence};
 use shiftwork_testkit::github::{FakeGitHub, Merge};
+use shiftwork_testkit::gitlab::FakeGitLab;
 use shiftwork_testkit::jira::{self, FakeJira};
 use shiftwork_testkit::linear::{self, FakeLinear};
 use shiftwork_testkit::notion::{self, FakeNotion};
@@ -16,6 +17,7 @@ use shiftwork_testkit::server::Server;
 use shiftwork_testkit::world::{World, task_file};
 
 use crate::github::{on_github, reachable};
+use crate::gitlab::on_gitlab;
 use crate::prds::TEXT;
 use crate::queue_scenarios::Queue;
 
@@ -35,6 +37,8 @@ pub struct Site<'w> {
 enum Tracker {
     Files,
     GitHub,
+    /// It is the forge too.
+    GitLab(FakeGitLab),
     Jira(FakeJira),
     Linear(FakeLinear),
 }
@@ -57,6 +61,10 @@ impl<'w> Site<'w> {
 
     pub fn github(world: &'w World) -> Self {
         Self { github: Some(on_github(world)), tracker: Tracker::GitHub, ..Self::files(world) }
+    }
+
+    pub fn gitlab(world: &'w World) -> Self {
+        Self { tracker: Tracker::GitLab(on_gitlab(world)), ..Self::files(world) }
     }
 
     /// With its PRDs in Notion.
@@ -90,6 +98,7 @@ impl<'w> Site<'w> {
     pub fn servers(&self) -> Vec<&Server> {
         let tracker = match &self.tracker {
             Tracker::Files | Tracker::GitHub => None,
+            Tracker::GitLab(fake) => Some(fake.server()),
             Tracker::Jira(fake) => Some(&fake.server),
             Tracker::Linear(fake) => Some(&fake.server),
         };
@@ -113,6 +122,10 @@ impl<'w> Site<'w> {
                 let parent = person.file("Parent", "", &["status:in-progress"]);
                 person.add_child(parent, "acme/web", person.file("Child", "", &[READY]));
             }
+            Tracker::GitLab(fake) => {
+                let parent = fake.member().file("Parent", "", &["status:in-progress"]);
+                fake.member().add_task(parent, "Child", &[READY]);
+            }
             Tracker::Jira(fake) => {
                 fake.adopt(&fake.file("Parent", "", "In Progress"), &fake.file("Child", "", "Ready"))
             }
@@ -129,6 +142,9 @@ impl<'w> Site<'w> {
         if let Some(github) = &self.github {
             github.member().file("First", "", &[READY]);
             github.member().file("Second", "Blocked by #1", &[READY]);
+        } else if let Tracker::GitLab(fake) = &self.tracker {
+            fake.member().file("First", "", &[READY]);
+            fake.member().file("Second", "Blocked by #1", &[READY]);
         } else {
             self.world.ready("T-1").task("T-2", "status: ready\ndepends_on: [T-1]");
         }
@@ -147,6 +163,11 @@ impl<'w> Site<'w> {
                 world.set("source", "github");
                 self.hub().define_prd_labels();
                 self.hub().member().file_prd(TITLE, TEXT, PrdRole::Ready);
+            }
+            (Tracker::GitLab(fake), _) => {
+                world.set("source", "gitlab");
+                fake.define_prd_labels();
+                fake.member().file(TITLE, TEXT, &["prd-ready"]);
             }
             (Tracker::Jira(_), source) => {
                 let fake = FakeNotion::start();
@@ -169,6 +190,9 @@ impl<'w> Site<'w> {
             let pull = github.pulls()[0].number;
             github.member().comment(pull, "More.");
             github.member().comment_on_line(pull, "implement.txt", 1, "Here too.");
+        } else if let Tracker::GitLab(fake) = &self.tracker {
+            fake.member().remark(1, "More.");
+            fake.member().comment_on_line(1, "implement.txt", 1, "Here too.");
         } else {
             self.world.person().ok(&["review", "comment", "1", "More."]);
             self.world.person().ok(&["review", "comment", "1", "--file", "implement.txt", "Here too."]);
@@ -178,6 +202,7 @@ impl<'w> Site<'w> {
     pub fn approve(&self) {
         match &self.github {
             Some(github) => github.member().review(github.pulls()[0].number, FeedbackKind::Approval, ""),
+            None if let Tracker::GitLab(fake) = &self.tracker => fake.member().approve(1),
             None => drop(self.world.person().ok(&["review", "approve", "1"])),
         }
     }
@@ -185,6 +210,7 @@ impl<'w> Site<'w> {
     pub fn merge(&self) {
         match &self.github {
             Some(github) => github.member().merge(github.pulls()[0].number, Merge::Squash),
+            None if let Tracker::GitLab(fake) = &self.tracker => fake.member().merge(1, true),
             None => drop(self.world.person().ok(&["review", "merge", "1", "--squash"])),
         }
     }
@@ -200,6 +226,8 @@ impl<'w> Site<'w> {
             // GitHub keeps a set of those who are asked, so asking again changes nothing.
             pulls.iter_mut().for_each(|pull| pull.review_requests.dedup());
             return pulls.iter().map(|pull| format!("{pull:?}")).collect();
+        } else if let Tracker::GitLab(fake) = &self.tracker {
+            return fake.describe("merge_requests");
         }
         let reviews = self.world.git(&["for-each-ref", "--format=%(refname)", "refs/sdlc/reviews"]);
         let review = |name| serde_json::from_str::<Value>(&self.world.file(name, "review.json").unwrap()).unwrap();
@@ -211,6 +239,7 @@ impl<'w> Site<'w> {
         match &self.tracker {
             Tracker::Files => vec![],
             Tracker::GitHub => self.hub().issues().iter().map(|issue| format!("{issue:?}")).collect(),
+            Tracker::GitLab(fake) => fake.describe("issues"),
             Tracker::Jira(fake) => {
                 let show = |issue: jira::Issue| {
                     let key = &issue.key;

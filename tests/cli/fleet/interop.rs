@@ -8,7 +8,9 @@ use std::process::{Child, Command};
 use serde_json::Value;
 use shiftwork_testkit::world::{Machine, World, wait_until};
 
-use super::{ACTIONS, ADDRESS, EVERY_JOB, KUBERNETES, ODD_ADDRESS, files, hosted, set_up, world};
+use super::{
+    ACTIONS, ADDRESS, EVERY_JOB, GITLAB_ADDRESS, GITLAB_CI, KUBERNETES, ODD_ADDRESS, files, hosted, set_up, world,
+};
 use crate::support::succeeds;
 
 fn tool(machine: &Machine<'_>, name: &str) -> Command {
@@ -25,6 +27,19 @@ fn actionlint_accepts_the_workflows() {
     set_up(&hosted(&world, ODD_ADDRESS, ""), ACTIONS, &[]).exits(0);
     assert_eq!(files(&a, ACTIONS).len(), 10);
     succeeds(&mut tool(&a, "actionlint"));
+}
+
+#[test]
+#[ignore = "interop: needs SHIFTWORK_GITLAB_BIN, a folder with check-jsonschema"]
+fn gitlabs_own_schema_accepts_the_ci_files() {
+    let world = world();
+    let a = hosted(&world, GITLAB_ADDRESS, &format!("{EVERY_JOB}agent.kind = 'claude'"));
+    set_up(&a, GITLAB_CI, &["--workers", "3"]).exits(0);
+    let written = files(&a, GITLAB_CI).into_keys().map(|name| format!(".gitlab/shiftwork/{name}"));
+    let written: Vec<_> = written.collect();
+    assert_eq!(written.len(), 5);
+    let mut check = a.program(crate::gitlab::tool("check-jsonschema"));
+    succeeds(check.args(["--builtin-schema", "vendor.gitlab-ci", "--data-transform", "gitlab-ci"]).args(written));
 }
 
 /// An API server and its store, on loopback. Nothing runs pods.

@@ -12,6 +12,8 @@ use crate::automations::with_stand_ins as world;
 use crate::support::files_in;
 
 const ACTIONS: &str = "github-actions";
+const GITLAB_CI: &str = "gitlab-ci";
+const GITLAB_ADDRESS: &str = "https://gitlab.invalid/acme/tools/web.git";
 const KUBERNETES: &str = "kubernetes";
 /// Git is told to go to the scenario's own remote instead.
 const ADDRESS: &str = "https://github.invalid/acme/web.git";
@@ -20,7 +22,11 @@ const ODD_ADDRESS: &str = "https://github.invalid/a'b \"c\" #d/${{ github.sha }}
 const EVERY_JOB: &str = "source = 'files'\nqa.start = 'true'\n";
 
 fn folder(scheduler: &str) -> &'static str {
-    if scheduler == ACTIONS { ".github/workflows" } else { ".sdlc/kubernetes" }
+    match scheduler {
+        ACTIONS => ".github/workflows",
+        GITLAB_CI => ".gitlab/shiftwork",
+        _ => ".sdlc/kubernetes",
+    }
 }
 
 /// A clone of a project that seems to be hosted at `address`.
@@ -114,4 +120,28 @@ fn a_setup_that_would_lose_work_or_show_a_token_is_refused() {
             "keys: GIT_TOKEN"
         });
     }
+}
+
+#[test]
+fn gitlabs_jobs_run_only_on_their_own_schedule_and_in_a_stage_that_the_project_has() {
+    set_up(&hosted(&world(), ADDRESS, ""), GITLAB_CI, &[]).exits(2).says("is not on GitLab");
+    let world = world();
+    let config = "forge = 'gitlab'\ngitlab.url = 'https://gitlab.invalid:8443/lab'";
+    let a = hosted(&world, "git@gitlab.invalid:acme/tools/web.git", config);
+    a.write(".gitlab-ci.yml", "stages: [.pre, verify, deploy]\nlint:\n  script: !reference [.setup, script]\n");
+    let name = "lisa-auto-tools-web-intake-tickets";
+    set_up(&a, GITLAB_CI, &[])
+        .exits(0)
+        .says("GITLAB_TOKEN")
+        .says(&format!("glab schedule create --description {name} --cron"));
+    let jobs = document(&a, GITLAB_CI, "intake-tickets");
+    let shared = &jobs[format!(".{name}")];
+    assert_eq!(shared["stage"], "verify");
+    assert!(shared["rules"][0]["if"].as_str().unwrap().ends_with(&format!("DESCRIPTION == \"{name}\"")), "{shared}");
+    assert!(
+        jobs[name]["script"].to_string().contains("'https://gitlab.invalid:8443/lab/acme/tools/web.git'"),
+        "{jobs}"
+    );
+    a.ok(&["tear-down-automations", "--scheduler", GITLAB_CI]).says("Delete the pipeline schedules");
+    assert_eq!(files(&a, GITLAB_CI), BTreeMap::new());
 }

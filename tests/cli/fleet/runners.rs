@@ -8,7 +8,9 @@ use regex::Regex;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use shiftwork_testkit::world::{Machine, World, wait_until, write_script};
 
-use super::{ACTIONS, ADDRESS, KUBERNETES, ODD_ADDRESS, document, files, hosted, set_up, world};
+use super::{
+    ACTIONS, ADDRESS, GITLAB_ADDRESS, GITLAB_CI, KUBERNETES, ODD_ADDRESS, document, files, hosted, set_up, world,
+};
 use crate::board::get;
 use crate::support::binary_folder;
 
@@ -21,6 +23,7 @@ fn script(machine: &Machine<'_>, scheduler: &str, job: &str) -> String {
     let document = document(machine, scheduler, job);
     let script = match (scheduler, job) {
         (ACTIONS, _) => &document["jobs"]["work"]["steps"].as_array().unwrap().last().unwrap()["run"],
+        (GITLAB_CI, _) => &document[format!("lisa-auto-tools-web-{job}")]["script"][0],
         (_, "service") => &document["spec"]["template"]["spec"]["containers"][0]["args"][2],
         _ => &document["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"][0]["args"][2],
     };
@@ -53,6 +56,11 @@ impl Runner {
         let mut shell = Command::new("sh");
         shell.args(["-c", script]).current_dir(&disk).env_clear().env("HOME", &disk).env("TMPDIR", &disk);
         shell.envs([("PATH", &*path), ("GH_TOKEN", TOKEN), ("SHIFTWORK__LEASE__OWNER", name)]);
+        let clone_address = format!("https://gitlab-ci-token:{TOKEN}@gitlab.invalid/acme/tools/web.git");
+        shell.envs([("GITLAB_TOKEN", TOKEN), ("CI_JOB_TOKEN", TOKEN), ("CI_JOB_ID", "7")]);
+        if script.contains("CI_JOB_ID") {
+            shell.env("CI_REPOSITORY_URL", clone_address);
+        }
         let log = fs::File::create(world.path(&format!("{name}.log"))).unwrap();
         shell.env("GIT_CONFIG_NOSYSTEM", "1").stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
         Self(shell.process_group(0).spawn().unwrap())
@@ -181,4 +189,17 @@ fn a_worker_of_the_deployment_answers_its_probe_and_works_the_queue() {
     assert_eq!(get(&url, "healthz", Some("pod.internal")).0, 200);
     kill_process(Pid::from_child(&worker.0), Signal::TERM).unwrap();
     assert!(worker.wait().success());
+}
+
+#[test]
+fn a_scheduled_pipeline_works_the_queue_and_even_an_unconfined_agent_gets_none_of_its_tokens() {
+    let world = world();
+    let a = project(world.agent(r#"env | grep -c the-forge- >found.txt; true"#), "1h");
+    a.git(&["config", "--global", "--add", &format!("url.{}.insteadOf", world.remote().display()), GITLAB_ADDRESS]);
+    a.git(&["remote", "set-url", "origin", GITLAB_ADDRESS]);
+    set_up(&a, GITLAB_CI, &[]).exits(0);
+    let unconfined = format!("export SHIFTWORK__SANDBOX__MODE=off\n{}", script(&a, GITLAB_CI, "intake-tickets"));
+    Runner::succeeds(&world, "runner", &unconfined);
+    assert_eq!(world.file("task/T-1", "found.txt").as_deref(), Some("0\n"));
+    assert_eq!(world.phase("T-1"), "awaiting-review");
 }

@@ -55,7 +55,8 @@ fn approved_takes_a_whole_stack_in_one_command_and_leaves_the_rest() {
     assert_eq!(world.refs(), refs);
 
     let ran = world.person().sw(&["review", "merge", "--approved"]).exits(1);
-    ran.says("Left pull request #4: it is built on #3, which is not merged yet").says("Merged 2 pull requests");
+    ran.says("Left pull request #4: it is built on pull request #3, which is not merged yet")
+        .says("Merged 2 pull requests");
     assert_eq!([1, 2, 3, 4].map(|n| state(&world, n)), ["merged", "merged", "open", "open"]);
     assert_eq!(world.read("checked").lines().last(), Some("T-1.txt T-2.txt"));
     assert_eq!(world.jobs(), implemented(4));

@@ -27,13 +27,15 @@ fn an_approved_chain_lands_parents_first_and_each_merge_records_its_rule() {
     forbid_force_pushes(&world);
     approve(&world, [3, 2]);
     a.settle();
-    a.ok(&["why", "T-2"]).says("is going to be merged, and is built on #1");
+    a.ok(&["why", "T-2"]).says("is going to be merged, and is built on pull request #1");
     a.ok(&["why", "T-1"]).says("no trusted person has approved");
     approve(&world, [1]);
     world.machine("b").settle();
     assert_eq!(["T-1", "T-2", "T-3"].map(|id| a.verdict(id)), ["done"; 3]);
     assert_eq!(world.jobs(), implemented(3));
-    let why = a.ok(&["why", "T-3"]).says("Shiftwork merged #3 under the rule merge.when = \"approved\", by squash");
+    let why = a
+        .ok(&["why", "T-3"])
+        .says("Shiftwork merged pull request #3 under the rule merge.when = \"approved\", by squash");
     why.says("person approved the change; 1 check passed on");
 }
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 use shiftwork_testkit::world::{Machine, World, task_file};
 
 /// Each run rewrites the last line of the item's own file, so an old commit of a parent conflicts with its squash.
-const REWRITES: &str = r#"echo "$SHIFTWORK_ITEM $SHIFTWORK_JOB" >"$SHIFTWORK_ITEM.txt""#;
+pub const REWRITES: &str = r#"echo "$SHIFTWORK_ITEM $SHIFTWORK_JOB" >"$SHIFTWORK_ITEM.txt""#;
 
 /// Files T-1 to T-`length`, each of which depends on the one before.
 fn file_chain(world: &World, length: u32) {

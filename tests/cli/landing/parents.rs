@@ -173,7 +173,7 @@ fn when_the_middle_of_a_stack_is_dropped_the_top_moves_onto_the_bottom() {
     a.ok(&["retry", "T-3"]);
     a.settle();
     assert_eq!([3, 4].map(|n| shown(&world, n)), ["task/T-1: T-3.txt", "task/T-3: T-4.txt"]);
-    a.sw(&["review", "merge", "3"]).exits(1).says("is built on #1");
+    a.sw(&["review", "merge", "3"]).exits(1).says("is built on pull request #1");
     a.ok(&["review", "merge", "1", "3", "4"]);
     assert_eq!(world.git(&["log", "--format=%h", "main", "--", "T-2.txt"]), "");
     assert_eq!(world.jobs(), implemented(4));

@@ -12,9 +12,10 @@ fn a_chain_is_built_in_one_go_and_each_pull_request_shows_its_place_and_its_own_
     a.settle();
     assert!(world.read("saw-T-3").contains("T-1.txt\nT-2.txt"));
     assert_eq!([1, 2, 3].map(|n| shown(&world, n)), ["main: T-1.txt", "task/T-1: T-2.txt", "task/T-2: T-3.txt"]);
-    a.ok(&["review", "show", "1"]).says("stack: 1 of 3. Built on it: #2, #3.");
-    a.ok(&["review", "show", "2"])
-        .says("2 of 3. It shows only its own change, and is merged after #1. Built on it: #3.");
+    a.ok(&["review", "show", "1"]).says("stack: 1 of 3. Built on it: pull requests #2, #3.");
+    a.ok(&["review", "show", "2"]).says(
+        "2 of 3. It shows only its own change, and is merged after pull request #1. Built on it: pull request #3.",
+    );
     a.ok(&["review", "list"]).says("open, on #2");
     a.ok(&["why", "T-3"]).says("built on: pull request #2 of T-2");
     assert_eq!(a.json(&["evidence", "T-3"])["base"], world.tip("refs/heads/task/T-2").unwrap());

@@ -179,6 +179,5 @@ impl<T> Expiring<T> {
 /// The earliest time that a change made after this reply can carry. It is by the server's clock, and allows for a
 /// write that was under way.
 pub fn horizon(reply: &Reply) -> Option<jiff::Timestamp> {
-    let sent = jiff::fmt::rfc2822::parse(reply.header("date")?).ok()?.timestamp();
-    sent.checked_sub(Duration::from_secs(1)).ok()
+    reply.date()?.checked_sub(Duration::from_secs(1)).ok()
 }

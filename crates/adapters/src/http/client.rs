@@ -103,7 +103,7 @@ impl Client {
                     let kind =
                         if request.effect == Effect::Read { ErrorKind::Failed } else { ErrorKind::OutcomeUnknown };
                     return Err(Error::new(kind, format!("{name}'s reply to {about} is over {} MiB", limit >> 20))
-                        .hint("Check that `api_url` names the API."));
+                        .hint(format!("Check that `{}` names the service.", self.protocol.url_setting())));
                 }
             };
             let why = self.clean(&why);
@@ -231,7 +231,7 @@ impl Client {
             let status = outcome.as_ref().map_or_else(|_| "no answer".to_owned(), |reply| reply.status.to_string());
             (self.cx.trace)(&self.cx.secrets.redact(&format!("{} {shown}: {status}", request.method)));
             let reply = match outcome {
-                Ok(reply) => Reply { about: about.to_owned(), ..reply },
+                Ok(reply) => Reply { about: about.to_owned(), url_setting: self.protocol.url_setting(), ..reply },
                 Err(fault) => return Ok(Err(fault)),
             };
             let moved =
@@ -245,7 +245,7 @@ impl Client {
             }
         }
         Err(Error::failed(format!("{} redirects {about} more than {MAX_REDIRECTS} times", self.protocol.name()))
-            .hint("Check `api_url`."))
+            .hint(format!("Check `{}`.", self.protocol.url_setting())))
     }
 
     fn through_cache(&self, request: &Request, url: &Url, mut reply: Reply, kept: Option<CachedResponse>) -> Reply {
@@ -270,12 +270,17 @@ impl Client {
         self.clean(&format!("HTTP {} {}", reply.status, reply.complaint()))
     }
 
+    /// Where the token comes from, for messages.
+    pub fn token_origin(&self) -> String {
+        self.source.origin(&self.cx)
+    }
+
     fn rejected(&self, reply: &Reply) -> Error {
         if self.protocol.refusal(reply).is_some() {
             return self.refusal(reply);
         }
         let name = self.protocol.name();
-        let origin = self.source.origin(&self.cx);
+        let origin = self.token_origin();
         Error::new(ErrorKind::Auth, format!("{name} rejected the token from {origin}: {}", self.said(reply)))
             .hint("It may have expired. Replace it, then run `shiftwork doctor`.")
     }
@@ -284,6 +289,6 @@ impl Client {
         let there = url.origin().ascii_serialization();
         let here = self.base.origin().ascii_serialization();
         Error::misconfigured(format!("{} points to {there}, and its token goes only to {here}", self.protocol.name()))
-            .hint("If the service has moved, change `api_url`.")
+            .hint(format!("If the service has moved, change `{}`.", self.protocol.url_setting()))
     }
 }

@@ -22,6 +22,11 @@ pub trait Protocol: Send + Sync {
     /// For messages, such as `GitHub`.
     fn name(&self) -> &'static str;
 
+    /// The setting that says where the service is, for hints.
+    fn url_setting(&self) -> &'static str {
+        "api_url"
+    }
+
     /// The value of the `Authorization` header.
     fn authorization(&self, token: &str) -> String {
         format!("Bearer {token}")

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use shiftwork_core::text::one_line;
@@ -21,6 +22,7 @@ pub struct Reply {
     pub url: Url,
     /// Such as `GET /user`, for messages.
     pub(super) about: String,
+    pub(super) url_setting: &'static str,
     pub(super) created: bool,
 }
 
@@ -51,6 +53,11 @@ impl Reply {
         Duration::try_from_secs_f64(self.parsed_header("retry-after")?).ok()
     }
 
+    /// When it was sent, by the server's clock, to the second.
+    pub fn date(&self) -> Option<Timestamp> {
+        Some(jiff::fmt::rfc2822::parse(self.header("date")?).ok()?.timestamp())
+    }
+
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(&self.body).map_err(|error| {
             let kind = match self.created {
@@ -64,8 +71,10 @@ impl Reply {
                 _ if error.is_eof() => "it is cut short".into(),
                 _ => format!("it is not the JSON expected, at line {} column {}", error.line(), error.column()),
             };
-            Error::new(kind, format!("cannot read the reply to {}: {fault}", self.about))
-                .hint("Try again. If it lasts, check that `api_url` names the API and not a web page.")
+            Error::new(kind, format!("cannot read the reply to {}: {fault}", self.about)).hint(format!(
+                "Try again. If it lasts, check that `{}` leads to the API and not to a web page.",
+                self.url_setting
+            ))
         })
     }
 
@@ -87,12 +96,17 @@ impl Reply {
             Some(text) => text.to_owned(),
             None => one_line(&value.to_string(), 200),
         };
-        let parts = ["message", "errorMessages", "errors"].into_iter().flat_map(|key| match &body[key] {
+        let parts = ["message", "errorMessages", "errors", "error_description"].into_iter().flat_map(|key| match &body
+            [key]
+        {
             Value::String(text) => vec![text.clone()],
             Value::Array(list) => list.iter().map(words).collect(),
             Value::Object(fields) => fields.iter().map(|(field, said)| format!("{field}: {}", words(said))).collect(),
             _ => vec![],
         });
-        parts.collect::<Vec<_>>().join("; ")
+        match parts.collect::<Vec<_>>() {
+            parts if parts.is_empty() => body["error"].as_str().unwrap_or_default().to_owned(),
+            parts => parts.join("; "),
+        }
     }
 }

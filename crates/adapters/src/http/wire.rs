@@ -72,6 +72,7 @@ pub(crate) fn exchange(
         file,
         url: url.clone(),
         about: String::new(),
+        url_setting: "",
         created: request.effect == Effect::Create,
     })
 }

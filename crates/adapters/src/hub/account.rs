@@ -2,7 +2,7 @@
 
 use shiftwork_core::Error;
 
-/// Neither vendor marks a user account as a machine's, so its name has to.
+/// Not every vendor marks an account as a machine's, so its name has to.
 const MACHINE_WORDS: [&str; 2] = ["bot", "shiftwork"];
 
 /// A warning, unless `login` looks like a machine's.

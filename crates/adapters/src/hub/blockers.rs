@@ -1,5 +1,7 @@
 //! Blockers that are named in text, and those that cannot be read.
 
+use std::fmt::Display;
+
 use shiftwork_core::item::Relative;
 use shiftwork_core::role::Role;
 use shiftwork_core::text::one_line;
@@ -15,10 +17,7 @@ const MAX_BLOCKERS: usize = 200;
 pub type Target = Result<Address, String>;
 
 pub fn target(mention: &Mention, home: &Repo, host: &str) -> Target {
-    Address::from_mention(mention, home, host).ok_or_else(|| {
-        let place: Vec<_> = mention.host.iter().chain(&mention.repo).map(String::as_str).collect();
-        format!("{}#{}", place.join("/"), mention.number)
-    })
+    Address::from_mention(mention, home, host).ok_or_else(|| mention.to_string())
 }
 
 /// Saying that a blocker is `resolved` clears only one that cannot be read.
@@ -26,7 +25,7 @@ pub fn cleared_if(resolved: bool, blocker: Relative) -> Relative {
     if resolved && blocker.role.is_err() { Relative { role: Ok(Role::Closed), ..blocker } } else { blocker }
 }
 
-pub fn check_count(of: &Address, count: usize) -> Result<()> {
+pub fn check_count(of: &impl Display, count: usize) -> Result<()> {
     if count > MAX_BLOCKERS {
         return Err(Error::failed(format!("{of} names more than {MAX_BLOCKERS} blockers"))
             .hint("Gather them under one issue, and name that."));

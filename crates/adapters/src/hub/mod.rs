@@ -1,9 +1,10 @@
-//! What GitHub and Gitea have in common: how repositories and issues are named, and what is written in their text.
+//! What the hosts of code and issues have in common: how repositories and issues are named, and what is written in their text.
 
 pub mod account;
 pub mod authors;
 pub mod blockers;
 pub mod checks;
+pub mod forms;
 pub mod key;
 pub mod names;
 pub mod prds;

@@ -90,7 +90,8 @@ impl Address {
     /// `home` is the repository that holds the text, and `host` serves its pages.
     pub fn from_mention(mention: &Mention, home: &Repo, host: &str) -> Option<Self> {
         let repo = mention.repo.as_deref().map_or(Some(home.clone()), Repo::parse)?;
-        mention.host.as_ref().is_none_or(|named| named.eq_ignore_ascii_case(host)).then(|| repo.issue(mention.number))
+        let is_here = mention.host.as_ref().is_none_or(|named| named.eq_ignore_ascii_case(host));
+        (is_here && !mention.is_merge_request).then(|| repo.issue(mention.number))
     }
 
     pub fn id(&self, code: &Repo) -> ItemId {

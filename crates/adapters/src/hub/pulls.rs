@@ -1,4 +1,4 @@
-//! The writes to a pull request that both vendors spell alike.
+//! The writes to a pull request that GitHub and Gitea spell alike.
 
 use serde::Deserialize;
 use serde_json::{Value, json};

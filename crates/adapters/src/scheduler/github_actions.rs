@@ -9,12 +9,10 @@ use shiftwork_core::ports::{Entry, Installed, Scheduler};
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_git::Repo;
 
-use super::runner::{JOB_MINUTES, Runner, copies, indented};
+use super::runner::{JOB_MINUTES, RUST, Runner, agent_packages, copies, indented};
 use super::{NOTICE, entries, read_entry, remove_file, write_file};
 
 const FOLDER: &str = ".github/workflows";
-const RUST: &str = env!("CARGO_PKG_RUST_VERSION");
-const AGENTS: [(&str, &str); 2] = [("claude", "@anthropic-ai/claude-code"), ("codex", "@openai/codex")];
 
 pub struct GithubActions {
     repo: Repo,
@@ -76,10 +74,9 @@ fn workflow(plan: &Plan, job: &Automation, runner: &Runner) -> Result<String> {
     let name = &job.name;
     let cron = job.cadence.cron().unwrap_or_default();
     let workers = (1..=copies(plan, job)).map(|worker| worker.to_string()).collect::<Vec<_>>().join(", ");
-    let in_use = |(agent, _): &(&str, _)| plan.credentials.iter().any(|credential| credential.vendor == *agent);
     let install =
         |(agent, package)| format!("      - name: Install {agent}\n        run: npm install --global {package}\n");
-    let agents: String = AGENTS.into_iter().filter(in_use).map(install).collect();
+    let agents: String = agent_packages(plan).map(install).collect();
     let secret = |name| format!("{name}: ${{{{ secrets.{name} }}}}");
     // A secret that the repository lacks is empty, which for the webhook means that there is none.
     let names = runner.secrets(plan).concat().into_iter().chain([NotifyConfig::VARIABLE]);

@@ -2,6 +2,7 @@
 
 mod cron;
 mod github_actions;
+mod gitlab_ci;
 mod kubernetes;
 mod launchd;
 mod runner;
@@ -22,6 +23,7 @@ use shiftwork_git::Repo;
 
 pub use cron::Cron;
 pub use github_actions::GithubActions;
+pub use gitlab_ci::GitlabCi;
 pub use kubernetes::Kubernetes;
 pub use launchd::Launchd;
 pub use runtime::Runtime;

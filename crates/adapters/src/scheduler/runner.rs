@@ -1,4 +1,4 @@
-//! What a runner with an empty disk does to start a job, on GitHub Actions and Kubernetes alike.
+//! What a runner with an empty disk does to start a job, on GitHub Actions, GitLab CI and Kubernetes alike.
 
 use std::collections::BTreeMap;
 
@@ -17,6 +17,9 @@ const OTHER_TOKEN: &str = "GIT_TOKEN";
 /// A job is asked to stop after this long, which is within GitHub's limit of 360.
 pub(super) const JOB_MINUTES: u32 = 330;
 
+pub(super) const RUST: &str = env!("CARGO_PKG_RUST_VERSION");
+const AGENTS: [(&str, &str); 2] = [("claude", "@anthropic-ai/claude-code"), ("codex", "@openai/codex")];
+
 pub(super) struct Runner {
     /// The forge that holds the code.
     pub forge: Option<ForgeKind>,
@@ -32,12 +35,15 @@ impl Runner {
     /// Refuses remotes that a runner could not reach, or could log in to only with a token that agents see.
     pub fn new(repo: &Repo, config: &Config, plan: &Plan) -> Result<Self> {
         let host = hosted(&plan.site.remote)?.host;
-        // An address for SSH says nothing of the scheme, port and path of a Gitea's pages.
+        // An address for SSH says nothing of the scheme, port and path of a server's pages.
         let gitea = if config.forge == ForgeKind::Gitea { given(&config.gitea.api_url).map(web_root) } else { None };
+        let gitlab = config.gitlab.web_root().filter(|_| config.forge == ForgeKind::GitLab);
         let locate = |url: &str| {
             let is_web = url.starts_with("http://") || url.starts_with("https://");
-            hosted(url).map(|found| match gitea {
-                Some(web) if !is_web && found.host == host => Hosted { web: web.into(), ..found },
+            hosted(url).map(|found| match (gitea, gitlab) {
+                _ if is_web || found.host != host => found,
+                (Some(web), _) => Hosted { web: web.into(), ..found },
+                (_, Some(web)) => Hosted { web: found.web.replacen(found.origin(), web, 1), ..found },
                 _ => found,
             })
         };
@@ -124,6 +130,11 @@ impl Runner {
     pub fn secrets_in_words(&self, plan: &Plan) -> String {
         self.secrets(plan).iter().map(|names| names.join(" or ")).collect::<Vec<_>>().join(", ")
     }
+}
+
+/// The agents that the jobs use, each with its package on npm.
+pub(super) fn agent_packages(plan: &Plan) -> impl Iterator<Item = (&'static str, &'static str)> {
+    AGENTS.into_iter().filter(|(agent, _)| plan.credentials.iter().any(|credential| credential.vendor == *agent))
 }
 
 /// How many runners start at each turn. Only tickets come in numbers.

@@ -19,6 +19,7 @@ fn body() -> impl Strategy<Value = String> {
 fn prose() -> impl Strategy<Value = String> {
     const SAMPLES: &[&str] = &[
         "Blocked by: #1, acme/web#2 and https://code.example/acme/web/issues/3. It blocks GH-4.",
+        "Blocked by !5, acme/tools/web#6 and https://code.example/lab/acme/web/-/merge_requests/7. It blocks GL-8.",
         "## Blocked by\n\n- [ ] #1 (resolved)\n- [the API](https://code.example/a/b/pull/2)\n\n#1 is resolved.",
     ];
     const PIECES: &[&str] = &[
@@ -49,6 +50,8 @@ fn prose() -> impl Strategy<Value = String> {
         "-->",
         "https://",
         "/issues/",
+        "/-/work_items/",
+        "!",
         "    ",
     ];
     prop_oneof![text(PIECES), damaged(SAMPLES, PIECES)]

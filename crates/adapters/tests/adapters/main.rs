@@ -6,6 +6,7 @@ mod files;
 mod fuzz;
 mod gitea;
 mod github;
+mod gitlab;
 mod http;
 mod images;
 mod jira;

@@ -27,14 +27,23 @@ pub enum SchedulerKind {
     Launchd,
     Cron,
     GithubActions,
+    GitlabCi,
     Kubernetes,
     Codex,
     Claude,
 }
 
 impl SchedulerKind {
-    pub const ALL: [Self; 7] =
-        [Self::Systemd, Self::Launchd, Self::Cron, Self::GithubActions, Self::Kubernetes, Self::Codex, Self::Claude];
+    pub const ALL: [Self; 8] = [
+        Self::Systemd,
+        Self::Launchd,
+        Self::Cron,
+        Self::GithubActions,
+        Self::GitlabCi,
+        Self::Kubernetes,
+        Self::Codex,
+        Self::Claude,
+    ];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -42,6 +51,7 @@ impl SchedulerKind {
             Self::Launchd => "launchd",
             Self::Cron => "cron",
             Self::GithubActions => "github-actions",
+            Self::GitlabCi => "gitlab-ci",
             Self::Kubernetes => "kubernetes",
             Self::Codex => "codex",
             Self::Claude => "claude",
@@ -50,7 +60,7 @@ impl SchedulerKind {
 
     /// Its jobs run on other machines, so their outcomes are kept on the remote.
     pub fn runs_elsewhere(self) -> bool {
-        matches!(self, Self::GithubActions | Self::Kubernetes | Self::Claude)
+        matches!(self, Self::GithubActions | Self::GitlabCi | Self::Kubernetes | Self::Claude)
     }
 
     /// A scheduler of the operating system.

@@ -165,7 +165,7 @@ fn command(routine: Routine, options: Options, config: &Config) -> Result<String
 }
 
 fn check(scheduler: SchedulerKind, site: &Site, options: Options, config: &Config) -> Result<()> {
-    use SchedulerKind::{GithubActions, Kubernetes, Launchd, Systemd};
+    use SchedulerKind::{GithubActions, GitlabCi, Kubernetes, Launchd, Systemd};
     let refuse = |message: String, hint| Err(Error::misconfigured(message).hint(hint));
     let name = scheduler.as_str();
     let unwritable =
@@ -180,10 +180,10 @@ fn check(scheduler: SchedulerKind, site: &Site, options: Options, config: &Confi
             "the service runs no exploratory job, so it has nothing to auto-start".into(),
             "Leave out --service, or the auto-start options.",
         )
-    } else if options.workers > 1 && !matches!(scheduler, GithubActions | Kubernetes) {
+    } else if options.workers > 1 && !matches!(scheduler, GithubActions | GitlabCi | Kubernetes) {
         refuse(
             format!("--workers counts machines, and {name} has one"),
-            "Set limits.jobs for more agents at once, or use github-actions or kubernetes.",
+            "Set limits.jobs for more agents at once, or use github-actions, gitlab-ci or kubernetes.",
         )
     } else if scheduler.runs_elsewhere() && config.lease.checkpoints == Checkpoints::Local {
         refuse(

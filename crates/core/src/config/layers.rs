@@ -369,7 +369,7 @@ mod tests {
             ("ttl = '1m'", "Did you mean `lease.ttl`?"),
             ("[agent.jobs.respond]\nmodle = 'x'", "Did you mean `agent.jobs.respond.model`?"),
             ("[limits]\njobs = -1", "limits.jobs: invalid value: integer `-1`, expected a whole number, 0 or more"),
-            ("tracker = 'GitLab'", "tracker: unknown variant `GitLab`, expected one of `files`"),
+            ("tracker = 'Trello'", "tracker: unknown variant `Trello`, expected one of `files`"),
             ("remote = '--upload-pack=x'", "remote must"),
             ("[limits]\njobs = 0", "limits.jobs must"),
             ("[limits]\nfailed_attempts = 0", "limits.failed_attempts must"),

@@ -32,11 +32,12 @@ macro_rules! choices {
     };
 }
 
-choices!(TrackerKind { Files = "files", GitHub = "github", Gitea = "gitea", Jira = "jira", Linear = "linear" });
+choices!(TrackerKind { Files = "files", GitHub = "github", GitLab = "gitlab", Gitea = "gitea", Jira = "jira", Linear = "linear" });
 choices!(SourceKind {
-    Files = "files", GitHub = "github", Gitea = "gitea", Linear = "linear", Notion = "notion", Confluence = "confluence"
+    Files = "files", GitHub = "github", GitLab = "gitlab", Gitea = "gitea", Linear = "linear", Notion = "notion",
+    Confluence = "confluence"
 });
-choices!(ForgeKind { Local = "local", GitHub = "github", Gitea = "gitea" });
+choices!(ForgeKind { Local = "local", GitHub = "github", GitLab = "gitlab", Gitea = "gitea" });
 
 /// Where a vendor's token comes from. Adapters read it, scheduled jobs are given it, and agents never see it.
 pub struct Token {
@@ -55,6 +56,12 @@ pub const TOKENS: &[Token] = &[
         opens: &["github"],
         variables: |config| github_variables(config, None),
         command: |config| &config.github.token_command,
+    },
+    Token {
+        table: "gitlab",
+        opens: &["gitlab"],
+        variables: |_| &["GITLAB_TOKEN", "GITLAB_ACCESS_TOKEN"],
+        command: |config| &config.gitlab.token_command,
     },
     Token {
         table: "gitea",
@@ -111,19 +118,23 @@ impl Config {
             || self.source.is_some_and(|kind| kind.as_str() == name)
     }
 
-    /// Whose issues are meant where a command does not say: Gitea's if the config takes any from there and the
-    /// tracker is not GitHub, and otherwise GitHub's.
+    /// Whose issues are meant where a command does not say: the tracker's, or else the source's, or else GitHub's.
     pub fn usual_hub(&self) -> TrackerKind {
         match (self.tracker, self.source) {
-            (TrackerKind::GitHub, _) => TrackerKind::GitHub,
-            (TrackerKind::Gitea, _) | (_, Some(SourceKind::Gitea)) => TrackerKind::Gitea,
+            (kind @ (TrackerKind::GitHub | TrackerKind::GitLab | TrackerKind::Gitea), _) => kind,
+            (_, Some(SourceKind::GitLab)) => TrackerKind::GitLab,
+            (_, Some(SourceKind::Gitea)) => TrackerKind::Gitea,
             _ => TrackerKind::GitHub,
         }
     }
 
-    /// The settings of Gitea if that is the tracker, and otherwise those of GitHub.
-    pub fn tracker_hub(&self) -> &HubConfig {
-        if self.tracker == TrackerKind::Gitea { &self.gitea } else { &self.github }
+    /// The labels that PRDs have among the issues of [`Config::usual_hub`].
+    pub fn hub_prd_labels(&self) -> &PrdNames {
+        match self.usual_hub() {
+            TrackerKind::GitLab => &self.gitlab.labels.prd,
+            TrackerKind::Gitea => &self.gitea.labels.prd,
+            _ => &self.github.labels.prd,
+        }
     }
 
     /// The vendors that name a repository by its owner, each with its table.
@@ -145,6 +156,31 @@ pub struct HubConfig {
     pub fork: Option<String>,
     pub token_command: Option<String>,
     pub labels: Labels,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct GitLabConfig {
+    /// Where GitLab's web pages start, such as `https://gitlab.com`. The token goes only there.
+    pub url: Option<String>,
+    /// The path of the project that gets the merge requests, such as `acme/tools/web`. By default that of the remote.
+    pub project: Option<String>,
+    /// The path of the project that holds the issues, if it is another.
+    pub queue_project: Option<String>,
+    /// The path of the fork that has the branches. By default that of `remote`, if `upstream` is set.
+    pub fork: Option<String>,
+    /// A shell command that prints the token. It runs if `GITLAB_TOKEN` is not set.
+    pub token_command: Option<String>,
+    /// The labels that stand for roles. They may be scoped, as `status::ready` is.
+    pub labels: Labels,
+}
+
+impl GitLabConfig {
+    /// `url`, also if it was given as the API's address.
+    pub fn web_root(&self) -> Option<&str> {
+        let url = self.url.as_deref()?.trim().trim_end_matches('/').trim_end_matches("/api/v4");
+        (!url.is_empty()).then_some(url)
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -27,7 +27,7 @@ static CI: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"\.(?:github|gitea|forgejo)/(?:workflows|actions)/.* | \.(?:circleci|buildkite|woodpecker|ci|husky|githooks)/.*
         | \.(?:gitlab-ci|travis|drone|woodpecker|cirrus|pre-commit-config)\.ya?ml | \.?(?:appveyor|codecov|lefthook)\.ya?ml
-        | (?:azure|bitbucket)-pipelines\.ya?ml | Jenkinsfile | CODEOWNERS",
+        | (?:azure|bitbucket)-pipelines\.ya?ml | Jenkinsfile | CODEOWNERS | \.gitlab/.*\.ya?ml | [^/]*\.gitlab-ci\.ya?ml",
     )
 });
 static OWN_SETTINGS: LazyLock<Regex> =

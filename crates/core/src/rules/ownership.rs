@@ -15,7 +15,7 @@ use crate::text::{CLOSING_WORDS, one_line};
 /// An id such as `ENG-12`, as people put it in a title or in the name of a branch.
 static KEY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i)[a-z][a-z0-9]*-\d+(?:\.\d+)*").unwrap());
 static CLOSES: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(&format!(r"(?i)\b{CLOSING_WORDS}:?\s+([\w#][\w./:#-]*\w)")).unwrap());
+    LazyLock::new(|| Regex::new(&format!(r"(?i)\b{CLOSING_WORDS}\s+([\w#][\w./:#-]*\w)")).unwrap());
 
 fn is_own_assignee(name: &str, policy: &Policy<'_>) -> bool {
     let config = policy.config;

@@ -24,7 +24,8 @@ pub const FORGE_REFUSED: &str = "the forge refused: ";
 pub const PARENT_CLOSED: &str = "the pull request that it is built on was closed";
 
 fn numbers(pulls: &[PrNumber]) -> String {
-    list(&Vec::from_iter(pulls.iter().map(|pull| format!("#{pull}"))), ", ")
+    let kind = if pulls.len() == 1 { "pull request" } else { "pull requests" };
+    format!("{kind} {}", list(&Vec::from_iter(pulls.iter().map(|pull| format!("#{pull}"))), ", "))
 }
 
 /// `below` is in the order of merging. Empty for a pull request that stands alone.
@@ -96,8 +97,8 @@ pub fn parent_closed(parent: &Parent, waits_for: Option<&ItemId>) -> String {
 
 pub fn rebuilt_without_parent(base: &str, parent: &Parent) -> String {
     format!(
-        "This was built on #{}, which was not merged. So that a merge does not bring that change along, this branch's own \
-         commits were squashed onto `{base}` and force-pushed.",
+        "This was built on pull request #{}, which was not merged. So that a merge does not bring that change along, \
+         this branch's own commits were squashed onto `{base}` and force-pushed.",
         parent.pr
     )
 }
@@ -138,8 +139,10 @@ impl fmt::Display for MergeObstacle {
                 write!(f, "has failed checks ({}), and {}", names(checks), Self::Unanswered)
             }
             Self::Unanswered => f.write_str("has a request that is not answered"),
-            Self::Parent(pr) => write!(f, "is built on #{pr}, which is not merged yet"),
-            Self::ClosedParent(pr) => write!(f, "is built on #{pr}, which was closed without reaching the base"),
+            Self::Parent(pr) => write!(f, "is built on pull request #{pr}, which is not merged yet"),
+            Self::ClosedParent(pr) => {
+                write!(f, "is built on pull request #{pr}, which was closed without reaching the base")
+            }
             Self::Reverted(revert) => write!(f, "depends on {}, but {}", revert.item, reverted(revert)),
             Self::Withdrawn => f.write_str("is of an item that is withdrawn or blocked"),
             Self::Objected(people) => write!(f, "awaits another look by {}, who asked for changes", names(people)),
@@ -147,7 +150,7 @@ impl fmt::Display for MergeObstacle {
             Self::Draft => f.write_str("is a draft"),
             Self::NeedsApproval => f.write_str("lacks an approval that its base demands"),
             Self::PendingChecks(checks) => write!(f, "waits for its checks ({})", names(checks)),
-            Self::Turn(pr) => write!(f, "waits for #{pr}, which lands first"),
+            Self::Turn(pr) => write!(f, "waits for pull request #{pr}, which lands first"),
         }
     }
 }
@@ -195,8 +198,8 @@ pub const UNCONFINED: &str = "on the built-in forge whoever can push can approve
 /// What allowed a merge, in a sentence.
 pub fn merge_record(merge: &Merge) -> String {
     let who = match &merge.rule {
-        Some(rule) => format!("Shiftwork merged #{} under the rule merge.when = \"{rule}\"", merge.pr),
-        None => format!("{} merged #{} with `review merge`", one_line(&merge.by, 100), merge.pr),
+        Some(rule) => format!("Shiftwork merged pull request #{} under the rule merge.when = \"{rule}\"", merge.pr),
+        None => format!("{} merged pull request #{} with `review merge`", one_line(&merge.by, 100), merge.pr),
     };
     let mut grounds = vec![];
     if !merge.approvers.is_empty() {

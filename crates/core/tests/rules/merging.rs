@@ -114,7 +114,7 @@ fn the_line_on_the_stack_is_replaced_and_leaves_no_trace() {
     let body = "What it does.\n\n<!-- sdlc-lease: task=T-1 lease=life -->";
     let first = wording::with_stack(body, &wording::place_in_stack(&[PrNumber(1)], &[]));
     let second = wording::with_stack(&first, &wording::place_in_stack(&[], &[PrNumber(3)]));
-    assert_eq!(wording::stack_of(&second), Some("1 of 2. Built on it: #3."));
+    assert_eq!(wording::stack_of(&second), Some("1 of 2. Built on it: pull request #3."));
     assert_eq!(wording::with_stack(&second, ""), body);
     assert_eq!(wording::squash_message(&second), "What it does.");
 }

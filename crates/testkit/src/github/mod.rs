@@ -5,7 +5,6 @@
 
 mod checks;
 mod gate;
-mod git;
 mod graphql;
 mod merging;
 mod model;
@@ -235,7 +234,7 @@ impl FakeGitHub {
 
     /// Makes `bare_repo` the fork `name`, given as `owner/name`.
     pub fn add_fork(&self, name: &str, bare_repo: &Path) {
-        self.hub.lock().forks.insert(name.into(), git::Bare::new(bare_repo.into()));
+        self.hub.lock().forks.insert(name.into(), crate::bare::Bare::new(bare_repo.into()));
     }
 
     /// As [`FakeGitHub::push`], in a fork.
@@ -253,8 +252,7 @@ impl FakeGitHub {
 
     /// The message of the branch's tip, and how many parents that has.
     pub fn last_commit(&self, branch: &str) -> (String, usize) {
-        let show = |format: &str| self.hub.lock().git.must(&["log", "-1", format, &format!("refs/heads/{branch}")]);
-        (show("--format=%B"), show("--format=%P").split_whitespace().count())
+        self.hub.lock().git.last_commit(branch)
     }
 
     /// An open pull request from it, or into it, is closed.

@@ -11,9 +11,9 @@ use shiftwork_core::pull::PullState;
 use shiftwork_core::role::same_name;
 
 use super::checks::{Check, Reruns, WorkflowRun};
-use super::git::Bare;
 use super::pulls::{Merge, Pull};
 use super::{ACCOUNT, MEMBER};
+use crate::bare::Bare;
 
 static MENTION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"([A-Za-z0-9_-]+/[A-Za-z0-9_.-]+)?(?:#|/issues/)([0-9]{1,9})").expect("a valid pattern")

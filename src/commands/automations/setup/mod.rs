@@ -30,7 +30,7 @@ pub struct Setup {
     /// Install one supervised `run` in place of the five jobs
     #[arg(long)]
     service: bool,
-    /// How many machines take tickets at once, on github-actions and kubernetes
+    /// How many machines take tickets at once, on github-actions, gitlab-ci and kubernetes
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=100))]
     workers: u32,
 }

@@ -6,15 +6,15 @@ use serde_json::json;
 use shiftwork_core::Result;
 use shiftwork_core::filing::Filing;
 use shiftwork_core::item::{Item, NewItem};
-use shiftwork_core::role::same_name;
 use shiftwork_core::text::shorten;
 use shiftwork_lease::{Held, ItemId};
 
+use super::Issues;
 use super::writes::define_all;
-use super::{Issues, forms};
 use crate::gitea::api::MAX_TEXT_BYTES;
 use crate::gitea::wire::{Issue, Label};
 use crate::http::Request;
+use crate::hub::forms;
 use crate::hub::key::{has_key, with_key};
 use crate::hub::names::Address;
 use crate::lengths::{objection, too_large};
@@ -93,16 +93,7 @@ impl Issues {
         self.present(&name, self.fetch(&name)?).map(|_| name)
     }
 
-    /// A type or a priority takes the label that the repository has for it, such as `Kind/Bug`, before a new one.
     fn labels_for(&self, new: &NewItem) -> Result<Vec<String>> {
-        let known = self.queue.labels()?;
-        let label = |scopes: &[&str], value: &str| {
-            let scoped =
-                |label: &&Label| scopes.iter().any(|scope| same_name(&label.name, &format!("{scope}/{value}")));
-            known.iter().find(scoped).map_or_else(|| format!("{}:{value}", scopes[0]), |label| label.name.clone())
-        };
-        let kind = new.kind.as_deref().map(|kind| label(&["type", "kind"], kind));
-        let priority = new.priority.map(|priority| label(&["priority"], priority.as_str()));
-        Ok(new.labels.iter().cloned().chain(kind).chain(priority).collect())
+        Ok(forms::labels_for(new, &Vec::from_iter(self.queue.labels()?.into_iter().map(|label| label.name))))
     }
 }

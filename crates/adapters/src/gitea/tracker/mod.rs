@@ -1,7 +1,6 @@
 //! Gitea's issues as a queue.
 
 mod create;
-mod forms;
 mod history;
 mod images;
 mod prds;
@@ -27,6 +26,7 @@ use super::api::Api;
 use super::repository::Repository;
 use super::wire::{Event, Issue, User};
 use crate::cache::{Cache, Guard};
+use crate::hub::forms;
 use crate::hub::key::without_key;
 use crate::hub::names::{Address, Repo, not_an_issue, typed};
 use crate::hub::repos::unusable;

@@ -7,10 +7,11 @@ use shiftwork_core::Result;
 use shiftwork_core::item::Relative;
 use shiftwork_core::written_blockers::{Mention, Statements, Written};
 
+use super::Issues;
 use super::history::comment;
-use super::{Issues, forms};
 use crate::gitea::wire::{Event, Issue};
 use crate::hub::blockers::{Target, check_count, cleared_if, hidden, target, unreadable};
+use crate::hub::forms;
 use crate::hub::names::Address;
 
 impl Issues {

@@ -7,10 +7,11 @@ use shiftwork_core::text::shell_word;
 use shiftwork_core::{Error, ErrorKind, Result};
 use shiftwork_lease::Held;
 
-use super::{Issues, forms};
+use super::Issues;
 use crate::gitea::repository::{Repository, fitted};
 use crate::gitea::wire::Label;
 use crate::http::{Request, encode};
+use crate::hub::forms;
 use crate::hub::names::Address;
 
 impl Issues {

@@ -51,7 +51,7 @@ pub fn our_merge_commit_lands_the_files_and_keeps_the_branch(fixture: Fixture<'_
 pub fn our_squash_lands_the_files_and_keeps_the_branch(fixture: Fixture<'_>) {
     let (message, parents) = lands(fixture, MergeMethod::Squash);
     assert_title_and_message(&message);
-    assert_eq!(parents, 1);
+    assert_eq!(parents, fixture.parents_after_a_squash());
 }
 
 pub fn our_rebase_lands_the_files_and_keeps_the_branch(fixture: Fixture<'_>) {

@@ -63,6 +63,11 @@ pub trait ForgeFixture {
         100
     }
 
+    /// Of the commit that the base is at after a squash. GitLab merges the squashed commit.
+    fn parents_after_a_squash(&self) -> usize {
+        1
+    }
+
     /// How long the forge may take to notice a push. Only a real server needs any.
     fn patience(&self) -> Duration {
         Duration::ZERO

@@ -1,18 +1,18 @@
-//! The bare repository behind the pull requests.
+//! The bare repository behind a fake forge.
 
 use std::collections::HashMap;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-pub(super) struct Bare {
+pub(crate) struct Bare {
     dir: PathBuf,
     relations: HashMap<(String, String), Relation>,
 }
 
 /// How a head stands to its base.
 #[derive(Clone, Default)]
-pub(super) struct Relation {
+pub(crate) struct Relation {
     /// The tree of their merge, unless they conflict.
     pub merged_tree: Option<String>,
     pub behind: bool,
@@ -64,6 +64,12 @@ impl Bare {
             self.must(&["fetch", "--quiet", "--no-write-fetch-head", &fork.dir.to_string_lossy(), &tip]);
         }
         Some(tip)
+    }
+
+    /// The message of the branch's tip, and how many parents that has.
+    pub fn last_commit(&self, branch: &str) -> (String, usize) {
+        let show = |format: &str| self.must(&["log", "-1", format, &format!("refs/heads/{branch}")]);
+        (show("--format=%B"), show("--format=%P").split_whitespace().count())
     }
 
     pub fn default_branch(&self) -> String {

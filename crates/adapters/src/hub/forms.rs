@@ -1,8 +1,10 @@
-//! How things that Gitea has no field for are written in labels and text.
+//! How things that a tracker has no field for are written in labels and text.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
+use shiftwork_core::item::NewItem;
+use shiftwork_core::role::same_name;
 
 static PARENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i)^ {0,3}\**parent\**:\**\s+(\S+?)\.?\s*$").unwrap());
 
@@ -21,10 +23,25 @@ fn letters(label: &str) -> String {
     unscoped.chars().filter(char::is_ascii_alphabetic).collect::<String>().to_lowercase()
 }
 
-/// From a label such as `type:Bug` or `Kind/Bug`.
+/// From a label such as `type:Bug`, `type::Bug` or `Kind/Bug`.
 pub fn kind(label: &str) -> Option<String> {
     let (scope, kind) = label.split_once([':', '/'])?;
-    matches!(scope.to_lowercase().as_str(), "type" | "kind").then(|| kind.trim().to_owned())
+    matches!(scope.to_lowercase().as_str(), "type" | "kind").then(|| kind.trim_start_matches(':').trim().to_owned())
+}
+
+/// The labels to file `new` with. A type or a priority takes the label among `known` that there is for it, such as
+/// `Kind/Bug` or `type::bug`, before a new one.
+pub fn labels_for(new: &NewItem, known: &[String]) -> Vec<String> {
+    let label = |scopes: &[&str], value: &str| {
+        let is_for_it = |label: &&String| {
+            let parts = label.split_once("::").or_else(|| label.split_once('/'));
+            parts.is_some_and(|(scope, rest)| scopes.iter().any(|it| same_name(it, scope)) && same_name(rest, value))
+        };
+        known.iter().find(is_for_it).cloned().unwrap_or_else(|| format!("{}:{value}", scopes[0]))
+    };
+    let kind = new.kind.as_deref().map(|kind| label(&["type", "kind"], kind));
+    let priority = new.priority.map(|priority| label(&["priority"], priority.as_str()));
+    new.labels.iter().cloned().chain(kind).chain(priority).collect()
 }
 
 /// What the last `Parent:` line outside a code block names.
