@@ -1,4 +1,4 @@
-# A worker for `shiftwork setup-automations --scheduler kubernetes`. See docs/guide/fleet.md.
+# A worker for `shiftwork setup-automations --scheduler kubernetes`. See docs/topics/fleet.md.
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .

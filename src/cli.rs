@@ -143,6 +143,8 @@ commands! {
     Lease(lease::Lease),
     /// Print a script that completes commands and options in a shell
     Completions(completions::Completions),
+    /// Write a man page for each command
+    Man(man::Man),
     /// Print the reference of every command as Markdown
     #[command(hide = true)]
     Reference(reference::Reference),

@@ -16,6 +16,7 @@ pub mod labels;
 pub mod lease;
 pub mod list;
 pub mod log;
+pub mod man;
 pub mod pause;
 pub mod people;
 pub mod reference;

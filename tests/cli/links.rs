@@ -56,7 +56,11 @@ fn resolves(page: &Path, link: &str) -> bool {
 fn every_relative_link_and_anchor_resolves() {
     let mut checked = 0;
     let mut broken = vec![];
-    for page in ["README.md", "CHANGELOG.md", "docs", "plugins"].map(source).into_iter().flat_map(pages) {
+    for page in ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "SECURITY.md", "docs", "plugins"]
+        .map(source)
+        .into_iter()
+        .flat_map(pages)
+    {
         for link in relative_links(&fs::read_to_string(&page).unwrap()) {
             checked += 1;
             if !resolves(&page, &link) {

@@ -17,6 +17,7 @@ mod github;
 mod gitlab;
 mod growth;
 mod guard;
+mod guide;
 mod images;
 mod install;
 mod jira;

@@ -1,15 +1,18 @@
 //! `cargo xtask check` lints and tests. `cargo xtask interop` tests against real agents and servers.
-//! `cargo xtask bench` measures speed. `cargo xtask ship` checks what a user installs.
+//! `cargo xtask bench` measures speed. `cargo xtask ship` checks what a user installs, and `cargo xtask dist` packs it.
 //! `cargo xtask soak` kills and freezes workers on a real Gitea. `cargo xtask deny` checks the dependencies.
 //! `cargo xtask corpus` measures the evidence on honest changes and cheats. `cargo xtask night` counts a person's work.
 
 mod corpus;
+mod dist;
 mod ship;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use std::{env, fs};
+use std::{env, fs, io};
 
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const ACTIONLINT: &str = "actionlint=1.7.12";
 const BACKLOG: &str = "backlog.md@1.52.0";
 const BOARD_SOURCES: [&str; 3] =
     ["src/board/assets/board.css", "src/board/assets/board.js", "src/board/assets/idiomorph.d.ts"];
@@ -28,7 +31,7 @@ const GITLAB_CLIENTS: [&str; 2] = ["python-gitlab==8.6.0", "check-jsonschema==0.
 const NODE: &str = "nodejs=24";
 const PYTHON: [&str; 2] = ["python=3.12", "pip"];
 const PYTEST: &str = "pytest==8.3.5";
-const FLEET: [&str; 4] = ["actionlint=1.7.12", "etcd=3.4.16", "kubernetes-client=1.34.3", "kubernetes-server=1.34.3"];
+const FLEET: [&str; 4] = [ACTIONLINT, "etcd=3.4.16", "kubernetes-client=1.34.3", "kubernetes-server=1.34.3"];
 
 /// Other people's data, which the repository does not hold. Each variable names a folder.
 const DATA: [(&str, &str); 2] =
@@ -43,13 +46,14 @@ fn main() -> ExitCode {
         Some((task, [])) if task == "lint" => lint(),
         Some((task, [])) if task == "deny" => deny(),
         Some((task, [])) if task == "ship" => ship::check(),
+        Some((task, [])) if task == "dist" => dist::build(),
         Some((task, filters)) if task == "interop" => interop(filters),
         Some((task, rows)) if task == "bench" => bench(rows),
         Some((task, sizes)) if task == "soak" => soak(sizes),
         Some((task, args)) if task == "corpus" => corpus::run(args),
         Some((task, [])) if task == "night" => corpus::night::run(),
         _ => Err(
-            "usage: cargo xtask check | lint | deny | ship | interop [test name]... | bench [row]... | soak [size]... \
+            "usage: cargo xtask check | lint | deny | ship | dist | interop [test name]... | bench [row]... | soak [size]... \
              | corpus [--verify] [filter]... | night"
                 .into(),
         ),
@@ -65,6 +69,10 @@ fn main() -> ExitCode {
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is in the workspace")
+}
+
+fn at(path: &Path) -> impl FnOnce(io::Error) -> String {
+    move |error| format!("{}: {error}", path.display())
 }
 
 fn target() -> PathBuf {
@@ -102,8 +110,10 @@ fn lint() -> Result {
     let types =
         ["--noEmit", "--strict", "--allowJs", "--checkJs", "--target", "es2023", "--lib", "es2023,dom,dom.iterable"];
     run(Command::new("npx").args(["--yes", "--package", TYPESCRIPT, "tsc"]).args(types).args(&BOARD_SOURCES[1..]))?;
+    run(&mut Command::new(micromamba(&[ACTIONLINT])?.join("bin/actionlint")))?;
     run(Command::new("shellcheck").args([
         ".ci/run",
+        "tests/cli/guide/agent.sh",
         "tests/cli/released/record.sh",
         "tests/cli/released/7784fbc/shiftwork-sandbox.sh",
         "src/commands/demo/stand-in.sh",
@@ -135,7 +145,7 @@ fn soak(sizes: &[String]) -> Result {
     let path = target().join("soak.log");
     run(cargo().args(["build", "--release", "--locked", "--package", "shiftwork"]))?;
     run(cargo().args(["build", "--workspace", "--example", "soak"]))?;
-    let log = fs::File::create(&path).map_err(|error| format!("{}: {error}", path.display()))?;
+    let log = fs::File::create(&path).map_err(at(&path))?;
     eprintln!("What a worker printed goes to {} when it ends.", path.display());
     let mut soak = Command::new(target().join("debug/examples/soak"));
     soak.env("SHIFTWORK_BINARY", target().join("release/shiftwork")).env("SHIFTWORK_GITEA", gitea);
@@ -149,7 +159,7 @@ fn install(packages: &[&str], installer: impl FnOnce(&Path) -> Result) -> Result
     let dir = tools.join(packages.concat().replace(['/', '@', '='], "-").trim_start_matches('-'));
     if !dir.join("installed").exists() {
         installer(&dir)?;
-        fs::write(dir.join("installed"), "").map_err(|error| format!("{}: {error}", dir.display()))?;
+        fs::write(dir.join("installed"), "").map_err(at(&dir))?;
     }
     Ok(dir)
 }
@@ -179,7 +189,7 @@ fn gitlab_tools(python: &Path) -> Result<PathBuf> {
     let venv = install(&[&[GLAB][..], &GITLAB_CLIENTS].concat(), |dir| {
         run(Command::new(python.join("bin/python")).args(["-m", "venv", "--clear"]).arg(dir))?;
         run(Command::new(dir.join("bin/pip")).args(["install", "--quiet"]).args(GITLAB_CLIENTS))?;
-        std::os::unix::fs::symlink(&glab, dir.join("bin/glab")).map_err(|error| format!("{}: {error}", dir.display()))
+        std::os::unix::fs::symlink(&glab, dir.join("bin/glab")).map_err(at(dir))
     })?;
     Ok(venv.join("bin"))
 }

@@ -1,13 +1,12 @@
-//! Takes the working tree through git and `cargo package` to an installed release binary, and runs the demo with it.
+//! Takes the working tree through git and `cargo package` to an installed release binary, packs that, and runs the demo from each package.
 //! Each step gets only what the one before passed on, so a single build finds a file that either leaves out.
 
 use std::path::{Path, PathBuf};
 use std::process::{self, Command, Stdio};
-use std::{env, fs, io};
+use std::{env, fs};
 
-use crate::{Result, cargo, root, run, target};
+use crate::{Result, VERSION, at, cargo, dist, root, run, target};
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
 const LIBRARIES: [&str; 7] = [
     "shiftwork-lease",
     "shiftwork-core",
@@ -21,12 +20,21 @@ const LIBRARIES: [&str; 7] = [
 pub fn check() -> Result {
     let home = env::temp_dir().join(format!("shiftwork-ship-{}", process::id()));
     fs::create_dir_all(&home).map_err(at(&home))?;
-    let result = install(&home).and_then(|()| demo(&home));
+    let result = install(&home).and_then(|()| try_packages(&home));
     result.and(fs::remove_dir_all(&home).map_err(at(&home)))
 }
 
-fn at(path: &Path) -> impl FnOnce(io::Error) -> String {
-    move |error| format!("{}: {error}", path.display())
+fn try_packages(home: &Path) -> Result {
+    let out = home.join("dist");
+    let packages = dist::pack(&home.join("bin/shiftwork"), &dist::host()?, &out)?;
+    run(Command::new("sh").args(["-c", "cd \"$0\" && shasum --check -- *.sha256"]).arg(&out))?;
+    let unpacked = home.join("archive");
+    fs::create_dir(&unpacked).map_err(at(&unpacked))?;
+    run(Command::new("tar").arg("-xzf").arg(packages.archive).arg("-C").arg(&unpacked).arg("--strip-components=1"))?;
+    demo(&unpacked)?;
+    let Some(deb) = packages.deb else { return Ok(()) };
+    run(Command::new("dpkg-deb").arg("--extract").arg(deb).arg(home.join("deb")))?;
+    demo(&home.join("deb/usr"))
 }
 
 /// Leaves `bin/shiftwork` in `home`, and none of the sources.

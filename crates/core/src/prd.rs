@@ -56,12 +56,19 @@ impl fmt::Display for PrdRole {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct PrdNames {
+    /// For a PRD that is still being written.
     pub draft: String,
+    /// For a PRD that may be turned into tickets.
     pub ready: String,
+    /// For a PRD that Shiftwork is reading.
     pub in_review: String,
+    /// For a PRD with open questions.
     pub blocked: String,
+    /// For a PRD whose tickets are written.
     pub ticketed: String,
+    /// For a PRD whose tickets are all closed.
     pub shipped: String,
+    /// For a PRD whose result a person has accepted.
     pub verified: String,
 }
 

@@ -149,10 +149,15 @@ pub fn same_login(listed: &str, login: &str) -> bool {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct RoleNames {
+    /// For an item that may be started.
     pub ready: String,
+    /// For an item that is in progress.
     pub claimed: String,
+    /// For an item whose pull request is open. With none, it stays in progress.
     pub review: Option<String>,
+    /// For an item that waits for a person.
     pub blocked: String,
+    /// For an item after its merge: one name, or a table of names by environment.
     pub done: Done,
 }
 

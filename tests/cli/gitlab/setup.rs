@@ -23,7 +23,7 @@ fn init_finds_a_server_of_ones_own_and_creates_the_labels() {
     a.sw(&["init"]).exits(1).says("that `gitlab.url` has any folder");
     let written = std::fs::read_to_string(a.dir.join("shiftwork.toml")).unwrap();
     let origin = gitlab.server().url();
-    assert!(written.starts_with("tracker = \"gitlab\"\nforge = \"gitlab\"\n"), "{written}");
+    assert!(written.contains("tracker = \"gitlab\"\nforge = \"gitlab\"\n"), "{written}");
     assert!(written.contains(&format!("url = \"{origin}\"")), "{written}");
     a.write("shiftwork.toml", &written.replace(&origin, &gitlab.url()));
     a.ok(&["init"]);

@@ -15,6 +15,7 @@ pub struct StackConfig {
 pub struct MergeConfig {
     /// When Shiftwork merges its own pull requests.
     pub when: MergeWhen,
+    /// How a pull request is merged.
     pub method: MergeMethod,
     /// Globs of the files and folders that a change may touch and still be merged with no approval.
     pub paths: Vec<String>,

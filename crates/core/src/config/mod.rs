@@ -34,18 +34,27 @@ use crate::rules::notes::Signature;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Config {
+    /// Where the items are.
     pub tracker: TrackerKind,
+    /// Where the pull requests are. `local` keeps them in the git remote.
     pub forge: ForgeKind,
+    /// Where the PRDs are, if there are any.
     pub source: Option<SourceKind>,
+    /// The git remote that branches are pushed to. By default `origin`, or with no such remote, `lease.authority`.
     pub remote: Option<String>,
-    /// The remote that pull requests go to, when `remote` is a fork of it.
+    /// The git remote that pull requests go to, when `remote` is a fork of it.
     pub upstream: Option<String>,
+    /// The branch that pull requests target, and that holds task files. By default the remote's default branch.
     pub base: Option<String>,
     /// What the name of each new item's branch starts with.
     pub branch_prefix: String,
+    /// This repository's name in `repo:` labels. By default the last part of the remote's address.
     pub repo: Option<String>,
+    /// The names of the other repositories that share this queue.
     pub repos: Vec<String>,
+    /// The environment to build every item for. By default each item or its branch decides.
     pub target_env: Option<String>,
+    /// Whether an item gets its `done` role at the merge, or as soon as its pull request is open.
     pub done_when: DoneWhen,
     /// The names that some source gave to the tracker's `done` role, as opposed to its defaults.
     #[serde(skip)]
@@ -53,40 +62,71 @@ pub struct Config {
     /// Lisa's if the project has a Lisa config. No key sets it.
     #[serde(skip)]
     pub signature: Signature,
+    /// Shell commands that must pass before a commit is pushed.
     pub checks: Vec<String>,
     /// Globs of the files and folders that are flagged when a change touches them.
     pub protect: Vec<String>,
+    /// How tests are recognised and counted, for the evidence.
     pub tests: TestsConfig,
+    /// The time between ticks of `run`, and between looks at an item while an agent works on it.
     pub poll: Span,
+    /// The coding agent.
     pub agent: AgentConfig,
     /// More agents, by name. The label `agent:<name>` picks one for an item.
     pub agents: BTreeMap<String, AgentConfig>,
+    /// What agents, hooks and checks can reach.
     pub sandbox: SandboxConfig,
+    /// The folders in which the agents work.
     pub worktree: WorktreeConfig,
+    /// The search for secrets and junk before each push.
     pub screen: ScreenConfig,
+    /// Shell commands that run at certain moments.
     pub hooks: Hooks,
+    /// Notices to a chat. The address of its webhook is in `SHIFTWORK_WEBHOOK_URL`.
     pub notify: NotifyConfig,
+    /// The locks that keep machines apart.
     pub lease: LeaseConfig,
+    /// Bounds on work and spending. A limit of 0 allows nothing.
     pub limits: Limits,
+    /// How `run` treats this machine.
     pub daemon: DaemonConfig,
+    /// How pull requests are opened.
     pub pr: PrConfig,
+    /// Who reviews a pull request, and which comments are answered.
     pub review: ReviewConfig,
+    /// Building an item on the open pull request of its blocker.
     pub stack: StackConfig,
+    /// Merging by Shiftwork.
     pub merge: MergeConfig,
+    /// Which items Shiftwork takes.
     pub intake: IntakeConfig,
+    /// The environments that changes go through.
     pub deploy: DeployConfig,
+    /// When an item stops waiting for another.
     pub blockers: BlockersConfig,
+    /// Whose words reach an agent.
     pub trust: TrustConfig,
+    /// The other machines that work on this repository.
     pub fleet: FleetConfig,
+    /// How an agent starts and uses your product, to look for faults in it.
     pub qa: QaConfig,
+    /// Tasks and PRDs as Markdown files.
     pub files: FilesConfig,
+    /// GitHub or GitHub Enterprise.
     pub github: HubConfig,
+    /// GitLab.
     pub gitlab: GitLabConfig,
+    /// Gitea.
     pub gitea: HubConfig,
+    /// The account for Jira and Confluence.
     pub atlassian: AtlassianConfig,
+    /// Jira as the tracker.
     pub jira: JiraConfig,
+    /// Linear as the tracker or the source.
     pub linear: LinearConfig,
+    /// Notion as the source.
     pub notion: NotionConfig,
+    /// Confluence as the source.
     pub confluence: ConfluenceConfig,
 }
 
@@ -197,7 +237,10 @@ pub struct TestsConfig {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct WorktreeConfig {
+    /// The folder that holds the items' worktrees.
     pub dir: String,
+    /// Untracked files, folders and patterns to copy from your checkout into each worktree. They are never committed,
+    /// and a missing one is skipped.
     pub copy: Vec<String>,
 }
 
@@ -216,8 +259,11 @@ pub struct ScreenConfig {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Hooks {
+    /// Runs in each new worktree, also that of the base, until it succeeds. It runs again after `take`.
     pub setup: Option<String>,
+    /// Runs before a worktree is removed. If it fails, you get a warning and the item is still closed.
     pub teardown: Option<String>,
+    /// Runs when something needs a person, outside of the sandbox.
     pub notify: Option<String>,
 }
 
@@ -231,10 +277,15 @@ pub enum Checkpoints {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct LeaseConfig {
+    /// The git remote that stores the leases. All machines must name the same one.
     pub authority: String,
+    /// The git remote that stores operation leases and pauses. By default the authority.
     pub home: Option<String>,
+    /// How long a lease lasts without a heartbeat. A checkpoint is taken every 0.4 of it.
     pub ttl: Span,
+    /// Where unfinished work is saved. With `local`, only the same clone can go on with it.
     pub checkpoints: Checkpoints,
+    /// This machine's name in leases. By default its host name.
     pub owner: Option<String>,
 }
 
@@ -253,16 +304,27 @@ impl Default for LeaseConfig {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Limits {
+    /// How many agents may run at once in this clone.
     pub jobs: u32,
+    /// With this many pull requests open or on their way, no new item starts.
     pub open_prs: u32,
+    /// How many failed attempts in a row block an item.
     pub failed_attempts: u32,
+    /// How many rounds of review an item gets before it waits for a person.
     pub review_rounds: u32,
+    /// How many rounds an item gets in which only bots ask for something.
     pub bot_rounds: u32,
+    /// How many runs an item gets before it waits for a person.
     pub runs_per_item: u32,
+    /// The tokens after which a run is stopped.
     pub tokens_per_run: u64,
+    /// The tokens that all runs of an item may use.
     pub tokens_per_item: u64,
+    /// The dollars after which a run is stopped.
     pub usd_per_run: f64,
+    /// The dollars that all runs of an item may cost.
     pub usd_per_item: f64,
+    /// The dollars that all machines together may spend in a day, by UTC.
     pub usd_per_day: f64,
     /// The tokens that all machines together may use in a day, by UTC.
     pub tokens_per_day: u64,
@@ -296,8 +358,9 @@ impl Default for Limits {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct DaemonConfig {
+    /// Keeps the machine from sleeping while `run` has work under way.
     pub keep_awake: bool,
-    /// Zero keeps them for ever.
+    /// How long logs are kept. 0 keeps them for ever.
     pub keep_logs: Span,
 }
 
@@ -310,11 +373,15 @@ impl Default for DaemonConfig {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct IntakeConfig {
+    /// If set, Shiftwork touches only items that have this label.
     pub label: Option<String>,
+    /// If set, Shiftwork touches only items with this assignee. `@me` is its own account.
     pub assignee: Option<String>,
     /// Shiftwork leaves alone an item or a PRD that has one of these labels.
     pub hold_labels: Vec<String>,
+    /// The types of item that only group others, and that no agent gets.
     pub container_types: Vec<String>,
+    /// Resuming items that have stalled.
     pub repair: RepairConfig,
 }
 
@@ -329,8 +396,11 @@ impl Default for IntakeConfig {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct RepairConfig {
+    /// How long an item that is in progress with no lease may be quiet before it counts as stalled.
     pub stale_after: Span,
+    /// How many items one `repair-intake` reads in depth.
     pub max_candidates: u32,
+    /// Also resumes stalled items that are a colleague's.
     pub adopt_assigned: bool,
 }
 
@@ -350,19 +420,21 @@ pub enum DoneWhen {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct DeployConfig {
-    /// By environment.
+    /// The branch of each environment, such as `staging = "stage"`.
     pub branches: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct BlockersConfig {
+    /// A blocker is cleared once it reaches the waiting item's own environment.
     pub clear_at_target_env: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct TrustConfig {
+    /// Accounts that are trusted besides the members.
     pub users: Vec<String>,
 }
 
@@ -375,16 +447,22 @@ pub struct FleetConfig {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct QaConfig {
+    /// A shell command that starts your product.
     pub start: Option<String>,
+    /// What the agent must know to use it, such as its address.
     pub instructions: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct FilesConfig {
+    /// Whether the task files are Shiftwork's own or those of Backlog.md.
     pub format: FilesFormat,
+    /// The folder of the task files.
     pub dir: String,
+    /// The folder of the PRD files.
     pub prd_dir: String,
+    /// Your own words for `status`. Each replaces the built-in spellings of its role.
     pub roles: FileRoles,
 }
 
@@ -410,9 +488,14 @@ pub enum FilesFormat {
 /// Each replaces the built-in spellings of its role.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct FileRoles {
+    /// The status of a task that is not in the queue.
     pub draft: Option<String>,
+    /// The status of a task that may be started.
     pub ready: Option<String>,
+    /// The status of a task that is in progress.
     pub claimed: Option<String>,
+    /// The status of a task that waits for a person.
     pub blocked: Option<String>,
+    /// The status of a finished task.
     pub done: Option<String>,
 }

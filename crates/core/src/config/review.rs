@@ -8,6 +8,8 @@ use super::Span;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct PrConfig {
+    /// The pull request's title: a template with `{title}` and optionally `{id}`, or else a regular expression that it
+    /// must match.
     pub title_pattern: Option<String>,
     /// The labels that each new pull request gets. They must exist.
     pub labels: Vec<String>,
@@ -18,8 +20,11 @@ pub struct PrConfig {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ReviewConfig {
+    /// The bot accounts whose feedback is answered.
     pub bots: Vec<String>,
+    /// On a hosted forge, how long after the last comment `run` waits before it answers.
     pub quiet: Span,
+    /// A separate run reviews each new diff. `init` turns this on.
     pub self_review: bool,
     /// Which comments on a hosted forge or tracker start a round of review.
     pub respond_to: RespondTo,

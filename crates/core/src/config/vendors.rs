@@ -147,14 +147,19 @@ impl Config {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct HubConfig {
+    /// The address of the server's API. GitHub's is that of github.com by default.
     pub api_url: Option<String>,
+    /// The repository's owner. By default that of the remote.
     pub org: Option<String>,
+    /// The repository's name. By default that of the remote.
     pub repo: Option<String>,
     /// `repo` or `owner/repo`, when the issues are not in the code's repository.
     pub queue_repo: Option<String>,
     /// `owner/repo` of the fork that has the branches. By default that of `remote`, if `upstream` is set.
     pub fork: Option<String>,
+    /// A shell command that prints the token. It runs if no variable holds one.
     pub token_command: Option<String>,
+    /// The labels that stand for roles.
     pub labels: Labels,
 }
 
@@ -186,30 +191,39 @@ impl GitLabConfig {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Labels {
+    /// Those of items that an agent builds.
     pub build: RoleNames,
+    /// Those of PRDs.
     pub prd: PrdNames,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct AtlassianConfig {
+    /// Your site, such as `acme.atlassian.net`.
     pub site: Option<String>,
     /// Set for a scoped token, which works only through Atlassian's gateway.
     pub cloud_id: Option<String>,
+    /// The address of the token's account.
     pub email: Option<String>,
+    /// A shell command that prints the token. It runs if `ATLASSIAN_API_TOKEN` is not set.
     pub token_command: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct JiraConfig {
+    /// The address of the API, if it does not follow from `atlassian.site`.
     pub api_url: Option<String>,
+    /// The project's key, such as `ENG`.
     pub project: Option<String>,
-    /// Narrows the queue.
+    /// A JQL condition that narrows the queue.
     pub jql: Option<String>,
+    /// The type of the issues that Shiftwork creates.
     pub issue_type: String,
     /// Values for the fields that a create or a transition requires, by id or name.
     pub fields: BTreeMap<String, Value>,
+    /// The statuses that stand for roles.
     pub workflow: RoleNames,
 }
 
@@ -229,11 +243,17 @@ impl Default for JiraConfig {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct LinearConfig {
+    /// The address of the API, if it is not Linear's own.
     pub api_url: Option<String>,
+    /// The workspace's name in its address.
     pub workspace: Option<String>,
+    /// The team's key, such as `ENG`.
     pub team_key: Option<String>,
+    /// A shell command that prints the token. It runs if `LINEAR_API_KEY` is not set.
     pub token_command: Option<String>,
+    /// The labels that stand for roles.
     pub labels: Labels,
+    /// Setting any of these makes Linear's own states the roles, in place of labels.
     pub workflow: LinearWorkflow,
 }
 
@@ -256,10 +276,15 @@ impl Default for LinearConfig {
 /// Setting any of these makes Linear's own states the roles.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct LinearWorkflow {
+    /// The state of an issue that may be started. By default `Todo`.
     pub ready: Option<String>,
+    /// The state of an issue in progress. By default `In Progress`.
     pub claimed: Option<String>,
+    /// The state of an issue in review. By default `In Review`.
     pub review: Option<String>,
+    /// The state of an issue that waits for a person. By default `Blocked`.
     pub blocked: Option<String>,
+    /// The state after the merge: one name, or a table of names by environment. By default `Done`.
     pub done: Option<Done>,
 }
 
@@ -286,10 +311,15 @@ impl LinearConfig {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct NotionConfig {
+    /// The address of the API, if it is not Notion's own.
     pub api_url: Option<String>,
+    /// The id of the database that holds the PRDs.
     pub prd_database_id: Option<String>,
+    /// The property that holds a PRD's role.
     pub status_property: String,
+    /// A shell command that prints the token. It runs if `NOTION_API_TOKEN` is not set.
     pub token_command: Option<String>,
+    /// The values of that property that stand for roles.
     pub values: PrdNames,
 }
 
@@ -303,10 +333,13 @@ impl Default for NotionConfig {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct ConfluenceConfig {
+    /// The address of the API, if it does not follow from `atlassian.site`.
     pub api_url: Option<String>,
+    /// The key of the space that holds the PRDs.
     pub space_key: Option<String>,
     /// Narrows the queue to the pages under this one.
     pub parent_page_id: Option<String>,
+    /// For each role, the id of the page that its PRDs lie under.
     pub parents: PrdNames,
 }
 
