@@ -1,7 +1,5 @@
 //! Any program: the prompt on stdin, and the answer, if there is one, in a file.
 
-use std::fs;
-use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use serde::Deserialize;
@@ -10,9 +8,8 @@ use shiftwork_core::ports::{AgentEnd, Exit, LineKind, Stream};
 use shiftwork_lease::ledger::Usage;
 
 use super::dialect::{Call, Dialect, ParsedLine, without_result};
+use super::result_file;
 use super::session::Session;
-
-const MAX_RESULT_BYTES: u64 = 1 << 20;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -36,17 +33,7 @@ impl Command {
     }
 
     fn answer(&mut self) -> Result<Option<Value>, String> {
-        let unreadable = |error| format!("cannot be read: {error}");
-        match fs::symlink_metadata(&self.result_file) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            Err(error) => return Err(unreadable(error)),
-            // A link could point out of a sandbox, and a pipe would never end.
-            Ok(file) if !file.is_file() => return Err("is not a plain file".into()),
-            Ok(file) if file.len() > MAX_RESULT_BYTES => return Err("is larger than 1 MiB".into()),
-            Ok(_) => {}
-        }
-        let bytes = fs::read(&self.result_file).map_err(unreadable)?;
-        let mut answer: Value = serde_json::from_slice(&bytes).map_err(|error| format!("is not JSON: {error}"))?;
+        let Some(mut answer) = result_file::read(&self.result_file)? else { return Ok(None) };
         let Some(usage) = answer.as_object_mut().and_then(|fields| fields.shift_remove("usage")) else {
             return Ok(Some(answer));
         };

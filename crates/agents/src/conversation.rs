@@ -7,7 +7,8 @@ use std::{panic, thread};
 
 use shiftwork_core::ports::{AgentEnd, AgentEvent, AgentOutcome, Ended, Exit, Launch, LineKind, Runner, Stream, Watch};
 use shiftwork_core::text::{one_line, tail};
-use shiftwork_core::{Config, Result, wording};
+use shiftwork_core::{Config, Error, Result, wording};
+use shiftwork_exec::InputPipe;
 use shiftwork_lease::ledger::Usage;
 
 use super::dialect::{Dialect, ParsedLine};
@@ -19,11 +20,17 @@ const ACTIVITY_CHARS: usize = 160;
 /// Past any limit, and yet no sum of runs is infinite, which a ledger could not store.
 const MAX_USD: f64 = 1e12;
 const POLL_EVERY: Duration = Duration::from_millis(500);
+/// How often to look for a reason to cancel.
+const TICK: Duration = Duration::from_millis(50);
+/// For an agent that has been asked to stop. Then it gets the signals.
+const TIME_TO_CANCEL: Duration = Duration::from_secs(3);
 
 /// The caller's watch, which can also be tripped between lines.
 struct StoppableWatch<'a> {
     watch: &'a dyn Watch,
     stopped: AtomicBool,
+    /// The conversation looks at the caller's watch, and asks the agent before it trips this one.
+    asks_first: bool,
 }
 
 impl Watch for StoppableWatch<'_> {
@@ -32,7 +39,7 @@ impl Watch for StoppableWatch<'_> {
     }
 
     fn should_stop(&self) -> bool {
-        self.stopped.load(Ordering::Relaxed) || self.watch.should_stop()
+        self.stopped.load(Ordering::Relaxed) || (!self.asks_first && self.watch.should_stop())
     }
 }
 
@@ -44,6 +51,9 @@ pub struct Conversation<'a> {
     output: String,
     reported: Usage,
     saved: Option<Session>,
+    input: Option<InputPipe>,
+    /// Why an agent with an `input` is being ended, and when it will no longer be waited for.
+    ending: Option<(Exit, Instant)>,
 }
 
 impl<'a> Conversation<'a> {
@@ -53,7 +63,17 @@ impl<'a> Conversation<'a> {
         sessions: &'a SessionFile,
         on_event: &'a mut dyn FnMut(AgentEvent) -> bool,
     ) -> Self {
-        Self { dialect, record, sessions, on_event, output: String::new(), reported: Usage::default(), saved: None }
+        Self {
+            dialect,
+            record,
+            sessions,
+            on_event,
+            output: String::new(),
+            reported: Usage::default(),
+            saved: None,
+            input: None,
+            ending: None,
+        }
     }
 
     /// The runner gets a thread of its own, since an agent can spend without printing a line: Codex does when its
@@ -65,7 +85,11 @@ impl<'a> Conversation<'a> {
         watch: &dyn Watch,
         config: &Config,
     ) -> Result<AgentOutcome> {
-        let watch = &StoppableWatch { watch, stopped: AtomicBool::new(false) };
+        let timeout = launch.timeout;
+        let launch = &self.connect(launch)?;
+        let asks_first = self.input.is_some();
+        let watch = &StoppableWatch { watch, stopped: AtomicBool::new(watch.should_stop()), asks_first };
+        let began = Instant::now();
         let Ended { exit, refusals } = thread::scope(|scope| {
             let (say, lines) = mpsc::channel();
             let (answer, flows) = mpsc::channel();
@@ -76,19 +100,31 @@ impl<'a> Conversation<'a> {
             });
             let mut polled = Instant::now();
             loop {
-                match lines.recv_timeout(POLL_EVERY.saturating_sub(polled.elapsed())) {
+                match lines.recv_timeout(TICK) {
                     Ok((stream, line)) => _ = answer.send(self.hear(stream, &line)),
                     Err(RecvTimeoutError::Timeout) => {}
                     Err(RecvTimeoutError::Disconnected) => break,
                 }
                 if polled.elapsed() >= POLL_EVERY {
                     self.dialect.poll();
-                    watch.stopped.fetch_or(!self.account(), Ordering::Relaxed);
+                    watch.stopped.fetch_or(!self.account() && self.stop(Exit::Stopped), Ordering::Relaxed);
                     polled = Instant::now();
+                }
+                if asks_first {
+                    let is_late = !timeout.is_zero() && began.elapsed() >= timeout;
+                    let is_over = is_late || self.ending.is_some() || watch.watch.should_stop();
+                    let cause = if is_late { Exit::TimedOut(timeout) } else { Exit::Stopped };
+                    watch.stopped.fetch_or(is_over && self.stop(cause), Ordering::Relaxed);
                 }
             }
             running.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
         })?;
+        let unshown = self.dialect.unshown();
+        self.show(&[unshown]);
+        if let Some(error) = self.dialect.misconfiguration() {
+            return Err(Error { message: self.record.clean(&error.message), ..error });
+        }
+        let exit = self.ending.map_or(exit, |(cause, _)| cause);
         let remedy = wording::refused_with_remedy(&refusals, config)
             .map(|remedy| self.record.say(&format!("shiftwork: {remedy}")));
         if !refusals.is_empty() {
@@ -103,11 +139,43 @@ impl<'a> Conversation<'a> {
         Ok(outcome)
     }
 
+    /// Gives a two-way agent a pipe. The runner's own time limit then leaves it the time to cancel.
+    fn connect(&mut self, launch: &Launch) -> Result<Launch> {
+        let mut launch = launch.clone();
+        if self.dialect.is_two_way() {
+            launch.stdin = Some(self.input.insert(InputPipe::new()?).path());
+            if !launch.timeout.is_zero() {
+                launch.timeout = launch.timeout.saturating_add(TIME_TO_CANCEL);
+            }
+            self.write();
+        }
+        Ok(launch)
+    }
+
+    fn write(&mut self) {
+        if let Some(input) = &self.input {
+            self.dialect.outgoing().into_iter().for_each(|line| input.send(line));
+        }
+    }
+
+    /// Begins to end the run, and says whether it is time for the signals.
+    fn stop(&mut self, cause: Exit) -> bool {
+        if self.input.is_some() && self.ending.is_none() {
+            let patience = if self.dialect.cancel() { TIME_TO_CANCEL } else { Duration::ZERO };
+            self.ending = Some((cause, Instant::now() + patience));
+            self.write();
+        }
+        self.ending.is_none_or(|(_, until)| Instant::now() >= until)
+    }
+
     fn hear(&mut self, stream: Stream, line: &str) -> LineKind {
-        self.record.keep_raw(line);
         let awaited = self.dialect.awaits_command();
-        let (flow, shown) = match self.dialect.read(stream, line) {
-            ParsedLine::Event(flow, shown) => (flow, shown),
+        let parsed = self.dialect.read(stream, line);
+        if !matches!(parsed, ParsedLine::Fragment(..)) {
+            self.record.keep_raw(line);
+        }
+        let (flow, shown) = match parsed {
+            ParsedLine::Event(flow, shown) | ParsedLine::Fragment(flow, shown) => (flow, shown),
             ParsedLine::Output(flow) => {
                 // Cleaned before it is cut, since half a secret is not recognised.
                 self.output += &self.record.clean(line);
@@ -124,12 +192,23 @@ impl<'a> Conversation<'a> {
             (LineKind::Noise, false) if awaited => LineKind::Progress,
             _ => flow,
         };
-        let mut go_on = self.account();
+        let go_on = self.account() & self.show(&shown);
+        let must_stop = !go_on && self.stop(Exit::Stopped);
+        self.write();
+        if let (LineKind::Finished, Some(input)) = (flow, &mut self.input) {
+            input.close();
+        }
+        if must_stop { LineKind::Stop } else { flow }
+    }
+
+    /// Says whether the run may go on.
+    fn show(&mut self, shown: &[String]) -> bool {
+        let mut go_on = true;
         for activity in shown.iter().filter(|activity| !activity.trim().is_empty()) {
             let activity = self.record.say(activity);
             go_on &= (self.on_event)(AgentEvent::Activity(one_line(&activity, ACTIVITY_CHARS)));
         }
-        if go_on { flow } else { LineKind::Stop }
+        go_on
     }
 
     fn end(mut self, exit: Exit) -> AgentOutcome {

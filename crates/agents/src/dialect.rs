@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use shiftwork_core::Error;
 use shiftwork_core::config::AgentChoice;
 use shiftwork_core::ports::{AgentEnd, AgentRequest, Exit, LineKind, Stream};
 use shiftwork_lease::ledger::Usage;
@@ -36,6 +37,31 @@ pub trait Dialect {
 
     fn read(&mut self, stream: Stream, line: &str) -> ParsedLine;
 
+    /// Whether it is written to while it runs. Otherwise its stdin is the prompt.
+    fn is_two_way(&self) -> bool {
+        false
+    }
+
+    /// The lines that wait to be written to it.
+    fn outgoing(&mut self) -> Vec<String> {
+        vec![]
+    }
+
+    /// Asks it to stop, if it can be asked. It then reports what it has spent.
+    fn cancel(&mut self) -> bool {
+        false
+    }
+
+    /// What it was saying when it ended.
+    fn unshown(&mut self) -> String {
+        String::new()
+    }
+
+    /// A fault of the config that the launch has shown. It is no failed attempt.
+    fn misconfiguration(&self) -> Option<Error> {
+        None
+    }
+
     /// Whether a command that the agent started has yet to end. Its output is not in the stream until then.
     fn awaits_command(&self) -> bool {
         false
@@ -61,12 +87,15 @@ pub trait Dialect {
 pub enum ParsedLine {
     /// An event of its protocol, with what a person would like to see of it.
     Event(LineKind, Vec<String>),
+    /// An event with a piece of a text. The raw stream leaves it out, since it may hold a piece of a secret.
+    Fragment(LineKind, Vec<String>),
     /// Any other line.
     Output(LineKind),
 }
 
 impl ParsedLine {
     pub const PROGRESS: Self = Self::Event(LineKind::Progress, vec![]);
+    pub const NOISE: Self = Self::Event(LineKind::Noise, vec![]);
 
     pub fn shown(flow: LineKind, activity: impl Into<String>) -> Self {
         Self::Event(flow, vec![activity.into()])

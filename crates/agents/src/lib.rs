@@ -1,5 +1,6 @@
-//! Coding agents: Claude Code, Codex, and any program that follows the `command` contract.
+//! Coding agents: Claude Code, Codex, those that speak ACP, and any program that follows the `command` contract.
 
+mod acp;
 mod claude;
 mod codex;
 mod command;
@@ -8,6 +9,8 @@ mod dialect;
 mod price;
 mod probe;
 mod record;
+mod registry;
+mod result_file;
 mod rollout;
 mod session;
 mod setup;
@@ -24,9 +27,13 @@ use shiftwork_git::Repo;
 use conversation::Conversation;
 use dialect::{Call, Dialect};
 use record::Record;
+use registry::Protocol;
+pub use registry::{speaks_acp, usage_reports};
 use session::SessionFile;
 pub use setup::Account;
 use shiftwork_core::ports::AdapterContext;
+
+const NOT_RESUMED: &str = "The earlier conversation cannot be resumed. Starting a new one.";
 
 pub struct Agents {
     cx: AdapterContext,
@@ -44,8 +51,9 @@ impl Agents {
     fn choose(&self, name: Option<&str>, job: Job) -> Result<AgentChoice> {
         let mut choice = self.cx.config.agent_for(name, job);
         let table = table(&choice);
+        let kind = choice.kind.as_str();
         let program = choice.command.first_mut().ok_or_else(|| {
-            Error::misconfigured(format!("the agent for `{job}` is of kind `command`, and has no command"))
+            Error::misconfigured(format!("the agent for `{job}` is of kind `{kind}`, and has no command"))
                 .hint(format!("Set `{table}.command` in shiftwork.toml, such as [\"my-agent\"]."))
         })?;
         // A task branch must not choose the program that works on it.
@@ -137,11 +145,17 @@ impl Agent for Agents {
         let is_confined = common.confinement(&self.cx.config).is_some();
         let setup = setup::of(&self.cx, &choice);
         call.settings = setup.as_ref().map_or(vec![], |setup| setup.arguments(is_confined));
+        let protocol = registry::protocol(choice.kind);
+        let prompt = match protocol {
+            Protocol::Acp(profile) => record.extend_prompt(&acp::instructions(&call, profile))?,
+            _ => String::new(),
+        };
         loop {
-            let mut dialect: Box<dyn Dialect> = match choice.kind {
-                AgentKind::Claude => Box::new(claude::Claude::default()),
-                AgentKind::Codex => Box::new(codex::Codex::new(&call, &common)),
-                AgentKind::Command => Box::new(command::Command::new(&call)),
+            let mut dialect: Box<dyn Dialect> = match protocol {
+                Protocol::Claude => Box::new(claude::Claude::default()),
+                Protocol::Codex => Box::new(codex::Codex::new(&call, &common)),
+                Protocol::Command => Box::new(command::Command::new(&call)),
+                Protocol::Acp(profile) => Box::new(acp::Acp::new(&call, profile, prompt.clone())),
             };
             let launch = Launch { argv: [common.argv.clone(), dialect.arguments(&call)].concat(), ..common.clone() };
             let conversation = Conversation::new(&mut *dialect, &mut record, &sessions, on_event);
@@ -154,7 +168,7 @@ impl Agent for Agents {
                 // The conversation may be what is wrong, so it is not tried again.
                 sessions.forget();
                 if dialect.session().is_none() {
-                    record.say("The earlier conversation cannot be resumed. Starting a new one.");
+                    record.say(NOT_RESUMED);
                     continue;
                 }
             }

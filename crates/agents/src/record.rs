@@ -62,6 +62,14 @@ impl Record {
         self.run_dir.with_extension("prompt")
     }
 
+    /// Adds to the prompt, and returns all of it.
+    pub fn extend_prompt(&self, more: &str) -> Result<String> {
+        let file = self.prompt_file();
+        let prompt = std::fs::read_to_string(&file).map_err(Error::io(&file))? + more;
+        Repo::write_file(&file, prompt.as_bytes())?;
+        Ok(prompt)
+    }
+
     pub fn clean(&self, text: &str) -> String {
         self.secrets.redact(&printable(text))
     }

@@ -11,6 +11,8 @@ use shiftwork_lease::LeaseId;
 use shiftwork_lease::ledger::Usage;
 use uuid::Uuid;
 
+use super::registry::speaks_acp;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Session {
     pub id: String,
@@ -43,11 +45,9 @@ impl SessionFile {
 
     pub fn load(&self) -> Option<Session> {
         let saved: Saved = serde_json::from_slice(&fs::read(self.path.as_ref()?).ok()?).ok()?;
-        // The id came from the agent's output, and goes on a command line.
-        let is_ours = saved.life == self.life
-            && saved.kind == self.kind
-            && saved.agent == self.agent
-            && Uuid::try_parse(&saved.session.id).is_ok();
+        // The id came from the agent's output, and goes on a command line unless it speaks ACP.
+        let is_safe = speaks_acp(self.kind) || Uuid::try_parse(&saved.session.id).is_ok();
+        let is_ours = saved.life == self.life && saved.kind == self.kind && saved.agent == self.agent && is_safe;
         is_ours.then_some(saved.session)
     }
 

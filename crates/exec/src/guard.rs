@@ -20,9 +20,9 @@ use signal_hook::iterator::Signals;
 
 use super::protocol::{self, GuardCommand, GuardReport, GuardRequest};
 use super::tree::{ProcessTree, REFRESH_EVERY};
-use crate::SystemClock;
 use crate::sandbox::inside::CANNOT_START;
 use crate::sandbox::services::{Running, Services, Start};
+use crate::{SystemClock, input};
 
 /// A wait does not count the time that the machine sleeps, so the deadline is read this often.
 const TICK: Duration = Duration::from_millis(50);
@@ -99,7 +99,7 @@ impl Guard {
         }
         self.listen(Duration::ZERO)?;
         let GuardRequest { program, args, variables, dir, stdin, services, .. } = &self.request;
-        let open = |path: &Path| File::open(path).map(Stdio::from).map_err(failed_at(path));
+        let open = |path: &Path| input::open(path).map(Stdio::from).map_err(failed_at(path));
         let failed = |error| GuardReport::Failed(format!("cannot serve its sandbox: {error}"));
         self.services = services.as_ref().map(Services::start).transpose().map_err(failed)?;
         let stdin = match &self.services {

@@ -4,6 +4,7 @@
 mod clock;
 mod environment;
 mod guard;
+mod input;
 mod limits;
 mod lines;
 pub mod logs;
@@ -19,6 +20,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 pub use clock::SystemClock;
+pub use input::InputPipe;
 pub use runner::GuardedRunner;
 pub use sandbox::{Backend, Kind as BackendKind};
 pub use shell::LoggedShell;

@@ -1,5 +1,7 @@
 mod sandbox;
 
+use std::collections::BTreeSet;
+
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
@@ -94,6 +96,7 @@ impl Doctor {
             if sandbox::sandbox(context, project, &mut findings) {
                 if findings.check("agent", agent(project)) {
                     sandbox::logins(project, &mut findings);
+                    limits(project.config(), &mut findings);
                 }
                 if findings.0.iter().any(|finding| finding.name == "base" && finding.status == "ok") {
                     sandbox::commands(context, project, &mut findings);
@@ -264,4 +267,16 @@ fn agent(project: &Project<'_>) -> Result<String> {
     }
     let program = project.config().agent.for_job(Job::Implement).command.first().cloned().unwrap_or_default();
     Ok(format!("`{program}` is installed"))
+}
+
+fn limits(config: &Config, findings: &mut Findings) {
+    let mut seen = BTreeSet::new();
+    for (_, agent) in config.all_agents().filter(|(_, agent)| seen.insert(agent.pause_key())) {
+        let reports = shiftwork_agents::usage_reports(agent.kind);
+        let detail = wording::supported_limits(agent.label(), reports);
+        match &reports.unsupported(&config.limits)[..] {
+            [] => drop(findings.check("limits", Ok(detail))),
+            keys => findings.warn("limits", detail, wording::unsupported_limits_fix(keys)),
+        }
+    }
 }

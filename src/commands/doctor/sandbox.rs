@@ -109,7 +109,9 @@ pub fn logins(project: &Project<'_>, findings: &mut Findings) {
     let mut seen = BTreeSet::new();
     for (job, choice) in project.config().all_agents() {
         let kind = choice.label();
-        if !seen.insert((choice.name.clone(), choice.command.clone(), choice.wrapper.clone())) {
+        // Only an agent that opens a session checks its model.
+        let model = choice.model.clone().filter(|_| shiftwork_agents::speaks_acp(choice.kind));
+        if !seen.insert((choice.name.clone(), choice.command.clone(), choice.wrapper.clone(), model)) {
             continue;
         }
         let Some(payer) = agents.check_login(choice.name.as_deref(), job).transpose() else { continue };

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use shiftwork_adapters::files::BACKLOG_CONFIG_FILES;
-use shiftwork_core::config::{FilesFormat, ForgeKind, Layer, TrackerKind};
+use shiftwork_core::config::{AgentKind, FilesFormat, ForgeKind, Layer, TrackerKind};
 use shiftwork_core::remote::{Hosted, is_github_cloud};
 use shiftwork_git::Repo;
 
@@ -18,7 +18,8 @@ pub fn all(context: &Context, repo: &Repo, before: &Settings) -> Vec<Layer> {
     let config = &before.loaded.config;
     let mut guesses = hosting(context, repo, before);
     if config.agent.command.is_empty()
-        && let Some(kind) = ["claude", "codex"].into_iter().find(|program| context.is_installed(program))
+        && let Some(kind) =
+            AgentKind::ALL.into_iter().filter_map(AgentKind::program).find(|program| context.is_installed(program))
     {
         guesses.push(("agent.kind".into(), json!(kind)));
     }

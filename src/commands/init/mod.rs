@@ -29,7 +29,7 @@ pub struct Init {
     /// local, github or gitea. By default the remote suggests one
     #[arg(long)]
     forge: Option<String>,
-    /// claude, codex or command. By default whichever is installed
+    /// claude, codex, opencode, gemini, copilot, acp or command. By default whichever is installed
     #[arg(long)]
     agent: Option<String>,
 }

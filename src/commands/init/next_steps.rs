@@ -2,7 +2,7 @@
 
 use shiftwork_adapters::registry;
 use shiftwork_core::Config;
-use shiftwork_core::config::{AgentKind, FilesFormat};
+use shiftwork_core::config::FilesFormat;
 use shiftwork_core::job::Job;
 use shiftwork_git::Repo;
 
@@ -13,9 +13,10 @@ use crate::settings::FILE;
 pub fn list(context: &Context, repo: &Repo, config: &Config, is_new: bool) -> String {
     let agent = config.agent.for_job(Job::Implement);
     let mut steps = vec![];
-    if agent.command.first().is_none_or(|program| agent.kind != AgentKind::Command && !context.is_installed(program)) {
+    if agent.command.first().is_none_or(|program| agent.kind.program().is_some() && !context.is_installed(program)) {
         steps.push(format!(
-            "Install Claude Code or Codex, or name your own agent under [agent] in {FILE}: command = [\"my-agent\"]"
+            "Install Claude Code, Codex, OpenCode, Gemini CLI or Copilot CLI, or name your own agent under [agent] in \
+             {FILE}: command = [\"my-agent\"]"
         ));
     }
     if config.files.format != FilesFormat::Backlog && has_backlog(repo) {

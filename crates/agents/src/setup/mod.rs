@@ -2,15 +2,21 @@
 
 mod claude;
 mod codex;
+mod copilot;
+mod gemini;
+mod opencode;
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde::Serialize;
 use serde_json::Value;
 use shiftwork_core::config::{AgentChoice, AgentConfig, AgentKind};
 use shiftwork_core::ports::{AdapterContext, Launch};
+use shiftwork_core::sandbox::hosts::Host;
 use shiftwork_core::sandbox::{Confinement, SharedLogin};
 use shiftwork_core::secrets::{Secrets, is_credential};
 use shiftwork_core::text::{fingerprint, shell_word};
@@ -55,8 +61,15 @@ pub trait Setup {
     /// It may not exist.
     fn login_file(&self) -> PathBuf;
 
-    /// The arguments that ask whether it is logged in, without calling a model.
-    fn login_status(&self) -> &'static [&'static str];
+    /// Those that are not in the login file, or not under a name that gives them away.
+    fn other_secrets(&self) -> Vec<String> {
+        vec![]
+    }
+
+    /// The arguments that ask whether it is logged in, without calling a model. Only for a login that `is_stored`.
+    fn login_status(&self) -> &'static [&'static str] {
+        &[]
+    }
 
     fn login_advice(&self) -> &'static str;
 }
@@ -67,7 +80,10 @@ pub fn of<'a>(cx: &'a AdapterContext, choice: &'a AgentChoice) -> Option<Box<dyn
     match choice.kind {
         AgentKind::Claude => Some(Box::new(claude::ClaudeSetup::read(user, choice))),
         AgentKind::Codex => Some(Box::new(codex::CodexSetup::read(user, choice))),
-        AgentKind::Command => None,
+        AgentKind::OpenCode => Some(Box::new(opencode::OpenCodeSetup::read(user, choice))),
+        AgentKind::Gemini => Some(Box::new(gemini::GeminiSetup::read(user))),
+        AgentKind::Copilot => Some(Box::new(copilot::CopilotSetup::read(user))),
+        AgentKind::Acp | AgentKind::Command => None,
     }
 }
 
@@ -89,6 +105,7 @@ pub fn apply(setup: &dyn Setup, cx: &AdapterContext, kind: AgentKind, launch: &m
 
 /// An agent can read its login, so the screen and the logs must know it. Call it again after a run, which may refresh it.
 pub fn learn_login(setup: &dyn Setup, secrets: &Secrets) {
+    setup.other_secrets().iter().for_each(|secret| secrets.add(secret));
     let mut values = vec![read_json(&setup.login_file())];
     while let Some(Value::Object(fields)) = values.pop() {
         secrets.learn(fields.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_str()?))));
@@ -141,19 +158,34 @@ impl<'a> User<'a> {
         self.path("HOME").unwrap_or_else(|| "/nonexistent".into())
     }
 
+    fn xdg_folder(&self, variable: &str, in_home: &str) -> PathBuf {
+        self.path(variable).unwrap_or_else(|| self.home().join(in_home))
+    }
+
     fn names(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
         self.variables.keys().filter(|name| is_wanted(name)).cloned().collect()
     }
 
     /// One stand-in for all of this user's agents, so that they share the CLI's lock on a refresh.
     fn shared_login(&self, real: PathBuf, token: &str, renewed: &[&str]) -> Result<SharedLogin> {
-        let state_home = self.path("XDG_STATE_HOME").unwrap_or_else(|| self.home().join(".local/state"));
-        let state = state_home.join("shiftwork/logins").join(fingerprint([real.to_string_lossy()]));
+        self.part_of_login(real, None, token, renewed)
+    }
+
+    /// Agents that are `shown` other fields get another stand-in.
+    fn part_of_login(
+        &self,
+        real: PathBuf,
+        shown: Option<Vec<String>>,
+        token: &str,
+        renewed: &[&str],
+    ) -> Result<SharedLogin> {
+        let name = fingerprint([&text(&real)].into_iter().chain(shown.iter().flatten()));
+        let state = self.xdg_folder("XDG_STATE_HOME", ".local/state").join("shiftwork/logins").join(name);
         let folder = state.join("shared");
         make_folder(&folder)?;
         let stand_in = folder.join(real.file_name().unwrap_or_default());
         let renewed = renewed.iter().map(|name| (*name).to_owned()).collect();
-        Ok(SharedLogin { real, stand_in, state, shown: None, renewed, token: token.into() })
+        Ok(SharedLogin { real, stand_in, state, shown, renewed, token: token.into() })
     }
 }
 
@@ -167,9 +199,35 @@ fn lend(confinement: &mut Confinement, real: &Path, folder: &Path, names: &[&str
 
 /// The CLI itself says what is wrong with a file that cannot be read.
 fn read_json(path: &Path) -> Value {
-    let text = fs::read_to_string(path).unwrap_or_default();
-    let read = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok().filter(Value::is_object);
-    read.unwrap_or_else(|| Value::Object(Default::default()))
+    parse_json(&fs::read_to_string(path).unwrap_or_default())
+}
+
+/// Always an object. Several CLIs allow comments, and a comma before a closing bracket.
+fn parse_json(text: &str) -> Value {
+    const STRING: &str = r#"("(?:\\.|[^"\\])*")"#;
+    static COMMENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!(r"{STRING}|//.*|/\*(?s:.*?)\*/")).unwrap());
+    static LAST_COMMA: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&format!(r"{STRING}|,([ \t\r\n]*[\]}}])")).unwrap());
+    let text = text.trim_start_matches('\u{feff}');
+    let lenient = || serde_json::from_str(&LAST_COMMA.replace_all(&COMMENT.replace_all(text, "$1"), "$1$2")).ok();
+    let read = if text.is_empty() { None } else { serde_json::from_str(text).ok().or_else(lenient) };
+    read.filter(Value::is_object).unwrap_or_else(|| Value::Object(Default::default()))
+}
+
+/// Whatever is on the way and is no table is replaced by one.
+fn set_in(settings: &mut Value, keys: &[&str], value: Value) {
+    let mut place = settings;
+    for key in keys {
+        if !place.is_object() {
+            *place = Value::Null;
+        }
+        place = &mut place[key];
+    }
+    *place = value;
+}
+
+fn hosts_of<'a>(urls: impl IntoIterator<Item = &'a str>) -> impl Iterator<Item = String> {
+    urls.into_iter().filter_map(Host::of_url).map(|host| host.to_string())
 }
 
 /// The command of each hook and MCP server anywhere in `settings`.

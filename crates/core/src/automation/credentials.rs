@@ -26,9 +26,12 @@ pub fn credentials(config: &Config) -> Vec<Credential> {
         for_agent: false,
     });
     let kinds: Vec<_> = config.all_agents().map(|(_, agent)| agent.kind).collect();
-    let agents: [(_, &'static [&str]); 2] = [
+    let agents: [(_, &'static [&str]); 5] = [
         (AgentKind::Claude, &["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN"]),
         (AgentKind::Codex, &["CODEX_API_KEY", "OPENAI_API_KEY"]),
+        (AgentKind::OpenCode, &["OPENCODE_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY"]),
+        (AgentKind::Gemini, &["GEMINI_API_KEY"]),
+        (AgentKind::Copilot, &["COPILOT_GITHUB_TOKEN"]),
     ];
     let agents = agents.into_iter().filter(|(kind, _)| kinds.contains(kind)).map(|(kind, variables)| Credential {
         vendor: kind.as_str(),

@@ -15,18 +15,32 @@ use crate::job::Job;
 pub enum AgentKind {
     Claude,
     Codex,
+    OpenCode,
+    Gemini,
+    Copilot,
+    Acp,
     Command,
 }
 
 impl AgentKind {
-    pub const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Command];
+    pub const ALL: [Self; 7] =
+        [Self::Claude, Self::Codex, Self::OpenCode, Self::Gemini, Self::Copilot, Self::Acp, Self::Command];
 
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Claude => "claude",
             Self::Codex => "codex",
+            Self::OpenCode => "opencode",
+            Self::Gemini => "gemini",
+            Self::Copilot => "copilot",
+            Self::Acp => "acp",
             Self::Command => "command",
         }
+    }
+
+    /// `None` for a kind that needs a `command`.
+    pub fn program(self) -> Option<&'static str> {
+        (!matches!(self, Self::Acp | Self::Command)).then(|| self.as_str())
     }
 }
 
@@ -42,7 +56,7 @@ pub struct AgentConfig {
     pub stall: Span,
     pub pass_env: Vec<String>,
     pub withhold_env: Vec<String>,
-    /// Claude Code and Codex load the hooks and MCP servers of the user and of the branch.
+    /// The agent's CLI loads the hooks and MCP servers of the user and of the branch.
     pub hooks_and_mcp: bool,
     /// The named agent that gets a last attempt before a person is asked.
     pub escalate_to: Option<String>,
@@ -104,8 +118,8 @@ impl AgentConfig {
         // One agent's program, model and flags mean nothing to another.
         let inherited = if kind == usual { self.clone() } else { Self::default() };
         let mut command = own.command.unwrap_or(inherited.command);
-        if command.is_empty() && kind != AgentKind::Command {
-            command.push(kind.as_str().into());
+        if command.is_empty() {
+            command.extend(kind.program().map(String::from));
         }
         AgentChoice {
             name: None,

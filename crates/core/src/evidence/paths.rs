@@ -35,7 +35,8 @@ static OWN_SETTINGS: LazyLock<Regex> =
 static AGENT_INSTRUCTIONS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?i:(?:claude|agents|gemini)(?:\.local|\.override)?\.md) | \.(?:claude|codex|agents|cursor|gemini|opencode)/.*
-        | \.(?:cursorrules|windsurfrules|mcp\.json) | \.github/(?:copilot-instructions\.md|instructions/.*)",
+        | \.(?:cursorrules|windsurfrules|mcp\.json) | opencode\.jsonc?
+        | \.github/(?:copilot-instructions\.md|(?:instructions|hooks|copilot)/.*)",
     )
 });
 /// These are read by a test runner or a linter, and by little else.

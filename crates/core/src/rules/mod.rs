@@ -17,6 +17,7 @@ pub mod limits;
 pub mod merge;
 pub mod notes;
 pub mod ownership;
+pub mod permissions;
 pub mod prd;
 pub mod proposal;
 pub mod red_base;
@@ -29,6 +30,7 @@ pub mod stack;
 pub mod status_comment;
 mod target;
 pub mod title;
+pub mod usage_reports;
 mod verdict;
 
 pub use decide::decide;

@@ -44,7 +44,7 @@ pub struct Confinement {
     pub commands: Vec<String>,
     /// Written before it starts. A relative path is in its home folder.
     pub files: Vec<(PathBuf, String)>,
-    /// Made before it starts, each with its target.
+    /// Made before it starts, each with its target. A relative path is in its home folder.
     pub links: Vec<(PathBuf, PathBuf)>,
     /// As in `sandbox.hosts`.
     pub hosts: Vec<String>,

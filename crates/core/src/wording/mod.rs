@@ -9,6 +9,7 @@ mod merging;
 mod notes;
 mod product;
 mod sandbox;
+mod usage_reports;
 mod verdicts;
 
 use jiff::Timestamp;
@@ -23,6 +24,7 @@ pub use merging::*;
 pub use notes::*;
 pub use product::*;
 pub use sandbox::*;
+pub use usage_reports::*;
 pub use verdicts::*;
 
 use crate::text::{roughly, shell_word};

@@ -27,7 +27,7 @@ pub struct Furnishing {
     pub open_folders: Vec<PathBuf>,
     pub files: Vec<(PathBuf, String)>,
     /// Each with its target.
-    pub other_links: Vec<(PathBuf, PathBuf)>,
+    other_links: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Furnishing {
@@ -60,6 +60,12 @@ impl Furnishing {
         Self { files, ..furnishing }
     }
 
+    /// Where the user has let the real folder in, a link would take the place of the real file.
+    pub fn add_links(&mut self, links: &[(PathBuf, PathBuf)]) {
+        let is_free = |(path, _): &&(PathBuf, PathBuf)| !self.links.iter().any(|link| path.starts_with(link));
+        self.other_links.extend(links.iter().filter(is_free).cloned());
+    }
+
     /// This runs inside the sandbox, where a link that an agent has left leads nowhere new.
     pub fn apply(&self, home: &Path) -> Result<(), String> {
         let mut in_folders = BTreeSet::new();
@@ -87,7 +93,7 @@ impl Furnishing {
             let _ = put_link(&home.join(inside), &self.users_home.join(inside));
         }
         for (link, target) in &self.other_links {
-            put_link(link, target).map_err(|error| format!("{}: {error}", link.display()))?;
+            put_link(&home.join(link), target).map_err(|error| format!("{}: {error}", link.display()))?;
         }
         let list = (LINKS_MADE.into(), serde_json::to_string(&wanted).unwrap_or_default());
         for (path, text) in self.files.iter().chain([&list]) {

@@ -100,7 +100,7 @@ impl Plan {
         files.extend(confinement.files.iter().cloned());
         let on_path = path_folders(cx);
         let mut furnishing = Furnishing::new(&grants, anchors, &on_path, files);
-        furnishing.other_links = confinement.links.clone();
+        furnishing.add_links(&confinement.links);
         let mut variables = environment::for_confined(cx, launch);
         // What `cargo install` or `pip install --user` adds can be found, and cannot stand in for a real program.
         let twins = on_path.iter().filter_map(|folder| folder.strip_prefix(users_home.as_ref()?).ok());
