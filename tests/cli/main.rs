@@ -1,5 +1,6 @@
 //! Shiftwork through its binary.
 
+mod acp;
 mod automations;
 mod backlog;
 mod bad_input;

@@ -3,6 +3,7 @@
 //! `cargo xtask soak` kills and freezes workers on a real Gitea. `cargo xtask deny` checks the dependencies.
 //! `cargo xtask corpus` measures the evidence on honest changes and cheats. `cargo xtask night` counts a person's work.
 
+mod acp_agents;
 mod corpus;
 mod ship;
 
@@ -46,7 +47,7 @@ fn main() -> ExitCode {
         Some((task, args)) if task == "corpus" => corpus::run(args),
         Some((task, [])) if task == "night" => corpus::night::run(),
         _ => Err(
-            "usage: cargo xtask check | lint | deny | ship | interop [test name]... | bench [row]... | soak [size]... \
+            "usage: cargo xtask check | lint | deny | ship | interop [--all] [test name]... | bench [row]... | soak [size]... \
              | corpus [--verify] [filter]... | night"
                 .into(),
         ),
@@ -101,6 +102,7 @@ fn lint() -> Result {
     run(Command::new("npx").args(["--yes", "--package", TYPESCRIPT, "tsc"]).args(types).args(&BOARD_SOURCES[1..]))?;
     run(Command::new("shellcheck").args([
         ".ci/run",
+        "tests/cli/acp/agent.sh",
         "tests/cli/released/record.sh",
         "tests/cli/released/7784fbc/shiftwork-sandbox.sh",
         "src/commands/demo/stand-in.sh",
@@ -174,11 +176,14 @@ fn backlog() -> Result<PathBuf> {
     Ok(npm(&[BACKLOG], &[])?.join("node_modules/.bin/backlog"))
 }
 
-fn interop(filters: &[String]) -> Result {
+fn interop(args: &[String]) -> Result {
+    let all = args.iter().any(|arg| arg == "--all");
+    let filters = args.iter().filter(|arg| *arg != "--all");
     let conda = micromamba(&[GITEA, NODE])?;
     let mut tests = cargo();
     tests.args(["test", "--workspace", "--tests", "--no-fail-fast", "--", "--ignored"]).args(filters);
     tests.env("SHIFTWORK_AGENT_BIN", npm(&[CLAUDE, CODEX], &[])?.join("node_modules/.bin"));
+    acp_agents::provide(&mut tests, all)?;
     tests.env("SHIFTWORK_EMULATE", npm(&[EMULATE], &["--ignore-scripts"])?.join("node_modules/emulate/dist/index.js"));
     tests.env("SHIFTWORK_AXE", npm(&[AXE], &["--ignore-scripts"])?.join("node_modules/axe-core/axe.min.js"));
     tests.env("SHIFTWORK_BACKLOG", backlog()?);

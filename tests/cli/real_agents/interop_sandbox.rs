@@ -27,7 +27,7 @@ for_both!(
     loads_hooks_and_mcp_servers_only_when_asked,
 );
 
-fn put(world: &World, path: &str, text: &str) {
+pub fn put(world: &World, path: &str, text: &str) {
     Repo::write_file(&world.path(path), text.as_bytes()).unwrap();
 }
 
@@ -42,7 +42,7 @@ fn machine<'w>(world: &'w World, model: &Model, kind: AgentKind, without: &[&str
     a
 }
 
-fn without_bubblewrap() -> World {
+pub fn without_bubblewrap() -> World {
     let world = crate::world();
     write_script(&world.path("bin/bwrap"), "exit 1");
     world

@@ -1,6 +1,7 @@
-//! The real Claude Code and Codex against a scripted model.
+//! The real agent CLIs against a scripted model.
 
 mod fixture;
+mod interop_acp;
 mod interop_binary;
 mod interop_plugin;
 mod interop_port;
@@ -14,6 +15,7 @@ use crate::support::succeeds;
 
 const OFFLINE: &str = "SHIFTWORK_TEST_OFFLINE";
 const AGENT_BIN: &str = "SHIFTWORK_AGENT_BIN";
+const ACP_PATH: &str = "SHIFTWORK_ACP_PATH";
 
 fn agent_bin() -> PathBuf {
     std::env::var_os(AGENT_BIN).expect("SHIFTWORK_AGENT_BIN is not set").into()
@@ -25,6 +27,7 @@ fn offline(test: impl FnOnce()) {
         assert!(std::fs::read_to_string("/proc/net/route").unwrap().lines().count() <= 1, "there is a way out");
         return test();
     }
+    let folders = [Ok(agent_bin().display().to_string()), std::env::var(ACP_PATH), std::env::var("PATH")];
     let said = succeeds(
         Command::new("unshare")
             .arg(if rustix::process::geteuid().is_root() { "-n" } else { "-rn" })
@@ -32,7 +35,7 @@ fn offline(test: impl FnOnce()) {
             .arg(std::env::current_exe().unwrap())
             .args(["--ignored", "--exact", std::thread::current().name().unwrap()])
             .env_clear()
-            .env("PATH", format!("{}:{}", agent_bin().display(), std::env::var("PATH").unwrap()))
+            .env("PATH", Vec::from_iter(folders.into_iter().flatten()).join(":"))
             .env(AGENT_BIN, agent_bin())
             .env(OFFLINE, "1"),
     );

@@ -9,14 +9,23 @@ use shiftwork_testkit::fuzz::{config, damaged_json};
 use super::*;
 
 fn survives(kind: AgentKind, events: Value) {
+    survives_after(kind, &[], events);
+}
+
+/// Each stream begins with some or all of `opening`, undamaged.
+fn survives_after(kind: AgentKind, opening: &[Value], events: Value) {
     let bench = Mutex::new(Bench::new(kind));
     let line = (damaged_json(serde_json::from_value(events).unwrap()), prop::option::weighted(0.1, 0..200_usize))
         .prop_map(|(event, cut)| event.to_string().chars().take(cut.unwrap_or(usize::MAX)).collect::<String>());
-    proptest!(config(), |(lines in vec(line, 0..8), code in 0..2)| {
+    proptest!(config(), |(lines in vec(line, 0..8), code in 0..2, opened in 0..8_usize)| {
+        let lines: Vec<_> = opening.iter().take(opened).map(Value::to_string).chain(lines).collect();
         let mut bench = bench.lock();
         // A second launch follows a session that could not be resumed.
         *bench.replay.takes.lock() = [take(&lines, Exit::Code(code))].into();
-        let outcome = bench.run(take(&lines, Exit::Code(code)));
+        let outcome = match bench.try_run(take(&lines, Exit::Code(code))) {
+            Err(error) if error.message.contains("speaks version") => return Ok(()),
+            outcome => outcome.unwrap(),
+        };
         bench.replay.launches.lock().drain(..).for_each(|launch| {
             let resumed = launch.argv.iter().skip_while(|word| !word.contains("resume")).last();
             assert!(resumed.is_none() || launch.argv.iter().any(|word| word.ends_with(SESSION)), "{launch:?}");
@@ -68,6 +77,29 @@ fn codex() {
 #[test]
 fn command() {
     survives(AgentKind::Command, json!([{"usage": {"tokens": 9, "usd": 0.5}}, {"usage": {"usd": 2}}, "Words."]));
+}
+
+#[test]
+fn acp() {
+    use super::acp::{ends, error, opening, response, says, spends, update};
+
+    let call = json!({"sessionUpdate": "tool_call", "toolCallId": "a", "kind": "execute", "title": "ls", "status": "in_progress",
+        "rawInput": {"command": "ls"}, "locations": [{"path": "/a"}], "content": [{"type": "diff", "path": "/b"}]});
+    let options = json!([{"optionId": "yes", "kind": "allow_once"}, {"optionId": "no", "kind": "reject_once"}]);
+    let models =
+        json!([{"id": "m", "category": "model", "currentValue": "a", "options": [{"options": [{"value": "a"}]}]}]);
+    let events = json!([
+        response(2, json!({"sessionId": "ses_2", "configOptions": models})),
+        says("Hm.\nSo"), says("Error: 429"), says("{\"status\":\"done\"}"), spends(9, 1.5, "USD"), update(call.clone()),
+        update(json!({"sessionUpdate": "agent_thought_chunk", "content": {"text": "[Retry 1/10] code 503"}})),
+        {"jsonrpc": "2.0", "id": 0, "method": "session/request_permission", "params": {"toolCall": call, "options": options}},
+        response(3, json!({"stopReason": "end_turn", "usage": {"totalTokens": 90}})), ends("refusal"),
+        error(2, -32000, "Log in."), error(3, 429, "Too many."),
+    ]);
+    // Between them, they have every quirk.
+    for kind in [AgentKind::Gemini, AgentKind::Copilot] {
+        survives_after(kind, &opening(), events.clone());
+    }
 }
 
 #[test]

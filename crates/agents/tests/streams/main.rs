@@ -1,5 +1,6 @@
 //! The agents against replayed output. `tests/cli` runs them as real processes.
 
+mod acp;
 mod claude;
 mod codex;
 mod command;
@@ -126,6 +127,10 @@ impl Bench {
     }
 
     fn run(&mut self, take: Take) -> AgentOutcome {
+        self.try_run(take).unwrap()
+    }
+
+    fn try_run(&mut self, take: Take) -> Result<AgentOutcome> {
         self.replay.takes.lock().push_back(take);
         self.events.clear();
         let agents = self.agents();
@@ -133,7 +138,7 @@ impl Bench {
             self.events.push(event.clone());
             !matches!(event, AgentEvent::Spent(usage) if usage.tokens > self.token_ceiling)
         };
-        agents.run(&self.request, &Unwatched, &mut on_event).unwrap()
+        agents.run(&self.request, &Unwatched, &mut on_event)
     }
 
     fn launch(&self) -> Launch {

@@ -14,6 +14,7 @@ mod images;
 mod merging;
 mod names;
 mod notes;
+mod permissions;
 mod pipeline;
 mod plans;
 mod prds;

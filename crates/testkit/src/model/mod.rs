@@ -1,5 +1,6 @@
 //! A scripted model server, for running the real agent CLIs offline.
 
+mod gemini;
 mod messages;
 mod responses;
 
@@ -17,6 +18,8 @@ use crate::server::{Reply, Request, Server};
 const INPUT_TOKENS: u64 = 1000;
 const OUTPUT_TOKENS: u64 = 50;
 pub const TOKENS_PER_REPLY: u64 = INPUT_TOKENS + OUTPUT_TOKENS;
+/// As the path of [`Step::Write`], the file that the latest prompt wants the answer in.
+pub const RESULT_FILE: &str = "result.json";
 
 /// What the model does with one request.
 #[derive(Debug, Clone)]
@@ -25,6 +28,10 @@ pub enum Step {
     Run(String),
     /// Ends the turn with an answer for the schema.
     Answer(Value),
+    /// Calls the tool that writes a file, with its path and its text. For the agents that speak ACP, as is the next.
+    Write(String, String),
+    /// Ends the turn with these words.
+    Say(String),
 }
 
 impl Step {
@@ -33,7 +40,7 @@ impl Step {
     }
 }
 
-/// Speaks Anthropic's Messages API and OpenAI's Responses API. A request beyond the script fails the test.
+/// Speaks Anthropic's Messages API, OpenAI's Responses API and Google's Gemini API. A request beyond the script fails the test.
 pub struct Model {
     pub server: Server,
     script: Arc<Mutex<Script>>,
@@ -50,9 +57,19 @@ impl Script {
         let has_tool_answered = [r#""type":"tool_result""#, r#""type":"function_call_output""#]
             .iter()
             .any(|mark| request.body.contains(mark));
-        match self {
+        let step = match self {
+            // OpenCode asks for a title beside the conversation.
+            _ if request.body.contains("You are a title generator") => Step::Say("A title".into()),
             Self::InOrder(steps) => steps.pop_front().expect("the script has run out"),
             Self::InEach(first, then) => if has_tool_answered { then } else { first }.clone(),
+        };
+        match step {
+            Step::Write(path, text) if path == RESULT_FILE => {
+                let named =
+                    request.body.rsplit('`').find(|quoted| quoted.starts_with('/') && quoted.ends_with(RESULT_FILE));
+                Step::Write(named.expect("the prompt names a result file").into(), text)
+            }
+            step => step,
         }
     }
 }
@@ -82,12 +99,16 @@ impl Model {
             let speak = match request.path.as_str() {
                 "/v1/messages" => messages::events,
                 "/v1/responses" => responses::events,
+                path if path.ends_with(":streamGenerateContent") => gemini::events,
                 "/v1/oauth/token" => return refresh(request, &issued),
                 _ => return Reply::json(404, json!({"error": {"type": "not_found_error"}})),
             };
             let step = steps.lock().next(request);
-            let events = speak(&step, replies.fetch_add(1, Ordering::Relaxed), &request.json["model"]);
-            let frame = |event: &Value| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap());
+            let events = speak(&step, replies.fetch_add(1, Ordering::Relaxed), &request.json);
+            let frame = |event: &Value| match event["type"].as_str() {
+                Some(name) => format!("event: {name}\ndata: {event}\n\n"),
+                None => format!("data: {event}\n\n"),
+            };
             let body: String = events.iter().map(frame).collect();
             Reply { body: body.into(), ..Reply::empty(200) }.header("Content-Type", "text/event-stream")
         });
