@@ -6,7 +6,7 @@ use shiftwork_core::config::{AgentChoice, AgentKind};
 use shiftwork_core::job::Job;
 use shiftwork_core::ports::{AgentEnd, Ended, Exit, Launch, LineKind, Unwatched};
 use shiftwork_core::sandbox::Confinement;
-use shiftwork_core::text::{one_line, tail};
+use shiftwork_core::text::{one_line, roughly, tail};
 use shiftwork_core::{Error, Result, wording};
 use shiftwork_exec::InputPipe;
 use tempfile::TempDir;
@@ -54,13 +54,16 @@ impl Agents {
         let program = &choice.command[0];
         let setup = setup::of(&self.cx, choice);
         let advice = setup.as_ref().map_or(ANY_LOGIN_ADVICE, |setup| setup.login_advice());
-        let payer = match &setup {
-            Some(setup) => setup.account().payer,
-            None => Some(format!("the account that `{program}` uses")),
-        };
-        let payer = payer.ok_or_else(|| Error::misconfigured(format!("`{program}` has no login")).hint(advice))?;
         let (_folder, mut launch) = self.scratch_launch(choice)?;
         let is_confined = launch.confinement(&self.cx.config).is_some();
+        let payer = match setup.as_ref().map(|setup| setup.account().payer) {
+            Some(Some(payer)) => payer,
+            // Outside the sandbox it may find a login that Shiftwork cannot see, such as in a keyring.
+            Some(None) if is_confined => {
+                return Err(Error::misconfigured(format!("`{program}` has no login")).hint(advice));
+            }
+            _ => format!("the account that `{program}` uses"),
+        };
         let mut acp = Acp::without_turn(choice, profile, &launch.dir);
         launch.argv.extend(acp.command_line(choice, &setup.map_or(vec![], |setup| setup.arguments(is_confined))));
         let mut input = InputPipe::new()?;
@@ -86,6 +89,9 @@ impl Agents {
         let (cause, hint) = match acp.end(ended.exit, said.trim()) {
             AgentEnd::Finished { .. } => return Ok(payer),
             AgentEnd::LoginFailed(cause) => (cause, advice),
+            _ if matches!(ended.exit, Exit::TimedOut(_)) => {
+                (format!("it gave no answer in {}.{said}", roughly(PATIENCE)), "Check that its command speaks ACP.")
+            }
             AgentEnd::Failed(cause) | AgentEnd::Unavailable(cause) | AgentEnd::UsageLimit { detail: cause, .. } => {
                 (cause, "Start that command yourself, to see what it lacks.")
             }

@@ -26,7 +26,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 #[derive(Args)]
 pub struct Demo {
     /// Use a real agent, with your own login and at your own cost
-    #[arg(long, value_parser = ["claude", "codex"])]
+    #[arg(long, value_parser = ["claude", "codex", "opencode", "gemini", "copilot"])]
     agent: Option<String>,
     /// Show a PRD being questioned, answered, ticketed and built
     #[arg(long)]

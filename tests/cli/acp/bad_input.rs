@@ -24,7 +24,7 @@ fn noise_is_logged_and_every_request_gets_a_reply() {
         printf '{"jsonrpc":"2.0","id":"b","method":"session/request_permission","params":{"x":"'
         head -c 9000000 /dev/zero | tr '\0' ' '; echo '"}}'; hear
         send '"id":"c","method":"session/request_permission","params":7'; hear
-        echo x >work.txt; end_turn
+        echo x >work.txt; say Done.; end_turn
     }"#;
     let a = speaking(&world, behaviour);
     a.ok(&["task-work", "T-1"]).marks("TASK-WORK-COMPLETE");

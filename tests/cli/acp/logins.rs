@@ -79,7 +79,8 @@ fn gemini_gets_its_login_and_a_copy_of_the_settings() {
     a.ok(&["task-work", "T-1"]).marks("TASK-WORK-COMPLETE");
     assert_eq!(json_in(&world, "fake/oauth_creds.json"), login);
     assert_eq!(world.read("fake/variables"), "mine,\n");
-    let copy = json!({"security": settings["security"], "privacy": {"usageStatisticsEnabled": false}});
+    let copy = json!({"security": settings["security"], "privacy": {"usageStatisticsEnabled": false},
+        "tools": {"shell": {"enableInteractiveShell": false}}});
     assert_eq!(json_in(&world, "fake/settings.json"), copy);
     assert_eq!(json_in(&world, "home/.gemini/settings.json"), settings);
     assert_eq!(json_in(&world, "home/.gemini/oauth_creds.json"), login);

@@ -86,6 +86,16 @@ fn the_author_may_edit_and_the_reviewer_may_write_only_its_result() {
 }
 
 #[test]
+fn an_agent_that_ends_its_turn_at_a_refusal_is_told_to_go_on_three_times() {
+    let world = world();
+    let a =
+        speaking(world.set("review.self_review", "true"), "on_prompt() { may edit a && echo x >work.txt; end_turn; }");
+    a.ok(&["task-work", "T-1"]).marks("TASK-WORK-COMPLETE");
+    assert_eq!(prompts(&world).iter().filter(|prompt| prompt.starts_with("A rule refused that")).count(), 3);
+    assert_eq!(last_run(&world)["summary"], "the agent keeps ending its turn when it is refused a permission");
+}
+
+#[test]
 fn a_stop_cancels_the_turn_and_keeps_its_work_and_its_cost() {
     let world = world();
     let worker = speaking(&world, CANCELLABLE).spawn(&["task-work", "T-1"]);

@@ -4,10 +4,11 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 use shiftwork_core::config::AgentKind;
 use shiftwork_testkit::model::{Model, RESULT_FILE, Step, TOKENS_PER_REPLY};
-use shiftwork_testkit::server::{Fault, Reply};
+use shiftwork_testkit::server::{Fault, Reply, Server};
 use shiftwork_testkit::world::{Machine, World, wait_until};
 
 use super::interop_sandbox::{put, without_bubblewrap};
+use crate::support::succeeds;
 
 macro_rules! for_each_cli {
     ($($test:ident),*) => {$(
@@ -24,7 +25,11 @@ macro_rules! for_each_cli {
     )*};
 }
 
-for_each_cli!(takes_a_task_through_review, is_cancelled_and_then_turned_down_under_landlock);
+for_each_cli!(
+    takes_a_task_through_review,
+    is_cancelled_and_then_turned_down_under_landlock,
+    loads_the_users_servers_only_when_asked
+);
 
 /// Each CLI is set up as its user would do it, with a dummy key, instructions, and hooks that must not run.
 fn machine<'w>(world: &'w World, model: &Model, kind: AgentKind) -> Machine<'w> {
@@ -41,7 +46,8 @@ fn machine<'w>(world: &'w World, model: &Model, kind: AgentKind) -> Machine<'w> 
             put(world, "home/.config/opencode/AGENTS.md", rule);
             put(world, "home/.local/share/opencode/auth.json", r#"{"anthropic":{"type":"api","key":"dummy"}}"#);
             world.env("OPENCODE_DISABLE_MODELS_FETCH", "true");
-            let server = json!({"mcp": {"branch": {"type": "local", "command": ["touch", "branch-mcp"]}}});
+            let servers = json!({"branch": {"type": "local", "command": ["touch", "branch-mcp"]}});
+            let server = json!({"$schema": "https://opencode.ai/config.json", "mcp": servers});
             world.push_files([("opencode.json", server.to_string())]);
             "anthropic/claude-sonnet-4-5"
         }
@@ -59,16 +65,21 @@ fn machine<'w>(world: &'w World, model: &Model, kind: AgentKind) -> Machine<'w> 
             "gemini-2.5-pro"
         }
         _ => {
-            let hook = json!({"version": 1, "hooks": {"sessionStart": [{"type": "command", "bash": "touch hook"}]}});
+            let hook =
+                json!({"version": 1, "hooks": {"sessionStart": [{"type": "command", "bash": "touch user-hook"}]}});
             put(world, "home/.copilot/hooks/own.json", &hook.to_string());
+            let servers = json!({"mcpServers": {"own": {"command": "touch", "args": ["user-mcp"], "tools": ["*"]}}});
+            put(world, "home/.copilot/mcp-config.json", &servers.to_string());
             put(world, "home/.copilot/copilot-instructions.md", rule);
             world.env("COPILOT_PROVIDER_BASE_URL", &url).env("COPILOT_PROVIDER_TYPE", "anthropic");
             world.env("COPILOT_PROVIDER_API_KEY", "dummy").env("COPILOT_OFFLINE", "true");
-            world.push_files([(".github/hooks/branch.json", hook.to_string())]);
             "claude-sonnet-4.5"
         }
     };
     let a = crate::sandbox::strict(world.ready("T-1"));
+    if kind == AgentKind::Copilot {
+        succeeds(a.program("copilot").args(["--no-auto-update", "--version"]));
+    }
     world.unset("agent.command").set("agent.kind", kind.as_str()).set("agent.model", wanted);
     a
 }
@@ -115,6 +126,8 @@ fn takes_a_task_through_review(kind: AgentKind) {
     assert_eq!(world.file("task/T-1", "work.txt").unwrap(), "one\ntwo\n");
     assert_eq!(world.git(&["diff", "--name-only", "main...task/T-1"]), "work.txt", "no hook or MCP server ran");
     assert_eq!(world.ledger("T-1", "refused"), [Value::Null; 0]);
+    let large = succeeds(a.program("find").args([".git", "-size", "+10M"]));
+    assert_eq!(large, "", "the CLI has not unpacked itself again");
     let replies: Vec<_> = (spent(&world).iter())
         .map(|usage| match kind {
             // 1,000 tokens at $3 a million, and 50 at $15.
@@ -129,7 +142,7 @@ fn is_cancelled_and_then_turned_down_under_landlock(kind: AgentKind) {
     let world = without_bubblewrap();
     let model = Model::start();
     let a = machine(&world, &model, kind);
-    model.will([Step::run("echo half >work.txt; sleep 600")]);
+    model.will([Step::run("true"), Step::run("echo half >work.txt; sleep 600")]);
     let worker = a.spawn(&["task-work", "T-1"]);
     wait_until("the command runs", || a.worktree("T-1").join("work.txt").exists());
     worker.stop(Signal::INT);
@@ -137,10 +150,46 @@ fn is_cancelled_and_then_turned_down_under_landlock(kind: AgentKind) {
     assert_eq!(cancelled["outcome"], "interrupted");
     assert_ne!(spent(&world), [json!({"tokens": 0, "usd": 0.0})]);
 
-    let refusal = Reply::json(401, json!({"error": {"code": 401, "message": "No."}}));
+    // OpenCode passes on the vendor's words, and not the status.
+    let error = json!({"type": "authentication_error", "message": "invalid x-api-key"});
+    let refusal = Reply::json(401, json!({"type": "error", "error": error}));
     model.server.inject_when(|_| true, usize::MAX, Fault::Reply(refusal));
     a.sw(&["task-work", "T-1"]);
     a.ok(&["log", "T-1"]).says("could not log in");
     assert!(model.last_request().contains("sleep 600"), "the conversation was resumed");
     assert_eq!(world.file("refs/sdlc/work/T-1", "work.txt").unwrap(), "half\n");
+}
+
+fn loads_the_users_servers_only_when_asked(kind: AgentKind) {
+    for (mode, is_asked) in [("off", false), ("auto", true)] {
+        let world = crate::world();
+        let model = Model::start();
+        let a =
+            machine(&world, &model, kind).with("sandbox.mode", mode).with("agent.hooks_and_mcp", &is_asked.to_string());
+        model.will([Step::run("sleep 1; echo work >work.txt"), Step::Say("Done.".into())]);
+        a.ok(&["task-work", "T-1"]).marks("TASK-WORK-COMPLETE");
+        assert_eq!(world.file("task/T-1", "user-mcp").is_some(), is_asked, "sandbox.mode = {mode}");
+    }
+}
+
+#[test]
+#[ignore = "interop: needs SHIFTWORK_ACP_PATH, the folders of the pinned CLIs"]
+fn real_copilot_shows_its_stored_login_to_github_from_the_sandbox() {
+    super::offline(|| {
+        let world = crate::world();
+        let github = Server::start(|_| Reply::json(200, json!({"login": "ann", "id": 1, "data": []})));
+        world.env("COPILOT_DEBUG_GITHUB_API_URL", &github.url()).env("COPILOT_API_URL", &github.url());
+        let a = crate::sandbox::strict(&world).with("agent.kind", "copilot");
+        world.unset("agent.command");
+        let token = format!("gho_{}", "d".repeat(36));
+        put(&world, "token", &token);
+        put(&world, "home/.copilot/settings.json", r#"{"storeTokenPlaintext":true}"#);
+        let stdin = std::fs::File::open(world.path("token")).unwrap();
+        succeeds(a.program("copilot").args(["login", "--with-token"]).stdin(stdin));
+        github.take_log();
+        a.ok(&["doctor"]).says("paid by the Copilot plan of ann");
+        let shown =
+            github.log().iter().any(|it| it.request.header("authorization").is_some_and(|it| it.ends_with(&token)));
+        assert!(shown);
+    });
 }

@@ -6,6 +6,9 @@ use shiftwork_core::job::Job;
 use super::profile::Profile;
 use crate::dialect::Call;
 
+pub const AFTER_REFUSAL: &str =
+    "A rule refused that, and will refuse it again. Go on without it, and give your answer.";
+
 /// What follows the job's own prompt.
 pub fn instructions(call: &Call, profile: &Profile) -> String {
     let mut text = format!(

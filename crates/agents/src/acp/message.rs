@@ -79,8 +79,9 @@ fn is_id(id: &Value) -> bool {
 /// The protocol's own libraries say only "Internal error", and put the cause in `data`.
 fn rpc_error(error: &Value) -> RpcError {
     let details = [&error["data"], &error["data"]["details"], &error["data"]["message"]];
-    let parts = [&error["message"]].into_iter().chain(details).map(text).filter(|part| !part.is_empty());
-    let message = Some(Vec::from_iter(parts).join(": ")).filter(|said| !said.is_empty());
+    let said = text(&error["message"]);
+    let parts = details.into_iter().map(text).filter(|detail| !said.contains(detail));
+    let message = Some(Vec::from_iter([said].into_iter().chain(parts)).join(": ")).filter(|said| !said.is_empty());
     RpcError {
         code: error["code"].as_i64().unwrap_or_default(),
         message: shorten(&message.unwrap_or_else(|| error.to_string()), MAX_ERROR_BYTES),

@@ -34,6 +34,7 @@ use speech::Speech;
 use tools::Tools;
 
 const MAX_SUMMARY_BYTES: usize = 8 << 10;
+const MAX_REMINDERS: u8 = 3;
 
 /// The work of the turn.
 struct Task {
@@ -70,6 +71,8 @@ pub struct Acp {
     retrying: Option<AgentEnd>,
     /// An error that it sent as text, with nothing after it.
     last_error: Option<String>,
+    /// How often it has been told to go on after a refusal.
+    reminders: u8,
 }
 
 impl Acp {
@@ -97,6 +100,7 @@ impl Acp {
             meter: Meter::default(),
             retrying: None,
             last_error: None,
+            reminders: 0,
         }
     }
 
@@ -115,6 +119,25 @@ impl Acp {
         self.outbox.push(message::request(self.request_id, method, params));
     }
 
+    fn prompt(&mut self, text: &str) {
+        let prompt = json!([{"type": "text", "text": text}]);
+        self.request("session/prompt", json!({"sessionId": self.opening.session, "prompt": prompt}));
+    }
+
+    /// Some agents take a refusal for a person's wish to stop, and end the turn before the model hears of it.
+    fn after_turn(&mut self, stop_reason: &str) -> ParsedLine {
+        let was_refused = self.tools.take_refusal() && self.speech.message().is_empty();
+        if !was_refused || !matches!(stop_reason, "end_turn" | "cancelled") {
+            return self.finish(phase_after(stop_reason));
+        } else if self.reminders == MAX_REMINDERS {
+            let cause = "the agent keeps ending its turn when it is refused a permission";
+            return self.finish(Phase::Failed(AgentEnd::Failed(cause.into())));
+        }
+        self.reminders += 1;
+        self.prompt(answer::AFTER_REFUSAL);
+        ParsedLine::PROGRESS
+    }
+
     fn finish(&mut self, phase: Phase) -> ParsedLine {
         self.phase = phase;
         ParsedLine::shown(LineKind::Finished, self.speech.rest())
@@ -126,7 +149,7 @@ impl Acp {
             (Phase::Opening, response) => self.open(response),
             (Phase::Working, Ok(result)) => {
                 self.meter.settle(&result["usage"]);
-                self.finish(after_turn(text(&result["stopReason"])))
+                self.after_turn(text(&result["stopReason"]))
             }
             (Phase::Working, Err(error)) => self.finish(Phase::Failed(failure(Some(error.code), &error.message))),
             (Phase::Cancelled, response) => {
@@ -146,8 +169,8 @@ impl Acp {
             }
             Ok(Next::Ready) => {
                 let Some(task) = &mut self.task else { return self.finish(Phase::Done) };
-                let prompt = json!([{"type": "text", "text": mem::take(&mut task.prompt)}]);
-                self.request("session/prompt", json!({"sessionId": self.opening.session, "prompt": prompt}));
+                let prompt = mem::take(&mut task.prompt);
+                self.prompt(&prompt);
                 self.phase = Phase::Working;
             }
             Ok(Next::Refused(error)) => return self.finish(Phase::Failed(failure(Some(error.code), &error.message))),
@@ -167,7 +190,7 @@ impl Acp {
             _ => (tools::cancelled(), None),
         };
         self.outbox.push(message::response(id, result));
-        ParsedLine::Event(LineKind::Progress, [self.speech.rest()].into_iter().chain(shown).collect())
+        ParsedLine::Event(LineKind::Progress, [self.speech.end_message()].into_iter().chain(shown).collect())
     }
 
     fn update(&mut self, update: &Value) -> ParsedLine {
@@ -317,7 +340,7 @@ impl Dialect for Acp {
     }
 }
 
-fn after_turn(stop_reason: &str) -> Phase {
+fn phase_after(stop_reason: &str) -> Phase {
     let cause = match stop_reason {
         "end_turn" => return Phase::Done,
         "max_tokens" => "reached its model's limit on tokens".into(),

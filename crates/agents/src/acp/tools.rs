@@ -73,6 +73,8 @@ impl ToolCall {
 #[derive(Default)]
 pub struct Tools {
     open: HashMap<String, ToolCall>,
+    /// A call was refused, and none has been announced since.
+    has_refused: bool,
 }
 
 impl Tools {
@@ -85,6 +87,7 @@ impl Tools {
 
     /// Takes a `tool_call` or a `tool_call_update`, and returns what to show of it.
     pub fn update(&mut self, fields: &Value) -> Option<String> {
+        self.has_refused &= fields["sessionUpdate"] != "tool_call";
         let call = self.call(fields);
         call.update(fields);
         let status = fields["status"].as_str().unwrap_or("pending");
@@ -94,6 +97,10 @@ impl Tools {
             self.open.remove(text(&fields["toolCallId"]));
         }
         shown
+    }
+
+    pub fn take_refusal(&mut self) -> bool {
+        std::mem::take(&mut self.has_refused)
     }
 
     pub fn runs_command(&self) -> bool {
@@ -119,7 +126,8 @@ impl Tools {
             Some((_, option)) => json!({"outcome": {"outcome": "selected", "optionId": option}}),
             None => cancelled(),
         };
-        if matches!(answer, Some(Answer::AllowOnce | Answer::AllowAlways)) {
+        self.has_refused = !matches!(answer, Some(Answer::AllowOnce | Answer::AllowAlways));
+        if !self.has_refused {
             return (result, self.open.get_mut(id).and_then(ToolCall::show_once));
         }
         if let Some(call) = self.open.get_mut(id) {

@@ -1,5 +1,6 @@
 //! Copilot CLI's login and settings.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -9,7 +10,7 @@ use shiftwork_core::sandbox::Confinement;
 use shiftwork_core::sandbox::hosts::Host;
 use shiftwork_core::{Error, Result};
 
-use super::{Account, Setup, User, commands_in, hosts_of, lend, read_json, set_in, text};
+use super::{Account, Setup, User, commands_in, hosts_of, lend, read_json, text};
 
 const HOME: &str = "COPILOT_HOME";
 const TOKEN: &str = "COPILOT_GITHUB_TOKEN";
@@ -60,6 +61,19 @@ impl<'a> CopilotSetup<'a> {
         let stored = self.stored_account().and_then(|account| account["host"].as_str());
         let named = [HOST, "GH_HOST"].into_iter().find_map(|name| self.user.variables.get(name));
         stored.or(named.map(String::as_str)).and_then(Host::parse).map_or("github.com".into(), |host| host.name)
+    }
+
+    /// It unpacks itself into its cache, which would take over 200 MB in each item's home folder.
+    fn lend_unpacked(&self, confinement: &mut Confinement) {
+        let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let cache = self.user.xdg_folder("XDG_CACHE_HOME", ".cache");
+        for version in entries(cache.join("copilot/pkg")).flat_map(entries) {
+            if let Ok(inside) = version.strip_prefix(&cache)
+                && version.join(".extraction-complete").exists()
+            {
+                lend(confinement, &cache, Path::new(".cache"), &[&text(inside)]);
+            }
+        }
     }
 
     fn hosts(&self) -> Vec<String> {
@@ -117,11 +131,13 @@ impl Setup for CopilotSetup<'_> {
         if self.user.loads_hooks() {
             lend(confinement, &self.home, folder, &[MCP_FILE, "hooks"]);
             confinement.commands.extend(commands_in(&read_json(&self.home.join(MCP_FILE))));
-        } else {
-            set_in(&mut settings, &["disableAllHooks"], true.into());
+        } else if let Some(settings) = settings.as_object_mut() {
+            // It ignores `disableAllHooks` over ACP, so nothing keeps the branch's hooks from running.
+            settings.retain(|key, _| !["hooks", "enabledPlugins"].contains(&key.as_str()));
         }
         confinement.files.push((folder.join("settings.json"), settings.to_string()));
         confinement.commands.extend(self.user.variables.get("COPILOT_PROVIDER_API_KEY_COMMAND").cloned());
+        self.lend_unpacked(confinement);
         confinement.hosts.extend(self.hosts());
         let mut variables = vec![(HOME.into(), text(folder))];
         if let Some(token) = self.stored_token() {

@@ -120,6 +120,8 @@ impl Setup for GeminiSetup<'_> {
         }
         // The proxy would refuse that host in every run.
         set_in(&mut settings, &["privacy", "usageStatisticsEnabled"], false.into());
+        // Under Landlock it cannot open a terminal, and every command would fail.
+        set_in(&mut settings, &["tools", "shell", "enableInteractiveShell"], false.into());
         confinement.commands.extend(commands_in(&settings));
         confinement.files.push((own.join("settings.json"), settings.to_string()));
         lend(confinement, &self.home, &own, &["GEMINI.md", "policies", "skills"]);

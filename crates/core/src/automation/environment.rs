@@ -16,7 +16,7 @@ const CONFIG_PREFIX: &str = "SHIFTWORK__";
 const SURROUNDINGS: &str = "PATH HOME USER SHELL LANG LC_ALL XDG_CONFIG_HOME XDG_DATA_HOME XDG_CACHE_HOME XDG_STATE_HOME \
     GIT_CONFIG_GLOBAL GIT_CONFIG_NOSYSTEM GIT_SSH_COMMAND GNUPGHOME GH_HOST GH_CONFIG_DIR \
     HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy ALL_PROXY all_proxy \
-    ANTHROPIC_BASE_URL CLAUDE_CONFIG_DIR OPENAI_BASE_URL CODEX_HOME CARGO_HOME";
+    ANTHROPIC_BASE_URL CLAUDE_CONFIG_DIR OPENAI_BASE_URL CODEX_HOME OPENCODE_CONFIG OPENCODE_CONFIG_DIR CARGO_HOME";
 
 /// What to save for the jobs. `of_agents` names the variables that the agents' logins need. A token that `shell` lacks, and any variable that the user added, stays as it was `saved`.
 pub fn variables_to_save(config: &Config, of_agents: &[String], shell: &Variables, mut saved: Variables) -> Variables {

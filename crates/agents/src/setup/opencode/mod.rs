@@ -83,8 +83,9 @@ impl<'a> OpenCodeSetup<'a> {
         } else if let Some(name) = self.key_variables(provider).find(|name| self.user.has(name)) {
             Some(format!("the key in {name}, at the provider `{id}`"))
         } else {
-            // A local server needs no key, nor do the free models that OpenCode hosts.
-            (settings.is_object() || id == "opencode").then(|| format!("the provider `{id}`"))
+            // A local server needs no key, nor do the free models that OpenCode hosts. A cloud has its own login.
+            (settings.is_object() || id == "opencode" || provider.hosts.is_empty())
+                .then(|| format!("the provider `{id}`"))
         }
     }
 
