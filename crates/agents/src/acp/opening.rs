@@ -144,7 +144,7 @@ impl Opening {
         let listed = Vec::from_iter(models.offered.iter().take(MODELS_LISTED).map(|name| one_line(name, 80)));
         Err(self.no_such_model(&match models.offered.len() {
             0 => "it offers no choice of model".into(),
-            ..=MODELS_LISTED => format!("it offers {}", listed.join(", ")),
+            1..=MODELS_LISTED => format!("it offers {}", listed.join(", ")),
             all => format!("it offers {}, and {} more", listed.join(", "), all - MODELS_LISTED),
         }))
     }
