@@ -18,7 +18,13 @@ const OTHER_TOKEN: &str = "GIT_TOKEN";
 pub(super) const JOB_MINUTES: u32 = 330;
 
 pub(super) const RUST: &str = env!("CARGO_PKG_RUST_VERSION");
-const AGENTS: [(&str, &str); 2] = [("claude", "@anthropic-ai/claude-code"), ("codex", "@openai/codex")];
+const AGENTS: [(&str, &str); 5] = [
+    ("claude", "@anthropic-ai/claude-code"),
+    ("codex", "@openai/codex"),
+    ("opencode", "opencode-ai"),
+    ("gemini", "@google/gemini-cli"),
+    ("copilot", "@github/copilot"),
+];
 
 pub(super) struct Runner {
     /// The forge that holds the code.

@@ -15,39 +15,64 @@ use crate::job::Job;
 pub enum AgentKind {
     Claude,
     Codex,
+    OpenCode,
+    Gemini,
+    Copilot,
+    Acp,
     Command,
 }
 
 impl AgentKind {
-    pub const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Command];
+    pub const ALL: [Self; 7] =
+        [Self::Claude, Self::Codex, Self::OpenCode, Self::Gemini, Self::Copilot, Self::Acp, Self::Command];
 
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Claude => "claude",
             Self::Codex => "codex",
+            Self::OpenCode => "opencode",
+            Self::Gemini => "gemini",
+            Self::Copilot => "copilot",
+            Self::Acp => "acp",
             Self::Command => "command",
         }
     }
+
+    /// `None` for a kind that needs a `command`.
+    pub fn program(self) -> Option<&'static str> {
+        (!matches!(self, Self::Acp | Self::Command)).then(|| self.as_str())
+    }
 }
 
+/// An agent, and how it is run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct AgentConfig {
+    /// Which agent it is. By default `command` if `command` is set, and otherwise `claude`.
     pub kind: Option<AgentKind>,
+    /// The program and its arguments. A relative path starts from your checkout.
     pub command: Vec<String>,
+    /// The model to use. By default the agent's own choice.
     pub model: Option<String>,
+    /// More arguments for the agent's command line.
     pub args: Vec<String>,
+    /// A command that is put in front of every agent, hook and check, and takes the sandbox's place.
     pub wrapper: Vec<String>,
+    /// The longest that one run, hook or check may take.
     pub timeout: Span,
+    /// The longest that one may print nothing.
     pub stall: Span,
+    /// More variables that agents, hooks and checks get.
     pub pass_env: Vec<String>,
+    /// Variables that they never get.
     pub withhold_env: Vec<String>,
-    /// Claude Code and Codex load the hooks and MCP servers of the user and of the branch.
+    /// The agent's CLI loads the hooks and MCP servers of the user and of the branch.
     pub hooks_and_mcp: bool,
     /// The named agent that gets a last attempt before a person is asked.
     pub escalate_to: Option<String>,
     /// The named agent that works while this one is paused.
     pub fallback: Option<String>,
+    /// Other values for one job, such as `self-review`.
     pub jobs: BTreeMap<Job, AgentOverride>,
 }
 
@@ -71,14 +96,22 @@ impl Default for AgentConfig {
     }
 }
 
+/// What one job does differently from the rest of its agent.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AgentOverride {
+    /// The agent for this job. With another kind, `command`, `model` and `args` are not inherited.
     pub kind: Option<AgentKind>,
+    /// The program for this job.
     pub command: Option<Vec<String>>,
+    /// The model for this job.
     pub model: Option<String>,
+    /// The arguments for this job.
     pub args: Option<Vec<String>>,
+    /// The wrapper for this job.
     pub wrapper: Option<Vec<String>>,
+    /// The longest that a run of this job may take.
     pub timeout: Option<Span>,
+    /// The longest that a run of this job may print nothing.
     pub stall: Option<Span>,
 }
 
@@ -104,8 +137,8 @@ impl AgentConfig {
         // One agent's program, model and flags mean nothing to another.
         let inherited = if kind == usual { self.clone() } else { Self::default() };
         let mut command = own.command.unwrap_or(inherited.command);
-        if command.is_empty() && kind != AgentKind::Command {
-            command.push(kind.as_str().into());
+        if command.is_empty() {
+            command.extend(kind.program().map(String::from));
         }
         AgentChoice {
             name: None,
