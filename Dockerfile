@@ -6,6 +6,7 @@ RUN cargo install --locked --path . --root /built
 
 FROM node:24-bookworm-slim
 # The agents' npm packages, at the versions that Shiftwork is tested with.
+# Also opencode-ai, @google/gemini-cli and @github/copilot.
 ARG AGENTS="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3"
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates git procps ripgrep tini \

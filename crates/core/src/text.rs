@@ -21,8 +21,11 @@ static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
 pub(crate) const CLOSING_WORDS: &str =
     r"(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?):?(?:\s+issues?)?";
 static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
-    let issue = r"[\w./-]*#\d+|g[hl]-\d+|\[(?:issue|work_item):|https?://\S+/(?:issues|work_items)/\S*\d";
-    Regex::new(&format!(r"(?i)\b{CLOSING_WORDS}(\s+(?:{issue}))")).unwrap()
+    let issue = r"[\w./-]*#\d+|g[hl]-\d+|\[(?:issue|work_item):|https?://";
+    // A key of Jira or Linear counts at the end of a line or in a list, so that "Fix UTF-8 paths" stays as it is.
+    let key = r"(?-i:[A-Z][A-Z0-9_]+)-\d+";
+    let keyed = format!(r"{key}(?:\.?[ \r]*$|[ ,]+(?:and +)?(?:{issue}|{key}))");
+    Regex::new(&format!(r"(?im)\b{CLOSING_WORDS}(\s+(?:{issue}|{keyed}))")).unwrap()
 });
 
 /// Drops terminal escapes and control characters, bar newline and tab.
@@ -150,6 +153,10 @@ mod tests {
         let text = "Closes #12, fixed: acme/web#3, resolves https://h/a/b/issues/4. Fixes the parser; prefix #5";
         let expected = "Refs #12, Refs acme/web#3, Refs https://h/a/b/issues/4. Fixes the parser; prefix #5";
         assert_eq!(without_closing_keywords(text), expected);
+        for rest in ["https://errors.example/x and #12", "ENG-12, #3", "ENG-12 and ENG-13 too", "ENG-12.\nMore"] {
+            assert_eq!(without_closing_keywords(&format!("Fixes {rest}")), format!("Refs {rest}"));
+        }
+        assert_eq!(without_closing_keywords("Fix UTF-8 and BOM handling"), "Fix UTF-8 and BOM handling");
     }
 
     #[test]

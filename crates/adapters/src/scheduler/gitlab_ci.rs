@@ -93,7 +93,7 @@ impl Scheduler for GitlabCi {
             "Add the variables SHIFTWORK_SOURCE and SHIFTWORK_REV: a git address of Shiftwork's source, and the commit \
              to build."
                 .into(),
-            "Then make the schedules:".into(),
+            "Then make the schedules. On the free tier of gitlab.com, each runs at most once an hour:".into(),
         ];
         steps.into_iter().chain(plan.automations.iter().map(schedule)).collect()
     }
@@ -126,8 +126,9 @@ fn jobs(plan: &Plan, job: &Automation, runner: &Runner, stage: &str) -> Result<S
     default: [tags]
     variables: false
   interruptible: false
+  # A folder that another job left could hold a binary of its own.
   variables:
-    GIT_STRATEGY: none
+    GIT_STRATEGY: empty
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule" && $CI_PIPELINE_SCHEDULE_DESCRIPTION == "{name}"
 

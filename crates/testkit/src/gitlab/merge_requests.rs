@@ -20,8 +20,7 @@ impl Lab {
                 return self.objection(call, true).unwrap_or_else(|| self.open(call, project));
             }
             let listed = self.listed(call, project, true);
-            let shown = listed.iter().map(|at| self.summary(*at, call.is("with_merge_status_recheck") == Some(true)));
-            let shown = shown.collect();
+            let shown = listed.iter().map(|at| self.list_entry(call, *at)).collect();
             return self.page(call, shown);
         };
         let Some(at) = iid.parse().ok().and_then(|iid| self.item_at(project, true, iid)) else { return not_found("") };
@@ -35,6 +34,13 @@ impl Lab {
                 Reply::json(200, self.whole(call, at))
             }),
             ("PUT", ["merge"]) => self.accept(call, at),
+            ("GET", ["merge_ref"]) => {
+                self.check(at);
+                match self.merge_request(at).merge_status {
+                    "can_be_merged" => Reply::json(200, json!({"commit_id": self.merge_request(at).head()})),
+                    _ => refuse(400, "Merge request is not mergeable"),
+                }
+            }
             ("GET", ["approvals"]) => Reply::json(200, self.approvals(at)),
             ("POST", ["approve" | "unapprove"]) if !is_developer => refuse(401, "401 Unauthorized"),
             ("POST", ["approve"]) if self.merge_request(at).approvals.iter().any(|(name, _)| name == call.by) => {
@@ -80,6 +86,7 @@ impl Lab {
             source_branch,
             target_branch,
             merge_status: "unchecked",
+            squash: self.projects[target].settings["squash_option"] == "default_on",
             removes_branch: call.is("remove_source_branch").unwrap_or(by_default),
             ..MergeRequest::default()
         };
@@ -95,6 +102,9 @@ impl Lab {
             self.merge_request(at).merge_status = "unchecked";
             self.items[at].updated = self.stamp();
             self.follow_branches();
+        }
+        if let Some(squash) = call.is("squash") {
+            self.merge_request(at).squash = squash;
         }
         if let Some(ids) = call.params["reviewer_ids"].as_array() {
             let most = if self.settings.tier == Tier::Premium { usize::MAX } else { 1 };
@@ -155,6 +165,26 @@ impl Lab {
         }
     }
 
+    fn may_start_check(&self, call: &Call<'_>, at: usize) -> bool {
+        self.level(self.items[at].project, call.by) >= 30
+    }
+
+    /// GitLab caches it under a key that leaves out pipelines and discussions, unless the labels are wanted in full.
+    fn list_entry(&mut self, call: &Call<'_>, at: usize) -> Value {
+        let starts_check = call.is("with_merge_status_recheck") == Some(true) && self.may_start_check(call, at);
+        let mut entry = self.summary(at, starts_check);
+        if call.is("with_labels_details") == Some(true) {
+            entry["labels"] = self.items[at].labels.iter().map(|name| json!({"name": name})).collect();
+            return entry;
+        }
+        let key = ["updated_at", "state", "merge_status", "labels", "assignees", "reviewers"];
+        let cached = &mut self.merge_request(at).cached_entry;
+        if key.iter().any(|field| cached[field] != entry[field]) {
+            *cached = entry;
+        }
+        cached.clone()
+    }
+
     /// Asking starts the check, and the next read has its result.
     fn summary(&mut self, at: usize, starts_check: bool) -> Value {
         match self.merge_request(at).merge_status {
@@ -179,7 +209,7 @@ impl Lab {
     }
 
     pub fn whole(&mut self, call: &Call<'_>, at: usize) -> Value {
-        let mut whole = self.summary(at, true);
+        let mut whole = self.summary(at, self.may_start_check(call, at));
         let can_merge = self.level(self.items[at].project, call.by) >= self.settings.merge_access;
         let it = self.items[at].merge_request.as_ref().expect("a merge request");
         whole["diff_refs"] = json!({"base_sha": it.target_tip, "start_sha": it.target_tip, "head_sha": it.head()});

@@ -117,6 +117,7 @@ pub(super) struct MergeRequest {
     pub removes_branch: bool,
     pub squash: bool,
     pub is_on_train: bool,
+    pub cached_entry: Value,
     pub merge_commit: Option<String>,
     pub squash_commit: Option<String>,
 }

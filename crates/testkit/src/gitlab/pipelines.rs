@@ -67,7 +67,7 @@ impl Lab {
         let versions = &item.merge_request.as_ref()?.versions;
         let is_its = |fields: &&Value| {
             versions.iter().any(|(head, _)| fields["sha"] == *head)
-                || fields["ref"] == format!("refs/merge-requests/{}/merge", item.iid)
+                || text(&fields["ref"]).starts_with(&format!("refs/merge-requests/{}/", item.iid))
         };
         self.pipelines.iter().map(|it| &it.fields).rfind(is_its).cloned()
     }
@@ -77,7 +77,7 @@ impl Lab {
         let id = self.new_id();
         let usual = json!({
             "id": id, "project_id": self.projects[0].id, "sha": sha, "ref": "a-branch", "status": "running",
-            "source": "push", "updated_at": self.stamp(), "yaml_errors": null,
+            "source": "push", "created_at": self.stamp(), "updated_at": self.stamp(), "yaml_errors": null,
             "web_url": format!("{}/{}/-/pipelines/{id}", self.web, self.projects[0].path),
         });
         self.pipelines.push(Pipeline { fields: merged(usual, fields.clone()), jobs: vec![] });

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use jiff::Timestamp;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::json;
@@ -36,18 +37,25 @@ pub fn has_ended(pipeline: &Pipeline) -> bool {
     state(&pipeline.status) != Some(CheckState::Pending)
 }
 
-/// A pipeline for merged results runs on a merge of `head`.
-pub fn is_for(api: &Api, pipeline: &Pipeline, head: &str) -> Result<bool> {
+/// A pipeline for merged results runs on a merge of `head`. A merge train may squash or rebase, so its pipeline is told
+/// by the time of the last push.
+pub fn is_for(
+    api: &Api,
+    pipeline: &Pipeline,
+    head: &str,
+    pushed_at: impl FnOnce() -> Result<Option<Timestamp>>,
+) -> Result<bool> {
     #[derive(Deserialize)]
     struct Commit {
         parent_ids: Vec<String>,
     }
     if pipeline.sha == head || !pipeline.on.starts_with("refs/merge-requests/") || pipeline.on.ends_with("/head") {
         return Ok(pipeline.sha == head);
+    } else if pipeline.on.ends_with("/train") {
+        return Ok(pushed_at()?.is_some_and(|pushed_at| pushed_at <= pipeline.created_at));
     }
     let commit: Option<Commit> = api.optional(&Request::get(commit_path(pipeline)))?;
-    // A merge train may squash or rebase, and a push takes the merge request off it.
-    Ok(pipeline.on.ends_with("/train") || commit.is_some_and(|it| it.parent_ids.iter().any(|parent| parent == head)))
+    Ok(commit.is_some_and(|it| it.parent_ids.iter().any(|parent| parent == head)))
 }
 
 fn commit_path(pipeline: &Pipeline) -> String {

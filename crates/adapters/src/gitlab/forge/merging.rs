@@ -32,10 +32,17 @@ impl MergeRequests {
             };
             if let Some(outcome) = self.outcome(&now, pull, merge)? {
                 return Ok(outcome);
+            } else if now.user.as_ref().is_some_and(|rights| !rights.can_merge) {
+                return Ok(MergeOutcome::Refused(may_not_merge(&pull.base)));
             } else if is_being_checked(&now.summary) || now.summary.sha.as_deref() != Some(pull.head.as_str()) {
                 continue;
             } else if let Some(reason) = obstacle(&now, &settings, merge.method) {
                 return Ok(MergeOutcome::Refused(reason));
+            }
+            // A merge can tick the box, and cannot clear it.
+            if now.squash && merge.method != MergeMethod::Squash {
+                let request = Request::put(self.url(pull.number.0, "")?, json!({"squash": false}));
+                self.code.api.client.ok(&request.under(held))?;
             }
             let attempt = self.send_merge(held, pull, merge, &settings);
             if matches!(attempt, Ok(MergeOutcome::Merged | MergeOutcome::Queued)) {
@@ -48,7 +55,8 @@ impl MergeRequests {
                 (Ok(Some(outcome)), Ok(_)) => Ok(outcome),
                 (_, Ok(_)) if is_being_checked(&after.summary) => continue,
                 (_, Ok(MergeOutcome::Refused(reason))) => {
-                    Ok(MergeOutcome::Refused(after.merge_error.unwrap_or(reason)))
+                    let new_error = after.merge_error.filter(|error| Some(error) != now.merge_error.as_ref());
+                    Ok(MergeOutcome::Refused(new_error.unwrap_or(reason)))
                 }
                 (_, attempt) => attempt,
             };
@@ -142,15 +150,15 @@ fn may_not_merge(base: &str) -> String {
 
 fn obstacle(now: &MergeRequest, settings: &Settings, method: MergeMethod) -> Option<String> {
     let reason = match now.summary.detailed_merge_status.as_str() {
-        _ if now.user.as_ref().is_some_and(|rights| !rights.can_merge) => {
-            return Some(may_not_merge(&now.summary.target_branch));
-        }
         // GitLab's own rebase is a force-push to the branch.
         _ if method == MergeMethod::Rebase && settings.merge_method != "ff" => {
             "the project makes a merge commit for every merge. Set `merge.method` to \"merge\" or \"squash\""
         }
         _ if method == MergeMethod::Squash && settings.squash_option == "never" => {
             "it has to be squashed, and the project does not allow that"
+        }
+        _ if method != MergeMethod::Squash && settings.squash_option == "always" => {
+            "the project squashes every merge. Set `merge.method` to \"squash\""
         }
         "mergeable" | "" => return None,
         "conflict" => return Some(format!("it conflicts with `{}`", now.summary.target_branch)),

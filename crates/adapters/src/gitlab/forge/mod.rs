@@ -28,7 +28,7 @@ use crate::hub::account::cannot_approve;
 use crate::hub::checks::unreported;
 use draft::{full_title, plain_title};
 use snapshot::{Details, Snapshot};
-use wire::Summary;
+use wire::{Labelled, Summary};
 
 pub struct MergeRequests {
     code: Project,
@@ -68,6 +68,8 @@ impl MergeRequests {
 
     fn list(&self, filters: [(&str, &str); 2]) -> Result<Vec<Summary>> {
         let request = self.code.get("merge_requests")?.query("order_by", "created_at").query("sort", "asc");
+        // Without this, GitLab serves each entry from a cache that can be eight hours old.
+        let request = request.query("with_labels_details", true);
         let request = filters.iter().fold(request, |request, (name, value)| request.query(name, value));
         let mut all: Vec<Summary> = self.code.explaining(self.code.api.list(&request))?;
         all.sort_by_key(|summary| summary.iid);
@@ -278,7 +280,7 @@ impl Forge for MergeRequests {
         let mut present = vec![];
         if !known.is_empty() {
             let request = Request::put(self.url(number.0, "")?, json!({"add_labels": known.join(",")}));
-            present = self.writing(number, |_| self.code.api.client.json::<Summary>(&request.under(held)))?.labels;
+            present = self.writing(number, |_| self.code.api.client.json::<Labelled>(&request.under(held)))?.labels;
         }
         Ok(labels.iter().filter(|name| !present.iter().any(|label| same_name(label, name))).cloned().collect())
     }

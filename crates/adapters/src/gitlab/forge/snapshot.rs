@@ -104,29 +104,42 @@ impl MergeRequests {
         }
     }
 
+    /// A read starts no check for a contributor who is not a member. Asking for the merged commit does.
+    fn fetch_checked(&self, number: u64) -> Result<Option<(MergeRequest, Timestamp)>> {
+        let is_unchecked = |it: &Summary| it.is_open() && it.merge_status == "unchecked";
+        match self.fetch(number)? {
+            Some((found, _)) if self.fork.is_some() && is_unchecked(&found.summary) => {
+                self.code.api.client.send(&self.request(number, "/merge_ref")?)?;
+                self.fetch(number)
+            }
+            found => Ok(found),
+        }
+    }
+
     /// Asks GitLab itself. Only the jobs of a pipeline that has ended are taken from an earlier read.
     pub(super) fn read(&self, number: u64) -> Result<Option<Details>> {
         let api = &self.code.api;
         let mut snapshot = self.cache.lock();
         let earlier = snapshot.details.remove(&number);
-        let Some((merge_request, read_at)) = self.fetch(number)? else { return Ok(None) };
+        let Some((merge_request, read_at)) = self.fetch_checked(number)? else { return Ok(None) };
         let summary = &merge_request.summary;
         let head = match &summary.sha {
             Some(sha) => sha.clone(),
             None => self.tip(self.home(), &summary.source_branch)?.unwrap_or_else(|| "0".repeat(40)),
         };
         let ended = earlier.filter(|earlier| earlier.head == head).and_then(|earlier| earlier.pipeline);
+        let versions = || api.list::<Version>(&self.request(number, "/versions")?);
+        let pushed_at = || Ok(versions()?.iter().map(|version| version.created_at).max());
         let pipeline = match (&merge_request.head_pipeline, ended) {
             (Some(now), Some(known)) if known.0 == *now && checks::has_ended(now) => Some(known),
-            (Some(now), _) if checks::is_for(api, now, &head)? => Some((now.clone(), checks::statuses(api, now)?)),
+            (Some(now), _) if checks::is_for(api, now, &head, pushed_at)? => {
+                Some((now.clone(), checks::statuses(api, now)?))
+            }
             _ => None,
         };
         let discussions = api.list(&self.request(number, "/discussions")?)?;
         let approvals: Approvals = api.client.json(&self.request(number, "/approvals")?)?;
-        let versions = match super::feedback::has_approval(&discussions) {
-            true => api.list(&self.request(number, "/versions")?)?,
-            false => vec![],
-        };
+        let versions = if super::feedback::has_approval(&discussions) { versions()? } else { vec![] };
         let is_on_train = self.is_on_train(summary)?;
         let details = Details { merge_request, head, discussions, approvals, versions, pipeline, is_on_train, read_at };
         if details.merge_request.summary.is_open() {

@@ -42,10 +42,13 @@ pub struct Summary {
     pub user_notes_count: u64,
     #[serde(default, deserialize_with = "or_default")]
     pub reviewers: Vec<User>,
-    #[serde(default)]
-    pub labels: Vec<String>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
+}
+
+#[derive(Deserialize)]
+pub struct Labelled {
+    pub labels: Vec<String>,
 }
 
 impl Summary {
@@ -63,6 +66,9 @@ pub struct MergeRequest {
     #[serde(default, deserialize_with = "or_default")]
     pub diverged_commits_count: u64,
     pub merge_error: Option<String>,
+    /// Whether "Squash commits" is ticked.
+    #[serde(default)]
+    pub squash: bool,
     pub user: Option<Rights>,
 }
 
@@ -81,6 +87,7 @@ pub struct Pipeline {
     pub status: String,
     #[serde(default, deserialize_with = "or_default")]
     pub source: String,
+    pub created_at: Timestamp,
     pub updated_at: Timestamp,
     pub web_url: Option<String>,
     pub yaml_errors: Option<String>,

@@ -14,6 +14,7 @@ use super::{Issues, present};
 use crate::gitlab::api::earlier;
 use crate::gitlab::names::Address;
 use crate::gitlab::text::incoming;
+use crate::gitlab::wire::Note;
 
 /// One request stamps an issue first, and its label events a moment later.
 const SAME_REQUEST: Duration = Duration::from_secs(5);
@@ -51,9 +52,10 @@ impl Issues {
                     && earlier(moved.created_at, SAME_REQUEST) <= issue.created_at
             }),
             had_role: first.is_some(),
-            comments: self.comments(name, &issue)?,
+            comments: self.comments(name, |note| !note.internal)?,
             ..History::default()
         };
+        history.comments.retain(|comment| comment.author.is_us || !issue.confidential);
         history.comments.retain(|comment| !(comment.author.is_us && comment.body.ends_with(LINK_MARKER)));
         if let Some(event) = moved {
             history.role_change = Some(Change { at: event.created_at, by: home.person(&event.user)? });
@@ -72,17 +74,13 @@ impl Issues {
     }
 
     /// Only a maintainer can edit someone else's comment, so its author answers for its text.
-    pub(super) fn comments(&self, name: &Address, issue: &Issue) -> Result<Vec<Comment>> {
+    pub(super) fn comments(&self, name: &Address, wanted: impl Fn(&Note) -> bool) -> Result<Vec<Comment>> {
         let home = self.home(name);
         let mut comments = vec![];
-        for note in self.notes(name)?.into_iter().filter(|note| !note.system) {
-            let author = home.person(&note.author)?;
-            if (note.internal && !self.keeps_secrets()?) || (self.is_withheld(issue)? && !author.is_us) {
-                continue;
-            }
+        for note in self.notes(name)?.into_iter().filter(|note| !note.system && wanted(note)) {
             comments.push(Comment {
                 id: note.id.to_string(),
-                author,
+                author: home.person(&note.author)?,
                 body: incoming(&note.body),
                 created: note.created_at,
                 edited: Some(note.updated_at).filter(|updated| *updated > note.created_at),

@@ -105,15 +105,6 @@ impl Issues {
         Ok(notes)
     }
 
-    /// Whether text that only members may read can go into a prompt, and so into a branch and a merge request.
-    fn keeps_secrets(&self) -> Result<bool> {
-        self.code.is_private()
-    }
-
-    fn is_withheld(&self, issue: &Issue) -> Result<bool> {
-        Ok(issue.confidential && !issue.is_closed() && !self.keeps_secrets()?)
-    }
-
     /// What its state and its labels say.
     fn role(&self, issue: &Issue) -> Role {
         let is_dropped = issue.moved_to_id.is_some()
@@ -126,7 +117,8 @@ impl Issues {
         }
     }
 
-    /// One that is withheld has no role and no text, so nothing starts on it and nothing of it is quoted.
+    /// A confidential one has no text and no working role, so nothing starts on it and nothing of it is quoted. A branch,
+    /// a notice or a ticket made from it would have readers whom it is hidden from.
     fn item(&self, name: &Address, issue: &Issue) -> Result<Item> {
         let located = Item {
             location: issue.web_url.clone(),
@@ -134,16 +126,15 @@ impl Issues {
             created: Some(issue.created_at),
             updated: Some(issue.updated_at),
             revision: fingerprint([&issue.title, &issue.description]),
-            ..Item::new(self.id(name), "A confidential issue", Role::Other)
+            ..Item::new(self.id(name), "A confidential issue", self.role(issue))
         };
-        if self.is_withheld(issue)? {
-            return Ok(located);
+        if issue.confidential {
+            return Ok(if issue.is_closed() { located } else { Item { role: Role::Other, ..located } });
         }
         let native_kind = Some(issue.issue_type.clone()).filter(|kind| !matches!(kind.as_str(), "" | "issue"));
         Ok(Item {
             title: issue.title.clone(),
             body: without_key(&incoming(&issue.description)),
-            role: self.role(issue),
             priority: Priority::from_labels(&issue.labels),
             kind: issue.labels.iter().find_map(|label| forms::kind(label)).or(native_kind),
             labels: issue.labels.clone(),
@@ -161,11 +152,9 @@ impl Issues {
         drop(mirror);
         let mut listing = Listing::default();
         for (name, issue) in found {
-            if self.is_withheld(&issue)? {
-                let message =
-                    format!("it is confidential, and anyone who can see {} would see its work", self.code.path);
-                let hint = "Make it visible to everyone, or take its label off and work on it in a private fork.";
-                let error = Error::failed(message).hint(hint);
+            if issue.confidential && !issue.is_closed() {
+                let error = Error::failed("it is confidential, and more people would see the work on it")
+                    .hint("Turn its confidentiality off, or take its label off and file an issue that says only what to change.");
                 listing.problems.push(Problem { name: self.id(&name).to_string(), error });
             } else {
                 listing.items.push(self.item(&name, &issue)?);

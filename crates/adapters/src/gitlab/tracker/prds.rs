@@ -82,7 +82,7 @@ impl PrdSource for Prds {
     fn document(&self, prd: &Prd) -> Result<Document> {
         let name = self.issues.address(&prd.id)?;
         let issue = present(&name, self.issues.summary(&name)?)?;
-        Ok(match self.issues.is_withheld(&issue)? {
+        Ok(match issue.confidential {
             true => Document { markdown: String::new(), cut_short: Some("it is confidential".into()) },
             false => Document { markdown: incoming(&issue.description), cut_short: None },
         })

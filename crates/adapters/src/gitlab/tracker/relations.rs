@@ -103,7 +103,7 @@ impl Issues {
         if issue.user_notes_count == 0 {
             return Ok(vec![]);
         }
-        let comments = self.comments(name, issue)?.into_iter().filter(|it| self.trust.can_name_blockers(it));
+        let comments = self.comments(name, |_| true)?.into_iter().filter(|it| self.trust.can_name_blockers(it));
         Ok(comments.map(|comment| Statements::read(&comment.body)).collect())
     }
 

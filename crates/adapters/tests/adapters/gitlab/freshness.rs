@@ -162,3 +162,18 @@ fn a_tick_has_gitlab_look_for_conflicts_when_the_base_moves() {
     site.tick(2);
     assert_eq!(Vec::from_iter(site.tick(2).iter().map(|pull| pull.conflicts)), [true, false]);
 }
+
+#[test]
+fn a_pipeline_that_has_passed_does_not_have_its_merge_request_read_on_every_tick() {
+    let site = Site::settled();
+    site.configure(json!({"only_allow_merge_if_pipeline_succeeds": true}));
+    site.push("task/gl-2", "more.txt", "");
+    (0..3).for_each(|_| _ = site.tick(2));
+    site.report_job(&site.tip("task/gl-2").unwrap(), "test", "success", "");
+    for _ in 0..3 {
+        site.clock.advance(2 * MINUTE);
+        site.server().take_log();
+        site.tick(2);
+    }
+    assert_eq!(site.server().count("GET /lab/api/v4/projects/*/merge_requests/2"), 0);
+}

@@ -64,27 +64,32 @@ fn a_comment_cannot_pass_for_a_note_of_gitlabs() {
 }
 
 #[test]
-fn what_only_members_may_read_is_withheld_unless_the_code_is_private_too() {
-    for (visibility, is_shown) in [("private", true), ("internal", false), ("public", false)] {
-        let site = Site::new();
-        site.configure(json!({"visibility": visibility}));
-        let open = site.ready("");
-        site.member().call(
-            "POST",
-            &format!("issues/{open}/notes"),
-            json!({"body": "The customer is X.", "internal": true}),
-        );
-        assert_eq!(site.history(open).comments.len(), usize::from(is_shown), "{visibility}");
+fn an_internal_note_can_block_and_is_never_quoted() {
+    let site = Site::new();
+    let [first, second] = [(); 2].map(|()| site.ready(""));
+    let note = json!({"body": format!("Blocked by #{first}\n\nThe customer is X."), "internal": true});
+    site.member().call("POST", &format!("issues/{second}/notes"), note);
+    assert_eq!(site.history(second).comments, []);
+    assert_eq!(site.blockers(second), ["gl-1 ready"]);
+}
 
-        let secret = site.member().file("A hole", "How to get in.", &[READY, "prd-ready"]);
-        site.member().change(secret, json!({"confidential": true}));
-        site.tracker.refresh().unwrap();
-        let listing = site.tracker.list(&[Role::Ready]).unwrap();
-        assert_eq!((listing.items.len(), listing.problems.len()), if is_shown { (2, 0) } else { (1, 1) });
-        assert_eq!(site.source.list(&[PrdRole::Ready]).unwrap().0.len(), usize::from(is_shown));
+#[test]
+fn a_confidential_issue_is_not_worked_on_or_quoted_even_in_a_private_project() {
+    let site = Site::new();
+    site.configure(json!({"visibility": "private"}));
+    let secret = site.member().file("A hole", "A hole to get in by.", &[READY, "prd-ready"]);
+    site.member().comment(secret, "Another hole.");
+    site.member().change(secret, json!({"confidential": true}));
+    site.tracker.refresh().unwrap();
+    let listing = site.tracker.list(&[Role::Ready]).unwrap();
+    assert_eq!((listing.items.len(), listing.problems.len()), (0, 1));
+    assert_eq!(site.source.list(&[PrdRole::Ready]).unwrap().0.len(), 0);
+    for role in [Role::Other, Role::Closed] {
         let item = site.tracker.get(&id(secret)).unwrap().unwrap();
-        assert_eq!(item.role == Role::Ready, is_shown);
-        assert_eq!(format!("{item:?}").contains("hole") || item.body.contains("get in"), is_shown, "{item:?}");
+        let read = format!("{item:?} {:?}", site.tracker.history(&item).unwrap());
+        assert_eq!(item.role, role);
+        assert!(!read.contains("hole"), "{read}");
+        site.member().change(secret, json!({"state_event": "close"}));
     }
 }
 

@@ -39,6 +39,7 @@ fn what_the_project_does_not_allow_is_refused_with_the_reason_and_not_tried() {
     for (settings, method, words) in [
         (json!({}), Rebase, "Set `merge.method`"),
         (json!({"squash_option": "never"}), Squash, "does not allow"),
+        (json!({"squash_option": "always"}), Merge, "squashes every merge"),
         (json!({"only_allow_merge_if_pipeline_succeeds": true}), Merge, "a pipeline that has passed"),
         (json!({"only_allow_merge_if_all_discussions_are_resolved": true}), Merge, "every thread"),
     ] {
@@ -97,4 +98,13 @@ fn a_project_with_a_merge_train_is_never_merged_into_directly() {
     site.run_train();
     let merged = site.pull(1);
     assert_eq!((merged.state, merged.queued, site.server().count(MERGE)), (PullState::Merged, false, 0));
+}
+
+#[test]
+fn a_ticked_squash_box_does_not_override_the_method() {
+    let site = Site::with_code();
+    site.configure(json!({"squash_option": "default_on", "merge_method": "ff"}));
+    let pull = site.open_from(BRANCH);
+    assert_eq!(site.land(&pull, Rebase), Merged);
+    assert_eq!(site.tip("main"), Some(pull.head));
 }

@@ -95,3 +95,16 @@ fn a_project_with_no_ci_has_no_checks() {
     assert_eq!(site.forge.snapshot(pulls[0]).unwrap().unwrap().checks, []);
     assert_eq!(site.forge.commit_checks(&site.tip("main").unwrap()).unwrap(), []);
 }
+
+#[test]
+fn a_merge_trains_failure_is_not_charged_to_the_next_push() {
+    let site = Site::with_code();
+    site.open_from(BRANCH);
+    let car = site.push("train", "merged.txt", "");
+    site.add_pipeline(&car, json!({"ref": "refs/merge-requests/1/train"}));
+    site.report_job(&car, "test", "failed", "");
+    assert_eq!(shown(&site.pull(1).checks), ["test Failed"]);
+    site.clock.advance(super::MINUTE);
+    site.push(BRANCH, "a.txt", "mended");
+    assert_eq!(site.pull(1).checks, []);
+}

@@ -122,4 +122,7 @@ fn a_contributor_sends_merge_requests_from_a_fork() {
     let pull = site.forge.open(&held(), &NewPull { branch: BRANCH.into(), ..crate::new_pull() }).unwrap();
     assert_eq!((pull.number.0, pull.branch.as_str(), pull.head), (2, BRANCH, head));
     assert_eq!(site.pull(1).branch, format!("{MEMBER}:{BRANCH}"));
+    site.push("main", "ours.txt", "another");
+    site.forge.open_pulls().unwrap();
+    assert!(site.pull(2).conflicts);
 }
