@@ -80,7 +80,7 @@ impl Add {
         }
         let item = tracker.create(&lease_for_new_item(&project)?, &new)?;
         if tracker.capabilities().in_repository {
-            context.ui.remark("It is on the remote's base branch. `git pull --rebase` brings the file here.");
+            context.ui.remark("The task file is pushed straight to the remote. `git pull --rebase` brings it here.");
         }
         let json = json!({"id": item.id, "title": item.title, "role": item.role.as_str(), "location": item.location});
         Ok(Output::new(format!("Added {} ({}): {}", item.id, item.role, item.location), json))

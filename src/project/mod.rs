@@ -78,8 +78,9 @@ impl<'c> Project<'c> {
                 .hint(format!("Run `git remote set-url {code} {}`.", shell_word(&own.to_string_lossy()))));
         }
         let ui = context.ui.clone();
-        // The evidence shows each check's command.
-        config.checks.iter().for_each(|check| ui.secrets.learn_from_command(check));
+        // The evidence shows each check's command, and a failure shows a hook's.
+        let commands = config.checks.iter().chain(&config.hooks.setup).chain(&config.hooks.teardown);
+        commands.for_each(|command| ui.secrets.learn_from_command(command));
         let cx = AdapterContext {
             variables: context.variables.clone(),
             secrets: ui.secrets.clone(),

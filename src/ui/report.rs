@@ -46,7 +46,7 @@ pub fn headline(totals: &Totals) -> Vec<String> {
         format!("A merged change cost {} on average, and {first_time} of {merged} passed first time.", dollars(each))
     }));
     lines.push(format!(
-        "Review took {}, and work waited {} for people in all.",
+        "Review took {}, and the waits for people add up to {}.",
         plural(totals.rounds as usize, "round"),
         waited(totals.seconds_waiting_for_people)
     ));

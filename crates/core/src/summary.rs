@@ -46,6 +46,7 @@ pub struct Proposal {
     /// Names the item's text that it was made for.
     pub text: String,
     pub is_answered: bool,
+    pub is_declined: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -281,7 +282,10 @@ impl LedgerSummary {
             }
             Event::RunModel { run, model } => self.update_run(run, |run| run.model = Some(model)),
             Event::Escalated { to } => self.allowance.escalated_to = Some(to),
-            Event::Proposed { plan, text } => self.proposal = Some(Proposal { plan, text, is_answered: false }),
+            Event::Proposed { plan, text } => {
+                self.proposal = Some(Proposal { plan, text, is_answered: false, is_declined: false })
+            }
+            Event::ProposalDeclined => self.proposal.iter_mut().for_each(|proposal| proposal.is_declined = true),
             Event::ProposalAnswered => self.proposal.iter_mut().for_each(|proposal| proposal.is_answered = true),
             Event::Flagged { flagged, reason } => {
                 self.was_asked_for_reasons |= reason.is_none();

@@ -91,6 +91,7 @@ pub enum Event {
         text: String,
     },
     ProposalAnswered,
+    ProposalDeclined,
     /// The agent's reason for these. With none, it is being asked for one.
     Flagged {
         flagged: Vec<FlaggedPath>,

@@ -61,7 +61,11 @@ pub fn run(context: &Context) -> Result<Output> {
                 continue;
             }
         };
-        let frees = if *frees > 0 { format!(" (frees {frees})") } else { String::new() };
+        let frees = if *frees > 0 {
+            format!(" (blocks {})", shiftwork_core::text::plural(*frees, "item"))
+        } else {
+            String::new()
+        };
         let title = one_line(view::title(&case), 100);
         context.ui.say(&format!("\n== {} of {}: {} {title}{frees}", place + 1, waiting.len(), case.judged.facts.id));
         let visit = visit(context, &engine, &case)?;

@@ -94,10 +94,16 @@ fn with_plan_first_no_code_is_kept_until_a_person_has_answered_the_plan() {
     a.settle();
     assert_eq!((world.jobs(), a.verdict("T-1")), (vec!["propose T-1".into()], "blocked".into()));
 
+    a.ok(&["answer", "T-1", "No, that is too little."]);
+    a.settle();
+    for said in ["turned this plan down", "Add a test first.", "that is too little"] {
+        assert!(world.last_prompt().contains(said), "{said}");
+    }
+
     world.agent(HONEST);
     a.ok(&["answer", "T-1", "Yes, but in teal."]);
     world.machine("b").settle();
-    assert_eq!(world.jobs(), ["propose T-1", "implement T-1"]);
+    assert_eq!(world.jobs(), ["propose T-1", "propose T-1", "implement T-1"]);
     for said in ["## The plan", "Add a test first.", "Yes, but in teal."] {
         assert!(world.last_prompt().contains(said), "{said}");
     }
@@ -115,7 +121,11 @@ fn on_a_hosted_tracker_only_a_trusted_comment_answers_the_plan() {
     github.stranger().comment(1, "Yes.");
     a.settle();
     assert_eq!(world.jobs(), ["propose gh-1"]);
+    github.member().comment(1, "No.");
+    a.settle();
+    a.settle();
+    assert_eq!(world.jobs(), ["propose gh-1", "propose gh-1"]);
     github.member().comment(1, "LGTM");
     a.settle();
-    assert_eq!(world.jobs(), ["propose gh-1", "implement gh-1"]);
+    assert_eq!(world.jobs()[2..], ["implement gh-1"]);
 }

@@ -137,3 +137,15 @@ fn the_tickets_of_a_prd_stack_like_any_others() {
     a.settle();
     assert_eq!(a.verdict("export"), "done");
 }
+
+#[test]
+fn a_persons_block_on_a_child_outlasts_the_merge_of_its_parent() {
+    let world = world();
+    let a = stacked(&world, 2);
+    world.task("T-2", "status: blocked\ndepends_on: [T-1]");
+    world.person().ok(&["review", "request-changes", "2", "Again."]);
+    a.settle();
+    world.person().ok(&["review", "merge", "1"]);
+    a.settle();
+    assert_eq!((world.jobs().len(), a.verdict("T-2")), (2, "blocked".into()));
+}

@@ -181,7 +181,7 @@ fn real_copilot_shows_its_stored_login_to_github_from_the_sandbox() {
         world.env("COPILOT_DEBUG_GITHUB_API_URL", &github.url()).env("COPILOT_API_URL", &github.url());
         let a = crate::sandbox::strict(&world).with("agent.kind", "copilot");
         world.unset("agent.command");
-        let token = format!("gho_{}", "d".repeat(36));
+        let token = format!("github_pat_{}_{}", "d".repeat(22), "d".repeat(59));
         put(&world, "token", &token);
         put(&world, "home/.copilot/settings.json", r#"{"storeTokenPlaintext":true}"#);
         let stdin = std::fs::File::open(world.path("token")).unwrap();

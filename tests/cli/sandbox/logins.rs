@@ -138,6 +138,19 @@ fn a_clouds_variables_reach_the_agent_and_its_scheduled_jobs_and_no_check() {
     }
 }
 
+#[test]
+fn a_key_from_a_clouds_files_reaches_no_ref() {
+    let world = world();
+    let a = claude(world.ready("T-1"), "cat ~/.aws/credentials ~/.aws/sso/cache/* >copied.txt");
+    put(&world, "home/.aws/credentials", "[default]\naws_secret_access_key = the-access-key\n");
+    put(&world, "home/.aws/sso/cache/1.json", r#"{"region": "eu-west-1", "accessToken": "the-sso-token"}"#);
+    a.env("CLAUDE_CODE_USE_BEDROCK", "1").sw(&["task-work", "T-1"]).says("copied.txt");
+    let pushed = world.git(&["log", "--all", "--patch"]);
+    for secret in ["the-access-key", "the-sso-token"] {
+        assert!(!pushed.contains(secret), "{secret}");
+    }
+}
+
 fn codex<'w>(world: &'w World, script: &str) -> Machine<'w> {
     let a = strict(world.ready("T-1")).with("agent.kind", "codex");
     write_script(

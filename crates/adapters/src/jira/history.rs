@@ -54,7 +54,7 @@ struct CachedHistory {
 }
 
 fn record_name(id: u64) -> String {
-    format!("jira history 2 {id}")
+    format!("jira history 3 {id}")
 }
 
 impl Action {
@@ -117,6 +117,10 @@ impl JiraTracker {
         let mut record = CachedHistory { updated: issue.updated, read_at: now, ..CachedHistory::default() };
         let me = self.api.me()?;
         for mut comment in self.api.paged(&request("comment").query("orderBy", "created"), "comments")? {
+            // Only one role or group may read it, and whatever is in a prompt can end up in a pull request.
+            if comment["visibility"].is_object() && comment["author"]["accountId"] != *me.id {
+                continue;
+            }
             if let Some(body) = comment.get_mut("body") {
                 adf::spell_mentions(body, &me.id);
             }

@@ -324,6 +324,10 @@ impl Setup for ClaudeSetup<'_> {
         self.login_file.clone()
     }
 
+    fn lent_logins(&self) -> Vec<PathBuf> {
+        self.files_of_login()
+    }
+
     fn login_status(&self) -> &'static [&'static str] {
         &["auth", "status"]
     }

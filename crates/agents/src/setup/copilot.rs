@@ -16,6 +16,8 @@ const HOME: &str = "COPILOT_HOME";
 const TOKEN: &str = "COPILOT_GITHUB_TOKEN";
 /// The last two are the forge's too, and so are withheld unless `agent.pass_env` names them.
 const TOKENS: [&str; 3] = [TOKEN, "GH_TOKEN", "GITHUB_TOKEN"];
+/// Those of tokens that act as their owner, and have no list of permissions of their own.
+const BROAD_PREFIXES: [&str; 3] = ["gho_", "ghp_", "ghu_"];
 const HOST: &str = "COPILOT_GH_HOST";
 const PROVIDER: &str = "COPILOT_PROVIDER_BASE_URL";
 const URLS: [&str; 3] = [PROVIDER, "COPILOT_API_URL", "COPILOT_DEBUG_GITHUB_API_URL"];
@@ -55,6 +57,13 @@ impl<'a> CopilotSetup<'a> {
 
     fn is_in_keyring(&self) -> bool {
         self.stored_account().is_some() && self.stored_token().is_none()
+    }
+
+    /// One in the keyring cannot be looked at, and is most likely the OAuth token of `copilot login`.
+    fn has_broad_token(&self) -> bool {
+        let given = self.token_variable().and_then(|name| self.user.variables.get(name)).map(String::as_str);
+        let is_broad = |token: &str| BROAD_PREFIXES.iter().any(|prefix| token.starts_with(prefix));
+        !self.user.has(PROVIDER) && (self.is_in_keyring() || given.or(self.stored_token()).is_some_and(is_broad))
     }
 
     fn github_host(&self) -> String {
@@ -100,14 +109,17 @@ impl Setup for CopilotSetup<'_> {
     }
 
     fn preflight(&self) -> Result<()> {
+        let narrow = format!("Set {TOKEN} to a fine-grained token that has only the permission \"Copilot Requests\".");
         if self.is_in_keyring() && !cfg!(target_os = "macos") {
-            return Err(Error::misconfigured("Copilot CLI keeps its login in your keyring, which the sandbox hides")
-                .hint(
-                    "Set COPILOT_GITHUB_TOKEN to a fine-grained token with the permission \"Copilot Requests\". Or set \
-                 \"storeTokenPlaintext\": true in ~/.copilot/settings.json, and run `copilot login`.",
-                ));
+            let message = "Copilot CLI keeps its login in your keyring, which the sandbox hides";
+            Err(Error::misconfigured(message).hint(narrow))
+        } else if self.has_broad_token() && !self.user.agent.pass_env.iter().any(|name| TOKENS.contains(&&**name)) {
+            let message = "Copilot CLI's login is a GitHub token with which the agent could push and merge as you";
+            Err(Error::misconfigured(message)
+                .hint(format!("{narrow} To accept the risk, add {TOKEN} to agent.pass_env.")))
+        } else {
+            Ok(())
         }
-        Ok(())
     }
 
     fn arguments(&self, is_confined: bool) -> Vec<String> {

@@ -16,6 +16,7 @@ use crate::site::Site;
 const TASKS: usize = 10_000;
 const ROUNDS: usize = 5;
 const SPEED_UP: f64 = 30.0;
+const LATER_SPEED_UP: f64 = 100.0;
 const MEMORY: u64 = 80_000_000;
 const GROWTH: f64 = 12.0;
 
@@ -31,29 +32,44 @@ pub fn beside_backlog() -> Result<Vec<Figure>> {
     backlog.args(["task", "list", "--ready", "--json"]);
     let mut ours = Lister::shiftwork(&site)?;
     let mut theirs = Lister::new(&site, &backlog);
-    let [time, baseline] = medians(ROUNDS, [&mut || ours.run(), &mut || theirs.run()])?;
+    let mut later = Lister::shiftwork(&site)?;
+    let mut edits = 0;
+    let mut after_an_edit = || {
+        edits += 1;
+        let (path, text) = task(TASKS);
+        site.commit_each([[(path, format!("{text}\nEdit {edits}.\n"))]])?;
+        later.run()
+    };
+    let [first, again, baseline] =
+        medians(ROUNDS, [&mut || ours.run_afresh(), &mut after_an_edit, &mut || theirs.run()])?;
     if ours.listed != theirs.listed || ours.listed.len() != ready(TASKS) {
         return Err(
             format!("Shiftwork listed {} tasks and Backlog.md {}", ours.listed.len(), theirs.listed.len()).into()
         );
     }
-    let speed_up = baseline.div_duration_f64(time);
-    Ok(vec![Figure {
-        work: format!("`list --ready` over {TASKS} Backlog.md tasks"),
-        measured: format!("{} ({speed_up:.0}× faster), {}", span(time), megabytes(ours.peak)),
-        baseline: format!("`backlog task list --ready`: {}, {}", span(baseline), megabytes(theirs.peak)),
-        target: Some((
-            format!("{SPEED_UP}× faster, under {} MB", MEMORY / 1_000_000),
-            speed_up >= SPEED_UP && ours.peak < MEMORY,
-        )),
-    }])
+    let figure = |work: String, time: Duration, peak: u64, target: f64| {
+        let speed_up = baseline.div_duration_f64(time);
+        Figure {
+            work,
+            measured: format!("{} ({speed_up:.0}× faster), {}", span(time), megabytes(peak)),
+            baseline: format!("`backlog task list --ready`: {}, {}", span(baseline), megabytes(theirs.peak)),
+            target: Some((
+                format!("{target}× faster, under {} MB", MEMORY / 1_000_000),
+                speed_up >= target && peak < MEMORY,
+            )),
+        }
+    };
+    Ok(vec![
+        figure(format!("`list --ready` over {TASKS} Backlog.md tasks, first look"), first, ours.peak, SPEED_UP),
+        figure("the same when one task has changed since the last look".into(), again, later.peak, LATER_SPEED_UP),
+    ])
 }
 
 pub fn growth() -> Result<Vec<Figure>> {
     let sites = [project(TASKS)?, project(10 * TASKS)?];
     let mut small = Lister::shiftwork(&sites[0])?;
     let mut large = Lister::shiftwork(&sites[1])?;
-    let [baseline, time] = medians(ROUNDS, [&mut || small.run(), &mut || large.run()])?;
+    let [baseline, time] = medians(ROUNDS, [&mut || small.run_afresh(), &mut || large.run_afresh()])?;
     let listed = [small.listed.len(), large.listed.len()];
     let expected = [TASKS, 10 * TASKS].map(ready);
     if listed != expected {
@@ -85,9 +101,13 @@ impl<'a> Lister<'a> {
         Self { site, command, peak: 0, listed: BTreeSet::new() }
     }
 
-    fn run(&mut self) -> Result<Duration> {
+    fn run_afresh(&mut self) -> Result<Duration> {
         // No cache of Shiftwork's may help it. The refs that it has fetched stay, as in any clone.
         let _ = fs::remove_dir_all(self.site.path("clone/.git/shiftwork"));
+        self.run()
+    }
+
+    fn run(&mut self) -> Result<Duration> {
         self.command.stdout(File::create(self.site.path("listed"))?);
         let time = timed(|| output(&mut self.command))?;
         self.peak = self.peak.max(fs::read_to_string(self.site.path("peak"))?.trim().parse::<u64>()? * 1024);

@@ -17,6 +17,9 @@ pub fn may_run_tests(check: &CheckRun) -> bool {
     check.tests.is_some() || check.command.contains("test") || !LINTER.is_match(&check.command)
 }
 
+pub const NOT_COUNTED: &str =
+    "the checks run as many tests with the new ones as without. See that the test runner finds them";
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Verdict {
     pub label: NewTests,
@@ -57,7 +60,7 @@ pub fn judge(trial: &BaseResult, base: &BaseResult, own: &[CheckRun], added: usi
         if verdicts.is_empty() {
             Verdict::unknown("no check ran them")
         } else if added > 0 && is_counted && total(trial) == total(base) {
-            Verdict::unknown("the checks count no more tests with them, so they may not run at all")
+            Verdict::unknown(NOT_COUNTED)
         } else {
             Verdict::of(NewTests::PassOnBase)
         }

@@ -153,6 +153,12 @@ fn could_answer<'a>(history: &'a History, policy: &'a Policy<'a>) -> impl Fn(&Co
     }
 }
 
+/// The newest trusted comment after our last note.
+pub(super) fn last_answer<'a>(history: &'a History, policy: &'a Policy<'a>) -> Option<&'a Comment> {
+    let could_answer = could_answer(history, policy);
+    history.comments.iter().rev().take_while(|comment| !is_note(comment)).find(|comment| could_answer(comment))
+}
+
 /// Whether someone trusted commented or edited after our last note.
 pub(super) fn has_answer(facts: &Facts, policy: &Policy<'_>, blocked_at: Option<Timestamp>) -> Result<bool, Fact> {
     if !policy.capabilities.takes_comments {

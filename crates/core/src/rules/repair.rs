@@ -178,17 +178,25 @@ fn blocked_by_another(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fac
     if let Some(wait) = gates::untrusted(facts, policy, Start::Unblocked)? {
         return Ok(Verdict::Wait(wait));
     }
-    if let Some(wait) = gates::waits_for_blockers(facts, policy)? {
-        return Ok(note_or(notes::on_blockers(facts, policy, &wait)?, wait));
-    }
-    if blockers_were_the_cause(facts)? {
-        return begin_unless_reopened(facts, policy, Start::Unblocked);
+    if !is_built_on_its_blockers(facts)? {
+        if let Some(wait) = gates::waits_for_blockers(facts, policy)? {
+            return Ok(note_or(notes::on_blockers(facts, policy, &wait)?, wait));
+        }
+        if blockers_were_the_cause(facts)? {
+            return begin_unless_reopened(facts, policy, Start::Unblocked);
+        }
     }
     // A note with no ledger behind it: another tool's question, or ours just before a crash.
     if notes::explains_role(facts.history()?) && notes::has_answer(facts, policy, None)? {
         return begin_unless_reopened(facts, policy, Start::Answered { researched: false });
     }
     Ok(Verdict::Wait(Wait::Blocked(Block::new(Cause::Person, wording::BLOCKED_BY_PERSON))))
+}
+
+/// Work on a stack goes on while its blockers are open, so they are not why a person stopped it.
+fn is_built_on_its_blockers(facts: &Facts) -> Result<bool, Fact> {
+    let Some(parent) = facts.summary().and_then(|summary| summary.stack.parent.as_ref()) else { return Ok(false) };
+    Ok(facts.blockers()?.all.iter().any(|blocker| blocker.id == parent.item))
 }
 
 /// Blockers that were all cleared before a person blocked the item are not why they did.

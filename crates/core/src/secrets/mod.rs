@@ -1,6 +1,7 @@
 //! Keeping secrets out of agents, refs, comments and logs.
 
 mod patterns;
+mod settings;
 mod webhook;
 
 use std::ops::Range;
@@ -8,6 +9,7 @@ use std::sync::{Arc, LazyLock};
 
 use memchr::memmem;
 use parking_lot::RwLock;
+use percent_encoding::percent_decode_str;
 use regex::Regex;
 use serde_json::Value;
 
@@ -59,7 +61,7 @@ const PLACEHOLDERS: &[&str] = &[
 ];
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL|(^|_|API)KEY$|(^|_)PASS(PHRASE)?$").unwrap()
+    Regex::new(r"(?i)TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL|(^|_|API)KEY$|(^|_)PASS(PHRASE)?$|(SQL|DB)_PWD$|_PAT$|(^|BASIC)_AUTH$").unwrap()
 });
 /// Such a setting says where a secret is, or counts a model's tokens.
 static ABOUT_A_SECRET: LazyLock<Regex> =
@@ -109,23 +111,21 @@ impl Secrets {
             }
             if let Some(password) = password_in(value) {
                 self.add(password);
+                self.add(&percent_decode_str(password).decode_utf8_lossy());
             }
         }
     }
 
-    /// Learns from a file of settings, whose lines are `NAME=value`, or `name: value` as in YAML and JSON.
+    /// Learns from a file of settings, such as `.env`, `.npmrc`, YAML or JSON, or one that holds only a key.
     pub fn learn_from_file(&self, text: &str) {
-        let settings = text.lines().filter_map(|line| line.split_once(['=', ':']));
-        self.learn(settings.map(|(name, value)| (name.trim().trim_matches('"'), unquoted(value))));
+        self.learn(settings::in_file(text));
+        settings::unnamed_in_file(text).for_each(|secret| self.add(secret));
     }
 
-    /// Learns from the assignments and options of a shell command, such as `TOKEN=value` and `--password=value`.
+    /// Learns from the assignments and options of a shell command, such as `TOKEN=value` and `--password value`.
     pub fn learn_from_command(&self, command: &str) {
         let words = shlex::split(command).unwrap_or_default();
-        let pairs = words.iter().map(|word| word.split_once('=').unwrap_or(("", word)));
-        self.learn(
-            pairs.filter(|(_, value)| !value.contains('$')).map(|(name, value)| (name.trim_start_matches('-'), value)),
-        );
+        self.learn(settings::in_command(&words));
     }
 
     pub fn add(&self, secret: &str) {
@@ -239,15 +239,6 @@ pub fn mask(bytes: &[u8], found: &[Found], replacement: &str) -> Vec<u8> {
 fn password_in(address: &str) -> Option<&str> {
     let authority = address.split_once("://")?.1.split('/').next()?;
     Some(authority.rsplit_once('@')?.0.split_once(':')?.1)
-}
-
-/// A setting's value, without its quotes and whatever follows it on the line.
-fn unquoted(value: &str) -> &str {
-    let value = value.trim();
-    match value.chars().next() {
-        Some(quote @ ('"' | '\'')) => value[1..].split(quote).next().unwrap_or_default(),
-        _ => value.split(" #").next().unwrap_or_default(),
-    }
 }
 
 #[cfg(test)]

@@ -47,6 +47,7 @@ pub fn event(event: &Event) -> Option<String> {
         }
         Event::AwaitsBase { .. } => "a check fails on the base too, so the work waits and is not charged".into(),
         Event::BaseRed(red) => super::base_is_red(red),
+        Event::ProposalDeclined => "its plan was turned down".into(),
         Event::ProposalAnswered => "its plan was answered".into(),
         Event::RunEnded { run, outcome, usage: used, summary } => {
             format!("run {run} {} ({}){}", run_outcome(*outcome), usage(*used), and(summary))

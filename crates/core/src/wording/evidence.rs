@@ -9,6 +9,7 @@ use shiftwork_lease::evidence::{
 
 use super::list;
 use crate::change::{CommandResult, Setback};
+use crate::evidence::new_tests::NOT_COUNTED;
 use crate::rules::red_base::FIX_BASE;
 use crate::text::{one_line, plural, without_closing_keywords};
 
@@ -124,12 +125,17 @@ fn recheck(run: &Recheck) -> String {
     }
 }
 
+fn are_not_counted(evidence: &Evidence) -> bool {
+    evidence.unknown.iter().any(|why| why == NOT_COUNTED)
+}
+
 fn new_tests(evidence: &Evidence) -> String {
     match evidence.new_tests {
         NewTests::FailOnBase => format!("they fail on the base's code{}.", such_as(&evidence.fail_on_base)),
         NewTests::PassOnBase => "they pass on the base's code too.".into(),
         NewTests::DoNotBuild => "they do not build on the base's code.".into(),
         NewTests::None => "there are none.".into(),
+        NewTests::Unknown if are_not_counted(evidence) => "the checks probably do not run them.".into(),
         NewTests::Unknown => "it is unknown how they do on the base's code.".into(),
     }
 }
@@ -169,6 +175,7 @@ pub fn evidence_summary(evidence: &Evidence) -> String {
         NewTests::PassOnBase => "new tests pass on the base",
         NewTests::DoNotBuild => "new tests do not build on the base",
         NewTests::None => "no new tests",
+        NewTests::Unknown if are_not_counted(evidence) => "new tests probably do not run",
         NewTests::Unknown => "new tests unknown",
     };
     let parts = [

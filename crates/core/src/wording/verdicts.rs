@@ -98,7 +98,7 @@ pub fn explain_step(id: &ItemId, step: &Step, now: Timestamp) -> Explanation {
                 PrVerdict::Conflicts => "conflicts with its base",
                 PrVerdict::CiFailed => "has failed checks",
                 PrVerdict::NeedsResponse => "has feedback to answer",
-                PrVerdict::Behind if respond.restacks => "must follow the one that it is built on",
+                PrVerdict::Behind if respond.restacks => "lacks the newest commits of the one that it is built on",
                 PrVerdict::Behind => "is behind its base",
                 _ => "goes back to review",
             };

@@ -82,6 +82,31 @@ fn secrets_are_learned_from_settings_as_people_write_them() {
 }
 
 #[test]
+fn a_secret_is_learned_wherever_a_file_or_a_command_has_it() {
+    let secret = "0123456789abcdef0123";
+    for file in [
+        "//registry.example:4873/:_authToken=*",
+        "_auth=*",
+        r#"{"user":"app","nested":{"accessToken":"*"},"other":1}"#,
+        "*\r\n",
+        "machine example.com login app password *",
+        "MYSQL_PWD=*",
+        "URL=postgres://app:%30123456789abcdef0123@db/x",
+    ] {
+        let secrets = Secrets::default();
+        secrets.learn_from_file(&file.replace('*', secret));
+        assert_eq!(secrets.redact(secret), "[redacted]", "{file}");
+    }
+    for (command, is_secret) in
+        [("psql --password *", true), ("curl -u app:* x", true), ("x --api-key '*'", true), ("x --token-file *", false)]
+    {
+        let secrets = Secrets::default();
+        secrets.learn_from_command(&command.replace('*', secret));
+        assert_eq!(secrets.redact(secret) != secret, is_secret, "{command}");
+    }
+}
+
+#[test]
 fn a_new_env_file_is_refused_and_its_examples_are_not() {
     for path in [".env", "api/.env.local", ".ENV", ".env.production", "prod.env", ".env-test"] {
         assert_eq!(screen(&[]).judge_file(path, 1, None), Some(Rule::EnvFile), "{path}");

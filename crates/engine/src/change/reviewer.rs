@@ -16,6 +16,9 @@ use super::{Task, author, brief};
 use crate::claim::{Claim, Flow, Stop};
 use crate::runs::{self, Report, ask_in_scratch};
 
+const NO_ANSWER: &str = "the self-review gave no answer, so the work goes on without it. A `command` agent must write \
+    its answer to $SHIFTWORK_RESULT. To save this run, set review.self_review = false";
+
 /// The error goes back to the author, which happens once, and only before any person has seen the change. With
 /// no `task` it is for a merge, and only a review that this clone made itself is taken from the ledger.
 pub(super) fn review(
@@ -75,7 +78,7 @@ pub(super) fn review(
         Err(stop) => return Err(stop),
     };
     let Some(mut found) = answer else {
-        claim.engine.warn(Some(claim.id()), "the self-review gave no answer, so the work goes on without it");
+        claim.engine.warn(Some(claim.id()), NO_ANSWER);
         let found = unanswered(ReviewStatus::NoAnswer);
         record(claim, key(&found), &found);
         return Ok(Ok(found));

@@ -413,7 +413,7 @@ enum Attempt {
 impl LockedItem<'_> {
     fn update_for_merge(&self, pull: &PullRequest) -> Result<()> {
         let facts = &self.judged.facts;
-        let cause = format!("it must first take in {}", self.survey.real_base(facts));
+        let cause = format!("{} must first be merged into it", self.survey.real_base(facts));
         // An earlier update may have been cut short. A round of the agent's that was is for `run` to finish.
         let events = self.judged.record.iter().flat_map(|record| record.ledger.entries()).rev().map(|it| &it.event);
         let mut since_delivery = events.take_while(|event| !matches!(event, Event::Delivered { .. }));

@@ -8,7 +8,7 @@ use shiftwork_core::rules::stack::{self, ParentState};
 use shiftwork_core::rules::{Start, ownership, proposal, review};
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Result, wording};
-use shiftwork_lease::{ClaimRequest, Event, Phase, refs};
+use shiftwork_lease::{ClaimRequest, Phase, refs};
 
 use super::Outcome;
 use crate::change::{self, Task};
@@ -80,7 +80,7 @@ impl LockedItem<'_> {
         let policy = self.survey.policy();
         let mut request = self.placed_claim(Phase::Working)?;
         request.events.extend(ownership::queuer(facts, &policy));
-        request.events.extend(proposal::is_answered_by(start, facts, &policy).then_some(Event::ProposalAnswered));
+        request.events.extend(proposal::outcome(start, facts, &policy));
         if matches!(start, Start::Stalled { .. }) || request.pr.is_some() {
             request.events.extend(ownership::adoption(facts, &policy, ownership::pull_to_adopt(facts, &policy)));
         }

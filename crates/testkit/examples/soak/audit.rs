@@ -47,6 +47,7 @@ impl Audit {
                 self.expect(&format!("{what}, the least in each quarter: {quarters:?}"), grew.then_some("it grew"));
             };
             steady("resident KiB", |it| it.resident_kib, |early| early * MEMORY_SLACK_PERCENT / 100);
+            steady("resident KiB of code", |it| it.code_kib, |early| early * MEMORY_SLACK_PERCENT / 100);
             // A pooled connection comes and goes.
             steady("open files", |it| it.open_files, |_| 2);
             steady("threads", |it| it.threads, |_| 2);

@@ -8,6 +8,8 @@ use shiftwork_testkit::world::World;
 #[derive(Debug, Clone, Copy)]
 pub struct Footprint {
     pub resident_kib: usize,
+    /// The part of that which is pages of the binary and its libraries.
+    pub code_kib: usize,
     pub open_files: usize,
     pub threads: usize,
 }
@@ -17,7 +19,12 @@ pub fn footprint(pid: Pid) -> Option<Footprint> {
     let status = fs::read_to_string(format!("{folder}/status")).ok()?;
     let field = |name| status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok());
     let open_files = fs::read_dir(format!("{folder}/fd")).ok()?.count();
-    Some(Footprint { resident_kib: field("VmRSS:")?, open_files, threads: field("Threads:")? })
+    Some(Footprint {
+        resident_kib: field("VmRSS:")?,
+        code_kib: field("RssFile:")?,
+        open_files,
+        threads: field("Threads:")?,
+    })
 }
 
 /// The command line of each process that descends from a worker: they all inherit `WORLD`.

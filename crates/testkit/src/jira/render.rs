@@ -44,11 +44,15 @@ pub(super) fn link_types() -> [Value; 2] {
 }
 
 pub(super) fn comment(comment: &Comment) -> Value {
-    json!({
+    let mut shown = json!({
         "id": comment.id.to_string(), "body": comment.body,
         "author": user(comment.author), "created": time(comment.created),
         "updateAuthor": user(comment.editor), "updated": time(comment.updated),
-    })
+    });
+    if let Some(role) = comment.role {
+        shown["visibility"] = json!({"type": "role", "value": role, "identifier": role});
+    }
+    shown
 }
 
 fn attachment(file: &Attachment) -> Value {

@@ -54,6 +54,8 @@ pub struct Comment {
     pub id: u64,
     pub author: Actor,
     pub editor: Actor,
+    /// The only role that may read it.
+    pub role: Option<&'static str>,
     pub body: Value,
     pub created: Timestamp,
     pub updated: Timestamp,
@@ -272,8 +274,15 @@ impl Site {
         self.last_id += 1;
         let number = self.last_id;
         let issue = self.touch(id);
-        let comment =
-            Comment { id: number, author, editor: author, body, created: issue.updated, updated: issue.updated };
+        let comment = Comment {
+            id: number,
+            author,
+            editor: author,
+            role: None,
+            body,
+            created: issue.updated,
+            updated: issue.updated,
+        };
         issue.comments.push(comment.clone());
         comment
     }

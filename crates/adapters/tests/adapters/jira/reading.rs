@@ -235,3 +235,14 @@ fn a_mention_is_one_word_and_ours_is_shiftwork() {
     let read: Vec<_> = fixture.history(&key).comments.into_iter().map(|comment| comment.body).collect();
     assert_eq!(read, cases.map(|(.., mention)| format!("{mention} go on.")));
 }
+
+#[test]
+fn a_restricted_comment_is_left_out() {
+    let fixture = Fixture::with(|_| {});
+    let key = fixture.jira.file("Work", "", "Ready");
+    ["For all.", "For few."].iter().for_each(|text| fixture.jira.comment(&key, Actor::Colleague, text));
+    fixture.jira.update(&key, |issue| issue.comments[1].role = Some("Administrators"));
+    let item = fixture.tracker.get(&id(&key)).unwrap().unwrap();
+    let comments = fixture.tracker.history(&item).unwrap().comments;
+    assert_eq!(Vec::from_iter(comments.iter().map(|comment| comment.body.trim())), ["For all."]);
+}
