@@ -107,7 +107,7 @@ fn copilot_gets_its_stored_token_and_not_the_forges() {
 fn copilot_is_not_given_a_token_that_could_merge_unless_the_user_accepts_that() {
     let world = world();
     let a = cli(&world, "copilot", "echo x >x.txt").env("COPILOT_GITHUB_TOKEN", "gho_dummy");
-    a.sw(&["task-work", "T-1"]).exits(1).says("could push and merge as you");
+    a.sw(&["task-work", "T-1"]).exits(2).says("could push and merge as you");
     assert_eq!(world.tip("refs/heads/task/T-1"), None);
     a.with("agent.pass_env", r#"["COPILOT_GITHUB_TOKEN"]"#).ok(&["task-work", "T-1"]).marks("TASK-WORK-COMPLETE");
 }

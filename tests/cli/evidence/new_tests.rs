@@ -41,6 +41,7 @@ fn a_test_that_the_checks_never_run_shows_nothing() {
         .agent("printf 'def test_it():\\n    assert False\\n' >tests/test_it.py");
     delivers(&a);
     assert_eq!(evidence(&world)["new_tests"], "unknown");
+    a.ok(&["review", "list"]).says("new tests probably do not run");
 }
 
 #[test]

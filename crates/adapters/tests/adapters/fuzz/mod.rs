@@ -1,5 +1,7 @@
 //! Damaged and arbitrary input for the parsers of footers, written blockers, queue names and ADF.
 
+mod texts;
+
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use shiftwork_adapters::adf;
