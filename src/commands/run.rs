@@ -49,9 +49,7 @@ enum LogFormat {
 
 impl Run {
     pub fn run(self, context: &Context) -> Result<Output> {
-        // Huge pages speed up a short command, but with them an idle `run` holds a third more memory.
-        #[cfg(target_os = "linux")]
-        let _ = rustix::thread::disable_transparent_huge_pages(true);
+        keep_memory_small();
         context.handle_stop_signals()?;
         let arguments = [self.target.layers(), self.staleness.layers(), argument("limits.jobs", self.jobs)].concat();
         let files = config_files(&context.repo()?);
@@ -101,4 +99,13 @@ fn summary(context: &Context, report: &RunReport) -> Output {
     };
     let failed = !report.errors.is_empty() || report.source_failed || report.queue_failed;
     Output::new(format!("{summary} `shiftwork status` shows what is left."), json!(report)).failing_if(failed)
+}
+
+/// Huge pages speed up a short command. With them, the allocator gives memory back only in whole ones of 2 MB, so a worker
+/// would keep the most that it ever needed.
+fn keep_memory_small() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
+    mimalloc::option_set(mimalloc::sys::mi_option_allow_thp, 0);
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
 }
