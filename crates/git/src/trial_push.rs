@@ -4,6 +4,7 @@ use std::fs;
 use std::thread;
 use std::time::Duration;
 
+use jiff::{SignedDuration, Timestamp};
 use shiftwork_core::ports::TrialPush;
 use shiftwork_core::rules::failure;
 use shiftwork_core::text::fingerprint;
@@ -18,6 +19,9 @@ const PATIENCE: Duration = Duration::from_secs(300);
 /// A remote that is served from replicas may take a moment to show a push.
 const READS: u32 = 3;
 const BETWEEN_READS: Duration = Duration::from_secs(1);
+const SCRATCH: &str = "refs/sdlc/doctor/scratch";
+/// No trial takes this long, so the clone that pushed it has died.
+const ABANDONED_AFTER: SignedDuration = SignedDuration::from_hours(1);
 
 impl Shared {
     pub fn prove(&self, trial: &TrialPush) -> Result<()> {
@@ -52,7 +56,7 @@ impl Shared {
         let Self { repo, store, .. } = self;
         // The names are this clone's alone, so it can tidy up after a crash.
         let suffix = format!("-trial-{}", repo.clone_id(&rustix::system::uname().nodename().to_string_lossy()));
-        let names = [refs::head(&format!("{branch}{suffix}")), format!("refs/sdlc/doctor/scratch{suffix}")];
+        let names = [refs::head(&format!("{branch}{suffix}")), format!("{SCRATCH}{suffix}")];
         // A remote that keeps every branch may also refuse to rewind one.
         let start = store.tip(&names[0]).map_or_else(|| base.clone(), |kept| kept.oid);
         let author = repo.user().unwrap_or_else(Author::shiftwork);
@@ -63,6 +67,12 @@ impl Shared {
         };
         let mut updates = put(&commit);
         let mut pushed = store.push_atomic(&updates, PATIENCE);
+        // A push of this clone's last process may have landed only now.
+        if matches!(pushed, Pushed::Lost) {
+            store.sync()?;
+            updates = put(&commit);
+            pushed = store.push_atomic(&updates, PATIENCE);
+        }
         // A rule for commits may take an agent's and not this empty one.
         if matches!(&pushed, Pushed::Refused(said) if failure::of_refusal(said) != Some(Fault::Machine)) {
             updates = put(&start);
@@ -94,7 +104,32 @@ impl Shared {
         if let Pushed::Refused(_) = store.push_atomic(&deletions, PATIENCE) {
             store.push_atomic(&deletions[1..2], PATIENCE);
         }
+        let abandoned = self.abandoned_trials(base, &suffix);
+        if !abandoned.is_empty() {
+            store.push_atomic(&abandoned, PATIENCE);
+        }
         read
+    }
+
+    /// What other clones left when they died. A branch counts only if it is at the commit of its scratch ref.
+    fn abandoned_trials(&self, base: &Oid, own_suffix: &str) -> Vec<Update> {
+        let mut deletions = vec![];
+        for scratch in self.store.list("refs/sdlc/doctor/") {
+            let Some(suffix) = scratch.name.strip_prefix(SCRATCH).filter(|it| it.starts_with("-trial-")) else {
+                continue;
+            };
+            // The date of a commit of the base says nothing of when it was tried.
+            if suffix == own_suffix
+                || Timestamp::now().duration_since(scratch.at) < ABANDONED_AFTER
+                || self.repo.is_ancestor(&scratch.oid, base)
+            {
+                continue;
+            }
+            let branches = self.store.list(refs::HEADS).into_iter();
+            let own = branches.filter(|tip| tip.name.ends_with(suffix) && tip.oid == scratch.oid);
+            deletions.extend(own.chain([scratch.clone()]).map(|tip| Update::delete(tip.name, tip.oid)));
+        }
+        deletions
     }
 }
 

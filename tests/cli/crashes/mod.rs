@@ -152,13 +152,17 @@ fn play(open: OpenSite, step: Step, (nth, point, successor): (usize, CrashPoint,
     let writes = trap::writes(&world);
     let successor_goes_on = || {
         let_leases_expire(&world, successor);
-        clone(&site, if successor == Successor::Same { "first" } else { "second" }).settle();
+        clone(&site, if successor == Successor::Same { "first" } else { "second" }).sw(&["run", "--until-idle"])
     };
-    successor_goes_on();
+    let mut ran = successor_goes_on();
     if point == CrashPoint::Late {
+        // A lease that lands late is live, and a close-out has to wait for that of its parent's roll-up.
+        let waits_for_it = writes[nth - 1].contains("/roll-up/") && ran.stderr.contains("belongs to first");
+        ran.exits(i32::from(waits_for_it));
         trap::land(&world);
-        successor_goes_on();
+        ran = successor_goes_on();
     }
+    ran.exits(0);
     FinalState { writes, outcome: outcome(&site), runs: world.runs().len() }
 }
 

@@ -22,6 +22,10 @@ pub enum CrashPoint {
 
 const GIT: &str = r#"
 PATH=${PATH#*:}
+case " $* " in *" commit-tree "*)
+    # Stands for the hour after which another clone deletes a trial push.
+    if [ ! -e "$WORLD/writes" ] && [ ! -e .git/shiftwork/proof ]; then export GIT_COMMITTER_DATE='1700000000 +0000'; fi;;
+esac
 case " $* " in *" push "*) ;; *) exec git "$@";; esac
 await() { while [ ! -e "$WORLD/signals/$1" ]; do [ -d "$WORLD" ] || exit; sleep 0.02; done; }
 if [ -e "$WORLD/signals/in-flight" ]; then : >"$WORLD/signals/land"; await landed; fi

@@ -4,9 +4,10 @@ use shiftwork_core::change::{BaseResult, Candidate, Remark};
 use shiftwork_core::evidence::new_tests::{self, Verdict};
 use shiftwork_core::evidence::{self, Analysis, Conventions, Overlay, Sign};
 use shiftwork_core::ports::{Launch, Scratch};
+use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Result, wording};
-use shiftwork_lease::evidence::{Evidence, Flag, FlagKind, NewTests, Recheck, Review};
+use shiftwork_lease::evidence::{Credit, Evidence, Flag, FlagKind, NewTests, Recheck, Review};
 use shiftwork_lease::{Event, Oid};
 
 use super::base::{self, BaseCommand};
@@ -175,7 +176,7 @@ impl<'c> Gathering<'c> {
             unknown: self.unknown,
             recheck,
             review,
-            author: claim.summary().writing_runs().rfind(|run| run.outcome.is_some()).map(|run| run.credit()),
+            author: author(&claim.summary()),
         }
     }
 
@@ -270,4 +271,10 @@ pub(super) fn run_in_scratch(claim: &Claim<'_>, commit: &Oid, setting: &str, che
     let result = runner.run_some(&tree, commit, checks, &mut run)?;
     runner.tear_down(&tree)?;
     result.ok_or_else(|| claim.interrupted())
+}
+
+/// A last run with no outcome is only reserved. An earlier one may have finished just before a crash.
+fn author(summary: &LedgerSummary) -> Option<Credit> {
+    let mut runs = summary.writing_runs();
+    runs.next_back().filter(|run| run.outcome.is_some()).or_else(|| runs.next_back()).map(|run| run.credit())
 }
