@@ -49,6 +49,7 @@ fn main() -> ExitCode {
     world.set("gitea.api_url", project.server_url()).set("gitea.org", &project.org).set("gitea.repo", &project.repo);
     world.set("lease.ttl", &format!("{}s", TTL.as_secs())).set("poll", &format!("{}s", POLL.as_secs()));
     world.set("review.quiet", "0").set("limits.jobs", "1").set("limits.open_prs", &(workers + 2).to_string());
+    world.set("limits.runs_per_day", &(2 * tasks + 100).to_string());
     let auditor = world.machine_of("auditor", &project.clone_url(Who::Bot));
     auditor.ok(&["setup-github"]);
     let enough = world.path("enough");
