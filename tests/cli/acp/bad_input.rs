@@ -55,7 +55,12 @@ fn silence_in_a_turn_is_a_stall_whatever_noise_goes_on_and_the_work_is_kept() {
 #[test]
 fn a_program_that_never_answers_is_said_not_to_speak_the_protocol() {
     let cause = failure(&world(), "await never");
-    assert!(cause.ends_with("before it answered ACP's `initialize`. Check that its command speaks ACP"), "{cause}");
+    // What the shell prints as it is ended may follow on later lines.
+    let first_line = cause.lines().next().unwrap().trim_end_matches(':');
+    assert!(
+        first_line.ends_with("before it answered ACP's `initialize`. Check that its command speaks ACP"),
+        "{cause}"
+    );
 }
 
 #[test]
