@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use shiftwork_core::config::Layer;
@@ -22,6 +22,8 @@ pub struct Context {
     pub shutdown: Arc<AtomicBool>,
     pub assignments: Vec<String>,
     signals: OnceLock<Result<()>>,
+    /// The number of the last signal that asked it to stop.
+    stop_signal: Arc<AtomicUsize>,
     repo: OnceLock<Repo>,
 }
 
@@ -41,6 +43,7 @@ impl Context {
             shutdown: Arc::default(),
             assignments: global.set,
             signals: OnceLock::new(),
+            stop_signal: Arc::default(),
             repo: OnceLock::new(),
         }
     }
@@ -72,13 +75,19 @@ impl Context {
     pub fn handle_stop_signals(&self) -> Result<()> {
         let register = || {
             signal_hook::flag::register_conditional_default(SIGINT, self.shutdown.clone())?;
-            [SIGINT, SIGTERM, SIGHUP]
-                .into_iter()
-                .try_for_each(|signal| signal_hook::flag::register(signal, self.shutdown.clone()).map(drop))
+            [SIGINT, SIGTERM, SIGHUP].into_iter().try_for_each(|signal| {
+                signal_hook::flag::register_usize(signal, self.stop_signal.clone(), signal as usize)?;
+                signal_hook::flag::register(signal, self.shutdown.clone()).map(drop)
+            })
         };
         // Registered twice, the first Ctrl-C would count as the second.
         let once = || register().map_err(|error| Error::failed(format!("cannot handle signals: {error}")));
         self.signals.get_or_init(once).clone()
+    }
+
+    /// Such as `SIGHUP`, which a closed terminal sends.
+    pub fn stop_signal(&self) -> Option<&'static str> {
+        signal_hook::low_level::signal_name(self.stop_signal.load(Ordering::Relaxed).try_into().ok()?)
     }
 
     /// Leads a sentence that says what was done, or in a dry run what would be.

@@ -2,7 +2,7 @@ use std::mem::{self, ManuallyDrop};
 use std::{panic, thread};
 
 use clap::Args;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 use shiftwork_core::Result;
 use shiftwork_core::prd::PrdRole;
@@ -12,6 +12,9 @@ use shiftwork_engine::Case;
 
 use crate::context::Context;
 use crate::ui::{Output, view};
+
+/// More than most take.
+const JSON_BYTES_PER_ITEM: usize = 1024;
 
 #[derive(Args)]
 pub struct List {
@@ -25,8 +28,13 @@ pub struct List {
 
 #[derive(Serialize)]
 struct Listed<'a> {
-    items: Vec<view::Entry<'a>>,
+    #[serde(serialize_with = "as_entries")]
+    items: &'a [&'a Case],
     errors: Vec<Value>,
+}
+
+fn as_entries<S: Serializer>(cases: &&[&Case], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(cases.iter().copied().map(view::entry))
 }
 
 impl List {
@@ -40,14 +48,15 @@ impl List {
             (true, false) => [&Role::WORKING[..], &[Role::Other, Role::Closed, Role::Dropped]].concat(),
             (false, _) => Role::WORKING.into(),
         };
-        engine.catch_up()?;
-        let (overview, unpushed) = thread::scope(|scope| {
-            let unpushed = scope.spawn(|| engine.unpushed());
-            let overview = engine.overview_as_seen(&roles, &PrdRole::WORKING);
-            (overview, unpushed.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
-        });
+        let (overview, unpushed) = thread::scope(|scope| -> Result<_> {
+            let scan = scope.spawn(|| tracker.scan_checkout());
+            engine.catch_up()?;
+            let unpushed = scope.spawn(|| scan.join().map(|()| engine.unpushed()));
+            let overview = engine.overview_as_seen(&roles, &PrdRole::WORKING)?;
+            Ok((overview, unpushed.join().flatten().unwrap_or_else(|panic| panic::resume_unwind(panic))))
+        })?;
         // Freeing a long queue piece by piece would only delay the exit. A hosted tracker saves its cache when dropped.
-        let overview = ManuallyDrop::new(overview?);
+        let overview = ManuallyDrop::new(overview);
         mem::forget(tracker.capabilities().in_repository.then(|| tracker.clone()));
         let problems: Vec<_> = overview.problems.iter().chain(&unpushed).collect();
         problems.iter().for_each(|problem| context.ui.problem(problem));
@@ -60,7 +69,7 @@ impl List {
         cases.sort_by_key(|case| (is_over(case), case.role == Role::Other));
         if context.ui.json {
             let errors = problems.into_iter().map(view::problem).collect();
-            return Output::document(&Listed { items: cases.into_iter().map(view::entry).collect(), errors });
+            return Output::document(&Listed { items: &cases, errors }, cases.len() * JSON_BYTES_PER_ITEM);
         }
         let (shown, folded): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| self.all || !is_over(case));
         let row = |case: &&Case| {

@@ -34,7 +34,7 @@ impl Report {
         engine.ports().store.sync()?;
         let lives = engine.lives(since)?;
         let found = shiftwork_core::report::Report::of(lives.iter().map(|life| &**life), (since, now), &zone);
-        let heading = format!("{} since {}", project.name(), view::local_time(since));
+        let heading = format!("What happened in {} since {}", project.name(), view::local_time(since));
         let mut parts = match self.format {
             Format::Text => vec![heading, report::headline(&found.totals).join("\n")],
             Format::Markdown => {

@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -84,7 +85,9 @@ impl Run {
             project.warn_of_unpushed();
         }
         let report = Daemon { context, arguments, board, store: project.store.clone() }.run(files)?;
-        Ok(Output::new("Stopped. Work in hand is saved, and its leases are handed back.", json!(report)))
+        let cause = context.stop_signal().map(|name| format!(" by {name}")).unwrap_or_default();
+        let text = format!("Stopped{cause}. Unfinished work is saved, and any machine can go on with it.");
+        Ok(Output::new(text, json!(report)))
     }
 }
 
@@ -94,8 +97,12 @@ fn summary(context: &Context, report: &RunReport) -> Output {
         (0, 0) if report.queue_failed => format!("No item could be read (examined {examined})."),
         (0, 0) if report.held.is_empty() => format!("Nothing to do (examined {examined})."),
         (0, 0) => format!("Nothing can start (examined {examined})."),
-        (steps, 0) => format!("{} {}.", context.did("Took", "take"), plural(steps, "step")),
-        (steps, errors) => format!("Took {}, and {errors} failed.", plural(steps, "step")),
+        (steps, 0) if context.dry_run => format!("Would take {}.", plural(steps, "step")),
+        (_, 0) => format!(
+            "Worked on {}.",
+            plural(HashSet::<_>::from_iter(report.steps.iter().map(|it| &it.id)).len(), "item")
+        ),
+        (steps, errors) => format!("{} worked, and {errors} failed.", plural(steps, "step")),
     };
     let failed = !report.errors.is_empty() || report.source_failed || report.queue_failed;
     Output::new(format!("{summary} `shiftwork status` shows what is left."), json!(report)).failing_if(failed)

@@ -41,9 +41,11 @@ impl Output {
     }
 
     /// For `--json` alone, and a document so long that building it as a [`Value`] would take most of the time.
-    pub fn document(document: &impl Serialize) -> Result<Self> {
-        let text = serde_json::to_string_pretty(document).map_err(|error| Error::failed(error.to_string()))?;
-        Ok(Self::new(text, Value::Null))
+    /// With `room` bytes set aside, it is not copied as it grows.
+    pub fn document(document: &impl Serialize, room: usize) -> Result<Self> {
+        let mut bytes = Vec::with_capacity(room);
+        serde_json::to_writer_pretty(&mut bytes, document).map_err(|error| Error::failed(error.to_string()))?;
+        Ok(Self::new(String::from_utf8(bytes).expect("JSON is UTF-8"), Value::Null))
     }
 
     pub fn paged(self) -> Self {

@@ -15,7 +15,7 @@ use shiftwork_core::role::Role;
 use crate::http::Client;
 
 /// Part of each file's name. Raise it when a copy's meaning changes, so that an older file is never read.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 
 /// Whether a tick may list the role, so that a copy must hold all of its items. None of them is closed.
 pub fn is_cached_role(role: &Role) -> bool {

@@ -3,14 +3,14 @@
 use std::str::FromStr;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use shiftwork_lease::ItemId;
 
 use crate::Error;
 use crate::role::{Role, same_name};
 
 /// Most urgent first.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Priority {
     Urgent,
@@ -83,6 +83,8 @@ pub struct Item {
     pub parent: Option<ItemId>,
     /// Changes when its text does.
     pub revision: String,
+    /// Why it has fewer readers than the work on it would have. See [`Item::restricted`].
+    pub restriction: Option<Box<Error>>,
 }
 
 impl Item {
@@ -102,6 +104,7 @@ impl Item {
             components: vec![],
             assignees: vec![],
             parent: None,
+            restriction: None,
             revision: String::new(),
         }
     }
@@ -111,6 +114,13 @@ impl Item {
     }
 
     /// Intake's order: priority, then age, then id.
+    /// A branch, a notice or a ticket made from it would have readers whom it is hidden from. So it has no text, and
+    /// nothing starts on it. The error says so, and how to lift that.
+    pub fn restricted(self, why: Error) -> Self {
+        let title = "(restricted)".into();
+        Self { title, body: String::new(), labels: vec![], restriction: Some(Box::new(why)), ..self }
+    }
+
     pub fn queue_order(&self) -> (Priority, Timestamp, ItemId) {
         (self.priority, self.created.unwrap_or(Timestamp::MAX), self.id.clone())
     }
@@ -161,6 +171,18 @@ pub enum Stage {
 pub struct Listing {
     pub items: Vec<Item>,
     pub problems: Vec<Problem>,
+}
+
+impl Listing {
+    /// An open item that is restricted is a problem, since someone expects work on it.
+    pub fn push(&mut self, item: Item) {
+        match item.restriction {
+            Some(error) if !item.role.is_over() => {
+                self.problems.push(Problem { name: item.id.to_string(), error: *error })
+            }
+            _ => self.items.push(item),
+        }
+    }
 }
 
 /// An entry in the queue that cannot be used as it is.

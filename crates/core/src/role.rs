@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Role {
     Ready,
     Claimed,
@@ -70,6 +70,7 @@ impl fmt::Display for Role {
         match self {
             Self::Done(name) => f.pad(name),
             Self::Dropped => f.pad("dropped"),
+            Self::Claimed | Self::Review | Self::Mixed => f.pad("in progress"),
             _ => f.pad(self.as_str()),
         }
     }

@@ -473,7 +473,7 @@ impl LedgerSummary {
     }
 
     pub fn spent_on(&self, day: Day) -> Spend {
-        self.spending().filter(|(at, _)| day.counts(*at)).fold(Spend::default(), |sum, (_, spend)| sum + spend)
+        day.sum(self.spending())
     }
 
     pub fn has_run(&self, job: Job) -> bool {

@@ -24,6 +24,8 @@ const FAILING: &str = "failing";
 const MAX_REASON_CHARS: usize = 1000;
 /// A cause that strikes one item after another is no news for this long.
 const TOLD_FOR: Duration = Duration::from_hours(24);
+/// How long a machine leaves another's mark alone, if it is on an item that only the other's config may give work.
+const LEFT_TO_ITS_MACHINE: Duration = Duration::from_hours(1);
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Memory {
@@ -67,6 +69,12 @@ impl Engine {
     fn mark_of(&self, failure: &Failure) -> Result<Subject> {
         let machine = if failure::is_shared(failure) { "" } else { &failure.machine };
         subject(FAILING, &fingerprint([&failure.repo, machine, &serde_json::json!(failure.topic).to_string()]))
+    }
+
+    /// Its machine may be gone for good. If it is not, and still fails, it makes the mark again.
+    fn is_mark_old(&self, failure: &Failure) -> bool {
+        let tip = self.mark_of(failure).ok().and_then(|mark| self.ports.store.tip(&mark.live_ref()));
+        tip.is_some_and(|tip| self.ports.clock.now().duration_since(tip.at).unsigned_abs() > LEFT_TO_ITS_MACHINE)
     }
 
     /// Several repositories may keep their marks on one remote.
@@ -236,10 +244,11 @@ impl Survey<'_> {
             // Another machine's config may give it an item that this one leaves alone.
             let goes_by_config =
                 matches!(verdict, Ok(Verdict::Wait(Wait::Theirs(_) | Wait::Colleague(_) | Wait::Untrusted(_))));
+            let may_end = |failure: &Failure| {
+                !goes_by_config || failure.machine == engine.machine() || engine.is_mark_old(failure)
+            };
             if is_over {
-                engine.end_failures(false, |failure| {
-                    failure.topic == topic && (!goes_by_config || failure.machine == engine.machine())
-                });
+                engine.end_failures(false, |failure| failure.topic == topic && may_end(failure));
             }
         }
     }

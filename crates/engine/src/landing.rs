@@ -18,6 +18,7 @@ use shiftwork_core::{Result, wording};
 use shiftwork_lease::ledger::{Landed, Revert};
 use shiftwork_lease::{Event, ItemId, LeaseError, Oid, Record, Subject, refs};
 
+use crate::digest::Digest;
 use crate::operation::subject;
 use crate::survey::Survey;
 
@@ -123,9 +124,9 @@ impl Survey<'_> {
     }
 
     /// The branch that the change landed on, and that of the environment whose role it has been given since.
-    fn branches_with(&self, change: &Landed, summary: &LedgerSummary) -> Vec<String> {
+    fn branches_with(&self, change: &Landed, promoted_to: Option<&String>) -> Vec<String> {
         let environments = self.policy().targets().environments().into_iter();
-        let promoted = environments.filter(|environment| Some(&environment.role) == summary.promoted_to.as_ref());
+        let promoted = environments.filter(|environment| Some(&environment.role) == promoted_to);
         promoted.map(|environment| environment.branch).chain([self.branch_of(change)]).collect()
     }
 
@@ -152,7 +153,7 @@ impl Survey<'_> {
                 landed => landed,
             };
             let Some(landed) = landed else { return Ok(Some(landing)) };
-            let mut branches = self.branches_with(&landed, &summary);
+            let mut branches = self.branches_with(&landed, summary.promoted_to.as_ref());
             if is_on_its_way {
                 landing.reached = self.reached(&landed)?.pop();
                 branches.extend(landing.reached.iter().map(|environment| environment.branch.clone()));
@@ -195,29 +196,29 @@ impl Survey<'_> {
         }
         let inputs = tips.iter().map(|tip| tip.oid.to_string()).collect();
         let reverts: Vec<_> = self.memo("reverts", inputs, || {
-            let mut records = engine.readable(refs::ARCHIVED_TASKS, since)?;
+            let mut digests = engine.archive_digests(refs::ARCHIVED_TASKS, since)?;
             let mut marked = vec![];
             for mark in engine.readable(&marks, Timestamp::MIN)? {
                 let revert = LedgerSummary::of(&mark.ledger).reverted;
                 let id =
                     revert.map(|revert| revert.item).filter(|id| self.revert_mark(id).as_ref() == Ok(&mark.subject));
-                records.extend(id.as_ref().and_then(|id| engine.ports.leases.archived(&id.into()).ok()?));
+                let archive = id.as_ref().and_then(|id| engine.ports.leases.archived(&id.into()).ok()?);
+                digests.extend(archive.as_deref().map(Digest::of));
                 marked.extend(id);
             }
-            let summaries: HashMap<_, _> =
-                records.iter().map(|record| (record.subject.id(), LedgerSummary::of(&record.ledger))).collect();
-            let watched = |(id, summary): (&&ItemId, &LedgerSummary)| {
-                let landed = summary.landed.clone()?;
-                let branches = self.branches_with(&landed, summary);
-                Some(((*id).clone(), landed, branches))
+            let digests: HashMap<_, _> = digests.iter().map(|digest| (digest.subject.id(), digest)).collect();
+            let watched = |digest: &&Arc<Digest>| {
+                let landed = digest.landed.clone()?;
+                let branches = self.branches_with(&landed, digest.promoted_to.as_ref());
+                Some((digest.subject.id().clone(), landed, branches))
             };
-            let mut found = self.find_reverts(&summaries.iter().filter_map(watched).collect::<Vec<_>>())?;
-            let judge = |(id, summary): (&ItemId, LedgerSummary)| {
+            let mut found = self.find_reverts(&digests.values().filter_map(watched).collect::<Vec<_>>())?;
+            let judge = |(id, digest): (&ItemId, &Arc<Digest>)| {
                 let revert = found.remove(id);
-                let is_news = revert.is_some() != summary.reverted.is_some() || revert.is_some() != marked.contains(id);
+                let is_news = revert.is_some() != digest.is_reverted || revert.is_some() != marked.contains(id);
                 (revert.is_some() || is_news).then(|| (id.clone(), (revert, is_news)))
             };
-            Ok(summaries.into_iter().filter_map(judge).collect())
+            Ok(digests.into_iter().filter_map(judge).collect())
         })?;
         Ok(self.reverts.get_or_init(|| Arc::new(reverts.into_iter().collect())).clone())
     }

@@ -5,6 +5,7 @@ mod change;
 mod claim;
 mod close;
 mod cycles;
+mod digest;
 mod drafts;
 mod dry_run;
 mod failures;
@@ -97,6 +98,7 @@ pub struct Engine {
     launches: AtomicU32,
     /// Held while this clone's record of failures is changed, and never across the network.
     memory: Mutex<()>,
+    digests: digest::DigestCache,
 }
 
 impl Engine {
@@ -109,6 +111,7 @@ impl Engine {
             source_preflighted: AtomicBool::new(false),
             launches: AtomicU32::new(0),
             memory: Mutex::default(),
+            digests: digest::DigestCache::default(),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use shiftwork_core::Result;
-use shiftwork_core::item::Problem;
+use shiftwork_core::item::{Item, Problem};
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::pull::PullState;
 use shiftwork_core::role::Role;
@@ -16,7 +16,11 @@ use shiftwork_lease::{ItemId, Oid, Record, Subject};
 
 use crate::drafts::Drafts;
 use crate::failures::step_of;
+use crate::survey::{Gathered, QueueEntry};
 use crate::{Engine, Judged};
+
+/// From this many task files on, two threads judge them.
+const WORTH_A_THREAD: usize = 2000;
 
 /// One item, and what would happen to it now.
 #[derive(Debug, Clone)]
@@ -89,6 +93,11 @@ pub struct Overview {
     pub fleet: Fleet,
 }
 
+struct Found {
+    cases: Vec<Case>,
+    problems: Vec<Problem>,
+}
+
 impl Engine {
     /// Task and PRD files in the user's checkout that the queue does not have yet. The store must be synced.
     pub fn unpushed(&self) -> Vec<Problem> {
@@ -108,21 +117,38 @@ impl Engine {
     /// The same, as of the last [`Engine::catch_up`].
     pub fn overview_as_seen(&self, roles: &[Role], prd_roles: &[PrdRole]) -> Result<Overview> {
         let mut survey = self.survey()?;
-        let (items, mut problems) = survey.gather(roles)?;
+        let Gathered { leased, mut unleased, mut problems } = survey.gather(roles)?;
         let mut prds = vec![];
         survey.add_prds(prd_roles, &mut prds, &mut problems);
         let failures = self.failures();
-        let mut drafts = Drafts::new(&survey);
-        let mut cases = Vec::with_capacity(items.len() + prds.len());
-        for candidate in items.into_iter().chain(prds) {
-            let name = candidate.facts.id.to_string();
-            match survey.judge(candidate) {
-                Ok(judged) => cases.push(self.case(&survey.policy(), judged, None, &failures, &mut drafts)),
-                Err(error) => problems.push(Problem { name, error }),
+        let judge = |entries: &mut dyn Iterator<Item = QueueEntry>, found: &mut Found| {
+            let mut drafts = Drafts::new(&survey);
+            for entry in entries {
+                let id = entry.facts.id.clone();
+                match survey.judge(entry) {
+                    Ok(judged) => found.cases.push(self.case(&survey.policy(), judged, None, &failures, &mut drafts)),
+                    Err(error) => found.problems.push(Problem { name: id.to_string(), error }),
+                }
             }
+        };
+        let entries = |items: Vec<Item>| items.into_iter().map(|item| survey.unleased(item));
+        let mut found = Found { cases: Vec::with_capacity(leased.len() + unleased.len() + prds.len()), problems };
+        // A hosted queue waits for its vendor, and not for the processor.
+        if self.capabilities().in_repository && unleased.len() >= WORTH_A_THREAD {
+            let second_half = unleased.split_off(unleased.len() / 2);
+            let mut more = Found { cases: Vec::with_capacity(second_half.len()), problems: vec![] };
+            self.scope(|spawn| {
+                spawn(Box::new(|| judge(&mut entries(second_half), &mut more)));
+                judge(&mut leased.into_iter().chain(entries(unleased)), &mut found);
+            });
+            found.cases.append(&mut more.cases);
+            found.problems.append(&mut more.problems);
+        } else {
+            judge(&mut leased.into_iter().chain(entries(unleased)), &mut found);
         }
-        let items = cases.partition_point(|case| case.judged.facts.prd.is_none());
-        cases[..items].sort_by_cached_key(|case| case.judged.facts.queue_order());
+        found.cases.sort_by_cached_key(|case| case.judged.facts.queue_order());
+        judge(&mut prds.into_iter(), &mut found);
+        let Found { mut cases, problems } = found;
         let fleet = self.fleet_with(&failures)?;
         let due = cases.iter().enumerate().filter_map(|(at, case)| match &case.judged.verdict {
             Verdict::Do(step) => Some((at, step.clone())),

@@ -9,11 +9,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use shiftwork_core::Result;
 use shiftwork_core::rules::limits::{self, CLOCK_SLACK, Day, Spend};
-use shiftwork_core::summary::LedgerSummary;
 use shiftwork_lease::ledger::Usage;
-use shiftwork_lease::{Event, Record, refs};
+use shiftwork_lease::{Event, refs};
 
 use crate::Engine;
+use crate::digest::Digest;
 use crate::operation::subject;
 
 const UNSHARED: &str = "unshared spend";
@@ -46,26 +46,28 @@ impl Engine {
     }
 
     /// Every lease that may hold spend of today.
-    fn written_today(&self) -> Result<Vec<Arc<Record>>> {
-        let lists = [refs::TASKS, refs::OPS, refs::ARCHIVE].map(|prefix| self.readable(prefix, self.midnight()));
-        Ok(lists.into_iter().collect::<Result<Vec<_>>>()?.concat())
+    fn written_today(&self) -> Result<Vec<Arc<Digest>>> {
+        let since = self.midnight();
+        Ok([
+            self.lease_digests(refs::TASKS, since)?,
+            self.lease_digests(refs::OPS, since)?,
+            self.archive_digests(refs::ARCHIVE, since)?,
+        ]
+        .concat())
     }
 
     pub(crate) fn spent_today(&self) -> Result<Spend> {
         let today = self.today();
-        Ok(self
-            .written_today()?
-            .iter()
-            .fold(self.unshared_spend(), |sum, record| sum + LedgerSummary::of(&record.ledger).spent_on(today)))
+        let digests = self.written_today()?;
+        Ok(self.unshared_spend() + today.sum(digests.iter().flat_map(|digest| digest.spending.iter().copied())))
     }
 
     /// Without this, spend that a wrong clock dated in the future would count on every day until then.
     fn note_misdated_spend(&self) -> Result<()> {
         let today = self.today();
         let soon = self.ports.clock.now().checked_add(CLOCK_SLACK).unwrap_or(Timestamp::MAX);
-        let records = self.written_today()?;
-        let times = records.iter().flat_map(|record| record.ledger.entries()).map(|entry| entry.at);
-        let Some(latest) = times.max().filter(|at| *at > soon && today.is_ahead(*at)) else { return Ok(()) };
+        let latest = self.written_today()?.iter().filter_map(|digest| digest.latest).max();
+        let Some(latest) = latest.filter(|at| *at > soon && today.is_ahead(*at)) else { return Ok(()) };
         // The slack saves a write for each report of a run.
         let event = Event::Misdated { up_to: latest.checked_add(CLOCK_SLACK).unwrap_or(latest) };
         let is_news = || self.misdated_up_to(soon) < Some(latest);

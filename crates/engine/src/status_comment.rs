@@ -58,8 +58,11 @@ impl Engine {
 impl Claim<'_> {
     pub fn show_status(&self, text: &str) {
         if let Some(item) = self.facts.item.as_ref().filter(|item| opted_out(item, &self.survey.policy()).is_none()) {
-            let written = self.engine.put_status(&self.held, item, text);
-            written.unwrap_or_else(|error| self.engine.warn(Some(self.id()), &format!("{OUT_OF_DATE}: {error}")));
+            // If the lease is lost, the comment is its new holder's to write.
+            if let Some(error) = self.engine.put_status(&self.held, item, text).err().filter(|it| it.marker().is_none())
+            {
+                self.engine.warn(Some(self.id()), &format!("{OUT_OF_DATE}: {error}"));
+            }
         }
     }
 }

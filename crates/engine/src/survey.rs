@@ -31,6 +31,14 @@ pub(crate) struct QueueEntry {
     pub record: Option<Arc<Record>>,
 }
 
+/// The queue in the tracker's order, in which a long one is read faster.
+pub(crate) struct Gathered {
+    pub leased: Vec<QueueEntry>,
+    /// Not yet entries, which take three times the memory.
+    pub unleased: Vec<Item>,
+    pub problems: Vec<Problem>,
+}
+
 #[derive(Debug, Clone)]
 pub struct Judged {
     pub facts: Facts,
@@ -179,20 +187,20 @@ impl Survey<'_> {
 
     /// Every item in one of `roles` and every item with a lease, in intake's order.
     pub fn candidates(&mut self, roles: &[Role]) -> Result<(Vec<QueueEntry>, Vec<Problem>)> {
-        let (mut candidates, problems) = self.gather(roles)?;
+        let Gathered { leased: mut candidates, unleased, problems } = self.gather(roles)?;
+        candidates.extend(unleased.into_iter().map(|item| self.unleased(item)));
         candidates.sort_by_cached_key(|candidate| candidate.facts.queue_order());
         Ok((candidates, problems))
     }
 
-    /// The same in the tracker's order, in which a long queue is read faster.
-    pub fn gather(&mut self, roles: &[Role]) -> Result<(Vec<QueueEntry>, Vec<Problem>)> {
+    pub fn gather(&mut self, roles: &[Role]) -> Result<Gathered> {
         let ports = &self.engine.ports;
         let done = if roles.contains(&Role::Claimed) { landing::watched_roles(&self.policy()) } else { vec![] };
         let Listing { mut items, mut problems } = ports.tracker.list(&[roles, &done].concat())?;
         // Items in the repository are at hand anyway, and a copy would only take memory.
         self.listed = (!self.engine.capabilities().in_repository)
             .then(|| items.iter().map(|item| (item.id.clone(), item.clone())).collect());
-        let mut candidates = Vec::with_capacity(items.len());
+        let mut candidates = vec![];
         let mut seen = HashSet::with_capacity(items.len());
         let leases = ports.leases.list(refs::TASKS, Timestamp::MIN)?;
         self.leased = Some(leases.iter().map(|(subject, _)| subject.id().clone()).collect());
@@ -217,9 +225,12 @@ impl Survey<'_> {
         items.retain(|item| {
             !item.role.is_among(&done) || self.engine.tip(&Subject::from(&item.id).archive_ref()).is_some()
         });
-        let unleased = items.into_iter().filter(|item| seen.insert(item.id.clone()));
-        candidates.extend(unleased.map(|item| self.candidate(&item.id.clone(), Some(item), None, false)));
-        Ok((candidates, problems))
+        items.retain(|item| seen.insert(item.id.clone()));
+        Ok(Gathered { leased: candidates, unleased: items, problems })
+    }
+
+    pub fn unleased(&self, item: Item) -> QueueEntry {
+        self.candidate(&item.id.clone(), Some(item), None, false)
     }
 
     /// Reads the lease before the item. A block is written the other way round, so the two never contradict each other.

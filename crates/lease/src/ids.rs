@@ -95,13 +95,19 @@ impl Hash for ItemId {
 /// Numbers sort by value, so `T-9` comes before `T-10`.
 impl Ord for ItemId {
     fn cmp(&self, other: &Self) -> Ordering {
-        fn symbols(id: &ItemId) -> impl Iterator<Item = usize> {
-            id.0.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).flat_map(|run| {
-                let rank = if run[0].is_ascii_digit() { run.len() } else { usize::MAX };
-                [rank].into_iter().chain(run.iter().map(|byte| byte.to_ascii_lowercase().into())).chain([0])
-            })
+        let [mut ours, mut theirs] =
+            [self, other].map(|id| id.0.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()));
+        let rank = |run: &[u8]| if run[0].is_ascii_digit() { run.len() } else { usize::MAX };
+        loop {
+            match (ours.next(), theirs.next()) {
+                (Some(a), Some(b)) if a.eq_ignore_ascii_case(b) => {}
+                (Some(a), Some(b)) => {
+                    let [folded_a, folded_b] = [a, b].map(|run| run.iter().map(u8::to_ascii_lowercase));
+                    return rank(a).cmp(&rank(b)).then_with(|| folded_a.cmp(folded_b));
+                }
+                (a, b) => return a.is_some().cmp(&b.is_some()),
+            }
         }
-        symbols(self).cmp(symbols(other))
     }
 }
 

@@ -279,12 +279,19 @@ impl Leases {
         let mut cache = self.cache.lock();
         cache.sweep(now);
         let new: Vec<_> = keys.iter().filter(|key| cache.lacks(key)).collect();
-        let wanted: Vec<_> = new.iter().flat_map(|(_, oid)| [(oid, LEASE_FILE), (oid, LEDGER_FILE)]).collect();
-        let files = self.store.read(&wanted)?;
-        for (key, files) in new.into_iter().zip(files.chunks_exact(2)) {
-            let record = Record::parse(&key.0, &key.1, files[0].as_deref(), files[1].as_deref());
-            cache.insert(key.clone(), record.map(Arc::new));
+        for (key, reading) in new.iter().zip(self.read_uncached(&new)?) {
+            cache.insert((*key).clone(), reading);
         }
         Ok(keys.iter().filter_map(|key| cache.get(key)).collect())
+    }
+
+    /// For a caller that goes through many records, and keeps little of each.
+    pub fn read_uncached(&self, keys: &[&(Subject, Oid)]) -> Result<Vec<Reading>, LeaseError> {
+        let wanted: Vec<_> = keys.iter().flat_map(|(_, oid)| [(oid, LEASE_FILE), (oid, LEDGER_FILE)]).collect();
+        let files = self.store.read(&wanted)?;
+        let parse = |((subject, oid), files): (&Key, &[Option<Vec<u8>>])| {
+            Record::parse(subject, oid, files[0].as_deref(), files[1].as_deref()).map(Arc::new)
+        };
+        Ok(keys.iter().copied().zip(files.chunks_exact(2)).map(parse).collect())
     }
 }

@@ -65,7 +65,9 @@ pub fn list(pulls: Vec<PullRequest>, all: bool, evidence_of: &dyn Fn(&PullReques
 
 pub fn show(pull: &PullRequest, evidence: Option<&Evidence>, diff: String) -> Output {
     // The ledger's copy is the one that nobody can have edited.
-    let description = wording::without_stack(&pull.body);
+    let footer = Footer::find(&pull.body).map(|footer| footer.to_string()).unwrap_or_default();
+    let description =
+        wording::without_stack(pull.body.trim_end().strip_suffix(&footer).unwrap_or(&pull.body).trim_end());
     let body = evidence.map_or_else(
         || description.clone(),
         |evidence| {

@@ -91,13 +91,19 @@ fn no_check_passes_thanks_to_a_file_that_an_earlier_check_made() {
 }
 
 #[test]
-fn reviewers_are_told_of_source_that_the_checks_could_read_and_git_ignores() {
+fn source_that_git_ignores_is_named_to_the_reviewers_and_outlasts_the_worktree() {
     let world = world();
     world.push_files([(".gitignore", "lib/\nbuild/\n")]);
     let a = in_review(world.agent("mkdir lib build; echo x | tee lib/new.py build/made.py >work.txt"));
     let description = super::description(&a, "1");
     assert!(description.contains("Git ignores `lib/new.py`"), "{description}");
     assert!(!description.contains("made.py"), "{description}");
+
+    a.ok(&["review", "merge", "1"]);
+    a.settle();
+    assert!(!a.worktree("T-1").exists());
+    let saved = a.git(&["for-each-ref", "--format=%(refname)", "refs/shiftwork/saved/T-1"]);
+    assert_eq!(a.git(&["show", "--format=", "--name-only", &saved]), "lib/new.py");
 }
 
 #[test]

@@ -126,8 +126,8 @@ fn doctor_fails_without_a_login() {
 #[test]
 fn a_clouds_variables_reach_the_agent_and_its_scheduled_jobs_and_no_check() {
     let world = crate::automations::with_stand_ins();
-    let a = claude(world.ready("T-1"), "printenv AWS_PROFILE CLAUDE_CODE_USE_BEDROCK && cat ~/.aws/config || exit 1");
-    put(&world, "home/.aws/config", "[default]\n");
+    let a = claude(world.ready("T-1"), "printenv AWS_PROFILE && grep work $AWS_CONFIG_FILE || exit 1");
+    put(&world, "home/.aws/config", "[profile work]\n");
     let a = a.env("CLAUDE_CODE_USE_BEDROCK", "1").env("AWS_PROFILE", "work").env("ANTHROPIC_AUTH_TOKEN", "dummy");
     let a = a.with("checks", r#"["! printenv AWS_PROFILE && ! cat ~/.aws/config"]"#);
     a.settle().says("paid by your AWS account").says("TASK-WORK-COMPLETE");
@@ -139,15 +139,32 @@ fn a_clouds_variables_reach_the_agent_and_its_scheduled_jobs_and_no_check() {
 }
 
 #[test]
-fn a_key_from_a_clouds_files_reaches_no_ref() {
+fn the_agent_gets_only_the_aws_profile_that_pays_and_its_keys_reach_no_ref() {
     let world = world();
-    let a = claude(world.ready("T-1"), "cat ~/.aws/credentials ~/.aws/sso/cache/* >copied.txt");
-    put(&world, "home/.aws/credentials", "[default]\naws_secret_access_key = the-access-key\n");
-    put(&world, "home/.aws/sso/cache/1.json", r#"{"region": "eu-west-1", "accessToken": "the-sso-token"}"#);
+    let a = claude(
+        world.ready("T-1"),
+        "cat $AWS_SHARED_CREDENTIALS_FILE ~/.aws/credentials ~/.aws/sso/cache/* >copied.txt",
+    );
+    put(&world, "home/.aws/config", "[default]\nsso_start_url = https://ours.example\n");
+    let keys = "[default]\naws_secret_access_key = the-access-key\n[production]\naws_secret_access_key = another-key\n";
+    put(&world, "home/.aws/credentials", keys);
+    put(
+        &world,
+        "home/.aws/sso/cache/1.json",
+        r#"{"startUrl": "https://ours.example", "accessToken": "the-sso-token"}"#,
+    );
+    put(
+        &world,
+        "home/.aws/sso/cache/2.json",
+        r#"{"startUrl": "https://other.example", "accessToken": "another-token"}"#,
+    );
     a.env("CLAUDE_CODE_USE_BEDROCK", "1").sw(&["task-work", "T-1"]).says("copied.txt");
     let pushed = world.git(&["log", "--all", "--patch"]);
-    for secret in ["the-access-key", "the-sso-token"] {
-        assert!(!pushed.contains(secret), "{secret}");
+    for shown in ["[default]", "ours.example"] {
+        assert!(pushed.contains(shown), "{shown}");
+    }
+    for hidden in ["the-access-key", "the-sso-token", "[production]", "other.example"] {
+        assert!(!pushed.contains(hidden), "{hidden}");
     }
 }
 

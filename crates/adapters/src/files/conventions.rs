@@ -10,7 +10,7 @@ use super::backlog::Backlog;
 use super::queue::{stem, without_extension};
 use super::status::Statuses;
 
-#[derive(PartialEq)]
+#[derive(Debug, PartialEq)]
 pub struct Conventions {
     /// As a pathspec: `.` for the whole repository. New files go here.
     pub dir: String,

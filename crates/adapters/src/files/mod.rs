@@ -21,13 +21,15 @@ mod simple;
 mod source;
 mod status;
 mod task;
+mod task_cache;
 mod unpushed;
 mod write;
 mod yaml;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use shiftwork_core::filing;
 use shiftwork_core::item::{History, Item, Listing, NewItem, Problem, Relative};
@@ -36,7 +38,7 @@ use shiftwork_core::role::Role;
 use shiftwork_core::text::{one_line, printable};
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_git::{GitStore, Repo};
-use shiftwork_lease::{Held, ItemId, Oid, RefStore, Subject, refs};
+use shiftwork_lease::{Held, ItemId, LeaseError, Oid, RefStore, Subject, refs};
 
 use self::task::ParsedFile;
 use crate::registry::{Adapters, BaseBranch, SourceSupport, TrackerSupport, Vendor};
@@ -47,6 +49,9 @@ use queue::{ValidTask, link_target};
 use reader::Snapshot;
 pub use source::FilesSource;
 use status::Statuses;
+
+/// How long a holder may go on writing a lease after its task can no longer be read.
+const LONGEST_USE: SignedDuration = SignedDuration::from_hours(24);
 
 pub(crate) const VENDOR: Vendor = Vendor {
     tracker: Some(TrackerSupport { capabilities, open: |adapters| Ok(open(adapters, FilesTracker::new)?) }),
@@ -70,6 +75,8 @@ pub struct FilesTracker {
     capabilities: Capabilities,
     /// As of the commit that was listed last.
     passed_over: Mutex<Option<(Oid, Vec<Problem>)>>,
+    /// When each task of Backlog.md's was first claimed, by its id and its date.
+    first_claims: Mutex<HashMap<(ItemId, Timestamp), Timestamp>>,
 }
 
 impl FilesTracker {
@@ -79,6 +86,7 @@ impl FilesTracker {
             folder: Folder::new(Remote { repo, store }, &config.files, false, base),
             capabilities,
             passed_over: Mutex::default(),
+            first_claims: Mutex::default(),
         }
     }
 
@@ -136,13 +144,33 @@ impl FilesTracker {
         };
         let archived = || if has_work() { store.tip(&subject.archive_ref()) } else { None };
         let lease = store.tip(&subject.live_ref()).or_else(archived);
-        let Some(lease) = lease.filter(|lease| lease.at < created) else { return Ok(None) };
+        let Some(lease) = lease else { return Ok(None) };
+        // A lease that was in use when the new task came has been written since, so it goes by its first commit.
+        let is_recent = lease.at >= created && lease.at.duration_since(created) < LONGEST_USE;
+        let began = if is_recent { self.first_claim(id, created, &lease.oid)? } else { lease.at };
+        if began >= created {
+            return Ok(None);
+        }
         // A date that was typed in local time can lie ahead, so git has to agree.
         let added = self.folder.reader.versions(snapshot, file.path())?.last().map(|version| version.authored);
-        Ok((added > Some(lease.at)).then(|| {
+        Ok((added > Some(began)).then(|| {
             Error::failed(format!("{}: {id} was the id of an earlier task, whose work is kept", printable(file.path())))
                 .hint("Give this one an unused number, in its `id:` and in its file's name.")
         }))
+    }
+
+    fn first_claim(&self, id: &ItemId, created: Timestamp, lease: &Oid) -> Result<Timestamp> {
+        let key = (id.clone(), created);
+        if let Some(known) = self.first_claims.lock().get(&key) {
+            return Ok(*known);
+        }
+        let history = self.folder.remote.store.history(lease).map_err(LeaseError::from)?;
+        let at = history.first().map_or(created, |commit| commit.at);
+        // An earlier task's lease may be released, and the new task may then get its own.
+        if at >= created {
+            self.first_claims.lock().insert(key, at);
+        }
+        Ok(at)
     }
 
     /// `name` stands in where the file has no usable id. With `dated`, one that is closed says since when.
@@ -177,6 +205,10 @@ impl Tracker for FilesTracker {
         self.folder.view().map(drop)
     }
 
+    fn scan_checkout(&self) {
+        self.folder.scan_checkout();
+    }
+
     fn unpushed(&self) -> Result<Vec<Problem>> {
         self.folder.unpushed()
     }
@@ -206,7 +238,7 @@ impl Tracker for FilesTracker {
         let mut problems = [view.snapshot.queue.problems(), self.passed_over(&view)?].concat();
         let snapshot = view.snapshot;
         let queue = &snapshot.queue;
-        let mut items = vec![];
+        let mut items = Vec::with_capacity(queue.files.len());
         for valid in queue.valid_tasks().filter(|valid| roles.contains(&valid.task.role)) {
             if let Some(error) = self.inherits(&snapshot, valid)? {
                 problems.push(Problem { name: valid.id.to_string(), error });

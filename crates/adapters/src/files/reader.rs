@@ -18,6 +18,7 @@ use super::conventions::Conventions;
 use super::history::{self, MAX_VERSIONS, Version, Versions};
 use super::queue::{File, Queue};
 use super::task::{MAX_FILE_BYTES, ParsedFile, Task, is_readme};
+use super::task_cache::{TaskCache, WORTH_SAVING};
 
 /// Past this many parsed files the cache starts again.
 const CACHE_LIMIT: usize = 200_000;
@@ -51,7 +52,7 @@ impl QueueReader {
         Self { repo, config, of_prds, current: Mutex::default(), readings: Mutex::default() }
     }
 
-    fn scheme_at(&self, tip: &Oid) -> Result<Conventions> {
+    pub fn conventions_at(&self, tip: &Oid) -> Result<Conventions> {
         match (self.of_prds, self.config.format) {
             (true, _) => Conventions::of_prds(&self.config),
             (_, FilesFormat::Shiftwork) => Conventions::of_tasks(&self.config, None),
@@ -66,8 +67,14 @@ impl QueueReader {
         if let Some((_, snapshot)) = current.as_ref().filter(|(known, _)| known == tip) {
             return Ok(snapshot.clone());
         }
-        let conventions = self.scheme_at(tip)?;
-        let mut entries = self.repo.list_files(tip, &conventions.dirs())?;
+        let conventions = self.conventions_at(tip)?;
+        let is_new = current.as_ref().is_none_or(|(_, last)| *last.queue.conventions != conventions);
+        let cache = TaskCache::of(&self.repo, &conventions).filter(|cache| is_new && cache.exists());
+        let (entries, saved) = thread::scope(|scope| {
+            let saved = cache.as_ref().map(|cache| scope.spawn(|| cache.load()));
+            (self.repo.list_files(tip, &conventions.dirs()), saved.map(join).unwrap_or_default())
+        });
+        let mut entries = entries?;
         entries.retain(|entry| !conventions.is_other_queues(&entry.path));
         let is_other = |entry: &mut TreeEntry| !conventions.holds(&entry.path) && entry.path != conventions.dir;
         let others: Vec<_> = entries.extract_if(.., is_other).collect();
@@ -81,15 +88,14 @@ impl QueueReader {
                  If the tasks are plain task files, remove files.format.",
             ));
         }
-        let last = current.as_ref().map(|(_, last)| last).filter(|last| *last.queue.conventions == conventions);
-        let snapshot = match last {
+        let snapshot = match current.as_ref().map(|(_, last)| last).filter(|_| !is_new) {
             Some(last) if last.others == others && last.queue.files.iter().map(|file| &file.entry).eq(&entries) => {
                 last.clone()
             }
             Some(last) => Arc::new(self.load(tip, (entries, others), last.queue.conventions.clone())?),
             None => {
                 // The same bytes may now mean something else.
-                self.readings.lock().clear();
+                *self.readings.lock() = saved.into_iter().collect();
                 Arc::new(self.load(tip, (entries, others), Arc::new(conventions))?)
             }
         };
@@ -105,7 +111,13 @@ impl QueueReader {
     ) -> Result<Snapshot> {
         let is_link = |entry: &TreeEntry| LINK_MODES.contains(&&*entry.mode);
         let blobs: Vec<_> = entries.iter().filter(|entry| !is_link(entry)).map(|entry| &entry.oid).collect();
-        let mut readings = self.read(&blobs, &conventions)?.into_iter();
+        let known_before = self.readings.lock().len();
+        let readings = self.read(&blobs, &conventions)?;
+        let is_worth_saving = self.readings.lock().len() >= known_before + WORTH_SAVING;
+        let to_save: Option<Vec<_>> =
+            is_worth_saving.then(|| blobs.iter().copied().cloned().zip(readings.iter().cloned()).collect());
+        let cache = TaskCache::of(&self.repo, &conventions);
+        let mut readings = readings.into_iter();
         let file = |entry: TreeEntry| {
             let mut reading = if is_link(&entry) { link() } else { readings.next().unwrap_or_else(missing) };
             // A README may have frontmatter for a site generator, or be a link.
@@ -119,7 +131,12 @@ impl QueueReader {
             }
             File::new(entry, reading, &conventions)
         };
-        let queue = Queue::new(entries.into_iter().map(file).collect(), conventions);
+        let queue = thread::scope(|scope| {
+            if let Some((cache, parsed)) = cache.zip(to_save) {
+                scope.spawn(move || cache.save(&parsed));
+            }
+            Queue::new(entries.into_iter().map(file).collect(), conventions.clone())
+        });
         Ok(Snapshot { queue, others, commit: tip.clone(), versions: OnceLock::new(), histories: OnceLock::new() })
     }
 
@@ -146,9 +163,7 @@ impl QueueReader {
             let own = shares.next().unwrap_or_default();
             let others: Vec<_> = shares.map(|share| scope.spawn(|| parse(share))).collect();
             known.extend(parse(own)?);
-            let mut others =
-                others.into_iter().map(|other| other.join().unwrap_or_else(|panic| panic::resume_unwind(panic)));
-            others.try_for_each(|parsed| parsed.map(|parsed| known.extend(parsed)))
+            others.into_iter().map(join).try_for_each(|parsed| parsed.map(|parsed| known.extend(parsed)))
         })?;
         Ok(blobs.iter().map(|blob| known.get(blob).cloned().unwrap_or_else(missing)).collect())
     }
@@ -177,6 +192,10 @@ impl QueueReader {
         })?;
         Ok(histories.get(path).cloned().unwrap_or_default())
     }
+}
+
+fn join<T>(thread: thread::ScopedJoinHandle<'_, T>) -> T {
+    thread.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
 }
 
 fn link() -> Arc<ParsedFile> {

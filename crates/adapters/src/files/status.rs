@@ -40,7 +40,7 @@ pub fn is_usual_work(status: &str) -> bool {
     is_to_do(status) || USUAL.known(status).is_some_and(|role| role.is_working())
 }
 
-#[derive(PartialEq)]
+#[derive(Debug, PartialEq)]
 pub struct Statuses {
     /// A role's first spelling is the one that Shiftwork writes.
     spellings: Vec<Spelling>,
@@ -51,7 +51,7 @@ pub struct Statuses {
     pub of_prds: bool,
 }
 
-#[derive(PartialEq)]
+#[derive(Debug, PartialEq)]
 struct Spelling {
     role: Role,
     /// `x/*` stands for anything under `x/`.

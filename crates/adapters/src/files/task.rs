@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
+use serde::{Deserialize, Serialize};
 use shiftwork_core::item::Priority;
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::Role;
@@ -19,7 +20,7 @@ pub const MAX_TITLE_CHARS: usize = 250;
 const STRAY_LINES: usize = 20;
 pub const STRAY_STATUS: &str = "this status is not inside frontmatter";
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Task {
     pub id: Option<ItemId>,
     pub title: Option<String>,

@@ -99,8 +99,15 @@ impl JiraTracker {
             })
         };
         let filed = || issue.created.map(|at| Change { at, by: person(&issue.creator) });
+        let is_ours = |comment: &CachedComment| comment.written.by.as_ref().is_some_and(|by| by.id == me.id);
+        let is_restricted = self.restriction(issue).is_some();
         Ok(History {
-            comments: record.comments.iter().map(comment).collect::<Result<_>>()?,
+            comments: record
+                .comments
+                .iter()
+                .filter(|it| !is_restricted || is_ours(it))
+                .map(comment)
+                .collect::<Result<_>>()?,
             role_change: record.moved.as_ref().map(change).or_else(filed),
             filed_in_role: record.moved.is_none(),
             // Where a workflow starts in the ready status, a label is what makes a draft.

@@ -3,9 +3,10 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use shiftwork_core::Error;
 use shiftwork_core::item::{Item, Priority};
 use shiftwork_core::role::{Role, same_name};
-use shiftwork_core::text::fingerprint;
+use shiftwork_core::text::{fingerprint, one_line};
 use shiftwork_lease::ItemId;
 
 use super::images::Image;
@@ -35,6 +36,7 @@ pub(super) const FIELDS: &[&str] = &[
     "subtasks",
     "issuelinks",
     "attachment",
+    "security",
 ];
 
 /// Followed by the key that the issue was created with.
@@ -75,8 +77,8 @@ pub(super) struct Issue {
     pub parent: Option<Link>,
     pub subtasks: Vec<Link>,
     pub blockers: Vec<Link>,
-    #[serde(default)]
     pub images: Vec<Image>,
+    pub security_level: Option<String>,
 }
 
 /// Jira writes the offset without a colon, and some of its APIs give milliseconds since 1970.
@@ -139,6 +141,7 @@ impl Issue {
             subtasks: list(&fields["subtasks"]).iter().filter_map(Link::parse).collect(),
             blockers: list(&fields["issuelinks"]).iter().filter_map(blocker).collect(),
             images: list(&fields["attachment"]).iter().filter_map(Image::parse).collect(),
+            security_level: fields["security"].is_object().then(|| owned(&fields["security"]["name"])),
         })
     }
 
@@ -166,7 +169,7 @@ impl JiraTracker {
             [KEY_LABEL, KIND_LABEL].iter().any(|start| label.starts_with(start)) || label == DRAFT_LABEL
         };
         let labelled = issue.labels.iter().find_map(|label| label.strip_prefix(KIND_LABEL));
-        Item {
+        let item = Item {
             body: issue.body.clone(),
             location: self.site.browse(&issue.key),
             priority: priority(&issue.priority).unwrap_or_else(|| Priority::from_labels(&issue.labels)),
@@ -179,6 +182,22 @@ impl JiraTracker {
             parent: issue.parent.as_ref().map(|parent| parent.key.clone()),
             revision: fingerprint([&issue.summary, &issue.body]),
             ..Item::new(issue.key.clone(), &issue.summary, self.role(issue))
+        };
+        match self.restriction(issue) {
+            Some(why) => item.restricted(why),
+            None => item,
         }
+    }
+
+    pub(super) fn restriction(&self, issue: &Issue) -> Option<Error> {
+        let is_allowed = |level: &str| self.config().security_levels.iter().any(|allowed| same_name(allowed, level));
+        let level = one_line(issue.security_level.as_deref().filter(|level| !is_allowed(level))?, 100);
+        Some(
+            Error::failed(format!("it has the security level `{level}`, and more people would see the work on it"))
+                .hint(
+                    "If all who can read the repository may see such issues, add that level to jira.security_levels. \
+             Or file an issue that says only what to change.",
+                ),
+        )
     }
 }

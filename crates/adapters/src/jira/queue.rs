@@ -200,7 +200,7 @@ impl JiraTracker {
         let mut listing = Listing::default();
         for id in ids {
             match queue.entries.get(&id) {
-                Some(Entry::Read(issue)) if self.role(issue).is_among(roles) => listing.items.push(self.item(issue)),
+                Some(Entry::Read(issue)) if self.role(issue).is_among(roles) => listing.push(self.item(issue)),
                 Some(Entry::Unreadable(why)) => {
                     let key = queue.ids.iter().find(|(_, known)| **known == id).map(|(key, _)| key.to_string());
                     let name = key.unwrap_or_else(|| format!("the issue with id {id}"));

@@ -127,6 +127,11 @@ fn copied(repo: &Repo, head: &Oid, base: &Oid) -> Result<Option<Oid>> {
             return Ok(Some(candidate.clone()));
         }
     }
+    // `git merge --squash` lists the commits in its message, which tells of a squash whose lines were then edited.
+    let lists_it = format!("--grep=^commit {head}$");
+    if let Some(squash) = commits(repo, &["--first-parent", &lists_it, &format!("{head}..{base}")])?.pop() {
+        return Ok(Some(squash));
+    }
     // A rebase whose lines have changed again since: each commit has a twin with the same patch id.
     let own =
         |more: &[&str]| commits(repo, &[&["--right-only", "--no-merges", &format!("{base}...{head}")], more].concat());

@@ -1,6 +1,7 @@
 //! Claude Code's login and settings.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -11,7 +12,7 @@ use shiftwork_core::sandbox::hosts::Host;
 use shiftwork_core::sandbox::variables::{Treatment, treatment};
 use shiftwork_core::sandbox::{Confinement, SharedLogin};
 
-use super::{Account, Setup, User, commands_in, lend, read_json, text};
+use super::{Account, Setup, User, aws, commands_in, lend, read_json, text};
 
 const API_KEY: &str = "ANTHROPIC_API_KEY";
 const OAUTH_TOKEN: &str = "CLAUDE_CODE_OAUTH_TOKEN";
@@ -21,6 +22,8 @@ const LOGIN_DIR: &str = "CLAUDE_SECURESTORAGE_CONFIG_DIR";
 const LOGIN_FILE: &str = ".credentials.json";
 const LOGIN_FIELD: &str = "claudeAiOauth";
 const MCP_FIELD: &str = "mcpOAuth";
+/// Each variable with the file in `~/.aws` that it stands for.
+const AWS_FILES: [(&str, &str); 2] = [("AWS_CONFIG_FILE", "config"), ("AWS_SHARED_CREDENTIALS_FILE", "credentials")];
 const OWN_PREFIXES: &[&str] =
     &["ANTHROPIC_", "CLAUDE_", "DISABLE_", "BASH_DEFAULT_", "BASH_MAX_", "MAX_THINKING_", "API_TIMEOUT_"];
 const VENDOR_HOSTS: &[&str] = &["api.anthropic.com", "platform.claude.com", "console.anthropic.com", "claude.ai"];
@@ -190,6 +193,23 @@ impl<'a> ClaudeSetup<'a> {
         hosts
     }
 
+    /// The config file and the credentials file.
+    fn aws_files(&self) -> [PathBuf; 2] {
+        AWS_FILES.map(|(variable, name)| {
+            self.value(variable).map_or_else(|| self.user.home().join(".aws").join(name), Into::into)
+        })
+    }
+
+    /// With a key in its variables, and no profile named, the SDK needs none.
+    fn aws_profile(&self) -> aws::Profile {
+        let has_key = self.value("AWS_BEARER_TOKEN_BEDROCK").or(self.value("AWS_ACCESS_KEY_ID")).is_some();
+        let Some(name) = self.value("AWS_PROFILE").or((!has_key).then_some("default")) else {
+            return Default::default();
+        };
+        let [config, credentials] = self.aws_files().map(|file| fs::read_to_string(file).unwrap_or_default());
+        aws::Profile::of(name, &config, &credentials)
+    }
+
     fn files_of_login(&self) -> Vec<PathBuf> {
         let home = self.user.home();
         let named =
@@ -198,9 +218,8 @@ impl<'a> ClaudeSetup<'a> {
             named(&["CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY", "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"]);
         match self.cloud() {
             Some(Cloud::Bedrock) => {
-                files.extend(named(&["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE"]));
-                let has_key = self.value("AWS_BEARER_TOKEN_BEDROCK").or(self.value("AWS_ACCESS_KEY_ID")).is_some();
-                files.extend((!has_key).then(|| home.join(".aws")));
+                files.extend(named(&["AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CA_BUNDLE"]));
+                files.extend(self.aws_profile().files(&home));
             }
             Some(Cloud::Vertex) => match self.value("GOOGLE_APPLICATION_CREDENTIALS") {
                 Some(file) => files.push(file.into()),
@@ -262,7 +281,19 @@ impl Setup for ClaudeSetup<'_> {
         let loads_hooks = self.user.loads_hooks();
         let uses_stored_login = self.payer().is_stored;
         let is_proxy = |name: &str| name.to_ascii_uppercase().ends_with("_PROXY");
+        let mut variables = vec![];
+        if self.cloud() == Some(Cloud::Bedrock) {
+            let aws::Profile { config, credentials, .. } = self.aws_profile();
+            for ((variable, name), content) in AWS_FILES.into_iter().zip([config, credentials]) {
+                let copy = folder.join(format!("aws-{name}"));
+                variables.push((variable.to_owned(), text(&copy)));
+                confinement.files.push((copy, content));
+            }
+        }
         let is_shown = |name: &str| {
+            if variables.iter().any(|(replaced, _)| replaced == name) {
+                return false;
+            }
             let is_asked = loads_hooks || self.user.agent.pass_env.iter().any(|asked| asked == name);
             !is_proxy(name) && (is_asked || self.is_own(name) || treatment(name) == Treatment::Passed)
         };
@@ -317,7 +348,8 @@ impl Setup for ClaudeSetup<'_> {
             confinement.write.push(self.user.home().join("Library/Keychains"));
         }
         let quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC".into(), "1".into());
-        Ok(vec![(CONFIG_DIR.into(), text(folder)), (LOGIN_DIR.into(), login_dir), quiet])
+        variables.extend([(CONFIG_DIR.into(), text(folder)), (LOGIN_DIR.into(), login_dir), quiet]);
+        Ok(variables)
     }
 
     fn login_file(&self) -> PathBuf {
@@ -325,7 +357,8 @@ impl Setup for ClaudeSetup<'_> {
     }
 
     fn lent_logins(&self) -> Vec<PathBuf> {
-        self.files_of_login()
+        let aws = self.aws_files().into_iter().filter(|_| self.cloud() == Some(Cloud::Bedrock));
+        aws.chain(self.files_of_login()).collect()
     }
 
     fn login_status(&self) -> &'static [&'static str] {

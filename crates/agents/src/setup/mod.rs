@@ -1,5 +1,6 @@
 //! What an agent's CLI gets of the user's own set-up: the login, the settings and the way to its vendor.
 
+mod aws;
 mod claude;
 mod codex;
 mod copilot;
@@ -22,8 +23,6 @@ use shiftwork_core::secrets::{Secrets, is_credential};
 use shiftwork_core::text::{fingerprint, shell_word};
 use shiftwork_core::{Error, Result};
 
-/// Reaches `~/.aws/sso/cache`.
-const MAX_LOGIN_DEPTH: usize = 3;
 const MAX_LOGIN_BYTES: u64 = 1 << 20;
 
 /// Who pays for an agent's runs, as far as the variables and the files tell.
@@ -65,7 +64,7 @@ pub trait Setup {
     /// It may not exist.
     fn login_file(&self) -> PathBuf;
 
-    /// The files and folders of a cloud's login that the agent may read.
+    /// The files of a cloud's login, of which the agent may read all or a part.
     fn lent_logins(&self) -> Vec<PathBuf> {
         vec![]
     }
@@ -115,7 +114,7 @@ pub fn apply(setup: &dyn Setup, cx: &AdapterContext, kind: AgentKind, launch: &m
 /// An agent can read its login, so the screen and the logs must know it. Call it again after a run, which may refresh it.
 pub fn learn_login(setup: &dyn Setup, secrets: &Secrets) {
     setup.other_secrets().iter().for_each(|secret| secrets.add(secret));
-    setup.lent_logins().iter().for_each(|path| learn_files(path, MAX_LOGIN_DEPTH, secrets));
+    setup.lent_logins().iter().for_each(|path| learn_file(path, secrets));
     let mut values = vec![read_json(&setup.login_file())];
     while let Some(Value::Object(fields)) = values.pop() {
         secrets.learn(fields.iter().filter_map(|(name, value)| Some((name.as_str(), value.as_str()?))));
@@ -123,15 +122,9 @@ pub fn learn_login(setup: &dyn Setup, secrets: &Secrets) {
     }
 }
 
-fn learn_files(path: &Path, depth: usize, secrets: &Secrets) {
+fn learn_file(path: &Path, secrets: &Secrets) {
     if fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() <= MAX_LOGIN_BYTES) {
         secrets.learn_from_file(&fs::read_to_string(path).unwrap_or_default());
-    } else if depth > 0 {
-        fs::read_dir(path)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .for_each(|entry| learn_files(&entry.path(), depth - 1, secrets));
     }
 }
 

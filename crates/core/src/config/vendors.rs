@@ -223,6 +223,8 @@ pub struct JiraConfig {
     pub issue_type: String,
     /// Values for the fields that a create or a transition requires, by id or name.
     pub fields: BTreeMap<String, Value>,
+    /// The security levels whose issues may be worked on. An issue with any other level is left alone.
+    pub security_levels: Vec<String>,
     /// The statuses that stand for roles.
     pub workflow: RoleNames,
 }
@@ -236,7 +238,15 @@ impl Default for JiraConfig {
             blocked: "Blocked".into(),
             done: Done::stages("On Dev", "On Stg", "Done"),
         };
-        Self { api_url: None, project: None, jql: None, issue_type: "Task".into(), fields: BTreeMap::new(), workflow }
+        Self {
+            api_url: None,
+            project: None,
+            jql: None,
+            issue_type: "Task".into(),
+            fields: BTreeMap::new(),
+            security_levels: vec![],
+            workflow,
+        }
     }
 }
 

@@ -41,7 +41,10 @@ const FILLER: &str = "a again all already an and as be both change changes clear
     this to too turnaround update us very will with work works you";
 /// A remark with one of these words asks for something.
 const REQUEST: &str = "please should must need needs could can but before nit typo todo missing wrong broken wait \
-    don rename remove delete add change fix update move revert drop use make replace instead";
+    don rename remove delete add change fix update move revert drop use make replace instead hold stop yet until";
+/// With those above, they make up a good part of any English remark.
+const COMMON: &str = "about after any are at because been by did does had has have if its no not of on one or our out over \
+    should some than their then there they today tomorrow up was we were what when which who why would your";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Addressee {
@@ -141,6 +144,9 @@ impl Prose {
     }
 
     pub fn asks_for_something(&self) -> bool {
-        !self.is_courtesy() && (self.has_code || self.words().iter().any(|word| is_in(REQUEST, word)))
+        let words = self.words();
+        let is_known = |word: &&String| [PRAISE, FILLER, COMMON].iter().any(|list| is_in(list, word));
+        let is_english = 3 * words.iter().filter(is_known).count() > words.len();
+        !self.is_courtesy() && (self.has_code || !is_english || words.iter().any(|word| is_in(REQUEST, word)))
     }
 }

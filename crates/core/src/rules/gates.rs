@@ -42,7 +42,9 @@ pub(super) fn held_by_label(item: &Item, policy: &Policy<'_>) -> Option<String> 
 /// Why Shiftwork may not write to the item at all, also if it has begun on it.
 pub fn opted_out(item: &Item, policy: &Policy<'_>) -> Option<String> {
     let intake = &policy.config.intake;
-    if let Some(reason) = held_by_label(item, policy) {
+    if let Some(reason) =
+        item.restriction.as_ref().map(|why| why.message.clone()).or_else(|| held_by_label(item, policy))
+    {
         return Some(reason);
     } else if let Some(label) = intake.label.as_ref().filter(|label| !item.has_label(label)) {
         return Some(format!("it lacks the label {label} (intake.label)"));

@@ -156,6 +156,10 @@ impl Day {
     pub fn counts(&self, at: Timestamp) -> bool {
         at >= self.start && !(self.is_ahead(at) && Some(at) <= self.misdated_up_to)
     }
+
+    pub fn sum(&self, spending: impl Iterator<Item = (Timestamp, Spend)>) -> Spend {
+        spending.filter(|(at, _)| self.counts(*at)).fold(Spend::default(), |sum, (_, spend)| sum + spend)
+    }
 }
 
 /// The last runs, as far back as none reached its model. The newest comes first.

@@ -31,7 +31,7 @@ pub fn due(verdict: &Verdict) -> Option<(&Step, (u8, Timestamp))> {
 /// Claimed, with no holder. It is a colleague's for good, and otherwise left alone until it goes stale.
 pub(super) fn claimed(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
     if let Some(wait) = ownership::assigned_elsewhere(facts, policy) {
-        return Ok(Verdict::Wait(wait));
+        return Ok(Verdict::Wait(reopened(facts)?.unwrap_or(wait)));
     }
     if let Some(wait) = ownership::claimed_by_colleague(facts, policy)? {
         return Ok(Verdict::Wait(wait));
@@ -58,7 +58,8 @@ pub(super) fn claimed(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fac
 /// An archived item has no working role. So one that our account has given is a write that landed late, a label that
 /// outlasted a withdrawal, or the act of a person who shares the account. Only a person can tell which.
 fn reopened(facts: &Facts) -> Result<Option<Wait>, Fact> {
-    if facts.lease.is_some() || !facts.history()?.role_change.as_ref().is_some_and(|change| change.by.is_us) {
+    let is_archived = facts.lease.is_none() && facts.past()? != Past::None;
+    if !is_archived || !facts.history()?.role_change.as_ref().is_some_and(|change| change.by.is_us) {
         return Ok(None);
     }
     let is_claimed = facts.item.as_ref().is_some_and(|item| item.role.is_claimed());
@@ -173,7 +174,7 @@ fn was_blocked_again(facts: &Facts, ours: Option<Timestamp>) -> Result<bool, Fac
 
 fn blocked_by_another(facts: &Facts, policy: &Policy<'_>) -> Result<Verdict, Fact> {
     if let Some(wait) = ownership::assigned_elsewhere(facts, policy) {
-        return Ok(Verdict::Wait(wait));
+        return Ok(Verdict::Wait(reopened(facts)?.unwrap_or(wait)));
     }
     if let Some(wait) = gates::untrusted(facts, policy, Start::Unblocked)? {
         return Ok(Verdict::Wait(wait));

@@ -1,5 +1,6 @@
 //! Keeping secrets out of agents, refs, comments and logs.
 
+mod encodings;
 mod patterns;
 mod settings;
 mod webhook;
@@ -94,6 +95,8 @@ pub struct Secrets(Arc<RwLock<Vec<Known>>>);
 
 struct Known {
     value: String,
+    /// For the value, and for each of its encodings.
+    finders: Vec<memmem::Finder<'static>>,
     /// It is the webhook's address, or a part of that.
     of_webhook: bool,
 }
@@ -149,16 +152,19 @@ impl Secrets {
         }
         match known.iter_mut().find(|known| known.value == secret) {
             Some(known) => known.of_webhook |= of_webhook,
-            None => known.push(Known { value: secret.to_owned(), of_webhook }),
+            None => {
+                let finders = encodings::of(secret).iter().map(|form| memmem::Finder::new(form).into_owned()).collect();
+                known.push(Known { value: secret.to_owned(), finders, of_webhook });
+            }
         }
     }
 
     /// Every secret in `bytes`, in order of where it starts. Two may overlap.
     pub fn find(&self, bytes: &[u8]) -> Vec<Found> {
         let mut found = patterns::find(bytes);
-        for Known { value: secret, .. } in self.0.read().iter() {
-            let at = memmem::find_iter(bytes, secret);
-            found.extend(at.map(|start| Found { range: start..start + secret.len(), kind: SecretKind::Known }));
+        for finder in self.0.read().iter().flat_map(|known| &known.finders) {
+            let ranges = finder.find_iter(bytes).map(|start| start..start + finder.needle().len());
+            found.extend(ranges.map(|range| Found { range, kind: SecretKind::Known }));
         }
         found.sort_by_key(|found| found.range.start);
         found
@@ -253,6 +259,37 @@ mod tests {
             secrets.redact("ghp_12345678 /home/someone open sesame https://u:p@host/x pg://u:p@db ssh://git@host"),
             "[redacted] /home/someone [redacted] https://[redacted]@host/x pg://[redacted]@db ssh://git@host"
         );
+    }
+
+    #[test]
+    fn a_known_value_is_found_in_the_usual_encodings() {
+        use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
+        let secret = "op\"en se/same???>>>";
+        let secrets = Secrets::default();
+        secrets.add(secret);
+        let mut texts = vec![
+            "?key=op%22en%20se%2Fsame%3F%3F%3F%3E%3E%3E".to_owned(),
+            r#"{"key": "op\"en se/same???>>>"}"#.to_owned(),
+            "6f7022656e2073652f73616d653f3f3f3e3e3e".to_owned(),
+        ];
+        for before in ["", "a", "a:", "me:"] {
+            texts.extend([BASE64_STANDARD, BASE64_URL_SAFE].map(|kind| kind.encode(format!("{before}{secret}\n"))));
+        }
+        for text in texts {
+            assert!(secrets.redact(&text).contains("[redacted]"), "{text}");
+        }
+        assert_eq!(secrets.find(BASE64_STANDARD.encode("op\"en se/same!").as_bytes()), []);
+    }
+
+    #[test]
+    fn a_long_value_is_found_in_base64_that_is_broken_into_lines() {
+        use base64::prelude::{BASE64_STANDARD, Engine};
+        let secret: String = (100..136).map(|number| number.to_string()).collect();
+        let secrets = Secrets::default();
+        secrets.add(&secret);
+        let mut text = BASE64_STANDARD.encode(secret);
+        text.insert(76, '\n');
+        assert_eq!(secrets.redact(&text), "[redacted]\n[redacted]");
     }
 
     #[test]

@@ -67,7 +67,7 @@ pub fn explain_review(usual: Explanation, verdict: &Verdict, review: &ReviewStat
 pub fn start_reason(start: Start, now: Timestamp) -> String {
     match start {
         Start::Ready => "it is ready".into(),
-        Start::TakeOver { .. } => "its lease has expired or was handed back".into(),
+        Start::TakeOver { .. } => "its last worker stopped before it had finished".into(),
         Start::Freed => "a person freed it".into(),
         Start::Feedback => "its pull request needs an answer".into(),
         Start::Revised => "it has a new comment or edit".into(),
@@ -115,7 +115,9 @@ pub fn explain_step(id: &ItemId, step: &Step, now: Timestamp) -> Explanation {
             format!("shiftwork pr-respond {pr}"),
         ),
         Step::Retarget(pr) => ("retarget", format!("the base of pull request #{pr} is gone"), run()),
-        Step::ShowStack(pr) => ("show-stack", format!("the stack of pull request #{pr} has changed"), run()),
+        Step::ShowStack(pr) => {
+            ("show-stack", format!("the description of pull request #{pr} must list its stack as it is now"), run())
+        }
         Step::Land(pr) => ("merge", format!("merge.when allows the merge of pull request #{pr}"), run()),
         Step::Audit { .. } => {
             ("audit", "its children are done, and it has criteria of its own to check".into(), command("task-work", id))
@@ -126,15 +128,21 @@ pub fn explain_step(id: &ItemId, step: &Step, now: Timestamp) -> Explanation {
         Step::Promote(to) => {
             ("promote", format!("its change has reached {}, so it moves to {}", to.branch, to.role), run())
         }
-        Step::Withdraw => ("archive", "it is withdrawn or finished, and still has a lease".into(), run()),
-        Step::Discard => ("discard", "it is withdrawn or finished, and has a lease that records no work".into(), run()),
+        Step::Withdraw => {
+            ("archive", "it has left the queue, so its work is to be saved and its lease ended".into(), run())
+        }
+        Step::Discard => {
+            ("discard", "it has left the queue before any work was done, so its lease is to be deleted".into(), run())
+        }
         Step::Block(block) => return explain_wait(id, &Wait::Blocked(block.clone()), now),
-        Step::Park => ("park", "it is blocked or taken, and its lease has no holder to park it".into(), run()),
+        Step::Park => {
+            ("park", "it waits for a person, and its last worker stopped before recording that".into(), run())
+        }
         Step::Clarify => {
             ("clarify", "it is blocked on a question that the code may answer".into(), way_out(id, Cause::Question))
         }
         Step::Note(_) => ("note", "its note is out of date".into(), run()),
-        Step::RollUp { role, .. } => ("roll-up", format!("it is a container, and moves to {role}"), run()),
+        Step::RollUp { role, .. } => ("roll-up", format!("it only groups other items, and they make it {role}"), run()),
     };
     Explanation { verdict, reason, needs_person: false, next: Some(next) }
 }
@@ -200,7 +208,7 @@ pub(super) fn wait_reason(wait: &Wait, now: Timestamp) -> String {
         Err(cause) => format!("{} (cannot be read, so it keeps blocking: {cause})", blocker.id),
     };
     match wait {
-        Wait::Running { owner } => format!("{owner} holds it"),
+        Wait::Running { owner } => format!("{owner} is working on it"),
         Wait::InReview(pr, state) => super::review_state(&format!("#{pr}"), state),
         Wait::Unbound(pr, footer) => format!(
             "pull request #{pr} is not answered, because its footer was changed or deleted; `retry` puts it back, or end \
@@ -225,16 +233,16 @@ pub(super) fn wait_reason(wait: &Wait, now: Timestamp) -> String {
         Wait::Blockers(open) => format!("it waits for {}", list(&open.iter().map(blocker).collect::<Vec<_>>(), ", ")),
         Wait::Cycle(cycle) => format!("dependency cycle {}; remove one of these links", list(cycle.path(), " -> ")),
         Wait::Container { open, .. } if open.is_empty() => {
-            "it is a container with no open children; split it into smaller items, or change its type".into()
+            "its type is one that only groups other items, and none of those is open; split it into smaller items, or change its type".into()
         }
-        Wait::Container { open, .. } => format!("it is a container, and follows its children: {}", list(open, ", ")),
+        Wait::Container { open, .. } => format!("it only groups other items, and is done when these are: {}", list(open, ", ")),
         Wait::Blocked(Block { cause: Cause::Ambiguity | Cause::Question, reason, .. }) => {
             format!("the agent asks: {reason}")
         }
         Wait::Blocked(block) => block.reason.clone(),
         Wait::Ticketed(open) if open.is_empty() => "none of its tickets is open, and none was finished".into(),
         Wait::Ticketed(open) => format!("it waits for its tickets, such as {}", list(open, ", ")),
-        Wait::Unreadable(cause) => format!("it cannot be read whole, so it is not judged: {cause}"),
+        Wait::Unreadable(cause) => format!("it is not planned, because it cannot be read in full: {cause}"),
         Wait::LeftBehind { old, new } => {
             format!("the base is now {new}, which lacks its task file; merge {old} into {new}, or set base = \"{old}\"")
         }
@@ -265,7 +273,7 @@ pub(super) fn wait_reason(wait: &Wait, now: Timestamp) -> String {
              came late; move it back, or retry it if it needs more work"
         ),
         Wait::Active { since: Some(since) } => format!("someone else has it, and was active {} ago", ago(*since, now)),
-        Wait::Active { since: None } => "someone else has it, and there is no time to judge it by".into(),
+        Wait::Active { since: None } => "someone else has it, and the tracker does not say when they were last active".into(),
         Wait::Theirs(reason) | Wait::Colleague(reason) | Wait::Untrusted(reason) | Wait::UnknownAgent(reason) => {
             reason.clone()
         }
@@ -291,8 +299,8 @@ pub fn hold_reason(hold: &Hold) -> String {
             )
         }
         Hold::OpenPrs { count } => format!("{count} pull requests are open or on their way (limits.open_prs)"),
-        Hold::NoSlot => "every job slot here is in use (limits.jobs)".into(),
-        Hold::InLine => "others come before it for a job slot (limits.jobs)".into(),
+        Hold::NoSlot => "as many agents as limits.jobs allows are running here".into(),
+        Hold::InLine => "other items come first, and fill limits.jobs".into(),
         Hold::KeptElsewhere => "another clone has work on it that it cannot push yet".into(),
         Hold::NeedsAgent => "that takes an agent, which `shiftwork run` starts".into(),
         Hold::Zero(name) => format!("limits.{name} is 0"),

@@ -109,7 +109,8 @@ fn a_comment_gets_a_round_unless_it_is_courtesy_or_for_someone_else() {
 fn a_person_who_has_approved_starts_a_round_only_on_purpose() {
     let later = |text: &str| after([said(Approval, ""), said(Comment, text)]);
     expect("ready-to-merge", &["LGTM, thanks!", "@someone can you look tomorrow?", "Merging after lunch."], later);
-    expect("changes-requested", &["Oh, please rename part.txt first."], later);
+    expect("changes-requested", &["Oh, please rename part.txt first.", "Hold on.", "Not yet!"], later);
+    expect("changes-requested", &["Bitte noch nicht mergen.", "Il y a un problème ici", "まだマージしないで"], later);
     expect("round", &["@shiftwork rename part.txt.", "@shiftwork clean the tests"], later);
     let with_approval = |text: &str| after([said(Approval, text)]);
     expect("ready-to-merge", &["", "Nice work, this reads much better.", "Tested on my laptop, works"], with_approval);

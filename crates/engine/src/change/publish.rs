@@ -28,6 +28,7 @@ pub(super) fn publish(
     claim.check_not_halted()?;
     if bench.heard.is_some() {
         let mut facts = claim.follow_item()?;
+        claim.check_not_halted()?;
         if let Task::Implement { .. } = task {
             claim.check_for_others_pull(&mut facts)?;
         }

@@ -1,6 +1,7 @@
 //! The reviewer: a fresh run that compares the change with the task.
 
 use shiftwork_core::change::Setback;
+use shiftwork_core::config::AgentKind;
 use shiftwork_core::evidence::review;
 use shiftwork_core::job::{Job, ReviewAnswer};
 use shiftwork_core::prompt::{self, Context};
@@ -16,8 +17,9 @@ use super::{Task, author, brief};
 use crate::claim::{Claim, Flow, Stop};
 use crate::runs::{self, Report, ask_in_scratch};
 
-const NO_ANSWER: &str = "the self-review gave no answer, so the work goes on without it. A `command` agent must write \
-    its answer to $SHIFTWORK_RESULT. To save this run, set review.self_review = false";
+const NO_ANSWER: &str = "the self-review gave no answer, so the work goes on without it. `shiftwork log` shows what the \
+    agent said. To save this run, set review.self_review = false";
+const WHERE_TO_ANSWER: &str = ". A `command` agent must write its answer to $SHIFTWORK_RESULT";
 
 /// The error goes back to the author, which happens once, and only before any person has seen the change. With
 /// no `task` it is for a merge, and only a review that this clone made itself is taken from the ledger.
@@ -78,7 +80,9 @@ pub(super) fn review(
         Err(stop) => return Err(stop),
     };
     let Some(mut found) = answer else {
-        claim.engine.warn(Some(claim.id()), NO_ANSWER);
+        let agent = claim.engine.agent_for(&claim.facts_now(), Job::SelfReview);
+        let is_command = config.agent_for(agent.as_deref(), Job::SelfReview).kind == AgentKind::Command;
+        claim.engine.warn(Some(claim.id()), &format!("{NO_ANSWER}{}", if is_command { WHERE_TO_ANSWER } else { "" }));
         let found = unanswered(ReviewStatus::NoAnswer);
         record(claim, key(&found), &found);
         return Ok(Ok(found));

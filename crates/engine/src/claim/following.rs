@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use shiftwork_core::item::Item;
+use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Facts, Start, instructions, ownership};
 use shiftwork_core::{Result, wording};
 use shiftwork_lease::Event;
 
+use super::keepers::BLOCKED;
 use super::{Claim, Flow, Halt, Stop};
 
 impl Claim<'_> {
@@ -24,7 +26,15 @@ impl Claim<'_> {
             let item = Item { id: self.id().clone(), ..present };
             facts.item = Some(item.clone());
             let before = self.facts.history.as_deref();
-            if self.survey.apply(&mut facts, |facts, policy| instructions::may_follow_edit(facts, policy, before))? {
+            let capabilities = self.engine.capabilities();
+            // The status of a task file counts only until its version is on record, so recording it would lift a block.
+            if capabilities.derives_role && facts.role(capabilities) == Role::Blocked {
+                self.halt.lock().get_or_insert(Halt::Overtaken(BLOCKED));
+                facts.item = Some(Item::clone(&known));
+            } else if self
+                .survey
+                .apply(&mut facts, |facts, policy| instructions::may_follow_edit(facts, policy, before))?
+            {
                 self.held.record(Event::Edited { revision: item.revision.clone(), text: instructions::text_id(&item) });
                 *self.item.lock() = Some(Arc::new(item));
             } else {

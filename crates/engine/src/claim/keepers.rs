@@ -16,6 +16,8 @@ use crate::operation::subject;
 /// Between two looks at what is due, and two tries of a renewal that fails.
 const STEP: Duration = Duration::from_millis(500);
 
+pub(super) const BLOCKED: &str = "a person blocked it";
+
 /// The mark that asks the present holder to give way to a person.
 pub(crate) fn take_request(lease: &Lease) -> Result<Subject> {
     subject("take", lease.lease_token.as_str())
@@ -119,8 +121,8 @@ impl Claim<'_> {
         facts.item = tracker.get(self.id()).ok()?;
         match facts.role(tracker.capabilities()) {
             role if !role.is_working() => Some("a person withdrew it"),
-            _ if !claimed => self.is_blocked_anew(&facts.item?).then_some("a person blocked it"),
-            Role::Blocked => Some("a person blocked it"),
+            _ if !claimed => self.is_blocked_anew(&facts.item?).then_some(BLOCKED),
+            Role::Blocked => Some(BLOCKED),
             _ if ownership::new_assignee(&facts, &self.survey.policy()).is_some() => Some(wording::ASSIGNED),
             _ => opted_out(&facts.item?, &self.survey.policy()).map(|_| "a person opted it out"),
         }

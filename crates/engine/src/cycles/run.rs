@@ -358,7 +358,9 @@ impl<'e> RunLoop<'e> {
             Ok(outcome) => self.report.steps.extend(keeps_record.then(|| Entry::done(&key.0, outcome))),
             Err(error) => self.report.errors.extend((keeps_record && !missed).then(|| Entry::new(&key.0, error))),
         }
-        if result.is_ok() && !missed {
+        if result == Ok(Outcome::Parked) {
+            return;
+        } else if result.is_ok() && !missed {
             self.setbacks.remove(&key);
             return;
         }

@@ -8,13 +8,13 @@ use shiftwork_core::config::MergeWhen;
 use shiftwork_core::pull::CheckState;
 use shiftwork_core::rules::limits::PauseScope;
 use shiftwork_core::rules::merge::TURN;
-use shiftwork_core::summary::LedgerSummary;
 use shiftwork_core::{Result, wording};
 use shiftwork_lease::evidence::LastMerge;
 use shiftwork_lease::ledger::Landed;
-use shiftwork_lease::{Event, ItemId, Oid, PrNumber, refs};
+use shiftwork_lease::{ItemId, Oid, PrNumber, refs};
 
 use crate::Engine;
+use crate::digest::MergeByUs;
 
 const WATCHED_FOR: Duration = Duration::from_hours(24);
 /// How many of the newest merges into a base are looked at for the one that a check has failed since.
@@ -31,16 +31,20 @@ impl Engine {
     /// By base, oldest first.
     fn recent_merges(&self) -> Result<BTreeMap<String, Vec<RecentMerge>>> {
         let since = self.ports.clock.now().checked_sub(WATCHED_FOR).unwrap_or(Timestamp::MIN);
-        let mut records = [self.readable(refs::ARCHIVED_TASKS, since)?, self.readable(refs::TASKS, since)?].concat();
-        records.retain(|record| record.ledger.entries().iter().any(|entry| matches!(entry.event, Event::Merging(_))));
+        let digests = [self.archive_digests(refs::ARCHIVED_TASKS, since)?, self.lease_digests(refs::TASKS, since)?];
         let mut by_base = BTreeMap::<_, Vec<_>>::new();
-        for record in records {
-            let summary = LedgerSummary::of(&record.ledger);
-            let Some(((at, merge), landed)) = summary.merging.merge.zip(summary.landed) else { continue };
+        for digest in digests.concat() {
+            let Some((MergeByUs { at, pr, base }, landed)) = digest.merge.clone().zip(digest.landed.clone()) else {
+                continue;
+            };
             // Other repositories may keep their leases in the same place.
-            if at >= since && self.is_in_branch(&landed.after, &merge.base) {
-                let item = record.subject.id().clone();
-                by_base.entry(merge.base).or_default().push(RecentMerge { at, item, pr: merge.pr, landed });
+            if at >= since && self.is_in_branch(&landed.after, &base) {
+                by_base.entry(base).or_default().push(RecentMerge {
+                    at,
+                    item: digest.subject.id().clone(),
+                    pr,
+                    landed,
+                });
             }
         }
         by_base.values_mut().for_each(|merges| merges.sort_by_key(|merge| merge.at));

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use shiftwork_core::change::Setback;
+use shiftwork_core::config::AgentKind;
 use shiftwork_core::item::Item;
 use shiftwork_core::job::{Job, read_answer};
 use shiftwork_core::ports::{AgentEnd, AgentEvent, AgentOutcome, AgentRequest, Launch};
@@ -129,7 +130,8 @@ pub(crate) fn ask<T: Report>(
         resume: job.writes() && engine.did_last_work(Some(&earlier)),
         max_usd: budget.usage.usd,
     };
-    claim.stage(&format!("{job}: run {run} with {}", choice.label()));
+    let by = if choice.label() == AgentKind::Command.as_str() { "agent.command" } else { choice.label() };
+    claim.stage(&format!("{job}: run {run} with {by}"));
     engine.launches.fetch_add(1, Ordering::Relaxed);
     let mut streamed = Usage::default();
     engine.count_if_unshared(1, streamed, streamed);

@@ -150,7 +150,7 @@ impl fmt::Display for Outcome {
             Self::Reran { pr, started: true } => write!(f, "the failed checks of pull request #{pr} run again"),
             Self::Reran { pr, .. } => write!(f, "the failed checks of pull request #{pr} cannot be run again"),
             Self::Audited { unmet } => write!(f, "its audit found {} to close", plural(*unmet, "gap")),
-            Self::StackShown(pr) => write!(f, "pull request #{pr} shows its place in its stack"),
+            Self::StackShown(pr) => write!(f, "the description of pull request #{pr} lists its stack"),
             Self::Merged(pr) => write!(f, "pull request #{pr} is merged"),
             Self::Enqueued(pr) => write!(f, "pull request #{pr} is in the merge queue"),
             Self::NotMerged(pr, reason) => write!(f, "pull request #{pr} is not merged, because {reason}"),
@@ -159,9 +159,9 @@ impl fmt::Display for Outcome {
             Self::Blocked(block) => write!(f, "blocked: {}", one_line(&block.reason, 300)),
             Self::Archived => f.write_str("its work is saved and its lease archived"),
             Self::Discarded => f.write_str("its lease records no work, and is deleted"),
-            Self::Parked => f.write_str("its lease is parked"),
+            Self::Parked => f.write_str("now waits for a person"),
             Self::Noted => f.write_str("still blocked, and its note is up to date"),
-            Self::RolledUp(role) => write!(f, "follows its children to {role}"),
+            Self::RolledUp(role) => write!(f, "is now {role}, like its children"),
             Self::Clarified { settled: true } => f.write_str("research settled its question"),
             Self::Clarified { settled: false } => f.write_str("research did not settle its question"),
             Self::Placed(repos) => write!(f, "placed in {}", repos.join(" and ")),
@@ -174,7 +174,7 @@ impl fmt::Display for Outcome {
                 write!(f, "{report}\n\nNothing was written. The plan cost {}.", wording::usage(*usage))
             }
             Self::Held(hold) => f.write_str(&wording::hold_reason(hold)),
-            Self::Interrupted => f.write_str("interrupted; its work is saved and its lease handed back"),
+            Self::Interrupted => f.write_str("interrupted; its work is saved, and any machine can go on with it"),
             Self::Overtaken(why) => write!(f, "stopped, because {why}; its work is saved"),
             Self::Changed => f.write_str("it changed just now, and is left for the next tick"),
             Self::Foreseen(why) => write!(f, "would {}, because {}", why.verdict, why.reason),
@@ -213,8 +213,8 @@ impl Engine {
 
     pub(crate) fn track_step(&self, subject: &Subject, result: Result<Outcome>) -> Result<Outcome> {
         match result {
-            // The step was not put to the test.
-            Ok(Outcome::Changed | Outcome::Held(_) | Outcome::Interrupted) => result,
+            // The step was not put to the test. Parking only tidies up after one that failed, which may fail again.
+            Ok(Outcome::Changed | Outcome::Held(_) | Outcome::Interrupted | Outcome::Parked) => result,
             _ => self.track(step_of(subject), result),
         }
     }

@@ -134,6 +134,7 @@ impl Story<'_> {
         let done = match verb {
             "retry" => person.retry(&facts.subject, "member", false).map(drop),
             "answer" => person.answer(&facts.subject, "member", "Use CSV."),
+            "task-work" => person.task_work(id).map(drop),
             "ready" => person.make_ready(&case.drafts[0]),
             "resume" => person.resume("member").and_then(|_| person.forget_red_bases()).map(drop),
             // No command mends a PRD whose tickets were all dropped, or a parent that has none.

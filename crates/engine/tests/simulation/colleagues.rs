@@ -104,9 +104,9 @@ impl World {
 
     pub fn is_released(&self, id: &ItemId) -> bool {
         let live = self.remote.at(&refs::head(LIVE));
-        let landed = self.pulls_of(id).filter(|pull| self.has_landed(pull));
-        let mut merges = landed.filter_map(|pull| pull.merge_commit.as_ref());
-        merges.any(|merge| live.is_some_and(|live| self.remote.commit(merge).tree.is_subset(&live.tree)))
+        let last = self.pulls_of(id).filter(|pull| self.has_landed(pull)).last();
+        last.and_then(|pull| pull.merge_commit.as_ref())
+            .is_some_and(|merge| live.is_some_and(|live| self.remote.commit(merge).tree.is_subset(&live.tree)))
     }
 
     /// An item that is a colleague's from the start.

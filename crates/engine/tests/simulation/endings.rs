@@ -4,7 +4,7 @@ use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::{Hold, Verdict, Wait};
 use shiftwork_engine::Case;
-use shiftwork_lease::{ItemId, Subject};
+use shiftwork_lease::{CloneId, ItemId, Subject};
 
 use crate::coverage::waiver;
 use crate::tracker::{Entry, prd_id};
@@ -16,6 +16,10 @@ impl World {
         let id = &case.judged.facts.id;
         let is_open = |id: &ItemId| !self.items[id].item.role.is_over();
         match &case.judged.verdict {
+            Verdict::Do(_) if case.hold == Some(Hold::KeptElsewhere) => {
+                let workplace = case.judged.facts.summary().and_then(|summary| summary.workplace());
+                workplace.is_some_and(|clone| !self.is_in_fleet(clone))
+            }
             Verdict::Do(_) => matches!(&case.hold, Some(Hold::Paused(pause)) if pause.until.is_none()),
             Verdict::Wait(Wait::InReview(pr, _) | Wait::ToLand(pr, _) | Wait::InParent(pr, _)) => {
                 let pull = self.pull(pr.0 as usize - 1);
@@ -42,12 +46,19 @@ impl World {
         }
     }
 
+    fn is_in_fleet(&self, clone: &CloneId) -> bool {
+        (0..self.machines.len()).any(|at| self.machines[at].process.is_some() && self.clone_id(at) == *clone)
+    }
+
     fn are_children_done(&self, id: &ItemId) -> bool {
         are_done(self.children_of(id))
     }
 
     /// `cases` are the items that the engine still shows, all of them at rest.
     pub fn check_endings(&mut self, cases: &[Case]) {
+        cases
+            .iter()
+            .for_each(|case| self.log(format_args!("AT REST {}: {:?}", case.judged.facts.id, case.judged.verdict)));
         self.check_own_diffs();
         let tasks = self.items.values().filter(|entry| !entry.foreign && entry.prd.is_none());
         for id in tasks.map(|entry| entry.item.id.clone()).collect::<Vec<_>>() {

@@ -29,6 +29,10 @@ use parking_lot::Mutex;
 
 use crate::coverage::PINNED;
 
+/// With the system's allocator, a story takes a third longer.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const DEFAULT_SEEDS: Range<u64> = 0..1000;
 /// After this many broken seeds the rest are left out.
 const MAX_BROKEN: usize = 20;

@@ -18,6 +18,7 @@ use crate::agent::USD_PER_STEP;
 use crate::colleagues::CHAT;
 use crate::coverage::{rare, team, waiver};
 use crate::git::{Commit, Edits};
+use crate::landing::is_task_branch;
 use crate::people::STRANGERS_WORDS;
 use crate::tracker::{Entry, prd_id};
 use crate::world::{DAY, POLL, Process, TTL, World};
@@ -404,9 +405,19 @@ impl World {
         self.pulls_of(id).any(|pull| self.has_landed(pull))
     }
 
-    /// Whether its last pull request is open or merged.
+    /// Whether its last pull request is open or merged. A merge into a parent that was then closed is undone.
     fn has_standing_pull(&self, id: &ItemId) -> bool {
-        self.pulls_of(id).last().is_some_and(|pull| pull.state != PullState::Closed)
+        self.pulls_of(id).last().is_some_and(|pull| self.stands(pull))
+    }
+
+    fn stands(&self, pull: &PullRequest) -> bool {
+        let mut earlier = self.pulls.iter().map(|it| &it.stored).filter(|it| it.number < pull.number);
+        match pull.state {
+            PullState::Merged if !self.has_landed(pull) => {
+                earlier.rfind(|parent| parent.branch == pull.base).is_none_or(|parent| self.stands(parent))
+            }
+            state => state != PullState::Closed,
+        }
     }
 
     pub fn is_stop_known(&self, process: &Process, id: &ItemId, time: Duration) -> bool {
@@ -495,7 +506,10 @@ impl World {
     /// Returns whether the pull request repeats another.
     pub fn check_pull(&mut self, id: &ItemId) -> bool {
         self.count("pull requests");
-        let is_repeat = self.has_standing_pull(id) && !self.items[id].requeued;
+        // A person who merges a pull request into its parent, while it is being done again, leaves the new work none.
+        let is_in_parent = |pull: &PullRequest| pull.state == PullState::Merged && is_task_branch(&pull.base);
+        let is_overtaken = self.items[id].edited_before_delivery && self.pulls_of(id).last().is_some_and(is_in_parent);
+        let is_repeat = self.has_standing_pull(id) && !self.items[id].requeued && !is_overtaken;
         self.require_once(id, "a pull request".into(), is_repeat);
         is_repeat
     }

@@ -106,6 +106,7 @@ fn new_world(seed: u64) -> World {
         aimed_fault,
         aimed_strikes_left: MAX_STRIKES,
         only_pushes_are_pending: false,
+        has_ticked: false,
         now: Duration::ZERO,
         processes: Default::default(),
         remote: Default::default(),
@@ -300,6 +301,7 @@ impl Story<'_> {
         let mut world = self.simulation.world();
         let now = world.now;
         world.flakiness = 0.0;
+        world.has_ticked = false;
         world.log("the storm is over");
         // P4: at times all that is left of the fleet is one new clone.
         let replaced = world.chance(0.25);
@@ -359,7 +361,7 @@ impl Story<'_> {
     fn move_things_on(&self, cases: &[Case]) -> Vec<String> {
         let mut world = self.simulation.world();
         let has_step = world.machines.iter().any(|machine| !machine.disk.locks.is_empty());
-        let is_busy = has_step || world.has_loose_ends();
+        let is_busy = has_step || !world.has_ticked || world.has_loose_ends();
         let unsettled: Vec<_> = cases.iter().filter(|case| !world.is_at_rest(case)).collect();
         world.only_pushes_are_pending = unsettled.is_empty() && !has_step;
         let mut pending = vec![];

@@ -90,6 +90,8 @@ pub struct World {
     pub base: &'static str,
     /// At the auditor's last look no item had a step to come, and no step was under way.
     pub only_pushes_are_pending: bool,
+    /// Since the storm. Until then every machine may be frozen, or be backing off.
+    pub has_ticked: bool,
     pub processes: BTreeMap<u32, ProcessRecord>,
     /// The share of calls that fail.
     pub flakiness: f64,
@@ -216,6 +218,12 @@ pub struct Process {
     pub view: Mutex<Refs>,
 }
 
+impl World {
+    pub fn clone_id(&self, machine: usize) -> CloneId {
+        CloneId::new(format!("m{machine}-{}", self.machines[machine].disk.serial))
+    }
+}
+
 impl Process {
     pub fn new(simulation: &Arc<Simulation>, machine: usize) -> Arc<Self> {
         let mut world = simulation.world();
@@ -235,9 +243,8 @@ impl Process {
 
     pub fn engine(self: &Arc<Self>) -> Engine {
         let config = self.world().config.clone();
-        let disk = self.world().machines[self.machine].disk.serial;
-        let owner = format!("m{}", self.machine);
-        let identity = Identity { clone: CloneId::new(format!("{owner}-{disk}")), owner, ttl: TTL, tracker: None };
+        let clone = self.world().clone_id(self.machine);
+        let identity = Identity { clone, owner: format!("m{}", self.machine), ttl: TTL, tracker: None };
         let ports = Ports {
             store: self.clone(),
             clock: self.clone(),
@@ -303,6 +310,7 @@ impl Observer for Process {
             Progress::Ended { id, result: Ok(outcome) } => format!("{id}: {outcome}"),
             Progress::Ended { id, result: Err(error) } => format!("{id}: error: {}", error.message),
             Progress::Warning { text, .. } => format!("warning: {text}"),
+            Progress::Ticked { failed, .. } => return self.world().has_ticked |= !failed,
             _ => return,
         };
         self.world().log(format_args!("m{} {line}", self.machine));

@@ -16,6 +16,7 @@ mod login;
 mod network;
 mod plan;
 mod proxy;
+mod proxy_request;
 #[cfg(target_os = "linux")]
 mod seccomp;
 pub(crate) mod services;

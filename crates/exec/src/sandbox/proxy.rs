@@ -16,8 +16,9 @@ use shiftwork_core::sandbox::refusals::MAX_REFUSALS;
 use shiftwork_core::wording;
 use shiftwork_lease::ledger::Refusal;
 
+use super::proxy_request::Request;
+
 const MAX_HEAD_BYTES: u64 = 64 << 10;
-const MAX_HEADERS: usize = 128;
 /// Each takes two sockets, and a process may usually have 1024.
 const MAX_CONNECTIONS: usize = 400;
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
@@ -168,60 +169,6 @@ impl Proxy {
             Ok(server)
         };
         send().map(|server| (server, request.path.is_some())).map_err(|error: io::Error| failed(error.to_string()))
-    }
-}
-
-struct Request {
-    method: String,
-    target: Host,
-    /// `None` for a tunnel.
-    path: Option<String>,
-    /// The lines that go on to the server.
-    headers: String,
-    length: Option<u64>,
-}
-
-impl Request {
-    fn parse(head: &[u8]) -> Option<Self> {
-        let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
-        let mut parsed = httparse::Request::new(&mut headers);
-        parsed.parse(head).ok().filter(httparse::Status::is_complete)?;
-        let (method, uri) = parsed.method.zip(parsed.path)?;
-        let (target, path) = if method == "CONNECT" {
-            (Host::parse(uri).filter(|host| host.port.is_some() && !uri.contains('/'))?, None)
-        } else {
-            let rest = uri.strip_prefix("http://")?;
-            let (authority, path) = rest.split_at(rest.find(['/', '?']).unwrap_or(rest.len()));
-            let path = format!("/{}", path.strip_prefix('/').unwrap_or(path));
-            (Host::of_url(&format!("http://{authority}"))?, Some(path))
-        };
-        let mut request = Self { method: method.into(), target, path, headers: String::new(), length: None };
-        for header in parsed.headers.iter() {
-            let value = String::from_utf8_lossy(header.value);
-            match header.name.to_ascii_lowercase().as_str() {
-                "host" | "connection" | "keep-alive" | "proxy-connection" | "proxy-authorization" => continue,
-                "content-length" if request.length.is_some() => return None,
-                "content-length" => request.length = Some(value.trim().parse().ok()?),
-                _ => {}
-            }
-            request.headers += &format!("{}: {value}\r\n", header.name);
-        }
-        let is_chunked = request.headers.to_ascii_lowercase().contains("transfer-encoding:");
-        let is_unclear = request.target.name.starts_with('*') || (is_chunked && request.length.is_some());
-        (!is_unclear).then_some(request)
-    }
-
-    /// `origin` goes before the path, and `more` holds whole lines.
-    fn head(&self, origin: &str, more: &str) -> String {
-        let Self { method, target, headers, .. } = self;
-        let host = Host { port: target.port.filter(|port| *port != 80), ..target.clone() };
-        match &self.path {
-            None => format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{more}\r\n"),
-            // The client might otherwise send its request for another host on this connection.
-            Some(path) => {
-                format!("{method} {origin}{path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n{more}{headers}\r\n")
-            }
-        }
     }
 }
 

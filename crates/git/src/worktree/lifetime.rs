@@ -15,7 +15,7 @@ use super::notes::{Notes, Position};
 use super::preflight::unusable_folder;
 use super::state::State;
 use super::submodules::{self, Plan};
-use super::{ItemContext, checkpoint, large_files, linked};
+use super::{ItemContext, checkpoint, ignored, large_files, linked};
 use crate::Repo;
 use crate::remove_path;
 use crate::screen::Change;
@@ -269,6 +269,7 @@ fn tear_down(cx: &ItemContext, notes: &mut Notes, teardown: Teardown<'_>) -> Res
     let path = &cx.folder.path;
     let exists = cx.exists(notes);
     if exists {
+        ignored::commit(cx, notes)?.map(|commit| save_commit(cx, &commit)).transpose()?;
         teardown(cx.place())?;
     }
     if notes.branch.is_some() && notes.position.is_none() {

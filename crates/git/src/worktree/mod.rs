@@ -13,6 +13,7 @@ mod copies;
 mod encrypted;
 mod folder;
 mod hooks;
+mod ignored;
 mod inspect;
 mod installed;
 mod large_files;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use shiftwork_core::Result;
-use shiftwork_core::change::{Candidate, Finding, MASK, Obstacle, Remark, Rule, is_source, markers};
+use shiftwork_core::change::{Candidate, Finding, MASK, Obstacle, Remark, Rule, markers};
 use shiftwork_core::ports::{Launch, Sealing};
 use shiftwork_lease::Oid;
 
@@ -11,13 +11,12 @@ use super::capture::Capture;
 use super::checkout::{Files, checkout};
 use super::notes::Notes;
 use super::state::State;
-use super::{ItemContext, lifetime, merge, submodules};
+use super::{ItemContext, ignored, lifetime, merge, submodules};
 use crate::Repo;
 use crate::lfs::LfsStore;
 use crate::screen::Change;
 use crate::tree::{GITLINK, text};
 
-const MAX_FILES_LOOKED_AT: usize = 200;
 const MAX_IGNORED_NAMED: usize = 5;
 
 /// Also returns how the worktree is afterwards.
@@ -213,7 +212,8 @@ fn candidate(
         false => Remark::Dependencies(path.clone()),
     });
     let one_sided = notes.one_side_kept.iter().cloned().map(Remark::OneSideKept);
-    let ignored = ignored_source(cx, notes)?.into_iter().map(Remark::Ignored);
+    let one_of_each = ignored::source_files(cx, notes)?.into_iter().filter_map(|files| files.into_iter().min());
+    let ignored = one_of_each.take(MAX_IGNORED_NAMED).map(Remark::Ignored);
     let undone = notes
         .submodule_edits
         .iter()
@@ -221,13 +221,4 @@ fn candidate(
     let remarks =
         unstaged.chain(one_sided).chain(masked.into_iter().map(Remark::Masked)).chain(ignored).chain(undone).collect();
     Ok(Candidate { commit: state.head.clone(), tree: state.tree.clone(), remarks, left_out })
-}
-
-/// A file from each ignored place that seems to hold source. The checks can read it, and no commit has it.
-fn ignored_source(cx: &ItemContext, notes: &Notes) -> Result<Vec<String>> {
-    let is_new = |path: &String| !notes.is_or_was_private(path);
-    let source_in = |entry: String| {
-        cx.folder.files_in(&entry, MAX_FILES_LOOKED_AT).into_iter().filter(|path| is_new(path) && is_source(path)).min()
-    };
-    Ok(cx.folder.ignored()?.into_iter().filter(is_new).filter_map(source_in).take(MAX_IGNORED_NAMED).collect())
 }

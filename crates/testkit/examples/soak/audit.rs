@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use shiftwork_testkit::gitea::Project;
+use shiftwork_testkit::gitea::{Project, Who};
 use shiftwork_testkit::world::{Machine, World};
 
 use crate::fleet::Ended;
@@ -97,6 +97,10 @@ impl Audit {
             &format!("{} pull requests, {merged} merged, and one for each task", pulls.len()),
             odd.map(|(task, pulls)| format!("gh-{task} has {}", pulls.len())),
         );
+        let by_rule = pulls.iter().filter(|pull| pull["merged_by"]["login"] == Who::Bot.login()).count();
+        let stacked = reviewer.stacked.len();
+        let unused = [("landing", by_rule), ("stacks", stacked)].into_iter().filter(|(_, times)| *times == 0);
+        self.expect(&format!("{by_rule} were merged by the rule, and {stacked} were stacked"), unused.map(|it| it.0));
         let said = |pull: &&Value| project.comments(pull["number"].as_u64().expect("a number"));
         let chatter = by_task.iter().flat_map(|(task, pulls)| pulls.iter().map(move |pull| (task, said(pull))));
         self.expect(

@@ -71,9 +71,14 @@ pub struct Ended {
 
 impl Ended {
     fn stop(&mut self, name: &str, process: Running, signal: Signal) {
+        let had_ended = processes::footprint(process.pid()).is_none();
         let ran = process.stop(signal);
-        if ran.code != (signal == Signal::TERM).then_some(0) || ran.stderr.contains("panicked") {
-            self.casualties.push(format!("{name} ended with {:?}", ran.code));
+        if had_ended || ran.code != (signal == Signal::TERM).then_some(0) || ran.stderr.contains("panicked") {
+            self.casualties.push(format!(
+                "{name} ended with {:?}: {}",
+                ran.code,
+                ran.stdout.lines().last().unwrap_or_default()
+            ));
         }
     }
 }

@@ -50,6 +50,8 @@ fn main() -> ExitCode {
     world.set("lease.ttl", &format!("{}s", TTL.as_secs())).set("poll", &format!("{}s", POLL.as_secs()));
     world.set("review.quiet", "0").set("limits.jobs", "1").set("limits.open_prs", &(workers + 2).to_string());
     world.set("limits.runs_per_day", &(2 * tasks + 100).to_string());
+    world.set("stack.depth", "3").set("merge.when", "approved").set("merge.method", "squash");
+    world.set("checks", r#"["! grep -x half gh-*.txt"]"#);
     let auditor = world.machine_of("auditor", &project.clone_url(Who::Bot));
     auditor.ok(&["setup-github"]);
     let enough = world.path("enough");
@@ -65,7 +67,10 @@ fn main() -> ExitCode {
         let mut progressed = started;
         while progressed.elapsed() < PATIENCE && !reviewing.is_finished() {
             while (filed.len() as u64) < tasks.min(closed + 3 * workers) && !enough.exists() {
-                filed.push(project.file(Who::Colleague, "A task", "Do it.", &["status:ready"]));
+                // Of each five, the last three are a chain.
+                let blocker = filed.last().filter(|_| filed.len() % 5 >= 3);
+                let body = blocker.map_or("Do it.".into(), |blocker| format!("Do it.\n\nBlocked by #{blocker}"));
+                filed.push(project.file(Who::Colleague, "A task", &body, &["status:ready"]));
             }
             let open = project.get("")["open_issues_count"].as_u64().expect("a count");
             if filed.len() as u64 - open > closed {

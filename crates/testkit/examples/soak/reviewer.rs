@@ -1,4 +1,5 @@
-//! The person who merges everything, and first asks for a change to each task whose number ends in 0.
+//! The person who approves everything, and first asks for a change to each task whose number ends in 0. They merge one
+//! task in four themselves, and leave the rest to the rule.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,10 +8,13 @@ use std::time::Duration;
 use serde_json::Value;
 use shiftwork_testkit::gitea::{Project, Who};
 
+/// Each set holds tasks.
 #[derive(Default)]
 pub struct Reviewer {
-    /// The tasks.
     pub asked: BTreeSet<u64>,
+    /// Their pull request was seen on the branch of another.
+    pub stacked: BTreeSet<u64>,
+    approved_heads: BTreeSet<String>,
 }
 
 pub fn task_of(pull: &Value) -> Option<u64> {
@@ -21,16 +25,26 @@ impl Reviewer {
     pub fn work(mut self, project: &Project, over: &AtomicBool) -> Self {
         while !over.load(Ordering::Relaxed) {
             for pull in project.get("/pulls?state=open&sort=oldest").as_array().expect("a list") {
-                let number = pull["number"].as_u64().expect("a number");
-                let task = task_of(pull).expect("a task");
-                if task.is_multiple_of(10) && self.asked.insert(task) {
-                    project.comment(Who::Colleague, number, "Once more, please.");
-                } else if !task.is_multiple_of(10) || project.comments(number).len() > 1 {
-                    project.try_merge(number, ["squash", "merge", "rebase"][task as usize % 3]);
-                }
+                self.look_at(project, pull);
             }
             std::thread::sleep(Duration::from_secs(5));
         }
         self
+    }
+
+    fn look_at(&mut self, project: &Project, pull: &Value) {
+        let number = pull["number"].as_u64().expect("a number");
+        let task = task_of(pull).expect("a task");
+        if pull["base"]["ref"] != "main" {
+            self.stacked.insert(task);
+        }
+        if task.is_multiple_of(10) && self.asked.insert(task) {
+            project.comment(Who::Colleague, number, "Once more, please.");
+        } else if task.is_multiple_of(10) && project.comments(number).len() < 2 {
+        } else if task % 4 == 1 && pull["draft"] == false {
+            project.try_merge(number, ["squash", "merge", "rebase"][task as usize % 3]);
+        } else if self.approved_heads.insert(pull["head"]["sha"].to_string()) {
+            project.try_approve(number);
+        }
     }
 }

@@ -94,6 +94,12 @@ impl Project {
         self.call(who, "POST", &format!("/pulls/{pull}/reviews"), review);
     }
 
+    /// Says whether Gitea took it. It does not once the pull request is merged.
+    pub fn try_approve(&self, pull: u64) -> bool {
+        let path = self.path(&format!("/pulls/{pull}/reviews"));
+        self.instance.attempt(Who::Colleague, "POST", &path, &json!({"event": "APPROVED"})).0 == 200
+    }
+
     /// The comments on lines, review by review.
     pub fn line_comments(&self, pull: u64) -> Vec<Value> {
         let list = |path: String| serde_json::from_value::<Vec<Value>>(self.get(&path)).expect("a list");

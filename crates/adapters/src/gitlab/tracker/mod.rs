@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use serde::de::DeserializeOwned;
 use shiftwork_core::config::TrustConfig;
 use shiftwork_core::filing;
-use shiftwork_core::item::{Download, History, ImageLink, Item, Label, Listing, NewItem, Priority, Problem, Relative};
+use shiftwork_core::item::{Download, History, ImageLink, Item, Label, Listing, NewItem, Priority, Relative};
 use shiftwork_core::ports::{Capabilities, Tracker};
 use shiftwork_core::role::Role;
 use shiftwork_core::text::{fingerprint, one_line};
@@ -117,31 +117,28 @@ impl Issues {
         }
     }
 
-    /// A confidential one has no text and no working role, so nothing starts on it and nothing of it is quoted. A branch,
-    /// a notice or a ticket made from it would have readers whom it is hidden from.
     fn item(&self, name: &Address, issue: &Issue) -> Result<Item> {
-        let located = Item {
+        let native_kind = Some(issue.issue_type.clone()).filter(|kind| !matches!(kind.as_str(), "" | "issue"));
+        let item = Item {
+            body: without_key(&incoming(&issue.description)),
             location: issue.web_url.clone(),
             reference: if self.is_forge { name.reference(&self.code.path) } else { name.to_string() },
+            priority: Priority::from_labels(&issue.labels),
             created: Some(issue.created_at),
             updated: Some(issue.updated_at),
-            revision: fingerprint([&issue.title, &issue.description]),
-            ..Item::new(self.id(name), "A confidential issue", self.role(issue))
-        };
-        if issue.confidential {
-            return Ok(if issue.is_closed() { located } else { Item { role: Role::Other, ..located } });
-        }
-        let native_kind = Some(issue.issue_type.clone()).filter(|kind| !matches!(kind.as_str(), "" | "issue"));
-        Ok(Item {
-            title: issue.title.clone(),
-            body: without_key(&incoming(&issue.description)),
-            priority: Priority::from_labels(&issue.labels),
             kind: issue.labels.iter().find_map(|label| forms::kind(label)).or(native_kind),
             labels: issue.labels.clone(),
             assignees: issue.assignees.iter().map(|user| user.username.clone()).collect(),
             parent: self.parent(name, issue)?.map(|parent| self.id(&parent)),
-            ..located
-        })
+            revision: fingerprint([&issue.title, &issue.description]),
+            ..Item::new(self.id(name), &issue.title, self.role(issue))
+        };
+        if !issue.confidential {
+            return Ok(item);
+        }
+        Ok(item.restricted(Error::failed("it is confidential, and more people would see the work on it").hint(
+            "Turn its confidentiality off, or take its label off and file an issue that says only what to change.",
+        )))
     }
 
     /// The issues of the copy that are `wanted`.
@@ -152,13 +149,7 @@ impl Issues {
         drop(mirror);
         let mut listing = Listing::default();
         for (name, issue) in found {
-            if issue.confidential && !issue.is_closed() {
-                let error = Error::failed("it is confidential, and more people would see the work on it")
-                    .hint("Turn its confidentiality off, or take its label off and file an issue that says only what to change.");
-                listing.problems.push(Problem { name: self.id(&name).to_string(), error });
-            } else {
-                listing.items.push(self.item(&name, &issue)?);
-            }
+            listing.push(self.item(&name, &issue)?);
         }
         Ok(listing)
     }

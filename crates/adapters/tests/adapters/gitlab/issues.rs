@@ -84,10 +84,11 @@ fn a_confidential_issue_is_not_worked_on_or_quoted_even_in_a_private_project() {
     let listing = site.tracker.list(&[Role::Ready]).unwrap();
     assert_eq!((listing.items.len(), listing.problems.len()), (0, 1));
     assert_eq!(site.source.list(&[PrdRole::Ready]).unwrap().0.len(), 0);
-    for role in [Role::Other, Role::Closed] {
+    for role in [Role::Ready, Role::Closed] {
         let item = site.tracker.get(&id(secret)).unwrap().unwrap();
         let read = format!("{item:?} {:?}", site.tracker.history(&item).unwrap());
         assert_eq!(item.role, role);
+        assert!(item.restriction.is_some());
         assert!(!read.contains("hole"), "{read}");
         site.member().change(secret, json!({"state_event": "close"}));
     }

@@ -237,6 +237,21 @@ fn a_mention_is_one_word_and_ours_is_shiftwork() {
 }
 
 #[test]
+fn an_issue_with_a_security_level_is_restricted_unless_that_level_is_allowed() {
+    let fixture = Fixture::with(|config| config.jira.security_levels = vec!["internal".into()]);
+    for (level, is_restricted) in [("Internal", false), ("Security team", true)] {
+        let key = fixture.jira.file("A hole", "A hole to get in by.", "Ready");
+        fixture.jira.comment(&key, Actor::Colleague, "Another hole.");
+        let level = serde_json::json!({"id": "10000", "name": level});
+        fixture.jira.update(&key, |issue| drop(issue.custom.insert("security".into(), level)));
+        let item = fixture.tracker.get(&id(&key)).unwrap().unwrap();
+        let read = format!("{item:?} {:?}", fixture.tracker.history(&item).unwrap());
+        assert_eq!(item.restriction.is_some(), is_restricted);
+        assert_eq!(read.matches("hole").count(), if is_restricted { 0 } else { 3 }, "{read}");
+    }
+}
+
+#[test]
 fn a_restricted_comment_is_left_out() {
     let fixture = Fixture::with(|_| {});
     let key = fixture.jira.file("Work", "", "Ready");

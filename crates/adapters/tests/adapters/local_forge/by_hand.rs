@@ -30,6 +30,14 @@ fn any_clone_sees_the_merge_after_the_branch_is_deleted_and_the_lines_change_aga
 }
 
 #[test]
+fn a_squash_that_was_edited_is_known_by_its_message() {
+    let (site, head) = Site::with_review();
+    let edit: &[&str] = &["rm", "-qf", "second.txt"];
+    by_hand(&site, &[&["merge", "-q", "--squash", "origin/task/T-1"], edit, &["commit", "-q", "--no-edit"]]);
+    assert_eq!(site.standing(), (PullState::Merged, head));
+}
+
+#[test]
 fn the_head_is_the_last_commit_that_the_merge_took_in() {
     for steps in [MERGE, SQUASH, REBASE] {
         let (site, _) = Site::with_review();

@@ -1,0 +1,121 @@
+//! The one AWS profile that pays for Bedrock. The files that hold it often hold keys to other accounts too.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::read_json;
+
+/// What the SDK needs of the user's files in order to log in as one profile.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Profile {
+    pub config: String,
+    pub credentials: String,
+    /// The pages at which it logs in by single sign-on.
+    start_urls: BTreeSet<String>,
+    /// The files that it names.
+    named_files: Vec<PathBuf>,
+}
+
+struct Section<'a> {
+    /// The words between its brackets, such as `profile` and `work`.
+    name: Vec<&'a str>,
+    lines: Vec<&'a str>,
+}
+
+fn sections(text: &str) -> Vec<Section<'_>> {
+    let mut sections: Vec<Section<'_>> = vec![];
+    for line in text.trim_start_matches('\u{feff}').lines() {
+        if let Some((name, _)) = line.trim_start().strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+            let name = name.split_whitespace().map(|word| word.trim_matches(['"', '\''])).collect();
+            sections.push(Section { name, lines: vec![line] });
+        } else if let Some(section) = sections.last_mut().filter(|_| !line.trim_start().starts_with(['#', ';'])) {
+            section.lines.push(line);
+        }
+    }
+    sections
+}
+
+impl<'a> Section<'a> {
+    fn settings(&self) -> impl Iterator<Item = (String, &'a str)> {
+        let pairs = self.lines.iter().filter_map(|line| line.split_once('='));
+        pairs.map(|(key, value)| {
+            (key.trim().to_lowercase(), value.split([' ', '\t']).find(|it| !it.is_empty()).unwrap_or(""))
+        })
+    }
+
+    /// Its kind and its name. In the credentials file, and for `default`, the kind is left out.
+    fn identity(&self) -> Option<(&'a str, &'a str)> {
+        match self.name[..] {
+            [name] => Some(("profile", name)),
+            [kind, name] => Some((kind, name)),
+            _ => None,
+        }
+    }
+}
+
+impl Profile {
+    /// `name`, with the profiles, sessions and endpoints that it refers to.
+    pub fn of(name: &str, config: &str, credentials: &str) -> Self {
+        let files = [config, credentials].map(sections);
+        let mut profile = Self::default();
+        let mut wanted = BTreeSet::new();
+        let mut pending = vec![("profile", name)];
+        while let Some(next) = pending.pop() {
+            let found = files.iter().flatten().filter(|section| section.identity() == Some(next));
+            for (key, value) in found.flat_map(Section::settings).filter(|_| !wanted.contains(&next)) {
+                match key.as_str() {
+                    "source_profile" => pending.push(("profile", value)),
+                    "sso_session" => pending.push(("sso-session", value)),
+                    "services" => pending.push(("services", value)),
+                    "sso_start_url" => drop(profile.start_urls.insert(value.into())),
+                    "web_identity_token_file" | "ca_bundle" => profile.named_files.push(value.into()),
+                    _ => {}
+                }
+            }
+            wanted.insert(next);
+        }
+        [profile.config, profile.credentials] = files.map(|sections| {
+            let kept = sections.iter().filter(|section| section.identity().is_some_and(|it| wanted.contains(&it)));
+            kept.flat_map(|section| &section.lines).map(|line| format!("{line}\n")).collect()
+        });
+        profile
+    }
+
+    /// The files that it names, and its own tokens of single sign-on.
+    pub fn files(&self, home: &Path) -> Vec<PathBuf> {
+        let cached =
+            fs::read_dir(home.join(".aws/sso/cache")).into_iter().flatten().flatten().map(|entry| entry.path());
+        let is_own =
+            |file: &PathBuf| read_json(file)["startUrl"].as_str().is_some_and(|url| self.start_urls.contains(url));
+        cached.filter(is_own).chain(self.named_files.iter().cloned()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CONFIG: &str = "[default]\nregion = a\n[profile work] # mine\r\nrole_arn = b\r\nsource_profile = base\r\n\
+        [profile base]\nsso_session = corp\nsource_profile=work\n[sso-session corp]\nsso_start_url = https://corp.example\n\
+        [profile production]\nregion = c\n";
+    const CREDENTIALS: &str = "[production]\nkey = d\n[base]\nkey = e\n# old = f\n[default]\nkey = g\n";
+
+    #[test]
+    fn a_profile_comes_with_what_it_refers_to_and_nothing_else() {
+        let profile = Profile::of("work", CONFIG, CREDENTIALS);
+        assert_eq!(
+            profile.config,
+            "[profile work] # mine\nrole_arn = b\nsource_profile = base\n[profile base]\nsso_session = corp\n\
+             source_profile=work\n[sso-session corp]\nsso_start_url = https://corp.example\n"
+        );
+        assert_eq!(profile.credentials, "[base]\nkey = e\n");
+        assert_eq!(Vec::from_iter(profile.start_urls), ["https://corp.example"]);
+    }
+
+    #[test]
+    fn the_default_profile_has_no_kind_in_either_file() {
+        let profile = Profile::of("default", CONFIG, CREDENTIALS);
+        assert_eq!([profile.config, profile.credentials], ["[default]\nregion = a\n", "[default]\nkey = g\n"]);
+    }
+}
