@@ -8,6 +8,7 @@ mod context;
 mod daemon;
 mod diff;
 mod inbox;
+mod memory;
 mod options;
 mod project;
 mod settings;
@@ -21,11 +22,8 @@ use crate::cli::Cli;
 use crate::context::Context;
 use crate::ui::Ui;
 
-/// A long queue is many small strings, which the system's allocator is slow to hand out.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
+    memory::allow_huge_pages(false);
     let args: Vec<_> = std::env::args_os().collect();
     if let Some(code) = shiftwork_exec::step_main(&args) {
         return code;

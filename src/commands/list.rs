@@ -11,6 +11,7 @@ use shiftwork_core::text::{one_line, plural};
 use shiftwork_engine::Case;
 
 use crate::context::Context;
+use crate::memory;
 use crate::ui::{Output, view};
 
 /// More than most take.
@@ -39,6 +40,7 @@ fn as_entries<S: Serializer>(cases: &&[&Case], serializer: S) -> Result<S::Ok, S
 
 impl List {
     pub fn run(self, context: &Context) -> Result<Output> {
+        memory::allow_huge_pages(true);
         let project = context.project()?;
         let engine = project.engine_with_prds()?;
         let tracker = &engine.ports().tracker;

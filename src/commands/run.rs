@@ -13,6 +13,7 @@ use super::{Staleness, Target, argument};
 use crate::board::{self, AllowedHosts};
 use crate::context::Context;
 use crate::daemon::{self, Daemon, DaemonStats, Journal};
+use crate::memory;
 use crate::project::Project;
 use crate::settings::config_files;
 use crate::ui::{DaemonReporting, Output};
@@ -50,7 +51,7 @@ enum LogFormat {
 
 impl Run {
     pub fn run(self, context: &Context) -> Result<Output> {
-        keep_memory_small();
+        memory::give_back_promptly();
         context.handle_stop_signals()?;
         let arguments = [self.target.layers(), self.staleness.layers(), argument("limits.jobs", self.jobs)].concat();
         let files = config_files(&context.repo()?);
@@ -106,13 +107,4 @@ fn summary(context: &Context, report: &RunReport) -> Output {
     };
     let failed = !report.errors.is_empty() || report.source_failed || report.queue_failed;
     Output::new(format!("{summary} `shiftwork status` shows what is left."), json!(report)).failing_if(failed)
-}
-
-/// Huge pages speed up a short command. With them, the allocator gives memory back only in whole ones of 2 MB, so a worker
-/// would keep the most that it ever needed.
-fn keep_memory_small() {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::thread::disable_transparent_huge_pages(true);
-    mimalloc::option_set(mimalloc::sys::mi_option_allow_thp, 0);
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
 }

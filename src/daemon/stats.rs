@@ -54,6 +54,7 @@ impl Observer for DaemonStats {
             Progress::Ticked { failed, next_in } => {
                 *counts.ticks.entry(if failed { "failed" } else { "ok" }).or_default() += 1;
                 *self.due.lock() = Instant::now() + next_in + LONGEST_TICK;
+                crate::memory::tidy();
             }
             Progress::Stage { id, .. } => {
                 counts.jobs.insert(id.clone());

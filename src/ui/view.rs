@@ -51,7 +51,7 @@ pub fn feedback_verb(kind: FeedbackKind) -> &'static str {
 pub fn liveness(lease: &Lease, liveness: Liveness, now: Timestamp) -> String {
     let left = lease.expires_at.map(|at| roughly(at.duration_since(now).try_into().unwrap_or_default()));
     match liveness {
-        Liveness::Parked => "held by nobody".into(),
+        Liveness::Parked => "no holder".into(),
         Liveness::Live => {
             format!("held by {}{}", lease.owner, left.map(|left| format!(", {left} left")).unwrap_or_default())
         }

@@ -107,7 +107,7 @@ fn a_dependant_starts_from_the_merge_and_the_parent_closes_with_its_last_child()
     let a = world.machine("a");
     a.settle();
     assert_eq!((a.verdict("E-1"), a.verdict("T-2")), ("container".into(), "waiting".into()));
-    a.ok(&["task-work", "E-1"]).marks("TASK-WORK-BLOCKED task=E-1 reason=it is a container");
+    a.ok(&["task-work", "E-1"]).marks("TASK-WORK-BLOCKED task=E-1 reason=it only groups other items");
     a.ok(&["review", "merge", "1", "--squash"]);
     a.settle();
     assert!(world.file("task/T-2", "T-1.txt").is_some());

@@ -221,6 +221,22 @@ fn p4_clones_that_never_had_the_worktree_respond_and_close_out() {
 }
 
 #[test]
+fn a_throwaway_worktree_that_a_killed_merge_left_is_removed_once_its_item_is_finished() {
+    let world = world();
+    in_review(&world);
+    world.push_files([("other.txt", "")]);
+    let b = world.machine("b").with("checks", r#"[": >$WORLD/signals/checking; sleep 600"]"#);
+    let merging = b.spawn(&["review", "merge", "1"]);
+    world.await_signal("checking");
+    merging.stop(Signal::KILL);
+    let leftover = b.worktree(".scratch/T-1");
+    assert!(leftover.exists());
+    b.with("checks", "[]").ok(&["review", "merge", "1", "--force"]);
+    b.ok(&["task-close-out", "T-1"]);
+    assert!(!leftover.exists());
+}
+
+#[test]
 fn p5_work_cut_short_at_any_write_ends_in_one_pull_request_and_one_run() {
     for write in ["refs/heads/task/T-1$", "refs/sdlc/reviews/"] {
         let world = world();

@@ -59,6 +59,8 @@ pub(crate) struct Survey<'e> {
     listed: Option<HashMap<ItemId, Item>>,
     /// The items that had a lease when the queue was listed.
     leased: Option<HashSet<ItemId>>,
+    /// When the queue was listed, no item had a message from `tell`. That saves a search for each.
+    is_nothing_told: bool,
     cycles: Mutex<Cycles>,
     /// The pull requests that a listing has read. A stack asks for each of them again.
     pub pulls: Mutex<HashMap<PrNumber, Option<PullRequest>>>,
@@ -100,6 +102,7 @@ impl Engine {
             },
             listed: None,
             leased: None,
+            is_nothing_told: false,
             cycles: Mutex::default(),
             pulls: Mutex::default(),
             children: OnceLock::new(),
@@ -204,6 +207,7 @@ impl Survey<'_> {
         let mut seen = HashSet::with_capacity(items.len());
         let leases = ports.leases.list(refs::TASKS, Timestamp::MIN)?;
         self.leased = Some(leases.iter().map(|(subject, _)| subject.id().clone()).collect());
+        self.is_nothing_told = self.engine.is_nothing_told();
         for (subject, reading) in leases {
             if reading.as_ref().is_ok_and(|record| self.other_tracker(record).is_some()) {
                 continue;
@@ -338,6 +342,7 @@ impl Survey<'_> {
                 facts.blockers = Some(item.map_or(Ok(Default::default()), |item| self.blockers(item, is_leaf))?);
             }
             Fact::Past => facts.past = Some(self.past(&facts.subject)),
+            Fact::Told if self.is_nothing_told => facts.told = Some(vec![]),
             Fact::Told => facts.told = Some(self.engine.told(&facts.id)?),
             Fact::OpenPulls => facts.open_pulls = Some(self.open_pulls(facts)?),
             Fact::Landing => facts.landing = Some(self.landing(facts)?.map(Box::new)),

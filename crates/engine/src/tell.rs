@@ -5,16 +5,21 @@ use shiftwork_core::rules::{Step, Verdict};
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Error, Result, wording};
 use shiftwork_lease::ledger::Told;
-use shiftwork_lease::{Event, ItemId, Subject};
+use shiftwork_lease::{Event, ItemId, Subject, refs};
 
 use crate::Engine;
 use crate::operation::subject;
 
+const TOLD: &str = "told";
 const MAX_TOLD: usize = 100;
 
 impl Engine {
     fn told_mark(&self, id: &ItemId) -> Result<Subject> {
-        subject("told", &fingerprint([&self.settings.repo, &id.as_str().to_lowercase()]))
+        subject(TOLD, &fingerprint([&self.settings.repo, &id.as_str().to_lowercase()]))
+    }
+
+    pub(crate) fn is_nothing_told(&self) -> bool {
+        self.ports.store.list(&format!("{}{TOLD}/", refs::OPS)).is_empty()
     }
 
     /// Oldest first.

@@ -44,7 +44,7 @@ pub fn step_main(args: &[OsString]) -> Option<ExitCode> {
     })
 }
 
-/// `run` does without them, and so starts faster. The user's builds must not inherit that.
+/// Shiftwork does without them, and so starts faster. The user's builds must not inherit that.
 fn allow_huge_pages() {
     #[cfg(target_os = "linux")]
     let _ = rustix::thread::disable_transparent_huge_pages(false);

@@ -162,9 +162,14 @@ impl Workspace for GitWorkspace {
     }
 
     fn worktrees(&self) -> Vec<ItemId> {
-        let entries = fs::read_dir(self.shared.worktree_dir()).into_iter().flatten().flatten();
-        let ids = entries.filter_map(|entry| ItemId::from_key(entry.file_name().to_str()?).ok());
-        ids.filter(|id| GitWorktree::is_in_use(&self.shared.repo, id)).collect()
+        let ids_in = |folder: PathBuf| {
+            let entries = fs::read_dir(folder).into_iter().flatten().flatten().filter(|entry| entry.path().is_dir());
+            entries.filter_map(|entry| ItemId::from_key(entry.file_name().to_str()?).ok())
+        };
+        let folder = self.shared.worktree_dir();
+        let throwaway = ids_in(folder.join(crate::worktree::scratch::FOLDER));
+        let own = ids_in(folder).filter(|id| GitWorktree::is_in_use(&self.shared.repo, id));
+        Vec::from_iter(std::collections::BTreeSet::from_iter(own.chain(throwaway)))
     }
 
     fn is_ancestor(&self, ancestor: &Oid, of: &Oid) -> bool {

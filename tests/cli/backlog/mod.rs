@@ -2,6 +2,9 @@
 
 mod interop;
 
+use std::fs;
+use std::time::Duration;
+
 use shiftwork_testkit::world::{Machine, World};
 
 use crate::world;
@@ -74,6 +77,51 @@ fn a_new_task_with_an_archived_ones_id_does_not_get_its_work() {
     a.sw(&["task-work", "1"]).exits(1).says("TASK-1 was the id of an earlier task");
     a.sw(&["run", "--once"]).says("Give this one an unused number");
     assert_eq!(world.refs(), before);
+}
+
+#[test]
+fn an_id_that_is_used_again_while_an_agent_runs_gets_no_pull_request() {
+    let world = world();
+    let a = on_backlog(&world).push_files([CONFIG, (FIRST, &task(1, ""))]).machine("a");
+    world.agent("echo old >work.txt; signal started; await go");
+    let running = a.spawn(&["task-work", "1"]);
+    world.await_signal("started");
+    // In the next second, and before the holder's next write.
+    std::thread::sleep(Duration::from_secs(2));
+    let created = format!("created_date: '{}'", jiff::Timestamp::now().strftime("%F %T"));
+    let b = world.machine("b");
+    b.git(&["rm", "--quiet", FIRST]);
+    b.commit("backlog/tasks/task-1 - Other.md", &task(1, &created).replace("Retry uploads", "Other"));
+    b.git(&["push", "--quiet"]);
+    world.signal("go");
+    running.wait().says("was the id of an earlier task");
+    b.sw(&["run", "--once"]).says("was the id of an earlier task");
+    assert_eq!(world.tip("refs/heads/task/TASK-1"), None);
+}
+
+#[test]
+fn a_long_queue_is_parsed_once_and_the_cache_never_outlasts_what_it_was_made_from() {
+    let world = world();
+    let file =
+        |number, status| (format!("backlog/tasks/task-{number} - A.md"), task(number, "").replace("To Do", status));
+    let tasks = (1..=2100).map(|number| file(number, if number % 1000 == 0 { "Done" } else { "To Do" }));
+    let a = on_backlog(&world).push_files([CONFIG]).push_files(tasks).machine("a");
+    let first = ready(&a);
+    assert_eq!(first.len(), 2098);
+    let mut caches = fs::read_dir(a.dir.join(".git/shiftwork/cache")).unwrap().map(|entry| entry.unwrap().path());
+    let cache = caches.find(|path| path.to_string_lossy().contains("/tasks-")).unwrap();
+    // A change to the cache shows only if the cache is read.
+    let bytes = fs::read(&cache).unwrap();
+    let at = bytes.windows(13).position(|bytes| bytes == b"Retry uploads").unwrap();
+    fs::write(&cache, [&bytes[..at], b"From", &bytes[at + 4..]].concat()).unwrap();
+    a.ok(&["list"]).says("Fromy uploads");
+    assert_eq!(ready(&a), first);
+
+    world.push_files([file(1, "Done")]);
+    assert_eq!(ready(&a), first[1..]);
+    fs::write(&cache, &bytes[..bytes.len() / 2]).unwrap();
+    assert_eq!(ready(&a), first[1..]);
+    assert_eq!(ready(&a.with("files.roles.ready", "In Progress")), [""; 0]);
 }
 
 #[test]

@@ -33,6 +33,18 @@ fn p12_an_edit_during_the_run_reaches_the_agent_before_anything_is_published() {
 }
 
 #[test]
+fn a_block_that_comes_with_an_edit_during_the_run_stops_the_work_and_lasts() {
+    let world = world();
+    world.ready("T-1").agent(PAUSES).set("poll", "1h");
+    work_while(&world, || rewrite(&world, "status: blocked", "Wait for the new format.")).says("a person blocked it");
+    let b = world.machine("b");
+    b.settle();
+    assert_eq!(world.jobs(), ["implement T-1"]);
+    assert_eq!(world.tip("refs/heads/task/T-1"), None);
+    assert_eq!(b.verdict("T-1"), "blocked");
+}
+
+#[test]
 fn tell_from_another_clone_reaches_a_running_agent_once() {
     let world = world();
     world.ready("T-1").agent(PAUSES);

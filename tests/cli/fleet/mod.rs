@@ -112,9 +112,8 @@ fn a_setup_that_would_lose_work_or_show_a_token_is_refused() {
         a.git(&["remote", "add", "leases", &world.remote().to_string_lossy()]);
         refused(&a.with("lease.authority", "leases"), "a runner cannot reach");
         refused(&world.machine("b"), "a runner cannot reach");
-        refused(&hosted(&world, "https://git.invalid/acme/web.git", ""), "agent.withhold_env");
         assert_eq!(files(&a, scheduler), BTreeMap::new());
-        set_up(&a.with("agent.withhold_env", "['GIT_TOKEN']"), scheduler, &[]).says(if scheduler == ACTIONS {
+        set_up(&hosted(&world, "https://git.invalid/acme/web.git", ""), scheduler, &[]).says(if scheduler == ACTIONS {
             "is not on GitHub"
         } else {
             "keys: GIT_TOKEN"

@@ -52,7 +52,7 @@ fn a_confluence_prd_moves_between_its_parents_and_one_that_is_cut_short_is_not_j
     let page = wiki.write("Invoice export", &TEXT.replace("\n\n", "\n"), PrdRole::Ready);
     let long = wiki.write("Endless", &"Words and more words. ".repeat(10_000), PrdRole::Ready);
     asks(&world);
-    a.settle().says("so it is not judged");
+    a.settle().says("cannot be read in full");
     assert_eq!([wiki.role(&page), wiki.role(&long)], [PrdRole::Blocked, PrdRole::Ready]);
     passes(&world);
     wiki.reply(&page, confluence::Actor::Colleague, "Which month?", "The last full month.");

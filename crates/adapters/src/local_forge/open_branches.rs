@@ -60,12 +60,15 @@ pub fn states(repo: &Repo, base: &Oid, reviews: &[(&Review, &Tip)]) -> Result<Ve
     let Some(base) = graph.get(base).filter(|_| !behind.is_empty()) else { return Ok(states) };
     find_suspects(repo, &graph, &mut behind)?;
     let patches = Patches::of(repo, &graph, &behind)?;
+    let listed = listed_by_squashes(repo, &graph, &behind)?;
     let pairs = behind.iter().flat_map(|one| one.suspects.iter().chain([&base]).map(|onto| (&onto.oid, one.head)));
     let merged = merge_all(repo, pairs.collect())?;
     for one in &behind {
         let result = |onto: &GraphCommit| merged.get(&(&onto.oid, one.head)).cloned().flatten();
         let is_squashed = one.suspects.iter().chain([&base]).any(|onto| result(onto).as_ref() == Some(&onto.tree));
-        if one.suspects.is_empty() || (!is_squashed && patches.base_lacks_one_of(&one.branch)) {
+        if one.suspects.is_empty()
+            || (!is_squashed && !listed.contains(one.head) && patches.base_lacks_one_of(&one.branch))
+        {
             states[one.at] = Some(open(one.at, one.branch.fork, result(base).is_none()));
         }
     }
@@ -88,6 +91,16 @@ fn find_suspects<'g>(repo: &Repo, graph: &'g BranchGraph, behind: &mut [Behind<'
         one.suspects = since_fork.iter().rev().take(MAX_TRIES).filter_map(|place| graph.on_line(*place)).collect();
     }
     Ok(())
+}
+
+/// The commits that `git merge --squash` has listed in the messages of the base.
+fn listed_by_squashes(repo: &Repo, graph: &BranchGraph, behind: &[Behind<'_>]) -> Result<HashSet<Oid>> {
+    if behind.iter().all(|one| one.suspects.is_empty()) {
+        return Ok(HashSet::new());
+    }
+    let line: String = graph.line().map(|commit| format!("{}\n", commit.oid)).collect();
+    let messages = repo.git(["log", "--no-walk", "--stdin", "--format=%B"]).input(line).text()?;
+    Ok(messages.lines().filter_map(|line| line.strip_prefix("commit ")).map(Oid::new).collect())
 }
 
 fn limiting_paths<'a>(behind: impl Iterator<Item = &'a Behind<'a>>) -> Vec<&'a str> {

@@ -81,15 +81,8 @@ impl Runner {
         }
         others.remove(code_remote);
         let forge = Some(config.forge).filter(|forge| *forge != ForgeKind::Local).or(code.forge());
-        let token = match forge.and_then(|forge| Token::that_opens(forge.as_str())) {
-            Some(token) => (token.variables)(config)[0],
-            _ if config.agent.withhold_env.iter().any(|name| name == OTHER_TOKEN) => OTHER_TOKEN,
-            _ => {
-                let host = one_line(&code.host, 100);
-                return Err(Error::misconfigured(format!("agents would see {OTHER_TOKEN}, the login for {host}"))
-                    .hint(format!("Add \"{OTHER_TOKEN}\" to agent.withhold_env in shiftwork.toml.")));
-            }
-        };
+        let token = forge.and_then(|forge| Token::that_opens(forge.as_str()));
+        let token = token.map_or(OTHER_TOKEN, |token| (token.variables)(config)[0]);
         Ok(Self { forge, token, code, code_remote: code_remote.into(), others })
     }
 

@@ -1,5 +1,6 @@
 //! `list --ready` over a large Backlog.md project, beside Backlog.md's own.
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::process::Command;
@@ -33,15 +34,28 @@ pub fn beside_backlog() -> Result<Vec<Figure>> {
     let mut ours = Lister::shiftwork(&site)?;
     let mut theirs = Lister::new(&site, &backlog);
     let mut later = Lister::shiftwork(&site)?;
-    let mut edits = 0;
+    let edits = Cell::new(0);
+    let edited = |number| {
+        let (path, text) = task(number);
+        (path, format!("{text}\nEdit {}.\n", edits.replace(edits.get() + 1)))
+    };
     let mut after_an_edit = || {
-        edits += 1;
-        let (path, text) = task(TASKS);
-        site.commit_each([[(path, format!("{text}\nEdit {edits}.\n"))]])?;
+        site.commit_each([[edited(TASKS)]])?;
         later.run()
     };
-    let [first, again, baseline] =
-        medians(ROUNDS, [&mut || ours.run_afresh(), &mut after_an_edit, &mut || theirs.run()])?;
+    let mut unchanged = Lister::shiftwork(&site)?;
+    let mut fetch_alone = || {
+        site.commit_each([[edited(TASKS - 1)]])?;
+        let time = timed(|| site.git(&["fetch", "--quiet", "--no-auto-maintenance", "origin"]))?;
+        // The first look of the next round must find nothing new.
+        output(&mut site.shiftwork(&["lease", "list"])?).map(|_| time)
+    };
+    let [first, again, still, fetch, baseline] = medians(
+        ROUNDS,
+        [&mut || ours.run_afresh(), &mut after_an_edit, &mut || unchanged.run(), &mut fetch_alone, &mut || {
+            theirs.run()
+        }],
+    )?;
     if ours.listed != theirs.listed || ours.listed.len() != ready(TASKS) {
         return Err(
             format!("Shiftwork listed {} tasks and Backlog.md {}", ours.listed.len(), theirs.listed.len()).into()
@@ -62,6 +76,8 @@ pub fn beside_backlog() -> Result<Vec<Figure>> {
     Ok(vec![
         figure(format!("`list --ready` over {TASKS} Backlog.md tasks, first look"), first, ours.peak, SPEED_UP),
         figure("the same when one task has changed since the last look".into(), again, later.peak, LATER_SPEED_UP),
+        Figure { target: None, ..figure("the same when nothing has changed".into(), still, unchanged.peak, 0.0) },
+        Figure::ratio("a plain `git fetch` of one changed task", fetch, ("Backlog.md's whole listing", baseline), None),
     ])
 }
 

@@ -48,7 +48,7 @@ pub trait Workspace: Send + Sync {
 
     fn worktree_path(&self, id: &ItemId) -> PathBuf;
 
-    /// The items that have a worktree here, bar those kept for a person to look at.
+    /// The items that have a worktree here, also a throwaway one, bar those kept for a person to look at.
     fn worktrees(&self) -> Vec<ItemId>;
 
     fn is_ancestor(&self, ancestor: &Oid, of: &Oid) -> bool;

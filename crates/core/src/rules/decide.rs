@@ -126,6 +126,21 @@ pub(super) fn merged(facts: &Facts) -> Result<Option<&PullRequest>, Fact> {
     Ok(facts.pull()?.filter(|pull| pull.state == PullState::Merged))
 }
 
+/// Whether further work on the item is a round of review, and not a first attempt.
+pub fn goes_on_in_review(facts: &Facts) -> Result<bool, Fact> {
+    let Some(LeaseFacts { lease, summary, .. }) = facts.lease.as_deref() else { return Ok(false) };
+    // One that was adopted, and is yet to be worked on, has no footer.
+    let is_delivered = |pull: &PullRequest| summary.delivered_at.is_some() || Footer::find(&pull.body).is_some();
+    let is_in_review = |pull: &PullRequest| {
+        pull.state == PullState::Open && Some(pull.number) == lease.pr_number && is_delivered(pull)
+    };
+    Ok(match lease.phase {
+        Phase::Responding | Phase::AwaitingReview => true,
+        Phase::Blocked => !summary.start_afresh && facts.pull()?.is_some_and(is_in_review),
+        _ => false,
+    })
+}
+
 /// The gates that every start passes, whatever called for it.
 pub(super) fn begin(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<Verdict, Fact> {
     if facts.prd.is_some() {
@@ -134,20 +149,7 @@ pub(super) fn begin(facts: &Facts, policy: &Policy<'_>, start: Start) -> Result<
     if let Some(wait) = gates::untrusted(facts, policy, start)? {
         return Ok(Verdict::Wait(wait));
     }
-    let responds = match (facts.phase(), facts.summary()) {
-        (Some(Phase::Responding | Phase::AwaitingReview), _) => true,
-        (Some(Phase::Blocked), Some(summary)) => {
-            let bound = facts.lease.as_ref().and_then(|facts| facts.lease.pr_number);
-            // One that was adopted, and is yet to be worked on, has no footer.
-            let is_delivered =
-                |pull: &PullRequest| summary.delivered_at.is_some() || Footer::find(&pull.body).is_some();
-            let is_in_review =
-                |pull: &PullRequest| pull.state == PullState::Open && Some(pull.number) == bound && is_delivered(pull);
-            !summary.start_afresh && facts.pull()?.is_some_and(is_in_review)
-        }
-        _ => false,
-    };
-    if responds {
+    if goes_on_in_review(facts)? {
         return in_review(facts, policy, Some(start));
     }
     if let Some(verdict) = gates::container(facts, policy, start)? {

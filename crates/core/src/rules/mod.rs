@@ -33,7 +33,7 @@ pub mod title;
 pub mod usage_reports;
 mod verdict;
 
-pub use decide::decide;
+pub use decide::{decide, goes_on_in_review};
 pub use facts::{Blockers, Child, Fact, Facts, LeaseFacts, Past, Policy};
 pub use gates::{HUMAN_NEEDED, after_child, opted_out, roll_up};
 pub use graph::{Cycle, Cycles};

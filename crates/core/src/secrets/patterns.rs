@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, Input, MatchKind};
 use memchr::memmem;
 use regex::bytes::Regex;
 
@@ -68,8 +68,10 @@ const TOKENS: &[(&str, &str, Body)] = &[
 /// A prefix this short turns up inside ordinary names and encoded data.
 const SHORT_PREFIX: usize = 3;
 
-static PREFIXES: LazyLock<AhoCorasick> =
-    LazyLock::new(|| AhoCorasick::new(TOKENS.iter().map(|(prefix, ..)| prefix)).expect("the prefixes are few"));
+static PREFIXES: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    let prefixes = TOKENS.iter().map(|(prefix, ..)| prefix);
+    AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(prefixes).expect("the prefixes are few")
+});
 
 /// The first line of a key, and then its encoded body, however a program's source quotes and breaks that.
 static KEY: LazyLock<Regex> = LazyLock::new(|| {
@@ -82,16 +84,16 @@ static KEY: LazyLock<Regex> = LazyLock::new(|| {
 
 pub(super) fn find(bytes: &[u8]) -> Vec<Found> {
     let mut found = vec![];
-    let mut covered = 0;
-    for hit in PREFIXES.find_overlapping_iter(bytes) {
+    let mut from = 0;
+    while let Some(hit) = PREFIXES.find(Input::new(bytes).range(from..)) {
         let (prefix, vendor, body) = TOKENS[hit.pattern().as_usize()];
-        if hit.start() < covered || !starts_a_word(&bytes[..hit.start()], prefix) {
-            continue;
-        }
-        if let Some(length) = body.length_in(&bytes[hit.end()..]) {
-            covered = hit.end() + length;
-            if !is_placeholder(&bytes[hit.end()..covered]) {
-                found.push(Found { range: hit.start()..covered, kind: SecretKind::Token(vendor) });
+        from = hit.start() + 1;
+        if starts_a_word(&bytes[..hit.start()], prefix)
+            && let Some(length) = body.length_in(&bytes[hit.end()..])
+        {
+            from = hit.end() + length;
+            if !is_placeholder(&bytes[hit.end()..from]) {
+                found.push(Found { range: hit.start()..from, kind: SecretKind::Token(vendor) });
             }
         }
     }

@@ -305,6 +305,7 @@ impl Case {
             Verdict::Do(Step::Respond(respond)) => format!("respond {}", respond.verdict),
             Verdict::Do(Step::Block(block)) => format!("block {:?}", block.cause),
             Verdict::Do(Step::Note(draft)) => if draft.replace.is_some() { "edit note" } else { "note" }.into(),
+            Verdict::Do(Step::RollUp { role: Role::Claimed, .. }) => "roll up claimed".into(),
             Verdict::Do(Step::RollUp { role, .. }) => format!("roll up {role}"),
             verdict => wording::explain(&self.facts.id, &verdict, None, self.facts.now).verdict.into(),
         }

@@ -15,6 +15,12 @@ impl Claim<'_> {
         self.engine.tip(&refs::work(self.id()))
     }
 
+    /// As of the last sync.
+    pub(super) fn is_taken_over(&self) -> bool {
+        let theirs = self.engine.ports.leases.get(self.held.subject()).ok().flatten();
+        theirs.is_none_or(|record| record.lease.lease_token != self.held.lease().lease_token)
+    }
+
     /// The updates that move the remote's checkpoint out of the way.
     pub fn set_aside(&self, checkpoint: Oid) -> [Update; 2] {
         let saved = refs::saved(self.id(), checkpoint.short());
@@ -77,7 +83,12 @@ impl Claim<'_> {
         let mut has_moved = false;
         let mut refusal: Option<LeaseError> = None;
         loop {
-            let Some(checkpoint) = self.tree.checkpoint(self.remote_checkpoint().as_ref(), share)? else {
+            let newest = self.remote_checkpoint();
+            // It may be a successor's. A checkpoint on top of that would later pass for the newer one, without its work.
+            if newest.as_ref().is_some_and(|newest| self.is_taken_over() && !self.tree.is_as_new_as(newest)) {
+                return self.tree.checkpoint(None, Share::Nothing).map(|_| None);
+            }
+            let Some(checkpoint) = self.tree.checkpoint(newest.as_ref(), share)? else {
                 return refusal.map_or(Ok(None), |refusal| Err(refusal.into()));
             };
             match write(&[Update::advance(refs::work(self.id()), checkpoint)]) {

@@ -100,8 +100,7 @@ impl Claim<'_> {
         if ports.store.sync().is_err() {
             return;
         }
-        let theirs = ports.leases.get(self.held.subject()).ok().flatten();
-        if theirs.is_none_or(|record| record.lease.lease_token != lease.lease_token) {
+        if self.is_taken_over() {
             // Only a write can tell for sure.
             let _ = self.heartbeat(&[]);
         }

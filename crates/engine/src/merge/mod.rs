@@ -45,12 +45,13 @@ struct Proof {
 }
 
 impl LockedItem<'_> {
-    pub(crate) fn land_by_rule(&self) -> Result<Outcome> {
+    pub(crate) fn land_by_rule(&self, on_turn: impl FnOnce()) -> Result<Outcome> {
         let pull = self.pull()?;
         let ground = merge::ground(&self.judged.facts, &self.survey.policy(), &pull);
         let (Ok(ground), Some(turn)) = (ground, self.engine().take_turn(&pull.base)?) else {
             return Ok(Outcome::Changed);
         };
+        on_turn();
         self.land(&turn.held, Warrant::Rule(ground))
     }
 

@@ -148,8 +148,10 @@ impl Survey<'_> {
         let child = |id: &ItemId, role| Child { id: id.clone(), role: Some(role), ours: true };
         let listed = tickets.iter().filter_map(|ticket| self.listed(&ticket.id)).filter(|item| item.role.is_working());
         let mut leaves: Vec<_> = listed.map(|item| child(&item.id, item.role.clone())).collect();
+        let done = &self.engine.capabilities().names.done;
+        let is_finished = |role: &Role| role.is_over() || matches!(role, Role::Done(name) if done.is_terminal(name));
         for ticket in tickets {
-            if leaves.iter().any(|leaf| !leaf.role.as_ref().is_some_and(Role::is_over)) {
+            if leaves.iter().any(|leaf| !leaf.role.as_ref().is_some_and(is_finished)) {
                 break;
             }
             let role = self.engine.ports.tracker.get(&ticket.id)?.map_or(Role::Dropped, |item| item.role);

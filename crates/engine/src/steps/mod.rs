@@ -268,16 +268,18 @@ impl LockedItem<'_> {
             self.tree.preflight().map_err(failure::of_machine)?;
             self.survey.check_branch(facts)?;
         }
-        engine.report(Progress::Stage {
-            id: &facts.id,
-            text: &format!("{}: {}", why.verdict, one_line(&why.reason, 200)),
-        });
+        let text = format!("{}: {}", why.verdict, one_line(&why.reason, 200));
+        let announce = || engine.report(Progress::Stage { id: &facts.id, text: &text });
+        // A merge may wait for its turn through many ticks.
+        if !matches!(step, Step::Land(_)) {
+            announce();
+        }
         match step {
             Step::Work { start, .. } => self.work(*start, step.job()),
             Step::Scope { start, .. } => self.scope(*start, step.job()),
             Step::Respond(respond) => self.respond(respond, step.job()),
             Step::ShowStack(_) => self.show_stack(),
-            Step::Land(_) => self.land_by_rule(),
+            Step::Land(_) => self.land_by_rule(announce),
             Step::Rerun(_) => self.rerun(),
             Step::Retarget(_) => self.retarget(),
             Step::Audit { start, role } => self.audit(*start, role),

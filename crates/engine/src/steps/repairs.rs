@@ -3,7 +3,7 @@
 use shiftwork_core::job::{ClarifyAnswer, Job};
 use shiftwork_core::role::{PRODUCTION, Role};
 use shiftwork_core::rules::notes::NoteDraft;
-use shiftwork_core::rules::{Facts, ownership};
+use shiftwork_core::rules::{Facts, goes_on_in_review, ownership};
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Result, prompt, wording};
 use shiftwork_lease::ledger::{Block, Cause, RunOutcome};
@@ -74,11 +74,14 @@ impl LockedItem<'_> {
     pub(super) fn clarify(&self) -> Result<Outcome> {
         let block = self.judged.facts.summary().and_then(|summary| summary.block.as_ref());
         let question = block.map(|(_, block)| prompt::data("the agent that stopped", &block.reason));
+        // If this is cut short, the phase tells the next holder what to go on with.
+        let is_round = goes_on_in_review(&self.judged.facts) == Ok(true);
+        let phase = if is_round { Phase::Responding } else { Phase::Working };
         self.hold(
             ClaimOptions {
                 provisional: runs::reservation(self, Some(Job::Clarify)),
                 watch_unclaimed: true,
-                ..ClaimOptions::new(ClaimRequest::new(Phase::Working))
+                ..ClaimOptions::new(ClaimRequest::new(phase))
             },
             |claim| {
                 let asked =

@@ -165,3 +165,14 @@ pub fn expected_shares() -> impl Iterator<Item = (&'static str, RangeInclusive<f
     let team = team::ALL.into_iter().chain(landing::ALL).map(|name| (name, 0.005..=1.0));
     kinds.into_iter().chain(stops).chain(team).chain(waivers).chain(events).chain(new_candidates)
 }
+
+/// Faults that only a long sweep shows, each with a seed that fails without its fix.
+pub const FOUND: [(&str, u64); 7] = [
+    ("a task file's block is lifted by an edit that comes with it", 1574),
+    ("the mark of a machine that is gone stays on a colleague's item", 7025),
+    ("an item that a late write reopened passes for its assignee's", 6901),
+    ("parking an item counts as the end of its failure", 11851),
+    ("a PRD ships when one ticket has the last done role", 27263),
+    ("research that is cut short turns a round into a first attempt", 32094),
+    ("a deposed holder's checkpoint passes for its successor's", 47424),
+];

@@ -32,7 +32,9 @@ impl World {
                 let entry = &self.items[id];
                 entry.foreign || !entry.item.assignees.is_empty() || self.their_open_pulls().any(|it| it.item == *id)
             }
-            Verdict::Wait(Wait::NotReady(Role::Done(_))) => !self.is_released(id) || !self.is_merged(id),
+            Verdict::Wait(Wait::NotReady(Role::Done(_))) => {
+                !self.is_released(id) || !self.is_merged(id) || self.items[id].done_unattended
+            }
             Verdict::Wait(Wait::Blockers(_)) => self.items[id].blockers.iter().any(is_open),
             Verdict::Wait(Wait::Container { .. }) => !self.are_children_done(id),
             Verdict::Wait(Wait::Ticketed(_)) => {

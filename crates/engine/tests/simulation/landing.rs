@@ -208,7 +208,8 @@ impl World {
             let mut approvals = pull.feedback.iter().filter(is_approval);
             said.body == crate::people::REQUEST
                 && !approvals.any(|later| later.author == said.author && later.at >= said.at)
-                && !self.record.answered.contains(&said.id)
+                // Comments that one round takes up share a reply, which is addressed to the last of them.
+                && !pull.feedback.iter().any(|later| later.at >= said.at && self.record.answered.contains(&later.id))
                 && self.could_know(process, since, MOMENT)
         };
         let is_unanswered = pull.feedback.iter().any(|said| is_open(&said));

@@ -27,7 +27,7 @@ use std::ops::Range;
 
 use parking_lot::Mutex;
 
-use crate::coverage::PINNED;
+use crate::coverage::{FOUND, PINNED};
 
 /// With the system's allocator, a story takes a third longer.
 #[global_allocator]
@@ -120,6 +120,13 @@ fn pinned_seeds_show_their_event_and_keep_all_promises() {
             "seed {seed} does not show `{event}`. For new seeds, run:\n\
              cargo test -p shiftwork-engine --test simulation -- --ignored --nocapture find_seeds_to_pin"
         );
+    }
+}
+
+#[test]
+fn seeds_that_once_showed_a_fault_keep_all_promises() {
+    for (fault, seed) in FOUND {
+        assert_eq!(story::run(seed).0.broken, [""; 0], "seed {seed}: {fault}");
     }
 }
 

@@ -148,9 +148,6 @@ impl World {
     fn record_answers(&mut self, id: &ItemId) {
         if self.items[id].history.comments.iter().any(|comment| comment.author == member()) {
             self.record_edit(id);
-            // Research that was cut short leaves the lease in the phase of a first attempt.
-            let phase = self.lease_tip(id).and_then(|tip| tip.lease.as_ref()).map(|lease| lease.phase);
-            self.entry(id).edited_before_delivery |= phase == Some(shiftwork_lease::Phase::Working);
         }
     }
 

@@ -405,7 +405,7 @@ impl World {
         self.pulls_of(id).any(|pull| self.has_landed(pull))
     }
 
-    /// Whether its last pull request is open or merged. A merge into a parent that was then closed is undone.
+    /// Whether its last pull request is open or merged. A merge into a parent counts while it may still reach the base.
     fn has_standing_pull(&self, id: &ItemId) -> bool {
         self.pulls_of(id).last().is_some_and(|pull| self.stands(pull))
     }
@@ -414,7 +414,8 @@ impl World {
         let mut earlier = self.pulls.iter().map(|it| &it.stored).filter(|it| it.number < pull.number);
         match pull.state {
             PullState::Merged if !self.has_landed(pull) => {
-                earlier.rfind(|parent| parent.branch == pull.base).is_none_or(|parent| self.stands(parent))
+                let parent = earlier.rfind(|parent| parent.branch == pull.base);
+                parent.is_none_or(|parent| !self.has_landed(parent) && self.stands(parent))
             }
             state => state != PullState::Closed,
         }

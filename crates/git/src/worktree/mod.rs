@@ -25,7 +25,7 @@ mod preflight;
 mod private;
 mod repository;
 mod rewritten;
-mod scratch;
+pub(crate) mod scratch;
 mod seal;
 mod settings;
 mod state;
@@ -355,6 +355,7 @@ impl Worktree for GitWorktree {
     fn remove(&self, safe: &[Oid], teardown: &dyn Fn(Launch) -> Result<()>) -> Result<Option<String>> {
         let mut known = self.recovered()?;
         known.current = None;
+        scratch::remove_leftover(&self.cx)?;
         lifetime::remove_if_safe(&self.cx, &mut known.notes, safe, teardown)
     }
 }

@@ -21,6 +21,13 @@ use crate::Repo;
 use crate::remove_path;
 use crate::workspace::Shared;
 
+/// In the folder of worktrees.
+pub(crate) const FOLDER: &str = ".scratch";
+// In the item's own folder.
+const INDEX: &str = "scratch.index";
+const GIT_DIR: &str = "scratch.git";
+const SANDBOX: &str = "scratch.sandbox";
+
 pub(super) struct ScratchTree {
     shared: Arc<Shared>,
     place: Launch,
@@ -30,7 +37,19 @@ pub(super) struct ScratchTree {
 }
 
 pub(super) fn folder(cx: &ItemContext) -> PathBuf {
-    cx.shared.worktree_dir().join(".scratch")
+    cx.shared.worktree_dir().join(FOLDER)
+}
+
+/// Removes the one that a killed process has left for the item.
+pub(super) fn remove_leftover(cx: &ItemContext) -> Result<()> {
+    parts(cx, &Folder::new(cx.repo().clone(), folder(cx).join(cx.id.key()), cx.item_dir.join(INDEX)))
+        .iter()
+        .try_for_each(|part| remove_path(part))
+}
+
+fn parts(cx: &ItemContext, folder: &Folder) -> Vec<PathBuf> {
+    let [git_dir, sandbox] = [GIT_DIR, SANDBOX].map(|name| cx.item_dir.join(name));
+    vec![folder.path.clone(), git_dir, folder.index.clone(), submodules::own_repositories(folder), sandbox]
 }
 
 /// The base's has a sandbox's folder that outlasts it, and a name that no item can have.
@@ -54,17 +73,11 @@ fn create_named(
     let repo = cx.repo();
     let dir = folder(cx);
     Repo::write_file(&dir.join(".gitignore"), b"*\n").map_err(unusable_folder)?;
-    let folder = Folder::new(repo.clone(), dir.join(name), cx.item_dir.join("scratch.index"));
-    let repository = Repository { repo, folder: &folder, user: cx.user()?, dir: cx.item_dir.join("scratch.git") };
-    let own_sandbox = cx.item_dir.join("scratch.sandbox");
+    let folder = Folder::new(repo.clone(), dir.join(name), cx.item_dir.join(INDEX));
+    let repository = Repository { repo, folder: &folder, user: cx.user()?, dir: cx.item_dir.join(GIT_DIR) };
+    let own_sandbox = cx.item_dir.join(SANDBOX);
     let site = Site { folder: &folder, git_dir: &repository.dir, sandbox_dir: of_base.unwrap_or(&own_sandbox) };
-    let parts = vec![
-        folder.path.clone(),
-        repository.dir.clone(),
-        folder.index.clone(),
-        submodules::own_repositories(&folder),
-        own_sandbox.clone(),
-    ];
+    let parts = parts(cx, &folder);
     parts.iter().try_for_each(|part| remove_path(part))?;
     remove_path(&folder.index.with_extension("index.lock"))?;
     site.note_made()?;

@@ -97,17 +97,26 @@ impl Audit {
             &format!("{} pull requests, {merged} merged, and one for each task", pulls.len()),
             odd.map(|(task, pulls)| format!("gh-{task} has {}", pulls.len())),
         );
-        let by_rule = pulls.iter().filter(|pull| pull["merged_by"]["login"] == Who::Bot.login()).count();
+        // A list does not say who merged.
+        let is_by_rule = |pull: &Value| {
+            project.pull(pull["number"].as_u64().expect("a number"))["merged_by"]["login"] == Who::Bot.login()
+        };
+        let by_rule = pulls.iter().filter(|pull| is_by_rule(pull)).count();
         let stacked = reviewer.stacked.len();
         let unused = [("landing", by_rule), ("stacks", stacked)].into_iter().filter(|(_, times)| *times == 0);
         self.expect(&format!("{by_rule} were merged by the rule, and {stacked} were stacked"), unused.map(|it| it.0));
         let said = |pull: &&Value| project.comments(pull["number"].as_u64().expect("a number"));
-        let chatter = by_task.iter().flat_map(|(task, pulls)| pulls.iter().map(move |pull| (task, said(pull))));
+        let chatter = by_task.iter().flat_map(|(task, pulls)| pulls.iter().map(move |pull| (task, pull, said(pull))));
+        let expected =
+            |task: &u64, pull: &Value| 2 * usize::from(reviewer.asked.contains(task)) + usize::from(is_by_rule(pull));
         self.expect(
-            &format!("{} requests for a change got one reply each, and nothing else got any", reviewer.asked.len()),
+            &format!(
+                "{} requests for a change got one reply each, each merge by rule one, and nothing else any",
+                reviewer.asked.len()
+            ),
             chatter
-                .filter(|(task, said)| said.len() != if reviewer.asked.contains(task) { 2 } else { 0 })
-                .map(|(task, said)| format!("gh-{task}: {said:?}")),
+                .filter(|(task, pull, said)| said.len() != expected(task, pull))
+                .map(|(task, _, said)| format!("gh-{task}: {said:?}")),
         );
         let unclosed = |task| {
             let state = project.issue(task)["state"].clone();

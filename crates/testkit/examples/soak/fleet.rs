@@ -36,8 +36,11 @@ impl Worker<'_> {
     /// Each with whether a ref holds its work.
     fn worktrees(&self) -> Vec<(String, bool)> {
         let saved = self.machine.git(&["for-each-ref", "refs/shiftwork/saved"]);
-        let entries = fs::read_dir(self.machine.worktree("")).into_iter().flatten().flatten();
+        let entries =
+            ["", ".scratch"].into_iter().flat_map(|name| fs::read_dir(self.machine.worktree(name))).flatten().flatten();
         let ids = entries.filter(|entry| entry.path().is_dir()).map(|entry| entry.file_name().display().to_string());
+        // The base's throwaway worktree is made again under the same name, so there is never more than one.
+        let ids = ids.filter(|id| id.starts_with("gh-") || id.starts_with(".gh-"));
         ids.map(|id| (format!("{id} of {}", self.machine.name), saved.contains(&format!("/{id}/")))).collect()
     }
 }

@@ -1,5 +1,5 @@
-//! The person who approves everything, and first asks for a change to each task whose number ends in 0. They merge one
-//! task in four themselves, and leave the rest to the rule.
+//! The person who approves everything, and first asks for a change to each task whose number ends in 0. They merge two
+//! tasks in three themselves, and leave the rest to the rule.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -41,8 +41,8 @@ impl Reviewer {
         if task.is_multiple_of(10) && self.asked.insert(task) {
             project.comment(Who::Colleague, number, "Once more, please.");
         } else if task.is_multiple_of(10) && project.comments(number).len() < 2 {
-        } else if task % 4 == 1 && pull["draft"] == false {
-            project.try_merge(number, ["squash", "merge", "rebase"][task as usize % 3]);
+        } else if task % 3 != 0 && pull["draft"] == false {
+            project.try_merge(number, ["squash", "merge", "rebase"][task as usize / 3 % 3]);
         } else if self.approved_heads.insert(pull["head"]["sha"].to_string()) {
             project.try_approve(number);
         }
