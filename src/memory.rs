@@ -4,11 +4,11 @@
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Huge pages speed up a command that reads a long queue, and only that. With them, memory is taken and given back in
-/// steps of 2 MB, so a worker would keep the most that it ever needed.
-pub fn allow_huge_pages(is_allowed: bool) {
+/// With huge pages, memory is cleared and given back in steps of 2 MB. A short command would pay for more than it uses,
+/// and a worker would keep the most that it ever needed.
+pub fn refuse_huge_pages() {
     #[cfg(target_os = "linux")]
-    let _ = rustix::thread::disable_transparent_huge_pages(!is_allowed);
+    let _ = rustix::thread::disable_transparent_huge_pages(true);
 }
 
 /// For a process that runs for days.

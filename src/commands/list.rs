@@ -11,11 +11,11 @@ use shiftwork_core::text::{one_line, plural};
 use shiftwork_engine::Case;
 
 use crate::context::Context;
-use crate::memory;
 use crate::ui::{Output, view};
 
 /// More than most take.
 const JSON_BYTES_PER_ITEM: usize = 1024;
+const WORTH_A_THREAD: usize = 2000;
 
 #[derive(Args)]
 pub struct List {
@@ -38,9 +38,27 @@ fn as_entries<S: Serializer>(cases: &&[&Case], serializer: S) -> Result<S::Ok, S
     serializer.collect_seq(cases.iter().copied().map(view::entry))
 }
 
+/// A long queue is written in two halves at once, which are then joined where the first one's list ends.
+fn in_json(cases: &[&Case], errors: Vec<Value>) -> String {
+    let write = |items, errors| {
+        let mut bytes = Vec::with_capacity(cases.len() * JSON_BYTES_PER_ITEM);
+        serde_json::to_writer_pretty(&mut bytes, &Listed { items, errors }).expect("all of its keys are strings");
+        String::from_utf8(bytes).expect("JSON is UTF-8")
+    };
+    if cases.len() < WORTH_A_THREAD {
+        return write(cases, errors);
+    }
+    let (first, second) = cases.split_at(cases.len() / 2);
+    let (mut head, tail) = thread::scope(|scope| {
+        let tail = scope.spawn(|| write(second, errors));
+        (write(first, vec![]), tail.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
+    });
+    head.truncate(head.rfind("\n  ]").expect("the end of the items"));
+    head + "," + tail.split_once('[').expect("the start of the items").1
+}
+
 impl List {
     pub fn run(self, context: &Context) -> Result<Output> {
-        memory::allow_huge_pages(true);
         let project = context.project()?;
         let engine = project.engine_with_prds()?;
         let tracker = &engine.ports().tracker;
@@ -71,7 +89,7 @@ impl List {
         cases.sort_by_key(|case| (is_over(case), case.role == Role::Other));
         if context.ui.json {
             let errors = problems.into_iter().map(view::problem).collect();
-            return Output::document(&Listed { items: &cases, errors }, cases.len() * JSON_BYTES_PER_ITEM);
+            return Ok(Output::document(in_json(&cases, errors)));
         }
         let (shown, folded): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| self.all || !is_over(case));
         let row = |case: &&Case| {

@@ -12,7 +12,6 @@ use std::process::ExitCode;
 use std::sync::OnceLock;
 
 use parking_lot::Mutex;
-use serde::Serialize;
 use serde_json::{Value, json};
 use shiftwork_core::item::Problem;
 use shiftwork_core::secrets::Secrets;
@@ -41,11 +40,8 @@ impl Output {
     }
 
     /// For `--json` alone, and a document so long that building it as a [`Value`] would take most of the time.
-    /// With `room` bytes set aside, it is not copied as it grows.
-    pub fn document(document: &impl Serialize, room: usize) -> Result<Self> {
-        let mut bytes = Vec::with_capacity(room);
-        serde_json::to_writer_pretty(&mut bytes, document).map_err(|error| Error::failed(error.to_string()))?;
-        Ok(Self::new(String::from_utf8(bytes).expect("JSON is UTF-8"), Value::Null))
+    pub fn document(json: String) -> Self {
+        Self::new(json, Value::Null)
     }
 
     pub fn paged(self) -> Self {

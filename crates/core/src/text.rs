@@ -100,6 +100,10 @@ pub fn glob_set(key: &str, patterns: &[String]) -> Result<GlobSet> {
 
 /// For hints that can be pasted.
 pub fn shell_word(text: &str) -> String {
+    // Most are ids, and a long queue has thousands.
+    if !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-') {
+        return text.to_owned();
+    }
     shlex::try_quote(text).map_or_else(|_| text.to_owned(), Cow::into_owned)
 }
 

@@ -1,5 +1,6 @@
 //! The parsed tasks of a long queue, kept on disk so that the next command parses only the files that are new.
 
+use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{env, fs};
@@ -7,12 +8,14 @@ use std::{env, fs};
 use shiftwork_core::text::fingerprint;
 use shiftwork_git::Repo;
 use shiftwork_lease::Oid;
+use tempfile::NamedTempFile;
 
 use super::conventions::Conventions;
 use super::task::{ParsedFile, Task};
 
 /// Parsing fewer files takes less time than writing the cache.
 pub const WORTH_SAVING: usize = 2000;
+const BUFFER_BYTES: usize = 128 << 10;
 
 pub struct TaskCache {
     path: PathBuf,
@@ -44,10 +47,14 @@ impl TaskCache {
     /// A clone that cannot be written is only slower.
     pub fn save(&self, parsed: &[(Oid, Arc<ParsedFile>)]) {
         let tasks: Vec<_> = parsed.iter().filter_map(|(blob, file)| Some((blob, file.task()?))).collect();
-        let mut bytes = Vec::with_capacity(tasks.iter().map(|(_, task)| task.body.len() + 256).sum());
-        bytes.extend(self.key.as_bytes());
-        if let Ok(bytes) = postcard::to_io(&tasks, bytes) {
-            let _ = Repo::write_file(&self.path, &bytes);
-        }
+        let write = || -> io::Result<()> {
+            let folder = self.path.parent().unwrap_or(&self.path);
+            fs::create_dir_all(folder)?;
+            let mut file = BufWriter::with_capacity(BUFFER_BYTES, NamedTempFile::new_in(folder)?);
+            file.write_all(self.key.as_bytes())?;
+            let file = postcard::to_io(&tasks, file).map_err(io::Error::other)?.into_inner()?;
+            Ok(file.persist(&self.path).map(drop)?)
+        };
+        let _ = write();
     }
 }

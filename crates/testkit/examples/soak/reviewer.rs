@@ -41,7 +41,7 @@ impl Reviewer {
         if task.is_multiple_of(10) && self.asked.insert(task) {
             project.comment(Who::Colleague, number, "Once more, please.");
         } else if task.is_multiple_of(10) && project.comments(number).len() < 2 {
-        } else if task % 3 != 0 && pull["draft"] == false {
+        } else if !task.is_multiple_of(3) && pull["draft"] == false {
             project.try_merge(number, ["squash", "merge", "rebase"][task as usize / 3 % 3]);
         } else if self.approved_heads.insert(pull["head"]["sha"].to_string()) {
             project.try_approve(number);
