@@ -118,7 +118,14 @@ impl Item {
     /// nothing starts on it. The error says so, and how to lift that.
     pub fn restricted(self, why: Error) -> Self {
         let title = "(restricted)".into();
-        Self { title, body: String::new(), labels: vec![], restriction: Some(Box::new(why)), ..self }
+        Self {
+            title,
+            body: String::new(),
+            labels: vec![],
+            components: vec![],
+            restriction: Some(Box::new(why)),
+            ..self
+        }
     }
 
     pub fn queue_order(&self) -> (Priority, Timestamp, ItemId) {
@@ -174,10 +181,10 @@ pub struct Listing {
 }
 
 impl Listing {
-    /// An open item that is restricted is a problem, since someone expects work on it.
+    /// A ready item that is restricted is a problem, since someone expects work on it.
     pub fn push(&mut self, item: Item) {
         match item.restriction {
-            Some(error) if !item.role.is_over() => {
+            Some(error) if item.role == Role::Ready => {
                 self.problems.push(Problem { name: item.id.to_string(), error: *error })
             }
             _ => self.items.push(item),

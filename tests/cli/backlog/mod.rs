@@ -70,8 +70,15 @@ fn a_new_task_with_an_archived_ones_id_does_not_get_its_work() {
     a.ok(&["pr-check", "1"]).marks("CLEAN");
 
     let later = a.env("GIT_AUTHOR_DATE", "2099-01-01T09:00:00Z");
+    // Nor is a new title.
+    let retitled = "backlog/tasks/task-1 - Retry.md";
     later.git(&["rm", "--quiet", FIRST]);
-    later.commit("backlog/tasks/task-1 - Other.md", &dated.replace("Retry uploads", "Other"));
+    later.commit(retitled, &dated.replace("Retry uploads", "Retry"));
+    later.git(&["push", "--quiet"]);
+    assert_eq!(a.json(&["list"])["errors"], serde_json::json!([]));
+
+    later.git(&["rm", "--quiet", retitled]);
+    later.commit("backlog/tasks/task-1 - Other.md", &dated.replace("Retry uploads", "Other").replace("09:00", "08:59"));
     later.git(&["push", "--quiet"]);
     let before = world.refs();
     a.sw(&["task-work", "1"]).exits(1).says("TASK-1 was the id of an earlier task");

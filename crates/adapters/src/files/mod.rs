@@ -17,6 +17,7 @@ mod passed_over;
 pub(crate) mod publish;
 mod queue;
 mod reader;
+mod reused_ids;
 mod simple;
 mod source;
 mod status;
@@ -29,7 +30,7 @@ mod yaml;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use shiftwork_core::filing;
 use shiftwork_core::item::{History, Item, Listing, NewItem, Problem, Relative};
@@ -38,7 +39,7 @@ use shiftwork_core::role::Role;
 use shiftwork_core::text::{one_line, printable};
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_git::{GitStore, Repo};
-use shiftwork_lease::{Held, ItemId, LeaseError, Oid, RefStore, Subject, refs};
+use shiftwork_lease::{Held, ItemId, Oid};
 
 use self::task::ParsedFile;
 use crate::registry::{Adapters, BaseBranch, SourceSupport, TrackerSupport, Vendor};
@@ -49,9 +50,6 @@ use queue::{ValidTask, link_target};
 use reader::Snapshot;
 pub use source::FilesSource;
 use status::Statuses;
-
-/// How long a holder may go on writing a lease after its task can no longer be read.
-const LONGEST_USE: SignedDuration = SignedDuration::from_hours(24);
 
 pub(crate) const VENDOR: Vendor = Vendor {
     tracker: Some(TrackerSupport { capabilities, open: |adapters| Ok(open(adapters, FilesTracker::new)?) }),
@@ -120,57 +118,6 @@ impl FilesTracker {
         }
         let problems = passed_over::find(&self.folder.remote.repo, &self.folder.reader.config, view)?;
         Ok(known.insert((view.tip.clone(), problems)).1.clone())
-    }
-
-    /// Backlog.md gives the id of an archived task to the next new one, which must not get the old one's work with it.
-    fn inherits(
-        &self,
-        snapshot: &Snapshot,
-        ValidTask { id, file, task, conventions }: ValidTask<'_>,
-    ) -> Result<Option<Error>> {
-        if conventions.backlog.is_none() {
-            return Ok(None);
-        }
-        let Some(created) = task.created else { return Ok(None) };
-        let store = &self.folder.remote.store;
-        let subject = Subject::from(id);
-        let has_work = || {
-            store.tip(&refs::work(id)).is_some()
-                || store
-                    .remotes()
-                    .prefixes
-                    .iter()
-                    .any(|prefix| store.branch(&format!("{prefix}{}", id.key())).is_some())
-        };
-        let archived = || if has_work() { store.tip(&subject.archive_ref()) } else { None };
-        let lease = store.tip(&subject.live_ref()).or_else(archived);
-        let Some(lease) = lease else { return Ok(None) };
-        // A lease that was in use when the new task came has been written since, so it goes by its first commit.
-        let is_recent = lease.at >= created && lease.at.duration_since(created) < LONGEST_USE;
-        let began = if is_recent { self.first_claim(id, created, &lease.oid)? } else { lease.at };
-        if began >= created {
-            return Ok(None);
-        }
-        // A date that was typed in local time can lie ahead, so git has to agree.
-        let added = self.folder.reader.versions(snapshot, file.path())?.last().map(|version| version.authored);
-        Ok((added > Some(began)).then(|| {
-            Error::failed(format!("{}: {id} was the id of an earlier task, whose work is kept", printable(file.path())))
-                .hint("Give this one an unused number, in its `id:` and in its file's name.")
-        }))
-    }
-
-    fn first_claim(&self, id: &ItemId, created: Timestamp, lease: &Oid) -> Result<Timestamp> {
-        let key = (id.clone(), created);
-        if let Some(known) = self.first_claims.lock().get(&key) {
-            return Ok(*known);
-        }
-        let history = self.folder.remote.store.history(lease).map_err(LeaseError::from)?;
-        let at = history.first().map_or(created, |commit| commit.at);
-        // An earlier task's lease may be released, and the new task may then get its own.
-        if at >= created {
-            self.first_claims.lock().insert(key, at);
-        }
-        Ok(at)
     }
 
     /// `name` stands in where the file has no usable id. With `dated`, one that is closed says since when.

@@ -15,6 +15,16 @@ pub(super) struct Profile {
     start_urls: BTreeSet<String>,
     /// The files that it names.
     named_files: Vec<PathBuf>,
+    /// The commands that it runs for its keys.
+    pub commands: Vec<String>,
+    /// It logs in with `aws login`.
+    has_console_login: bool,
+}
+
+/// Those that a command line such as `aws configure export-credentials --profile sso` names.
+pub(super) fn profiles_in(command: &str) -> impl Iterator<Item = &str> {
+    let words = command.split([' ', '\t', '=', '"', '\'']).filter(|word| !word.is_empty());
+    words.clone().zip(words.skip(1)).filter(|(option, _)| *option == "--profile").map(|(_, name)| name)
 }
 
 struct Section<'a> {
@@ -39,9 +49,7 @@ fn sections(text: &str) -> Vec<Section<'_>> {
 impl<'a> Section<'a> {
     fn settings(&self) -> impl Iterator<Item = (String, &'a str)> {
         let pairs = self.lines.iter().filter_map(|line| line.split_once('='));
-        pairs.map(|(key, value)| {
-            (key.trim().to_lowercase(), value.split([' ', '\t']).find(|it| !it.is_empty()).unwrap_or(""))
-        })
+        pairs.map(|(key, value)| (key.trim().to_lowercase(), value.trim()))
     }
 
     /// Its kind and its name. In the credentials file, and for `default`, the kind is left out.
@@ -55,16 +63,23 @@ impl<'a> Section<'a> {
 }
 
 impl Profile {
-    /// `name`, with the profiles, sessions and endpoints that it refers to.
-    pub fn of(name: &str, config: &str, credentials: &str) -> Self {
+    /// `names`, with the profiles, sessions and endpoints that they refer to.
+    pub fn of(names: &[&str], config: &str, credentials: &str) -> Self {
         let files = [config, credentials].map(sections);
         let mut profile = Self::default();
         let mut wanted = BTreeSet::new();
-        let mut pending = vec![("profile", name)];
+        let mut pending = Vec::from_iter(names.iter().map(|name| ("profile", *name)));
         while let Some(next) = pending.pop() {
             let found = files.iter().flatten().filter(|section| section.identity() == Some(next));
-            for (key, value) in found.flat_map(Section::settings).filter(|_| !wanted.contains(&next)) {
+            for (key, whole) in found.flat_map(Section::settings).filter(|_| !wanted.contains(&next)) {
+                // A comment may follow it.
+                let value = whole.split_whitespace().next().unwrap_or_default();
                 match key.as_str() {
+                    "credential_process" => {
+                        pending.extend(profiles_in(whole).map(|name| ("profile", name)));
+                        profile.commands.push(whole.into());
+                    }
+                    "login_session" => profile.has_console_login = true,
                     "source_profile" => pending.push(("profile", value)),
                     "sso_session" => pending.push(("sso-session", value)),
                     "services" => pending.push(("services", value)),
@@ -88,7 +103,11 @@ impl Profile {
             fs::read_dir(home.join(".aws/sso/cache")).into_iter().flatten().flatten().map(|entry| entry.path());
         let is_own =
             |file: &PathBuf| read_json(file)["startUrl"].as_str().is_some_and(|url| self.start_urls.contains(url));
-        cached.filter(is_own).chain(self.named_files.iter().cloned()).collect()
+        cached
+            .filter(is_own)
+            .chain(self.named_files.iter().cloned())
+            .chain(self.has_console_login.then(|| home.join(".aws/login/cache")))
+            .collect()
     }
 }
 
@@ -103,7 +122,7 @@ mod tests {
 
     #[test]
     fn a_profile_comes_with_what_it_refers_to_and_nothing_else() {
-        let profile = Profile::of("work", CONFIG, CREDENTIALS);
+        let profile = Profile::of(&["work"], CONFIG, CREDENTIALS);
         assert_eq!(
             profile.config,
             "[profile work] # mine\nrole_arn = b\nsource_profile = base\n[profile base]\nsso_session = corp\n\
@@ -114,8 +133,14 @@ mod tests {
     }
 
     #[test]
+    fn a_profile_that_a_credential_process_names_comes_along() {
+        let config = "[default]\ncredential_process = aws configure export-credentials --profile=\"base\"\n";
+        assert_eq!(Profile::of(&["default"], config, CREDENTIALS).credentials, "[base]\nkey = e\n[default]\nkey = g\n");
+    }
+
+    #[test]
     fn the_default_profile_has_no_kind_in_either_file() {
-        let profile = Profile::of("default", CONFIG, CREDENTIALS);
+        let profile = Profile::of(&["default"], CONFIG, CREDENTIALS);
         assert_eq!([profile.config, profile.credentials], ["[default]\nregion = a\n", "[default]\nkey = g\n"]);
     }
 }

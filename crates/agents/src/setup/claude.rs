@@ -24,6 +24,7 @@ const LOGIN_FIELD: &str = "claudeAiOauth";
 const MCP_FIELD: &str = "mcpOAuth";
 /// Each variable with the file in `~/.aws` that it stands for.
 const AWS_FILES: [(&str, &str); 2] = [("AWS_CONFIG_FILE", "config"), ("AWS_SHARED_CREDENTIALS_FILE", "credentials")];
+const AWS_HELPERS: [&str; 2] = ["awsAuthRefresh", "awsCredentialExport"];
 const OWN_PREFIXES: &[&str] =
     &["ANTHROPIC_", "CLAUDE_", "DISABLE_", "BASH_DEFAULT_", "BASH_MAX_", "MAX_THINKING_", "API_TIMEOUT_"];
 const VENDOR_HOSTS: &[&str] = &["api.anthropic.com", "platform.claude.com", "console.anthropic.com", "claude.ai"];
@@ -203,11 +204,12 @@ impl<'a> ClaudeSetup<'a> {
     /// With a key in its variables, and no profile named, the SDK needs none.
     fn aws_profile(&self) -> aws::Profile {
         let has_key = self.value("AWS_BEARER_TOKEN_BEDROCK").or(self.value("AWS_ACCESS_KEY_ID")).is_some();
-        let Some(name) = self.value("AWS_PROFILE").or((!has_key).then_some("default")) else {
-            return Default::default();
-        };
+        let given = self.settings_in_arguments();
+        let named = given["env"]["AWS_PROFILE"].as_str().or(self.value("AWS_PROFILE"));
+        let helpers = AWS_HELPERS.iter().filter_map(|key| self.settings[key].as_str());
+        let names = named.or((!has_key).then_some("default")).into_iter().chain(helpers.flat_map(aws::profiles_in));
         let [config, credentials] = self.aws_files().map(|file| fs::read_to_string(file).unwrap_or_default());
-        aws::Profile::of(name, &config, &credentials)
+        aws::Profile::of(&Vec::from_iter(names), &config, &credentials)
     }
 
     fn files_of_login(&self) -> Vec<PathBuf> {
@@ -283,7 +285,8 @@ impl Setup for ClaudeSetup<'_> {
         let is_proxy = |name: &str| name.to_ascii_uppercase().ends_with("_PROXY");
         let mut variables = vec![];
         if self.cloud() == Some(Cloud::Bedrock) {
-            let aws::Profile { config, credentials, .. } = self.aws_profile();
+            let aws::Profile { config, credentials, commands, .. } = self.aws_profile();
+            confinement.commands.extend(commands);
             for ((variable, name), content) in AWS_FILES.into_iter().zip([config, credentials]) {
                 let copy = folder.join(format!("aws-{name}"));
                 variables.push((variable.to_owned(), text(&copy)));
@@ -309,7 +312,7 @@ impl Setup for ClaudeSetup<'_> {
             [("oauthAccount", uses_stored_login), ("primaryApiKey", uses_stored_login), ("mcpServers", loads_hooks)];
         let kept = kept.into_iter().filter(|(key, is_kept)| *is_kept && !self.state[key].is_null());
         let state = Value::from_iter(kept.map(|(key, _)| (key, self.state[key].clone())));
-        let helpers = ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"];
+        let helpers = [["apiKeyHelper", "gcpAuthRefresh"], AWS_HELPERS].concat();
         confinement.commands.extend(helpers.iter().filter_map(|key| settings[key].as_str()).map(String::from));
         confinement.commands.extend([&settings, &state].into_iter().flat_map(commands_in));
         confinement.files.push((folder.join("settings.json"), settings.to_string()));

@@ -171,6 +171,12 @@ impl Secrets {
         found
     }
 
+    /// The known value of which `found` is an encoding.
+    pub fn decoded(&self, found: &[u8]) -> Option<Vec<u8>> {
+        let is_encoding = |known: &&Known| known.finders[1..].iter().any(|finder| finder.needle() == found);
+        self.0.read().iter().find(is_encoding).map(|known| known.value.clone().into_bytes())
+    }
+
     pub fn redact(&self, text: &str) -> String {
         self.redacted(text.to_owned())
     }

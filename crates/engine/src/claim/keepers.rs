@@ -120,6 +120,7 @@ impl Claim<'_> {
         facts.item = tracker.get(self.id()).ok()?;
         match facts.role(tracker.capabilities()) {
             role if !role.is_working() => Some("a person withdrew it"),
+            _ if facts.item.as_ref().is_some_and(|item| item.restriction.is_some()) => Some("a person restricted it"),
             _ if !claimed => self.is_blocked_anew(&facts.item?).then_some(BLOCKED),
             Role::Blocked => Some(BLOCKED),
             _ if ownership::new_assignee(&facts, &self.survey.policy()).is_some() => Some(wording::ASSIGNED),

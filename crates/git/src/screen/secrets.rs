@@ -25,7 +25,20 @@ const OVERLAP_BYTES: usize = 64 << 10;
 struct Hit {
     found: Found,
     value: Vec<u8>,
+    /// What `value` is an encoding of.
+    decoded: Option<Vec<u8>>,
     line: usize,
+}
+
+impl Hit {
+    /// It is no news if the repository has it in either of these.
+    fn forms(&self) -> impl Iterator<Item = &Vec<u8>> {
+        [&self.value].into_iter().chain(&self.decoded)
+    }
+
+    fn is_among(&self, new_values: &BTreeSet<Vec<u8>>) -> bool {
+        self.forms().all(|form| new_values.contains(form))
+    }
 }
 
 fn hits(screen: &Screen, bytes: &[u8]) -> Vec<Hit> {
@@ -34,7 +47,8 @@ fn hits(screen: &Screen, bytes: &[u8]) -> Vec<Hit> {
     let hit = |found: Found| {
         line += memchr::memchr_iter(b'\n', &bytes[counted..found.range.start]).count();
         counted = found.range.start;
-        Hit { value: bytes[found.range.clone()].into(), found, line }
+        let value = &bytes[found.range.clone()];
+        Hit { decoded: screen.secrets.decoded(value), value: value.into(), found, line }
     };
     screen.secrets.find(bytes).into_iter().map(hit).collect()
 }
@@ -110,8 +124,9 @@ pub(super) fn judge(
         }
     }
     let new_names = changes().filter(|change| change.known.is_empty()).flat_map(|change| hits(screen, &change.path));
-    let values = in_blobs.values().flatten().map(|hit| hit.value.clone()).chain(new_names.map(|hit| hit.value));
-    let mut new_values: BTreeSet<_> = values.collect();
+    let new_names: Vec<_> = new_names.collect();
+    let mut new_values: BTreeSet<_> =
+        in_blobs.values().flatten().chain(&new_names).flat_map(Hit::forms).cloned().collect();
     let with_hits = changes().filter(|change| change.new.as_ref().is_some_and(|new| in_blobs.contains_key(&new.blob)));
     let earlier_versions: BTreeSet<_> =
         with_hits.flat_map(|change| &change.known).filter(|file| file.mode != GITLINK).map(|file| &file.blob).collect();
@@ -123,7 +138,7 @@ pub(super) fn judge(
     if new_values.is_empty() {
         return Ok(());
     }
-    in_blobs.values_mut().for_each(|hits| hits.retain(|hit| new_values.contains(&hit.value)));
+    in_blobs.values_mut().for_each(|hits| hits.retain(|hit| hit.is_among(&new_values)));
 
     let mut masked: HashMap<Oid, Option<Oid>> = unmaskable.into_iter().map(|blob| (blob, None)).collect();
     for (at, index) in to_read {
@@ -131,7 +146,7 @@ pub(super) fn judge(
         let change = &changes[*index];
         let Some(new) = &change.new else { continue };
         let path = text(&change.path);
-        if change.known.is_empty() && hits(screen, &change.path).iter().any(|hit| new_values.contains(&hit.value)) {
+        if change.known.is_empty() && hits(screen, &change.path).iter().any(|hit| hit.is_among(&new_values)) {
             findings.push(screen.finding(&path, Rule::SecretInName));
             edits.push(change.undo());
         } else if let Some(hits @ [first, ..]) = in_blobs.get(&new.blob).map(Vec::as_slice) {

@@ -264,12 +264,15 @@ fn salvage(cx: &ItemContext, notes: &Notes, remote: &RemoteWork, start: Option<O
     state.write(repo, &checkpoint::title(cx), &start.iter().collect::<Vec<_>>()).map(Some)
 }
 
-/// Returns where a folder was moved of which nothing is known.
+/// Returns where a folder was moved that may hold work.
 fn tear_down(cx: &ItemContext, notes: &mut Notes, teardown: Teardown<'_>) -> Result<Option<String>> {
     let path = &cx.folder.path;
     let exists = cx.exists(notes);
+    // What cannot be saved, such as a file that this user may not read, is not deleted.
+    let mut is_saved = false;
     if exists {
-        ignored::commit(cx, notes)?.map(|commit| save_commit(cx, &commit)).transpose()?;
+        is_saved =
+            ignored::commit(cx, notes).and_then(|it| it.map(|commit| save_commit(cx, &commit)).transpose()).is_ok();
         teardown(cx.place())?;
     }
     if notes.branch.is_some() && notes.position.is_none() {
@@ -278,7 +281,7 @@ fn tear_down(cx: &ItemContext, notes: &mut Notes, teardown: Teardown<'_>) -> Res
     *notes = notes.without_worktree();
     notes.save(&cx.item_dir)?;
     let mut moved = None;
-    if !exists && path.is_dir() && !path.is_symlink() && fs::remove_dir(path).is_err() {
+    if !is_saved && path.is_dir() && !path.is_symlink() && fs::remove_dir(path).is_err() {
         moved = Some(move_aside(cx, path, "")?);
     }
     cx.imported.lock().clear();

@@ -355,8 +355,10 @@ impl Worktree for GitWorktree {
     fn remove(&self, safe: &[Oid], teardown: &dyn Fn(Launch) -> Result<()>) -> Result<Option<String>> {
         let mut known = self.recovered()?;
         known.current = None;
-        scratch::remove_leftover(&self.cx)?;
-        lifetime::remove_if_safe(&self.cx, &mut known.notes, safe, teardown)
+        let kept = lifetime::remove_if_safe(&self.cx, &mut known.notes, safe, teardown)?;
+        // It holds no work, and the next sweep tries again.
+        let _ = scratch::remove_leftover(&self.cx);
+        Ok(kept)
     }
 }
 

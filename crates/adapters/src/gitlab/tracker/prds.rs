@@ -58,7 +58,10 @@ impl PrdSource for Prds {
     }
 
     fn list(&self, roles: &[PrdRole]) -> Result<(Vec<Prd>, Vec<Problem>)> {
-        let Listing { items, problems } = self.issues.listing(|issue| roles.contains(&self.role(issue)))?;
+        let Listing { mut items, mut problems } = self.issues.listing(|issue| roles.contains(&self.role(issue)))?;
+        for item in items.extract_if(.., |item| item.restriction.is_some()) {
+            problems.extend(item.restriction.map(|error| Problem { name: item.id.to_string(), error: *error }));
+        }
         // Without its label the queue would pass for an empty one.
         if roles.contains(&PrdRole::Ready) {
             self.issues.queue.role_label(self.labels.required(PrdRole::Ready)?)?;
