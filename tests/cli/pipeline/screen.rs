@@ -121,6 +121,18 @@ fn only_the_users_own_config_admits_a_fixture() {
 }
 
 #[test]
+fn a_known_secret_is_found_in_base64_unless_the_base_has_it() {
+    let world = world();
+    world.push_files([("compose.yml", "password: for-development\n")]);
+    world.env("DB_PASSWORD", "for-development").env("API_PASSWORD", "for-nobody-else");
+    let encode = |password: &str| format!("printf me:{password} | base64 >header.txt");
+    let a = in_review(world.agent(&encode("for-development")));
+    world.ready("T-2").agent(&encode("for-nobody-else"));
+    a.sw(&["task-work", "T-2"]).says("header.txt:1");
+    assert_eq!(world.tip("refs/heads/task/T-2"), None);
+}
+
+#[test]
 fn what_the_base_already_has_is_no_alarm() {
     let world = world();
     let large = "Z".repeat(2000);
