@@ -225,7 +225,8 @@ fn a_throwaway_worktree_that_a_killed_merge_left_is_removed_once_its_item_is_fin
     let world = world();
     in_review(&world);
     world.push_files([("other.txt", "")]);
-    let b = world.machine("b").with("checks", r#"[": >$WORLD/signals/checking; sleep 600"]"#);
+    // It passes on the base, where it runs first.
+    let b = world.machine("b").with("checks", r#"["test ! -e T-1.txt || { : >$WORLD/signals/checking; sleep 600; }"]"#);
     let merging = b.spawn(&["review", "merge", "1"]);
     world.await_signal("checking");
     merging.stop(Signal::KILL);

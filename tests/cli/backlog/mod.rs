@@ -69,7 +69,7 @@ fn a_new_task_with_an_archived_ones_id_does_not_get_its_work() {
     a.ok(&["task-work", "1"]);
     a.ok(&["pr-check", "1"]).marks("CLEAN");
 
-    let later = a.env("GIT_AUTHOR_DATE", "2099-01-01T09:00:00Z");
+    let later = a.env("GIT_AUTHOR_DATE", "2099-01-01T09:00:00Z").env("GIT_COMMITTER_DATE", "2099-01-01T09:00:00Z");
     // Nor is a new title.
     let retitled = "backlog/tasks/task-1 - Retry.md";
     later.git(&["rm", "--quiet", FIRST]);

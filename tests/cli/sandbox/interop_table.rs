@@ -336,6 +336,20 @@ fn own_server(port: u16) -> String {
     )
 }
 
+/// Under Landlock it is the guard that makes them.
+const SOCKETS_AS_ASKED_FOR: &str = r#"python3 -c 'import concurrent.futures as f, ctypes, os, resource, socket as s
+def check(at):
+    flags = [0, s.SOCK_CLOEXEC, s.SOCK_NONBLOCK][at % 3]
+    it = ctypes.CDLL(None).socket(s.AF_INET, s.SOCK_STREAM | flags, 0)
+    assert os.get_inheritable(it) == (flags != s.SOCK_CLOEXEC)
+    assert os.get_blocking(it) == (flags != s.SOCK_NONBLOCK)
+    os.close(it)
+list(f.ThreadPoolExecutor(8).map(check, range(3000)))
+s.socket(type=s.SOCK_DGRAM).bind(("", 0))
+resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
+try: s.socket(); os._exit(1)
+except OSError as error: assert error.errno == 24'"#;
+
 fn network(setting: Setting) {
     let world = world();
     let (_private, private) = service();
@@ -347,6 +361,7 @@ fn network(setting: Setting) {
         &[
             &own_server(0),
             &own_server(3000),
+            SOCKETS_AS_ASKED_FOR,
             &format!("curl -fsS 127.0.0.1:{allowed}"),
             &format!("curl -fsS localhost:{allowed}"),
         ],

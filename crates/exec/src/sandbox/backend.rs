@@ -103,13 +103,12 @@ impl Backend {
         const SHARED_LOOPBACK: &str = "runs share this machine's loopback, so two can clash on a port";
         let landlock = [
             (true, SHARED_LOOPBACK),
-            (self.abi < 4, "a program that ignores the proxy can connect anywhere"),
+            (self.abi < 4, "this machine's services can be reached"),
             (
                 self.abi >= 4,
-                "a program that ignores the proxy can reach any host on a TCP port above 1023, unless this machine \
-                 was listening on that port when the run began",
+                "a service that this machine starts during a run can be reached, if its port is above 1023",
             ),
-            (self.abi < 10, "UDP is not limited, so DNS can carry data out"),
+            (true, "IPv6 cannot be used and UDP cannot be sent, not even on loopback"),
             (self.abi < 6, "your other processes can be sent signals"),
             (self.abi < 9, "Unix sockets cannot be used at all, not even a test's own"),
             (true, "the command lines of other processes can be read, and /dev/shm is shared"),

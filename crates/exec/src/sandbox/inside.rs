@@ -6,7 +6,7 @@ use std::fs::File;
 use std::io::{self, IoSlice};
 use std::mem::MaybeUninit;
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixDatagram;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -47,8 +47,15 @@ pub struct Restriction {
     pub policy: Policy,
     /// The names in it can be listed. Yarn does that for a folder above its own with a `package.json`.
     pub listed: Option<PathBuf>,
-    /// `None` closes them all.
-    pub closed_ports: Option<BTreeSet<u16>>,
+    pub sockets: Sockets,
+}
+
+/// Where a program under Landlock can connect to.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Sockets {
+    Nowhere,
+    Loopback { closed_ports: BTreeSet<u16> },
+    Anywhere,
 }
 
 /// What the guard is told, one to a datagram.
@@ -56,6 +63,8 @@ pub struct Restriction {
 pub enum Message {
     /// It comes with a listening socket: the proxy's, or that of this port.
     Listener(Option<u16>),
+    /// It comes with the descriptor on which the program's `socket` calls arrive.
+    SocketCalls,
     Ready,
     CannotStart(String),
     /// The guard sends this to itself.
@@ -71,8 +80,9 @@ pub fn confine_main(argv: &[OsString]) -> ExitCode {
 
 /// The same for [`PROBE_ARG`](crate::PROBE_ARG). It prints Landlock's version.
 pub fn probe_main() -> ExitCode {
-    match restrict(Some(&Restriction { policy: Policy::default(), listed: None, closed_ports: None })) {
-        Ok(abi) => {
+    let sockets = Sockets::Loopback { closed_ports: (0..=u16::MAX).collect() };
+    match restrict(Some(&Restriction { policy: Policy::default(), listed: None, sockets })) {
+        Ok((abi, _)) => {
             println!("{abi}");
             ExitCode::SUCCESS
         }
@@ -105,26 +115,31 @@ fn become_program(argv: &[OsString]) -> Result<std::convert::Infallible, String>
         command.env(name, format!("{} {java}", std::env::var(name).unwrap_or_default()).trim_start());
     }
     crate::allow_huge_pages();
-    restrict(request.landlock.as_ref())?;
+    let (_, socket_calls) = restrict(request.landlock.as_ref())?;
     request.furnishing.apply(&request.home)?;
     let Some(guard) = guard else { return Err(failed(command.exec())) };
     command.stdin(request.stdin.map_or(Ok(Stdio::null()), |path| File::open(path).map(Stdio::from)).map_err(failed)?);
+    if let Some(calls) = socket_calls {
+        send(&guard, &Message::SocketCalls, Some(calls.as_fd())).map_err(failed)?;
+    }
     send(&guard, &Message::Ready, None).map_err(failed)?;
     let cause = failed(command.exec());
     send(&guard, &Message::CannotStart(cause.clone()), None).map_err(failed)?;
     Err(cause)
 }
 
+/// Returns the version of Landlock, and the descriptor for [`Message::SocketCalls`].
 #[cfg(target_os = "linux")]
-fn restrict(landlock: Option<&Restriction>) -> Result<u8, String> {
+fn restrict(landlock: Option<&Restriction>) -> Result<(u8, Option<OwnedFd>), String> {
     let abi = landlock.map(super::landlock::restrict).transpose()?;
+    let socket_calls = landlock.map_or(Ok(None), |it| super::seccomp::restrict_sockets(&it.sockets))?;
     super::seccomp::restrict(abi)?;
-    Ok(abi.unwrap_or_default())
+    Ok((abi.unwrap_or_default(), socket_calls))
 }
 
 #[cfg(not(target_os = "linux"))]
-fn restrict(landlock: Option<&Restriction>) -> Result<u8, String> {
-    landlock.map_or(Ok(0), |_| Err("Landlock is only on Linux".into()))
+fn restrict(landlock: Option<&Restriction>) -> Result<(u8, Option<OwnedFd>), String> {
+    landlock.map_or(Ok((0, None)), |_| Err("Landlock is only on Linux".into()))
 }
 
 /// The sockets belong to this network, and the guard serves them from the machine's. Returns the proxy's port.
@@ -134,11 +149,11 @@ fn listen(guard: &UnixDatagram, proxied: &Proxied) -> io::Result<u16> {
             [TcpListener::bind((Ipv4Addr::LOCALHOST, *port)), TcpListener::bind((Ipv6Addr::LOCALHOST, *port))];
         // A process that shares this network may have opened it, and one below 1024 is reached only through the proxy.
         for listener in listeners.iter().flatten() {
-            send(guard, &Message::Listener(Some(*port)), Some(listener))?;
+            send(guard, &Message::Listener(Some(*port)), Some(listener.as_fd()))?;
         }
     }
     let proxy = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
-    send(guard, &Message::Listener(None), Some(&proxy))?;
+    send(guard, &Message::Listener(None), Some(proxy.as_fd()))?;
     Ok(proxy.local_addr()?.port())
 }
 
@@ -149,12 +164,11 @@ fn use_proxy(command: &mut Command, port: u16, exempt: &str) {
     command.envs([("NO_PROXY", exempt), ("no_proxy", exempt)]);
 }
 
-pub fn send(socket: &UnixDatagram, message: &Message, listener: Option<&TcpListener>) -> io::Result<()> {
+pub fn send(socket: &UnixDatagram, message: &Message, descriptor: Option<BorrowedFd<'_>>) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = SendAncillaryBuffer::new(&mut space);
-    let sockets = Vec::from_iter(listener.map(AsFd::as_fd));
-    if !sockets.is_empty() {
-        control.push(SendAncillaryMessage::ScmRights(&sockets));
+    if descriptor.is_some() {
+        control.push(SendAncillaryMessage::ScmRights(descriptor.as_slice()));
     }
     sendmsg(socket, &[IoSlice::new(&serde_json::to_vec(message)?)], &mut control, SendFlags::empty())?;
     Ok(())

@@ -10,7 +10,7 @@ use landlock::{
 use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 use shiftwork_core::sandbox::{Access, Policy};
 
-use super::inside::Restriction;
+use super::inside::{Restriction, Sockets};
 
 /// Before this one, any file could be truncated.
 const OLDEST: ABI = ABI::V3;
@@ -18,8 +18,6 @@ const NEWEST: ABI = ABI::V10;
 /// `/dev/pts` is not here, since it has the user's terminals.
 const DEVICES: [&str; 7] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/shm"];
-/// A test's own UDP server is most often on a port that the kernel picks.
-const PICKED_PORTS: std::ops::RangeInclusive<u16> = 32768..=60999;
 
 /// Returns the version of Landlock that is in force.
 pub fn restrict(restriction: &Restriction) -> Result<u8, String> {
@@ -35,15 +33,15 @@ pub fn restrict(restriction: &Restriction) -> Result<u8, String> {
     Ok(effective_abi as u8)
 }
 
-fn rules(Restriction { policy, listed, closed_ports }: &Restriction) -> Result<RulesetCreated, RulesetError> {
+fn rules(Restriction { policy, listed, sockets }: &Restriction) -> Result<RulesetCreated, RulesetError> {
     let mut ruleset = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
         .handle_access(AccessFs::from_all(OLDEST))?
         .set_compatibility(CompatLevel::BestEffort)
         .handle_access(AccessFs::from_all(NEWEST))?
         .scope(Scope::from_all(NEWEST))?;
-    if closed_ports.as_ref().is_none_or(|closed| !closed.is_empty()) {
-        ruleset = ruleset.handle_access(AccessNet::ConnectTcp | AccessNet::ConnectSendUdp)?;
+    if *sockets != Sockets::Anywhere {
+        ruleset = ruleset.handle_access(AccessNet::ConnectTcp)?;
     }
     let mut rules = ruleset.create()?;
     let read = AccessFs::from_read(NEWEST);
@@ -60,11 +58,10 @@ fn rules(Restriction { policy, listed, closed_ports }: &Restriction) -> Result<R
             Access::Write => add_around_hidden(&mut rules, policy, path, write)?,
         }
     }
-    // Landlock knows ports and not hosts, and a test must be able to reach a server that it starts.
-    if let Some(closed) = closed_ports.as_ref().filter(|closed| !closed.is_empty()) {
-        for port in (1..=u16::MAX).filter(|port| !closed.contains(port)) {
-            let udp = if PICKED_PORTS.contains(&port) { AccessNet::ConnectSendUdp.into() } else { BitFlags::EMPTY };
-            (&mut rules).add_rule(NetPort::new(port, udp | AccessNet::ConnectTcp))?;
+    // A test must be able to reach a server that it starts.
+    if let Sockets::Loopback { closed_ports } = sockets {
+        for port in (1..=u16::MAX).filter(|port| !closed_ports.contains(port)) {
+            (&mut rules).add_rule(NetPort::new(port, AccessNet::ConnectTcp))?;
         }
     }
     Ok(rules)

@@ -13,6 +13,8 @@ pub(crate) mod inside;
 #[cfg(target_os = "linux")]
 mod landlock;
 mod login;
+#[cfg(target_os = "linux")]
+mod loopback_sockets;
 mod network;
 mod plan;
 mod proxy;

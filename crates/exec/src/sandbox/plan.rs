@@ -15,7 +15,7 @@ use shiftwork_core::{Error, Result};
 
 use super::grants::{Grants, real};
 use super::home::Furnishing;
-use super::inside::{Proxied, REQUEST_VARIABLE, Request, Restriction};
+use super::inside::{Proxied, REQUEST_VARIABLE, Request, Restriction, Sockets};
 use super::network::{SharedNetwork, listening_ports};
 use super::toolchains::{Toolchains, path_folders};
 use super::{Backend, Kind};
@@ -130,7 +130,7 @@ impl Plan {
         }
 
         let listed = Some(confinement.checkout.clone()).filter(|checkout| checkout.join("yarn.lock").exists());
-        let restriction = Restriction { policy: grants.policy.clone(), listed, closed_ports: None };
+        let restriction = Restriction { policy: grants.policy.clone(), listed, sockets: Sockets::Nowhere };
         let request = Request {
             home: home_inside,
             furnishing,
@@ -164,13 +164,14 @@ impl Plan {
             self.request.proxied = Some(Proxied { ports, loopback_too: self.proxies_loopback });
         }
         if let Some(restriction) = &mut self.request.landlock {
-            let mut closed = BTreeSet::new();
-            if !is_open {
-                closed = shared.map_or_else(listening_ports, |shared| shared.ports_before.clone());
-                closed.extend(0..1024);
-                closed.retain(|port| !self.hosts.ports.contains(port));
-            }
-            restriction.closed_ports = Some(closed);
+            restriction.sockets = if is_open {
+                Sockets::Anywhere
+            } else {
+                let mut closed_ports = shared.map_or_else(listening_ports, |shared| shared.ports_before.clone());
+                closed_ports.extend(0..1024);
+                closed_ports.retain(|port| !self.hosts.ports.contains(port));
+                Sockets::Loopback { closed_ports }
+            };
         }
     }
 

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 use std::io::{self, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::net::TcpListener;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixDatagram;
 use std::path::PathBuf;
@@ -92,7 +91,11 @@ fn listen(socket: &UnixDatagram, proxy: &Arc<Proxy>) -> Start {
     let mut start = Start::NotReached;
     loop {
         match (receive(socket), &start) {
-            (Some((Message::Listener(port), Some(listener))), Start::NotReached) => proxy.serve(listener, port),
+            (Some((Message::Listener(port), Some(listener))), Start::NotReached) => proxy.serve(listener.into(), port),
+            #[cfg(target_os = "linux")]
+            (Some((Message::SocketCalls, Some(calls))), Start::NotReached) => {
+                thread::spawn(move || super::loopback_sockets::serve(&calls));
+            }
             (Some((Message::Ready, _)), Start::NotReached) => start = Start::Started,
             (Some((Message::CannotStart(cause), _)), _) => return Start::Failed(cause),
             _ => return start,
@@ -100,15 +103,15 @@ fn listen(socket: &UnixDatagram, proxy: &Arc<Proxy>) -> Start {
     }
 }
 
-fn receive(socket: &UnixDatagram) -> Option<(Message, Option<TcpListener>)> {
+fn receive(socket: &UnixDatagram) -> Option<(Message, Option<OwnedFd>)> {
     let mut bytes = [0; 1024];
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let read = || recvmsg(socket, &mut [IoSliceMut::new(&mut bytes)], &mut control, RecvFlags::empty());
     let length = rustix::io::retry_on_intr(read).ok()?.bytes;
-    let listener = control.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut sockets) => sockets.next().map(TcpListener::from),
+    let descriptor = control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
         _ => None,
     });
-    Some((serde_json::from_slice(&bytes[..length]).ok()?, listener))
+    Some((serde_json::from_slice(&bytes[..length]).ok()?, descriptor))
 }
