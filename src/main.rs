@@ -23,7 +23,6 @@ use crate::context::Context;
 use crate::ui::Ui;
 
 fn main() -> ExitCode {
-    memory::refuse_huge_pages();
     let args: Vec<_> = std::env::args_os().collect();
     if let Some(code) = shiftwork_exec::step_main(&args) {
         return code;

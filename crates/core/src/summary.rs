@@ -482,7 +482,8 @@ impl LedgerSummary {
 
     /// Whether the last run began on the text that `item` has now, ticked boxes aside.
     pub fn has_text(&self, item: &Item) -> bool {
-        self.revision.as_ref() == Some(&item.revision) || self.text == Some(instructions::text_id(item))
+        self.revision.as_ref() == Some(&item.revision)
+            || self.text.as_ref().is_some_and(|text| *text == instructions::text_id(item))
     }
 
     /// Whether a person has had its work set aside and begun again.

@@ -237,7 +237,9 @@ impl Tracker for FilesTracker {
 
     fn labels(&self) -> Result<Vec<String>> {
         let snapshot = self.folder.view()?.snapshot;
-        let labels: BTreeSet<_> = snapshot.queue.valid_tasks().flat_map(|valid| &valid.task.labels).collect();
+        // Collecting would sort every use of every label.
+        let mut labels = BTreeSet::new();
+        labels.extend(snapshot.queue.valid_tasks().flat_map(|valid| &valid.task.labels));
         Ok(labels.into_iter().cloned().collect())
     }
 
