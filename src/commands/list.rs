@@ -69,14 +69,15 @@ impl List {
             (false, _) => Role::WORKING.into(),
         };
         let (overview, unpushed) = thread::scope(|scope| -> Result<_> {
-            let scan = scope.spawn(|| tracker.scan_checkout());
+            scope.spawn(|| tracker.read_ahead());
             engine.catch_up()?;
-            let unpushed = scope.spawn(|| scan.join().map(|()| engine.unpushed()));
+            let unpushed = scope.spawn(|| engine.unpushed());
             let overview = engine.overview_as_seen(&roles, &PrdRole::WORKING)?;
-            Ok((overview, unpushed.join().flatten().unwrap_or_else(|panic| panic::resume_unwind(panic))))
+            Ok((overview, unpushed.join().unwrap_or_else(|panic| panic::resume_unwind(panic))))
         })?;
         // Freeing a long queue piece by piece would only delay the exit. A hosted tracker saves its cache when dropped.
         let overview = ManuallyDrop::new(overview);
+        tracker.flush();
         mem::forget(tracker.capabilities().in_repository.then(|| tracker.clone()));
         let problems: Vec<_> = overview.problems.iter().chain(&unpushed).collect();
         problems.iter().for_each(|problem| context.ui.problem(problem));

@@ -139,3 +139,20 @@ fn a_subtask_that_depends_on_its_parent_is_reported_as_a_cycle() {
     let a = on_backlog(&world).push_files([CONFIG, (FIRST, &parent), ("backlog/tasks/task-2.md", &part)]).machine("a");
     a.ok(&["list", "--ready"]).says("dependency cycle TASK-2 -> TASK-1 -> TASK-2").says("Nothing is ready");
 }
+
+#[test]
+fn a_listing_goes_by_the_history_of_the_base_and_not_that_of_the_checkout() {
+    let world = world();
+    let [first, second] = [1, 2].map(|number| (format!("backlog/tasks/task-{number} - A.md"), task(number, "")));
+    let a = on_backlog(&world).push_files([CONFIG]).machine("a");
+    let add = |machine: &Machine<'_>, order: [&(String, String); 2]| {
+        for ((path, text), date) in order.into_iter().zip(["2020-01-01T09:00:00Z", "2020-01-02T09:00:00Z"]) {
+            machine.env("GIT_AUTHOR_DATE", date).commit(path, text);
+        }
+    };
+    let b = world.machine("b");
+    add(&b, [&second, &first]);
+    b.git(&["push", "--quiet"]);
+    add(&a, [&first, &second]);
+    assert_eq!(ready(&a), ["TASK-2", "TASK-1"]);
+}

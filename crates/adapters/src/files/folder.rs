@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use shiftwork_core::config::FilesConfig;
 use shiftwork_core::role::Role;
 use shiftwork_core::text::{one_line, without_closing_keywords};
@@ -18,15 +17,12 @@ use super::publish::Remote;
 use super::queue::{File, Queue, ValidTask};
 use super::reader::{QueueReader, Snapshot};
 use super::task::ParsedFile;
-use super::unpushed::Scan;
 use crate::registry::BaseBranch;
 
 pub struct Folder {
     pub remote: Remote,
     pub reader: QueueReader,
     base: BaseBranch,
-    /// For the next look at what is not pushed.
-    pub scanned: Mutex<Option<Scan>>,
 }
 
 /// The base branch as the store last saw it.
@@ -38,12 +34,7 @@ pub struct View {
 
 impl Folder {
     pub fn new(remote: Remote, config: &FilesConfig, of_prds: bool, base: BaseBranch) -> Self {
-        Self {
-            reader: QueueReader::new(remote.repo.clone(), config.clone(), of_prds),
-            remote,
-            base,
-            scanned: Mutex::default(),
-        }
+        Self { reader: QueueReader::new(remote.repo.clone(), config.clone(), of_prds), remote, base }
     }
 
     pub fn view(&self) -> Result<View> {

@@ -152,8 +152,12 @@ impl Tracker for FilesTracker {
         self.folder.view().map(drop)
     }
 
-    fn scan_checkout(&self) {
-        self.folder.scan_checkout();
+    fn read_ahead(&self) {
+        self.folder.reader.read_ahead();
+    }
+
+    fn flush(&self) {
+        self.folder.reader.flush();
     }
 
     fn unpushed(&self) -> Result<Vec<Problem>> {

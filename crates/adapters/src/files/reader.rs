@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
+use std::thread::JoinHandle;
 use std::{panic, thread};
 
 use parking_lot::Mutex;
@@ -39,20 +40,34 @@ pub struct Snapshot {
     histories: OnceLock<HashMap<String, History>>,
 }
 
+struct Current {
+    tip: Oid,
+    snapshot: Arc<Snapshot>,
+    /// It is of the checkout's commit, whose history may not be the base's.
+    is_guess: bool,
+}
+
 pub struct QueueReader {
     repo: Repo,
     pub config: FilesConfig,
     of_prds: bool,
-    current: Mutex<Option<(Oid, Arc<Snapshot>)>>,
+    current: Mutex<Option<Current>>,
     readings: Mutex<ParsedFiles>,
+    saving: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl Drop for QueueReader {
+    fn drop(&mut self) {
+        self.flush();
+    }
 }
 
 impl QueueReader {
     pub fn new(repo: Repo, config: FilesConfig, of_prds: bool) -> Self {
-        Self { repo, config, of_prds, current: Mutex::default(), readings: Mutex::default() }
+        Self { repo, config, of_prds, current: Mutex::default(), readings: Mutex::default(), saving: Mutex::default() }
     }
 
-    pub fn conventions_at(&self, tip: &Oid) -> Result<Conventions> {
+    fn conventions_at(&self, tip: &Oid) -> Result<Conventions> {
         match (self.of_prds, self.config.format) {
             (true, _) => Conventions::of_prds(&self.config),
             (_, FilesFormat::Shiftwork) => Conventions::of_tasks(&self.config, None),
@@ -64,11 +79,31 @@ impl QueueReader {
 
     pub fn at(&self, tip: &Oid) -> Result<Arc<Snapshot>> {
         let mut current = self.current.lock();
-        if let Some((_, snapshot)) = current.as_ref().filter(|(known, _)| known == tip) {
-            return Ok(snapshot.clone());
+        if let Some(known) = current.as_ref().filter(|known| known.tip == *tip) {
+            return Ok(known.snapshot.clone());
         }
+        let snapshot = self.after(current.as_ref(), tip)?;
+        *current = Some(Current { tip: tip.clone(), snapshot: snapshot.clone(), is_guess: false });
+        Ok(snapshot)
+    }
+
+    /// The checkout's commit has most of the base's files, so only the others are left to parse.
+    pub fn read_ahead(&self) {
+        let mut current = self.current.lock();
+        // A partial clone may have to fetch them.
+        if current.is_none() && !self.repo.is_partial() {
+            let guess = |tip| Some(Current { snapshot: self.after(None, &tip).ok()?, tip, is_guess: true });
+            *current = self.repo.resolve("HEAD").and_then(guess);
+        }
+    }
+
+    pub fn flush(&self) {
+        let _ = self.saving.lock().take().map(JoinHandle::join);
+    }
+
+    fn after(&self, last: Option<&Current>, tip: &Oid) -> Result<Arc<Snapshot>> {
         let conventions = self.conventions_at(tip)?;
-        let is_new = current.as_ref().is_none_or(|(_, last)| *last.queue.conventions != conventions);
+        let is_new = last.is_none_or(|last| *last.snapshot.queue.conventions != conventions);
         let cache = TaskCache::of(&self.repo, &conventions).filter(|cache| is_new && cache.exists());
         let (entries, saved) = thread::scope(|scope| {
             let saved = cache.as_ref().map(|cache| scope.spawn(|| cache.load()));
@@ -88,19 +123,17 @@ impl QueueReader {
                  If the tasks are plain task files, remove files.format.",
             ));
         }
-        let snapshot = match current.as_ref().map(|(_, last)| last).filter(|_| !is_new) {
-            Some(last) if last.others == others && last.queue.files.iter().map(|file| &file.entry).eq(&entries) => {
-                last.clone()
-            }
-            Some(last) => Arc::new(self.load(tip, (entries, others), last.queue.conventions.clone())?),
+        let has_same_files =
+            |last: &Snapshot| last.others == others && last.queue.files.iter().map(|file| &file.entry).eq(&entries);
+        Ok(match last.filter(|_| !is_new) {
+            Some(last) if !last.is_guess && has_same_files(&last.snapshot) => last.snapshot.clone(),
+            Some(last) => Arc::new(self.load(tip, (entries, others), last.snapshot.queue.conventions.clone())?),
             None => {
                 // The same bytes may now mean something else.
                 *self.readings.lock() = saved.into_iter().collect();
                 Arc::new(self.load(tip, (entries, others), Arc::new(conventions))?)
             }
-        };
-        *current = Some((tip.clone(), snapshot.clone()));
-        Ok(snapshot)
+        })
     }
 
     fn load(
@@ -113,10 +146,13 @@ impl QueueReader {
         let blobs: Vec<_> = entries.iter().filter(|entry| !is_link(entry)).map(|entry| &entry.oid).collect();
         let known_before = self.readings.lock().len();
         let readings = self.read(&blobs, &conventions)?;
-        let is_worth_saving = self.readings.lock().len() >= known_before + WORTH_SAVING;
-        let to_save: Option<Vec<_>> =
-            is_worth_saving.then(|| blobs.iter().copied().cloned().zip(readings.iter().cloned()).collect());
-        let cache = TaskCache::of(&self.repo, &conventions);
+        if self.readings.lock().len() >= known_before + WORTH_SAVING
+            && let Some(cache) = TaskCache::of(&self.repo, &conventions)
+        {
+            let parsed: Vec<_> = blobs.iter().copied().cloned().zip(readings.iter().cloned()).collect();
+            self.flush();
+            *self.saving.lock() = Some(thread::spawn(move || cache.save(&parsed)));
+        }
         let mut readings = readings.into_iter();
         let file = |entry: TreeEntry| {
             let mut reading = if is_link(&entry) { link() } else { readings.next().unwrap_or_else(missing) };
@@ -131,12 +167,7 @@ impl QueueReader {
             }
             File::new(entry, reading, &conventions)
         };
-        let queue = thread::scope(|scope| {
-            if let Some((cache, parsed)) = cache.zip(to_save) {
-                scope.spawn(move || cache.save(&parsed));
-            }
-            Queue::new(entries.into_iter().map(file).collect(), conventions.clone())
-        });
+        let queue = Queue::new(entries.into_iter().map(file).collect(), conventions.clone());
         Ok(Snapshot { queue, others, commit: tip.clone(), versions: OnceLock::new(), histories: OnceLock::new() })
     }
 

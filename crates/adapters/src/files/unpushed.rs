@@ -15,25 +15,12 @@ use super::folder::{Folder, View};
 use super::task::{MAX_FILE_BYTES, ParsedFile};
 use super::{commit_log, history};
 
-/// The files in `dirs` that differ from the checkout's commit.
-pub struct Scan {
-    dirs: Vec<String>,
-    paths: BTreeSet<String>,
-}
-
 impl Folder {
-    /// Goes by the checkout's own idea of where the files are. If the remote has another, or this fails, it is done again.
-    pub fn scan_checkout(&self) {
-        let Some(head) = self.remote.repo.resolve("HEAD") else { return };
-        let Ok(conventions) = self.reader.conventions_at(&head) else { return };
-        let dirs = conventions.dirs();
-        let paths = self.uncommitted(&dirs).ok();
-        *self.scanned.lock() = paths.map(|paths| Scan { dirs: dirs.into_iter().map(String::from).collect(), paths });
-    }
-
     fn uncommitted(&self, dirs: &[&str]) -> Result<BTreeSet<String>> {
         let repo = &self.remote.repo;
-        let mut paths = names(repo.git(["diff-index", "-z", "--name-only", "--no-renames", "HEAD", "--"]).args(dirs))?;
+        // With its threads, git would crowd out the work that the user is waiting for.
+        let changed = ["diff-index", "-z", "--name-only", "--no-renames", "HEAD", "--"];
+        let mut paths = names(Git::with_settings(repo.root(), &["core.preloadIndex=false"], changed).args(dirs))?;
         paths.extend(names(repo.git(["ls-files", "-z", "--others", "--exclude-standard", "--"]).args(dirs))?);
         Ok(paths)
     }
@@ -44,11 +31,10 @@ impl Folder {
         let conventions = &snapshot.queue.conventions;
         let dirs = &snapshot.queue.conventions.dirs();
         let fork = repo.git(["merge-base", "HEAD", tip.as_str()]).oid().ok();
-        let scanned = self.scanned.lock().take().filter(|scan| scan.dirs == *dirs);
         let mut paths = match &fork {
             Some(fork) => {
                 let committed = repo.diff_tree(["-z", "--name-only", "--no-renames", fork.as_str(), "HEAD", "--"]);
-                let mut paths = scanned.map_or_else(|| self.uncommitted(dirs), |scan| Ok(scan.paths))?;
+                let mut paths = self.uncommitted(dirs)?;
                 paths.extend(names(committed.args(dirs))?);
                 paths
             }

@@ -47,7 +47,8 @@ pub fn beside_backlog() -> Result<Vec<Figure>> {
     let mut fetch_alone = || {
         site.commit_each([[edited(TASKS - 1)]])?;
         let time = timed(|| site.git(&["fetch", "--quiet", "--no-auto-maintenance", "origin"]))?;
-        // The first look of the next round must find nothing new.
+        // The first look of the next round must find nothing new, as in a new clone.
+        site.git(&["merge", "--quiet", "--ff-only", "origin/main"])?;
         output(&mut site.shiftwork(&["lease", "list"])?).map(|_| time)
     };
     let [first, again, still, fetch, baseline] = medians(

@@ -77,8 +77,11 @@ pub trait Tracker: Send + Sync {
     /// The items in any of `roles`. [`Role::Mixed`] items are listed with either of their roles.
     fn list(&self, roles: &[Role]) -> Result<Listing>;
 
-    /// Does the part of [`Tracker::unpushed`] that needs no remote, so that it can overlap a fetch.
-    fn scan_checkout(&self) {}
+    /// Reads what the queue will most likely hold, so that this work can overlap a fetch.
+    fn read_ahead(&self) {}
+
+    /// Waits for any cache that is being written, for a caller that exits without dropping the tracker.
+    fn flush(&self) {}
 
     /// Files in the user's checkout that are new or changed, and that the queue does not have yet. Each is named by its
     /// path. The store must be synced.
