@@ -169,11 +169,7 @@ impl Context {
             id: item.id.to_string(),
             task: data(&item.location, &format!("# {}\n\n{}", one_line(&item.title, 500), item.body.trim())),
             answers: answers.collect(),
-            plan: summary
-                .proposal
-                .as_ref()
-                .filter(|it| it.is_answered || it.is_declined)
-                .map(|it| data("your plan", &it.plan)),
+            plan: summary.proposal.as_ref().filter(|it| it.decision.is_some()).map(|it| data("your plan", &it.plan)),
             hand_off: hand_off.collect(),
             ..Self::default()
         }

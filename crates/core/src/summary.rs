@@ -45,8 +45,14 @@ pub struct Proposal {
     pub plan: String,
     /// Names the item's text that it was made for.
     pub text: String,
-    pub is_answered: bool,
-    pub is_declined: bool,
+    /// `None` until a person has answered.
+    pub decision: Option<Decision>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Decision {
+    GoAhead,
+    PlanAgain,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -282,11 +288,13 @@ impl LedgerSummary {
             }
             Event::RunModel { run, model } => self.update_run(run, |run| run.model = Some(model)),
             Event::Escalated { to } => self.allowance.escalated_to = Some(to),
-            Event::Proposed { plan, text } => {
-                self.proposal = Some(Proposal { plan, text, is_answered: false, is_declined: false })
+            Event::Proposed { plan, text } => self.proposal = Some(Proposal { plan, text, decision: None }),
+            Event::ProposalDeclined => {
+                self.proposal.iter_mut().for_each(|proposal| proposal.decision = Some(Decision::PlanAgain))
             }
-            Event::ProposalDeclined => self.proposal.iter_mut().for_each(|proposal| proposal.is_declined = true),
-            Event::ProposalAnswered => self.proposal.iter_mut().for_each(|proposal| proposal.is_answered = true),
+            Event::ProposalAnswered => {
+                self.proposal.iter_mut().for_each(|proposal| proposal.decision = Some(Decision::GoAhead))
+            }
             Event::Flagged { flagged, reason } => {
                 self.was_asked_for_reasons |= reason.is_none();
                 self.flagged.extend(flagged.into_iter().map(|at| (at, reason.clone())));

@@ -12,7 +12,7 @@ use shiftwork_core::pull::PullState;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::stack::ParentState;
 use shiftwork_core::rules::{Facts, Policy, Start, Step, Verdict, Wait, limits, ownership, review};
-use shiftwork_core::summary::LedgerSummary;
+use shiftwork_core::summary::{Decision, LedgerSummary};
 use shiftwork_core::text::shorten;
 use shiftwork_core::{Error, ErrorKind, Result, wording};
 use shiftwork_lease::footer::Footer;
@@ -219,7 +219,8 @@ impl Engine {
         let records = leases.into_iter().filter_map(|(_, reading)| reading.ok());
         let stopped = |summary: LedgerSummary| {
             // A plan is approved one by one.
-            let awaits_approval = summary.proposal.as_ref().is_some_and(|proposal| !proposal.is_answered);
+            let awaits_approval =
+                summary.proposal.as_ref().is_some_and(|proposal| proposal.decision != Some(Decision::GoAhead));
             !summary.retried && !awaits_approval && summary.block.is_some_and(|(_, block)| limits::is_failure(&block))
         };
         let blocked =

@@ -39,7 +39,7 @@ pub fn step_main(args: &[OsString]) -> Option<ExitCode> {
         GUARD_ARG => guard::guard_main(),
         JOIN_ARG => sandbox::join_main(rest),
         CONFINE_ARG => sandbox::inside::confine_main(rest),
-        PROBE_ARG => sandbox::inside::probe_main(),
+        PROBE_ARG => sandbox::inside::probe_main(rest),
         _ => return None,
     })
 }

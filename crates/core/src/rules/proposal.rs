@@ -7,7 +7,7 @@ use shiftwork_lease::Event;
 
 use super::{Facts, Policy, Start, instructions, notes};
 use crate::item::Item;
-use crate::summary::LedgerSummary;
+use crate::summary::{Decision, LedgerSummary, Proposal};
 
 pub const PLAN_FIRST: &str = "plan-first";
 
@@ -28,8 +28,8 @@ pub enum Due {
 pub fn due(item: &Item, summary: &LedgerSummary) -> Due {
     match &summary.proposal {
         _ if !item.has_label(PLAN_FIRST) || summary.has_begun() => Due::Code,
-        Some(proposal) if proposal.is_answered => Due::Code,
-        Some(proposal) if proposal.is_declined => Due::Propose,
+        Some(Proposal { decision: Some(Decision::GoAhead), .. }) => Due::Code,
+        Some(Proposal { decision: Some(Decision::PlanAgain), .. }) => Due::Propose,
         Some(proposal) if proposal.text == instructions::text_id(item) => Due::Ask(proposal.plan.clone()),
         _ => Due::Propose,
     }
@@ -51,7 +51,7 @@ pub fn outcome(start: Start, facts: &Facts, policy: &Policy<'_>) -> Option<Event
 /// there that alone is no answer.
 fn is_answered_by(start: Start, facts: &Facts, policy: &Policy<'_>) -> bool {
     let (Some(summary), Some(item)) = (facts.summary(), &facts.item) else { return false };
-    let Some(proposal) = summary.proposal.as_ref().filter(|it| !it.is_answered && !it.is_declined) else {
+    let Some(proposal) = summary.proposal.as_ref().filter(|it| it.decision.is_none()) else {
         return false;
     };
     let is_queued_again = !policy.capabilities.derives_role && proposal.text == instructions::text_id(item);

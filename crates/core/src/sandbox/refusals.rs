@@ -33,8 +33,7 @@ static LOCAL_PORT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?:localhost|127\.0\.0\.1|::1)[^0-9]{0,12}?(?:[:/]|port[ =]|, )([0-9]{2,5})(?-u:\b)").unwrap()
 });
 static NO_NETWORK: LazyLock<Regex> = LazyLock::new(|| {
-    let by_bubblewrap = "network is unreachable|ENETUNREACH|temporary failure in name resolution|EAI_AGAIN";
-    Regex::new(&format!("(?i-u){by_bubblewrap}|address family not supported|EAFNOSUPPORT")).unwrap()
+    Regex::new(r"(?i-u)network is unreachable|ENETUNREACH|temporary failure in name resolution|EAI_AGAIN").unwrap()
 });
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u)\b[A-Z][A-Z0-9_]{3,}\b").unwrap());
 

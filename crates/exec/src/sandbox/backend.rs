@@ -4,11 +4,13 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde::Serialize;
+use shiftwork_core::config::Network;
 use shiftwork_core::ports::AdapterContext;
 use shiftwork_core::sandbox::seatbelt;
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Error, Result, wording};
 
+use super::inside::OPEN_NETWORK;
 use super::network::SharedNetwork;
 use super::{Plan, bubblewrap};
 use crate::{CONFINE_ARG, JOIN_ARG, PROBE_ARG};
@@ -58,7 +60,8 @@ impl Backend {
                 Err(why) => format!("bubblewrap cannot start ({why})"),
             },
         };
-        let abi = succeed(Command::new(binary).arg(PROBE_ARG))
+        let network = (cx.config.sandbox.network == Network::Open).then_some(OPEN_NETWORK);
+        let abi = succeed(Command::new(binary).arg(PROBE_ARG).args(network))
             .and_then(|abi| abi.trim().parse().map_err(|_| format!("the probe said `{abi}`")))
             .map_err(|why| cannot(format!("{reason}, and Landlock cannot be used ({why})")))?;
         Ok(Self { abi, fallback_reason: Some(reason), ..found(Kind::Landlock, binary) })

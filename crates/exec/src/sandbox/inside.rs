@@ -19,6 +19,8 @@ use shiftwork_core::sandbox::Policy;
 use super::home::Furnishing;
 
 pub const REQUEST_VARIABLE: &str = "SHIFTWORK_SANDBOX_REQUEST";
+/// Tells the probe that the network need not be limited.
+pub const OPEN_NETWORK: &str = "open";
 pub const CANNOT_START: u8 = 127;
 const LOOPBACK: &str = "localhost,127.0.0.1,::1";
 
@@ -79,8 +81,12 @@ pub fn confine_main(argv: &[OsString]) -> ExitCode {
 }
 
 /// The same for [`PROBE_ARG`](crate::PROBE_ARG). It prints Landlock's version.
-pub fn probe_main() -> ExitCode {
-    let sockets = Sockets::Loopback { closed_ports: (0..=u16::MAX).collect() };
+pub fn probe_main(args: &[OsString]) -> ExitCode {
+    let sockets = if args == [OPEN_NETWORK] {
+        Sockets::Anywhere
+    } else {
+        Sockets::Loopback { closed_ports: (0..=u16::MAX).collect() }
+    };
     match restrict(Some(&Restriction { policy: Policy::default(), listed: None, sockets })) {
         Ok((abi, _)) => {
             println!("{abi}");

@@ -38,9 +38,7 @@ pub fn serve(listener: &OwnedFd) {
         let Ok(call) = receive(listener) else { continue };
         let [family, kind, protocol, ..] = call.data.args.map(|argument| argument as c_int);
         let given = open(family, kind, protocol).and_then(|socket| give(listener, call.id, &socket, kind));
-        if let Err(error) = given {
-            refuse(listener, call.id, &error);
-        }
+        answer(listener, call.id, &given);
     }
 }
 
@@ -93,22 +91,34 @@ fn receive(listener: &OwnedFd) -> io::Result<libc::seccomp_notif> {
     Ok(call)
 }
 
-fn give(listener: &OwnedFd, id: u64, socket: &Socket, kind: c_int) -> io::Result<()> {
-    let answer = libc::seccomp_notif_addfd {
-        id,
-        flags: libc::SECCOMP_ADDFD_FLAG_SEND as u32,
-        srcfd: socket.as_raw_fd().cast_unsigned(),
-        newfd: 0,
-        newfd_flags: if kind & libc::SOCK_CLOEXEC == 0 { 0 } else { libc::O_CLOEXEC.cast_unsigned() },
-    };
+/// Returns the socket's number in the caller. The kernel could answer the call in the same step, but a signal to the
+/// guard would then leave the caller with descriptor 0.
+fn give(listener: &OwnedFd, id: u64, socket: &Socket, kind: c_int) -> io::Result<c_int> {
+    let newfd_flags = if kind & libc::SOCK_CLOEXEC == 0 { 0 } else { libc::O_CLOEXEC.cast_unsigned() };
+    let gift =
+        libc::seccomp_notif_addfd { id, flags: 0, srcfd: socket.as_raw_fd().cast_unsigned(), newfd: 0, newfd_flags };
     // SAFETY: this request reads one `seccomp_notif_addfd`.
-    checked(unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, &raw const answer) }).map(drop)
+    retried(|| unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, &raw const gift) })
 }
 
-fn refuse(listener: &OwnedFd, id: u64, error: &io::Error) {
-    let answer = libc::seccomp_notif_resp { id, val: 0, error: -error.raw_os_error().unwrap_or(libc::EPERM), flags: 0 };
-    // SAFETY: this request reads one `seccomp_notif_resp`. It fails only if the caller has gone.
-    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &raw const answer) };
+/// It fails only if the caller has gone.
+fn answer(listener: &OwnedFd, id: u64, result: &io::Result<c_int>) {
+    let (val, error) = match result {
+        Ok(number) => (i64::from(*number), 0),
+        Err(error) => (0, -error.raw_os_error().unwrap_or(libc::EPERM)),
+    };
+    let answer = libc::seccomp_notif_resp { id, val, error, flags: 0 };
+    // SAFETY: this request reads one `seccomp_notif_resp`.
+    let _ = retried(|| unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &raw const answer) });
+}
+
+fn retried(call: impl Fn() -> c_int) -> io::Result<c_int> {
+    loop {
+        match checked(call()) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            result => return result,
+        }
+    }
 }
 
 fn checked(result: c_int) -> io::Result<c_int> {

@@ -1,6 +1,7 @@
 //! Refusing the system calls that lead out of a sandbox, and that neither namespaces nor Landlock cover.
 
 use std::collections::BTreeMap;
+use std::io::ErrorKind;
 use std::os::fd::OwnedFd;
 
 use seccompiler::SeccompCmpOp::{Eq, MaskedEq, Ne};
@@ -42,7 +43,12 @@ pub fn restrict_sockets(sockets: &Sockets) -> Result<Option<OwnedFd>, String> {
             for instruction in notifying.iter_mut().filter(|it| it.k == libc::SECCOMP_RET_TRACE) {
                 instruction.k = libc::SECCOMP_RET_USER_NOTIF;
             }
-            loopback_sockets::divert(&notifying).map(Some).map_err(|error| format!("seccomp cannot notify: {error}"))
+            loopback_sockets::divert(&notifying).map(Some).map_err(|error| match error.kind() {
+                ErrorKind::ResourceBusy => {
+                    "another program supervises the system calls here, so the network cannot be limited".into()
+                }
+                _ => format!("seccomp: {error}"),
+            })
         }
     }
 }
