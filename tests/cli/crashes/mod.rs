@@ -182,8 +182,14 @@ fn matrix(open: OpenSite, step: Step, proof: &str) {
     }
     match std::env::var("SHIFTWORK_CRASHES") {
         Ok(wanted) => cases.retain(|(name, _)| wanted == "all" || name.contains(&wanted)),
-        // The most is left undone, and unrecorded, between the last two writes.
-        Err(_) => cases.retain(|(_, case)| *case == (clean.writes.len() - 1, CrashPoint::After, Successor::Another)),
+        Err(_) => {
+            // The most is left undone, and unrecorded, between the last two writes.
+            let undone = (clean.writes.len() - 1, CrashPoint::After, Successor::Another);
+            // A late push to the base changes a task or a PRD under a successor that has just judged it.
+            let last_to_base = clean.writes.iter().rposition(|write| write == "push refs/heads/main");
+            let late = last_to_base.map(|at| (at + 1, CrashPoint::Late, Successor::Another));
+            cases.retain(|(_, case)| *case == undone || Some(*case) == late);
+        }
     }
     let mut failed = vec![];
     let mut paid_again = 0;

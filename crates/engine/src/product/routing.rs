@@ -60,8 +60,13 @@ fn route(claim: &Claim<'_>, start: Start) -> Flow<Outcome> {
     let engine = claim.engine;
     let item = claim.item()?;
     let dry_run = claim.engine.settings.dry_run;
-    if !dry_run && present_prd(claim)?.role != PrdRole::InReview {
-        set_prd_role(claim, PrdRole::InReview)?;
+    if !dry_run {
+        let was_blocked = claim.facts.prd.as_ref().is_some_and(|judged| judged.prd.role == PrdRole::Blocked);
+        match present_prd(claim)?.role {
+            PrdRole::InReview => {}
+            PrdRole::Blocked if !was_blocked => return Err(Stop::Halt(Halt::Overtaken("it was blocked just now"))),
+            _ => set_prd_role(claim, PrdRole::InReview)?,
+        }
     }
     claim.accept_resumption();
     let (inputs, saved, empty, markdown, discussion) =

@@ -5,7 +5,7 @@ use shiftwork_core::ports::{Unwatched, Watch, Worktree};
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::pull::{PullRequest, PullState};
 use shiftwork_core::role::Role;
-use shiftwork_core::rules::{Step, after_child, opted_out, ownership, review};
+use shiftwork_core::rules::{Facts, Step, after_child, opted_out, ownership, review};
 use shiftwork_core::text::fingerprint;
 use shiftwork_core::{Error, ErrorKind, Result, wording};
 use shiftwork_lease::{ClaimRequest, Event, ItemId, Lease, Oid, Phase, Subject, Update, refs};
@@ -309,26 +309,35 @@ impl Engine {
         let mut next = child.parent.clone();
         for _ in 0..MAX_DEPTH {
             let Some(id) = next else { break };
-            self.ports.tracker.refresh()?;
-            let survey = self.survey()?;
-            let mut facts = survey.read(&id, false)?.facts;
-            if let Some(Step::RollUp { role, note }) = survey.apply(&mut facts, after_child)? {
-                // Whoever else closes the parent may stop between its done label and the close, where no tick sees it.
-                let is_done = matches!(facts.role(self.ports.tracker.capabilities()), Role::Done(_));
-                let must_see_it_through = is_done || role == Role::Closed;
-                let result = Ok(match self.roll_up(&facts, &role, note.as_deref()) {
-                    Ok(Outcome::Changed) if must_see_it_through => {
-                        return Err(Error::new(ErrorKind::Transient, format!("its parent {id} changed just now")));
-                    }
-                    Err(error) if must_see_it_through && matches!(error.kind, ErrorKind::NotMine(_)) => {
-                        return Err(Error { kind: ErrorKind::Transient, ..error });
-                    }
-                    outcome => outcome?,
-                });
-                self.report(crate::Progress::Ended { id: &id, result: &result });
-            }
-            next = facts.item.and_then(|item| item.parent);
+            // The change is most often that someone else has closed it, which a second look shows.
+            let parent = match self.roll_up_parent(&id)? {
+                None => self.roll_up_parent(&id)?,
+                parent => parent,
+            };
+            let changed = || Error::new(ErrorKind::Transient, format!("its parent {id} changed just now"));
+            next = parent.ok_or_else(changed)?.item.and_then(|item| item.parent);
         }
         Ok(())
+    }
+
+    /// Returns the facts that it went by, or `None` if the parent has changed meanwhile and must not be left so.
+    fn roll_up_parent(&self, id: &ItemId) -> Result<Option<Facts>> {
+        self.ports.tracker.refresh()?;
+        let survey = self.survey()?;
+        let mut facts = survey.read(id, false)?.facts;
+        if let Some(Step::RollUp { role, note }) = survey.apply(&mut facts, after_child)? {
+            // Whoever else closes the parent may stop between its done label and the close, where no tick sees it.
+            let is_done = matches!(facts.role(self.ports.tracker.capabilities()), Role::Done(_));
+            let must_see_it_through = is_done || role == Role::Closed;
+            let result = Ok(match self.roll_up(&facts, &role, note.as_deref()) {
+                Ok(Outcome::Changed) if must_see_it_through => return Ok(None),
+                Err(error) if must_see_it_through && matches!(error.kind, ErrorKind::NotMine(_)) => {
+                    return Err(Error { kind: ErrorKind::Transient, ..error });
+                }
+                outcome => outcome?,
+            });
+            self.report(crate::Progress::Ended { id, result: &result });
+        }
+        Ok(Some(facts))
     }
 }
