@@ -164,8 +164,12 @@ pub fn evidence_summary(evidence: &Evidence) -> String {
     let checks = match &evidence.checks[..] {
         [] => None,
         runs if runs.iter().any(|run| !run.passed) => Some("checks fail"),
-        _ if evidence.recheck.as_ref().is_some_and(|run| run.passed == Some(false)) => {
-            Some("checks fail on a second run")
+        _ if let Some(run) = evidence.recheck.as_ref().filter(|run| run.passed == Some(false)) => {
+            Some(if run.restored.is_empty() {
+                "checks fail in a clean checkout"
+            } else {
+                "checks pass only with the flagged edits"
+            })
         }
         runs if runs.iter().any(|run| run.flaky) => Some("checks are flaky"),
         _ => Some("checks pass"),
