@@ -148,3 +148,25 @@ mod tests {
         assert_eq!(files, ["ä\": new, binary", "much newer: renamed from old"]);
     }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use proptest::prelude::*;
+    use shiftwork_testkit::fuzz::{config, damaged};
+
+    use super::*;
+
+    const PATCH: &str =
+        "diff --git \"a/\\303\\244\" \"b/\\303\\244\"\nrename from a\nrename to b\n@@ -3,2 +7,2 @@\n a\n-b\n+c\n";
+    const PIECES: &[&str] = &["\n", "diff --git ", "@@ ", "\"", "\\", "+", "-", "4294967295", " "];
+
+    proptest! {
+        #![proptest_config(config())]
+
+        #[test]
+        fn no_damage_hides_a_later_file(patch in damaged(&[PATCH], PIECES)) {
+            let files = parse(&format!("{patch}\ndiff --git a/last b/last\n@@ -0,0 +1 @@\n+line\n"));
+            prop_assert_eq!(files.last().map(|file| (&*file.path, file.count(Kind::Added))), Some(("last", 1)));
+        }
+    }
+}

@@ -99,3 +99,24 @@ impl Repo {
         commit.env("GIT_AUTHOR_DATE", "@1 +0000").env("GIT_COMMITTER_DATE", "@1 +0000").oid()
     }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use proptest::prelude::*;
+    use shiftwork_testkit::fuzz::{config, damaged};
+
+    use super::*;
+
+    const RAW: &str = "tree 1\nparent 2\nauthor a <a@example.com> 1 +0000\ngpgsig b\n c\n\nTitle\n\nparent 3\n";
+
+    proptest! {
+        #![proptest_config(config())]
+
+        #[test]
+        fn the_end_of_a_message_is_never_taken_for_a_header(raw in damaged(&[RAW], &["\n", "\n\n", " ", "tree ", "parent "])) {
+            let commit = Commit::parse(format!("{raw}\n\nparent last").as_bytes(), false);
+            prop_assert!(commit.message.ends_with(b"parent last"));
+            prop_assert!(!commit.parents.contains(&Oid::new("last")));
+        }
+    }
+}

@@ -284,3 +284,24 @@ impl<S: RefStore> RefStore for Folded<S> {
         Pushed::Lost
     }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use proptest::prelude::*;
+    use shiftwork_testkit::fuzz::{config, damaged};
+
+    use super::*;
+
+    const LINE: &str = "0123456789abcdef0123456789abcdef01234567 1700000000 refs/sdlc/reviews/1";
+
+    proptest! {
+        #![proptest_config(config())]
+
+        #[test]
+        fn a_damaged_index_keeps_its_sound_lines(lines in damaged(&[LINE], &["\n", " ", "-", "99999999999999", "refs/"])) {
+            let index = Index::parse(Kind::REVIEWS, Oid::new(""), Some(format!("{lines}\n{LINE}0\n").as_bytes()));
+            prop_assert!(index.tip("refs/sdlc/reviews/10").is_some());
+            prop_assert!(index.tips.iter().all(|tip| tip.name.starts_with(refs::REVIEWS)));
+        }
+    }
+}

@@ -132,3 +132,40 @@ pub(crate) fn commit(
     let message = format!("{action}: {} {}\n\nNonce: {nonce}\n", lease.task_id, lease.phase);
     Ok(store.commit(&[(LEASE_FILE, &pretty(lease)), (LEDGER_FILE, &pretty(ledger))], parents, &message)?)
 }
+
+#[cfg(test)]
+mod fuzz {
+    use proptest::prelude::*;
+    use shiftwork_testkit::fuzz::{config, damaged_json};
+
+    use super::*;
+
+    fn lease() -> Value {
+        serde_json::json!({
+            "sdlc_version": 1, "lease_kind": "task", "lease_id": "a", "lease_token": "b", "task_id": "T-1", "owner": "c",
+            "phase": "working", "claimed_at": "2027-01-02T09:00:00Z", "expires_at": "2027-01-02T09:10:00Z",
+            "base_ref": "refs/heads/main", "work_ref": "refs/heads/task/T-1", "pr_number": 3,
+            "holder": {"token": "b", "clone": "d", "ttl_seconds": 600, "released": false},
+        })
+    }
+
+    fn read(lease: &Value) -> Result<Record, LeaseError> {
+        let subject = Subject::from(&ItemId::new("T-1").unwrap());
+        Record::parse(&subject, &Oid::new(""), Some(lease.to_string().as_bytes()), None)
+    }
+
+    #[test]
+    fn the_sample_is_a_lease() {
+        assert_eq!(read(&lease()).unwrap().lease.branch(), "task/T-1");
+    }
+
+    proptest! {
+        #![proptest_config(config())]
+
+        #[test]
+        fn a_lease_is_refused_or_reads_back(stored in damaged_json(vec![lease()])) {
+            let Ok(record) = read(&stored) else { return Ok(()) };
+            prop_assert_eq!(read(&serde_json::json!(record.lease)).ok(), Some(record));
+        }
+    }
+}

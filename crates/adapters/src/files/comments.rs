@@ -151,3 +151,30 @@ pub fn with_note(file: &str, start: usize, text: &str, replace: Option<&str>) ->
     }
     file
 }
+
+#[cfg(test)]
+mod fuzz {
+    use proptest::prelude::*;
+    use shiftwork_testkit::fuzz::{config, damaged, text};
+
+    use super::*;
+
+    const BODY: &str =
+        "# Export\n\n## Comments\n\n<!-- shiftwork note 1 00000000: answer -->\n> Which month?\n\nMay.\n";
+    const PIECES: &[&str] =
+        &["\n", "\r\n", "> ", "```", "## Comments\n", "<!-- shiftwork note ", "999999999", "-->", " "];
+
+    proptest! {
+        #![proptest_config(config())]
+
+        #[test]
+        fn a_new_note_reads_back_as_ours_and_leaves_the_file_as_it_was(body in damaged(&[BODY], PIECES), rest in text(PIECES)) {
+            let file = format!("Title\n\n{body}");
+            let noted = with_note(&file, start(&file), &format!("Why?\n{rest}"), None);
+            prop_assert!(noted.starts_with(&file));
+            let last = threads(&noted[start(&noted)..]).pop().unwrap();
+            prop_assert_eq!(last.ours.first(), Some(&"Why?"));
+            prop_assert!(last.intact.is_some());
+        }
+    }
+}

@@ -206,3 +206,41 @@ impl Review {
         }
     }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use proptest::prelude::*;
+    use shiftwork_testkit::fuzz::{config, damaged_json};
+
+    use super::*;
+
+    fn review() -> Value {
+        let (at, commit) = ("2027-01-02T09:00:00Z", "1".repeat(40));
+        serde_json::json!({
+            "sdlc_version": 1, "title": "a", "body": "--output=b", "branch": "task/T-1", "base": "main", "state": "merged",
+            "head": commit, "fork_point": commit, "merge_commit": commit, "created": at, "updated": at, "checks": [],
+            "feedback": [{"id": "c1", "kind": "approval", "author": "c", "by_shiftwork": false, "body": "", "commit": commit, "at": at}],
+        })
+    }
+
+    fn read(review: &Value) -> Option<Review> {
+        Review::parse(PrNumber(1), &Oid::new(""), Some(review.to_string().as_bytes())).ok()
+    }
+
+    #[test]
+    fn the_sample_is_a_review() {
+        assert!(read(&review()).is_some());
+    }
+
+    proptest! {
+        #![proptest_config(config())]
+
+        #[test]
+        fn a_review_is_refused_or_reads_back_and_has_no_option_for_a_commit(stored in damaged_json(vec![review()])) {
+            let Some(review) = read(&stored) else { return Ok(()) };
+            prop_assert!(review.commits().all(|commit| !commit.as_str().starts_with('-')));
+            let written = serde_json::json!(review);
+            prop_assert_eq!(read(&written).map(|again| serde_json::json!(again)), Some(written));
+        }
+    }
+}

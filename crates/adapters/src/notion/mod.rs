@@ -7,6 +7,8 @@ mod comments;
 mod compose;
 mod database;
 mod dialect;
+#[cfg(test)]
+mod fuzz;
 mod people;
 mod queue;
 mod rich;

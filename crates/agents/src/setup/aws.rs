@@ -144,3 +144,24 @@ mod tests {
         assert_eq!([profile.config, profile.credentials], ["[default]\nregion = a\n", "[default]\nkey = g\n"]);
     }
 }
+
+#[cfg(test)]
+mod fuzz {
+    use proptest::prelude::*;
+    use shiftwork_testkit::fuzz::{config, text};
+
+    use super::*;
+
+    const PIECES: &[&str] =
+        &["\n", "\r\n", "[", "]", "[default]\n", "profile ", "source_profile = ", "default", "=", "#", "\"", " "];
+
+    proptest! {
+        #![proptest_config(config())]
+
+        #[test]
+        fn a_profile_that_nothing_names_is_never_lent(settings in text(PIECES), above in text(PIECES), below in text(PIECES)) {
+            let credentials = format!("{above}\n[production]\nkey = hidden\n{below}");
+            prop_assert!(!Profile::of(&["default"], &settings, &credentials).credentials.contains("hidden"));
+        }
+    }
+}

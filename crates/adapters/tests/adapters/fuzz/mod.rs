@@ -1,5 +1,6 @@
 //! Damaged and arbitrary input for the parsers of footers, written blockers, queue names and ADF.
 
+mod stored;
 mod texts;
 
 use proptest::prelude::*;
