@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use shiftwork_core::Result;
-use shiftwork_core::item::{Item, Problem};
+use shiftwork_core::item::Problem;
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::pull::PullState;
 use shiftwork_core::role::Role;
@@ -19,13 +19,11 @@ use crate::failures::step_of;
 use crate::survey::{Gathered, QueueEntry};
 use crate::{Engine, Judged};
 
-/// From this many task files on, two threads judge them.
-const WORTH_A_THREAD: usize = 2000;
-
 /// One item, and what would happen to it now.
 #[derive(Debug, Clone)]
 pub struct Case {
-    pub judged: Judged,
+    /// Boxed, so that a long queue is cheap to sort.
+    pub judged: Box<Judged>,
     pub role: Role,
     /// What keeps its step from starting.
     pub hold: Option<Hold>,
@@ -43,7 +41,7 @@ pub struct Case {
 
 impl Case {
     pub fn explain(&self) -> Explanation {
-        let Judged { facts, verdict, .. } = &self.judged;
+        let Judged { facts, verdict, .. } = &*self.judged;
         let mut usual = wording::explain(&facts.id, verdict, self.hold.as_ref(), facts.now);
         if let Some(review) = &self.review {
             usual = wording::explain_review(usual, verdict, review);
@@ -93,11 +91,6 @@ pub struct Overview {
     pub fleet: Fleet,
 }
 
-struct Found {
-    cases: Vec<Case>,
-    problems: Vec<Problem>,
-}
-
 impl Engine {
     /// Task and PRD files in the user's checkout that the queue does not have yet. The store must be synced.
     pub fn unpushed(&self) -> Vec<Problem> {
@@ -117,47 +110,33 @@ impl Engine {
     /// The same, as of the last [`Engine::catch_up`].
     pub fn overview_as_seen(&self, roles: &[Role], prd_roles: &[PrdRole]) -> Result<Overview> {
         let mut survey = self.survey()?;
-        let Gathered { leased, mut unleased, mut problems } = survey.gather(roles)?;
+        let Gathered { leased, unleased, mut problems } = survey.gather(roles)?;
         let mut prds = vec![];
         survey.add_prds(prd_roles, &mut prds, &mut problems);
         let failures = self.failures();
-        let judge = |entries: &mut dyn Iterator<Item = QueueEntry>, found: &mut Found| {
-            let mut drafts = Drafts::new(&survey);
-            for entry in entries {
-                let id = entry.facts.id.clone();
-                match survey.judge(entry) {
-                    Ok(judged) => found.cases.push(self.case(&survey.policy(), judged, None, &failures, &mut drafts)),
-                    Err(error) => found.problems.push(Problem { name: id.to_string(), error }),
+        let policy = survey.policy();
+        let mut drafts = Drafts::new(&survey);
+        let mut judge = |entry: QueueEntry| {
+            let id = entry.facts.id.clone();
+            match survey.judge(entry) {
+                Ok(judged) => Some(self.case(&policy, judged, None, &failures, &mut drafts)),
+                Err(error) => {
+                    problems.push(Problem { name: id.to_string(), error });
+                    None
                 }
             }
         };
-        let entries = |items: Vec<Item>| items.into_iter().map(|item| survey.unleased(item));
-        let mut found = Found { cases: Vec::with_capacity(leased.len() + unleased.len() + prds.len()), problems };
-        // A hosted queue waits for its vendor, and not for the processor.
-        if self.capabilities().in_repository && unleased.len() >= WORTH_A_THREAD {
-            let second_half = unleased.split_off(unleased.len() / 2);
-            let mut more = Found { cases: Vec::with_capacity(second_half.len()), problems: vec![] };
-            self.scope(|spawn| {
-                spawn(Box::new(|| judge(&mut entries(second_half), &mut more)));
-                judge(&mut leased.into_iter().chain(entries(unleased)), &mut found);
-            });
-            found.cases.append(&mut more.cases);
-            found.problems.append(&mut more.problems);
-        } else {
-            judge(&mut leased.into_iter().chain(entries(unleased)), &mut found);
-        }
-        found.cases.sort_by_cached_key(|case| case.judged.facts.queue_order());
-        judge(&mut prds.into_iter(), &mut found);
-        let Found { mut cases, problems } = found;
+        let entries = leased.into_iter().chain(unleased.into_iter().map(|item| survey.unleased(item)));
+        let mut cases: Vec<_> = entries.filter_map(&mut judge).collect();
+        cases.sort_by_cached_key(|case| case.judged.facts.queue_order());
+        cases.extend(prds.into_iter().filter_map(judge));
         let fleet = self.fleet_with(&failures)?;
         let due = cases.iter().enumerate().filter_map(|(at, case)| match &case.judged.verdict {
             Verdict::Do(step) => Some((at, step.clone())),
             _ => None,
         });
         let mut forecast = fleet.clone();
-        for (at, _, hold) in
-            select(due.collect(), |at, step| forecast.admit(&cases[*at].judged.facts, step, &survey.policy()))
-        {
+        for (at, _, hold) in select(due.collect(), |at, step| forecast.admit(&cases[*at].judged.facts, step, &policy)) {
             let is_forecast = hold == Some(Hold::NoSlot) && fleet.busy < Some(self.config().limits.jobs);
             cases[at].hold = if is_forecast { Some(Hold::InLine) } else { hold };
         }
@@ -232,7 +211,7 @@ impl Engine {
                 _ => None,
             },
             drafts: drafts.awaited_by(&judged),
-            judged,
+            judged: Box::new(judged),
             role,
             hold,
             activity: activity.map(Box::new),

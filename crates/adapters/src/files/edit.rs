@@ -69,7 +69,8 @@ pub fn amend(
                 changes.push((end..end, added.collect()));
             }
             _ => {
-                let items: Vec<_> = items.into_iter().filter(|item| !drop(item)).chain(add.iter().cloned()).collect();
+                let items: Vec<_> =
+                    items.into_iter().map(String::from).filter(|item| !drop(item)).chain(add.iter().cloned()).collect();
                 changes.push(replacement(text, entry, &flow_list(&items)));
             }
         }

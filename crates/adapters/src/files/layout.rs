@@ -72,8 +72,8 @@ pub fn fold(key: &str) -> Cow<'_, str> {
     if key.bytes().all(|byte| byte.is_ascii_lowercase()) {
         return key.into();
     }
-    let mut folded = String::with_capacity(key.len());
-    folded.extend(key.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase));
+    let mut folded = key.to_lowercase();
+    folded.retain(char::is_alphanumeric);
     folded.into()
 }
 

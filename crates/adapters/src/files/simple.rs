@@ -1,13 +1,15 @@
 //! The few shapes of YAML that tools write, read without a YAML parser, which would take most of the time on a large
 //! queue. Whatever is in doubt is left to the parser.
 
+use std::borrow::Cow;
+
 use super::layout::{Entry, Field, Layout};
 
 /// Far below the parser's limit on nodes.
 const MAX_ITEMS: usize = 100;
 
 /// What [`parsed`](super::yaml::parsed) gives, or `None` if any entry has another shape.
-pub fn values(layout: &Layout<'_>) -> Option<Vec<Vec<String>>> {
+pub fn values<'a>(layout: &Layout<'a>) -> Option<Vec<Vec<Cow<'a, str>>>> {
     let mut values = Vec::with_capacity(layout.entries.len());
     for entry in layout.entries.iter().take(MAX_ITEMS) {
         let mut texts = texts(entry).filter(|texts| texts.len() <= MAX_ITEMS)?;
@@ -19,7 +21,7 @@ pub fn values(layout: &Layout<'_>) -> Option<Vec<Vec<String>>> {
     (values.len() == layout.entries.len()).then_some(values)
 }
 
-fn texts(entry: &Entry<'_>) -> Option<Vec<String>> {
+fn texts<'a>(entry: &Entry<'a>) -> Option<Vec<Cow<'a, str>>> {
     let is_list = entry.field.is_some_and(Field::is_list);
     let Some(first) = entry.rest.first() else {
         return match entry.value.strip_prefix('[') {
@@ -37,7 +39,7 @@ fn texts(entry: &Entry<'_>) -> Option<Vec<String>> {
         "" => lines.map(|line| scalar(line?.strip_prefix("- ")?)).collect(),
         ">-" if !is_list && !indent.is_empty() => {
             let lines: Option<Vec<_>> = lines.map(|line| line.filter(|line| is_tidy(line))).collect();
-            Some(vec![lines?.join(" ")])
+            Some(vec![lines?.join(" ").into()])
         }
         _ => None,
     }
@@ -53,17 +55,17 @@ fn is_tidy(text: &str) -> bool {
         && text.chars().all(is_ordinary)
 }
 
-fn scalar(text: &str) -> Option<String> {
+fn scalar(text: &str) -> Option<Cow<'_, str>> {
     let between = |quote: char| text.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.contains(quote));
     let inner = match text.chars().next()? {
         '\'' => between('\'')?,
         '"' => between('"').filter(|inner| !inner.contains('\\'))?,
-        first if first.is_alphanumeric() && !text.eq_ignore_ascii_case("null") => {
-            Some(text).filter(|text| !text.bytes().any(|byte| b":#[]{}'\"".contains(&byte)))?
-        }
+        first if first.is_alphanumeric() && !text.eq_ignore_ascii_case("null") => Some(text).filter(|text| {
+            !text.bytes().any(|byte| matches!(byte, b':' | b'#' | b'[' | b']' | b'{' | b'}' | b'\'' | b'"'))
+        })?,
         _ => return None,
     };
-    is_tidy(inner).then(|| inner.to_owned())
+    is_tidy(inner).then_some(inner.into())
 }
 
 #[cfg(test)]

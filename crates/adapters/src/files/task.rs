@@ -1,5 +1,7 @@
 //! What the bytes of one file say, whatever its path.
 
+use std::borrow::Cow;
+
 use jiff::Timestamp;
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag, TagEnd};
 use serde::{Deserialize, Serialize};
@@ -100,11 +102,12 @@ impl ParsedFile {
     }
 }
 
-struct Fields<'a>(Vec<(&'a Entry<'a>, Vec<String>)>);
+struct Fields<'a>(Vec<(&'a Entry<'a>, Vec<Cow<'a, str>>)>);
 
 impl Fields<'_> {
     fn list(&self, field: Field) -> Vec<String> {
-        self.0.iter().filter(|(entry, _)| entry.field == Some(field)).flat_map(|(_, texts)| texts.clone()).collect()
+        let texts = self.0.iter().filter(|(entry, _)| entry.field == Some(field)).flat_map(|(_, texts)| texts);
+        texts.map(|text| String::from(&**text)).collect()
     }
 
     /// A value may be given twice if both mean the same. `read` fails with the end of a sentence, and a hint.

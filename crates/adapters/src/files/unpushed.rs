@@ -16,30 +16,22 @@ use super::task::{MAX_FILE_BYTES, ParsedFile};
 use super::{commit_log, history};
 
 impl Folder {
-    fn uncommitted(&self, dirs: &[&str]) -> Result<BTreeSet<String>> {
-        let repo = &self.remote.repo;
-        // With its threads, git would crowd out the work that the user is waiting for.
-        let changed = ["diff-index", "-z", "--name-only", "--no-renames", "HEAD", "--"];
-        let mut paths = names(Git::with_settings(repo.root(), &["core.preloadIndex=false"], changed).args(dirs))?;
-        paths.extend(names(repo.git(["ls-files", "-z", "--others", "--exclude-standard", "--"]).args(dirs))?);
-        Ok(paths)
-    }
-
     pub fn unpushed(&self) -> Result<Vec<Problem>> {
         let View { base, tip, snapshot } = self.view()?;
         let repo = &self.remote.repo;
         let conventions = &snapshot.queue.conventions;
         let dirs = &snapshot.queue.conventions.dirs();
         let fork = repo.git(["merge-base", "HEAD", tip.as_str()]).oid().ok();
-        let mut paths = match &fork {
+        let tracked = match &fork {
             Some(fork) => {
-                let committed = repo.diff_tree(["-z", "--name-only", "--no-renames", fork.as_str(), "HEAD", "--"]);
-                let mut paths = self.uncommitted(dirs)?;
-                paths.extend(names(committed.args(dirs))?);
-                paths
+                let changed = ["diff-index", "-z", "--name-only", "--no-renames", fork.as_str(), "--"];
+                // With its threads, git would crowd out the work that the user is waiting for.
+                Git::with_settings(repo.root(), &["core.preloadIndex=false"], changed)
             }
-            None => names(repo.git(["ls-files", "-z", "--cached", "--others", "--exclude-standard", "--"]).args(dirs))?,
+            None => repo.git(["ls-files", "-z", "--cached", "--"]),
         };
+        let mut paths = names(tracked.args(dirs))?;
+        paths.extend(names(repo.git(["ls-files", "-z", "--others", "--exclude-standard", "--"]).args(dirs))?);
         paths.retain(|path| {
             conventions.holds(path) && !path.contains(['\n', '\r']) && self.is_queued(path, conventions)
         });

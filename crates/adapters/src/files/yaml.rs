@@ -21,12 +21,12 @@ static QUOTED_OR_HANDLE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#""[^"]*
 
 /// For each entry, its value or the items of its list, as they were typed: `1.10` stays `1.10`. Keys that are not
 /// ours are checked, and give nothing.
-pub fn values(layout: &Layout<'_>) -> Result<Vec<Vec<String>>, ParseError> {
+pub fn values<'a>(layout: &Layout<'a>) -> Result<Vec<Vec<Cow<'a, str>>>, ParseError> {
     simple::values(layout).map_or_else(|| parsed(layout), Ok)
 }
 
 /// The same for any YAML. `layout` has at least one entry.
-pub fn parsed(layout: &Layout<'_>) -> Result<Vec<Vec<String>>, ParseError> {
+pub fn parsed(layout: &Layout<'_>) -> Result<Vec<Vec<Cow<'static, str>>>, ParseError> {
     // The line of the file that each line of the document came from, and its entry.
     let mut document = String::new();
     let mut origins = vec![];
@@ -49,7 +49,9 @@ pub fn parsed(layout: &Layout<'_>) -> Result<Vec<Vec<String>>, ParseError> {
     let read = serde_saphyr::with_deserializer_from_str_with_options(&document, options, |yaml| {
         Values(&layout.entries, &mut values).deserialize(yaml)
     });
-    let Err(error) = read else { return Ok(values) };
+    let Err(error) = read else {
+        return Ok(values.into_iter().map(|texts| texts.into_iter().map(Cow::Owned).collect()).collect());
+    };
     // An unclosed quote or bracket is noticed only lines later, so the entry that was being read is blamed.
     let entry = &layout.entries[values.len().min(layout.entries.len() - 1)];
     let noticed = error.location().and_then(|at| origins.get(usize::try_from(at.line()).ok()?.checked_sub(1)?));
