@@ -1,5 +1,6 @@
+use rustix::process::Signal;
 use serde_json::json;
-use shiftwork_testkit::world::DILIGENT;
+use shiftwork_testkit::world::{DILIGENT, wait_until};
 
 use super::*;
 use crate::{in_review, world};
@@ -234,4 +235,23 @@ mod proven {
         world.machine("a").with("merge.when", "proven").sw(&["run", "--once"]).exits(2).says("merge.paths");
         world.machine("a").with("merge.paths", r#"["/"]"#).sw(&["run", "--once"]).exits(2).says("names nothing");
     }
+}
+
+#[test]
+fn a_merge_that_waits_for_its_turn_asks_again_at_each_poll() {
+    let world = world();
+    let a = world.ready("T-1").ready("T-2").machine("a");
+    a.settle();
+    approve(&world, [1, 2]);
+    world.set("merge.when", "approved").set("poll", "1s");
+    world.set("checks", r#"["touch $WORLD/signals/checking; until [ -e $WORLD/signals/go ]; do sleep 0.05; done"]"#);
+    let merging = a.spawn(&["run", "--once"]);
+    world.await_signal("checking");
+    let waiting = world.machine("b").spawn(&["run", "--verbose"]);
+    // With a wait that doubles, these would take more than a quarter of an hour.
+    wait_until("it has asked 12 times", || waiting.output().matches("another merge is under way").count() >= 12);
+    world.signal("go");
+    merging.wait().exits(0);
+    wait_until("both are merged", || [1, 2].map(|number| state(&world, number)) == ["merged"; 2]);
+    waiting.stop(Signal::TERM).exits(0);
 }

@@ -350,11 +350,12 @@ impl<'e> RunLoop<'e> {
     }
 
     fn note_ending(&mut self, key: Key, result: Result<Outcome>) {
-        let missed = matches!(&result, Ok(Outcome::Changed | Outcome::Held(_) | Outcome::Overtaken(_)))
-            || result.as_ref().is_err_and(|error| error.marker().is_some());
+        let missed =
+            matches!(&result, Ok(Outcome::Changed | Outcome::NotItsTurn | Outcome::Held(_) | Outcome::Overtaken(_)))
+                || result.as_ref().is_err_and(|error| error.marker().is_some());
         let keeps_record = self.mode != Mode::Continuous;
         match &result {
-            Ok(Outcome::Changed) => {}
+            Ok(Outcome::Changed | Outcome::NotItsTurn) => {}
             Ok(outcome) => self.report.steps.extend(keeps_record.then(|| Entry::done(&key.0, outcome))),
             Err(error) => self.report.errors.extend((keeps_record && !missed).then(|| Entry::new(&key.0, error))),
         }
@@ -365,6 +366,11 @@ impl<'e> RunLoop<'e> {
             return;
         }
         let (count, until) = self.setbacks.entry(key).or_default();
+        if result == Ok(Outcome::NotItsTurn) && self.mode == Mode::Continuous {
+            // If this wait grew, a merge that keeps failing would always be the first to find the lock free.
+            *until = self.engine.ports.clock.uptime() + self.engine.config().poll.0;
+            return;
+        }
         *count += 1;
         if !missed || *count >= MISSES {
             let again = self.engine.ports.clock.uptime() + backoff(self.engine.config().poll.0, *count - 1);

@@ -47,10 +47,10 @@ struct Proof {
 impl LockedItem<'_> {
     pub(crate) fn land_by_rule(&self, on_turn: impl FnOnce()) -> Result<Outcome> {
         let pull = self.pull()?;
-        let ground = merge::ground(&self.judged.facts, &self.survey.policy(), &pull);
-        let (Ok(ground), Some(turn)) = (ground, self.engine().take_turn(&pull.base)?) else {
+        let Ok(ground) = merge::ground(&self.judged.facts, &self.survey.policy(), &pull) else {
             return Ok(Outcome::Changed);
         };
+        let Some(turn) = self.engine().take_turn(&pull.base)? else { return Ok(Outcome::NotItsTurn) };
         on_turn();
         self.land(&turn.held, Warrant::Rule(ground))
     }
@@ -304,6 +304,9 @@ impl Engine {
 }
 
 fn keeps_changing(pull: &PullRequest) -> Error {
-    let message = format!("pull request {} or its base keeps changing, so it was not merged", pull.name());
+    let message = format!(
+        "pull request {} was not merged, because it or its base keeps changing, or the forge is still checking it",
+        pull.name()
+    );
     Error::new(ErrorKind::Transient, message).hint("Nothing is lost. Try again.")
 }

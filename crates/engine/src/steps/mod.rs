@@ -85,6 +85,8 @@ pub enum Outcome {
     Overtaken(&'static str),
     /// The item changed before anything was done.
     Changed,
+    /// Another pull request is being merged into the same base.
+    NotItsTurn,
     /// A dry run: this is what would have been done.
     Foreseen(Explanation),
 }
@@ -123,7 +125,7 @@ impl Outcome {
             Self::Held(_) => "held",
             Self::Interrupted => "interrupted",
             Self::Overtaken(_) => "stopped",
-            Self::Changed => "skipped",
+            Self::Changed | Self::NotItsTurn => "skipped",
             Self::Foreseen(_) => "dry-run",
         }
     }
@@ -177,6 +179,7 @@ impl fmt::Display for Outcome {
             Self::Interrupted => f.write_str("interrupted; its work is saved, and any machine can go on with it"),
             Self::Overtaken(why) => write!(f, "stopped, because {why}; its work is saved"),
             Self::Changed => f.write_str("it changed just now, and is left for the next tick"),
+            Self::NotItsTurn => f.write_str("another merge is under way, so this one is left for the next tick"),
             Self::Foreseen(why) => write!(f, "would {}, because {}", why.verdict, why.reason),
         }
     }
@@ -214,7 +217,9 @@ impl Engine {
     pub(crate) fn track_step(&self, subject: &Subject, result: Result<Outcome>) -> Result<Outcome> {
         match result {
             // The step was not put to the test. Parking only tidies up after one that failed, which may fail again.
-            Ok(Outcome::Changed | Outcome::Held(_) | Outcome::Interrupted | Outcome::Parked) => result,
+            Ok(Outcome::Changed | Outcome::NotItsTurn | Outcome::Held(_) | Outcome::Interrupted | Outcome::Parked) => {
+                result
+            }
             _ => self.track(step_of(subject), result),
         }
     }

@@ -128,6 +128,10 @@ impl Story<'_> {
         }
         if matches!(verb, "retry" | "answer") {
             world.free_by_command(id);
+        } else if verb == "ready" && case.drafts.is_empty() {
+            // A late write has left it open after its merge, and the person asks for more work.
+            world.entry(id).requeued = true;
+            world.free_by_command(id);
         }
         world.count(stop::ADVICE);
         drop(world);
@@ -135,7 +139,7 @@ impl Story<'_> {
             "retry" => person.retry(&facts.subject, "member", false).map(drop),
             "answer" => person.answer(&facts.subject, "member", "Use CSV."),
             "task-work" => person.task_work(id).map(drop),
-            "ready" => person.make_ready(&case.drafts[0]),
+            "ready" => person.make_ready(case.drafts.first().unwrap_or(id)),
             "resume" => person.resume("member").and_then(|_| person.forget_red_bases()).map(drop),
             // No command mends a PRD whose tickets were all dropped, or a parent that has none.
             _ if matches!(&case.judged.verdict, Verdict::Wait(Wait::Container { open, .. } | Wait::Ticketed(open)) if open.is_empty()) =>

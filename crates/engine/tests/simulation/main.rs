@@ -66,7 +66,10 @@ fn sweep(seeds: Range<u64>) -> Sweep {
     let work = || {
         while sweep.lock().broken.len() < MAX_BROKEN {
             let Some(seed) = seeds.lock().next() else { return };
-            let (record, trace) = story::run(seed);
+            let Ok((record, trace)) = std::panic::catch_unwind(|| story::run(seed)) else {
+                sweep.lock().broken.insert(seed, "the story panicked".into());
+                continue;
+            };
             if prints_story {
                 println!("{}", trace.join("\n"));
             }

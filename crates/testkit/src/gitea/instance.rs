@@ -153,6 +153,7 @@ fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
 
+/// Queues in memory are the quickest. But a race in them can leave a pull request in its conflict check for good.
 fn app_ini(folder: &Path, port: u16) -> String {
     let folder = folder.display();
     format!(
@@ -165,6 +166,7 @@ fn app_ini(folder: &Path, port: u16) -> String {
          [service]\nDISABLE_REGISTRATION = true\n\
          [indexer]\nISSUE_INDEXER_TYPE = db\n\
          [queue]\nTYPE = channel\n\
+         [queue.pr_patch_checker]\nTYPE = level\n\
          [picture]\nDISABLE_GRAVATAR = true\n\
          [cron.update_checker]\nENABLED = false\n\
          [mirror]\nENABLED = false\n\
