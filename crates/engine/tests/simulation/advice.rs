@@ -54,8 +54,10 @@ impl Story<'_> {
         if met_at_first && world.obstacles.met.is_some() {
             world.count(stop::LASTING_REFUSAL);
             let is_retried = |case: &Case| matches!(case.judged.verdict, Verdict::Wait(Wait::Running { .. }));
+            // While a red base holds the work back, nothing meets the obstacle, and that base is listed in its place.
+            let is_held = |case: &Case| matches!(case.hold, Some(Hold::BaseRed(_)));
             let is_listed = overview.fleet.pauses.iter().any(|pause| pause.scope.starts_with("new-work"))
-                || overview.cases.iter().any(|case| case.failure.is_some() || is_retried(case));
+                || overview.cases.iter().any(|case| case.failure.is_some() || is_retried(case) || is_held(case));
             let is_told_again = world.obstacles.notices > told;
             world.require(is_listed, format_args!("P11: {obstacle:?} has stood for an hour, and is not listed"));
             let marks =
