@@ -68,7 +68,7 @@ impl Observer for Ui {
             }
             Progress::Ended { .. } if self.daemon.get().is_none() => {}
             Progress::Ended { id, result } => match result {
-                Ok(outcome @ (Outcome::Changed | Outcome::NotItsTurn)) => self.trace(&format!("{id}: {outcome}")),
+                Ok(outcome) if outcome.is_skipped() => self.trace(&format!("{id}: {outcome}")),
                 Ok(outcome @ Outcome::Foreseen(_)) => self.say(&format!("{id}: {outcome}")),
                 Ok(outcome) => {
                     self.about(outcome.word(), id, &outcome.to_string());

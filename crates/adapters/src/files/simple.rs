@@ -60,9 +60,9 @@ fn scalar(text: &str) -> Option<Cow<'_, str>> {
     let inner = match text.chars().next()? {
         '\'' => between('\'')?,
         '"' => between('"').filter(|inner| !inner.contains('\\'))?,
-        first if first.is_alphanumeric() && !text.eq_ignore_ascii_case("null") => Some(text).filter(|text| {
-            !text.bytes().any(|byte| matches!(byte, b':' | b'#' | b'[' | b']' | b'{' | b'}' | b'\'' | b'"'))
-        })?,
+        first if first.is_alphanumeric() && !text.eq_ignore_ascii_case("null") => {
+            Some(text).filter(|text| !text.contains([':', '#', '[', ']', '{', '}', '\'', '"']))?
+        }
         _ => return None,
     };
     is_tidy(inner).then_some(inner.into())

@@ -100,7 +100,7 @@ impl Engine {
         let result = self.carry_out((&facts.id, &facts.subject), step, force);
         let spent = self.launches.load(Ordering::Relaxed) > launches;
         Ok(match result {
-            Ok(outcome @ (Outcome::Changed | Outcome::NotItsTurn)) => Tried::Lost(outcome.to_string()),
+            Ok(outcome) if outcome.is_skipped() => Tried::Lost(outcome.to_string()),
             Ok(outcome) => Tried::Done(outcome),
             Err(error) if error.marker().is_some() && !spent => Tried::Lost(error.message),
             Err(error) if concerns_every_item(&error) => return Err(error),

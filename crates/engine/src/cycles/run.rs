@@ -350,12 +350,13 @@ impl<'e> RunLoop<'e> {
     }
 
     fn note_ending(&mut self, key: Key, result: Result<Outcome>) {
-        let missed =
-            matches!(&result, Ok(Outcome::Changed | Outcome::NotItsTurn | Outcome::Held(_) | Outcome::Overtaken(_)))
-                || result.as_ref().is_err_and(|error| error.marker().is_some());
+        let missed = match &result {
+            Ok(outcome) => outcome.is_skipped() || matches!(outcome, Outcome::Held(_) | Outcome::Overtaken(_)),
+            Err(error) => error.marker().is_some(),
+        };
         let keeps_record = self.mode != Mode::Continuous;
         match &result {
-            Ok(Outcome::Changed | Outcome::NotItsTurn) => {}
+            Ok(outcome) if outcome.is_skipped() => {}
             Ok(outcome) => self.report.steps.extend(keeps_record.then(|| Entry::done(&key.0, outcome))),
             Err(error) => self.report.errors.extend((keeps_record && !missed).then(|| Entry::new(&key.0, error))),
         }

@@ -92,6 +92,11 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    /// The step was left for a later tick before anything was done.
+    pub fn is_skipped(&self) -> bool {
+        matches!(self, Self::Changed | Self::NotItsTurn)
+    }
+
     pub fn word(&self) -> &'static str {
         match self {
             Self::Delivered { .. } => "delivered",
@@ -217,9 +222,8 @@ impl Engine {
     pub(crate) fn track_step(&self, subject: &Subject, result: Result<Outcome>) -> Result<Outcome> {
         match result {
             // The step was not put to the test. Parking only tidies up after one that failed, which may fail again.
-            Ok(Outcome::Changed | Outcome::NotItsTurn | Outcome::Held(_) | Outcome::Interrupted | Outcome::Parked) => {
-                result
-            }
+            Ok(Outcome::Held(_) | Outcome::Interrupted | Outcome::Parked) => result,
+            Ok(ref outcome) if outcome.is_skipped() => result,
             _ => self.track(step_of(subject), result),
         }
     }

@@ -47,31 +47,23 @@ impl Story<'_> {
         self.let_pass(5);
         let told = self.simulation.world().obstacles.notices;
         let overview = look(person);
-        self.simulation.world().obstacles.met = None;
+        let met_since = self.simulation.world().obstacles.met.take().is_some();
         self.let_pass(3);
 
         let mut world = self.simulation.world();
-        if met_at_first && world.obstacles.met.is_some() {
+        if met_at_first && met_since && world.obstacles.met.is_some() {
             world.count(stop::LASTING_REFUSAL);
             let is_retried = |case: &Case| matches!(case.judged.verdict, Verdict::Wait(Wait::Running { .. }));
-            // While a red base holds the work back, nothing meets the obstacle, and that base is listed in its place.
-            let is_held = overview.cases.iter().any(|case| matches!(case.hold, Some(Hold::BaseRed(_))));
             let is_listed = overview.fleet.pauses.iter().any(|pause| pause.scope.starts_with("new-work"))
                 || overview.cases.iter().any(|case| case.failure.is_some() || is_retried(case));
             let is_told_again = world.obstacles.notices > told;
-            world.require(
-                is_listed || is_held,
-                format_args!("P11: {obstacle:?} has stood for an hour, and is not listed"),
-            );
+            world.require(is_listed, format_args!("P11: {obstacle:?} has stood for an hour, and is not listed"));
             let marks =
                 world.remote.refs.iter().filter(|(name, _)| name.starts_with(&format!("{}failing/", refs::OPS)));
             let mut writers = marks.map(|(_, mark)| world.remote.commit(mark).process);
             // Its writer died between the mark and the hook.
             let is_lost = writers.any(|process| world.processes[&process].dead);
-            world.require(
-                told > 0 || is_lost || is_held,
-                format_args!("P11: nobody is told of {obstacle:?} within an hour"),
-            );
+            world.require(told > 0 || is_lost, format_args!("P11: nobody is told of {obstacle:?} within an hour"));
             world.require(!is_told_again, format_args!("P11: a person is told of {obstacle:?} again"));
         }
         if obstacle == Obstacle::BrokenMachine {
