@@ -126,19 +126,20 @@ impl Engine {
                 }
             }
         };
+        let mut cases = Vec::with_capacity(leased.len() + unleased.len() + prds.len());
         let entries = leased.into_iter().chain(unleased.into_iter().map(|item| survey.unleased(item)));
-        let mut cases: Vec<_> = entries.filter_map(&mut judge).collect();
+        cases.extend(entries.filter_map(&mut judge));
         cases.sort_by_cached_key(|case| case.judged.facts.queue_order());
         cases.extend(prds.into_iter().filter_map(judge));
         let fleet = self.fleet_with(&failures)?;
-        let due = cases.iter().enumerate().filter_map(|(at, case)| match &case.judged.verdict {
-            Verdict::Do(step) => Some((at, step.clone())),
+        let due = cases.iter_mut().filter_map(|Case { judged, hold, .. }| match &judged.verdict {
+            Verdict::Do(step) => Some(((&judged.facts, hold), step)),
             _ => None,
         });
         let mut forecast = fleet.clone();
-        for (at, _, hold) in select(due.collect(), |at, step| forecast.admit(&cases[*at].judged.facts, step, &policy)) {
+        for ((_, shown), _, hold) in select(due.collect(), |(facts, _), step| forecast.admit(facts, step, &policy)) {
             let is_forecast = hold == Some(Hold::NoSlot) && fleet.busy < Some(self.config().limits.jobs);
-            cases[at].hold = if is_forecast { Some(Hold::InLine) } else { hold };
+            *shown = if is_forecast { Some(Hold::InLine) } else { hold };
         }
         Ok(Overview { cases, problems, fleet })
     }

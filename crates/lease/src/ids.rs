@@ -1,9 +1,10 @@
-//! Identifiers, and their spelling in ref names.
+//! Identifiers, and their spelling in ref names. A long queue copies them often, so copies share their text.
 
 use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::str::FromStr;
+use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
@@ -24,8 +25,8 @@ pub enum InvalidId {
 /// The name of a work item. Ids that differ only in ASCII case are equal, because some file systems
 /// could not keep their refs and folders apart.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct ItemId(String);
+#[serde(try_from = "String")]
+pub struct ItemId(Arc<str>);
 
 impl ItemId {
     pub fn new(text: &str) -> Result<Self, InvalidId> {
@@ -37,7 +38,7 @@ impl ItemId {
         } else if 3 * text.len() > MAX_KEY_BYTES && encode(text).len() > MAX_KEY_BYTES {
             Err(InvalidId::TooLong)
         } else {
-            Ok(Self(text.to_owned()))
+            Ok(Self(text.into()))
         }
     }
 
@@ -51,6 +52,11 @@ impl ItemId {
         encode(&self.0)
     }
 
+    /// `prefix`, and then its key.
+    pub fn key_after(&self, prefix: &str) -> String {
+        encode_after(prefix, &self.0)
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -58,8 +64,13 @@ impl ItemId {
 
 /// Percent-encodes whatever git or a shell could read as syntax.
 pub(crate) fn encode(text: &str) -> String {
+    encode_after("", text)
+}
+
+fn encode_after(prefix: &str, text: &str) -> String {
     let bytes = text.as_bytes();
-    let mut key = String::with_capacity(bytes.len());
+    let mut key = String::with_capacity(prefix.len() + bytes.len());
+    key.push_str(prefix);
     for (at, &byte) in bytes.iter().enumerate() {
         let plain = match byte {
             b'-' => at > 0,
@@ -77,7 +88,7 @@ pub(crate) fn encode(text: &str) -> String {
 
 impl PartialEq for ItemId {
     fn eq(&self, other: &Self) -> bool {
-        self.0.eq_ignore_ascii_case(&other.0)
+        Arc::ptr_eq(&self.0, &other.0) || self.0.eq_ignore_ascii_case(&other.0)
     }
 }
 
@@ -139,7 +150,7 @@ impl TryFrom<String> for ItemId {
 
 impl From<ItemId> for String {
     fn from(id: ItemId) -> Self {
-        id.0
+        id.as_str().into()
     }
 }
 
@@ -147,11 +158,11 @@ macro_rules! opaque {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
         #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-        pub struct $name(String);
+        pub struct $name(Arc<str>);
 
         impl $name {
-            pub fn new(text: impl Into<String>) -> Self {
-                Self(text.into())
+            pub fn new(text: impl AsRef<str>) -> Self {
+                Self(text.as_ref().into())
             }
 
             pub fn as_str(&self) -> &str {

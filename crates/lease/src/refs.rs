@@ -18,7 +18,7 @@ pub const TASK_BRANCHES: &str = "task/";
 
 /// The checkpoints of an item's worktree.
 pub fn work(id: &ItemId) -> String {
-    format!("refs/sdlc/work/{}", id.key())
+    id.key_after("refs/sdlc/work/")
 }
 
 /// Work that was set aside, under a name that no later write reuses.
@@ -27,11 +27,11 @@ pub fn saved(id: &ItemId, name: &str) -> String {
 }
 
 pub fn task_branch(id: &ItemId) -> String {
-    format!("{TASK_BRANCHES}{}", id.key())
+    id.key_after(TASK_BRANCHES)
 }
 
 pub fn head(branch: &str) -> String {
-    format!("{HEADS}{branch}")
+    [HEADS, branch].concat()
 }
 
 /// What a lease is on.
@@ -63,17 +63,17 @@ impl Subject {
     }
 
     pub fn live_ref(&self) -> String {
-        format!("refs/sdlc/{}", self.path())
+        self.ref_under(TASKS, OPS)
     }
 
     pub fn archive_ref(&self) -> String {
-        format!("{ARCHIVE}{}", self.path())
+        self.ref_under(ARCHIVED_TASKS, ARCHIVED_OPS)
     }
 
-    fn path(&self) -> String {
+    fn ref_under(&self, tasks: &str, ops: &str) -> String {
         match self {
-            Self::Item(id) => format!("tasks/{}", id.key()),
-            Self::Operation { name, key } => format!("ops/{name}/{}", key.key()),
+            Self::Item(id) => id.key_after(tasks),
+            Self::Operation { name, key } => format!("{ops}{name}/{}", key.key()),
         }
     }
 }

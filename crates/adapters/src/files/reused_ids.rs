@@ -23,14 +23,8 @@ impl FilesTracker {
         let Some(created) = task.created else { return Ok(None) };
         let store = &self.folder.remote.store;
         let subject = Subject::from(id);
-        let has_work = || {
-            store.tip(&refs::work(id)).is_some()
-                || store
-                    .remotes()
-                    .prefixes
-                    .iter()
-                    .any(|prefix| store.branch(&format!("{prefix}{}", id.key())).is_some())
-        };
+        let has_branch = |prefix: &String| store.branch(&id.key_after(prefix)).is_some();
+        let has_work = || store.tip(&refs::work(id)).is_some() || store.remotes().prefixes.iter().any(has_branch);
         let archived = || if has_work() { store.tip(&subject.archive_ref()) } else { None };
         let lease = store.tip(&subject.live_ref()).or_else(archived);
         let Some(lease) = lease else { return Ok(None) };

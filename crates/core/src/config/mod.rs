@@ -186,7 +186,7 @@ impl Default for Config {
 impl Config {
     /// The branch that a new item gets.
     pub fn branch_of(&self, id: &ItemId) -> String {
-        format!("{}{}", self.branch_prefix, id.key())
+        id.key_after(&self.branch_prefix)
     }
 
     /// Items that were begun before `branch_prefix` was set keep their branches.

@@ -1,5 +1,6 @@
 //! Which of the steps that are due may start now.
 
+use std::borrow::Borrow;
 use std::collections::HashSet;
 
 use shiftwork_lease::Subject;
@@ -64,6 +65,9 @@ impl Fleet {
     /// paused. The error is what stops any run, also the second one of work that is under way.
     pub fn agent_for(&self, wanted: Option<String>, job: Job, config: &Config) -> Result<Option<String>, Hold> {
         let pause_of = |name: &Option<String>| {
+            if self.pauses.is_empty() {
+                return None;
+            }
             let key = config.agent_for(name.as_deref(), job).pause_key();
             self.paused(&[PauseScope::Agent(key.clone()), PauseScope::AgentOn(key, self.owner.clone())])
         };
@@ -136,13 +140,13 @@ fn is_new_work(step: &Step) -> bool {
 }
 
 /// Orders `due` by urgency, keeping the queue's order among equals, and says what holds each step back.
-pub fn select<T>(
-    mut due: Vec<(T, Step)>,
+pub fn select<T, S: Borrow<Step>>(
+    mut due: Vec<(T, S)>,
     mut admit: impl FnMut(&T, &Step) -> Option<Hold>,
-) -> Vec<(T, Step, Option<Hold>)> {
-    due.sort_by_key(|(_, step)| step.urgency());
-    let judge = |(item, step): (T, Step)| {
-        let hold = admit(&item, &step);
+) -> Vec<(T, S, Option<Hold>)> {
+    due.sort_by_key(|(_, step)| step.borrow().urgency());
+    let judge = |(item, step): (T, S)| {
+        let hold = admit(&item, step.borrow());
         (item, step, hold)
     };
     due.into_iter().map(judge).collect()

@@ -37,7 +37,7 @@ pub fn about(name: &str, text: &str) -> String {
 }
 
 pub fn command(verb: &str, id: &ItemId) -> String {
-    format!("shiftwork {verb} {}", shell_word(id.as_str()))
+    ["shiftwork", verb, &shell_word(id.as_str())].join(" ")
 }
 
 pub fn ago(then: Timestamp, now: Timestamp) -> String {
