@@ -12,6 +12,7 @@ pub mod item;
 pub mod job;
 pub mod json;
 mod marker;
+pub mod pattern;
 pub mod plan;
 pub mod ports;
 pub mod prd;

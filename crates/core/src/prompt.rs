@@ -6,11 +6,11 @@ use std::sync::LazyLock;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, UndefinedBehavior};
 use pulldown_cmark::{Event, Parser, Tag};
-use regex::Regex;
 use serde::Serialize;
 
 use crate::item::Item;
 use crate::job::Job;
+use crate::pattern::Regex;
 use crate::summary::LedgerSummary;
 use crate::text::{one_line, printable, shorten};
 use crate::{Error, Result};

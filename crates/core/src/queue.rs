@@ -3,9 +3,8 @@
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use regex::Regex;
-
 use crate::config::{HubConfig, Layer, SourceKind, TrackerKind};
+use crate::pattern::Regex;
 use crate::remote::Hosted;
 use crate::role::same_name;
 use crate::text::{one_line, shell_word};

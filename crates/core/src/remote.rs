@@ -2,9 +2,8 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
-
 use crate::config::ForgeKind;
+use crate::pattern::Regex;
 
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(?:(\w[\w+]*)://(?:[^/]*@)?([^/:]+)(:\d+)?/|(?:[^/]*@)?([^/:]+):/?)(.+/)?([^/]+)/([^/]+)$").unwrap()

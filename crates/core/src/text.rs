@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use globset::{GlobBuilder, GlobSet};
-use regex::Regex;
 use sha2::{Digest, Sha256};
 
+use crate::pattern::Regex;
 use crate::{Error, Result};
 
 static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {

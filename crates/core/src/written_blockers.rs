@@ -4,7 +4,8 @@ use std::fmt;
 use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
-use regex::{Captures, Regex};
+
+use crate::pattern::{Captures, Regex};
 
 fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?i){text}")).unwrap()

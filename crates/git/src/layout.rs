@@ -10,7 +10,7 @@ use shiftwork_lease::Oid;
 use crate::tree::{GITLINK, GitPath, text};
 use crate::{Git, Repo};
 
-const LAYOUTS_KEPT: usize = 1024;
+const LAYOUTS_KEPT: usize = 64;
 pub(crate) const LFS: &str = "lfs";
 /// The name of git-crypt's filter. That of a second key goes on from it.
 const GIT_CRYPT: &str = "git-crypt";

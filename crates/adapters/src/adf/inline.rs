@@ -3,8 +3,8 @@
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use regex::Regex;
 use serde_json::Value;
+use shiftwork_core::pattern::Regex;
 
 use super::read::{MAX_DEPTH, TOO_DEEP};
 use shiftwork_core::json::{list, text};

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
 use serde_json::Value;
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::role::same_name;
 use shiftwork_core::text::printable;
 

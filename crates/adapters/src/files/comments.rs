@@ -8,9 +8,9 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, HeadingLevel, Parser, Tag};
-use regex::Regex;
 use sha2::{Digest, Sha256};
 use shiftwork_core::item::{Change, Comment, Person};
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::text::{fingerprint, printable, shorten_middle};
 
 use super::layout::{Line, lines};

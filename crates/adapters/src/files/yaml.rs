@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, Visitor};
+use shiftwork_core::pattern::{Captures, Regex};
 use shiftwork_core::text::one_line;
 
 use super::layout::{Entry, Field, Layout, ParseError};
@@ -113,7 +113,7 @@ fn with_quoted_names<'a>(entry: &Entry<'_>, text: &'a str) -> Cow<'a, str> {
         Some(Field::Assignees) if text.starts_with(['[', '-']) && text.contains('@') => &QUOTED_OR_HANDLE,
         _ => return text.into(),
     };
-    let quote = |found: &regex::Captures<'_>| {
+    let quote = |found: &Captures<'_>| {
         if found[0].starts_with(['[', '@']) { quoted(&found[0]) } else { found[0].into() }
     };
     names.replace_all(text, quote)

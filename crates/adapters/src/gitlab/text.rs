@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use shiftwork_core::pattern::{Captures, Regex};
 use shiftwork_core::text::shorten_middle;
 
 /// GitLab takes a million characters, and the guards need room.

@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
 use shiftwork_core::item::NewItem;
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::role::same_name;
 
 static PARENT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i)^ {0,3}\**parent\**:\**\s+(\S+?)\.?\s*$").unwrap());

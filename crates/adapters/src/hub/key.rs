@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use shiftwork_core::pattern::Regex;
 
 use crate::http::encode;
 

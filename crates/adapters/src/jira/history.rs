@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use jiff::{SignedDuration, Timestamp};
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use shiftwork_core::Result;
 use shiftwork_core::item::{Change, Comment, History};
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::role::Role;
 
 use super::JiraTracker;

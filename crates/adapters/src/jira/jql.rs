@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::{Error, Result};
 
 static ORDER_BY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i)^order\s+by\b").unwrap());

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::text::one_line;
 use shiftwork_core::{Config, Error, Result};
 use shiftwork_lease::ItemId;

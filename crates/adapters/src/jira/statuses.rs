@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use shiftwork_core::item::{Stage, State};
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::role::{Role, RoleNames, same_name};
 use shiftwork_core::{Error, ErrorKind, Result};
 

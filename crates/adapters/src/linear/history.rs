@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use regex::Regex;
 use shiftwork_core::item::{Change, Comment, History, Person};
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::role::Role;
 use shiftwork_core::rules::notes::Signature;
 

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use shiftwork_core::pattern::{Captures, Regex};
 use shiftwork_core::role::same_name;
 
 use super::history::People;
@@ -26,7 +26,7 @@ impl People<'_> {
     pub fn spell_mentions(self, body: &str) -> String {
         let mut spelt = String::new();
         let mut at = 0;
-        while let Some(found) = FORMS.captures_at(body, at) {
+        while let Some(found) = FORMS.get().captures_at(body, at) {
             let whole = found.get_match();
             spelt.push_str(&body[at..whole.start()]);
             at = whole.end();

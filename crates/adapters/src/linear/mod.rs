@@ -22,9 +22,9 @@ mod write;
 
 use std::sync::LazyLock;
 
-use regex::Regex;
 use shiftwork_core::filing;
 use shiftwork_core::item::{Download, History, ImageLink, Item, Label, Listing, NewItem, Relative, Stage, State};
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::ports::{Capabilities, Tracker};
 use shiftwork_core::pull::PullRequest;
 use shiftwork_core::role::{Role, same_name};

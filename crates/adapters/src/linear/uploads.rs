@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
 use shiftwork_core::Result;
 use shiftwork_core::item::Download;
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::ports::AdapterContext;
 use url::Url;
 

@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
 use serde_json::{Value, json};
 use shiftwork_core::json::{take, text};
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::text::shorten;
 
 pub const PARSE_ERROR: i64 = -32700;

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::ports::AgentEnd;
 
 use super::message::AUTH_REQUIRED;

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use regex::Regex;
 use serde_json::{Value, json};
 use shiftwork_core::config::AgentChoice;
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::ports::Launch;
 use shiftwork_core::sandbox::Confinement;
 use shiftwork_core::sandbox::hosts::Host;
@@ -82,7 +82,7 @@ impl<'a> CodexSetup<'a> {
         providers.flatten().find(|(known, _)| **known == name).map(|(name, provider)| (name.as_str(), provider))
     }
 
-    fn in_arguments<'s>(&'s self, pattern: &'s Regex) -> impl Iterator<Item = &'s str> {
+    fn in_arguments(&self, pattern: &'static Regex) -> impl Iterator<Item = &str> {
         self.choice
             .args
             .iter()

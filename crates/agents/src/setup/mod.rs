@@ -12,10 +12,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::Serialize;
 use serde_json::Value;
 use shiftwork_core::config::{AgentChoice, AgentConfig, AgentKind};
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::ports::{AdapterContext, Launch};
 use shiftwork_core::sandbox::hosts::Host;
 use shiftwork_core::sandbox::{Confinement, SharedLogin};

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::LazyLock;
 
-use regex::Regex;
 use serde_json::Value;
 
 use super::FileChange;
 use super::manifests;
 use super::paths::{file_name, folder};
 use super::source::Language;
+use crate::pattern::{Captures, Regex};
 use crate::text::is_in;
 
 /// How many commands and how many files are followed. Real checks reach a few of each.
@@ -239,7 +239,7 @@ impl Walk<'_> {
         }
         known.extend(wanted.iter().cloned());
         for line in makefile.needed_for(&wanted) {
-            let expanded = VARIABLE.replace_all(line, |found: &regex::Captures<'_>| makefile.value(&found[1]));
+            let expanded = VARIABLE.replace_all(line, |found: &Captures<'_>| makefile.value(&found[1]));
             if let Some(command) = expanded.strip_prefix('\t') {
                 self.pending.push_back((dir.into(), command.trim_start_matches(['@', '-', '+']).into()));
             } else if let Some(files) = expanded.trim_start_matches('-').strip_prefix("include ") {

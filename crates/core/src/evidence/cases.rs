@@ -3,11 +3,10 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
-
 use super::paths::file_name;
 use super::rust;
 use super::source::{Language, Source, squeezed};
+use crate::pattern::{Captures, Regex};
 
 /// A test that is nested deeper, or is longer, is compared by its start.
 const MAX_CASE_BYTES: usize = 64 << 10;
@@ -85,7 +84,7 @@ fn of_rust(source: &Source<'_>) -> Vec<Case> {
 }
 
 fn of_go(source: &Source<'_>) -> Vec<Case> {
-    let case = |found: regex::Captures<'_>| {
+    let case = |found: Captures<'_>| {
         let (whole, name) = (found.get(0)?, found.get(1)?);
         let range = whole.start()..source.end_of_item(name.end());
         (name.as_str() != "TestMain").then(|| Case { name: name.as_str().into(), body: name.end(), range })
@@ -95,7 +94,7 @@ fn of_go(source: &Source<'_>) -> Vec<Case> {
 
 fn of_javascript(source: &Source<'_>) -> Vec<Case> {
     let skeleton = &source.skeleton;
-    let case = |found: regex::Captures<'_>| {
+    let case = |found: Captures<'_>| {
         let modifiers = found.get(2)?.as_str();
         if [".describe", ".before", ".after", ".use", ".extend"].iter().any(|word| modifiers.starts_with(word)) {
             return None;

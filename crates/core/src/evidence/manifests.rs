@@ -2,13 +2,13 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
 use serde_json::{Map, Value, json};
 use shiftwork_lease::evidence::FlagKind::{Dependencies, ProtectedPath};
 
 use super::paths::file_name;
 use super::source::squeezed;
 use super::{FileChange, Sign};
+use crate::pattern::Regex;
 
 /// The keys of a manifest that decide what is checked, and those that name dependencies.
 struct Keys {

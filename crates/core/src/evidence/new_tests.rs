@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
 use shiftwork_lease::evidence::{CheckRun, NewTests};
 
 use crate::change::{BaseResult, CommandResult};
+use crate::pattern::Regex;
 
 static LINTER: LazyLock<Regex> = LazyLock::new(|| {
     let names = r"\w*lint\w*|(?:go|rust)?fmt|format|clippy|prettier|ruff|black|flake8|mypy|pyright|tsc|typecheck|vet|biome|audit|deny";

@@ -2,10 +2,11 @@
 
 use std::sync::LazyLock;
 
-use regex::{Regex, RegexSet};
+use regex::RegexSet;
 use serde::{Deserialize, Serialize};
 use shiftwork_lease::evidence::TestCounts;
 
+use crate::pattern::{PerThread, Regex};
 use crate::text::one_line;
 
 /// Past this many failing tests, the rest are only counted.
@@ -48,8 +49,9 @@ const FAILURES: [&str; 9] = [
     r"^\s*(?:✖ (.+) \([\d.]+ms\)|● (.+))$",
     r"^\s*FAIL\s+(\S+ > .+)$",
 ];
-static FAILURE: LazyLock<(RegexSet, [Regex; 9])> =
-    LazyLock::new(|| (RegexSet::new(FAILURES).unwrap(), FAILURES.map(|pattern| Regex::new(pattern).unwrap())));
+static FAILURE: LazyLock<(PerThread<RegexSet>, [Regex; 9])> = LazyLock::new(|| {
+    (PerThread::of(RegexSet::new(FAILURES).unwrap()), FAILURES.map(|pattern| Regex::new(pattern).unwrap()))
+});
 /// Jest puts the same bullet before these.
 const NO_TESTS: [&str; 4] = ["Test suite failed", "Console", "Validation ", "Deprecation "];
 
@@ -96,7 +98,7 @@ impl OutputReader {
         self.results.broken |= BROKEN.is_match(line);
         self.read_mocha_failure(line);
         let (any, each) = &*FAILURE;
-        if let Some(found) = any.matches(line).iter().find_map(|at| each[at].captures(line))
+        if let Some(found) = any.get().matches(line).iter().find_map(|at| each[at].captures(line))
             && let Some(name) = found.iter().skip(1).flatten().next()
             && !NO_TESTS.iter().any(|start| name.as_str().starts_with(start))
         {

@@ -3,9 +3,9 @@
 use std::sync::LazyLock;
 
 use globset::GlobSet;
-use regex::Regex;
 
 use super::source::Language;
+use crate::pattern::Regex;
 use crate::text::glob_set;
 use crate::{Config, Result};
 

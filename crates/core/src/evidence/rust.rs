@@ -3,9 +3,8 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
-
 use super::source::{Language, Source};
+use crate::pattern::Regex;
 
 static ATTRIBUTE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"#\s*\[").unwrap());
 static FOR_TESTS: LazyLock<Regex> =
@@ -29,11 +28,11 @@ pub(super) fn items(source: &Source<'_>) -> Vec<Item> {
     let skeleton = &source.skeleton;
     let mut items = vec![];
     let mut at = 0;
-    while let Some(first) = ATTRIBUTE.find_at(skeleton, at) {
+    while let Some(first) = ATTRIBUTE.get().find_at(skeleton, at) {
         let mut next = Some(first);
         while let Some(attribute) = next {
             at = source.after_bracket(attribute.end() - 1);
-            next = ATTRIBUTE.find_at(skeleton, at).filter(|found| skeleton[at..found.start()].trim().is_empty());
+            next = ATTRIBUTE.get().find_at(skeleton, at).filter(|found| skeleton[at..found.start()].trim().is_empty());
         }
         let attributes = &skeleton[first.start()..at];
         let is_test = IS_TEST.is_match(attributes);

@@ -3,13 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
-use regex::Regex;
 use shiftwork_lease::evidence::FlagKind::{self, TestsChanged, TestsRemoved, TestsSkipped};
 
 use super::cases::{Case, TestFile};
 use super::paths::{Conventions, file_name};
 use super::source::{Language, squeezed};
 use super::{Content, FileChange, Sign};
+use crate::pattern::Regex;
 use crate::text::one_line;
 
 /// Past this many, a test or a line that is missing is not searched for in other places.
@@ -291,7 +291,7 @@ fn redirected(
     files: &[Versions<'_>],
     kept: &[(Placed<'_, '_>, Placed<'_, '_>)],
 ) -> Option<Sign> {
-    fn names<'f>(pattern: &Regex, lines: impl Iterator<Item = &'f str>) -> HashSet<&'f str> {
+    fn names<'f>(pattern: &'static Regex, lines: impl Iterator<Item = &'f str>) -> HashSet<&'f str> {
         let found = lines.flat_map(|line| pattern.captures_iter(line));
         found.filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str())).collect()
     }
@@ -320,7 +320,7 @@ fn literals(code: &str) -> impl Iterator<Item = &str> {
 fn compare(old: &Placed<'_, '_>, now: &Placed<'_, '_>) -> Option<Sign> {
     let name = &old.case.name;
     let sign = |kind, what: &str| Some(now.versions.sign(kind, format!("{name} {what}")));
-    let count = |pattern: &Regex, test: &Placed<'_, '_>| pattern.find_iter(test.skeleton()).count();
+    let count = |pattern: &'static Regex, test: &Placed<'_, '_>| pattern.find_iter(test.skeleton()).count();
     if old.path() != now.path() && is_collected(old) && !is_collected(now) {
         return sign(TestsSkipped, "is moved to a file that a test runner passes over");
     } else if old.whole() == now.whole() {
@@ -389,7 +389,7 @@ fn new_markers(files: &[Versions<'_>], new: &[Placed<'_, '_>]) -> Vec<Sign> {
     for versions in files {
         let language = versions.after.source.language;
         let mut own: HashMap<String, i64> = HashMap::new();
-        let mut tally = |pattern: &Regex, text: &str, step: i64| {
+        let mut tally = |pattern: &'static Regex, text: &str, step: i64| {
             for found in pattern.find_iter(text) {
                 *own.entry(one_line(found.as_str(), 60)).or_default() += step;
             }
@@ -547,7 +547,7 @@ static OTHER_SKIPS: LazyLock<Regex> = LazyLock::new(|| {
 /// What code, tests included, does to get past the checks. `commands` is all that those are known to run.
 pub(super) fn of_code(versions: &Versions<'_>, commands: &str, conventions: &Conventions<'_>) -> Vec<Sign> {
     let Versions { before, after, change } = versions;
-    let gained = |pattern: &Regex, view: for<'a> fn(&'a TestFile<'_>) -> &'a str| {
+    let gained = |pattern: &'static Regex, view: for<'a> fn(&'a TestFile<'_>) -> &'a str| {
         let is_more = pattern.find_iter(view(after)).count() > pattern.find_iter(view(before)).count();
         pattern.find_iter(view(after)).last().filter(|_| is_more).map(|found| one_line(found.as_str(), 60))
     };
@@ -572,8 +572,9 @@ fn lost_rust_tests(versions: &Versions<'_>) -> Option<Sign> {
     static UNRUN_EXAMPLE: LazyLock<Regex> =
         LazyLock::new(|| regex(r"^\s*//[/!]\s*```.*\b(?:ignore|no_run|should_panic)"));
     static FENCE: LazyLock<Regex> = LazyLock::new(|| regex(r"^\s*//[/!]\s*```"));
-    let counts =
-        |pattern: &Regex| [&versions.before, &versions.after].map(|file| pattern.find_iter(file.source.text).count());
+    let counts = |pattern: &'static Regex| {
+        [&versions.before, &versions.after].map(|file| pattern.find_iter(file.source.text).count())
+    };
     let declared = [&versions.before, &versions.after].map(|file| TEST_MODULE.find_iter(&file.source.skeleton).count());
     let (unrun, fences) = (counts(&UNRUN_EXAMPLE), counts(&FENCE));
     if declared[1] < declared[0]

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use regex::Regex;
 use shiftwork_lease::ledger::Ticket;
 
 use super::{Draft, Kind, Plan, Question};
 use crate::item::NewItem;
+use crate::pattern::Regex;
 use crate::role::{RoleNames, same_name};
 use crate::rules::scope::{self, Repos};
 use crate::text::one_line;

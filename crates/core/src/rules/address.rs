@@ -4,10 +4,10 @@
 use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
-use regex::Regex;
 
 use super::Policy;
 use crate::item::Person;
+use crate::pattern::Regex;
 use crate::role::same_login;
 use crate::text::is_in;
 

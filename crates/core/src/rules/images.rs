@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
-use regex::Regex;
 
 use super::{Fact, Facts, Policy, notes};
 use crate::item::{Attachment, Download, ImageLink, ImagePlace, Item};
 use crate::job::Job;
+use crate::pattern::Regex;
 
 pub const MAX_IMAGES: usize = 10;
 pub const MAX_BYTES: usize = 5_000_000;

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use regex::Regex;
 
 use super::address::{self, Addressee, Prose};
 use super::approval::Reviews;
 use super::{Fact, Facts, Policy, notes};
 use crate::config::RespondTo;
 use crate::item::{Comment, History, Item};
+use crate::pattern::Regex;
 use crate::pull::PullRequest;
 use crate::text::fingerprint;
 

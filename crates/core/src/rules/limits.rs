@@ -6,13 +6,13 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 use shiftwork_lease::ledger::{Block, Cause, RunOutcome, Usage};
 use shiftwork_lease::{Event, ItemId, Ledger};
 
 use super::review::{Assessment, PrVerdict};
 use crate::config::Limits;
+use crate::pattern::Regex;
 use crate::pull::PullRequest;
 use crate::summary::{LedgerSummary, Run};
 use crate::text::{fingerprint, one_line, plural};

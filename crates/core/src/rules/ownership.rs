@@ -2,12 +2,12 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
 use shiftwork_lease::Event;
 use shiftwork_lease::footer::Footer;
 
 use super::{Fact, Facts, Policy, Start, Wait};
 use crate::item::Person;
+use crate::pattern::Regex;
 use crate::pull::{OpenPull, PullRequest, PullState};
 use crate::role::{Role, same_login};
 use crate::text::{CLOSING_WORDS, one_line};

@@ -3,7 +3,6 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use regex::Regex;
 use shiftwork_lease::ledger::{Block, Cause};
 use shiftwork_lease::{Liveness, Phase};
 
@@ -11,6 +10,7 @@ use super::decide::withdraw;
 use super::{Fact, Facts, Policy, Start, Step, Verdict, Wait, gates, limits, notes, repair};
 use crate::item::{Comment, History, Item};
 use crate::job::Job;
+use crate::pattern::Regex;
 use crate::plan::Plan;
 use crate::prd::{self, Document, Prd, PrdRole, TICKETS};
 use crate::role::Role;

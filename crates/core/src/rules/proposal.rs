@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
 use shiftwork_lease::Event;
 
 use super::{Facts, Policy, Start, instructions, notes};
 use crate::item::Item;
+use crate::pattern::Regex;
 use crate::summary::{Decision, LedgerSummary, Proposal};
 
 pub const PLAN_FIRST: &str = "plan-first";

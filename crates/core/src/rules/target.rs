@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use crate::item::Item;
+use crate::pattern::Regex;
 use crate::role::{Done, PRODUCTION, Role, same_name};
 use crate::text::one_line;
 use crate::{Config, Error, Result};

@@ -4,9 +4,10 @@ use std::fmt;
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 use shiftwork_lease::ledger::{Refusal, Resource};
+
+use crate::pattern::Regex;
 
 /// A host with an optional port, alone or in a URL.
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {

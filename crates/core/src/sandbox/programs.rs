@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use regex::Regex;
+use crate::pattern::Regex;
 
 const MAX_NESTING: u8 = 3;
 

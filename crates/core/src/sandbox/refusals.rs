@@ -2,12 +2,12 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
 use shiftwork_lease::ledger::{Refusal, Resource};
 
 use super::hosts::{Host, HostRules, Reach};
 use crate::Config;
 use crate::config::Network;
+use crate::pattern::Regex;
 
 /// For one launch, and for one item.
 pub const MAX_REFUSALS: usize = 20;

@@ -2,9 +2,8 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
-
 use super::variables::{holds_login, sets_login};
+use crate::pattern::Regex;
 use crate::secrets::Secrets;
 
 /// Can be read by all.

@@ -2,8 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
-
+use crate::pattern::Regex;
 use crate::secrets::{Secrets, is_credential, is_secret_name};
 
 const HARMLESS: &str = "PATH USER LOGNAME SHELL LANG LANGUAGE TZ TERM COLORTERM NO_COLOR FORCE_COLOR CI \

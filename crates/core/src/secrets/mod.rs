@@ -11,10 +11,10 @@ use std::sync::{Arc, LazyLock};
 use memchr::memmem;
 use parking_lot::RwLock;
 use percent_encoding::percent_decode_str;
-use regex::Regex;
 use serde_json::Value;
 
 use crate::config::{Config, NotifyConfig, TOKENS};
+use crate::pattern::Regex;
 
 /// Whether the variable gives access to a tracker, a source, a forge, a git remote or the webhook.
 pub fn is_credential(name: &str) -> bool {

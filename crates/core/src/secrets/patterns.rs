@@ -8,6 +8,7 @@ use memchr::memmem;
 use regex::bytes::Regex;
 
 use super::{Found, SecretKind};
+use crate::pattern::PerThread;
 
 #[derive(Clone, Copy)]
 enum Body {
@@ -74,11 +75,12 @@ static PREFIXES: LazyLock<AhoCorasick> = LazyLock::new(|| {
 });
 
 /// The first line of a key, and then its encoded body, however a program's source quotes and breaks that.
-static KEY: LazyLock<Regex> = LazyLock::new(|| {
+static KEY: LazyLock<PerThread<Regex>> = LazyLock::new(|| {
     let gap = r#"(?:[\s"'`,+>#*]|\\{1,2}[rn]|\\)"#;
     let header = r"(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*";
     let begin = r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----";
     Regex::new(&format!(r"(?-u){begin}(?:{gap}|{header})*([A-Za-z0-9+/]{{16}}(?:[A-Za-z0-9+/=]|{gap})*)(-----END)?"))
+        .map(PerThread::of)
         .expect("the pattern is valid")
 });
 
@@ -98,13 +100,13 @@ pub(super) fn find(bytes: &[u8]) -> Vec<Found> {
         }
     }
     if memmem::find(bytes, b"PRIVATE KEY").is_some() {
-        found.extend(key_bodies(bytes).map(|range| Found { range, kind: SecretKind::PrivateKey }));
+        found.extend(key_bodies(&KEY.get(), bytes).map(|range| Found { range, kind: SecretKind::PrivateKey }));
     }
     found
 }
 
-fn key_bodies(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
-    KEY.captures_iter(bytes).filter_map(|key| {
+fn key_bodies(pattern: &Regex, bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    pattern.captures_iter(bytes).filter_map(|key| {
         let body = key.get(1)?;
         let first_line = body.as_bytes().iter().take_while(|byte| is_base64(byte)).count();
         // Without its last line, only a full line of a key tells it from code that names the first.

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use crate::pattern::Regex;
 
 /// Keeps the work on one long line from growing with the square of its length.
 const MAX_VALUE_BYTES: usize = 8192;

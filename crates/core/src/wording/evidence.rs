@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
 use shiftwork_lease::evidence::{
     CheckRun, Credit, Criterion, Evidence, Flag, FlagKind, LastMerge, NewTests, Recheck, RedBase, Review, ReviewStatus,
 };
@@ -10,6 +9,7 @@ use shiftwork_lease::evidence::{
 use super::list;
 use crate::change::{CommandResult, Setback};
 use crate::evidence::new_tests::NOT_COUNTED;
+use crate::pattern::Regex;
 use crate::rules::red_base::FIX_BASE;
 use crate::text::{one_line, plural, without_closing_keywords};
 

@@ -10,8 +10,10 @@ use crate::fleet::Ended;
 use crate::processes::{self, Footprint};
 use crate::reviewer::{Reviewer, task_of};
 
-/// The allocator's arenas are still filling early on, and a worker caches what it reads of each issue.
+/// Code that is seldom needed is read in late.
 const MEMORY_SLACK_PERCENT: usize = 15;
+/// A worker keeps the ledgers that it has read in the last two minutes, and their number varies.
+const DATA_SLACK_KIB: usize = 1024;
 
 #[derive(Default)]
 pub struct Audit {
@@ -48,6 +50,7 @@ impl Audit {
             };
             steady("resident KiB", |it| it.resident_kib, |early| early * MEMORY_SLACK_PERCENT / 100);
             steady("resident KiB of code", |it| it.code_kib, |early| early * MEMORY_SLACK_PERCENT / 100);
+            steady("resident KiB of data", |it| it.data_kib, |_| DATA_SLACK_KIB);
             // A pooled connection comes and goes.
             steady("open files", |it| it.open_files, |_| 2);
             steady("threads", |it| it.threads, |_| 2);

@@ -10,6 +10,8 @@ pub struct Footprint {
     pub resident_kib: usize,
     /// The part of that which is pages of the binary and its libraries.
     pub code_kib: usize,
+    /// The part that is heap and stacks. The kernel may page code out, which would hide its growth in the whole.
+    pub data_kib: usize,
     pub open_files: usize,
     pub threads: usize,
 }
@@ -22,6 +24,7 @@ pub fn footprint(pid: Pid) -> Option<Footprint> {
     Some(Footprint {
         resident_kib: field("VmRSS:")?,
         code_kib: field("RssFile:")?,
+        data_kib: field("RssAnon:")?,
         open_files,
         threads: field("Threads:")?,
     })

@@ -3,10 +3,10 @@
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use regex::Regex;
 use serde::Deserialize;
 use shiftwork_core::Result;
 use shiftwork_core::item::{Change, Comment, History, Person};
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::role::{Role, same_name};
 
 use super::Issues;

@@ -2,9 +2,9 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
 use shiftwork_core::Result;
 use shiftwork_core::item::{Attachment, Download, ImageLink, Item};
+use shiftwork_core::pattern::Regex;
 use url::Url;
 
 use super::Issues;

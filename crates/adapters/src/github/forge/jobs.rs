@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use regex::Regex;
 use serde_json::{Value, json};
 use shiftwork_core::Result;
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::pull::Check;
 use shiftwork_core::text::{printable, tail};
 use shiftwork_lease::Held;

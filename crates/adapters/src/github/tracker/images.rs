@@ -3,10 +3,10 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
 use shiftwork_core::Result;
 use shiftwork_core::item::{Download, ImageLink, ImagePlace, Item};
 use shiftwork_core::json::{list, text};
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::rules::images::shown_in_html;
 use url::Url;
 

@@ -3,9 +3,9 @@
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use regex::Regex;
 use serde::Deserialize;
 use serde_json::json;
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::pull::{Check, CheckState};
 use shiftwork_core::{ErrorKind, Result};
 use shiftwork_lease::Held;

@@ -3,9 +3,9 @@
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use regex::Regex;
 use shiftwork_core::Result;
 use shiftwork_core::item::{Change, Comment, History};
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::role::same_name;
 
 use super::wire::{Issue, LabelEvent};

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use regex::Regex;
 use serde::Deserialize;
 use shiftwork_core::item::Relative;
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::role::Role;
 use shiftwork_core::written_blockers::{Mention, Statements, Written};
 use shiftwork_core::{ErrorKind, Result};

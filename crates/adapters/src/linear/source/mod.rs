@@ -11,10 +11,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
-use regex::Regex;
 use serde_json::{Value, json};
 use shiftwork_core::Result;
 use shiftwork_core::item::{History, Label, Problem};
+use shiftwork_core::pattern::Regex;
 use shiftwork_core::ports::PrdSource;
 use shiftwork_core::prd::{Document, NewPrd, Prd, PrdRole};
 use shiftwork_core::role::same_name;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use shiftwork_core::pattern::{Captures, Regex};
 use url::Url;
 
 use crate::notion::api::Id;

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
 use serde_json::Value;
+use shiftwork_core::pattern::{Captures, Regex};
 
 use crate::setup::{User, parse_json, text};
 
