@@ -117,6 +117,23 @@ fn a_parent_that_is_squashed_while_its_child_is_being_written_leaves_the_child_o
 }
 
 #[test]
+fn work_that_was_uncommitted_when_its_parent_was_squashed_is_in_no_merge_commit() {
+    let world = world();
+    file_chain(&world, 2);
+    let a = world.machine("a");
+    a.ok(&["task-work", "T-1"]);
+    world.agent(&format!("{REWRITES}; exit 1"));
+    a.ok(&["task-work", "T-2"]).marks("TASK-WORK-BLOCKED");
+    world.person().ok(&["review", "merge", "1", "--squash"]);
+    world.person().ok(&["task-close-out", "T-1"]);
+    world.push_files([("T-1.txt", "changed since\n")]).agent("true");
+    a.ok(&["retry", "T-2"]);
+    a.ok(&["task-work", "T-2"]).marks("TASK-WORK-COMPLETE: T-2");
+    assert_eq!(shown(&world, 2), "main: T-2.txt");
+    assert_eq!(world.git(&["log", "--no-merges", "--format=%s", "main..task/T-2", "--", "T-2.txt"]), "Do T-2");
+}
+
+#[test]
 fn a_ticket_that_names_all_its_forerunners_stacks_on_the_last() {
     let world = world();
     file_chain(&world, 2);

@@ -2,7 +2,7 @@
 
 use shiftwork_testkit::world::{DILIGENT, World, write_script};
 
-use super::{changed, delivers, first_then};
+use super::{assert_survives_a_rebase, changed, delivers, first_then};
 use crate::{in_review, world};
 
 #[test]
@@ -17,6 +17,7 @@ fn a_retry_starts_with_the_base_merged_in_whether_or_not_the_work_is_committed()
         a.ok(&["retry", "--all"]);
         delivers(&a);
         assert!(changed(&world).contains("T-1.txt"), "{leaves}");
+        assert_survives_a_rebase(&world);
     }
 }
 
@@ -32,6 +33,21 @@ fn an_agent_that_aborts_a_merge_loses_no_uncommitted_work_and_gets_the_merge_aga
     assert!(world.last_prompt().contains("was undone"));
     assert_eq!(changed(&world), "README.md kept.txt");
     a.ok(&["pr-check", "1"]).marks("CLEAN");
+}
+
+#[test]
+fn uncommitted_work_that_conflicted_with_the_base_survives_a_rebase() {
+    let world = world();
+    let a = world
+        .ready("T-1")
+        .agent("test -e a || { echo x >a; git add a; git commit -qm A; }; echo ours >README.md; exit 1")
+        .machine("a");
+    a.ok(&["task-work", "T-1"]).marks("TASK-WORK-BLOCKED");
+    world.push_files([("README.md", "theirs\n")]).agent("echo both >README.md; git add README.md");
+    a.ok(&["retry", "T-1"]);
+    delivers(&a);
+    assert_eq!(changed(&world), "README.md a");
+    assert_survives_a_rebase(&world);
 }
 
 /// Force-pushes the base without its last commit, and with a new one.

@@ -31,6 +31,15 @@ pub fn changed(world: &World) -> String {
     world.git(&["diff", "--name-only", "main...task/T-1"]).replace('\n', " ")
 }
 
+/// A rebase drops merge commits, with any work that is in them.
+#[track_caller]
+fn assert_survives_a_rebase(world: &World) {
+    let person = world.person();
+    person.git(&["fetch", "--quiet"]);
+    person.git(&["rebase", "--quiet", "origin/main", "origin/task/T-1"]);
+    assert_eq!(person.git(&["diff", "--name-only", "HEAD", "origin/task/T-1"]), "");
+}
+
 #[track_caller]
 pub fn delivers(machine: &Machine<'_>) {
     machine.ok(&["task-work", "T-1"]).marks("TASK-WORK-COMPLETE");

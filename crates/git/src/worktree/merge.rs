@@ -86,8 +86,12 @@ pub(super) fn merge(
         repo.commit_tree(&state.tree, &state.parents(), author, &interim_message(cx)).oid()?
     };
     fetch_submodules_of(cx, notes, other)?;
-    let sides = from.map_or_else(|| Ok([ours.clone(), other.clone()]), |from| repo.sides_on(from, [&ours, other]))?;
-    let merged = trees(cx, &sides[0], &sides[1])?;
+    let merge_into = |ours: &Oid| {
+        let sides =
+            from.map_or_else(|| Ok([ours.clone(), other.clone()]), |from| repo.sides_on(from, [ours, other]))?;
+        trees(cx, &sides[0], &sides[1])
+    };
+    let merged = merge_into(&ours)?;
     state.tree = merged.tree;
     state.merging = None;
     if !merged.is_clean {
@@ -96,10 +100,29 @@ pub(super) fn merge(
     } else if is_fast_forward {
         state.head = other.clone();
         notes.position.iter_mut().for_each(|position| position.anchor = other.clone());
+    } else if !is_committed
+        && capture.state.merging.is_none()
+        && let Merged { tree, is_clean: true, .. } = merge_into(&state.head)?
+    {
+        // The edits stay uncommitted, for the reason in `commit_clean_merge`.
+        state.head = repo.commit_tree(&tree, &[state.head.clone(), other.clone()], author, message).oid()?;
     } else {
         state.head = repo.commit_tree(&state.tree, &[ours, other.clone()], author, message).oid()?;
     }
     checkout(cx, notes, &state, Files::From(capture), &merged.conflicts)
+}
+
+/// Commits an open merge by itself, if it has no conflict. A rebase drops merge commits, so edits that were committed
+/// with one would be lost when a person merges the pull request in that way.
+pub(super) fn commit_clean_merge(cx: &ItemContext, notes: &Notes, state: &mut State) -> Result<()> {
+    let Some(other) = &state.merging else { return Ok(()) };
+    let merged = trees(cx, &state.head, other)?;
+    if merged.is_clean {
+        let message = format!("Merge {} into {}\n", other.short(), notes.branch());
+        state.head = cx.repo().commit_tree(&merged.tree, &state.parents(), &cx.user()?.author, &message).oid()?;
+        state.merging = None;
+    }
+    Ok(())
 }
 
 pub(super) fn move_onto(

@@ -68,6 +68,7 @@ pub(super) fn seal(cx: &ItemContext, notes: &mut Notes, capture: Capture, messag
         uncommit(cx, notes, &mut clean, &report.upstream, before_interim.filter(|_| !was_refused))?;
         is_committed = false;
     }
+    merge::commit_clean_merge(cx, notes, &mut clean)?;
     notes.left_out.clear();
     let is_shown = capture.git.head.as_ref() == Some(&clean.head)
         && capture.git.on_branch.as_deref() == Some(notes.branch())
