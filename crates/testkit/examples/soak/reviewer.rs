@@ -1,12 +1,16 @@
 //! The person who approves everything, and first asks for a change to each task whose number ends in 0. They merge two
 //! tasks in three themselves, and leave the rest to the rule.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde_json::Value;
 use shiftwork_testkit::gitea::{Project, Who};
+
+/// A child's branch has its parent's commits, which may conflict with their own squash. After this many tries at a
+/// rebase, the person squashes.
+const TRIES: u32 = 24;
 
 /// Each set holds tasks.
 #[derive(Default)]
@@ -15,6 +19,7 @@ pub struct Reviewer {
     /// Their pull request was seen on the branch of another.
     pub stacked: BTreeSet<u64>,
     approved_heads: BTreeSet<String>,
+    tries: BTreeMap<u64, u32>,
 }
 
 pub fn task_of(pull: &Value) -> Option<u64> {
@@ -42,7 +47,10 @@ impl Reviewer {
             project.comment(Who::Colleague, number, "Once more, please.");
         } else if task.is_multiple_of(10) && project.comments(number).len() < 2 {
         } else if !task.is_multiple_of(3) && pull["draft"] == false {
-            project.try_merge(number, ["squash", "merge", "rebase"][task as usize / 3 % 3]);
+            let tries = self.tries.entry(task).or_default();
+            *tries += 1;
+            let style = ["squash", "merge", "rebase"][task as usize / 3 % 3];
+            project.try_merge(number, if style == "rebase" && *tries > TRIES { "squash" } else { style });
         } else if self.approved_heads.insert(pull["head"]["sha"].to_string()) {
             project.try_approve(number);
         }
