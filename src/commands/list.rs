@@ -5,10 +5,11 @@ use clap::Args;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use shiftwork_core::Result;
+use shiftwork_core::item::Problem;
 use shiftwork_core::prd::PrdRole;
 use shiftwork_core::role::Role;
 use shiftwork_core::text::{one_line, plural};
-use shiftwork_engine::Case;
+use shiftwork_engine::{Case, Overview};
 
 use crate::context::Context;
 use crate::ui::{Output, view};
@@ -68,18 +69,24 @@ impl List {
             (true, false) => [&Role::WORKING[..], &[Role::Other, Role::Closed, Role::Dropped]].concat(),
             (false, _) => Role::WORKING.into(),
         };
-        let (overview, unpushed) = thread::scope(|scope| -> Result<_> {
+        // Freeing a long queue piece by piece would only delay the exit. A hosted tracker saves its cache when dropped.
+        mem::forget(tracker.capabilities().in_repository.then(|| tracker.clone()));
+        thread::scope(|scope| {
             scope.spawn(|| tracker.read_ahead());
             engine.catch_up()?;
-            let unpushed = scope.spawn(|| engine.unpushed());
-            let overview = engine.overview_as_seen(&roles, &PrdRole::WORKING)?;
-            Ok((overview, unpushed.join().unwrap_or_else(|panic| panic::resume_unwind(panic))))
-        })?;
-        // Freeing a long queue piece by piece would only delay the exit. A hosted tracker saves its cache when dropped.
-        let overview = ManuallyDrop::new(overview);
-        tracker.flush();
-        mem::forget(tracker.capabilities().in_repository.then(|| tracker.clone()));
-        let problems: Vec<_> = overview.problems.iter().chain(&unpushed).collect();
+            let unpushed = scope.spawn(|| {
+                let unpushed = engine.unpushed();
+                scope.spawn(|| tracker.flush());
+                unpushed
+            });
+            let overview = ManuallyDrop::new(engine.overview_as_seen(&roles, &PrdRole::WORKING)?);
+            let unpushed = unpushed.join().unwrap_or_else(|panic| panic::resume_unwind(panic));
+            Ok(self.show(context, &overview, &unpushed))
+        })
+    }
+
+    fn show(&self, context: &Context, overview: &Overview, unpushed: &[Problem]) -> Output {
+        let problems: Vec<_> = overview.problems.iter().chain(unpushed).collect();
         problems.iter().for_each(|problem| context.ui.problem(problem));
         let (mut cases, stuck): (Vec<_>, Vec<_>) =
             overview.cases.iter().partition(|case| !self.ready || case.is_ready());
@@ -90,7 +97,7 @@ impl List {
         cases.sort_by_key(|case| (is_over(case), case.role == Role::Other));
         if context.ui.json {
             let errors = problems.into_iter().map(view::problem).collect();
-            return Ok(Output::document(in_json(&cases, errors)));
+            return Output::document(in_json(&cases, errors));
         }
         let (shown, folded): (Vec<_>, Vec<_>) = cases.into_iter().partition(|case| self.all || !is_over(case));
         let row = |case: &&Case| {
@@ -109,6 +116,6 @@ impl List {
             false => view::table(["ID", "ROLE", "TITLE", "VERDICT"], shown.iter().map(row)),
         };
         let rest = (!folded.is_empty()).then(|| format!("--all also shows {}.", plural(folded.len(), "closed item")));
-        Ok(Output::lines([table].into_iter().chain(rest), Value::Null))
+        Output::lines([table].into_iter().chain(rest), Value::Null)
     }
 }

@@ -126,8 +126,15 @@ impl Repo {
             let oid = about.rsplit_once(' ')?.1;
             Some(TreeEntry { path: path.into(), mode: mode.into(), oid: Oid::new(oid) })
         };
-        let lines = self.git(["ls-tree", "-r", "-z", commit.as_str(), "--"]).args(paths).bytes()?;
-        Ok(String::from_utf8_lossy(&lines).split('\0').filter_map(entry).collect())
+        self.git(["ls-tree", "-r", "-z", commit.as_str(), "--"]).args(paths).stream(|output| {
+            let mut entries = vec![];
+            let mut line = vec![];
+            while output.read_until(0, &mut line)? > 0 {
+                entries.extend(entry(String::from_utf8_lossy(&line).trim_end_matches('\0')));
+                line.clear();
+            }
+            Ok(entries)
+        })
     }
 
     /// A commit of `files`, each a path, a mode and its bytes. With `inherit` it keeps the first parent's other files.

@@ -1,8 +1,8 @@
 //! Reading the queue out of git, and not reading anything twice.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::thread::JoinHandle;
 use std::{panic, thread};
 
 use parking_lot::Mutex;
@@ -53,7 +53,9 @@ pub struct QueueReader {
     of_prds: bool,
     current: Mutex<Option<Current>>,
     readings: Mutex<ParsedFiles>,
-    saving: Mutex<Option<JoinHandle<()>>>,
+    /// Whoever reads ahead says when a core is free for saving the cache.
+    saves_on_flush: AtomicBool,
+    finish_saving: Mutex<Option<Box<dyn FnOnce() + Send>>>,
 }
 
 impl Drop for QueueReader {
@@ -64,7 +66,15 @@ impl Drop for QueueReader {
 
 impl QueueReader {
     pub fn new(repo: Repo, config: FilesConfig, of_prds: bool) -> Self {
-        Self { repo, config, of_prds, current: Mutex::default(), readings: Mutex::default(), saving: Mutex::default() }
+        Self {
+            repo,
+            config,
+            of_prds,
+            current: Mutex::default(),
+            readings: Mutex::default(),
+            saves_on_flush: AtomicBool::new(false),
+            finish_saving: Mutex::default(),
+        }
     }
 
     fn conventions_at(&self, tip: &Oid) -> Result<Conventions> {
@@ -89,6 +99,7 @@ impl QueueReader {
 
     /// The checkout's commit has most of the base's files, so only the others are left to parse.
     pub fn read_ahead(&self) {
+        self.saves_on_flush.store(true, Ordering::Relaxed);
         let mut current = self.current.lock();
         // A partial clone may have to fetch them.
         if current.is_none() && !self.repo.is_partial() {
@@ -98,7 +109,9 @@ impl QueueReader {
     }
 
     pub fn flush(&self) {
-        let _ = self.saving.lock().take().map(JoinHandle::join);
+        if let Some(finish) = self.finish_saving.lock().take() {
+            finish();
+        }
     }
 
     fn after(&self, last: Option<&Current>, tip: &Oid) -> Result<Arc<Snapshot>> {
@@ -151,7 +164,13 @@ impl QueueReader {
         {
             let parsed: Vec<_> = blobs.iter().copied().cloned().zip(readings.iter().cloned()).collect();
             self.flush();
-            *self.saving.lock() = Some(thread::spawn(move || cache.save(&parsed)));
+            let save = move || cache.save(&parsed);
+            *self.finish_saving.lock() = Some(if self.saves_on_flush.load(Ordering::Relaxed) {
+                Box::new(save)
+            } else {
+                let saving = thread::spawn(save);
+                Box::new(move || drop(saving.join()))
+            });
         }
         let mut readings = readings.into_iter();
         let file = |entry: TreeEntry| {

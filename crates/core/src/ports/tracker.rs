@@ -80,7 +80,7 @@ pub trait Tracker: Send + Sync {
     /// Reads what the queue will most likely hold, so that this work can overlap a fetch.
     fn read_ahead(&self) {}
 
-    /// Waits for any cache that is being written, for a caller that exits without dropping the tracker.
+    /// Finishes writing any cache, for a caller that exits without dropping the tracker.
     fn flush(&self) {}
 
     /// Files in the user's checkout that are new or changed, and that the queue does not have yet. Each is named by its
