@@ -16,8 +16,8 @@ use tempfile::TempDir;
 pub use machine::Machine;
 pub use running::{Ran, Running};
 
-/// Generous, because a machine under load is no failure.
-const PATIENCE: Duration = Duration::from_secs(120);
+/// Generous, because a machine under load is no failure. Landing a stack on Gitea alone takes over a minute.
+const PATIENCE: Duration = Duration::from_secs(300);
 
 /// Writes down each run and its prompt, and then behaves as the scenario says.
 const AGENT: &str = r#"
