@@ -148,12 +148,6 @@ impl TryFrom<String> for ItemId {
     }
 }
 
-impl From<ItemId> for String {
-    fn from(id: ItemId) -> Self {
-        id.as_str().into()
-    }
-}
-
 macro_rules! opaque {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
