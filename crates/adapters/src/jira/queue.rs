@@ -202,7 +202,7 @@ impl JiraTracker {
             match queue.entries.get(&id) {
                 Some(Entry::Read(issue)) if self.role(issue).is_among(roles) => listing.push(self.item(issue)),
                 Some(Entry::Unreadable(why)) => {
-                    let key = queue.ids.iter().find(|(_, known)| **known == id).map(|(key, _)| key.to_string());
+                    let key = queue.ids.iter().filter(|(_, known)| **known == id).map(|(key, _)| key.to_string()).max();
                     let name = key.unwrap_or_else(|| format!("the issue with id {id}"));
                     listing.problems.push(Problem { error: unreadable(&name, why), name });
                 }

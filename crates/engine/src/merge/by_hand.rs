@@ -1,6 +1,6 @@
 //! `review merge`: a person merges several pull requests, parents first.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -94,7 +94,7 @@ pub struct MergeResult {
     pub result: Result<Merged>,
 }
 
-type Records = HashMap<PrNumber, Arc<Record>>;
+type Records = BTreeMap<PrNumber, Arc<Record>>;
 
 fn left(pull: &PullRequest, reason: impl std::fmt::Display) -> Error {
     Error::failed(format!("pull request #{}{}{reason}", pull.number, wording::IS_NOT_MERGED))

@@ -1,6 +1,6 @@
 //! Gathering the facts about PRDs.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -30,7 +30,7 @@ impl Survey<'_> {
         let leases = &self.engine.ports.leases;
         source.refresh()?;
         let (listed, mut problems) = source.list(roles)?;
-        let mut unleased: HashMap<_, _> = listed.into_iter().map(|prd| (prd.id.clone(), prd)).collect();
+        let mut unleased: BTreeMap<_, _> = listed.into_iter().map(|prd| (prd.id.clone(), prd)).collect();
         let mut candidates = vec![];
         for (subject, reading) in leases.list(&format!("{}{PRD}/", refs::OPS), Timestamp::MIN)? {
             // Repositories that share a home remote may have different sources.

@@ -163,7 +163,10 @@ fn find_seeds_to_pin() {
 
 #[test]
 fn a_seed_replays_exactly() {
-    for seed in 0..20 {
+    // These run `review merge --approved` over several pull requests. An order that is left to chance shows in only
+    // some of the tries.
+    let bulk_merges = [169, 817, 1356].repeat(4);
+    for seed in chosen_seeds().unwrap_or(0..20).chain(bulk_merges) {
         assert_eq!(story::run(seed).1, story::run(seed).1, "seed {seed}");
     }
     assert_ne!(story::run(0).1, story::run(1).1);

@@ -163,7 +163,8 @@ impl Forge for Pulls {
     fn find(&self, branch: &str) -> Result<Option<PullRequest>> {
         let is_it = |pull: &&PullRequest| pull.state == PullState::Open && pull.branch == branch;
         let known = self.tick.lock().as_ref().and_then(|tick| {
-            tick.read.values().filter_map(|(pull, _)| pull.as_ref().ok()?.as_ref()).find(is_it).map(|pull| pull.number)
+            let read = tick.read.values().filter_map(|(pull, _)| pull.as_ref().ok()?.as_ref());
+            read.filter(is_it).map(|pull| pull.number).max()
         });
         let number = if known.is_some() { known } else { self.look_up(branch)?.map(|(_, number)| number) };
         number.map_or(Ok(None), |number| self.snapshot(number))
