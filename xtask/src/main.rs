@@ -151,7 +151,6 @@ fn soak(sizes: &[String]) -> Result {
     eprintln!("What a worker printed goes to {} when it ends.", path.display());
     let mut soak = Command::new(target().join("debug/examples/soak"));
     soak.env("SHIFTWORK_BINARY", target().join("release/shiftwork")).env("SHIFTWORK_GITEA", gitea);
-    soak.env("SHIFTWORK_GITEA_QUEUE", "level");
     run(soak.args(sizes).stdout(log))
 }
 

@@ -155,8 +155,7 @@ fn is_root() -> bool {
 
 fn app_ini(folder: &Path, port: u16) -> String {
     let folder = folder.display();
-    // A queue in memory is the quickest. In a long run, a race in it leaves a pull request in its conflict check for good.
-    let conflict_queue = std::env::var("SHIFTWORK_GITEA_QUEUE").unwrap_or_else(|_| "channel".into());
+    // Queues in memory are the quickest. But a race in one can leave a pull request in its conflict check for good.
     format!(
         "RUN_MODE = prod\nWORK_PATH = {folder}\n\
          [server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = http://127.0.0.1:{port}/\n\
@@ -167,7 +166,7 @@ fn app_ini(folder: &Path, port: u16) -> String {
          [service]\nDISABLE_REGISTRATION = true\n\
          [indexer]\nISSUE_INDEXER_TYPE = db\n\
          [queue]\nTYPE = channel\n\
-         [queue.pr_patch_checker]\nTYPE = {conflict_queue}\n\
+         [queue.pr_patch_checker]\nTYPE = level\n\
          [picture]\nDISABLE_GRAVATAR = true\n\
          [cron.update_checker]\nENABLED = false\n\
          [mirror]\nENABLED = false\n\
