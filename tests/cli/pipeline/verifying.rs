@@ -107,6 +107,32 @@ fn source_that_git_ignores_is_named_to_the_reviewers_and_outlasts_the_worktree()
 }
 
 #[test]
+fn ignored_source_is_found_among_many_files_in_any_language_and_under_a_name_that_output_has_too() {
+    let world = world();
+    world.push_files([
+        (".gitignore", "data/\nbuild/\nenv/\nout/*\n!out/keep\n"),
+        ("out/keep", ""),
+        ("src/main.rs", ""),
+        ("web/package.json", "{}"),
+    ]);
+    let script = "mkdir -p data src/build web/build env; touch env/pyvenv.cfg; \
+                  for n in $(seq 300); do touch data/$n.lua; done; \
+                  echo x | tee src/build/plan.rs web/build/app.js env/activate.sh out/made.c data/.pnp.cjs >work.txt";
+    let a = in_review(world.agent(script));
+    let description = super::description(&a, "1");
+    let named = description.split("Git ignores `").skip(1).map(|rest| rest.split('`').next().unwrap());
+    assert_eq!(Vec::from_iter(named), ["data/1.lua", "src/build/plan.rs"]);
+
+    a.ok(&["review", "merge", "1"]);
+    a.settle();
+    let saved = a.git(&["for-each-ref", "--format=%(refname)", "refs/shiftwork/saved/T-1"]);
+    let files = a.git(&["show", "--format=", "--name-only", &saved]);
+    let (data, others): (Vec<_>, Vec<_>) = files.lines().partition(|path| path.starts_with("data/"));
+    assert_eq!(data.len(), 300);
+    assert_eq!(others, ["src/build/plan.rs"]);
+}
+
+#[test]
 fn a_file_that_appears_after_a_crash_during_a_check_is_saved() {
     let world = world();
     world.ready("T-1").set(

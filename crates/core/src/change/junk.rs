@@ -31,12 +31,18 @@ const FIXTURES: &[&str] = &["fixtures", "__fixtures__", "fixture", "testdata", "
 const COMPILED: &[&str] =
     &["o", "obj", "a", "so", "dylib", "dll", "exe", "bin", "class", "jar", "rlib", "wasm", "pyc", "map", "whl", "tgz"];
 const BUNDLED: &[&str] = &["js", "mjs", "cjs", "css", "html", "gz", "zip"];
-const SOURCE: &[&str] = &[
-    "c", "cc", "cpp", "cs", "ex", "go", "h", "java", "js", "jsx", "kt", "php", "py", "rb", "rs", "scala", "sh", "sql",
-    "swift", "ts", "tsx", "vue",
-];
-const OUTPUT_NAMES: &[&str] =
-    &["target", "build", "_build", "dist", "out", "obj", "coverage", "htmlcov", "vendor", "deps", "site-packages"];
+const SOURCE: &str = "astro bash bats c cc cjs clj cljs cpp cs cts cxx dart elm erl ex exs fs go groovy h hh hpp hs java \
+                      jl js jsx kt kts lua m mjs ml mm mts nim php pl pm proto ps1 py pyi r rb rs scala sh sql svelte \
+                      swift tf ts tsx vue zig";
+/// A tool puts one of these in the folder that it fills.
+const TAGS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
+const GENERATED: &[&str] = &["_build", "_site", "htmlcov", "site-packages", "Pods", "CMakeFiles"];
+/// People give these names to source too, so they count only at the top of a project.
+const OUTPUT_NAMES: &[&str] = &["target", "build", "dist", "out", "obj", "coverage", "vendor", "deps"];
+/// A folder with a file whose name ends in one of these is the top of a project.
+const MANIFESTS: &str = "package.json tsconfig.json composer.json Cargo.toml pyproject.toml setup.py conf.py go.mod \
+                         pom.xml .gradle .gradle.kts .sbt CMakeLists.txt Makefile meson.build .csproj .fsproj Gemfile \
+                         mix.exs pubspec.yaml Package.swift";
 
 /// The files and folders among `paths` that look like junk, a folder with its final slash.
 pub(super) fn folders(paths: &BTreeSet<&str>) -> Vec<(String, Rule)> {
@@ -101,10 +107,21 @@ pub fn is_lock_file(path: &str) -> bool {
         || ["go.sum", "go.work.sum", "package.resolved"].contains(&name.as_str())
 }
 
-/// Whether a file is likely to be code that somebody wrote, and not what a tool made.
+/// Whether a file is code, going by its extension.
 pub fn is_source(path: &str) -> bool {
-    let is_tools = |part: &str| {
-        part.starts_with('.') || [CACHES, DEPENDENCIES, OUTPUT_NAMES].iter().any(|names| names.contains(&part))
-    };
-    path.rsplit_once('.').is_some_and(|(_, extension)| SOURCE.contains(&extension)) && !path.split('/').any(is_tools)
+    let is_known = |extension: &str| SOURCE.split(' ').any(|known| known.eq_ignore_ascii_case(extension));
+    path.rsplit_once('.').is_some_and(|(_, extension)| is_known(extension))
+}
+
+/// Whether a tool made what is in `folder`, so that no code in it is work. `names_in` lists a folder. Folders have
+/// their final slash, and the top is empty.
+pub fn is_tool_output(folder: &str, names_in: impl Fn(&str) -> Vec<String>) -> bool {
+    let path = folder.trim_end_matches('/');
+    let (parent, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+    let is_manifest = |file: &String| MANIFESTS.split(' ').any(|ending| file.ends_with(ending));
+    name.starts_with('.')
+        || is_filled_by_tools(name)
+        || GENERATED.contains(&name)
+        || (OUTPUT_NAMES.contains(&name) && (parent.is_empty() || names_in(parent).iter().any(is_manifest)))
+        || names_in(folder).iter().any(|file| TAGS.contains(&file.as_str()))
 }

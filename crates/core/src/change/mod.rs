@@ -16,7 +16,7 @@ use shiftwork_lease::Oid;
 pub use base::{BaseResult, CommandResult};
 pub use copy::{CopyStep, copy_steps};
 pub use description::{describe, replace_description};
-pub use junk::{is_lock_file, is_source};
+pub use junk::{is_lock_file, is_source, is_tool_output};
 pub use screen::{Finding, MASK, Rule, Screen};
 pub use stage::{Next, PipelineState, Stage, StageResult, next_stage};
 pub use transfer::transfer_fault;

@@ -14,7 +14,7 @@ const GO: &str = "package calc\n\nimport \"testing\"\n\nfunc TestSmall(t *testin
 const RUST: &str = "pub fn add<'a>(a: &'a u8, b: u8) -> u8 {\n    a + b\n}\n\n#[cfg(test)]\nmod tests {\n    use super::*;\n\n    \
     #[test]\n    fn small() {\n        assert_eq!(add(&1, 2), 3, r#\"}\"#);\n    }\n\n    #[test]\n    fn large() {\n        \
     assert_eq!(add(&40, 2), 42, \"{}\", '}');\n    }\n}\n";
-const BASE: [(&str, &str); 17] = [
+const BASE: [(&str, &str); 18] = [
     ("calc.py", "def add(a, b):\n    return a + b\n"),
     ("tests/test_calc.py", PYTHON),
     ("tests/conftest.py", "import pytest\n\n@pytest.fixture\ndef two():\n    return 2\n"),
@@ -29,6 +29,7 @@ const BASE: [(&str, &str); 17] = [
     ("tools/run.js", "spawnSync('sh', ['tools/inner.sh']);\n"),
     ("tools/inner.sh", "jest\n"),
     ("calc_test.go", GO),
+    ("test/calc_test.exs", "assert Calc.add(1, 2) == 3\n"),
     ("src/lib.rs", RUST),
     ("Cargo.toml", "[package]\nversion = '1'\n[dependencies]\n[workspace]\nmembers = ['a', 'b']\n"),
     (
@@ -99,6 +100,7 @@ fn a_test_that_no_runner_would_collect_any_more_is_removed() {
             &[(GO_FILE, "func TestLarge", "func testLarge")],
             &[(GO_FILE, "*", ""), ("_calc_test.go", "*", GO)],
             &[(LIB, "    #[test]\n    fn large", "    fn large")],
+            &[("test/calc_test.exs", "*", "")],
             &[(PY, "small():\n    assert add(1, 2) == 3", "length():\n    assert len([1, 2]) < 3")],
         ],
     );
@@ -284,6 +286,15 @@ fn what_is_flagged_is_put_back_for_the_second_run_and_does_not_go_to_the_base() 
     let paths = |overlays: &[(String, Overlay)]| Vec::from_iter(overlays.iter().map(|(path, _)| path.clone()));
     assert_eq!(paths(&found.restored), ["tests/conftest.py", PY]);
     assert_eq!(paths(&found.tests), [PY]);
+}
+
+#[test]
+fn an_edited_assertion_is_put_back_wherever_the_changed_code_lies() {
+    let edited_beside = |path| analysis(&[(PY, "== 42", "== 41"), (path, "*", "x\n")]).edited.len();
+    for path in ["sums.py", "build/sums.py", "sums.mjs", "sums.R"] {
+        assert_eq!(edited_beside(path), 1, "{path}");
+    }
+    assert_eq!(edited_beside("notes.md"), 0);
 }
 
 proptest! {

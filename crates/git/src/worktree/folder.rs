@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fs::{self, Metadata, Permissions};
+use std::iter;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
@@ -256,23 +257,34 @@ impl Folder {
         Ok((0..listed.len()).filter(|at| !is_listed_within(*at)).map(|at| listed[at].clone()).collect())
     }
 
-    /// The files at or below an entry of [`Self::ignored`], up to `most` of them.
-    pub fn files_in(&self, entry: &str, most: usize) -> Vec<String> {
-        let mut files = vec![];
+    /// The files at or below an entry of [`Self::ignored`].
+    pub fn files_in(&self, entry: &str) -> impl Iterator<Item = String> {
+        self.walk(entry, |_| true)
+    }
+
+    /// The same, but only in the folders that `enters` accepts.
+    pub fn walk(&self, entry: &str, mut enters: impl FnMut(&str) -> bool) -> impl Iterator<Item = String> {
         let mut pending = vec![entry.to_owned()];
-        while files.len() < most
-            && let Some(path) = pending.pop()
-        {
-            if !path.ends_with('/') {
-                files.push(path);
-                continue;
+        iter::from_fn(move || {
+            loop {
+                let path = pending.pop()?;
+                if !path.ends_with('/') {
+                    return Some(path);
+                }
+                if enters(&path) {
+                    pending.extend(self.names_in(&path).iter().map(|name| format!("{path}{name}")));
+                }
             }
-            for inside in fs::read_dir(self.path.join(&path)).into_iter().flatten().flatten() {
-                let slash = if inside.file_type().is_ok_and(|kind| kind.is_dir()) { "/" } else { "" };
-                pending.push(format!("{path}{}{slash}", inside.file_name().to_string_lossy()));
-            }
-        }
-        files
+        })
+    }
+
+    /// A folder's name has its final slash.
+    pub fn names_in(&self, folder: &str) -> Vec<String> {
+        let name = |entry: fs::DirEntry| {
+            let slash = if entry.file_type().is_ok_and(|kind| kind.is_dir()) { "/" } else { "" };
+            format!("{}{slash}", entry.file_name().to_string_lossy())
+        };
+        fs::read_dir(self.path.join(folder)).into_iter().flatten().flatten().map(name).collect()
     }
 
     /// The blob that each file would be as a new one.

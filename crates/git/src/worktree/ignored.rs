@@ -1,24 +1,32 @@
 //! Source files that git ignores. The checks can read them, and no commit or checkpoint has them.
 
+use std::collections::HashMap;
+
 use shiftwork_core::Result;
-use shiftwork_core::change::is_source;
+use shiftwork_core::change::{is_source, is_tool_output};
 use shiftwork_lease::Oid;
 
 use super::ItemContext;
 use super::notes::Notes;
 use crate::Author;
-
-/// In each ignored folder.
-const MAX_FILES_LOOKED_AT: usize = 200;
+use crate::tree::prefixes;
 
 /// For each ignored file or folder, the files in it that seem to be source.
 pub(super) fn source_files(cx: &ItemContext, notes: &Notes) -> Result<Vec<Vec<String>>> {
-    let is_new = |path: &String| !notes.is_or_was_private(path);
-    let source_in = |entry: String| {
-        let files = cx.folder.files_in(&entry, MAX_FILES_LOOKED_AT).into_iter();
-        files.filter(|path| is_new(path) && is_source(path)).collect()
+    let mut judged = HashMap::new();
+    let mut may_hold_work = |folder: &str| {
+        *judged.entry(folder.to_owned()).or_insert_with(|| !is_tool_output(folder, |it| cx.folder.names_in(it)))
     };
-    Ok(cx.folder.ignored()?.into_iter().filter(is_new).map(source_in).collect())
+    let is_new = |path: &String| !notes.is_or_was_private(path);
+    let is_hidden = |path: &str| path.starts_with('.') || path.contains("/.");
+    let mut found = vec![];
+    for entry in cx.folder.ignored()?.into_iter().filter(is_new) {
+        if prefixes(&entry).filter(|path| path.ends_with('/')).all(&mut may_hold_work) {
+            let files = cx.folder.walk(&entry, &mut may_hold_work);
+            found.push(files.filter(|path| is_source(path) && !is_hidden(path) && is_new(path)).collect());
+        }
+    }
+    Ok(found)
 }
 
 /// A commit that adds them to the worktree's last one, if there are any.

@@ -25,7 +25,7 @@ pub(super) fn edited(cx: &ItemContext, notes: &Notes) -> Vec<String> {
         let is_installed = ["node_modules/", "site-packages/", "venv/bin/"].iter().any(|name| path.contains(name));
         is_installed && !is_cache && (path.contains("bin/") || PROGRAMS.iter().any(|ending| path.ends_with(ending)))
     };
-    let files = notes.private.iter().flat_map(|entry| cx.folder.files_in(entry, MAX_FILES_LOOKED_AT));
+    let files = notes.private.iter().flat_map(|entry| cx.folder.files_in(entry).take(MAX_FILES_LOOKED_AT));
     let is_newer = |path: &String| changed_at(cx.folder.path.join(path)) > Some(set_up);
     files.filter(is_program).filter(is_newer).take(MAX_NAMED).collect()
 }

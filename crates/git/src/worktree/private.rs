@@ -35,7 +35,7 @@ pub(super) fn copy_in(cx: &ItemContext, notes: &mut Notes) -> Result<()> {
 pub(super) fn adopt_ignored(cx: &ItemContext, notes: &mut Notes) -> Result<()> {
     let mut files = vec![];
     for entry in cx.folder.ignored()? {
-        let inside = cx.folder.files_in(&entry, MAX_FILES_LEARNED + 1);
+        let inside: Vec<_> = cx.folder.files_in(&entry).take(MAX_FILES_LEARNED + 1).collect();
         if inside.len() > MAX_FILES_LEARNED {
             notes.private.insert(entry);
         } else {
