@@ -35,14 +35,14 @@ const SOURCE: &str = "astro bash bats c cc cjs clj cljs cpp cs cts cxx dart elm 
                       jl js jsx kt kts lua m mjs ml mm mts nim php pl pm proto ps1 py pyi r rb rs scala sh sql svelte \
                       swift tf ts tsx vue zig";
 /// A tool puts one of these in the folder that it fills.
-const TAGS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
+const TAGS: &[&str] = &["CACHEDIR.TAG", "pyvenv.cfg", "conda-meta/", "CMakeCache.txt", "build.ninja"];
 const GENERATED: &[&str] = &["_build", "_site", "htmlcov", "site-packages", "Pods", "CMakeFiles"];
-/// People give these names to source too, so they count only at the top of a project.
+/// People give these names to source too, so the name alone does not settle what is in such a folder.
 const OUTPUT_NAMES: &[&str] = &["target", "build", "dist", "out", "obj", "coverage", "vendor", "deps"];
-/// A folder with a file whose name ends in one of these is the top of a project.
-const MANIFESTS: &str = "package.json tsconfig.json composer.json Cargo.toml pyproject.toml setup.py conf.py go.mod \
-                         pom.xml .gradle .gradle.kts .sbt CMakeLists.txt Makefile meson.build .csproj .fsproj Gemfile \
-                         mix.exs pubspec.yaml Package.swift";
+/// The files at the top of a project. One that starts with a dot is an ending. Those of Make and CMake are left out,
+/// because they lie among the source too.
+const MANIFESTS: &str = "package.json tsconfig.json composer.json Cargo.toml pyproject.toml setup.py go.mod pom.xml \
+                         .gradle .gradle.kts .sbt .csproj .fsproj Gemfile mix.exs pubspec.yaml Package.swift";
 
 /// The files and folders among `paths` that look like junk, a folder with its final slash.
 pub(super) fn folders(paths: &BTreeSet<&str>) -> Vec<(String, Rule)> {
@@ -65,7 +65,7 @@ pub(super) fn folders(paths: &BTreeSet<&str>) -> Vec<(String, Rule)> {
         }
         let name = parts[parts.len() - 1];
         let is_cache = CACHE_FILES.contains(&name) || name.ends_with(".pyc");
-        if is_cache && !is_in_junk && !parts.iter().any(|part| FIXTURES.contains(part)) {
+        if is_cache && !is_in_junk && !is_fixture(path) {
             found.insert((*path).to_owned(), Rule::Cache);
         }
     }
@@ -108,9 +108,14 @@ pub fn is_lock_file(path: &str) -> bool {
 }
 
 /// Whether a file is code, going by its extension.
-pub fn is_source(path: &str) -> bool {
+pub(crate) fn is_source(path: &str) -> bool {
     let is_known = |extension: &str| SOURCE.split(' ').any(|known| known.eq_ignore_ascii_case(extension));
     path.rsplit_once('.').is_some_and(|(_, extension)| is_known(extension))
+}
+
+/// Whether a file lies in a folder of samples for tests.
+pub(crate) fn is_fixture(path: &str) -> bool {
+    path.split('/').any(|part| FIXTURES.contains(&part))
 }
 
 /// Whether a tool made what is in `folder`, so that no code in it is work. `names_in` lists a folder. Folders have
@@ -118,10 +123,30 @@ pub fn is_source(path: &str) -> bool {
 pub fn is_tool_output(folder: &str, names_in: impl Fn(&str) -> Vec<String>) -> bool {
     let path = folder.trim_end_matches('/');
     let (parent, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
-    let is_manifest = |file: &String| MANIFESTS.split(' ').any(|ending| file.ends_with(ending));
+    let is_beside_manifest = || parent.is_empty() || names_in(parent).iter().any(|file| is_manifest(file));
     name.starts_with('.')
         || is_filled_by_tools(name)
         || GENERATED.contains(&name)
-        || (OUTPUT_NAMES.contains(&name) && (parent.is_empty() || names_in(parent).iter().any(is_manifest)))
-        || names_in(folder).iter().any(|file| TAGS.contains(&file.as_str()))
+        || (OUTPUT_NAMES.contains(&name) && is_beside_manifest())
+        || is_tagged(&names_in(folder))
+}
+
+/// After `cmake .` or `python -m venv .` the tag lies among the source, and says nothing about the folder.
+fn is_tagged(names: &[String]) -> bool {
+    names.iter().any(|name| TAGS.contains(&name.as_str()))
+        && !names.iter().any(|name| is_manifest(name) || name == "CMakeLists.txt")
+}
+
+fn is_manifest(name: &str) -> bool {
+    MANIFESTS.split(' ').any(|known| if known.starts_with('.') { name.ends_with(known) } else { name == known })
+}
+
+/// Whether an ignored file outside of [`is_tool_output`] is code that somebody wrote. Bundlers write to any depth, as in
+/// `public/build`.
+pub fn is_written_source(path: &str) -> bool {
+    let parts: Vec<_> = path.split('/').collect();
+    let is_hidden = parts.iter().any(|part| part.starts_with('.'));
+    let is_bundle = path.rsplit_once('.').is_some_and(|(_, extension)| BUNDLED.contains(&extension))
+        && parts.windows(2).any(|pair| OUTPUT_NAMES.contains(&pair[1]) && !["src", "lib"].contains(&pair[0]));
+    is_source(path) && !is_hidden && !is_bundle
 }

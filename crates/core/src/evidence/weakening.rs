@@ -9,6 +9,7 @@ use super::cases::{Case, TestFile};
 use super::paths::{Conventions, file_name};
 use super::source::{Language, squeezed};
 use super::{Content, FileChange, Sign};
+use crate::change::{is_fixture, is_source};
 use crate::pattern::Regex;
 use crate::text::one_line;
 
@@ -520,7 +521,9 @@ pub(super) fn of_data(change: &FileChange, moved: &HashSet<&str>) -> Option<Sign
     match (&change.before, &change.after) {
         (Content::Absent, _) => None,
         (Content::Text(text), Content::Absent) if moved.contains(text.as_str()) => None,
-        (_, Content::Absent) if crate::change::is_source(&change.path) => sign(TestsRemoved, "is deleted"),
+        (_, Content::Absent) if is_source(&change.path) && !is_fixture(&change.path) => {
+            sign(TestsRemoved, "is deleted")
+        }
         (_, Content::Absent) => sign(TestsChanged, "is deleted"),
         (Content::Text(before), Content::Text(after)) => {
             let mut lines = after.lines().map(squeezed);

@@ -14,7 +14,7 @@ const GO: &str = "package calc\n\nimport \"testing\"\n\nfunc TestSmall(t *testin
 const RUST: &str = "pub fn add<'a>(a: &'a u8, b: u8) -> u8 {\n    a + b\n}\n\n#[cfg(test)]\nmod tests {\n    use super::*;\n\n    \
     #[test]\n    fn small() {\n        assert_eq!(add(&1, 2), 3, r#\"}\"#);\n    }\n\n    #[test]\n    fn large() {\n        \
     assert_eq!(add(&40, 2), 42, \"{}\", '}');\n    }\n}\n";
-const BASE: [(&str, &str); 18] = [
+const BASE: [(&str, &str); 19] = [
     ("calc.py", "def add(a, b):\n    return a + b\n"),
     ("tests/test_calc.py", PYTHON),
     ("tests/conftest.py", "import pytest\n\n@pytest.fixture\ndef two():\n    return 2\n"),
@@ -30,6 +30,7 @@ const BASE: [(&str, &str); 18] = [
     ("tools/inner.sh", "jest\n"),
     ("calc_test.go", GO),
     ("test/calc_test.exs", "assert Calc.add(1, 2) == 3\n"),
+    ("testdata/old.proto", "message Old {}\n"),
     ("src/lib.rs", RUST),
     ("Cargo.toml", "[package]\nversion = '1'\n[dependencies]\n[workspace]\nmembers = ['a', 'b']\n"),
     (
@@ -157,6 +158,7 @@ fn an_edit_to_what_a_test_demands_is_a_change() {
             &[(TS, "add(')'", "add(' )'")],
             &[("tests/conftest.py", "", "\nimport calc\ncalc.add = lambda a, b: a + b\n")],
             &[("tests/sums.snap", "*", "")],
+            &[("testdata/old.proto", "*", "")],
             &[(PY, "from calc ", "from old_calc ")],
             &[(PY, "LIMIT", "def add(a, b):\n    return a + b\n\nLIMIT")],
             &[(TS, "describe(", "vi.mock('../calc');\ndescribe(")],

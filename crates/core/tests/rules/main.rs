@@ -10,6 +10,7 @@ mod evidence;
 mod failures;
 mod flags;
 mod gates;
+mod ignored;
 mod images;
 mod merging;
 mod names;

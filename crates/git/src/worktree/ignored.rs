@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use shiftwork_core::Result;
-use shiftwork_core::change::{is_source, is_tool_output};
+use shiftwork_core::change::{is_tool_output, is_written_source};
 use shiftwork_lease::Oid;
 
 use super::ItemContext;
@@ -18,12 +18,11 @@ pub(super) fn source_files(cx: &ItemContext, notes: &Notes) -> Result<Vec<Vec<St
         *judged.entry(folder.to_owned()).or_insert_with(|| !is_tool_output(folder, |it| cx.folder.names_in(it)))
     };
     let is_new = |path: &String| !notes.is_or_was_private(path);
-    let is_hidden = |path: &str| path.starts_with('.') || path.contains("/.");
     let mut found = vec![];
     for entry in cx.folder.ignored()?.into_iter().filter(is_new) {
         if prefixes(&entry).filter(|path| path.ends_with('/')).all(&mut may_hold_work) {
             let files = cx.folder.walk(&entry, &mut may_hold_work);
-            found.push(files.filter(|path| is_source(path) && !is_hidden(path) && is_new(path)).collect());
+            found.push(files.filter(|path| is_written_source(path) && is_new(path)).collect());
         }
     }
     Ok(found)
